@@ -1,0 +1,1 @@
+"""Decides admission requests. Knows no database and no queue."""

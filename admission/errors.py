@@ -1,0 +1,74 @@
+"""The errors that cross module borders. Each names its cause and, where there is one, the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+from admission.values import Path, format_path
+
+
+class PolicyError(Exception):
+    """A mistake in a document, found before any request meets it.
+
+    `path` leads to the offending field inside the document. `place` is the document's own place
+    (file, line, name); whoever knows it adds it with `at`.
+    """
+
+    def __init__(self, cause: str, *, fix: str = "", path: Path = (), place: str = "", line: int = 0) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.fix = fix
+        self.path = path
+        self.place = place
+        self.line = line
+
+    def below(self, *parents: str | int) -> "PolicyError":
+        """The same error, seen from an enclosing field."""
+        return PolicyError(self.cause, fix=self.fix, path=(*parents, *self.path), place=self.place)
+
+    def at(self, place: str, line: int = 0) -> "PolicyError":
+        return PolicyError(self.cause, fix=self.fix, path=self.path, place=place, line=line)
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.place, format_path(self.path)) if part)
+        return describe(where, self.cause, self.fix)
+
+
+class Invalid(Exception):
+    """Every mistake found in a set of documents."""
+
+    def __init__(self, errors: Iterable[PolicyError]) -> None:
+        self.errors = tuple(errors)
+        super().__init__("\n".join(map(str, self.errors)))
+
+
+class EvaluationError(Exception):
+    """A rule could not reach a verdict. Its step's failure policy decides."""
+
+
+class Abort(Exception):
+    """Ends a rule with an error that no expression may absorb, as `||` absorbs an EvaluationError."""
+
+
+class LimitExceeded(Abort):
+    """Evaluation went past a limit on time, work or size. The message names the limit."""
+
+
+class LookupFailed(Abort):
+    """The cluster or a remote service gave no answer, so nothing is known about the fact."""
+
+
+def describe(place: str, cause: str, fix: str = "") -> str:
+    """The one way that a place, a cause and a fix become a sentence."""
+    text = f"{place}: {cause}" if place else cause
+    return f"{text.removesuffix('.')}; {fix}" if fix else text
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A fix for an unknown name: the nearest valid one, or the list when none is near."""
+    names = sorted(known)
+    by_folded = {candidate.lower(): candidate for candidate in names}
+    if near := difflib.get_close_matches(name.lower(), by_folded, n=1):
+        return f"did you mean {by_folded[near[0]]!r}?"
+    if not names:
+        return "remove it"
+    return f"use one of: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}"

@@ -1,0 +1,50 @@
+"""The limits on input and evaluation. docs/limits.md lists them for users."""
+
+import time
+
+from admission.errors import LimitExceeded
+
+MIB = 1024 * 1024
+
+MAX_REVIEW_BYTES = 32 * MIB
+MAX_DEPTH = 256
+MAX_FILE_BYTES = 32 * MIB
+MAX_ALIAS_NODES = 100_000
+MAX_STRING_LENGTH = 16 * MIB
+MAX_COLLECTION_LENGTH = 1_000_000
+MAX_REPLY_BYTES = 16 * MIB
+
+DEFAULT_TIMEOUT_SECONDS = 10.0
+
+
+class Deadline:
+    """The moment at which evaluation must stop. Loops call `check`; calls out wait `remaining()`."""
+
+    __slots__ = ("_end", "seconds")
+
+    def __init__(self, seconds: float = DEFAULT_TIMEOUT_SECONDS) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + seconds
+
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def check(self) -> None:
+        if time.monotonic() >= self._end:
+            raise LimitExceeded(f"evaluation went past the time limit of {self.seconds:g} s")
+
+    def within(self, seconds: float) -> "Deadline":
+        """This deadline, or one `seconds` from now if that comes first."""
+        return self if self.remaining() <= seconds else Deadline(seconds)
+
+
+def check_string_length(length: int) -> None:
+    """Call before building a string that an author's expression can make grow."""
+    if length > MAX_STRING_LENGTH:
+        raise LimitExceeded(f"a string went past the limit of {MAX_STRING_LENGTH:,} characters")
+
+
+def check_collection_length(length: int) -> None:
+    """Call before building a list or map that an author's expression can make grow."""
+    if length > MAX_COLLECTION_LENGTH:
+        raise LimitExceeded(f"a list or map went past the limit of {MAX_COLLECTION_LENGTH:,} items")

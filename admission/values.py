@@ -1,0 +1,76 @@
+"""Reading, comparing and changing JSON values.
+
+Objects under review are shared between steps and are never changed in place: a change copies the
+path that leads to it and shares the rest.
+"""
+
+import re
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+Path: TypeAlias = tuple[str | int, ...]
+
+_PLAIN_KEY = re.compile(r"[\w()=<^+*-]+")
+
+
+def dig(value: Json, *keys: str) -> Json:
+    """The value below these keys, or None. Mutators see invalid objects, so any shape is tolerated."""
+    for key in keys:
+        if type(value) is not dict:
+            return None
+        value = value.get(key)
+    return value
+
+
+def dig_map(value: Json, *keys: str) -> JsonObject:
+    found = dig(value, *keys)
+    return found if type(found) is dict else {}
+
+
+def dig_list(value: Json, *keys: str) -> list[Json]:
+    found = dig(value, *keys)
+    return found if type(found) is list else []
+
+
+def with_value(root: Json, path: Path, value: Json) -> Json:
+    """A copy of `root` with `value` at `path`. Missing or null maps on the way are made."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(key, int):
+        items = list(root)
+        items[key] = with_value(items[key], rest, value)
+        return items
+    parent = root or {}
+    return {**parent, key: with_value(parent.get(key), rest, value)}
+
+
+def without(mapping: JsonObject, *keys: str) -> JsonObject:
+    return {key: value for key, value in mapping.items() if key not in keys}
+
+
+def same(left: Json, right: Json) -> bool:
+    """JSON equality, in which true is not 1 as it is for Python."""
+    if left is right:
+        return True
+    if type(left) is dict:
+        return (
+            type(right) is dict
+            and left.keys() == right.keys()
+            and all(same(value, right[key]) for key, value in left.items())
+        )
+    if type(left) is list:
+        return type(right) is list and len(left) == len(right) and all(map(same, left, right))
+    return bool(left == right) and (type(left) is bool) == (type(right) is bool)
+
+
+def format_path(path: Path) -> str:
+    """`spec.containers[0].image`, with keys that hold dots or slashes in brackets."""
+    text = ""
+    for part in path:
+        if isinstance(part, int) or not _PLAIN_KEY.fullmatch(part):
+            text += f"[{part}]"
+        else:
+            text += f".{part}" if text else part
+    return text

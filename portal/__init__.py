@@ -1,0 +1,1 @@
+"""The Django project: settings, models, publishing, the admin and the command line."""

@@ -1,0 +1,1 @@
+"""Celery tasks: thin, safe to repeat, and started by name."""
