@@ -70,7 +70,7 @@ def field_facts(schema: JsonObject, types: JsonObject) -> JsonObject:
     if list_type == "map":
         properties = types[inner]["properties"]
         keys = schema.get("x-kubernetes-list-map-keys", [patch_key])
-        facts["keys"] = {key: properties[key].get("default") for key in keys}
+        facts["keys"] = {key: properties.get(key, {}).get("default") for key in keys}
     return facts
 
 
