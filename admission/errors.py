@@ -23,14 +23,18 @@ class PolicyError(Exception):
 
     def below(self, *parents: str | int) -> "PolicyError":
         """The same error, seen from an enclosing field."""
-        return PolicyError(self.cause, fix=self.fix, path=(*parents, *self.path), place=self.place)
+        return type(self)(self.cause, fix=self.fix, path=(*parents, *self.path), place=self.place)
 
     def at(self, place: str, line: int = 0) -> "PolicyError":
-        return PolicyError(self.cause, fix=self.fix, path=self.path, place=place, line=line)
+        return type(self)(self.cause, fix=self.fix, path=self.path, place=place, line=line)
 
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.place, format_path(self.path)) if part)
         return describe(where, self.cause, self.fix)
+
+
+class UnknownField(PolicyError):
+    """A field that the kind does not have. Saving refuses it; `test` and `apply` drop it and warn."""
 
 
 class Invalid(Exception):

@@ -48,3 +48,16 @@ def check_collection_length(length: int) -> None:
     """Call before building a list or map that an author's expression can make grow."""
     if length > MAX_COLLECTION_LENGTH:
         raise LimitExceeded(f"a list or map went past the limit of {MAX_COLLECTION_LENGTH:,} items")
+
+
+def too_deep(value: object) -> bool:
+    """Whether maps and lists nest past MAX_DEPTH levels."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        children = [
+            item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)
+        ]
+        if not children:
+            return False
+        level = [child for group in children for child in group]  # type: ignore[attr-defined]
+    return True

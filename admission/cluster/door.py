@@ -1,0 +1,70 @@
+"""What a rule holds to reach outside the request. Each answer is asked for once, and recorded."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from admission.cluster.queries import Cluster, Get, Now, Query, Seed
+from admission.errors import EvaluationError, LookupFailed
+from admission.limits import Deadline
+from admission.values import Json, JsonObject
+
+
+@dataclass(slots=True)
+class Facts:
+    """Everything that one decision learnt. A failed lookup is kept as its LookupFailed."""
+
+    answers: dict[Query, Json] = field(default_factory=dict)
+    secret_reads: int = 0
+    draws: int = 0
+
+
+class Door:
+    __slots__ = ("_cluster", "_namespace", "deadline", "facts")
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        deadline: Deadline | None = None,
+        facts: Facts | None = None,
+        namespace: str = "",
+    ) -> None:
+        self._cluster = cluster
+        self._namespace = namespace
+        self.deadline = deadline or Deadline()
+        self.facts = facts or Facts()
+
+    def narrowed(self, namespace: str, seconds: float | None) -> "Door":
+        """The door for one step: confined to its namespace if it has one, and with less time."""
+        deadline = self.deadline if seconds is None else self.deadline.within(seconds)
+        return Door(self._cluster, deadline, self.facts, namespace or self._namespace)
+
+    def ask(self, query: Query) -> Json:
+        """The answer, which is shared and must not be changed. Raises LookupFailed."""
+        if self._namespace and not query.stays_in(self._namespace):
+            raise LookupFailed(f"a policy in the namespace {self._namespace!r} may not read outside it")
+        if query.reads_secret:
+            self.facts.secret_reads += 1
+        answers = self.facts.answers
+        # A failure is asked again: it may have come from another step's shorter time limit.
+        if query not in answers or isinstance(answers[query], LookupFailed):
+            self.deadline.check()
+            try:
+                answers[query] = self._cluster.answer(query, self.deadline)
+            except LookupFailed as error:
+                answers[query] = error
+                raise
+        return answers[query]
+
+    def namespace(self, name: str) -> JsonObject:
+        found: JsonObject | None = self.ask(Get("v1", "namespaces", "", name))
+        if found is None:
+            raise EvaluationError(f"the namespace {name!r} does not exist")
+        return found
+
+    def now(self) -> datetime:
+        return datetime.fromisoformat(self.ask(Now()))
+
+    def random(self, length: int) -> bytes:
+        self.facts.draws += 1
+        return hashlib.shake_256(f"{self.ask(Seed())}:{self.facts.draws}".encode()).digest(length)

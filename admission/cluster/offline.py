@@ -1,0 +1,33 @@
+"""The answers that need no cluster."""
+
+import secrets
+from datetime import UTC, datetime
+
+from admission import kinds
+from admission.cluster.queries import Discover, Get, HttpCall, ImageData, Now, Query, Seed
+from admission.errors import LookupFailed
+from admission.limits import Deadline
+from admission.values import Json
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class NoCluster:
+    """Knows the time, built-in kinds, and that a Namespace has its name label. The rest is an error."""
+
+    def answer(self, query: Query, deadline: Deadline) -> Json:
+        match query:
+            case Now():
+                return datetime.now(UTC).isoformat()
+            case Seed():
+                return secrets.token_hex(16)
+            case Get("v1", "namespaces", _, name):
+                metadata = {"name": name, "labels": {NAME_LABEL: name}}
+                return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+            case Discover(api_version, kind) if known := kinds.by_kind(api_version.rpartition("/")[0], kind):
+                return {"resource": known.resource, "namespaced": known.namespaced}
+            case HttpCall():
+                raise LookupFailed("no host may be called; allow it with --allow-host")
+            case ImageData():
+                raise LookupFailed("image data comes only from test files; registries are not read")
+        raise LookupFailed("there is no cluster to look this up in; give --kubeconfig or --in-cluster")

@@ -1,0 +1,188 @@
+"""The questions that a step can ask. Each is a hashable value, so its answer can be recorded."""
+
+import posixpath
+from dataclasses import astuple, dataclass
+from typing import Protocol
+from urllib.parse import unquote, urlsplit
+
+import orjson
+
+from admission.limits import Deadline
+from admission.values import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    @property
+    def key(self) -> str:
+        """The query's name in a decision's record."""
+        return orjson.dumps([type(self).__name__, *astuple(self)]).decode()
+
+    @property
+    def reads_secret(self) -> bool:
+        return False
+
+    def stays_in(self, namespace: str) -> bool:
+        """Whether a policy of this namespace may ask. A new kind of query is refused until it says so."""
+        return False
+
+
+class Cluster(Protocol):
+    """A source of answers. It raises LookupFailed when it has none; "not found" is an answer."""
+
+    def answer(self, query: Query, deadline: Deadline) -> Json: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Get(Query):
+    """One object, or None if there is none."""
+
+    api_version: str
+    resource: str
+    namespace: str
+    name: str
+
+    @property
+    def reads_secret(self) -> bool:
+        return self.resource.lower() == "secrets"
+
+    def stays_in(self, namespace: str) -> bool:
+        return self.namespace == namespace or self == Get("v1", "namespaces", "", namespace)
+
+
+@dataclass(frozen=True, slots=True)
+class ListObjects(Query):
+    """A list of objects, in one namespace or, with none, in all. `selector` is in kubectl's syntax."""
+
+    api_version: str
+    resource: str
+    namespace: str = ""
+    selector: str = ""
+
+    @property
+    def reads_secret(self) -> bool:
+        return self.resource.lower() == "secrets"
+
+    def stays_in(self, namespace: str) -> bool:
+        return self.namespace == namespace
+
+
+@dataclass(frozen=True, slots=True)
+class ApiCall(Query):
+    """The apiserver's JSON reply at a path with its query string, or None for a 404. `body` is JSON."""
+
+    path: str
+    method: str = "GET"
+    body: str = ""
+
+    @property
+    def segments(self) -> list[str]:
+        """The path as the apiserver will read it, after the group and version."""
+        parts = posixpath.normpath("/" + unquote(urlsplit(self.path).path).lstrip("/")).split("/")[1:]
+        return parts[2:] if parts[0] == "api" else parts[3:] if parts[0] == "apis" else []
+
+    @property
+    def reads_secret(self) -> bool:
+        return not {"secrets", "token"}.isdisjoint(self.segments)
+
+    def stays_in(self, namespace: str) -> bool:
+        # The proxy subresources lead out of the API, with our credentials.
+        segments = self.segments
+        return segments[:2] == ["namespaces", namespace] and "proxy" not in segments[4:5]
+
+
+@dataclass(frozen=True, slots=True)
+class HttpCall(Query):
+    """The JSON reply of a service outside the apiserver, as {"status": code, "body": value}."""
+
+    url: str
+    method: str = "GET"
+    headers: tuple[tuple[str, str], ...] = ()
+    body: str = ""
+    ca_bundle: str = ""
+
+    def stays_in(self, namespace: str) -> bool:
+        # A Service is named NAME.NAMESPACE.svc. Other hosts are left to the administrator's list.
+        labels = (urlsplit(self.url).hostname or "").split(".")
+        return labels[1] == namespace if labels[2:3] == ["svc"] else True
+
+
+@dataclass(frozen=True, slots=True)
+class Discover(Query):
+    """How the cluster serves a kind, as {"resource": plural, "namespaced": bool}, or None."""
+
+    api_version: str
+    kind: str
+
+    def stays_in(self, namespace: str) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Roles(Query):
+    """What is bound to a user, as {"roles": ["namespace:name", ...], "clusterRoles": [name, ...]}."""
+
+    username: str
+    groups: tuple[str, ...]
+
+    def stays_in(self, namespace: str) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Access(Query):
+    """The status of a SubjectAccessReview whose spec is this JSON."""
+
+    spec: str
+
+    def stays_in(self, namespace: str) -> bool:
+        return bool(orjson.loads(self.spec).get("resourceAttributes", {}).get("namespace") == namespace)
+
+
+@dataclass(frozen=True, slots=True)
+class ImageData(Query):
+    """An image's `manifest`, `configData`, `resolvedImage` and so on, as in Kyverno's context files."""
+
+    reference: str
+
+    def stays_in(self, namespace: str) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Now(Query):
+    """The time, in RFC 3339. It stands still within one decision."""
+
+    def stays_in(self, namespace: str) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Seed(Query):
+    """Random hexadecimal digits, from which all of a decision's random values follow."""
+
+    def stays_in(self, namespace: str) -> bool:
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """What a rule is known to read, so that caches and permissions can follow from a release.
+
+    `*` stands for a part that is only known per request. A rule names a `kind` where it has no
+    `resource`. `verb` is `get`, `list` or `create`; `cached` asks for a watched cache.
+    """
+
+    api_version: str
+    resource: str = ""
+    kind: str = ""
+    namespace: str = "*"
+    verb: str = "get"
+    cached: bool = False
+
+
+NAMESPACES = Read("v1", "namespaces", cached=True)
+BINDINGS = frozenset(
+    Read("rbac.authorization.k8s.io/v1", resource, verb="list", cached=True)
+    for resource in ("rolebindings", "clusterrolebindings")
+)

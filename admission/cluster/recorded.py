@@ -1,0 +1,35 @@
+"""A decision's facts in their stored form, and a cluster that answers from them."""
+
+from admission.cluster.door import Facts
+from admission.cluster.queries import Query
+from admission.errors import LookupFailed
+from admission.limits import Deadline
+from admission.values import Json, JsonObject
+
+
+class NotRecorded(LookupFailed):
+    """The decision did not ask this, or the answer was redacted."""
+
+
+def record_facts(facts: Facts) -> JsonObject:
+    """By query key: {"value": ...}, {"error": text} or, for a Secret, {"redacted": true}."""
+    return {query.key: _record(query, answer) for query, answer in facts.answers.items()}
+
+
+def _record(query: Query, answer: Json) -> JsonObject:
+    if isinstance(answer, LookupFailed):
+        return {"error": str(answer)}
+    return {"redacted": True} if query.reads_secret else {"value": answer}
+
+
+class RecordedCluster:
+    def __init__(self, recorded: JsonObject) -> None:
+        self._recorded = recorded
+
+    def answer(self, query: Query, deadline: Deadline) -> Json:
+        fact = self._recorded.get(query.key, {})
+        if "error" in fact:
+            raise LookupFailed(fact["error"])
+        if "value" not in fact:
+            raise NotRecorded("this fact was not recorded with the decision")
+        return fact["value"]

@@ -1,0 +1,112 @@
+"""Split a file into documents as kubectl does: YAML or JSON, several or none, with lists unpacked."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import orjson
+
+from admission.documents.document import Document, format_place
+from admission.documents.yaml import load_values
+from admission.errors import PolicyError
+from admission.limits import MAX_DEPTH, MAX_FILE_BYTES, MIB, too_deep
+from admission.values import Json
+
+_SEPARATOR = re.compile(r"^---[ \t]*(?:#.*)?\n", re.MULTILINE)
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(slots=True)
+class Contents:
+    """What a file holds. One bad document does not hide the others."""
+
+    documents: list[Document] = field(default_factory=list)
+    errors: list[PolicyError] = field(default_factory=list)
+    others: int = 0
+    """Documents that are a list or a scalar, such as a JSON patch, and so no Kubernetes object."""
+
+
+def read_bytes(raw: bytes, source: str = "") -> Contents:
+    if len(raw) > MAX_FILE_BYTES:
+        cause = f"the file is past the limit of {MAX_FILE_BYTES // MIB} MiB"
+        return Contents(errors=[PolicyError(cause, fix="split it", place=source)])
+    try:
+        # kubectl honours a byte-order mark, UTF-16's included; this is the standard library's way to.
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        problem = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
+        return Contents(errors=[problem.at(format_place(source, line), line)])
+    return read_text(text, source)
+
+
+def read_text(text: str, source: str = "") -> Contents:
+    contents = Contents()
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
+    line = 1
+    for part in _SEPARATOR.split(text):
+        # Files that were joined with `cat` keep their marks.
+        trimmed = part.removeprefix("\ufeff").lstrip("\n")
+        _read_part(trimmed, source, line + part.count("\n") - trimmed.count("\n"), contents)
+        line += part.count("\n") + 1
+    return contents
+
+
+def _read_part(text: str, source: str, first_line: int, contents: Contents) -> None:
+    def placed(error: PolicyError) -> PolicyError:
+        line = first_line + error.line - 1
+        return error.at(format_place(source, line), line)
+
+    repeated: list[PolicyError] = []
+    try:
+        pieces = _json_stream(text) or [(value, text, 0) for value in load_values(text, repeated)]
+    except PolicyError as error:
+        contents.errors.append(placed(error))
+        return
+    if len(pieces) > 1 and pieces[0][1] is text:
+        problem = PolicyError("text follows a document separator", fix="put --- on a line of its own", line=1)
+        contents.errors.append(placed(problem))
+        return
+    for value, origin, offset in pieces:
+        if type(value) is dict:
+            document = Document(value, source, origin, first_line + offset, (), tuple(map(placed, repeated)))
+            contents.documents.extend(_unpack(document))
+        elif value is not None:
+            contents.others += 1
+
+
+def _json_stream(text: str) -> list[tuple[Json, str, int]]:
+    """The objects of a JSON stream, each with its text and line offset. Nothing if the text is YAML."""
+    pieces: list[tuple[Json, str, int]] = []
+    position = offset = 0
+    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        if text[start] != "{":
+            return []
+        try:
+            _, end = json.JSONDecoder().raw_decode(text, start)
+            value = orjson.loads(text[start:end])
+        except (ValueError, RecursionError):
+            return []
+        offset += text.count("\n", position, start)
+        if too_deep(value):
+            raise PolicyError(f"the document is nested past the limit of {MAX_DEPTH} levels", line=offset + 1)
+        pieces.append((value, text[start:end], offset))
+        offset += text.count("\n", start, end)
+        position = end
+    return pieces
+
+
+def _unpack(document: Document) -> Iterator[Document]:
+    items = document.body.get("items")
+    if not document.kind.endswith("List") or type(items) is not list:
+        yield document
+        return
+    # The items of a typed list, as the apiserver returns one, leave out their own type.
+    item_kind = document.kind.removesuffix("List")
+    inherited = {"apiVersion": document.api_version, "kind": item_kind} if item_kind else {}
+    for index, item in enumerate(items):
+        if type(item) is dict:
+            within = (*document.within, "items", index)
+            warnings = () if index else document.warnings
+            yield from _unpack(replace(document, body=inherited | item, within=within, warnings=warnings))

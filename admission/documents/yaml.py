@@ -1,0 +1,189 @@
+"""YAML text to JSON values and back.
+
+Values are built from the C parser's events in a loop. PyYAML's own composer recurses in C without a
+bound, expands aliases without a limit, and reads scalars differently from kubectl.
+"""
+
+import base64
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from admission.documents.scalars import resolve
+from admission.errors import PolicyError
+from admission.limits import MAX_ALIAS_NODES, MAX_DEPTH, MAX_FILE_BYTES
+from admission.values import Json, Path
+
+_TAG = "tag:yaml.org,2002:"
+_NO_KEY = object()
+_MERGE = object()
+_CHARACTERS_PER_NODE = MAX_FILE_BYTES // MAX_ALIAS_NODES
+
+
+@dataclass(slots=True)
+class _Open:
+    """A map or list whose end has not been read yet."""
+
+    value: Any
+    anchor: str | None
+    nodes_before: int
+    key: Any = _NO_KEY
+    merged: bool = False
+    height: int = 1
+
+
+class _Builder:
+    def __init__(self, repeated: list[PolicyError]) -> None:
+        self.repeated = repeated
+        self.stack = [_Open([], None, 0)]
+        self.anchors: dict[str, tuple[Json, int, int]] = {}
+        self.nodes = 0
+        self.aliased = 0
+
+    def build(self, text: str) -> list[Json]:
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                self._scalar(event)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                self._check_depth(1, event)
+                empty: Any = {} if kind is yaml.MappingStartEvent else []
+                self.stack.append(_Open(empty, event.anchor, self.nodes))
+                self.nodes += 1
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                done = self.stack.pop()
+                if done.anchor:
+                    self.anchors[done.anchor] = (done.value, self.nodes - done.nodes_before, done.height)
+                self._add(done.value, done.height, event)
+            elif kind is yaml.AliasEvent:
+                self._alias(event)
+        documents: list[Json] = self.stack[0].value
+        return documents
+
+    def _scalar(self, event: Any) -> None:
+        value = event.value
+        size = 1 + len(value) // _CHARACTERS_PER_NODE
+        if event.tag is None and not event.style:
+            parent = self.stack[-1]
+            is_merge = value == "<<" and type(parent.value) is dict and parent.key is _NO_KEY
+            value = _MERGE if is_merge else resolve(value)
+        elif event.tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool", f"{_TAG}null"):
+            value = resolve(value)
+        elif event.tag == f"{_TAG}binary":
+            try:
+                value = base64.b64decode(value).decode(errors="replace")
+            except ValueError:
+                raise _error(event, "the !!binary value is not base64") from None
+        if type(value) is float and math.isnan(value):
+            raise _error(event, f"{event.value} is not a JSON number", "quote it")
+        self.nodes += size
+        if event.anchor:
+            self.anchors[event.anchor] = (value, size, 0)
+        self._add(value, 0, event)
+
+    def _alias(self, event: Any) -> None:
+        if event.anchor not in self.anchors:
+            raise _error(event, f"*{event.anchor} names no anchor", "quote a value that starts with *")
+        value, size, height = self.anchors[event.anchor]
+        self.nodes += size
+        self.aliased += size
+        if self.aliased > MAX_ALIAS_NODES:
+            raise _error(event, f"aliases expand past the limit of {MAX_ALIAS_NODES:,} values")
+        self._check_depth(height, event)
+        self._add(value, height, event)
+
+    def _check_depth(self, more: int, event: Any) -> None:
+        if len(self.stack) - 1 + more > MAX_DEPTH:
+            raise _error(event, f"the document is nested past the limit of {MAX_DEPTH} levels")
+
+    def _add(self, value: Json, height: int, event: Any) -> None:
+        parent = self.stack[-1]
+        if height >= parent.height:
+            parent.height = height + 1
+        if type(parent.value) is list:
+            parent.value.append(value)
+        elif parent.key is _NO_KEY:
+            parent.key = key = value if type(value) is str or value is _MERGE else _key(value, event)
+            if key in parent.value and not parent.merged:
+                self.repeated.append(
+                    _error(event, f"the key {key!r} is given twice and the last one counts", "remove one")
+                )
+        elif parent.key is _MERGE:
+            for source in reversed(value) if type(value) is list else (value,):
+                if type(source) is not dict:
+                    raise _error(event, "<< needs a map or a list of maps")
+                parent.value.update(source)
+            parent.key, parent.merged = _NO_KEY, True
+        else:
+            parent.value[parent.key] = value
+            parent.key = _NO_KEY
+
+
+def _key(value: Json, event: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        raise _error(event, "a key must be text", "quote a value that starts with {{, or render the template")
+    return str(value).lower()
+
+
+def _error(event: Any, cause: str, fix: str = "") -> PolicyError:
+    return PolicyError(cause, fix=fix, line=event.start_mark.line + 1)
+
+
+def load_values(text: str, repeated: list[PolicyError]) -> list[Json]:
+    """Every document in the text. Keys given twice are noted in `repeated`; errors carry their line."""
+    try:
+        return _Builder(repeated).build(text)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        line = min(line, text.rstrip("\n").count("\n") + 1)
+        cause = " ".join(part for part in (error.problem, error.context) if part)
+        tabs = "\t" in text.split("\n")[line - 1]
+        fix = "indent with spaces, not tabs" if tabs else "check the indentation and quotes up to this line"
+        raise PolicyError(f"this is not valid YAML: {cause}", fix=fix, line=line) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise PolicyError(f"this is not valid YAML: {error.reason}", line=line) from None
+    except UnicodeError as error:
+        raise PolicyError(f"this is not valid YAML: {error}", line=1) from None
+
+
+def load_value(text: str) -> Json:
+    """The first document in the text, or None."""
+    return next(iter(load_values(text, [])), None)
+
+
+def line_of(text: str, path: Path) -> int:
+    """The line of the deepest part of `path` that the text has. The text has loaded before."""
+    try:
+        node = yaml.compose(text, yaml.CSafeLoader)
+    except yaml.YAMLError:
+        return 1  # JSON that is not also YAML, such as JSON indented with tabs
+    line: int = node.start_mark.line if node else 0
+    for part in path:
+        if isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == part]):
+            line, node = pairs[-1][0].start_mark.line, pairs[-1][1]
+        elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+            node = node.value[part]
+            line = node.start_mark.line
+        else:
+            break
+    return line + 1
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in text else None if type(resolve(text)) is str else '"'
+        return self.represent_scalar(f"{_TAG}str", text, '"' if "\x85" in text else style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def dump_value(value: Json) -> str:
+    """YAML that kubectl, and `load_value`, read back as the same value."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)

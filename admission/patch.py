@@ -1,0 +1,70 @@
+"""The JSON patch between two objects."""
+
+from collections.abc import Iterator
+
+import jsonpatch
+
+from admission.errors import EvaluationError
+from admission.values import Json, JsonObject, same
+
+Patch = list[JsonObject]
+
+
+def derive_patch(before: Json, after: Json) -> Patch:
+    """Only `add`, `remove` and `replace`, and never below a parent that is missing."""
+    return list(_differences(before, after, ""))
+
+
+def checked_patch(before: JsonObject, after: JsonObject) -> Patch:
+    """The patch, tried first: one that does not apply fails the request even under `Ignore`."""
+    patch = derive_patch(before, after)
+    if patch and not same(apply_patch(before, patch), after):
+        raise EvaluationError("the derived patch does not give the mutated object")
+    return patch
+
+
+def apply_patch(obj: JsonObject, patch: Patch) -> JsonObject:
+    patched: JsonObject = jsonpatch.apply_patch(_copy(obj), _copy(patch), in_place=True)
+    return patched
+
+
+def _copy(value: Json) -> Json:
+    # copy.deepcopy would keep a value that appears twice as one, and a patch would change both.
+    if type(value) is dict:
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if type(value) is list else value
+
+
+def _differences(before: Json, after: Json, pointer: str) -> Iterator[JsonObject]:
+    if before is after:
+        return
+    if type(before) is dict and type(after) is dict:
+        for key in before:
+            if key not in after:
+                yield {"op": "remove", "path": _below(pointer, key)}
+        for key, value in after.items():
+            if key not in before:
+                yield {"op": "add", "path": _below(pointer, key), "value": value}
+            elif value is not before[key]:
+                yield from _differences(before[key], value, _below(pointer, key))
+    elif type(before) is list and type(after) is list:
+        yield from _list_differences(before, after, pointer)
+    elif not same(before, after):
+        yield {"op": "replace", "path": pointer, "value": after}
+
+
+def _list_differences(before: list[Json], after: list[Json], pointer: str) -> Iterator[JsonObject]:
+    """A common tail is set aside, so that an item put in front is one `add`."""
+    old, new = len(before), len(after)
+    while old != new and old and new and same(before[old - 1], after[new - 1]):
+        old, new = old - 1, new - 1
+    for index in range(min(old, new)):
+        yield from _differences(before[index], after[index], f"{pointer}/{index}")
+    for index in reversed(range(new, old)):
+        yield {"op": "remove", "path": f"{pointer}/{index}"}
+    for index in range(old, new):
+        yield {"op": "add", "path": f"{pointer}/{index}", "value": after[index]}
+
+
+def _below(pointer: str, key: str) -> str:
+    return f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"

@@ -1,0 +1,156 @@
+"""What every plugin and policy compiles to, and what running it gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from admission.cluster.door import Door
+from admission.cluster.queries import Read
+from admission.errors import PolicyError, describe
+from admission.identity import Identity
+from admission.review import Phase, Review
+from admission.targets import Target
+from admission.values import JsonObject
+
+
+class Mode(StrEnum):
+    OFF = "off"
+    AUDIT = "audit"
+    WARN = "warn"
+    ENFORCE = "enforce"
+
+
+class FailurePolicy(StrEnum):
+    FAIL = "Fail"
+    IGNORE = "Ignore"
+
+
+class Status(StrEnum):
+    """What a rule found. Whether a failure denies, warns or is only recorded depends on the mode."""
+
+    PASS = "pass"
+    FAIL = "fail"
+    ERROR = "error"
+    SKIP = "skip"
+    """The rule matched but did not apply: a precondition, an exception, or nothing to change."""
+    UNMATCHED = "unmatched"
+    """Listed only when a decision is explained."""
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    cause: str
+    place: str = ""
+    fix: str = ""
+
+    def __str__(self) -> str:
+        return describe(self.place, self.cause, self.fix)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: Status
+    violations: tuple[Violation, ...] = ()
+    """At least one for FAIL and ERROR."""
+    note: str = ""
+    """Why the rule skipped or did not match, or which condition failed. Not part of the reply."""
+    object: JsonObject | None = None
+    """A mutator's output, sharing what it left alone with the input."""
+    warnings: tuple[str, ...] = ()
+    audit_annotations: Mapping[str, str] | None = None
+    code: int = 403
+    reason: str = "Forbidden"
+
+    @property
+    def message(self) -> str:
+        return "; ".join(map(str, self.violations)) or self.note
+
+
+PASS = Outcome(Status.PASS)
+
+
+def failed(*violations: Violation) -> Outcome:
+    return Outcome(Status.FAIL, violations)
+
+
+def skipped(why: str) -> Outcome:
+    return Outcome(Status.SKIP, note=why)
+
+
+def errored(cause: str) -> Outcome:
+    return Outcome(Status.ERROR, (Violation(cause),), code=500, reason="InternalError")
+
+
+Evaluate = Callable[[Review, Door], Outcome]
+"""Raises EvaluationError or Abort where it cannot reach a verdict."""
+
+Match = Callable[[Review, Door], str | None]
+"""Says why the request does not match, or None if it does."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Rule:
+    name: str
+    """Empty where the step has only the one rule in each phase."""
+    phase: Phase
+    targets: tuple[Target, ...]
+    evaluate: Evaluate
+    match: Match | None = None
+    """The part of matching that the targets cannot express. It costs time on every request."""
+    mode: Mode = Mode.ENFORCE
+    """How the document asks to act. With `pick_mode`, the strictest mode that it can pick."""
+    pick_mode: Callable[[Review, Door], Mode] | None = None
+    relaxed: Callable[[Sequence[object]], Evaluate] | None = None
+    """The rule under exceptions that lift only a part of it, given those exceptions' `detail`."""
+    message: str = ""
+    """The message before variables are expanded. It is recorded where the real one may hold a secret."""
+    reads: frozenset[Read] = frozenset()
+    hosts: frozenset[str] = frozenset()
+    """Hosts that the rule calls; `*` for one that is only known per request."""
+    needs_user: bool = False
+    """Whether the verdict depends on who asks."""
+    background: bool = True
+    """Whether the rule may be run on existing objects."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Companion:
+    """A document that is no step but that policies use, such as a binding."""
+
+    identity: Identity
+    value: object
+    warnings: tuple[PolicyError, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Program:
+    """A compiled policy, or a plugin with its config."""
+
+    rules: tuple[Rule, ...]
+    failure_policy: FailurePolicy = FailurePolicy.FAIL
+    timeout: float | None = None
+    first_only: bool = False
+    """Whether the first rule that passes or fails ends the step."""
+    link: Callable[[Sequence[Companion]], "Program"] | None = None
+    """Gives the program that runs, from a release's companions. Called for each release: keep it cheap."""
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    """The document's, for severities and categories."""
+    warnings: tuple[PolicyError, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Exemption:
+    """A compiled exception, of any kind."""
+
+    identity: Identity
+    covers: Callable[[str, Identity | None, str], bool]
+    """Given a step's name, its policy (None for a plugin) and a rule's name."""
+    match: Match
+    ends: datetime | None = None
+    reason: str = ""
+    owner: str = ""
+    detail: object = None
+    """None lifts the whole rule. Anything else is handed to the rule's `relaxed`."""
+    reads: frozenset[Read] = frozenset()
+    warnings: tuple[PolicyError, ...] = ()
