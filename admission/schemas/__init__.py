@@ -37,6 +37,8 @@ class Shape:
 
 
 PLAIN = Shape()
+CUSTOM = Shape("core.v1.ConfigMap")
+"""Knows of metadata and nothing else, as is true of a ConfigMap."""
 
 
 def shape_of(obj: JsonObject) -> Shape | None:

@@ -1,0 +1,56 @@
+"""Why a value did not pass a pattern."""
+
+import json
+from dataclasses import dataclass
+from typing import Final, Literal
+
+from admission.values import Json, Path
+
+ABSENT: Final = object()
+MAX_SHOWN = 120
+
+
+@dataclass(slots=True)
+class Mismatch:
+    """Made where a pattern stops, and completed on the way back to the root.
+
+    `outcome` is the rule's result under `pattern`. Under `anyPattern`, Kyverno counts "error" as "fail".
+    """
+
+    expected: str
+    """A phrase that follows "expected", such as `a list`. With `leaf`, the leaf completes it."""
+    found: Json
+    """The value at `path`, or ABSENT."""
+    outcome: Literal["fail", "skip", "error"] = "fail"
+    path: Path = ()
+    leaf: Json = ABSENT
+    reported_at_parent: bool = False
+    """Kyverno names the enclosing map, not the field."""
+    forbidden: bool = False
+    """A negation anchor found its field."""
+
+    def under(self, key: str | int) -> "Mismatch":
+        self.path = (key, *self.path)
+        return self
+
+    @property
+    def kyverno_path(self) -> str:
+        """The place as Kyverno's messages give it: `/spec/containers/0/image/`."""
+        path = self.path[:-1] if self.reported_at_parent else self.path
+        return "/" + "".join(f"{part}/" for part in path)
+
+    def cause(self, *, hide_value: bool = False) -> str:
+        """`expected "!*:latest", found "nginx:latest"`. Hide the value when it comes from a Secret."""
+        if self.forbidden:
+            return "this field is not allowed"
+        expected = self.expected if self.leaf is ABSENT else f"{self.expected} {_show(self.leaf)}".lstrip()
+        if self.found is ABSENT:
+            return f"expected {expected}, but it is not set"
+        return f"expected {expected}, found {'another value' if hide_value else _show(self.found)}"
+
+
+def _show(value: Json) -> str:
+    if isinstance(value, dict | list):
+        return "a map" if isinstance(value, dict) else "a list"
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}..."
