@@ -44,6 +44,8 @@ GROUPS = {
 _GROUP_OF = {name: key for key, group in GROUPS.items() for name in group.programs}
 _STAMP = ".installed"
 
+NO_NETWORK = ("unshare", "-n" if os.geteuid() == 0 else "-rn")
+
 
 def programs_folder() -> Path:
     if chosen := os.environ.get("DEVTOOLS_PROGRAMS_DIR"):
@@ -76,10 +78,9 @@ def run_offline(
     name: str, *args: str | Path, input: str | None = None, cwd: Path | None = None, timeout: float = 240
 ) -> subprocess.CompletedProcess[str]:
     """Run a peer with no network and an empty home. The caller judges its exit status."""
-    isolate = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
     with tempfile.TemporaryDirectory(prefix="gatehouse-home-") as home:
         return subprocess.run(
-            [*isolate, program(name), *args],
+            [*NO_NETWORK, program(name), *args],
             input=input or "",
             cwd=cwd,
             env=clean_environment(HOME=home),

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from devtools.environment import clear_environment
-from devtools.programs import ProgramMissing, program, run_offline
+from devtools.programs import NO_NETWORK, ProgramMissing, program, run_offline
 from tests.support.shared import missing
 
 settings.register_profile(
@@ -105,8 +105,8 @@ def redis(redis_server):
 @pytest.fixture(scope="session")
 def offline(installed):
     """`offline("opa")` is a function that runs that program with no network."""
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"]).returncode:
-        missing("a working `unshare -rn`")
+    if not shutil.which("unshare") or subprocess.run([*NO_NETWORK, "true"]).returncode:
+        missing("permission to run `unshare`")
 
     def runner(name):
         installed(name)
