@@ -1,0 +1,56 @@
+"""Every plugin: the built-in ones, and those that installed packages add."""
+
+import copy
+import importlib
+import logging
+import pkgutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+import admission.plugins
+from admission.errors import PolicyError, suggest
+from admission.plugin import Action, Plugin
+
+ENTRY_POINT = "gatehouse.plugins"
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def catalogue() -> Mapping[str, Plugin[Any]]:
+    plugins: dict[str, Plugin[Any]] = {}
+    for plugin in (*_built_in(), *_installed()):
+        if plugins.setdefault(plugin.name, plugin) is not plugin:
+            log.error("Two plugins are named %s; the one from an installed package is left out", plugin.name)
+    return dict(sorted(plugins.items()))
+
+
+def find_plugin(name: str) -> Plugin[Any]:
+    if name not in catalogue():
+        raise PolicyError(f"there is no plugin {name!r}", fix=suggest(name, catalogue()))
+    return catalogue()[name]
+
+
+def _built_in() -> Iterator[Plugin[Any]]:
+    for module in pkgutil.iter_modules(admission.plugins.__path__):
+        yield importlib.import_module(f"admission.plugins.{module.name}").PLUGIN
+
+
+def _installed() -> Iterator[Plugin[Any]]:
+    for entry in entry_points(group=ENTRY_POINT):
+        try:
+            plugin = entry.load()
+            yield replace(plugin, mutate=_on_a_copy(plugin.mutate), validate=_on_a_copy(plugin.validate))
+        except Exception:
+            # A chain that names it is then refused; other chains are none the worse.
+            log.exception("The plugin %s does not load", entry.name)
+
+
+def _on_a_copy(action: Action[Any] | None) -> Action[Any] | None:
+    """Our own tests cannot show that other people's code leaves the shared object alone."""
+    if action is None:
+        return None
+    return lambda review, config, door: action(review.replace(**copy.deepcopy(review.request)), config, door)

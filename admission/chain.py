@@ -1,0 +1,142 @@
+"""The Chain and PolicySettings documents: which steps run, in what order, and how strictly."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from admission.catalogue import find_plugin
+from admission.documents.document import Document
+from admission.documents.schema import Spec, parse
+from admission.errors import Invalid, PolicyError
+from admission.match import Scope
+from admission.rule import FailurePolicy, Match, Mode, Program
+from admission.wildcard import wildcard_match
+
+# YAML reads an unquoted `off` as false.
+WrittenMode = Annotated[Mode, BeforeValidator(lambda value: "off" if value is False else value)]
+
+
+class Strictness(Spec):
+    mode: WrittenMode | None = None
+    namespace_modes: dict[str, WrittenMode] = Field(default_factory=dict)
+    failure_policy: FailurePolicy | None = None
+
+    def mode_in(self, namespace: str) -> Mode | None:
+        """An exact name wins, then the longest pattern, then the step's mode."""
+        modes = self.namespace_modes
+        if not namespace or not modes:
+            return self.mode
+        if namespace in modes:
+            return modes[namespace]
+        patterns = [pattern for pattern in modes if wildcard_match(pattern, namespace)]
+        return modes[max(patterns, key=lambda pattern: (len(pattern), pattern))] if patterns else self.mode
+
+    def over(self, fallback: "Strictness") -> "Strictness":
+        """These settings, with the fallback's where they are silent."""
+        inherited = {} if self.mode else fallback.namespace_modes
+        return Strictness.model_construct(
+            mode=self.mode or fallback.mode,
+            namespace_modes=inherited | self.namespace_modes,
+            failure_policy=self.failure_policy or fallback.failure_policy,
+        )
+
+    def forced(self, mode: Mode) -> Self:
+        """These settings under `--mode`, which replaces every mode but `off`."""
+        modes = {name: own if own is Mode.OFF else mode for name, own in self.namespace_modes.items()}
+        whole = Mode.OFF if self.mode is Mode.OFF else mode
+        return self.model_copy(update={"mode": whole, "namespace_modes": modes})
+
+
+class StepSpec(Strictness):
+    plugin: str | None = Field(None, min_length=1)
+    policy: str | None = Field(None, min_length=1)
+    name: str | None = Field(None, min_length=1, max_length=253)
+    config: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _one_thing(self) -> Self:
+        if (self.plugin is None) == (self.policy is None):
+            raise ValueError("a step is one plugin or one policy; give exactly one of the two")
+        if self.policy and (self.config or self.name):
+            raise ValueError("only a plugin step takes a config or a name; remove it")
+        return self
+
+
+class MatchCondition(Spec):
+    name: str
+    expression: str
+
+
+class ChainScope(Scope):
+    match_conditions: tuple[MatchCondition, ...] = Field((), max_length=64)
+
+
+class ChainSpec(Spec):
+    description: str = ""
+    priority: int = Field(0, ge=-1_000_000, le=1_000_000)
+    scope: ChainScope = Field(default_factory=ChainScope)
+    steps: tuple[StepSpec, ...] = ()
+
+
+class SettingsSpec(Strictness):
+    policy: str
+    chained: bool = False
+    """Whether a chain has ever named the policy, so that it runs only where one does."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Chain:
+    name: str
+    spec: ChainSpec
+    plugins: dict[int, Program]
+    """The plugin steps, by position."""
+    miss: Match | None
+    """The part of the scope that the route does not decide."""
+    warnings: tuple[PolicyError, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class PolicySettings:
+    """What is stored beside a policy, so that its document stays unchanged."""
+
+    spec: SettingsSpec
+    warnings: tuple[PolicyError, ...] = ()
+
+
+def compile_chain(document: Document) -> Chain:
+    spec = parse(ChainSpec, document.body.get("spec"), "spec")
+    plugins: dict[int, Program] = {}
+    errors: list[PolicyError] = []
+    names: set[str] = set()
+    for index, step in enumerate(spec.steps):
+        if not step.plugin:
+            continue
+        path = ("spec", "steps", index)
+        if (name := step.name or step.plugin) in names:
+            fix = "remove one, or tell them apart with `name`"
+            errors.append(PolicyError(f"the chain has two steps named {name!r}", fix=fix, path=path))
+        names.add(name)
+        try:
+            plugins[index] = find_plugin(step.plugin).compile(step.config)
+        except PolicyError as error:
+            errors.append(error.below(*path, "plugin"))
+        except Invalid as invalid:
+            errors += (error.below(*path, "config") for error in invalid.errors)
+    if errors:
+        raise Invalid(errors)
+    return Chain(document.name, spec, plugins, _compile_scope(spec.scope))
+
+
+def _compile_scope(scope: ChainScope) -> Match | None:
+    if not scope.match_conditions:
+        return None if scope.is_static else scope.miss
+    # Imported on use: most chains need no CEL, and its parser takes time to build.
+    from admission.policies.cel.conditions import compile_match_conditions
+
+    conditions = compile_match_conditions(scope.match_conditions, ("spec", "scope", "matchConditions"))
+    return lambda review, door: scope.miss(review, door) or conditions(review, door)
+
+
+def compile_settings(document: Document) -> PolicySettings:
+    return PolicySettings(parse(SettingsSpec, document.body.get("spec"), "spec"))

@@ -1,0 +1,71 @@
+"""What the engine returns for one review."""
+
+import os
+import time
+from dataclasses import dataclass, field
+
+from admission.cluster.door import Facts
+from admission.patch import Patch
+from admission.release import Step
+from admission.review import Review
+from admission.rule import FailurePolicy, Mode, Outcome, Rule, Status
+from admission.values import JsonObject
+
+
+@dataclass(slots=True)
+class Result:
+    """One rule's part in a decision."""
+
+    step: Step
+    rule: Rule
+    mode: Mode
+    outcome: Outcome
+    nanoseconds: int = 0
+    patch: Patch | None = None
+    """What a mutator changed or, in `audit` and `warn`, would have changed."""
+    read_secret: bool = False
+    lifted_by: str = ""
+    """The exceptions that applied."""
+
+    @property
+    def status(self) -> Status:
+        return self.outcome.status
+
+    @property
+    def title(self) -> str:
+        return f"{self.step.name}/{self.rule.name}" if self.rule.name else self.step.name
+
+    @property
+    def denies(self) -> bool:
+        if self.mode is not Mode.ENFORCE:
+            return False
+        status = self.outcome.status
+        return status is Status.FAIL or (
+            status is Status.ERROR and self.step.failure_policy is FailurePolicy.FAIL
+        )
+
+
+def new_decision_id() -> str:
+    """32 hexadecimal digits that sort by time."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+@dataclass(slots=True)
+class Decision:
+    review: Review
+    """As it came in."""
+    release: int
+    facts: Facts
+    object: JsonObject | None
+    """The review's object after the enforcing mutators."""
+    results: list[Result] = field(default_factory=list)
+    denials: list[Result] = field(default_factory=list)
+    notable: list[Result] = field(default_factory=list)
+    """The results that are not a plain pass or skip, outside audit mode. The reply is made from them."""
+    patch: Patch = field(default_factory=list)
+    nanoseconds: int = 0
+    id: str = field(default_factory=new_decision_id)
+
+    @property
+    def allowed(self) -> bool:
+        return not self.denials

@@ -1,0 +1,229 @@
+"""The one engine. The webhook, `test`, `apply` and replay all get their decisions here.
+
+It writes nothing, and knows the world outside the request only through the cluster door.
+"""
+
+import logging
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from time import perf_counter_ns
+
+import orjson
+
+from admission.chain import Chain
+from admission.cluster.door import Door
+from admission.cluster.queries import Cluster
+from admission.decision import Decision, Result
+from admission.errors import Abort, EvaluationError
+from admission.finalizers import only_removes_finalizers
+from admission.limits import Deadline
+from admission.patch import checked_patch, derive_patch
+from admission.release import Planned, Release, Step, route_miss
+from admission.review import Phase, Review
+from admission.rule import PASS, Evaluate, Mode, Outcome, Status, errored, skipped
+
+log = logging.getLogger(__name__)
+
+_APPLIED = (Status.PASS, Status.FAIL)
+_WRONG = (Status.FAIL, Status.ERROR)
+
+
+def decide(
+    release: Release,
+    review: Review,
+    cluster: Cluster,
+    *,
+    deadline: Deadline | None = None,
+    audit_seconds: float | None = None,
+    explain: bool = False,
+) -> Decision:
+    """Run the review's phase. It raises for nothing that a step does.
+
+    `audit_seconds` is the time that all audit rules share, so that they cannot use up the deadline.
+    With `explain`, rules that did not match are listed too, each with its reason.
+    """
+    started = perf_counter_ns()
+    door = Door(cluster, deadline)
+    decision = Decision(review, release.number, door.facts, review.object)
+    run = _Run(decision, door, audit_seconds, explain)
+    for planned in run.explained_plan(release) if explain else release.plan(review.phase, review.route):
+        run.take(planned)
+    run.finish()
+    decision.nanoseconds = perf_counter_ns() - started
+    return decision
+
+
+def admit(release: Release, review: Review, cluster: Cluster, *, explain: bool = False) -> list[Decision]:
+    """Both phases, as the apiserver runs them: validators see the mutators' output, unless one denied."""
+    first = decide(release, Review(review.request, Phase.MUTATE, review.given), cluster, explain=explain)
+    if not first.allowed:
+        return [first]
+    mutated = Review(review.request | {"object": first.object}, Phase.VALIDATE, review.given)
+    return [first, decide(release, mutated, cluster, explain=explain)]
+
+
+class _Run:
+    """One pass over a plan. Timing, exceptions, modes and errors wrap each rule here, from outside."""
+
+    __slots__ = ("audit_seconds", "decision", "door", "ended", "explain", "last_change", "review", "scopes")
+
+    def __init__(self, decision: Decision, door: Door, audit_seconds: float | None, explain: bool) -> None:
+        self.decision = decision
+        self.review = decision.review
+        self.door = door
+        self.audit_seconds = audit_seconds
+        self.explain = explain
+        self.scopes: dict[Chain, str | Exception | None] = {}
+        self.ended: Step | None = None
+        self.last_change: Result | None = None
+
+    def explained_plan(self, release: Release) -> Iterator[Planned]:
+        route = self.review.route
+        for step in release.steps:
+            for rule in step.program.rules:
+                if rule.phase is not self.review.phase:
+                    continue
+                if why := route_miss(step, rule, route):
+                    self._unmatched(release.planned(step, rule, route), why)
+                else:
+                    yield release.planned(step, rule, route)
+
+    def take(self, planned: Planned) -> None:
+        step, rule = planned.step, planned.rule
+        if step is self.ended:
+            return self._unmatched(planned, "an earlier rule applied, and the policy applies only one")
+        facts = self.door.facts
+        secret_reads = facts.secret_reads
+        result = Result(step, rule, planned.mode or rule.mode, PASS)
+        started = perf_counter_ns()
+        try:
+            why = self._run(planned, result)
+        except (Exception, SystemExit) as error:
+            why, result.outcome, result.patch = None, _as_outcome(error, result), None
+        result.nanoseconds = perf_counter_ns() - started
+        if result.mode is Mode.AUDIT and self.audit_seconds is not None:
+            self.audit_seconds = max(0.0, self.audit_seconds - result.nanoseconds / 1e9)
+        if why is not None:
+            return self._unmatched(planned, why)
+        result.read_secret = facts.secret_reads != secret_reads
+        self.decision.results.append(result)
+        if step.program.first_only and result.outcome.status in _APPLIED:
+            self.ended = step
+        if result.outcome is not PASS and result.mode is not Mode.AUDIT:
+            self._act_on(result)
+        return None
+
+    def finish(self) -> None:
+        decision = self.decision
+        if self.last_change is None or decision.denials:
+            return
+        try:
+            decision.patch = checked_patch(decision.review.object or {}, self.review.object or {})
+            decision.object = self.review.object
+        except Exception as error:
+            # No single step is to blame, and the object must not pass without its changes.
+            self.last_change.outcome = _as_outcome(error, self.last_change)
+            decision.denials.append(self.last_change)
+
+    def _run(self, planned: Planned, result: Result) -> str | None:
+        """Fills in the result, or says why the rule does not match."""
+        step, rule, review = planned.step, planned.rule, self.review
+        door = self.door
+        seconds = step.program.timeout
+        if result.mode is Mode.AUDIT and self.audit_seconds is not None:
+            seconds = min(self.audit_seconds, seconds or self.audit_seconds)
+        if seconds is not None or step.namespace:
+            door = door.narrowed(step.namespace, seconds)
+        scope = self._scope(step.chain) if step.chain and step.chain.miss else None
+        if type(scope) is str:
+            return scope
+        if rule.match and (why := rule.match(review, door)) is not None:
+            return why
+        if rule.pick_mode and not planned.mode:
+            result.mode = rule.pick_mode(review, door)
+        if isinstance(scope, Exception):
+            raise scope
+        evaluate = self._under_exceptions(planned, result) if planned.exemptions else rule.evaluate
+        if review.old_object and only_removes_finalizers(review):
+            evaluate = _letting_finalizers_go(evaluate, planned)
+        result.outcome = outcome = evaluate(review, door)
+        if outcome.object is not None and review.phase is Phase.MUTATE and review.object is not None:
+            if type(outcome.object) is not dict:
+                raise EvaluationError("the mutated object is not a map")
+            result.patch = derive_patch(review.object, outcome.object)
+            orjson.dumps(result.patch)  # what cannot be sent is this step's error, not the reply's
+        return None
+
+    def _scope(self, chain: Chain) -> str | Exception | None:
+        """Judged once, on the object as the chain first meets it."""
+        if chain not in self.scopes and chain.miss:
+            try:
+                why = chain.miss(self.review, self.door)
+                self.scopes[chain] = why and f"outside the scope of the chain {chain.name}: {why}"
+            except Exception as error:
+                self.scopes[chain] = error
+        return self.scopes[chain]
+
+    def _under_exceptions(self, planned: Planned, result: Result) -> Evaluate:
+        rule, door = planned.rule, self.door
+        in_force = [
+            exemption
+            for exemption in planned.exemptions
+            if (exemption.detail is None or rule.relaxed)
+            and exemption.match(self.review, door) is None
+            and (exemption.ends is None or door.now() < exemption.ends)
+        ]
+        if not in_force:
+            return rule.evaluate
+        result.lifted_by = ", ".join(exemption.identity.short for exemption in in_force)
+        if rule.relaxed and all(exemption.detail is not None for exemption in in_force):
+            return rule.relaxed([exemption.detail for exemption in in_force])
+        return lambda *_: skipped(f"lifted by the exception {result.lifted_by}")
+
+    def _act_on(self, result: Result) -> None:
+        outcome = result.outcome
+        if result.patch and result.mode is Mode.ENFORCE and outcome.status is Status.PASS:
+            self.review = self.review.replace(object=outcome.object)
+            self.last_change = result
+        if result.denies:
+            self.decision.denials.append(result)
+        if outcome.status in _WRONG or result.patch or outcome.warnings or outcome.audit_annotations:
+            self.decision.notable.append(result)
+
+    def _unmatched(self, planned: Planned, why: str) -> None:
+        if self.explain:
+            mode = planned.mode or planned.rule.mode
+            outcome = Outcome(Status.UNMATCHED, note=why)
+            self.decision.results.append(Result(planned.step, planned.rule, mode, outcome))
+
+
+def _letting_finalizers_go(evaluate: Evaluate, planned: Planned) -> Evaluate:
+    """Keeps an object from being stuck in deletion for a violation that it already had."""
+
+    def attempt(review: Review, door: Door) -> Outcome:
+        try:
+            return evaluate(review, door)
+        except EvaluationError as error:
+            return errored(str(error))
+
+    def lenient(review: Review, door: Door) -> Outcome:
+        outcome = attempt(review, door)
+        # A rule about who may write is not about the object, so it holds.
+        if outcome.status in _WRONG and not planned.rule.needs_user:
+            unchanged = attempt(review.replace(object=review.old_object), door)
+            if unchanged.status is outcome.status:
+                return skipped("the update only removes finalizers, and the object had this violation before")
+        # With a patch, the validators would no longer see an update that only removes finalizers.
+        return outcome if outcome.object is None else replace(outcome, object=None)
+
+    return lenient
+
+
+def _as_outcome(error: BaseException, result: Result) -> Outcome:
+    if isinstance(error, EvaluationError | Abort):
+        return errored(str(error))
+    # The error's own text may quote a Secret, so the log gets only its type and frames.
+    frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
+    log.error("The step %r crashed with %s\n%s", result.title, type(error).__name__, frames)
+    return errored(f"the step crashed with {type(error).__name__}: {error}")

@@ -1,0 +1,132 @@
+"""From documents to a release: compile each, resolve the names between them, and fix the order."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+import orjson
+
+from admission.chain import Chain, PolicySettings, SettingsSpec, Strictness
+from admission.documents.document import Document
+from admission.errors import Invalid, PolicyError
+from admission.identity import Identity, Names
+from admission.registry import Compiled, compile_document
+from admission.release import Release, Step
+from admission.rule import Companion, Exemption, Mode, Program
+from admission.values import Path
+
+Value = TypeVar("Value")
+
+
+def compile_release(
+    documents: Iterable[Document],
+    number: int = 0,
+    *,
+    previous: Release | None = None,
+    lenient: bool = False,
+    mode: Mode | None = None,
+) -> Release:
+    """Raises Invalid with every mistake. `mode` overrides that of every step that is not off."""
+    known = previous.compiled if previous else {}
+    compiled: dict[bytes, Compiled] = {}
+    seen: dict[Identity, Document] = {}
+    errors: list[PolicyError] = []
+    for document in documents:
+        digest = hashlib.sha256(orjson.dumps(document.body)).digest()
+        try:
+            one = known.get(digest) or compile_document(document, lenient=lenient)
+        except Invalid as invalid:
+            errors += invalid.errors
+            continue
+        if one.identity in seen:
+            errors.append(given_twice(seen[one.identity], document))
+        seen[one.identity] = document
+        compiled[digest] = one if one.document is document else replace(one, document=document)
+    if errors:
+        raise Invalid(errors)
+    return _Linker(compiled, mode).link(number)
+
+
+def given_twice(first: Document, second: Document) -> PolicyError:
+    where = f", here and at {first.place()}" if first.place() else ""
+    return second.locate(PolicyError(f"it is given twice{where}", fix="remove or rename one of them"))
+
+
+class _Linker:
+    def __init__(self, compiled: dict[bytes, Compiled], mode: Mode | None) -> None:
+        self.compiled = compiled
+        self.mode = mode
+        self.ordered = sorted(compiled.values(), key=lambda one: (one.identity.name, one.identity))
+        self.errors: list[PolicyError] = []
+        self.warnings = [warning for one in self.ordered for warning in one.warnings]
+        companions = [companion for _, companion in self._all(Companion)]
+        self.programs = {
+            one.identity: self._linked(one, value, companions) for one, value in self._all(Program)
+        }
+        self.names = Names(self.programs)
+        self.settings: dict[Identity, SettingsSpec] = {}
+
+    def link(self, number: int) -> Release:
+        self._read_settings()
+        chains = sorted(self._all(Chain), key=lambda pair: pair[1].spec.priority)
+        chained = [step for one, chain in chains for step in self._steps_of(one.document, chain)]
+        if self.errors:
+            raise Invalid(self.errors)
+        named = {step.policy for step in chained}
+        unnamed = [identity for identity in self.programs if identity not in named]
+        idle = tuple(i for i in unnamed if i in self.settings and self.settings[i].chained)
+        loose = [self._policy_step(identity, Strictness()) for identity in unnamed if identity not in idle]
+        # Tenants' policies come first, so that they cannot undo an administrator's steps.
+        steps = (*(s for s in loose if s.namespace), *chained, *(s for s in loose if not s.namespace))
+        exemptions = tuple(exemption for _, exemption in self._all(Exemption))
+        return Release(number, steps, exemptions, self.compiled, tuple(self.warnings), idle)
+
+    def _all(self, kind: type[Value]) -> list[tuple[Compiled, Value]]:
+        return [(one, one.value) for one in self.ordered if isinstance(one.value, kind)]
+
+    def _linked(self, one: Compiled, program: Program, companions: list[Companion]) -> Program:
+        try:
+            linked = program.link(companions) if program.link else program
+        except PolicyError as error:
+            self.errors.append(one.document.locate(error))
+            return program
+        self.warnings += (one.document.locate(w) for w in linked.warnings if w not in program.warnings)
+        return linked
+
+    def _read_settings(self) -> None:
+        path = ("spec", "policy")
+        for one, settings in self._all(PolicySettings):
+            identity = self._resolve(settings.spec.policy, one.document, path)
+            if identity in self.settings:
+                error = PolicyError(f"{identity} has settings already", fix="keep one of the two", path=path)
+                self.errors.append(one.document.locate(error))
+            elif identity:
+                self.settings[identity] = settings.spec
+
+    def _steps_of(self, document: Document, chain: Chain) -> Iterator[Step]:
+        named: set[Identity] = set()
+        for index, spec in enumerate(chain.spec.steps):
+            path = ("spec", "steps", index, "policy")
+            if spec.plugin:
+                yield Step(spec.name or spec.plugin, chain.plugins[index], self._forced(spec), None, chain)
+            elif identity := self._resolve(spec.policy or "", document, path):
+                if identity in named:
+                    error = PolicyError(f"the chain names {identity} twice", fix="remove one", path=path)
+                    self.errors.append(document.locate(error))
+                named.add(identity)
+                yield self._policy_step(identity, spec, chain)
+
+    def _policy_step(self, identity: Identity, own: Strictness, chain: Chain | None = None) -> Step:
+        strictness = own.over(self.settings[identity]) if identity in self.settings else own
+        return Step(identity.short, self.programs[identity], self._forced(strictness), identity, chain)
+
+    def _forced(self, strictness: Strictness) -> Strictness:
+        return strictness.forced(self.mode) if self.mode else strictness
+
+    def _resolve(self, reference: str, document: Document, path: Path) -> Identity | None:
+        try:
+            return self.names.resolve(reference)
+        except PolicyError as error:
+            self.errors.append(document.locate(error.below(*path)))
+            return None

@@ -1,0 +1,1 @@
+"""Built-in plugins. Each module has one, as PLUGIN, and imports no other."""

@@ -1,0 +1,1 @@
+"""The policy kinds, a subpackage for each family."""

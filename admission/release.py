@@ -1,0 +1,112 @@
+"""A compiled release: its steps in their one order, indexed by what a request is for."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from admission.chain import Chain, Strictness
+from admission.cluster.queries import Read
+from admission.errors import PolicyError
+from admission.identity import Identity
+from admission.registry import Compiled
+from admission.review import Phase, Route
+from admission.rule import Exemption, FailurePolicy, Mode, Program, Rule
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    name: str
+    """A plugin step's name, or a policy's `[namespace/]name`."""
+    program: Program
+    strictness: Strictness
+    policy: Identity | None = None
+    chain: Chain | None = None
+
+    @property
+    def namespace(self) -> str:
+        """The namespace that a namespaced policy is confined to."""
+        return self.policy.namespace if self.policy else ""
+
+    @property
+    def failure_policy(self) -> FailurePolicy:
+        return self.strictness.failure_policy or self.program.failure_policy
+
+    def modes(self, rule: Rule) -> set[Mode]:
+        """The modes that a rule has in one namespace or another."""
+        return {self.strictness.mode or rule.mode, *self.strictness.namespace_modes.values()}
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    """A rule that a route can meet, with all that is known before the object is read."""
+
+    step: Step
+    rule: Rule
+    mode: Mode | None
+    """The step's mode in this namespace, if it overrides the rule's."""
+    exemptions: tuple[Exemption, ...]
+
+
+class Release:
+    """Immutable, and safe to share between threads. `linking.compile_release` makes one."""
+
+    def __init__(
+        self,
+        number: int = 0,
+        steps: tuple[Step, ...] = (),
+        exemptions: tuple[Exemption, ...] = (),
+        compiled: dict[bytes, Compiled] | None = None,
+        warnings: tuple[PolicyError, ...] = (),
+        idle: tuple[Identity, ...] = (),
+    ) -> None:
+        self.number = number
+        self.steps = steps
+        self.exemptions = exemptions
+        self.compiled = compiled or {}
+        """Its documents by digest, so that the next release compiles only what changed."""
+        self.warnings = warnings
+        self.idle = idle
+        """Policies that are off because no chain names them any more."""
+        self.plan = lru_cache(maxsize=8192)(self._plan)
+        self._for_resource = lru_cache(maxsize=1024)(self._find_for_resource)
+
+    def active_rules(self) -> list[tuple[Step, Rule]]:
+        """Every rule that is not off in all namespaces."""
+        pairs = ((step, rule) for step in self.steps for rule in step.program.rules)
+        return [(step, rule) for step, rule in pairs if step.modes(rule) != {Mode.OFF}]
+
+    def reads(self) -> frozenset[Read]:
+        """What this release is known to read from the cluster."""
+        active = self.active_rules()
+        scopes = {step.chain.spec.scope.reads for step, _ in active if step.chain}
+        return frozenset().union(*scopes, *(r.reads for _, r in active), *(e.reads for e in self.exemptions))
+
+    def planned(self, step: Step, rule: Rule, route: Route) -> Planned:
+        exemptions = tuple(e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))
+        return Planned(step, rule, step.strictness.mode_in(route.namespace), exemptions)
+
+    def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
+        candidates = self._for_resource(phase, route._replace(namespace=""))
+        return tuple(self.planned(s, rule, route) for s, rule in candidates if not route_miss(s, rule, route))
+
+    def _find_for_resource(self, phase: Phase, route: Route) -> tuple[tuple[Step, Rule], ...]:
+        return tuple(
+            (step, rule)
+            for step in self.steps
+            for rule in step.program.rules
+            if rule.phase is phase and any(target.accepts_resource(route) for target in rule.targets)
+        )
+
+
+def route_miss(step: Step, rule: Rule, route: Route) -> str | None:
+    """Why no request on this route meets the rule, or None if one can."""
+    if step.namespace and (step.namespace != route.namespace or not route.namespaced):
+        return f"the policy is for the namespace {step.namespace}"
+    if (step.strictness.mode_in(route.namespace) or rule.mode) is Mode.OFF:
+        return "the step is off"
+    if not any(target.accepts(route) for target in rule.targets):
+        what = "/".join(filter(None, (route.resource, route.subresource)))
+        where = f" in {route.namespace}" if route.namespaced else ""
+        return f"the rule does not cover {route.operation} of {what} ({route.kind}){where}"
+    if step.chain and not step.chain.spec.scope.accepts(route):
+        return f"the request is outside the scope of the chain {step.chain.name}"
+    return None

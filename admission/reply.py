@@ -1,0 +1,83 @@
+"""A decision as the apiserver and kubectl need it. Every message for a client is worded here."""
+
+import base64
+import re
+from collections.abc import Iterator
+
+import orjson
+
+from admission.decision import Decision, Result
+from admission.rule import Mode, Status
+from admission.values import JsonObject
+
+MAX_LINES = 1000
+MAX_LINE_LENGTH = 4096
+
+_CONTROL = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
+_AUDIT_KEY = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
+
+
+def response(decision: Decision) -> JsonObject:
+    """The `response` of an AdmissionReview."""
+    reply: JsonObject = {"uid": decision.review.uid, "allowed": decision.allowed}
+    if decision.denials:
+        first = min(decision.denials, key=lambda result: result.status is Status.ERROR).outcome
+        reply |= refusal(decision.review.uid, denial_message(decision), first.code, first.reason)
+    elif decision.patch:
+        reply |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(decision.patch)).decode()}
+    if decision.notable:
+        if texts := warnings(decision):
+            reply["warnings"] = texts
+        if annotations := _audit_annotations(decision):
+            reply["auditAnnotations"] = annotations
+    return reply
+
+
+def refusal(uid: str, message: str, code: int, reason: str) -> JsonObject:
+    status = {"status": "Failure", "message": message, "code": code, "reason": reason}
+    return {"uid": uid, "allowed": False, "status": status}
+
+
+def denial_message(decision: Decision) -> str:
+    lines = _bounded([line for result in decision.denials for line in _findings(result)])
+    if len(lines) == 1:
+        return f"{lines[0]} (decision {decision.id})"
+    return "\n".join((f"{len(lines)} violations (decision {decision.id}):", *(f"- {line}" for line in lines)))
+
+
+def warnings(decision: Decision) -> list[str]:
+    return _bounded([text for result in decision.notable for text in _warnings_of(result)])
+
+
+def one_line(text: str) -> str:
+    """The apiserver drops a warning that holds a control character, and a terminal would obey one."""
+    text = _CONTROL.sub(" ", text[: MAX_LINE_LENGTH + 1]).strip()
+    return text if len(text) <= MAX_LINE_LENGTH else f"{text[: MAX_LINE_LENGTH - 3]}..."
+
+
+def _warnings_of(result: Result) -> Iterator[str]:
+    yield from result.outcome.warnings
+    if not result.denies:
+        yield from _findings(result)
+    if result.patch and result.mode is Mode.WARN:
+        paths = ", ".join(dict.fromkeys(operation["path"] for operation in result.patch))
+        yield f"[{result.title}] would change {paths}"
+
+
+def _findings(result: Result) -> Iterator[str]:
+    lead = "could not be checked: " if result.status is Status.ERROR else ""
+    return (f"[{result.title}] {lead}{violation}" for violation in result.outcome.violations)
+
+
+def _bounded(texts: list[str]) -> list[str]:
+    lines = list(dict.fromkeys(filter(None, map(one_line, texts[:MAX_LINES]))))
+    return [*lines, f"and {len(texts) - MAX_LINES} more"] if len(texts) > MAX_LINES else lines
+
+
+def _audit_annotations(decision: Decision) -> dict[str, str]:
+    return {
+        key: str(value)
+        for result in decision.notable
+        for key, value in (result.outcome.audit_annotations or {}).items()
+        if _AUDIT_KEY.fullmatch(key)
+    }
