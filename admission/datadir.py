@@ -1,0 +1,46 @@
+"""What lies where in the data folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+VARIABLE = "GATEHOUSE_DATA_DIR"
+DEFAULT = Path(".gatehouse")
+
+
+@dataclass(frozen=True, slots=True)
+class DataDir:
+    root: Path
+
+    @classmethod
+    def from_environment(cls) -> "DataDir":
+        return cls(Path(os.environ.get(VARIABLE) or DEFAULT).resolve())
+
+    @property
+    def database(self) -> Path:
+        return self.root / "gatehouse.sqlite3"
+
+    @property
+    def secret_key(self) -> Path:
+        return self.root / "secret-key"
+
+    @property
+    def broker(self) -> Path:
+        return self.root / "broker"
+
+    @property
+    def release_copy(self) -> Path:
+        return self.root / "release.json"
+
+    @property
+    def spool(self) -> Path:
+        return self.root / "spool"
+
+    @property
+    def tls(self) -> Path:
+        return self.root / "tls"
+
+    @property
+    def run(self) -> Path:
+        """State of running processes, which means nothing after they stop."""
+        return self.root / "run"

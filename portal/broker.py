@@ -1,0 +1,43 @@
+"""The Celery application. The portal sends tasks by name; `tasks` defines them."""
+
+import os
+from functools import cache
+from typing import Any
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+
+
+@cache
+def celery_app() -> Celery:
+    app = Celery("gatehouse")
+    app.conf.update(
+        _transport(),
+        task_ignore_result=True,
+        task_acks_late=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+    )
+    return app
+
+
+def send(task: str, *arguments: Any) -> None:
+    """Raises kombu's OperationalError if the broker is away. Even a sent message may be lost."""
+    celery_app().send_task(task, args=arguments)
+
+
+def _transport() -> dict[str, Any]:
+    if settings.REDIS_URL:
+        options = {"socket_timeout": 5, "socket_connect_timeout": 2}
+        return {"broker_url": settings.REDIS_URL, "broker_transport_options": options}
+    queue = settings.DATA.broker / "queue"
+    queue.mkdir(parents=True, exist_ok=True)
+    folders = {"data_folder_in": queue, "data_folder_out": queue, "control_folder": queue.parent / "control"}
+    options = {name: str(folder) for name, folder in folders.items()} | {"polling_interval": 0.1}
+    return {"broker_url": "filesystem://", "broker_transport_options": options}

@@ -1,0 +1,51 @@
+"""The `gatehouse` command. Each module of `commands` is one subcommand, imported only when it runs."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from admission.errors import Invalid, PolicyError
+from portal.cli import commands
+
+BAD_INPUT = 2
+
+
+class BadInput(click.ClickException):
+    exit_code = BAD_INPUT
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.removesuffix("_") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = "import_" if cmd_name == "import" else cmd_name
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{module}").command
+        for parameter in command.params:
+            if isinstance(parameter, click.Option) and parameter.envvar is None:
+                flag = max(parameter.opts, key=len).lstrip("-")
+                parameter.envvar = f"GATEHOUSE_{flag.upper().replace('-', '_')}"
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Invalid, PolicyError) as problem:
+            for error in problem.errors if isinstance(problem, Invalid) else (problem,):
+                click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="kube-gatehouse")
+def main() -> None:
+    """A Kubernetes admission controller with ordered policies, a decision log and a portal.
+
+    Every flag has a twin in the environment: --data-dir is GATEHOUSE_DATA_DIR.
+
+    Exit status: 0 fine, 1 violations or failed tests, 2 bad input.
+    """

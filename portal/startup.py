@@ -1,0 +1,44 @@
+"""Bring up Django on a data folder."""
+
+import fcntl
+import os
+import secrets
+
+import django
+
+from admission.datadir import DataDir
+
+
+class NoStore(Exception):
+    """A command that only reads was pointed at a folder with nothing in it."""
+
+
+def start(*, create: bool = False, migrate: bool = True) -> None:
+    """The embedded database is migrated here. One given by DATABASE_URL is, only when it is empty."""
+    data = DataDir.from_environment()
+    if not create and not os.environ.get("DATABASE_URL") and not data.database.exists():
+        raise NoStore(f"{data.root} holds no Gatehouse data; give --data-dir, or import or serve first")
+    data.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+    with (data.root / "setup.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not data.secret_key.exists() or not data.secret_key.stat().st_size:
+            data.secret_key.touch(mode=0o600)
+            data.secret_key.write_text(secrets.token_urlsafe(50))
+        django.setup()
+        if migrate:
+            _migrate()
+
+
+def _migrate() -> None:
+    from django.core.management import call_command
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return
+    if connection.vendor != "sqlite" and executor.loader.applied_migrations:
+        # Other replicas may be running on it, so an upgrade is the operator's call.
+        raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")
+    call_command("migrate", verbosity=0, interactive=False)

@@ -1,0 +1,1 @@
+"""Drafts of policies, chains and exceptions, and the releases made from them."""

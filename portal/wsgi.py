@@ -1,0 +1,8 @@
+"""The portal's WSGI entry."""
+
+import os
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+application = get_wsgi_application()
