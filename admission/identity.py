@@ -24,6 +24,10 @@ class Identity(NamedTuple):
     def full(self) -> str:
         return f"{self.kind}.{self.group}/{self.short}"
 
+    @property
+    def references(self) -> set[str]:
+        return {self.name, self.short, str(self), self.full}
+
 
 class Names:
     """Resolves `name`, `namespace/name`, `Kind/[namespace/]name` and `Kind.group/[namespace/]name`."""
@@ -31,7 +35,7 @@ class Names:
     def __init__(self, identities: Iterable[Identity]) -> None:
         self._named: dict[str, list[Identity]] = defaultdict(list)
         for identity in identities:
-            for reference in {identity.name, identity.short, str(identity), identity.full}:
+            for reference in identity.references:
                 self._named[reference].append(identity)
 
     def resolve(self, reference: str) -> Identity:

@@ -14,7 +14,7 @@ from admission.identity import Identity, Names
 from admission.registry import Compiled, compile_document
 from admission.release import Release, Step
 from admission.rule import Companion, Exemption, Mode, Program
-from admission.values import Path
+from admission.values import dig_list
 
 Value = TypeVar("Value")
 
@@ -51,6 +51,21 @@ def compile_release(
 def given_twice(first: Document, second: Document) -> PolicyError:
     where = f", here and at {first.place()}" if first.place() else ""
     return second.locate(PolicyError(f"it is given twice{where}", fix="remove or rename one of them"))
+
+
+def resolve_steps(chain: Document, names: Names, errors: list[PolicyError]) -> dict[int, Identity]:
+    """The policies that a valid chain names, by position. Mistakes are added to `errors`."""
+    policies: dict[int, Identity] = {}
+    for index, step in enumerate(dig_list(chain.body, "spec", "steps")):
+        if not step.get("policy"):
+            continue
+        try:
+            if (identity := names.resolve(step["policy"])) in policies.values():
+                raise PolicyError(f"the chain names {identity} twice", fix="remove one")
+            policies[index] = identity
+        except PolicyError as error:
+            errors.append(chain.locate(error.below("spec", "steps", index, "policy")))
+    return policies
 
 
 class _Linker:
@@ -97,25 +112,23 @@ class _Linker:
     def _read_settings(self) -> None:
         path = ("spec", "policy")
         for one, settings in self._all(PolicySettings):
-            identity = self._resolve(settings.spec.policy, one.document, path)
+            try:
+                identity = self.names.resolve(settings.spec.policy)
+            except PolicyError as unknown:
+                self.errors.append(one.document.locate(unknown.below(*path)))
+                continue
             if identity in self.settings:
                 error = PolicyError(f"{identity} has settings already", fix="keep one of the two", path=path)
                 self.errors.append(one.document.locate(error))
-            elif identity:
-                self.settings[identity] = settings.spec
+            self.settings[identity] = settings.spec
 
     def _steps_of(self, document: Document, chain: Chain) -> Iterator[Step]:
-        named: set[Identity] = set()
+        policies = resolve_steps(document, self.names, self.errors)
         for index, spec in enumerate(chain.spec.steps):
-            path = ("spec", "steps", index, "policy")
             if spec.plugin:
                 yield Step(spec.name or spec.plugin, chain.plugins[index], self._forced(spec), None, chain)
-            elif identity := self._resolve(spec.policy or "", document, path):
-                if identity in named:
-                    error = PolicyError(f"the chain names {identity} twice", fix="remove one", path=path)
-                    self.errors.append(document.locate(error))
-                named.add(identity)
-                yield self._policy_step(identity, spec, chain)
+            elif index in policies:
+                yield self._policy_step(policies[index], spec, chain)
 
     def _policy_step(self, identity: Identity, own: Strictness, chain: Chain | None = None) -> Step:
         strictness = own.over(self.settings[identity]) if identity in self.settings else own
@@ -123,10 +136,3 @@ class _Linker:
 
     def _forced(self, strictness: Strictness) -> Strictness:
         return strictness.forced(self.mode) if self.mode else strictness
-
-    def _resolve(self, reference: str, document: Document, path: Path) -> Identity | None:
-        try:
-            return self.names.resolve(reference)
-        except PolicyError as error:
-            self.errors.append(document.locate(error.below(*path)))
-            return None

@@ -6,8 +6,12 @@ from typing import Any
 
 from celery import Celery
 from django.conf import settings
+from kombu import Queue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+
+QUICK_QUEUE = "gatehouse"
+SLOW_QUEUE = "gatehouse-slow"
 
 
 @cache
@@ -15,6 +19,8 @@ def celery_app() -> Celery:
     app = Celery("gatehouse")
     app.conf.update(
         _transport(),
+        task_default_queue=QUICK_QUEUE,
+        task_queues=(Queue(QUICK_QUEUE), Queue(SLOW_QUEUE, routing_key=SLOW_QUEUE)),
         task_ignore_result=True,
         task_acks_late=True,
         task_publish_retry=False,
@@ -27,9 +33,9 @@ def celery_app() -> Celery:
     return app
 
 
-def send(task: str, *arguments: Any) -> None:
+def send(task: str, *arguments: Any, slow: bool = False) -> None:
     """Raises kombu's OperationalError if the broker is away. Even a sent message may be lost."""
-    celery_app().send_task(task, args=arguments)
+    celery_app().send_task(task, args=arguments, queue=SLOW_QUEUE if slow else QUICK_QUEUE)
 
 
 def _transport() -> dict[str, Any]:

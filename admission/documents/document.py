@@ -20,6 +20,8 @@ class Document:
     first_line: int = 1
     within: Path = ()
     warnings: tuple[PolicyError, ...] = ()
+    edited: bool = False
+    """Whether the body has been changed since, so that the origin serves only to find lines."""
 
     @property
     def api_version(self) -> str:
@@ -48,8 +50,12 @@ class Document:
     @property
     def text(self) -> str:
         """The author's own YAML, comments included, where there is one."""
-        own = self.origin and not self.within and not self.origin.lstrip().startswith(("{", "---"))
-        return self.origin if own else dump_value(self.body)
+        whole = self.origin and not self.within and not self.edited
+        return (
+            self.origin
+            if whole and not self.origin.lstrip().startswith(("{", "---"))
+            else dump_value(self.body)
+        )
 
     def line(self, path: Path = ()) -> int:
         """The line of a field in the source, or 0 for a document with no text."""

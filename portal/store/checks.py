@@ -1,0 +1,42 @@
+"""What an author should know before a release goes live, and what must stop it."""
+
+from dataclasses import dataclass, field
+
+from admission.cluster.connection import Connection
+from admission.errors import PolicyError
+from admission.identity import Identity
+from admission.release import Release
+from portal.store.contents import Contents
+from portal.store.models import Step
+
+
+@dataclass
+class Findings:
+    warnings: list[str] = field(default_factory=list)
+    blockers: list[PolicyError] = field(default_factory=list)
+
+
+def review(release: Release, live: Contents, changed: set[Identity], connection: Connection) -> Findings:
+    found = Findings()
+    found.warnings += _switched_off(release, live, changed)
+    found.warnings += _ahead_of_their_chain(release, changed)
+    return found
+
+
+def _switched_off(release: Release, live: Contents, changed: set[Identity]) -> list[str]:
+    chains_changed = any(identity.kind == "Chain" for identity in changed)
+    return [
+        f"{identity} is off: no chain names it any more; add it to a chain, or remove it"
+        for identity in release.idle
+        if chains_changed or identity in changed
+    ]
+
+
+def _ahead_of_their_chain(release: Release, changed: set[Identity]) -> list[str]:
+    named = dict(Step.objects.exclude(policy="").values_list("policy", "chain__name"))
+    return [
+        f"{step.policy} will run by itself: the draft of the chain {named[reference]} that names it is left out"
+        for step in release.steps
+        if step.policy in changed and step.policy and not step.chain
+        for reference in step.policy.references & named.keys()
+    ]

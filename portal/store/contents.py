@@ -1,0 +1,46 @@
+"""A set of revisions, such as a release or the drafts, as the documents that it stands for."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from admission.documents.document import Document
+from admission.identity import Identity
+from admission.registry import API_VERSION
+from admission.values import JsonObject
+from portal.store.models import Revision
+
+
+@dataclass(frozen=True)
+class Contents:
+    revisions: dict[Identity, Revision] = field(default_factory=dict)
+    chained: frozenset[Identity] = frozenset()
+    """Policies that a chain has named, and that therefore run nowhere else."""
+
+    def with_revisions(self, revisions: Iterable[Revision]) -> "Contents":
+        merged = self.revisions | {revision.entry.identity: revision for revision in revisions}
+        present = {identity: revision for identity, revision in merged.items() if not revision.removed}
+        declared = {identity for identity, revision in present.items() if revision.settings.get("chained")}
+        return Contents(present, frozenset(self.chained & present.keys() | declared))
+
+    def documents(self) -> Iterator[Document]:
+        """In a fixed order, with a PolicySettings after each policy that has something stored beside it."""
+        for identity, revision in sorted(self.revisions.items(), key=lambda pair: _order(pair[0])):
+            yield revision.document()
+            if settings := revision.settings | ({"chained": True} if identity in self.chained else {}):
+                yield Document(settings_body(identity, settings))
+
+
+def settings_body(identity: Identity, settings: JsonObject) -> JsonObject:
+    # Policies of different kinds or namespaces may share a name; their settings may not.
+    name = f"{identity.name[:200]}-{hashlib.sha256(identity.full.encode()).hexdigest()[:8]}"
+    spec = {"policy": identity.full, **{key: _sorted(settings[key]) for key in sorted(settings)}}
+    return {"apiVersion": API_VERSION, "kind": "PolicySettings", "metadata": {"name": name}, "spec": spec}
+
+
+def _sorted(value: object) -> object:
+    return dict(sorted(value.items())) if isinstance(value, dict) else value
+
+
+def _order(identity: Identity) -> tuple[bool, str, Identity]:
+    return identity.kind == "Chain", identity.name, identity

@@ -1,0 +1,33 @@
+"""The installation's own row."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from django.db import transaction
+
+from admission.cluster.connection import Connection
+from portal.store.models import Installation
+
+
+def installation_id() -> str:
+    """Made with the database, so that two installations never share one."""
+    return Installation.objects.get_or_create(pk=1)[0].key
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A transaction in which nobody else saves or publishes."""
+    with transaction.atomic():
+        Installation.objects.select_for_update().get_or_create(pk=1)
+        yield
+
+
+def remember_hosts(connection: Connection) -> None:
+    Installation.objects.update_or_create(pk=1, defaults={"allowed_hosts": list(connection.allowed_hosts)})
+
+
+def with_known_hosts(connection: Connection) -> Connection:
+    """The connection, with the server's allowed hosts if it has none of its own."""
+    hosts = Installation.objects.values_list("allowed_hosts", flat=True).first() or ()
+    return replace(connection, allowed_hosts=connection.allowed_hosts or tuple(hosts))

@@ -1,0 +1,170 @@
+"""Drafts, their immutable revisions, and releases. `drafts` and `publishing` do all the writing."""
+
+import secrets
+from typing import Any, ClassVar
+
+import orjson
+from django.db import models
+from django.utils import timezone
+
+from admission.documents.document import Document
+from admission.identity import Identity
+from admission.registry import Role
+from admission.rule import FailurePolicy, Mode
+
+MODES = [(mode.value, mode.value) for mode in Mode]
+FAILURE_POLICIES = [(policy.value, policy.value) for policy in FailurePolicy]
+
+
+class Immutable(models.Model):
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise TypeError(f"{self} is immutable")
+        super().save(*args, **kwargs)
+
+
+def new_installation_id() -> str:
+    return secrets.token_hex(5)
+
+
+class Installation(models.Model):
+    """One row. Writers lock it, so that saves and publishes happen one at a time."""
+
+    key = models.CharField(max_length=32, default=new_installation_id)
+    allowed_hosts = models.JSONField(default=list)
+    """Those of the last server that started, for commands that are not told."""
+
+
+class Entry(models.Model):
+    """A named document, whose latest revision is its draft. It outlives its removal, for the history."""
+
+    role = models.CharField(max_length=16, choices=[(role.value, role.value) for role in Role])
+    group = models.CharField(max_length=253)
+    kind = models.CharField(max_length=63)
+    namespace = models.CharField(max_length=63, blank=True)
+    name = models.CharField(max_length=253)
+    draft = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ("name", "namespace", "kind", "group")
+        constraints = (
+            models.UniqueConstraint(fields=("group", "kind", "namespace", "name"), name="one_entry"),
+        )
+        verbose_name_plural = "entries"
+
+    def __str__(self) -> str:
+        return str(self.identity)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.group, self.kind, self.namespace, self.name)
+
+
+class Revision(Immutable):
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    text = models.TextField(blank=True)
+    body = models.TextField(blank=True)
+    """JSON, kept as text because PostgreSQL's jsonb would reorder keys. Empty for a removal."""
+    settings = models.JSONField(default=dict)
+    """The mode and failure policy that are stored beside a policy, as in a PolicySettings spec."""
+    author = models.CharField(max_length=253, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (models.UniqueConstraint(fields=("entry", "number"), name="one_revision"),)
+
+    def __str__(self) -> str:
+        return f"{self.entry}, revision {self.number}"
+
+    @property
+    def removed(self) -> bool:
+        return not self.body
+
+    def document(self) -> Document:
+        return Document(orjson.loads(self.body), origin=self.text)
+
+
+class _Present(models.Manager[Any]):
+    """The entries of some roles that have not been removed."""
+
+    def __init__(self, *roles: Role) -> None:
+        super().__init__()
+        self.roles = roles
+
+    def get_queryset(self) -> models.QuerySet[Any]:
+        return (
+            super().get_queryset().filter(role__in=self.roles).exclude(draft__body="").select_related("draft")
+        )
+
+
+class Policy(Entry):
+    objects: ClassVar[models.Manager["Policy"]] = _Present(Role.POLICY, Role.COMPANION)
+
+    class Meta:
+        proxy = True
+        verbose_name_plural = "policies"
+
+
+class ExceptionEntry(Entry):
+    objects: ClassVar[models.Manager["ExceptionEntry"]] = _Present(Role.EXCEPTION)
+
+    class Meta:
+        proxy = True
+        verbose_name = "exception"
+
+
+class Chain(Entry):
+    objects: ClassVar[models.Manager["Chain"]] = _Present(Role.CHAIN)
+
+    class Meta:
+        proxy = True
+
+
+class Step(models.Model):
+    """A step of a chain's draft. The rows are rewritten with each revision of the chain."""
+
+    chain = models.ForeignKey(Chain, models.CASCADE, related_name="steps")
+    position = models.PositiveIntegerField()
+    plugin = models.CharField(max_length=253, blank=True)
+    policy = models.CharField(max_length=700, blank=True)
+    name = models.CharField(max_length=253, blank=True)
+    config = models.TextField(blank=True)
+    mode = models.CharField(max_length=16, blank=True, choices=MODES)
+    namespace_modes = models.TextField(blank=True)
+    failure_policy = models.CharField(max_length=16, blank=True, choices=FAILURE_POLICIES)
+
+    class Meta:
+        ordering = ("chain_id", "position")
+
+    def __str__(self) -> str:
+        return self.name or self.plugin or self.policy
+
+
+class Release(Immutable):
+    number = models.PositiveIntegerField(primary_key=True)
+    author = models.CharField(max_length=253, blank=True)
+    note = models.CharField(max_length=500, blank=True)
+    restores = models.PositiveIntegerField(null=True)
+    """For a rollback, the release whose contents it has. 0 is the empty one."""
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-number",)
+
+    def __str__(self) -> str:
+        return f"Release {self.number}"
+
+
+class ReleaseItem(Immutable):
+    release = models.ForeignKey(Release, models.PROTECT, related_name="items")
+    revision = models.ForeignKey(Revision, models.PROTECT, related_name="items")
+    chained = models.BooleanField(default=False)
+    """Whether a chain has named this policy, in this release or one that it was built on."""
+
+    def __str__(self) -> str:
+        return str(self.revision)
