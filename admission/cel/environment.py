@@ -1,0 +1,54 @@
+"""The compiler's front door."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from admission.cel.checks import CallSite, Checker, LateChecker
+from admission.cel.emit import emit
+from admission.cel.grammar import parse
+from admission.cel.scope import Scope
+from admission.cel.tree import Mistake, Node
+from admission.limits import Deadline
+
+
+class Evaluate(Protocol):
+    def __call__(self, variables: Mapping[str, Any], deadline: Deadline | None = None, /) -> Any: ...
+
+
+class Program:
+    """A compiled expression. Call it, from any thread, as `program(variables)` or with a deadline too.
+
+    Each use of a variable is `variables[name]`, so a dict with `__missing__` makes them lazy.
+
+    variables    the names that it reads
+    paths        the longest constant path of each read, such as `("request", "userInfo", "groups")`
+    calls        every call of a library function, innermost first
+    result_type  the Python class of the result, or None where it depends on the input
+    """
+
+    # With `__call__` in a slot, a call goes straight to the generated function.
+    __slots__ = ("__call__", "calls", "paths", "result_type", "source", "variables")
+
+    def __init__(self, source: str, run: Evaluate, result_type: type | None, checker: Checker) -> None:
+        self.__call__: Evaluate = run
+        self.source = source
+        self.result_type = result_type
+        self.paths: frozenset[tuple[str, ...]] = frozenset(checker.paths)
+        self.variables = frozenset(path[0] for path in self.paths)
+        self.calls: tuple[CallSite, ...] = tuple(checker.calls)
+
+
+class Environment(Scope):
+    """Variables and libraries, fixed once made. Start from STANDARD or KUBERNETES and `extend` it."""
+
+    def compile(self, source: str, root: Node | None = None, *, checked: bool = True) -> Program:
+        """Raises PolicyError. `root` is a rewritten tree of `source`, to compile in its place.
+
+        Without `checked`, an unknown name or a wrong argument count fails only when it is evaluated.
+        """
+        checker = Checker(self) if checked else LateChecker(self)
+        try:
+            run, result_type = emit(checker.check(root or parse(source)))
+        except Mistake as mistake:
+            raise mistake.located(source) from None
+        return Program(source, run, result_type, checker)
