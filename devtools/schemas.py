@@ -68,7 +68,7 @@ def field_facts(schema: JsonObject, types: JsonObject) -> JsonObject:
     if (list_type := schema.get("x-kubernetes-list-type", implied)) != "atomic":
         facts["list"] = list_type
     if list_type == "map":
-        properties = types[inner]["properties"]
+        properties = types[facts["type"]]["properties"]
         keys = schema.get("x-kubernetes-list-map-keys", [patch_key])
         facts["keys"] = {key: properties.get(key, {}).get("default") for key in keys}
     return facts

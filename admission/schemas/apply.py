@@ -8,17 +8,15 @@ from admission.schemas import CUSTOM, Shape, shape_of
 from admission.values import Json, JsonObject, Path, format_path, same
 
 
-def apply_configuration(
-    obj: JsonObject, configuration: JsonObject, *, replace_atomic: bool = False
-) -> JsonObject:
-    """`obj` with the configuration merged in, or `obj` itself if nothing changes. A null clears a value.
+def apply_configuration(obj: JsonObject, configuration: JsonObject) -> JsonObject:
+    """`obj` with the configuration merged in, or `obj` itself if nothing changes.
 
-    Like the apiserver, this raises EvaluationError for a configuration that holds an atomic list, map or
-    struct. With `replace_atomic` such a value replaces the old one. Of a custom kind only the metadata
-    is known: elsewhere its maps merge and its lists are replaced.
+    Like the apiserver and Kyverno, this raises EvaluationError for a configuration that holds a null or an
+    atomic list, map or struct. Of a custom kind only the metadata is known: elsewhere its maps merge and
+    its lists are replaced.
     """
     shape = shape_of(obj)
-    if shape and not replace_atomic and (places := sorted(_atomic_places(configuration, shape, ""))):
+    if shape and (places := sorted(_atomic_places(configuration, shape, ""))):
         cause = f"may not mutate atomic arrays, maps or structs: {', '.join(places)}"
         raise EvaluationError(
             describe("invalid ApplyConfiguration", cause, "use patchType JSONPatch for these")
@@ -41,25 +39,17 @@ def _atomic_places(value: Json, shape: Shape, place: str) -> Iterator[str]:
 
 
 def _merge(current: Json, wanted: Json, shape: Shape, path: Path) -> Json:
+    if wanted is None:
+        fix = "use patchType JSONPatch to remove a field"
+        raise EvaluationError(describe(format_path(path), "an ApplyConfiguration cannot hold null", fix))
     if type(wanted) is dict and not shape.atomic:
         merged = dict(current) if type(current) is dict else {}
         for key, value in wanted.items():
-            below = shape.below(key)
-            if value is not None:
-                merged[key] = _merge(merged.get(key), value, below, (*path, key))
-            elif not _merges(merged.get(key), below):
-                merged.pop(key, None)
+            merged[key] = _merge(merged.get(key), value, shape.below(key), (*path, key))
         wanted = merged
     elif type(wanted) is list and shape.list_type != "atomic":
         wanted = _merge_list(current if type(current) is list else [], wanted, shape, path)
     return current if same(current, wanted) else wanted
-
-
-def _merges(current: Json, shape: Shape) -> bool:
-    """Whether a null merges into this value as an empty one would, and so leaves it alone."""
-    if type(current) is list:
-        return bool(current) and shape.list_type != "atomic"
-    return type(current) is dict and bool(current) and not shape.atomic
 
 
 def _merge_list(current: list[Json], wanted: list[Json], shape: Shape, path: Path) -> list[Json]:

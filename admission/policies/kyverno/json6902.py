@@ -72,7 +72,7 @@ def _operation(entry: Json, index: int) -> Operation:
 
 def _pointer(entry: JsonObject, field: str, index: int) -> Pointer:
     text = entry[field]
-    if not isinstance(text, str) or (text and "/" not in text):
+    if not isinstance(text, str) or text[:1] not in ("", "/"):
         raise PolicyError(
             f"{text!r} is not a JSON pointer", fix="write it like /spec/replicas", path=(index, field)
         )
@@ -120,7 +120,9 @@ def _child(parent: Json, key: str) -> Json:
 
 
 def _find(value: Json, pointer: Pointer) -> Json:
-    for key in pointer:
+    for depth, key in enumerate(pointer, 1):
+        if type(value) is list and depth < len(pointer) and not _INDEX.fullmatch(key):
+            return _MISSING
         value = _child(value, key)
     return value
 

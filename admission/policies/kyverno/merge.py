@@ -4,6 +4,7 @@ Lists merge by Kubernetes' merge keys in built-in kinds, and are replaced whole 
 patch does not name are left alone, and existing items keep their order.
 """
 
+import json
 from typing import Final
 
 from admission.errors import EvaluationError, describe
@@ -37,6 +38,9 @@ def _merge(current: Json, patch: Json, shape: Shape, path: Path) -> Json:
         raise _misfit(path, f"the patch has {_kind(patch)} where the resource has {_kind(current)}")
     if type(patch) is dict:
         return _merge_map(current, patch, shape, path)
+    if type(current) is str and type(patch) is not str:
+        # As in Kyverno, text stays text, which a variable that gives a number relies on.
+        patch = json.dumps(patch)
     merged = _merge_list(current or [], patch, shape, path) if type(patch) is list else patch
     return current if same(merged, current) else merged
 
@@ -86,11 +90,12 @@ def _merge_list(current: list[Json], patch: list[Json], shape: Shape, path: Path
 
 def _merge_by_key(items: list[Json], entries: list[Json], shape: Shape, path: Path) -> list[Json]:
     """A new item goes first or, if the patch names existing items ahead of it, right after those."""
-    position = 0
+    position, was_empty = 0, not items
     for entry in entries:
-        if type(entry) is not dict or entry.get(shape.patch_key) is None:
+        keyed = type(entry) is dict and entry.get(shape.patch_key) is not None
+        if not keyed and not was_empty:
             raise _misfit(path, f"each item of the patch needs the field {shape.patch_key!r}, its merge key")
-        twins = [index for index, item in enumerate(items) if _same_item(item, entry, shape)]
+        twins = [index for index, item in enumerate(items) if keyed and _same_item(item, entry, shape)]
         for index in twins:
             items[index] = _merge(items[index], entry, shape, (*path, index))
             if items[index] is not _DELETED:

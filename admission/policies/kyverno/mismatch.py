@@ -28,6 +28,8 @@ class Mismatch:
     """Kyverno names the enclosing map, not the field."""
     forbidden: bool = False
     """A negation anchor found its field."""
+    globally: bool = False
+    """This skip comes from a global anchor, with no list between."""
 
     def under(self, key: str | int) -> "Mismatch":
         self.path = (key, *self.path)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from admission.duration import try_duration
-from admission.quantity import try_quantity
+from admission.quantity import NANO, try_quantity
 from admission.values import Json
 from admission.wildcard import compile_wildcard
 
@@ -24,6 +24,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 _BOUND = r"[-+]?[0-9]+(?:\.[0-9]+)?[A-Za-z]*"
 _RANGE = re.compile(rf"({_BOUND})(!?)-({_BOUND})")
+_INTEGER = re.compile(r"[-+]?[0-9]+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
@@ -35,10 +36,11 @@ def compile_scalar(pattern: str | float | bool | None) -> Test:
         return lambda value: not value and not isinstance(value, dict | list)
     if isinstance(pattern, bool):
         return lambda value: value is pattern
+    syntax = _INTEGER if isinstance(pattern, int) else _NUMBER
 
     def equals(value: Json) -> bool:
         if type(value) is str:
-            return _NUMBER.fullmatch(value) is not None and float(value) == pattern
+            return syntax.fullmatch(value) is not None and float(value) == pattern
         return bool(value == pattern) and type(value) is not bool
 
     return equals
@@ -48,13 +50,15 @@ def compile_scalar(pattern: str | float | bool | None) -> Test:
 def _expression(text: str) -> Test:
     test = _any([_all([_term(term.strip(" ")) for term in choice.split("&")]) for choice in text.split("|")])
     if_true, if_false = test(True), test(False)
+    # Most values that pass are spelt out in the pattern.
+    spelt_out = {text, *filter(test, (choice.strip() for choice in text.split("|")))}
 
     def matches(value: Json) -> bool:
         if value is False:
             return if_false
         if value is True:
             return if_true
-        return value == text or test(value)
+        return (type(value) is str and value in spelt_out) or test(value)
 
     return matches
 
@@ -99,6 +103,8 @@ def _comparison(sign: str, operand: str) -> Test:
 
     def passes(value: Json) -> bool:
         kind = type(value)
+        if kind is int and quantity is not None:
+            return compare(value * NANO, quantity.nanos)
         if kind is str:
             text = value
         elif kind is int or value is None:
