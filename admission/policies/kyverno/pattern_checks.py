@@ -107,21 +107,22 @@ def in_rounds(gates: list[Check], anchored: list[Check], rest: list[Check]) -> C
     def check(value: Json) -> Mismatch | None:
         if type(value) is not dict:
             return Mismatch("a map", value)
-        # Fields are still tried after a gate has closed, since Kyverno notes the anchors that it meets there.
-        closed = None
-        for step in gates:
-            mismatch = step(value)
-            closed = closed or mismatch
+        # Anchored fields run even behind a closed gate, since Kyverno notes the anchors that it meets there.
+        results = [step(value) for step in gates]
+        if closed := next(filter(None, results), None):
+            for step in anchored:
+                step(value)
+            return closed
         skipped, passed = None, bool(gates)
         for step in anchored:
             if (mismatch := step(value)) is None:
                 passed = True
             elif mismatch.outcome != "skip" or mismatch.globally:
-                return closed or mismatch
+                return mismatch
             else:
                 skipped = mismatch
-        if closed or (skipped and not passed):
-            return closed or skipped
+        if skipped and not passed:
+            return skipped
         for step in rest:
             if (mismatch := step(value)) is not None:
                 return mismatch
