@@ -1,0 +1,209 @@
+"""From a parse tree to one callable."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise, takewhile
+from typing import cast
+
+from admission.errors import EvaluationError, LimitExceeded, suggest
+from admission.jmespath import nodes
+from admission.jmespath.functions import FUNCTIONS
+from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Rewrite, Surroundings
+from admission.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
+from admission.values import Json
+
+_CHAINS = ("field", "subexpression", "index_expression", "identity", "current")
+_NO_DOOR = cast(Surroundings, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """`search(root, door)` gives the result, or raises EvaluationError or Abort.
+
+    The root may be a dict whose `__missing__` loads a name or raises KeyError. `reads` holds the
+    paths from the root below which the expression looks; the empty path stands for the whole root.
+    """
+
+    source: str
+    search: Evaluator
+    reads: frozenset[FieldPath]
+
+    @property
+    def roots(self) -> frozenset[str]:
+        return frozenset(path[0] for path in self.reads if path)
+
+
+def compile_expression(source: str, rewrite: Rewrite | None = None) -> Expression:
+    """Raises PolicyError. `rewrite` may replace each run of keys that starts at the root."""
+    compiler = _Compiler(source, rewrite)
+    body = compiler.compile(_parse(source), at_root=True, strict=True)
+
+    def search(root: Json, door: Surroundings) -> Json:
+        try:
+            return body(root, door)
+        except CallFailed as error:
+            raise EvaluationError(f"in `{source[:200]}`, {error}") from None
+
+    return Expression(source, search if compiler.calls else body, frozenset(compiler.reads))
+
+
+_parse = lru_cache(maxsize=1024)(parse)
+
+
+def _steps(node: Node) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        step = pending.pop()
+        if step["type"] == "field" or step["type"] not in _CHAINS:
+            yield step
+        else:
+            pending += reversed(step["children"])
+
+
+def _leading_keys(steps: list[Node]) -> FieldPath:
+    return tuple(step["value"] for step in takewhile(lambda step: step["type"] == "field", steps))
+
+
+def _plain_path(node: Node) -> FieldPath:
+    """The keys of a node that is nothing but keys; otherwise empty."""
+    steps = list(_steps(node))
+    keys = _leading_keys(steps)
+    return keys if len(keys) == len(steps) else ()
+
+
+def _are_apart(paths: list[FieldPath], at_root: bool) -> bool:
+    """Whether these paths select separate parts of one value. Two names at the root may share parts."""
+    if not all(paths) or (at_root and len({path[0] for path in paths}) > 1):
+        return False
+    return all(second[: len(first)] != first for first, second in pairwise(sorted(paths)))
+
+
+class _Compiler:
+    def __init__(self, source: str, rewrite: Rewrite | None) -> None:
+        self.source = source
+        self.rewrite = rewrite
+        self.reads: set[FieldPath] = set()
+        self.constants: dict[Evaluator, Json] = {}
+        self.calls = 0
+        self.depth = 0
+
+    def compile(self, node: Node, at_root: bool = False, strict: bool = False) -> Evaluator:
+        self.depth += 1
+        if self.depth > MAX_EXPRESSION_DEPTH:
+            raise too_deep(self.source)
+        compiled = self.chain(node, at_root, strict) if node["type"] in _CHAINS else self.node(node, at_root)
+        self.depth -= 1
+        return compiled
+
+    def node(self, node: Node, at_root: bool) -> Evaluator:
+        children = node["children"]
+        match node["type"]:
+            case "literal":
+                return self.constant(node["value"])
+            case "index":
+                return nodes.index(node["value"])
+            case "slice":
+                if children[2] == 0:
+                    raise mistake(self.source, 0, "a slice has a step of 0")
+                return nodes.sliced(slice(*children))
+            case "pipe":
+                return nodes.pipe(self.compile(children[0], at_root), self.compile(children[1]))
+            case "or_expression":
+                return nodes.either(self.compile(children[0], at_root), self.compile(children[1], at_root))
+            case "and_expression":
+                return nodes.both(self.compile(children[0], at_root), self.compile(children[1], at_root))
+            case "not_expression":
+                return nodes.negation(self.compile(children[0], at_root))
+            case "comparator":
+                left, right = (self.compile(child, at_root) for child in children)
+                if node["value"] in ("eq", "ne") and type(text := self.constants.get(right)) is str:
+                    return nodes.equals_text(left, text, node["value"] == "eq")
+                return nodes.comparison(node["value"], left, right)
+            case "flatten":
+                return nodes.flatten(self.forgiving(children[0], at_root))
+            case "projection":
+                return self.project(self.compile(children[0], at_root), children[1])
+            case "value_projection":
+                return self.project(nodes.map_values(self.forgiving(children[0], at_root)), children[1])
+            case "filter_projection":
+                kept = nodes.filtered(self.forgiving(children[0], at_root), self.compile(children[2]))
+                return self.project(kept, children[1])
+            case "multi_select_list":
+                return self.select(children, at_root)
+            case "multi_select_dict":
+                values = self.select([pair["children"][0] for pair in children], at_root)
+                return nodes.select_map([pair["value"] for pair in children], values)
+            case "function_expression":
+                return self.call(node, at_root)
+        cause = "`&` belongs only before the expression that sort_by, min_by, max_by or map applies"
+        raise mistake(self.source, self.source.find("&"), cause, "write `&&` for a logical and")
+
+    def constant(self, value: Json) -> Evaluator:
+        compiled = nodes.constant(value)
+        self.constants[compiled] = value
+        return compiled
+
+    def chain(self, node: Node, at_root: bool, strict: bool) -> Evaluator:
+        steps = list(_steps(node))
+        keys = _leading_keys(steps)
+        rest = steps[len(keys) :]
+        if at_root and (keys or not rest):
+            keys = self.rewrite(keys) if self.rewrite and keys else keys
+            self.reads.add(keys)
+        strict_source = self.source if strict else None
+        if not rest:
+            return nodes.fields(keys, strict_source) if keys else nodes.current
+        compiled: list[str | Evaluator] = list(keys)
+        for step in rest:
+            is_key = step["type"] == "field"
+            compiled.append(step["value"] if is_key else self.compile(step, at_root and not compiled))
+        return nodes.chain(compiled, strict_source)
+
+    def forgiving(self, node: Node, at_root: bool) -> Evaluator:
+        """Go's `[]`, `[?...]` and `.*` give null when a function on their left fails."""
+        calls_before = self.calls
+        compiled = self.compile(node, at_root)
+        return nodes.null_on_failure(compiled) if self.calls > calls_before else compiled
+
+    def project(self, items: Evaluator, each: Node) -> Evaluator:
+        if keys := _plain_path(each):
+            return nodes.key_projection(items, keys)
+        return nodes.projection(items, self.compile(each))
+
+    def select(self, parts: list[Node], at_root: bool) -> Evaluator:
+        paths = [_plain_path(part) for part in parts]
+        apart = _are_apart(paths, at_root)
+        if apart and not at_root and all(len(path) == 1 for path in paths):
+            return nodes.select_keys([path[0] for path in paths])
+        return nodes.select_list([self.compile(part, at_root) for part in parts], may_grow=not apart)
+
+    def call(self, node: Node, at_root: bool) -> Evaluator:
+        name, position, children = node["value"], node["position"], node["children"]
+        function = FUNCTIONS.get(name)
+        if function is None:
+            raise mistake(self.source, position, f"there is no function {name!r}", suggest(name, FUNCTIONS))
+        if problem := function.count_problem(len(children)):
+            raise mistake(self.source, position, problem)
+        arguments = [
+            self.applied(child, name, position) if place == function.applies else self.compile(child, at_root)
+            for place, child in enumerate(children)
+        ]
+        if function.check_first and type(first := self.constants.get(arguments[0])) is str:
+            try:
+                function.check_first(first)
+            except ValueError as error:
+                raise mistake(self.source, position, str(error)) from None
+        compiled = function.bind(arguments)
+        if not function.uses_door and all(argument in self.constants for argument in arguments):
+            # A call that fails is kept, as the expression may never reach it.
+            with suppress(CallFailed, LimitExceeded):
+                return self.constant(compiled(None, _NO_DOOR))
+        self.calls += 1
+        return compiled
+
+    def applied(self, node: Node, name: str, position: int) -> Evaluator:
+        if node["type"] != "expref":
+            raise mistake(self.source, position, f"{name} needs an expression to apply", "put `&` before it")
+        return nodes.constant(self.compile(node["children"][0]))

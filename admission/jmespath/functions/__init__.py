@@ -1,0 +1,17 @@
+"""JMESPath's own functions and Kyverno's. Each module registers its group."""
+
+from admission.jmespath.functions import (  # noqa: F401
+    arithmetic,
+    certificates,
+    collections,
+    encodings,
+    network,
+    random_text,
+    regexes,
+    standard,
+    strings,
+    times,
+)
+from admission.jmespath.functions.registry import FUNCTIONS
+
+__all__ = ["FUNCTIONS"]

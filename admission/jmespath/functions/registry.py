@@ -1,0 +1,97 @@
+"""How a function is declared, and how a call checks its arguments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import FunctionType, NoneType
+from typing import TypeAlias, TypeVar
+
+from admission.jmespath.runtime import CallFailed, Evaluator, Surroundings
+from admission.values import Json
+
+Types: TypeAlias = frozenset[type]
+Body = TypeVar("Body", bound=Callable[..., Json])
+
+STRING: Types = frozenset({str})
+NUMBER: Types = frozenset({int, float})
+ARRAY: Types = frozenset({list})
+OBJECT: Types = frozenset({dict})
+ANY: Types = STRING | NUMBER | ARRAY | OBJECT | {bool, NoneType}
+EXPRESSION: Types = frozenset({FunctionType})
+
+_TYPE_NAMES = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    NoneType: "null",
+}
+
+
+def type_name(kind: type) -> str:
+    return _TYPE_NAMES.get(kind, "object")
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A body refuses its arguments by raising ValueError or ArithmeticError."""
+
+    name: str
+    body: Callable[..., Json]
+    parameters: tuple[Types, ...]
+    variadic: bool
+    uses_door: bool
+    check_first: Callable[[str], object] | None
+
+    @property
+    def applies(self) -> int | None:
+        """The place of the `&expression` argument."""
+        return self.parameters.index(EXPRESSION) if EXPRESSION in self.parameters else None
+
+    def count_problem(self, given: int) -> str:
+        wanted = len(self.parameters)
+        # Kyverno ignores whatever is passed to a function that has no parameters.
+        if given == wanted or (given > wanted and (self.variadic or not wanted)):
+            return ""
+        least = "at least " if self.variadic else ""
+        return f"{self.name} takes {least}{wanted} argument{'' if wanted == 1 else 's'}, not {given}"
+
+    def bind(self, arguments: Sequence[Evaluator]) -> Evaluator:
+        extra = len(arguments) - len(self.parameters)
+        typed = list(zip(arguments, self.parameters + self.parameters[-1:] * extra, strict=False))
+        name, body, uses_door = self.name, self.body, self.uses_door
+
+        def call(value: Json, door: Surroundings) -> Json:
+            given: list[Json] = []
+            for argument, types in typed:
+                found = argument(value, door)
+                if type(found) not in types and not isinstance(found, dict if dict in types else ()):
+                    wanted = " or ".join(sorted(set(map(type_name, types))))
+                    actual = type_name(type(found))
+                    raise CallFailed(f"argument {len(given) + 1} of {name} must be {wanted}, not {actual}")
+                given.append(found)
+            try:
+                return body(door, *given) if uses_door else body(*given)
+            except (ValueError, ArithmeticError) as error:
+                raise CallFailed(f"{name} failed: {error}") from None
+
+        return call
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def function(
+    name: str,
+    *parameters: Types,
+    variadic: bool = False,
+    uses_door: bool = False,
+    check_first: Callable[[str], object] | None = None,
+) -> Callable[[Body], Body]:
+    """With `uses_door`, the body takes the door first. `check_first` vets a constant first argument."""
+
+    def register(body: Body) -> Body:
+        FUNCTIONS[name] = Function(name, body, parameters, variadic, uses_door, check_first)
+        return body
+
+    return register

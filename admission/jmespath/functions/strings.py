@@ -1,0 +1,56 @@
+"""Kyverno's functions on strings."""
+
+import posixpath
+from collections.abc import Callable
+
+from admission.jmespath.functions.registry import NUMBER, STRING, function
+from admission.jmespath.semver import matches_range
+from admission.jmespath.text import to_text
+from admission.limits import check_collection_length, check_string_length
+from admission.wildcard import wildcard_match
+
+function("compare", STRING, STRING)(lambda left, right: (left > right) - (left < right))
+function("to_upper", STRING)(lambda text: _recase(text, str.upper))
+function("to_lower", STRING)(lambda text: _recase(text, str.lower))
+function("equal_fold", STRING, STRING)(lambda a, b: _recase(a, str.casefold) == _recase(b, str.casefold))
+function("trim", STRING, STRING)(str.strip)
+function("trim_prefix", STRING, STRING)(str.removeprefix)
+function("truncate", STRING, NUMBER)(lambda text, length: text[: max(0, int(length))])
+function("pattern_match", STRING, STRING | NUMBER)(
+    lambda pattern, text: wildcard_match(pattern, to_text(text))
+)
+function("semver_compare", STRING, STRING)(matches_range)
+
+
+def _recase(text: str, change: Callable[[str], str]) -> str:
+    """Go changes case one character for one, so a sharp s never becomes `SS`."""
+    if text.isascii():
+        return change(text)
+    return "".join(changed if len(changed := change(character)) == 1 else character for character in text)
+
+
+@function("replace_all", STRING, STRING, STRING)
+@function("replace", STRING, STRING, STRING, NUMBER)
+def replace(text: str, old: str, new: str, limit: float = -1) -> str:
+    count = text.count(old) if int(limit) < 0 else min(text.count(old), int(limit))
+    check_string_length(len(text) + count * (len(new) - len(old)))
+    return text.replace(old, new, count)
+
+
+@function("split", STRING, STRING)
+def split(text: str, separator: str) -> list[str]:
+    check_collection_length(text.count(separator))
+    return text.split(separator) if separator else list(text)
+
+
+@function("to_boolean", STRING)
+def to_boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ValueError("the text is neither 'true' nor 'false'")
+    return text.lower() == "true"
+
+
+@function("path_canonicalize", STRING)
+def path_canonicalize(path: str) -> str:
+    # POSIX gives two leading slashes a meaning of their own, and Go does not.
+    return posixpath.normpath(path).replace("//", "/") if path else ""

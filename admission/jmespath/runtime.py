@@ -1,0 +1,65 @@
+"""What compiled expressions need while they run."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Protocol, TypeAlias
+
+import orjson
+
+from admission.errors import EvaluationError, LimitExceeded
+from admission.limits import MAX_STRING_LENGTH, Deadline
+from admission.values import Json
+
+
+class Surroundings(Protocol):
+    """Time and chance come from the caller, so that a replay repeats them."""
+
+    @property
+    def deadline(self) -> Deadline: ...
+
+    def now(self) -> datetime: ...
+
+    def random(self, count: int, /) -> bytes: ...
+
+
+Evaluator: TypeAlias = Callable[[Json, Surroundings], Json]
+FieldPath: TypeAlias = tuple[str, ...]
+Rewrite: TypeAlias = Callable[[FieldPath], FieldPath]
+
+
+class NotFound(EvaluationError):
+    """An expression that is one plain path met a map without its key. Anywhere else, that gives null."""
+
+    def __init__(self, key: str, expression: str) -> None:
+        super().__init__(key, expression)
+        self.key = key
+        self.expression = expression
+
+    def __str__(self) -> str:
+        return f"there is no key {self.key!r} in `{self.expression}`; give it a default with `||`"
+
+
+class CallFailed(Exception):
+    """A function refused its arguments.
+
+    Some projections absorb this. It becomes an EvaluationError only on leaving the expression, so
+    that they never absorb the failure of a context entry that they caused to load.
+    """
+
+
+def is_true(value: Json) -> bool:
+    """Null, false and everything empty are false. Zero is true."""
+    return bool(value) or (value == 0 and value is not False)
+
+
+def check_total_size(values: Iterable[Json], door: Surroundings) -> None:
+    """Call where one value can be used twice: shared parts cost little here but grow when written out."""
+    size = 0
+    for value in values:
+        try:
+            size += len(value) if type(value) is str else len(orjson.dumps(value))
+        except orjson.JSONEncodeError as error:
+            raise LimitExceeded(f"a value went past the limits of JSON: {error}") from None
+        if size > MAX_STRING_LENGTH:
+            raise LimitExceeded(f"a value went past the limit of {MAX_STRING_LENGTH:,} characters")
+    door.deadline.check()
