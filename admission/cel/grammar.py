@@ -65,7 +65,8 @@ STRING.2: /[bB]?[rR]('{3}[\s\S]*?'{3}|"{3}[\s\S]*?"{3}|'[^'\n\r]*'|"[^"\n\r]*")/
 """
 
 _RESERVED = frozenset(
-    "as break const continue else for function if import let loop namespace package return var void while".split()  # noqa: SIM905
+    {"as", "break", "const", "continue", "else", "for", "function", "if", "import", "let", "loop"}
+    | {"namespace", "package", "return", "var", "void", "while"}
 )
 _LITERALS: dict[str, Callable[[str], Any]] = {
     "INT": literals.integer,

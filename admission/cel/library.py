@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeAlias, TypeVar
 
+from admission.errors import EvaluationError
+
 Kinds: TypeAlias = type | tuple[type, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -79,3 +81,12 @@ class Library:
             return run
 
         return register
+
+
+def succeeds(parse: Callable[..., Any], *args: Any) -> bool:
+    """The `isX(...)` that goes with a constructor `x(...)`."""
+    try:
+        parse(*args)
+    except EvaluationError:
+        return False
+    return True

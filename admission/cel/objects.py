@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum
 from typing import Any
 
+from admission.duration import SECOND
 from admission.errors import EvaluationError
 
 MIN_INT, MAX_INT, MAX_UINT = -(2**63), 2**63 - 1, 2**64 - 1
-SECOND = 10**9
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 ABSENT: Any = object()

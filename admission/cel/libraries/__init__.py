@@ -1,7 +1,27 @@
 """The libraries that every kind of policy has, one to a file."""
 
 from admission.cel.environment import Environment
-from admission.cel.libraries import conversions, core
+from admission.cel.libraries import (
+    conversions,
+    core,
+    encoders,
+    formats,
+    formatting,
+    lists,
+    maths,
+    network,
+    quantities,
+    regexes,
+    sets,
+    strings,
+    times,
+    urls,
+    versions,
+)
 
-STANDARD = Environment().extend(libraries=[module.library for module in (core, conversions)])
-KUBERNETES = STANDARD
+_LANGUAGE = (core, conversions, times, regexes)
+_EXTENSIONS = (strings, formatting, lists, sets, maths, encoders)
+_KUBERNETES = (urls, network, quantities, versions, formats)
+
+STANDARD = Environment().extend(libraries=[each.library for each in (*_LANGUAGE, *_EXTENSIONS, *_KUBERNETES)])
+KUBERNETES = STANDARD.extend(libraries=[formatting.apiserver_library])

@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from admission.cel.library import Cost, Library
-from admission.cel.objects import MAX_INT, MAX_UINT, MIN_INT, SECOND, Duration, Timestamp, Uint, type_name
+from admission.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Duration, Timestamp, Uint, type_name
+from admission.duration import SECOND
 from admission.errors import EvaluationError
 
 library = Library()

@@ -1,0 +1,98 @@
+"""`matches`, Kubernetes' `find` and `findAll`, and the `regex` extension."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from admission import limits
+from admission.cel.library import Cost, Library
+from admission.cel.meter import Meter
+from admission.cel.objects import NONE, Optional
+from admission.errors import EvaluationError
+from admission.regex import Regex
+
+library = Library()
+
+_MATCH_COST = 40
+_REFERENCE = re.compile(r"\\(.?)", re.DOTALL)
+
+
+@library.function("matches", str, str, returns=bool, pattern=1, cost=Cost.OWN)
+@library.method("matches", str, str, returns=bool, pattern=1, cost=Cost.OWN)
+def matches(meter: Meter, text: str, regex: Regex) -> bool:
+    meter.charge(_MATCH_COST + (len(text) >> 3))
+    # Given text, RE2's wrapper works out the position of every group, which is of no use here.
+    return regex.search(text.encode()) is not None
+
+
+def _each(meter: Meter, text: str, regex: Regex, limit: int = -1) -> Iterator[Any]:
+    return islice(_successive(meter, text, regex), None if limit < 0 else limit)
+
+
+def _successive(meter: Meter, text: str, regex: Regex) -> Iterator[Any]:
+    """As in Go, an empty match that touches the one before it does not count."""
+    meter.charge(_MATCH_COST + (len(text) >> 3))
+    end = -1
+    for match in regex.finditer(text):
+        meter.charge(_MATCH_COST)
+        if match.end() != end:
+            yield match
+        end = match.end()
+
+
+@library.method("find", str, str, returns=str, pattern=1, cost=Cost.OWN)
+def find(meter: Meter, text: str, regex: Regex) -> str:
+    return "".join(find_all(meter, text, regex, 1))
+
+
+@library.method("findAll", str, str, returns=list, pattern=1, cost=Cost.OWN)
+@library.method("findAll", str, str, int, returns=list, pattern=1, cost=Cost.OWN)
+def find_all(meter: Meter, text: str, regex: Regex, limit: int = -1) -> list[str]:
+    return [match[0] for match in _each(meter, text, regex, limit)]
+
+
+def _extracted(meter: Meter, text: str, regex: Regex, limit: int) -> list[str]:
+    if regex.groups > 1:
+        raise EvaluationError(f'regular expression has more than one capturing group: "{regex.pattern}"')
+    found = (match[regex.groups] for match in _each(meter, text, regex, limit))
+    return [each for each in found if each or not regex.groups]
+
+
+@library.function("regex.extract", str, str, returns=Optional, pattern=1, cost=Cost.OWN)
+def extract(meter: Meter, text: str, regex: Regex) -> Optional:
+    found = _extracted(meter, text, regex, 1)
+    return Optional(found[0]) if found else NONE
+
+
+@library.function("regex.extractAll", str, str, returns=list, pattern=1, cost=Cost.OWN)
+def extract_all(meter: Meter, text: str, regex: Regex) -> list[str]:
+    return _extracted(meter, text, regex, -1)
+
+
+@library.function("regex.replace", str, str, str, returns=str, pattern=1, cost=Cost.OWN)
+@library.function("regex.replace", str, str, str, int, returns=str, pattern=1, cost=Cost.OWN)
+def replace(meter: Meter, text: str, regex: Regex, replacement: str, limit: int = -1) -> str:
+    template = _REFERENCE.split(replacement)
+    pieces, position, length = [], 0, 0
+    for match in _each(meter, text, regex, limit):
+        pieces.append(text[position : match.start()])
+        position = match.end()
+        for number, part in enumerate(template):
+            pieces.append(_group(match, regex.groups, part) if number % 2 else part)
+            length += len(pieces[-1])
+            meter.charge(10 + (len(pieces[-1]) >> 4))
+            limits.check_string_length(length)
+    return "".join(pieces) + text[position:]
+
+
+def _group(match: Any, groups: int, reference: str) -> str:
+    if reference == "\\":
+        return reference
+    if not "0" <= reference <= "9":
+        raise EvaluationError("invalid replacement string: \\ must be followed by a digit or \\")
+    if int(reference) > groups:
+        raise EvaluationError(
+            f"replacement string references group {reference} but regex has only {groups} group(s)"
+        )
+    return match[int(reference)] or ""

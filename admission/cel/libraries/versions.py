@@ -1,0 +1,61 @@
+"""Kubernetes' semantic version library."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from admission.cel.libraries.ordering import declare_ordering
+from admission.cel.library import Library, succeeds
+from admission.cel.objects import MAX_INT, Opaque
+from admission.errors import EvaluationError
+
+library = Library()
+
+_NUMBER = "(0|[1-9][0-9]{0,18})"
+_LABELS = r"([0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)"
+_VERSION = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-{_LABELS})?(?:\+{_LABELS})?")
+_LEADING_ZEROS = re.compile(r"^0+(?=[0-9])")
+
+
+@dataclass(frozen=True, slots=True)
+class Version(Opaque):
+    """`rank` is major, minor, patch, whether it is a release, and the pre-release labels."""
+
+    rank: tuple[Any, ...]
+
+    type_name = "kubernetes.Semver"
+
+
+def _normalized(text: str) -> str:
+    parts = [_LEADING_ZEROS.sub("", part) for part in text.removeprefix("v").split(".", 2)]
+    if len(parts) < 3 and ("+" in parts[-1] or "-" in parts[-1]):
+        raise EvaluationError("short version cannot contain PreRelease/Build meta data")
+    return ".".join([*parts, "0", "0"][:3])
+
+
+@library.function("semver", str, returns=Version, pure=True)
+@library.function("semver", str, bool, returns=Version, pure=True)
+def semver(text: str, normalize: bool = False) -> Version:
+    text = _normalized(text) if normalize else text
+    if text.count(".") < 2:
+        raise EvaluationError("No Major.Minor.Patch elements found" if text else "Version string empty")
+    match = _VERSION.fullmatch(text)
+    labels = match[4].split(".") if match and match[4] else []
+    if (
+        not match
+        or any(int(number) > MAX_INT for number in match.group(1, 2, 3))
+        or any(label.isdigit() and not re.fullmatch(_NUMBER, label) for label in labels)
+    ):
+        raise EvaluationError(f'"{text[:100]}" is not a semantic version')
+    # A numeric label comes before any other.
+    ranks = tuple((0, int(label)) if label.isdigit() else (1, label) for label in labels)
+    return Version((*map(int, match.group(1, 2, 3)), not labels, ranks))
+
+
+declare_ordering(library, Version)
+library.function("isSemver", str, returns=bool)(partial(succeeds, semver))
+library.function("isSemver", str, bool, returns=bool)(partial(succeeds, semver))
+library.method("major", Version, returns=int)(lambda version: version.rank[0])
+library.method("minor", Version, returns=int)(lambda version: version.rank[1])
+library.method("patch", Version, returns=int)(lambda version: version.rank[2])
