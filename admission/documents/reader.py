@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from admission.documents.document import Document, format_place
-from admission.documents.yaml import load_values
+from admission.documents.yaml import TOO_DEEP, load_values
 from admission.errors import PolicyError
-from admission.limits import MAX_DEPTH, MAX_FILE_BYTES, MIB, too_deep
+from admission.limits import MAX_FILE_BYTES, MIB, too_deep
 from admission.values import Json
 
-_SEPARATOR = re.compile(r"^---[ \t]*(?:#.*)?\n", re.MULTILINE)
+_SEPARATOR = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:#.*)?\n", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 
 
@@ -90,7 +90,7 @@ def _json_stream(text: str) -> list[tuple[Json, str, int]]:
             return []
         offset += text.count("\n", position, start)
         if too_deep(value):
-            raise PolicyError(f"the document is nested past the limit of {MAX_DEPTH} levels", line=offset + 1)
+            raise PolicyError(TOO_DEEP, line=offset + 1)
         pieces.append((value, text[start:end], offset))
         offset += text.count("\n", start, end)
         position = end

@@ -16,6 +16,8 @@ from admission.errors import PolicyError
 from admission.limits import MAX_ALIAS_NODES, MAX_DEPTH, MAX_FILE_BYTES
 from admission.values import Json, Path
 
+TOO_DEEP = f"the document is nested past the limit of {MAX_DEPTH} levels"
+
 _TAG = "tag:yaml.org,2002:"
 _NO_KEY = object()
 _MERGE = object()
@@ -96,7 +98,7 @@ class _Builder:
 
     def _check_depth(self, more: int, event: Any) -> None:
         if len(self.stack) - 1 + more > MAX_DEPTH:
-            raise _error(event, f"the document is nested past the limit of {MAX_DEPTH} levels")
+            raise _error(event, TOO_DEEP)
 
     def _add(self, value: Json, height: int, event: Any) -> None:
         parent = self.stack[-1]
@@ -138,6 +140,8 @@ def load_values(text: str, repeated: list[PolicyError]) -> list[Json]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         line = min(line, text.rstrip("\n").count("\n") + 1)
+        if "nesting depth" in (error.problem or ""):
+            raise PolicyError(TOO_DEEP, line=line) from None
         cause = " ".join(part for part in (error.problem, error.context) if part)
         tabs = "\t" in text.split("\n")[line - 1]
         fix = "indent with spaces, not tabs" if tabs else "check the indentation and quotes up to this line"
