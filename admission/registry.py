@@ -3,6 +3,7 @@
 import difflib
 import pkgutil
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -184,6 +185,14 @@ def compile_document(document: Document, *, lenient: bool = False) -> Compiled:
             except Invalid as rest:
                 located += rest.errors
     raise Invalid(located)
+
+
+def mistakes_in(documents: Iterable[Document]) -> Iterator[PolicyError]:
+    for document in documents:
+        try:
+            compile_document(document)
+        except Invalid as invalid:
+            yield from invalid.errors
 
 
 def _compile(document: Document) -> Compiled:

@@ -101,4 +101,9 @@ LOGGING = {
     "loggers": {"django.request": {"level": "ERROR"}},
 }
 
-UNFOLD = {"SITE_TITLE": "Gatehouse", "SITE_HEADER": "Gatehouse", "SITE_URL": None}
+UNFOLD = {
+    "SITE_TITLE": "Gatehouse",
+    "SITE_HEADER": "Gatehouse",
+    "SITE_URL": None,
+    "STYLES": [f"{STATIC_URL}gatehouse/portal.css"],
+}

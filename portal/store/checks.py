@@ -17,10 +17,14 @@ class Findings:
 
 
 def review(release: Release, live: Contents, changed: set[Identity], connection: Connection) -> Findings:
-    found = Findings()
+    found = lacks(release, changed, connection)
     found.warnings += _switched_off(release, live, changed)
     found.warnings += _ahead_of_their_chain(release, changed)
     return found
+
+
+def lacks(release: Release, changed: set[Identity], connection: Connection) -> Findings:
+    return Findings()
 
 
 def _switched_off(release: Release, live: Contents, changed: set[Identity]) -> list[str]:
@@ -35,7 +39,7 @@ def _switched_off(release: Release, live: Contents, changed: set[Identity]) -> l
 def _ahead_of_their_chain(release: Release, changed: set[Identity]) -> list[str]:
     named = dict(Step.objects.exclude(policy="").values_list("policy", "chain__name"))
     return [
-        f"{step.policy} will run by itself: the draft of the chain {named[reference]} that names it is left out"
+        f"{step.policy} will run by itself: the chain {named[reference]} that names it is not published"
         for step in release.steps
         if step.policy in changed and step.policy and not step.chain
         for reference in step.policy.references & named.keys()

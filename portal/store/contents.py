@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from admission.documents.document import Document
-from admission.identity import Identity
-from admission.registry import API_VERSION
+from admission.identity import Identity, Names
+from admission.linking import resolve_steps
+from admission.registry import API_VERSION, Role
 from admission.values import JsonObject
 from portal.store.models import Revision
 
@@ -29,6 +30,15 @@ class Contents:
             yield revision.document()
             if settings := revision.settings | ({"chained": True} if identity in self.chained else {}):
                 yield Document(settings_body(identity, settings))
+
+    def export(self) -> str:
+        """A chain that names a policy says by itself that it is chained, so that is left out."""
+        names = Names(i for i, revision in self.revisions.items() if revision.entry.role == Role.POLICY)
+        chains = (revision for revision in self.revisions.values() if revision.entry.role == Role.CHAIN)
+        named = {policy for chain in chains for policy in resolve_steps(chain.document(), names, []).values()}
+        return "---\n".join(
+            document.text for document in replace(self, chained=self.chained - named).documents()
+        )
 
 
 def settings_body(identity: Identity, settings: JsonObject) -> JsonObject:

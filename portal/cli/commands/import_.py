@@ -1,0 +1,84 @@
+"""`gatehouse import`: store the policies, chains and exceptions of files and folders."""
+
+import getpass
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from admission import datadir
+from admission.cluster.connection import Connection
+from admission.documents.gathering import Gathered, gather_policies
+from admission.errors import Invalid
+from admission.registry import mistakes_in
+from admission.reply import one_line
+from admission.rule import Mode
+from portal.cli.options import cluster_options, data_dir_option, open_store
+
+
+@click.command("import")
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
+@data_dir_option
+@click.option(
+    "--mode",
+    type=click.Choice([mode.value for mode in Mode]),
+    help="Override every imported rule and step. It is stored beside the unchanged policies.",
+)
+@click.option("--clear-modes", is_flag=True, help="Drop what is stored beside the imported policies.")
+@click.option("--publish", is_flag=True, help="Also make a release with what was imported.")
+@click.option("--note", default="", help="A note for that release.")
+@click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
+)
+@click.option("--dry-run", is_flag=True, help="Check everything and say what would change; store nothing.")
+@cluster_options
+def command(
+    paths: tuple[Path, ...],
+    mode: str | None,
+    clear_modes: bool,
+    publish: bool,
+    note: str,
+    exclude: tuple[str, ...],
+    dry_run: bool,
+    connection: Connection,
+) -> None:
+    """Store policies, chains and exceptions as drafts: all of them, or none.
+
+    PATHS are files, folders, or - for standard input.
+    """
+    gathered = gather_policies(paths, exclude=exclude)
+    for warning in gathered.warnings:
+        _warn(warning)
+    if gathered.errors:
+        raise Invalid([*gathered.errors, *mistakes_in(gathered.documents)])
+    with ExitStack() as stack:
+        if dry_run and not datadir.DataDir.from_environment().database.exists():
+            os.environ[datadir.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
+        open_store(create=True)
+        from portal.store.importing import Request, import_documents
+
+        request = Request(Mode(mode) if mode else None, clear_modes, publish, note, dry_run)
+        report = import_documents(gathered.documents, request, f"{_user()} (command line)", connection)
+    for warning in report.warnings:
+        _warn(warning)
+    for line in (*report.lines, *_skipped(gathered), report.summary):
+        click.echo(line)
+
+
+def _skipped(gathered: Gathered) -> list[str]:
+    return [f"Skipped {gathered.skipped}."] if gathered.skipped else []
+
+
+def _warn(text: object) -> None:
+    click.echo(f"Warning: {one_line(str(text))}", err=True)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"  # a container's user often has no name

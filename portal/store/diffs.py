@@ -1,0 +1,18 @@
+"""The difference between two revisions, for people."""
+
+import difflib
+
+from admission.documents.yaml import dump_value
+from portal.store.models import Revision
+
+
+def revision_diff(before: Revision | None, after: Revision | None) -> list[str]:
+    """The lines of a unified diff, without its header."""
+    return list(difflib.unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
+
+
+def _lines(revision: Revision | None) -> list[str]:
+    if revision is None:
+        return []
+    settings = dump_value(dict(sorted(revision.settings.items()))).splitlines() if revision.settings else []
+    return [*(f"# stored beside it: {line}" for line in settings), *revision.text.splitlines()]

@@ -1,0 +1,112 @@
+"""An import: save documents as drafts and perhaps publish them, in one transaction, with a report."""
+
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from admission.cluster.connection import Connection
+from admission.documents.document import Document
+from admission.errors import Invalid, PolicyError
+from admission.registry import Role, identify, kind_of
+from admission.rule import Mode
+from admission.wording import count
+from portal.store import checks, publishing
+from portal.store.contents import settings_body
+from portal.store.drafts import Saved, draft_contents, save_documents
+from portal.store.installation import with_known_hosts, writing
+from portal.store.models import Step
+from portal.store.releases import compile_contents, live_number
+
+
+@dataclass(frozen=True)
+class Request:
+    mode: Mode | None = None
+    clear_modes: bool = False
+    publish: bool = False
+    note: str = ""
+    dry_run: bool = False
+
+
+@dataclass
+class Report:
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    summary: str = ""
+
+
+def import_documents(
+    documents: list[Document], request: Request, author: str, connection: Connection
+) -> Report:
+    """Raises Invalid, and then stores nothing."""
+    if request.clear_modes:
+        documents = [*documents, *_empty_settings(documents)]
+    with writing():
+        saved = save_documents(documents, author=author, mode=request.mode)
+        report = Report(warnings=[*map(str, saved.warnings), *_modes_that_stay(saved, documents, request)])
+        report.lines += (f"new      {entry}" for entry in saved.created)
+        report.lines += (f"changed  {entry}" for entry in saved.changed)
+        finish = _publish if request.publish else _leave_as_drafts
+        outcome = finish(saved, request, author, with_known_hosts(connection), report)
+        transaction.set_rollback(request.dry_run)
+    counts = f"{len(saved.created)} new, {len(saved.changed)} changed, {len(saved.unchanged)} unchanged"
+    report.summary = f"{count(len(saved.entries), 'document')}: {counts}. {outcome}"
+    report.warnings = list(dict.fromkeys(report.warnings))
+    return report
+
+
+def _publish(saved: Saved, request: Request, author: str, connection: Connection, report: Report) -> str:
+    proposal = publishing.propose((entry.draft for entry in saved.entries if entry.draft), connection)
+    report.warnings += proposal.warnings
+    release = publishing.publish(proposal, author=author, note=request.note)
+    if release is None:
+        return f"Nothing to publish: release {live_number()} stays live."
+    if request.dry_run:
+        return f"This would be release {release.number}. Dry run: nothing was stored."
+    return f"Published release {release.number}."
+
+
+def _leave_as_drafts(
+    saved: Saved, request: Request, author: str, connection: Connection, report: Report
+) -> str:
+    try:
+        release = compile_contents(draft_contents())
+        found = checks.lacks(release, {entry.identity for entry in saved.entries}, connection)
+        report.warnings += (*found.warnings, *(f"it cannot be published yet: {b}" for b in found.blockers))
+    except Invalid as invalid:
+        report.warnings += (f"the drafts cannot be published yet: {error}" for error in invalid.errors)
+    if request.dry_run:
+        return "Dry run: nothing was stored."
+    waiting = {change.entry for change in publishing.unpublished()}.intersection(saved.entries)
+    return (
+        "They are drafts: publish them in the portal, or with --publish."
+        if waiting
+        else "Nothing to publish."
+    )
+
+
+def _empty_settings(documents: list[Document]) -> list[Document]:
+    try:
+        policies = {identify(document) for document in documents if kind_of(document).role is Role.POLICY}
+    except PolicyError:
+        return []  # saving reports it, with its place
+    return [Document(settings_body(identity, {})) for identity in sorted(policies)]
+
+
+def _modes_that_stay(saved: Saved, documents: list[Document], request: Request) -> list[str]:
+    """A policy may not act as the files, or --mode, seem to say."""
+    policies = [entry for entry in saved.entries if entry.role == Role.POLICY and entry.draft]
+    if request.mode:
+        steps = Step.objects.exclude(policy="").exclude(mode__in=("", request.mode)).select_related("chain")
+        references = {reference for entry in policies for reference in entry.identity.references}
+        return [
+            f"the chain {step.chain.name} runs {step.policy} in {step.mode}, which comes before --mode"
+            for step in steps
+            if step.policy in references
+        ]
+    if any(document.kind == "PolicySettings" for document in documents):
+        return []
+    kept = sorted(str(entry) for entry in policies if entry.draft and entry.draft.settings.get("mode"))
+    if not kept:
+        return []
+    names = ", ".join(kept[:3]) + (f" and {len(kept) - 3} more" if len(kept) > 3 else "")
+    return [f"the mode stored beside {names} stays; change it with --mode, or drop it with --clear-modes"]

@@ -1,0 +1,1 @@
+"""The admin pages for drafts and releases."""

@@ -1,0 +1,25 @@
+"""The history of drafts."""
+
+from django.contrib import admin
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+
+from portal.read_only import ReadOnlyAdmin
+from portal.store.diffs import revision_diff
+from portal.store.models import Revision
+
+
+class RevisionAdmin(ReadOnlyAdmin):
+    list_display = ("entry", "number", "author", "created_at")
+    list_select_related = ("entry",)
+    search_fields = ("entry__name",)
+    fields = ("entry", "number", "author", "created_at", "changes", "document")
+
+    @admin.display
+    def changes(self, revision: Revision) -> str:
+        before = Revision.objects.filter(entry=revision.entry, number=revision.number - 1).first()
+        return render_to_string("store/diff.html", {"lines": revision_diff(before, revision)})
+
+    @admin.display
+    def document(self, revision: Revision) -> str:
+        return format_html('<pre class="gh-code">{}</pre>', revision.text or "Removed.")

@@ -1,0 +1,154 @@
+"""Drafts, releases and rollbacks."""
+
+import pytest
+
+from admission.cluster.connection import Connection
+from admission.errors import Invalid
+from admission.rule import Mode
+from portal.jobs.models import Job
+from portal.store import publishing
+from portal.store.drafts import draft_contents, remove_entries, save_documents
+from portal.store.importing import Request, import_documents
+from portal.store.models import Entry, Release, Revision
+from portal.store.releases import live_number, live_release
+from tests.support.engine import chain, documents, pod, validate
+from tests.support.policies import label_policy
+
+
+def store(*sources, **request):
+    return import_documents(documents(*sources), Request(**request), "tester", Connection())
+
+
+def order():
+    return [step.name for step in live_release().steps]
+
+
+def allowed():
+    return validate(live_release(), pod()).allowed
+
+
+def test_only_a_release_decides_and_a_rollback_is_a_new_one():
+    store(label_policy())
+    assert (live_number(), allowed()) == (0, True)
+    store(label_policy(), publish=True)
+    assert (live_number(), allowed()) == (1, False)
+    store(label_policy(action="Audit"), publish=True)
+    assert (live_number(), allowed()) == (2, True)
+    publishing.roll_back(1, author="tester")
+    assert (live_number(), allowed()) == (3, False)
+    assert [change.after.number for change in publishing.unpublished()] == [2]
+    assert Job.objects.filter(name="register").exists()
+
+
+def test_publishing_takes_only_the_chosen_drafts():
+    store(label_policy("a"))
+    store(label_policy("b"), publish=True)
+    assert order() == ["b"]
+
+
+def test_the_same_documents_twice_change_nothing():
+    sources = label_policy(), chain({"policy": "require-team"}, {"plugin": "DenyIngresses"})
+    store(*sources, publish=True, mode=Mode.WARN)
+    report = store(*sources, publish=True, mode=Mode.WARN)
+    assert (
+        report.summary
+        == "2 documents: 0 new, 0 changed, 2 unchanged. Nothing to publish: release 1 stays live."
+    )
+    assert Revision.objects.count() == 2
+
+
+def test_revisions_and_releases_are_immutable():
+    store(label_policy(), publish=True)
+    for row in (Revision.objects.get(), Release.objects.get()):
+        with pytest.raises(TypeError, match="immutable"):
+            row.save()
+
+
+def test_loose_policies_run_around_the_chains():
+    tenant = label_policy("z", kind="Policy", namespace="shop")
+    steps = chain({"policy": "m"}, {"plugin": "DenyIngresses"}, {"policy": "c"})
+    store(*map(label_policy, "bamc"), tenant, steps, publish=True)
+    assert order() == ["shop/z", "m", "DenyIngresses", "c", "a", "b"]
+
+
+def test_a_policy_taken_out_of_its_last_chain_is_off_and_publishing_says_so():
+    store(label_policy(), chain({"policy": "require-team"}), publish=True)
+    report = store(chain(), publish=True)
+    assert order() == []
+    assert report.warnings[0].startswith("ClusterPolicy/require-team is off")
+    store(label_policy(label="owner"), publish=True)
+    assert order() == []
+
+
+def test_publishing_a_policy_without_its_chain_warns():
+    store(label_policy(), chain({"policy": "require-team", "mode": "audit"}))
+    assert "will run by itself" in store(label_policy(), publish=True).warnings[0]
+
+
+def test_a_mode_is_stored_beside_the_unchanged_document_until_it_is_cleared():
+    store(label_policy(), publish=True, mode=Mode.AUDIT)
+    assert allowed()
+    assert Revision.objects.get().text == label_policy()
+    assert "the mode stored beside ClusterPolicy/require-team stays" in store(label_policy()).warnings[0]
+    store(label_policy(), publish=True, clear_modes=True)
+    assert not allowed()
+
+
+def test_an_export_read_back_changes_nothing():
+    store(label_policy("a"), label_policy("b"), chain({"policy": "a"}, {"policy": "b"}), publish=True)
+    store(label_policy("c"), chain({"policy": "a"}), publish=True, mode=Mode.WARN)
+    exported = draft_contents().export()
+    assert "0 new, 0 changed, 4 unchanged" in store(exported, publish=True).summary
+    assert draft_contents().export() == exported
+
+
+REFUSED = {
+    "an unknown policy": ([chain({"policy": "require-tema"})], "did you mean 'require-team'?"),
+    "an unknown plugin": ([chain({"plugin": "DenyIngress"})], "did you mean 'DenyIngresses'?"),
+    "a misspelt config": (
+        [chain({"plugin": "DenyIngresses", "config": {"ignoreNamespaces": []}})],
+        "spec.steps[0].config.ignoreNamespaces: there is no field",
+    ),
+    "a policy that makes a stored chain ambiguous": (
+        [label_policy(kind="Policy", namespace="shop")],
+        "'require-team' could be several policies",
+    ),
+    "one policy twice in a chain": (
+        [chain({"policy": "require-team"}, {"policy": "ClusterPolicy/require-team"})],
+        "twice",
+    ),
+}
+
+
+@pytest.mark.parametrize("sources, message", REFUSED.values(), ids=list(REFUSED))
+def test_a_mistake_stores_nothing(sources, message):
+    store(label_policy(), chain({"policy": "require-team"}))
+    with pytest.raises(Invalid) as caught:
+        store(label_policy("good"), *sources)
+    assert message in str(caught.value)
+    assert Revision.objects.count() == 2
+
+
+def test_a_chain_is_not_published_without_its_policy():
+    store(label_policy())
+    with pytest.raises(Invalid, match="require-team"):
+        store(chain({"policy": "require-team"}), publish=True)
+    assert (live_number(), Entry.objects.count()) == (0, 1)
+
+
+def test_a_removal_is_a_draft_too():
+    store(label_policy(), publish=True)
+    remove_entries(list(Entry.objects.all()), author="tester")
+    assert order() == ["require-team"]
+    proposal = publishing.propose([change.after for change in publishing.unpublished()], Connection())
+    publishing.publish(proposal, author="tester")
+    assert order() == []
+    assert "1 new" in store(label_policy()).summary
+
+
+def test_a_proposal_is_not_published_over_someone_elses_release():
+    [entry] = save_documents(documents(label_policy("a")), author="tester").entries
+    proposal = publishing.propose([entry.draft], Connection())
+    store(label_policy("b"), publish=True)
+    with pytest.raises(Invalid, match="someone has published meanwhile"):
+        publishing.publish(proposal, author="tester")
