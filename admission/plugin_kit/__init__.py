@@ -1,0 +1,1 @@
+"""What several plugins share, as they may not import each other."""

@@ -1,0 +1,31 @@
+"""Sets `cluster-autoscaler.kubernetes.io/safe-to-evict: "true"` on a Pod that lacks the key.
+
+Without it, a pod with local storage keeps the cluster autoscaler from removing its node. An existing
+value stays.
+"""
+
+from collections.abc import Iterator
+
+from admission.cluster.door import Door
+from admission.plugin import Changed, Plugin
+from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.review import Review
+from admission.targets import Target
+from admission.values import dig_map, with_value
+
+KEY = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+
+def annotate(review: Review, config: IgnoringConfig, door: Door) -> Iterator[Changed]:
+    if KEY not in dig_map(review.object, "metadata", "annotations"):
+        yield Changed(with_value(review.object, ("metadata", "annotations", KEY), "true"))
+
+
+PLUGIN = Plugin(
+    name="AddAutoscalerAnnotation",
+    summary="Marks Pods as safe for the cluster autoscaler to evict.",
+    config=IgnoringConfig,
+    targets=lambda _: [Target(group="", resource="pods")],
+    ignores=ignored_namespace,
+    mutate=annotate,
+)

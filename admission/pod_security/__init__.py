@@ -1,0 +1,16 @@
+"""The Pod Security Standards, at every level and version."""
+
+from admission.pod_security.model import Breach, Check, Container, Level
+from admission.pod_security.standards import CHECKS, LATEST, checks_for, evaluate, parse_version
+
+__all__ = [
+    "CHECKS",
+    "LATEST",
+    "Breach",
+    "Check",
+    "Container",
+    "Level",
+    "checks_for",
+    "evaluate",
+    "parse_version",
+]

@@ -1,0 +1,36 @@
+"""`gatehouse plugins`: what a chain's steps can name."""
+
+import json
+
+import click
+
+from admission.catalogue import catalogue
+
+
+@click.command("plugins")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="JSON adds each config's schema.",
+)
+def command(output: str) -> None:
+    """List the plugins, built in and installed."""
+    plugins = catalogue().values()
+    if output == "json":
+        rows = [
+            {
+                "name": p.name,
+                "phases": list(p.actions),
+                "summary": p.summary,
+                "config_schema": p.config.model_json_schema(),
+            }
+            for p in plugins
+        ]
+        click.echo(json.dumps(rows, indent=2))
+        return
+    table = [("NAME", "PHASES", "SUMMARY"), *((p.name, ",".join(p.actions), p.summary) for p in plugins)]
+    name_width, phases_width = (max(len(row[column]) for row in table) for column in (0, 1))
+    for name, phases, summary in table:
+        click.echo(f"{name:{name_width}}  {phases:{phases_width}}  {summary}")
