@@ -75,7 +75,7 @@ class ChainScope(Scope):
 class ChainSpec(Spec):
     description: str = ""
     priority: int = Field(0, ge=-1_000_000, le=1_000_000)
-    scope: ChainScope = Field(default_factory=ChainScope)
+    scope: ChainScope = Field(default_factory=lambda: ChainScope.model_validate({}))
     steps: tuple[StepSpec, ...] = ()
 
 

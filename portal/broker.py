@@ -6,7 +6,6 @@ from typing import Any
 
 from celery import Celery
 from django.conf import settings
-from kombu import Queue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
@@ -20,7 +19,7 @@ def celery_app() -> Celery:
     app.conf.update(
         _transport(),
         task_default_queue=QUICK_QUEUE,
-        task_queues=(Queue(QUICK_QUEUE), Queue(SLOW_QUEUE, routing_key=SLOW_QUEUE)),
+        task_queues={name: {"exchange": name, "routing_key": name} for name in (QUICK_QUEUE, SLOW_QUEUE)},
         task_ignore_result=True,
         task_acks_late=True,
         task_publish_retry=False,
@@ -40,8 +39,8 @@ def send(task: str, *arguments: Any, slow: bool = False) -> None:
 
 def _transport() -> dict[str, Any]:
     if settings.REDIS_URL:
-        options = {"socket_timeout": 5, "socket_connect_timeout": 2}
-        return {"broker_url": settings.REDIS_URL, "broker_transport_options": options}
+        timeouts = {"socket_timeout": 5, "socket_connect_timeout": 2}
+        return {"broker_url": settings.REDIS_URL, "broker_transport_options": timeouts}
     queue = settings.DATA.broker / "queue"
     queue.mkdir(parents=True, exist_ok=True)
     folders = {"data_folder_in": queue, "data_folder_out": queue, "control_folder": queue.parent / "control"}

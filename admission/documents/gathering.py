@@ -54,8 +54,8 @@ def _overlay_warnings(overlays: dict[Path, str]) -> list[str]:
         (charts, "a Helm chart, whose templates, values and overlays", "helm template"),
     )
     return [
-        f"{folders[0]}{f' (and {len(folders) - 1} more)' if folders[1:] else ''} holds {what} are not applied; "
-        f"to import the rendered output: {tool} {shlex.quote(str(folders[0]))} | gatehouse import -"
+        f"{folders[0]}{f' (and {len(folders) - 1} more)' if folders[1:] else ''} holds {what} are not "
+        f"applied; to import the rendered output: {tool} {shlex.quote(str(folders[0]))} | gatehouse import -"
         for folders, what, tool in tools
         if folders
     ]

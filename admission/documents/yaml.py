@@ -45,6 +45,7 @@ class _Builder:
         self.aliased = 0
 
     def build(self, text: str) -> list[Json]:
+        event: Any
         for event in yaml.parse(text, yaml.CSafeLoader):
             kind = type(event)
             if kind is yaml.ScalarEvent:

@@ -103,8 +103,10 @@ class EntryAdmin(ModelAdmin):  # type: ignore[misc]
         same = live.filter(
             revision__text=OuterRef("draft__text"), revision__settings=OuterRef("draft__settings")
         )
-        entries: QuerySet[Any] = super().get_queryset(request)
-        return entries.annotate(is_live=Exists(live), is_published=Exists(same))
+        entries: QuerySet[Any] = (
+            super().get_queryset(request).annotate(is_live=Exists(live), is_published=Exists(same))
+        )
+        return entries
 
     @admin.display(description="State")
     def state(self, entry: Any) -> str:
