@@ -31,7 +31,7 @@ class Quantity:
     @classmethod
     def of(cls, amount: int | Fraction, format: Format = "DecimalSI") -> "Quantity":
         """Rounds away from zero to a billionth, so that asking for some never gives none."""
-        nanos = math.ceil(abs(amount) * NANO)
+        nanos = math.ceil(abs(Fraction(amount)) * NANO)
         return cls(-nanos if amount < 0 else nanos, format)
 
     @property

@@ -87,6 +87,7 @@ class _Compiler:
         self.reads: set[FieldPath] = set()
         self.constants: dict[Evaluator, Json] = {}
         self.calls = 0
+        self.growth = 0  # counts the parts whose result can be larger than their input
         self.depth = 0
 
     def compile(self, node: Node, at_root: bool = False, strict: bool = False) -> Evaluator:
@@ -133,6 +134,7 @@ class _Compiler:
             case "multi_select_list":
                 return self.select(children, at_root)
             case "multi_select_dict":
+                self.growth += 1
                 values = self.select([pair["children"][0] for pair in children], at_root)
                 return nodes.select_map([pair["value"] for pair in children], values)
             case "function_expression":
@@ -143,6 +145,7 @@ class _Compiler:
     def constant(self, value: Json) -> Evaluator:
         compiled = nodes.constant(value)
         self.constants[compiled] = value
+        self.growth += 1
         return compiled
 
     def chain(self, node: Node, at_root: bool, strict: bool) -> Evaluator:
@@ -170,11 +173,14 @@ class _Compiler:
     def project(self, items: Evaluator, each: Node) -> Evaluator:
         if keys := _plain_path(each):
             return nodes.key_projection(items, keys)
-        return nodes.projection(items, self.compile(each))
+        growth_before = self.growth
+        compiled = self.compile(each)
+        return nodes.projection(items, compiled, may_grow=self.growth > growth_before)
 
     def select(self, parts: list[Node], at_root: bool) -> Evaluator:
         paths = [_plain_path(part) for part in parts]
         apart = _are_apart(paths, at_root)
+        self.growth += not apart
         if apart and not at_root and all(len(path) == 1 for path in paths):
             return nodes.select_keys([path[0] for path in paths])
         return nodes.select_list([self.compile(part, at_root) for part in parts], may_grow=not apart)
@@ -201,6 +207,7 @@ class _Compiler:
             with suppress(CallFailed, LimitExceeded):
                 return self.constant(compiled(None, _NO_DOOR))
         self.calls += 1
+        self.growth += len(arguments) > 1 or function.uses_door
         return compiled
 
     def applied(self, node: Node, name: str, position: int) -> Evaluator:

@@ -9,7 +9,7 @@ from admission.jmespath.runtime import (
     FieldPath,
     NotFound,
     Surroundings,
-    check_total_size,
+    bounded_list,
     is_true,
 )
 from admission.limits import check_collection_length
@@ -153,13 +153,17 @@ def filtered(operand: Evaluator, condition: Evaluator) -> Evaluator:
         items = operand(value, door)
         if type(items) is not list:
             return None
-        door.deadline.check()
-        return [item for item in items if (found := condition(item, door)) or type(found) in _NUMBERS]
+        results = []
+        for item in items:
+            door.deadline.check()
+            if (found := condition(item, door)) or type(found) in _NUMBERS:
+                results.append(item)
+        return results
 
     return kept
 
 
-def projection(operand: Evaluator, each: Evaluator) -> Evaluator:
+def projection(operand: Evaluator, each: Evaluator, may_grow: bool) -> Evaluator:
     def without_nulls(value: Json, door: Surroundings) -> Json:
         items = operand(value, door)
         if type(items) is not list:
@@ -170,7 +174,8 @@ def projection(operand: Evaluator, each: Evaluator) -> Evaluator:
         items = operand(value, door)
         if type(items) is not list:
             return None
-        door.deadline.check()
+        if may_grow:
+            return bounded_list((found for item in items if (found := each(item, door)) is not None), door)
         return [found for item in items if (found := each(item, door)) is not None]
 
     return without_nulls if each is current else projected
@@ -210,10 +215,9 @@ def select_list(parts: Sequence[Evaluator], may_grow: bool) -> Evaluator:
     def selected(value: Json, door: Surroundings) -> Json:
         if value is None:
             return None
-        results = [part(value, door) for part in parts]
         if may_grow:
-            check_total_size(results, door)
-        return results
+            return bounded_list((part(value, door) for part in parts), door)
+        return [part(value, door) for part in parts]
 
     return selected
 

@@ -52,9 +52,9 @@ def is_true(value: Json) -> bool:
     return bool(value) or (value == 0 and value is not False)
 
 
-def check_total_size(values: Iterable[Json], door: Surroundings) -> None:
-    """Call where one value can be used twice: shared parts cost little here but grow when written out."""
-    size = 0
+def bounded_list(values: Iterable[Json], door: Surroundings) -> list[Json]:
+    """Use where one value can appear twice: shared parts cost little here but grow when written out."""
+    kept, size = [], 0
     for value in values:
         try:
             size += len(value) if type(value) is str else len(orjson.dumps(value))
@@ -62,4 +62,6 @@ def check_total_size(values: Iterable[Json], door: Surroundings) -> None:
             raise LimitExceeded(f"a value went past the limits of JSON: {error}") from None
         if size > MAX_STRING_LENGTH:
             raise LimitExceeded(f"a value went past the limit of {MAX_STRING_LENGTH:,} characters")
-    door.deadline.check()
+        door.deadline.check()
+        kept.append(value)
+    return kept

@@ -13,7 +13,7 @@ _NUMBER = r"(0|[1-9][0-9]{0,18})"
 _PARTS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
 _VERSION = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_PARTS}))?(?:\+{_PARTS})?")
 _WILDCARD = re.compile(rf"{_NUMBER}(?:\.{_NUMBER})?\.x(?:\.x)?")
-_TERM = re.compile(r"([<>=!]*) *([^ ]+)")
+_TERM = re.compile(r" *([<>=!]*) *([^ ]+)")
 _OPERATORS: dict[str, Callable[[Version, Version], bool]] = {
     **dict.fromkeys(("", "=", "=="), operator.eq),
     **dict.fromkeys(("!", "!="), operator.ne),

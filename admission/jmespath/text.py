@@ -7,9 +7,11 @@ from decimal import Decimal
 
 import orjson
 
+from admission.limits import MAX_DEPTH
 from admission.values import Json
 
-_DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_DIGITS = r"[0-9]++(?:_[0-9]++)*+"
+_DECIMAL = re.compile(rf"[+-]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][+-]?{_DIGITS})?")
 _HTML_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
@@ -53,5 +55,10 @@ def to_json(value: Json) -> str:
 
 
 def from_json(text: str) -> Json:
-    """Raises ValueError for text that is not JSON."""
-    return orjson.loads(text)
+    """Raises ValueError for text that is not JSON, or that nests too deep to be written out again."""
+    value = orjson.loads(text)
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        raise ValueError(f"the JSON nests deeper than the limit of {MAX_DEPTH} levels") from None
+    return value

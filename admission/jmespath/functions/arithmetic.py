@@ -134,7 +134,7 @@ def _precision(text: str) -> Fraction:
     if suffix.endswith("i"):
         return Fraction(1, NANO if decimals else 1)
     unit = try_quantity(f"1{suffix}") or Quantity(1)
-    return max(unit.amount / 10**decimals, Fraction(1, NANO))
+    return max(unit.amount / Fraction(10) ** decimals, Fraction(1, NANO))
 
 
 @function("round", NUMBER, NUMBER)

@@ -4,11 +4,13 @@ from itertools import chain, repeat
 
 from admission.jmespath.functions.registry import ARRAY, NUMBER, OBJECT, STRING, function
 from admission.jmespath.text import to_text
+from admission.limits import check_string_length
 from admission.values import Json, JsonObject, same
 
 
 @function("items", OBJECT | ARRAY, STRING, STRING)
 def items(collection: JsonObject | list[Json], key_name: str, value_name: str) -> list[JsonObject]:
+    check_string_length(len(collection) * (len(key_name) + len(value_name)))
     pairs = enumerate(collection) if isinstance(collection, list) else sorted(collection.items())
     return [{key_name: key, value_name: value} for key, value in pairs]
 

@@ -12,7 +12,7 @@ from admission.jmespath.functions.registry import (
     function,
     type_name,
 )
-from admission.jmespath.runtime import Evaluator, Surroundings
+from admission.jmespath.runtime import Evaluator, Surroundings, bounded_list
 from admission.jmespath.text import to_number, to_text, try_float
 from admission.limits import check_string_length
 from admission.values import Json, JsonObject, same
@@ -85,8 +85,7 @@ def as_number(value: Json) -> Json:
 
 @function("map", EXPRESSION, ARRAY, uses_door=True)
 def apply_to_each(door: Surroundings, expression: Evaluator, items: list[Json]) -> list[Json]:
-    door.deadline.check()
-    return [expression(item, door) for item in items]
+    return bounded_list((expression(item, door) for item in items), door)
 
 
 @function("sort_by", ARRAY, EXPRESSION, uses_door=True)

@@ -60,12 +60,13 @@ class Conditions:
         every = [*(any_of or ()), *all_of]
         self._has_messages = any(condition.written.get("message") for condition in every)
         self.reads: frozenset[FieldPath] = frozenset().union(
-            *(part.reads for each in every for part in (each.key, each.value, each.message))
+            *(part.reads for one in every for part in (one.key, one.value, one.message))
         )
-        checks = [condition.holds for condition in all_of]
+        self.holds: Check = _until(False, [condition.holds for condition in all_of])
         if any_of is not None:
-            checks.insert(0, _until(True, [condition.holds for condition in any_of]))
-        self.holds: Check = _until(False, checks)
+            some, each = _until(True, [condition.holds for condition in any_of]), self.holds
+            # As in Kyverno, `all` runs even when `any` has failed, so that its errors show.
+            self.holds = (lambda scope, door: some(scope, door) & each(scope, door)) if all_of else some
 
     @property
     def roots(self) -> frozenset[str]:

@@ -94,6 +94,8 @@ class Membership:
                     return any(map(compile_scalar(value.replace("-", "!-", 1)), keys))
                 return quantifier(compile_scalar(value)(key) is self.inside for key in keys)
             value = _listed(value, [value])
+        elif type(value) in _SCALARS and not self.every:
+            value = [value]
         if type(value) is not list:
             return False
         find = _finder(value)

@@ -9,7 +9,8 @@ from admission.jmespath.text import to_text
 from admission.values import Json, Path
 
 _ANCHOR = re.compile(r"[+<=X^]?\((.+)\)")
-_REFERENCE = re.compile(r"\\(?=\$\(\S)|\$\((?P<sign>[<>]=?|!)?(?P<target>\.{0,2}/[^ ]{0,1000}?)\)(?![/)])")
+_ESCAPE = r"\\(?=\$\(.[^ ]{0,1000}?\))"
+_REFERENCE = re.compile(_ESCAPE + r"|\$\((?P<sign>[<>]=?|!)?(?P<target>\.{0,2}/[^ ]{0,1000}?)\)(?![/)])")
 
 
 def without_anchors(path: Path) -> Path:

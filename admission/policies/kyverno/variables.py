@@ -9,7 +9,6 @@ read the policy's context. Here only a ConfigMap's data is expanded again, and `
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -17,7 +16,7 @@ from itertools import takewhile
 from admission.errors import EvaluationError, LimitExceeded, PolicyError
 from admission.jmespath import Evaluator, FieldPath, Rewrite, Surroundings, compile_expression
 from admission.jmespath.nodes import constant
-from admission.jmespath.runtime import check_total_size
+from admission.jmespath.runtime import bounded_list
 from admission.jmespath.syntax import parse
 from admission.jmespath.text import to_json, to_text
 from admission.limits import check_string_length
@@ -113,12 +112,7 @@ def _compile(value: Json, options: _Options) -> Template:
 
 
 def _bounded(render: Evaluator) -> Evaluator:
-    def checked(scope: Json, door: Surroundings) -> Json:
-        result = render(scope, door)
-        check_total_size((result,), door)
-        return result
-
-    return checked
+    return lambda scope, door: bounded_list([render(scope, door)], door)[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -279,10 +273,10 @@ def _likely_reads(marked: str, rewrite: Rewrite | None) -> frozenset[FieldPath]:
     """Checks an expression whose holes are not known yet, with a name or a number standing in for each."""
     for stand_in in (f"x{_STAND_IN}", _STAND_IN):
         source = _HOLE.sub(stand_in, marked)
-        parsed = None
-        with suppress(PolicyError):
-            parsed = parse(source)
-        if parsed:
-            reads = compile_expression(source, rewrite).reads
-            return frozenset(tuple(takewhile(lambda key: _STAND_IN not in key, path)) for path in reads)
+        try:
+            parse(source)
+        except PolicyError:
+            continue
+        reads = compile_expression(source, rewrite).reads
+        return frozenset(tuple(takewhile(lambda key: _STAND_IN not in key, path)) for path in reads)
     return frozenset({()})
