@@ -10,7 +10,7 @@ from typing import cast
 from admission.errors import EvaluationError, LimitExceeded, suggest
 from admission.jmespath import nodes
 from admission.jmespath.functions import FUNCTIONS
-from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Rewrite, Surroundings
+from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Reader, Rewrite, Surroundings
 from admission.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
 from admission.values import Json
 
@@ -19,20 +19,15 @@ _NO_DOOR = cast(Surroundings, None)
 
 
 @dataclass(frozen=True, slots=True)
-class Expression:
+class Expression(Reader):
     """`search(root, door)` gives the result, or raises EvaluationError or Abort.
 
-    The root may be a dict whose `__missing__` loads a name or raises KeyError. `reads` holds the
-    paths from the root below which the expression looks; the empty path stands for the whole root.
+    The root may be a dict whose `__missing__` loads a name or raises KeyError.
     """
 
     source: str
     search: Evaluator
     reads: frozenset[FieldPath]
-
-    @property
-    def roots(self) -> frozenset[str]:
-        return frozenset(path[0] for path in self.reads if path)
 
 
 def compile_expression(source: str, rewrite: Rewrite | None = None) -> Expression:

@@ -27,6 +27,18 @@ FieldPath: TypeAlias = tuple[str, ...]
 Rewrite: TypeAlias = Callable[[FieldPath], FieldPath]
 
 
+class Reader:
+    """`reads` holds the paths from the root below which it looks. The empty path is the whole root."""
+
+    __slots__ = ()
+
+    reads: frozenset[FieldPath]
+
+    @property
+    def roots(self) -> frozenset[str]:
+        return frozenset(path[0] for path in self.reads if path)
+
+
 class NotFound(EvaluationError):
     """An expression that is one plain path met a map without its key. Anywhere else, that gives null."""
 

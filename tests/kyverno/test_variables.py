@@ -96,6 +96,7 @@ def test_constant():
 def test_reads():
     template = compile_template({"{{ a.b }}": "{{ c.d.{{ e }}.f }}"})
     assert template.reads == {("a", "b"), ("c", "d"), ("e",)}
+    assert template.roots == {"a", "c", "e"}
 
 
 def test_a_message_is_text_and_keeps_what_fails():

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import orjson
 
 from admission.errors import PolicyError
-from admission.jmespath import FieldPath, Rewrite, Surroundings
+from admission.jmespath import Rewrite, Surroundings
+from admission.jmespath.runtime import Reader
 from admission.policies.kyverno.operators import find_operator
 from admission.policies.kyverno.variables import Template, compile_message, compile_template
 from admission.values import Json, Path, format_path
@@ -50,7 +51,7 @@ class _Condition:
         return Outcome(self.path, self.written.get("key"), key, operator, value, holds, message)
 
 
-class Conditions:
+class Conditions(Reader):
     """`holds(scope, door)` gives the verdict, or raises EvaluationError or Abort, as for a missing key."""
 
     __slots__ = ("_all", "_any", "_has_messages", "holds", "reads")
@@ -59,7 +60,7 @@ class Conditions:
         self._any, self._all = any_of, all_of
         every = [*(any_of or ()), *all_of]
         self._has_messages = any(condition.written.get("message") for condition in every)
-        self.reads: frozenset[FieldPath] = frozenset().union(
+        self.reads = frozenset().union(
             *(part.reads for one in every for part in (one.key, one.value, one.message))
         )
         self.holds: Check = _until(False, [condition.holds for condition in all_of])
@@ -67,10 +68,6 @@ class Conditions:
             some, each = _until(True, [condition.holds for condition in any_of]), self.holds
             # As in Kyverno, `all` runs even when `any` has failed, so that its errors show.
             self.holds = (lambda scope, door: some(scope, door) & each(scope, door)) if all_of else some
-
-    @property
-    def roots(self) -> frozenset[str]:
-        return frozenset(path[0] for path in self.reads if path)
 
     def explain(self, scope: Json, door: Surroundings) -> list[Outcome]:
         """The conditions that decided: those that held if the verdict is true, else those that did not."""

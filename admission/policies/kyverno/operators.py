@@ -64,12 +64,18 @@ def _equality(key: Json, value: Json) -> bool | None:
     return wildcard_match(value, key)
 
 
+def _is_quantity(side: Json) -> bool:
+    return type(side) is str and try_quantity(side) is not None
+
+
 def _equals(wanted: bool) -> Operator:
     def specialise(value: Json) -> Test | None:
         is_word = type(value) is str and try_duration(value) is None and try_quantity(value) is None
-        if wanted and is_word and not has_wildcard(value) and try_float(value) is None:
+        if not is_word or has_wildcard(value) or try_float(value) is not None:
+            return None
+        if wanted:
             return partial(operator.eq, value)
-        return None
+        return lambda key: key is not None and key != value and not (value and _is_quantity(key))
 
     return Operator(lambda key, value: _equality(key, value) is wanted, specialise)
 

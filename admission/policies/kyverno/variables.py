@@ -16,7 +16,7 @@ from itertools import takewhile
 from admission.errors import EvaluationError, LimitExceeded, PolicyError
 from admission.jmespath import Evaluator, FieldPath, Rewrite, Surroundings, compile_expression
 from admission.jmespath.nodes import constant
-from admission.jmespath.runtime import bounded_list
+from admission.jmespath.runtime import Reader, bounded_list
 from admission.jmespath.syntax import parse
 from admission.jmespath.text import to_json, to_text
 from admission.limits import check_string_length
@@ -35,7 +35,7 @@ _FROM_THE_REQUEST = re.compile(r"request|images|target|element[0-9]*")
 
 
 @dataclass(frozen=True, slots=True)
-class Template:
+class Template(Reader):
     """`render(scope, door)` gives the value, or raises EvaluationError or Abort. Never change it in place.
 
     `scope` maps root names to values, and may load them in `__missing__`. If `is_constant`, `value`
@@ -46,10 +46,6 @@ class Template:
     is_constant: bool
     value: Json
     reads: frozenset[FieldPath]
-
-    @property
-    def roots(self) -> frozenset[str]:
-        return frozenset(path[0] for path in self.reads if path)
 
 
 def compile_template(value: Json, rewrite: Rewrite | None = None) -> Template:
