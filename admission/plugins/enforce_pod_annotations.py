@@ -72,8 +72,8 @@ class Config(IgnoringConfig):
     )
     deny_other_kinds: bool = Field(
         False,
-        description="Refuse all but Pods, Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs and CronJobs. "
-        "Narrow the chain's scope first.",
+        description="Refuse all but Pods, Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs "
+        "and CronJobs. Narrow the chain's scope first.",
     )
 
     @field_validator("annotations", mode="before")

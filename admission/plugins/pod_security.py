@@ -23,7 +23,7 @@ from pydantic import AfterValidator, Field
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec
-from admission.errors import EvaluationError, LookupFailed
+from admission.errors import Abort, EvaluationError
 from admission.plugin import Advice, AuditNote, Finding, Plugin, RefusalStatus
 from admission.plugin_kit.security_labels import MODES, Standard, Standards, read_labels
 from admission.pod_security import Level, evaluate, parse_version
@@ -98,7 +98,7 @@ def _check_controller(review: Review, config: Config, door: Door) -> Iterator[Fi
     path = TEMPLATE_PATHS[review.route.group, review.route.kind]
     try:
         namespace = door.namespace(review.namespace)
-    except (EvaluationError, LookupFailed) as error:
+    except (EvaluationError, Abort) as error:
         yield AuditNote("error", str(error))
         return
     if template := dig_map(review.object, *path):
@@ -158,7 +158,7 @@ def _check_namespace(review: Review, config: Config, door: Door) -> Iterator[Fin
 def _check_existing_pods(namespace: str, standard: Standard, config: Config, door: Door) -> Iterator[Advice]:
     try:
         pods = door.narrowed("", LIST_SECONDS).ask(ListObjects("v1", "pods", namespace))
-    except (EvaluationError, LookupFailed) as error:
+    except (EvaluationError, Abort) as error:
         yield Advice(f'existing pods were not checked against PodSecurity "{standard}": {error}')
         return
     pods = [pod for pod in pods or () if not _has_exempt_runtime(pod, config)]

@@ -1,0 +1,92 @@
+import copy
+import importlib
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from admission.catalogue import catalogue
+from admission.rule import Status
+from devtools.catalogue import PAGE, built_in_modules, config_rows, render
+from tests.support.shared import ROOT
+
+TABLES = {
+    name: importlib.import_module(f"tests.plugins.test_{module.__name__.rpartition('.')[2]}").EXAMPLES
+    for name, module in built_in_modules().items()
+}
+ROWS = [
+    pytest.param(name, row, id=f"{name}: {title}")
+    for name, table in TABLES.items()
+    for title, row in table.items()
+]
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_examples_show_both_sides(name):
+    plugin, examples = catalogue()[name], TABLES[name].values()
+    if plugin.validate:
+        assert {bool(example.refused) for example in examples} == {True, False}
+    if plugin.mutate:
+        assert any(example.becomes for example in examples)
+
+
+@pytest.mark.parametrize("name, example", ROWS)
+def test_example(name, example):
+    before = copy.deepcopy(example.manifest)
+    first = example.mutated(name)
+    decisions = [first]
+    if first.allowed:
+        if example.becomes:
+            assert first.object == example.becomes
+        else:
+            assert not first.patch
+        after = replace(example, manifest=example.becomes or example.manifest)
+        assert not after.mutated(name).patch
+        decisions.append(after.validated(name))
+    outcomes = [result.outcome for decision in decisions for result in decision.denials]
+    assert [outcome.message for outcome in outcomes if outcome.status is Status.ERROR] == []
+    assert [violation.place for outcome in outcomes for violation in outcome.violations] == example.refused
+    assert example.manifest == before
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_field_is_described(name):
+    schema = catalogue()[name].config.model_json_schema()
+    assert [field for field, *_, description in config_rows(schema, schema) if not description] == []
+
+
+def test_the_docs_are_current():
+    assert PAGE.read_text(encoding="utf-8") == render(), "run: python -m devtools.catalogue"
+
+
+def test_another_package_adds_the_documented_plugin(tmp_path):
+    recipe = (ROOT / "docs" / "writing-plugins.md").read_text()
+    (tmp_path / "few_containers.py").write_text(re.search(r"```python\n(.*?)```", recipe, re.DOTALL)[1])
+    record = tmp_path / "few_containers-1.0.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: few-containers\nVersion: 1.0\n")
+    (record / "entry_points.txt").write_text("[gatehouse.plugins]\nFewContainers = few_containers:PLUGIN\n")
+    script = """
+import sys
+from portal.cli import main
+from tests.plugins.examples import Example, messages
+from tests.support.engine import pod
+
+main(["plugins", "-o", "json"], standalone_mode=False)
+assert "django" not in sys.modules
+found = messages(Example(pod(), {"maxContainers": 0}).validated("FewContainers"))
+assert found == ["spec.containers: there are too many containers; split the pod"], found
+"""
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, env=environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    listed = {row["name"]: row for row in json.loads(run.stdout)}
+    assert listed.keys() == {*TABLES, "FewContainers"}
+    assert listed["FewContainers"]["phases"] == ["validate"]
+    assert list(listed["FewContainers"]["config_schema"]["properties"]) == ["maxContainers"]
