@@ -1,0 +1,122 @@
+"""The views behind /mutate and /validate."""
+
+import logging
+import re
+import traceback
+from functools import lru_cache
+from time import perf_counter
+from typing import Any
+
+import orjson
+from django.http import HttpRequest, HttpResponse
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from admission.engine import decide
+from admission.limits import DEFAULT_TIMEOUT_SECONDS, Deadline
+from admission.reply import refusal, response
+from admission.review import BadReview, Phase, Review
+from admission.values import JsonObject
+from admission.webhook import metrics
+from admission.webhook.body import PastLimit, read_review
+from admission.webhook.replica import Replica, record
+
+MAX_TIMEOUT_SECONDS = 30
+MARGIN_SECONDS = 1.5
+"""The apiserver rounds its timeout up to whole seconds, and the reply has yet to be logged and sent."""
+AUDIT_SHARE = 0.1
+
+_TIMEOUT = re.compile(r"(?:^|&)timeout=([1-9][0-9]{0,5})s(?:&|$)")
+_NO_NEGOTIATION = BaseContentNegotiation()
+
+log = logging.getLogger(__name__)
+
+
+@lru_cache(maxsize=64)
+def evaluation_seconds(query: str) -> float:
+    """How long the steps may take in a call with this query string."""
+    given = _TIMEOUT.search(query)
+    timeout = min(int(given[1]), MAX_TIMEOUT_SECONDS) if given else DEFAULT_TIMEOUT_SECONDS
+    return max(timeout / 2, timeout - MARGIN_SECONDS)
+
+
+class Reply(HttpResponse):
+    """A finished body. The WSGI entry reads only these three fields, so no header object is built."""
+
+    def __init__(self, body: bytes, status: int = 200, media_type: str = "application/json") -> None:
+        self.body = body
+        self.status_code = status
+        self.media_type = media_type
+
+
+def text(status: int, message: str) -> Reply:
+    return Reply(f"{message}\n".encode(), status, "text/plain; charset=utf-8")
+
+
+class AdmissionView(APIView):
+    """Every pod waits for this, so the parts of DRF that would find nothing to do are left out.
+
+    The caller is authenticated by TLS or not at all, and speaks only JSON.
+    """
+
+    phase: Phase
+    replica: Replica
+    http_method_names = ["post"]
+    default_response_headers: dict[str, str] = {}
+
+    def post(self, request: Request) -> Reply:
+        started = perf_counter()
+        environ, replica = request._request.META, self.replica
+        seconds = evaluation_seconds(environ["QUERY_STRING"])
+        deadline = Deadline(seconds)
+        # Django's own `body` is silently empty for a call without a length.
+        version, admission_request = read_review(environ["wsgi.input"])
+        review = Review(admission_request, self.phase)
+        if (release := replica.release) is None:
+            metrics.UNCHECKED.labels("no_release").inc()
+            return text(503, "Gatehouse holds no release yet")
+        audit = seconds * AUDIT_SHARE
+        decision = decide(release, review, replica.cluster, deadline=deadline, audit_seconds=audit)
+        reply = _review_reply(version, response(decision))
+        record(replica.spool.append, decision)
+        metrics.count(decision, perf_counter() - started)
+        return reply
+
+    def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, PastLimit):
+            metrics.UNCHECKED.labels("past_limit").inc()
+            number = self.replica.release.number if self.replica.release else 0
+            record(self.replica.spool.append_refusal, exc.uid, self.phase, number, str(exc))
+            return _review_reply(exc.api_version, refusal(exc.uid, str(exc), 413, "RequestEntityTooLarge"))
+        if isinstance(exc, BadReview):
+            metrics.UNCHECKED.labels("bad_body").inc()
+            return text(400, f"This is no AdmissionReview: {exc}")
+        metrics.UNCHECKED.labels("crash").inc()
+        # The error's own text may quote a Secret.
+        frames = "".join(traceback.format_tb(exc.__traceback__, limit=-12))
+        log.error("A call crashed with %s\n%s", type(exc).__name__, frames)
+        return text(500, f"Gatehouse crashed with {type(exc).__name__}; see the webhook's log")
+
+    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Reply:
+        return text(405, "POST an AdmissionReview here")
+
+    def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
+        wrapped = Request(request, negotiator=_NO_NEGOTIATION)
+        wrapped.method = request.method  # or each read goes through a failed lookup first
+        return wrapped
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        """There is no negotiation, versioning, login or throttle."""
+
+
+class MutateView(AdmissionView):
+    phase = Phase.MUTATE
+
+
+class ValidateView(AdmissionView):
+    phase = Phase.VALIDATE
+
+
+def _review_reply(version: str, answer: JsonObject) -> Reply:
+    return Reply(orjson.dumps({"apiVersion": version, "kind": "AdmissionReview", "response": answer}))

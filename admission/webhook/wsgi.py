@@ -1,0 +1,65 @@
+"""The webhook's WSGI entry. Django's handler would cost as much as a whole review, so it is not used."""
+
+from http import HTTPStatus
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from django.http import HttpRequest
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from admission.webhook import metrics
+from admission.webhook.replica import Replica
+from admission.webhook.views import MutateView, Reply, ValidateView, text
+
+_VIEWS = {"mutate": MutateView, "validate": ValidateView}
+_STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
+
+
+class _Call(HttpRequest):
+    """Only what the views read. The Host header is not among it, so any name may lead here."""
+
+    def __init__(self, environ: WSGIEnvironment) -> None:
+        self.META = environ
+        self.method = environ["REQUEST_METHOD"]
+
+
+class Application:
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+        view = _VIEWS.get(environ["PATH_INFO"][1:].partition("/")[0])
+        if view is None:
+            return self.status_only(environ, start_response)
+        reply = view(replica=self._replica).dispatch(_Call(environ))
+        assert isinstance(reply, Reply)
+        return _send(reply, start_response, close=self._replica.stopping)
+
+    def status_only(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+        """The application of the plain status port, which must never take a review."""
+        match environ["PATH_INFO"].rstrip("/"):
+            case "/healthz":
+                reply = text(200, "ok")
+            case "/readyz":
+                reply = self._readiness()
+            case "/metrics":
+                reply = Reply(metrics.exposition(), 200, CONTENT_TYPE_LATEST)
+            case _:
+                reply = text(404, "There is no such path on this port")
+        return _send(reply, start_response)
+
+    def _readiness(self) -> Reply:
+        if self._replica.stopping:
+            return text(503, "stopping")
+        if self._replica.release is None or not metrics.all_hold_a_release():
+            return text(503, "no release yet")
+        return text(200, "ok")
+
+
+def _send(reply: Reply, start_response: StartResponse, *, close: bool = False) -> list[bytes]:
+    headers = [("Content-Type", reply.media_type)]
+    if close:
+        headers.append(("Connection", "close"))  # empties the apiserver's pool with no call lost
+    if reply.status_code == 405:
+        headers.append(("Allow", "POST"))
+    start_response(_STATUS_LINES[reply.status_code], headers)
+    return [reply.body]
