@@ -10,7 +10,7 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import Invalid, PolicyError
 from admission.match import Scope
-from admission.rule import FailurePolicy, Match, Mode, Program
+from admission.rule import FailurePolicy, Match, Mode, Program, Stage
 from admission.wildcard import wildcard_match
 
 # YAML reads an unquoted `off` as false.
@@ -123,9 +123,24 @@ def compile_chain(document: Document) -> Chain:
             errors.append(error.below(*path, "plugin"))
         except Invalid as invalid:
             errors += (error.below(*path, "config") for error in invalid.errors)
-    if errors:
+    if errors := errors or _after_quota(spec, plugins):
         raise Invalid(errors)
     return Chain(document.name, spec, plugins, _compile_scope(spec.scope))
+
+
+def _after_quota(spec: ChainSpec, plugins: dict[int, Program]) -> list[PolicyError]:
+    quotas = [
+        index for index, program in plugins.items() if any(r.stage is Stage.QUOTA for r in program.rules)
+    ]
+    return [
+        PolicyError(
+            f"the step comes after {spec.steps[quotas[0]].plugin}, and quota steps must end the chain",
+            fix="move it up, so that its refusal leaves no usage charged",
+            path=("spec", "steps", index),
+        )
+        for index in range(min(quotas, default=len(spec.steps)), len(spec.steps))
+        if index not in quotas
+    ]
 
 
 def _compile_scope(scope: ChainScope) -> Match | None:

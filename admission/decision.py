@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from admission.cluster.door import Facts
+from admission.cluster.queries import Write
 from admission.patch import Patch
 from admission.release import Step
 from admission.review import Review
@@ -26,6 +27,8 @@ class Result:
     read_secret: bool = False
     lifted_by: str = ""
     """The exceptions that applied."""
+    writes: tuple[Write, ...] = ()
+    """What it stored in the cluster or, where it did not act, would have stored."""
 
     @property
     def status(self) -> Status:
@@ -69,3 +72,11 @@ class Decision:
     @property
     def allowed(self) -> bool:
         return not self.denials
+
+    @property
+    def effects(self) -> list[JsonObject]:
+        """The work to carry out, which is none for a refusal or a dry run."""
+        if self.denials or self.review.dry_run:
+            return []
+        acting = (result for result in self.notable if result.mode is Mode.ENFORCE)
+        return [effect for result in acting for effect in result.outcome.effects]

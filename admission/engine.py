@@ -1,6 +1,7 @@
 """The one engine. The webhook, `test`, `apply` and replay all get their decisions here.
 
-It writes nothing, and knows the world outside the request only through the cluster door.
+It knows the world outside the request only through the cluster door. Side effects come back as data,
+but for the few writes that must come before the reply, which only the webhook allows.
 """
 
 import logging
@@ -37,16 +38,18 @@ def decide(
     deadline: Deadline | None = None,
     audit_seconds: float | None = None,
     explain: bool = False,
+    may_write: bool = False,
 ) -> Decision:
     """Run the review's phase. It raises for nothing that a step does.
 
-    `audit_seconds` is the time that all audit rules share, so that they cannot use up the deadline.
+    `audit_seconds` is the time that all audit rules share, so that they cannot use up the deadline;
+    with it, audit rules that need I/O are deferred.
     With `explain`, rules that did not match are listed too, each with its reason.
     """
     started = perf_counter_ns()
     door = Door(cluster, deadline)
     decision = Decision(review, release.number, door.facts, review.object)
-    run = _Run(decision, door, audit_seconds, explain)
+    run = _Run(decision, door, audit_seconds, explain, may_write)
     for planned in run.explained_plan(release) if explain else release.plan(review.phase, review.route):
         run.take(planned)
     run.finish()
@@ -66,32 +69,32 @@ def admit(release: Release, review: Review, cluster: Cluster, *, explain: bool =
 class _Run:
     """One pass over a plan. Timing, exceptions, modes and errors wrap each rule here, from outside."""
 
-    __slots__ = ("audit_seconds", "decision", "door", "ended", "explain", "last_change", "review", "scopes")
-
-    def __init__(self, decision: Decision, door: Door, audit_seconds: float | None, explain: bool) -> None:
+    def __init__(
+        self, decision: Decision, door: Door, audit_seconds: float | None, explain: bool, may_write: bool
+    ) -> None:
         self.decision = decision
         self.review = decision.review
         self.door = door
         self.audit_seconds = audit_seconds
         self.explain = explain
+        self.may_write = may_write
         self.scopes: dict[Chain, str | Exception | None] = {}
-        self.ended: Step | None = None
+        self.ended: set[Step] = set()
         self.last_change: Result | None = None
 
     def explained_plan(self, release: Release) -> Iterator[Planned]:
         route = self.review.route
-        for step in release.steps:
-            for rule in step.program.rules:
-                if rule.phase is not self.review.phase:
-                    continue
-                if why := route_miss(step, rule, route):
-                    self._unmatched(release.planned(step, rule, route), why)
-                else:
-                    yield release.planned(step, rule, route)
+        for step, rule in release.rules:
+            if rule.phase is not self.review.phase:
+                continue
+            if why := route_miss(step, rule, route):
+                self._unmatched(release.planned(step, rule, route), why)
+            else:
+                yield release.planned(step, rule, route)
 
     def take(self, planned: Planned) -> None:
         step, rule = planned.step, planned.rule
-        if step is self.ended:
+        if step in self.ended:
             return self._unmatched(planned, "an earlier rule applied, and the policy applies only one")
         facts = self.door.facts
         secret_reads = facts.secret_reads
@@ -107,9 +110,11 @@ class _Run:
         if why is not None:
             return self._unmatched(planned, why)
         result.read_secret = facts.secret_reads != secret_reads
+        if rule.writes:
+            result.writes, facts.writes = tuple(facts.writes), []
         self.decision.results.append(result)
         if step.program.first_only and result.outcome.status in _APPLIED:
-            self.ended = step
+            self.ended.add(step)
         if result.outcome is not PASS and result.mode is not Mode.AUDIT:
             self._act_on(result)
         return None
@@ -145,6 +150,12 @@ class _Run:
         if isinstance(scope, Exception):
             raise scope
         evaluate = self._under_exceptions(planned, result) if planned.exemptions else rule.evaluate
+        if result.mode is Mode.AUDIT and self.audit_seconds is not None and rule.needs_io:
+            evaluate = _defer
+        if rule.writes:
+            door = door.narrowed(step.namespace, seconds)
+            acts = result.mode is Mode.ENFORCE and not (review.dry_run or self.decision.denials)
+            door.may_write = self.may_write and acts
         if review.old_object and only_removes_finalizers(review):
             evaluate = _letting_finalizers_go(evaluate, planned)
         result.outcome = outcome = evaluate(review, door)
@@ -188,7 +199,8 @@ class _Run:
             self.last_change = result
         if result.denies:
             self.decision.denials.append(result)
-        if outcome.status in _WRONG or result.patch or outcome.warnings or outcome.audit_annotations:
+        extras = outcome.warnings or outcome.audit_annotations or outcome.effects
+        if outcome.status in _WRONG or result.patch or extras:
             self.decision.notable.append(result)
 
     def _unmatched(self, planned: Planned, why: str) -> None:
@@ -196,6 +208,10 @@ class _Run:
             mode = planned.mode or planned.rule.mode
             outcome = Outcome(Status.UNMATCHED, note=why)
             self.decision.results.append(Result(planned.step, planned.rule, mode, outcome))
+
+
+def _defer(review: Review, door: Door) -> Outcome:
+    return Outcome(Status.DEFERRED, note="it needs a lookup, so it runs after the reply")
 
 
 def _letting_finalizers_go(evaluate: Evaluate, planned: Planned) -> Evaluate:

@@ -75,10 +75,8 @@ class _Linker:
         self.ordered = sorted(compiled.values(), key=lambda one: (one.identity.name, one.identity))
         self.errors: list[PolicyError] = []
         self.warnings = [warning for one in self.ordered for warning in one.warnings]
-        companions = [companion for _, companion in self._all(Companion)]
-        self.programs = {
-            one.identity: self._linked(one, value, companions) for one, value in self._all(Program)
-        }
+        self.companions = [companion for _, companion in self._all(Companion)]
+        self.programs = {one.identity: self._linked(one.document, value) for one, value in self._all(Program)}
         self.names = Names(self.programs)
         self.settings: dict[Identity, SettingsSpec] = {}
 
@@ -100,13 +98,13 @@ class _Linker:
     def _all(self, kind: type[Value]) -> list[tuple[Compiled, Value]]:
         return [(one, one.value) for one in self.ordered if isinstance(one.value, kind)]
 
-    def _linked(self, one: Compiled, program: Program, companions: list[Companion]) -> Program:
+    def _linked(self, document: Document, program: Program) -> Program:
         try:
-            linked = program.link(companions) if program.link else program
+            linked = program.link(self.companions) if program.link else program
         except PolicyError as error:
-            self.errors.append(one.document.locate(error))
+            self.errors.append(document.locate(error))
             return program
-        self.warnings += (one.document.locate(w) for w in linked.warnings if w not in program.warnings)
+        self.warnings += (document.locate(w) for w in linked.warnings if w not in program.warnings)
         return linked
 
     def _read_settings(self) -> None:
@@ -126,7 +124,8 @@ class _Linker:
         policies = resolve_steps(document, self.names, self.errors)
         for index, spec in enumerate(chain.spec.steps):
             if spec.plugin:
-                yield Step(spec.name or spec.plugin, chain.plugins[index], self._forced(spec), None, chain)
+                program = self._linked(document, chain.plugins[index])
+                yield Step(spec.name or spec.plugin, program, self._forced(spec), None, chain)
             elif index in policies:
                 yield self._policy_step(policies[index], spec, chain)
 

@@ -1,16 +1,18 @@
 """What a plugin is, and how one becomes rules. Third-party plugins are written against this module."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
 from admission.documents.schema import Spec, parse
+from admission.errors import Invalid, PolicyError
 from admission.review import Phase, Review
-from admission.rule import PASS, Outcome, Program, Rule, Status, Violation
+from admission.rule import PASS, Companion, Outcome, Program, Rule, Stage, Status, Violation
 from admission.targets import Target
-from admission.values import Json, JsonObject
+from admission.values import Json, JsonObject, dig_list
 
 Config = TypeVar("Config", bound=Spec)
 
@@ -45,7 +47,14 @@ class Changed:
     object: JsonObject
 
 
-Finding = Violation | Advice | AuditNote | RefusalStatus | Changed
+@dataclass(frozen=True, slots=True)
+class Afterwards:
+    """Work for a worker, once the request is allowed. See `Outcome.effects`."""
+
+    effect: JsonObject
+
+
+Finding = Violation | Advice | AuditNote | RefusalStatus | Changed | Afterwards
 Action = Callable[[Review, Config, Door], Iterable[Finding]]
 
 
@@ -60,7 +69,14 @@ class Plugin(Generic[Config]):
     ignores: Callable[[Review, Config], str | None] | None = None
     """Says why a request within the targets is none of this plugin's business."""
     reads: Callable[[Config], Iterable[Read]] = lambda _: ()
+    hosts: Callable[[Config], Iterable[str]] = lambda _: ()
     needs_user: bool = False
+    background: bool = True
+    """Whether it makes sense on objects that exist already."""
+    stage: Stage = Stage.ORDINARY
+    writes: bool = False
+    collects: tuple[str, str] | None = None
+    """A kind and a list in the config. A release's documents of that kind are added to the list."""
 
     @property
     def actions(self) -> dict[Phase, Action[Config]]:
@@ -68,8 +84,22 @@ class Plugin(Generic[Config]):
         return {phase: action for phase, action in both.items() if action}
 
     def compile(self, raw_config: Json) -> Program:
-        config = parse(self.config, {} if raw_config is None else raw_config)
-        return Program(tuple(self._rule(phase, action, config) for phase, action in self.actions.items()))
+        raw_config = {} if raw_config is None else raw_config
+        config = parse(self.config, raw_config)
+        rules = tuple(self._rule(phase, action, config) for phase, action in self.actions.items())
+        return Program(
+            rules, link=partial(self._collect, raw_config, *self.collects) if self.collects else None
+        )
+
+    def _collect(self, config: JsonObject, kind: str, field: str, companions: Sequence[Companion]) -> Program:
+        found = [companion.value for companion in companions if companion.identity.kind == kind]
+        try:
+            return self.compile(config | {field: [*dig_list(config, field), *found]} if found else config)
+        except Invalid as invalid:
+            first = invalid.errors[0]
+            raise PolicyError(
+                f"{self.name}, with the {kind} documents: {first.cause}", fix=first.fix
+            ) from None
 
     def _rule(self, phase: Phase, action: Action[Config], config: Config) -> Rule:
         ignores = self.ignores
@@ -81,7 +111,11 @@ class Plugin(Generic[Config]):
             match=(lambda review, _: ignores(review, config)) if ignores else None,
             message=self.summary,
             reads=frozenset(self.reads(config)),
+            hosts=frozenset(self.hosts(config)),
             needs_user=self.needs_user,
+            background=self.background,
+            stage=self.stage,
+            writes=self.writes,
         )
 
 
@@ -100,4 +134,5 @@ def _outcome(findings: list[Finding]) -> Outcome:
         audit_annotations={f.key: f.value for f in findings if isinstance(f, AuditNote)},
         code=status.code,
         reason=status.reason,
+        effects=tuple(f.effect for f in findings if isinstance(f, Afterwards)),
     )

@@ -48,6 +48,8 @@ def _kinds(group: str, family: str, versions: str, *rows: tuple[str, Role, str, 
     }
 
 
+_PLUGIN_OBJECT = "admission.plugin_objects:compile_object"
+
 KINDS: dict[tuple[str, str], Kind] = {
     **_kinds(
         GROUP,
@@ -90,6 +92,17 @@ KINDS: dict[tuple[str, str], Kind] = {
         ("NamespacedMutatingPolicy", Role.POLICY, "mutating:compile_policy", True),
         ("PolicyException", Role.EXCEPTION, "exception:compile_exception", True),
     ),
+    **{
+        (group, kind): Kind(Role.COMPANION, (version,), _PLUGIN_OBJECT, namespaced)
+        for group, version, kind, namespaced in (
+            ("security.openshift.io", "v1", "SecurityContextConstraints", False),
+            ("quota.openshift.io", "v1", "ClusterResourceQuota", False),
+            ("authorization.openshift.io", "v1", "RoleBindingRestriction", True),
+            ("policy", "v1beta1", "PodSecurityPolicy", False),
+            ("extensions", "v1beta1", "PodSecurityPolicy", False),
+            ("settings.k8s.io", "v1alpha1", "PodPreset", True),
+        )
+    },
 }
 
 _POLICY_GROUPS = {
@@ -198,7 +211,10 @@ def mistakes_in(documents: Iterable[Document]) -> Iterator[PolicyError]:
 def _compile(document: Document) -> Compiled:
     identity, kind = identify(document), kind_of(document)
     fields = ("apiVersion", "kind", "metadata", "spec", "status")
-    if unknown := [key for key in document.body if key not in fields]:
+    unknown = [key for key in document.body if key not in fields]
+    if (
+        unknown and kind.compiler != _PLUGIN_OBJECT
+    ):  # some of those have no `spec`, and check their own top level
         raise Invalid(
             UnknownField(f"there is no field {k!r}", fix=suggest(k, fields), path=(k,)) for k in unknown
         )

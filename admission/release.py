@@ -60,6 +60,9 @@ class Release:
     ) -> None:
         self.number = number
         self.steps = steps
+        pairs = ((step, rule) for step in steps for rule in step.program.rules)
+        self.rules = tuple(sorted(pairs, key=lambda pair: pair[1].stage))
+        """Every rule with its step, in the order in which they run."""
         self.exemptions = exemptions
         self.compiled = compiled or {}
         """Its documents by digest, so that the next release compiles only what changed."""
@@ -71,8 +74,7 @@ class Release:
 
     def active_rules(self) -> list[tuple[Step, Rule]]:
         """Every rule that is not off in all namespaces."""
-        pairs = ((step, rule) for step in self.steps for rule in step.program.rules)
-        return [(step, rule) for step, rule in pairs if step.modes(rule) != {Mode.OFF}]
+        return [(step, rule) for step, rule in self.rules if step.modes(rule) != {Mode.OFF}]
 
     def reads(self) -> frozenset[Read]:
         """What this release is known to read from the cluster."""
@@ -91,8 +93,7 @@ class Release:
     def _find_for_resource(self, phase: Phase, route: Route) -> tuple[tuple[Step, Rule], ...]:
         return tuple(
             (step, rule)
-            for step in self.steps
-            for rule in step.program.rules
+            for step, rule in self.rules
             if rule.phase is phase and any(target.accepts_resource(route) for target in rule.targets)
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
@@ -36,6 +36,18 @@ class Status(StrEnum):
     """The rule matched but did not apply: a precondition, an exception, or nothing to change."""
     UNMATCHED = "unmatched"
     """Listed only when a decision is explained."""
+    DEFERRED = "deferred"
+    """An audit rule that would hold up the reply. A worker runs it afterwards."""
+
+
+class Stage(IntEnum):
+    """Within a phase, rules run by stage first, and then in the order of their steps."""
+
+    ORDINARY = 0
+    IMAGES = 1
+    """Verification must see the images that the mutators leave."""
+    QUOTA = 2
+    """A refusal after a reservation would leave the usage charged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +73,8 @@ class Outcome:
     audit_annotations: Mapping[str, str] | None = None
     code: int = 403
     reason: str = "Forbidden"
+    effects: tuple[JsonObject, ...] = ()
+    """Work for after the verdict. Each has a `kind`, is stored with the decision, and holds no secret."""
 
     @property
     def message(self) -> str:
@@ -112,6 +126,13 @@ class Rule:
     """Whether the verdict depends on who asks."""
     background: bool = True
     """Whether the rule may be run on existing objects."""
+    stage: Stage = Stage.ORDINARY
+    writes: bool = False
+    """Whether the rule may call `Door.write`."""
+
+    @property
+    def needs_io(self) -> bool:
+        return bool(self.hosts) or any(not read.cached for read in self.reads)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

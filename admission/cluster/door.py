@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from admission.cluster.queries import Cluster, Get, Now, Query, Seed
+from admission.cluster.queries import Cluster, Get, Now, Query, Seed, Write
 from admission.errors import EvaluationError, LookupFailed
 from admission.limits import Deadline
 from admission.values import Json, JsonObject
@@ -17,10 +17,12 @@ class Facts:
     answers: dict[Query, Json] = field(default_factory=dict)
     secret_reads: int = 0
     draws: int = 0
+    writes: list[Write] = field(default_factory=list)
+    """Those that steps asked for, whether or not they were made."""
 
 
 class Door:
-    __slots__ = ("_cluster", "_namespace", "deadline", "facts")
+    __slots__ = ("_cluster", "_namespace", "deadline", "facts", "may_write")
 
     def __init__(
         self,
@@ -33,6 +35,7 @@ class Door:
         self._namespace = namespace
         self.deadline = deadline or Deadline()
         self.facts = facts or Facts()
+        self.may_write = False
 
     def narrowed(self, namespace: str, seconds: float | None) -> "Door":
         """The door for one step: confined to its namespace if it has one, and with less time."""
@@ -55,6 +58,15 @@ class Door:
                 answers[query] = error
                 raise
         return answers[query]
+
+    def write(self, write: Write) -> JsonObject:
+        """For what must be stored before the reply. Unless the step really acts, it is only noted."""
+        self.facts.writes.append(write)
+        if not self.may_write:
+            return {"written": True, "object": None}
+        self.facts.answers.pop(write, None)
+        answer: JsonObject = self.ask(write)
+        return answer
 
     def namespace(self, name: str) -> JsonObject:
         found: JsonObject | None = self.ask(Get("v1", "namespaces", "", name))

@@ -150,6 +150,25 @@ class ImageData(Query):
 
 
 @dataclass(frozen=True, slots=True)
+class Write(Query):
+    """Store the JSON `body`, as {"written": bool, "object": what is stored now, or None}.
+
+    A body with a `resourceVersion` replaces that version and no other; one without is created.
+    Losing the race (409, or 404 for an object that has gone) is an answer; other refusals are not.
+    """
+
+    api_version: str
+    resource: str
+    namespace: str
+    name: str
+    body: str
+    subresource: str = ""
+
+    def stays_in(self, namespace: str) -> bool:
+        return self.namespace == namespace
+
+
+@dataclass(frozen=True, slots=True)
 class Now(Query):
     """The time, in RFC 3339. It stands still within one decision."""
 
@@ -170,7 +189,7 @@ class Read:
     """What a rule is known to read, so that caches and permissions can follow from a release.
 
     `*` stands for a part that is only known per request. A rule names a `kind` where it has no
-    `resource`. `verb` is `get`, `list` or `create`; `cached` asks for a watched cache.
+    `resource`. `verb` is RBAC's, such as `get`, `list` or `create`; `cached` asks for a watched cache.
     """
 
     api_version: str
