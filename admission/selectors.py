@@ -1,5 +1,6 @@
 """Kubernetes label selectors."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, Self
 
@@ -7,6 +8,18 @@ from pydantic import Field, model_validator
 
 from admission.documents.schema import Spec
 from admission.values import Json, JsonObject, dig_map
+
+_TERM_END = re.compile(r",(?![^()]*\))")
+_TERM = re.compile(
+    r"(?P<absent>!)\s*(?P<absent_key>[\w./-]+)|(?P<key>[\w./-]+)"
+    r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?"
+)
+_OPERATORS = {
+    **dict.fromkeys(("=", "==", "in"), "In"),
+    **dict.fromkeys(("!=", "notin"), "NotIn"),
+    "!": "DoesNotExist",
+    None: "Exists",
+}
 
 
 def labels_of(obj: Json) -> JsonObject:
@@ -54,3 +67,18 @@ class LabelSelector(Spec):
         """In kubectl's syntax."""
         pairs = (f"{key}={value}" for key, value in self.match_labels.items())
         return ",".join((*pairs, *map(str, self.match_expressions)))
+
+
+def parse_selector(text: str) -> LabelSelector:
+    """From kubectl's syntax. Raises ValueError."""
+    requirements = []
+    for term in filter(None, map(str.strip, _TERM_END.split(text))):
+        if not (found := _TERM.fullmatch(term)):
+            raise ValueError(f"{term!r} is not a label selector")
+        operator = _OPERATORS[found["absent"] or found["sign"] or found["word"]]
+        listed = found["value"] if found["sign"] else found["values"]
+        values = () if listed is None else tuple(map(str.strip, listed.split(",")))
+        requirements.append(
+            {"key": found["key"] or found["absent_key"], "operator": operator, "values": values}
+        )
+    return LabelSelector.model_validate({"matchExpressions": requirements})

@@ -1,0 +1,185 @@
+"""Run a test that is in memory: each expected result against what the engine produced."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from admission.documents.document import Document
+from admission.errors import PolicyError, suggest
+from admission.linking import compile_release
+from admission.registry import identify
+from admission.release import Release, Step
+from admission.testing.comparing import difference
+from admission.testing.formats import Expectation
+from admission.testing.setting import Setting, is_named
+from admission.testing.trial import UNMATCHED, Evaluation, Finding, Trial, name_of
+from admission.values import JsonObject, dig
+
+NOT_FOUND = "not found"
+_GRAVEST_FIRST = ("error", "fail", "warn", "pass", "skip", UNMATCHED)
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: str
+    policies: Sequence[Document]
+    """With their bindings, exceptions and chains."""
+    resources: Sequence[Document]
+    expectations: Sequence[Expectation]
+    setting: Setting = field(default_factory=Setting)
+    payloads: Sequence[Document] = ()
+    expected_objects: Mapping[str, Sequence[JsonObject]] = field(default_factory=dict)
+    """The contents of the files that the expectations name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    test: str
+    policy: str = ""
+    rule: str = ""
+    resource: str = ""
+    expected: str = ""
+    actual: str = ""
+    ok: bool = False
+    reason: str = ""
+    """The engine's message, or a diff."""
+    error: str = ""
+    """Why the test could not load."""
+
+
+@dataclass(slots=True)
+class Report:
+    rows: list[Row] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Subject:
+    kind: str
+    namespace: str
+    name: str
+    evaluation: Evaluation
+
+
+def run_suite(suite: Suite, *, lenient: bool = False) -> Report:
+    """Raises Invalid for policies that do not compile. `lenient` accepts a rule that did not match."""
+    release = compile_release(suite.policies, lenient=True)
+    run = _Run(suite, _in_listed_order(release, suite.policies), lenient)
+    run.report.warnings[:0] = map(str, release.warnings)
+    for expectation in suite.expectations:
+        run.report.rows += run.check(expectation)
+    return run.report
+
+
+def _in_listed_order(release: Release, documents: Sequence[Document]) -> Release:
+    """Kyverno's tests count on the order of their `policies`. With a chain, the order is the webhook's."""
+    if any(step.chain for step in release.steps):
+        return release
+    position = {identify(document): index for index, document in enumerate(documents)}
+    steps = sorted(release.steps, key=lambda step: position[step.policy] if step.policy else 0)
+    return Release(release.number, tuple(steps), release.exemptions)
+
+
+class _Run:
+    def __init__(self, suite: Suite, release: Release, lenient: bool) -> None:
+        self.suite = suite
+        self.release = release
+        self.lenient = lenient
+        self.report = Report()
+        self.subjects = list(self._evaluate(Trial(release, suite.setting, explain=True)))
+
+    def _evaluate(self, trial: Trial) -> Iterator[_Subject]:
+        seen = set()
+        for document in self.suite.resources:
+            namespace = document.namespace or "default"
+            name = str(dig(document.body, "metadata", "name") or "")
+            if (key := (document.api_version, document.kind, namespace, name)) in seen:
+                twice = PolicyError("it is given twice and the first one counts", fix="rename one")
+                self.report.warnings.append(str(document.locate(twice)))
+                continue
+            seen.add(key)
+            yield _Subject(document.kind, namespace, name, trial.run(document.body))
+        for document in self.suite.payloads:
+            yield _Subject("", "", document.source.rpartition("/")[2], trial.run_payload(document.body))
+
+    def check(self, expectation: Expectation) -> Iterator[Row]:
+        steps = self._steps(expectation)
+        for written, subjects in self._subjects(expectation):
+            row = Row(self.suite.path, expectation.policy, expectation.rule, written, expectation.expected)
+            if not steps:
+                fix = suggest(expectation.policy, map(name_of, self.release.steps))
+                yield replace(row, actual=NOT_FOUND, reason=f"the test loads no such policy; {fix}")
+            elif not subjects:
+                fix = suggest(written, {subject.name for subject in self.subjects})
+                yield replace(row, actual=NOT_FOUND, reason=f"the test loads no such resource; {fix}")
+            else:
+                rows = [self._judge(row, expectation, steps, subject) for subject in subjects]
+                yield min(rows, key=lambda one: one.ok)
+
+    def _steps(self, expectation: Expectation) -> list[Step]:
+        written, steps = expectation.policy, self.release.steps
+        named = [step for step in steps if step.policy and written in step.policy.references]
+        named = named or [step for step in steps if name_of(step) == written.rpartition("/")[2]]
+        kind = expectation.policy_kind
+        return [s for s in named if s.policy and s.policy.kind.removeprefix("Namespaced") == kind] or named
+
+    def _subjects(self, expectation: Expectation) -> Iterator[tuple[str, list[_Subject]]]:
+        """Each resource as the entry writes it, with what that stands for. Naming none means all."""
+        wanted = [(expectation.kind, name) for name in (*expectation.resources, expectation.resource) if name]
+        wanted += ((s.kind, f"{s.namespace}/{s.name}".removeprefix("/")) for s in expectation.resource_specs)
+        if not wanted:
+            everything = _of_kind(self.subjects, expectation.kind)
+            yield from [(subject.name, [subject]) for subject in everything] or [("", [])]
+        for kind, written in wanted:
+            namespace, _, name = written.rpartition("/")
+            namespace = namespace or expectation.namespace
+            named = [s for s in self.subjects if s.name == name and namespace in ("", s.namespace)]
+            yield written, _of_kind(named, kind)
+
+    def _judge(self, row: Row, expectation: Expectation, steps: list[Step], subject: _Subject) -> Row:
+        findings = [finding for finding in subject.evaluation.findings if finding.result.step in steps]
+        named = [finding for finding in findings if _is_meant(finding, expectation.rule)]
+        if findings and not named:
+            fix = suggest(expectation.rule, {finding.result.rule.name for finding in findings})
+            return self._unmatched(replace(row, actual=NOT_FOUND), f"the policy has no such rule; {fix}")
+        verdict = min((finding.verdict for finding in named), key=_GRAVEST_FIRST.index, default=UNMATCHED)
+        deciding = [finding for finding in named if finding.verdict == verdict]
+        if verdict == UNMATCHED:
+            why = "; ".join(dict.fromkeys(finding.result.outcome.note for finding in deciding))
+            return self._unmatched(replace(row, actual="skip"), f"the rule did not match: {why}")
+        row = replace(row, actual=verdict, reason="\n".join(map(_reason, deciding)).strip())
+        if verdict != row.expected:
+            return row
+        diff = self._difference(expectation, subject, deciding[-1])
+        return replace(row, ok=not diff, reason=diff or row.reason)
+
+    def _difference(self, expectation: Expectation, subject: _Subject, finding: Finding) -> str:
+        """How the objects that the rule made differ from those that the entry names."""
+        if not (source := expectation.patched_file):
+            return ""
+        actual = subject.evaluation.object_after(finding.result.step, self.release.steps)
+        return difference(actual, self.suite.expected_objects[source], source)
+
+    def _unmatched(self, row: Row, reason: str) -> Row:
+        if self.lenient and row.actual != row.expected:
+            title = "/".join(filter(None, (row.policy, row.rule)))
+            self.report.warnings.append(
+                f"{row.test}: {title} on {row.resource} expects {row.expected}, but {reason}"
+            )
+        return replace(row, ok=self.lenient or row.actual == row.expected, reason=reason)
+
+
+def _of_kind(subjects: list[_Subject], kind: str) -> list[_Subject]:
+    """Kyverno ignores an entry's kind, and tests often have it wrong; here it only tells namesakes apart."""
+    return [subject for subject in subjects if subject.kind == kind.rpartition("/")[2]] or subjects
+
+
+def _is_meant(finding: Finding, written: str) -> bool:
+    """Only ClusterPolicy and Policy have rules that an author names."""
+    policy = finding.result.step.policy
+    has_rules = policy is not None and policy.group == "kyverno.io"
+    return not (written and has_rules) or is_named(finding.result.rule.name, written)
+
+
+def _reason(finding: Finding) -> str:
+    outcome = finding.result.outcome
+    return "\n".join(dict.fromkeys(filter(None, (*map(str, outcome.violations), outcome.note))))

@@ -1,0 +1,180 @@
+"""One manifest through both phases of a release, with each result in the words of a policy report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from admission import kinds
+from admission.cluster.queries import Cluster, Discover
+from admission.decision import Result
+from admission.engine import decide
+from admission.limits import Deadline
+from admission.manifests import manifest_review
+from admission.release import Release, Step
+from admission.review import OPERATIONS, Given, Phase, Review
+from admission.rule import Mode, Status
+from admission.testing.setting import Setting
+from admission.values import Json, JsonObject, dig, dig_map, with_value
+
+UNMATCHED = "unmatched"
+
+_OPERATION = "request.operation"
+_OBJECTS = ("request.object.", "request.oldObject.")
+
+
+@dataclass(slots=True)
+class Finding:
+    result: Result
+    verdict: str
+    """pass, fail, warn, error, skip or unmatched."""
+
+
+@dataclass(slots=True)
+class Evaluation:
+    submitted: JsonObject
+    """The manifest as the first step saw it, with its namespace filled in."""
+    object: JsonObject
+    """The manifest after every mutator."""
+    findings: list[Finding]
+
+    def object_after(self, step: Step, order: tuple[Step, ...]) -> JsonObject:
+        """The manifest as one step left it."""
+        earlier = order[: order.index(step) + 1]
+        changed = [
+            f.result.outcome.object for f in self.findings if f.result.step in earlier and _acts(f.result)
+        ]
+        return next(filter(None, reversed(changed)), self.submitted)
+
+
+def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> str:
+    """A failure is `warn` in an unscored policy, a step set to warn or, with `audit_warn`, any audit."""
+    status = result.outcome.status
+    if status is Status.FAIL and (
+        result.step.program.annotations.get("policies.kyverno.io/scored") == "false"
+        or result.step.strictness.mode_in(namespace) is Mode.WARN
+        or (audit_warn and result.mode is not Mode.ENFORCE)
+    ):
+        return "warn"
+    return status.value
+
+
+class Trial:
+    """Unlike the apiserver, it runs the validators after a mutator's denial too, to find everything."""
+
+    def __init__(
+        self,
+        release: Release,
+        setting: Setting,
+        cluster: Cluster | None = None,
+        *,
+        explain: bool = False,
+        audit_warn: bool = False,
+        namespace: str = "default",
+    ) -> None:
+        self.release = release
+        self._setting = setting
+        self._cluster = cluster or setting.cluster()
+        self._explain = explain
+        self._audit_warn = audit_warn
+        self._namespace = namespace
+        self._user = setting.user.user_info.model_dump(mode="json", exclude_defaults=True)
+        self._with_values = {named.name for policy in setting.values.policies for named in policy.resources}
+        self._served: dict[tuple[str, str], JsonObject | None] = {}
+
+    def run(self, manifest: JsonObject) -> Evaluation:
+        """Raises LookupFailed where a live cluster cannot say how it serves the kind."""
+        served = self._discover(manifest)
+        if (not served or served["namespaced"]) and not dig(manifest, "metadata", "namespace"):
+            manifest = manifest | {"metadata": dig_map(manifest, "metadata") | {"namespace": self._namespace}}
+        return self._run(manifest, self._routing(manifest, served))
+
+    def run_payload(self, payload: JsonObject) -> Evaluation:
+        """Any JSON object, for policies in JSON mode. Its review has no kind."""
+        nothing = {"group": "", "version": ""}
+        routing = {"kind": nothing | {"kind": ""}, "resource": nothing | {"resource": ""}, "namespace": ""}
+        return self._run(payload, routing)
+
+    def _run(self, manifest: JsonObject, routing: JsonObject) -> Evaluation:
+        name = str(dig(manifest, "metadata", "name") or "")
+        evaluation = Evaluation(manifest, manifest, [])
+        parts = list(self._parts(name))
+        for phase in Phase:
+            for release, variables in parts:
+                review = self._review(evaluation.object, phase, routing, variables, self._given(name))
+                for result in decide(release, review, self._cluster, explain=self._explain).results:
+                    verdict = verdict_of(result, review.route.namespace, audit_warn=self._audit_warn)
+                    evaluation.findings.append(Finding(result, verdict))
+                    if result.patch and _acts(result):
+                        evaluation.object = result.outcome.object or {}
+        return evaluation
+
+    def _parts(self, resource: str) -> Iterator[tuple[Release, JsonObject]]:
+        """A values file can give each policy a request of its own; steps that share one run together."""
+        if resource not in self._with_values:
+            yield self.release, self._setting.for_resource("", resource)
+            return
+        for variables, steps in groupby(
+            self.release.steps, lambda step: self._setting.for_resource(name_of(step), resource)
+        ):
+            yield Release(self.release.number, tuple(steps), self.release.exemptions), variables
+
+    def _given(self, resource: str) -> Given:
+        setting = self._setting
+
+        def given(policy: str, rule: str) -> JsonObject:
+            shared = setting.for_resource(policy, resource)
+            # Those parts of the objects are in the review already, where mutators can change them.
+            variables = {name: value for name, value in shared.items() if not name.startswith(_OBJECTS)}
+            return variables | setting.for_rule(policy, rule)
+
+        return given
+
+    def _review(
+        self, manifest: JsonObject, phase: Phase, routing: JsonObject, variables: JsonObject, given: Given
+    ) -> Review:
+        operation = str(variables.get(_OPERATION))
+        operation = operation if operation in OPERATIONS else "CREATE"
+        review = manifest_review(
+            manifest, phase, operation=operation, given=given, userInfo=self._user, **routing
+        )
+        for name, value in variables.items():
+            if name.startswith(_OBJECTS):
+                review = review.replace(**_with_field(review.request, name.split(".")[1:], value))
+        return review
+
+    def _discover(self, manifest: JsonObject) -> JsonObject | None:
+        key = (str(manifest.get("apiVersion")), str(manifest.get("kind")))
+        if key not in self._served:
+            self._served[key] = self._cluster.answer(Discover(*key), Deadline())
+        return self._served[key]
+
+    def _routing(self, manifest: JsonObject, served: JsonObject | None) -> JsonObject:
+        """The fields of the request that the manifest alone does not tell."""
+        group, _, version = str(manifest.get("apiVersion")).rpartition("/")
+        for entry in self._setting.values.subresources:
+            own, parent = entry.subresource, entry.parent_resource
+            if (own.group, own.version, own.kind) == (group, version, manifest.get("kind")):
+                plural = parent.name or kinds.guess_plural(parent.kind)
+                resource = {"group": parent.group, "version": parent.version, "resource": plural}
+                subresource = own.name.rpartition("/")[2]
+                return {"resource": resource, "subResource": subresource, "requestSubResource": subresource}
+        if not served:
+            return {}
+        return {"resource": {"group": group, "version": version, "resource": served["resource"]}}
+
+
+def name_of(step: Step) -> str:
+    """A step's name in Kyverno's files, which leave out a policy's namespace."""
+    return step.policy.name if step.policy else step.name
+
+
+def _acts(result: Result) -> bool:
+    return bool(result.patch) and result.mode is Mode.ENFORCE and result.status is Status.PASS
+
+
+def _with_field(root: Json, keys: list[str], value: Json) -> Json:
+    """Whatever stands in the way of a dotted name becomes a map, as in Kyverno."""
+    if not keys:
+        return value
+    parent = root if type(root) is dict else {}
+    return with_value(parent, (keys[0],), _with_field(parent.get(keys[0]), keys[1:], value))

@@ -1,0 +1,95 @@
+"""`gatehouse test`: run Kyverno's test files, strictly."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from admission.output.rows import FORMATS, describe_row, summary
+from admission.output.terminal import single_line
+from admission.testing.loading import TEST_FILE, find_tests, run_file
+from admission.testing.suite import Row
+from admission.wildcard import wildcard_match
+from portal.cli import BAD_INPUT, BadInput
+
+Selector = Callable[[Row], bool]
+
+
+def _selector(_context: click.Context, _option: click.Parameter, text: str) -> Selector:
+    patterns = {}
+    for term in filter(str.strip, text.split(",")):
+        field, _, pattern = map(str.strip, term.partition("="))
+        if field not in ("policy", "rule", "resource") or not pattern:
+            raise click.BadParameter(f"{term.strip()!r} is not policy=NAME, rule=NAME or resource=NAME")
+        patterns[field] = pattern
+
+    def selects(name: str, pattern: str) -> bool:
+        return not name or wildcard_match(pattern, name) or wildcard_match(pattern, name.rpartition("/")[2])
+
+    return lambda row: all(selects(getattr(row, field), pattern) for field, pattern in patterns.items())
+
+
+@click.command("test")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("-o", "--output-format", "--output", type=click.Choice(["text", *FORMATS]), default="text")
+@click.option("--lenient", is_flag=True, help="Accept any expected result for a rule that did not match.")
+@click.option("-f", "--file-name", default=TEST_FILE, help="The name of the test files.")
+@click.option(
+    "-t",
+    "--test-case-selector",
+    "selects",
+    default="",
+    callback=_selector,
+    metavar="policy=P,rule=R,resource=N",
+    help="Check only these results; wildcards are allowed.",
+)
+@click.option("--fail-only", is_flag=True, help="Show only the wrong results.")
+@click.option("--detailed-results", is_flag=True, help="Show the engine's message for right results too.")
+@click.option("--remove-color", is_flag=True, help="Use no colour on a terminal.")
+@click.option("--require-tests", is_flag=True, hidden=True, expose_value=False)
+@click.pass_context
+def command(
+    context: click.Context,
+    paths: tuple[Path, ...],
+    output_format: str,
+    lenient: bool,
+    file_name: str,
+    selects: Selector,
+    fail_only: bool,
+    detailed_results: bool,
+    remove_color: bool,
+) -> None:
+    """Run every kyverno-test.yaml below PATHS, hidden folders included.
+
+    A result passes only if the engine produced it. A rule that did not match counts as skip.
+    """
+    context.color = False if remove_color else None
+    files = find_tests(paths, file_name)
+    if not files:
+        raise BadInput(single_line(f"there is no {file_name} below {', '.join(map(str, paths))}"))
+    rows: list[Row] = []
+    for file in files:
+        report = run_file(file, lenient=lenient)
+        for warning in report.warnings:
+            click.echo(f"Warning: {single_line(warning)}", err=True)
+        own = list(filter(selects, report.rows))
+        rows += own
+        if output_format == "text":
+            _show(file, [row for row in own if not (fail_only and row.ok)], detailed_results)
+    if not rows:
+        raise BadInput("--test-case-selector selects no result; check its names")
+    if output_format == "text":
+        click.echo(summary(rows))
+    else:
+        click.echo(FORMATS[output_format]([row for row in rows if not (fail_only and row.ok)]))
+    context.exit(BAD_INPUT if any(row.error for row in rows) else int(not all(row.ok for row in rows)))
+
+
+def _show(file: Path, rows: list[Row], detailed: bool) -> None:
+    if not rows:
+        return
+    click.secho(single_line(str(file)), bold=True)
+    for row in rows:
+        mark = click.style("ok  ", fg="green") if row.ok else click.style("FAIL", fg="red", bold=True)
+        click.echo(f"  {mark}  {describe_row(row, detailed=detailed)}")
+    click.echo()

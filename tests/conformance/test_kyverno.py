@@ -1,0 +1,34 @@
+"""Kyverno's published tests, and the reported faults in ../shared/cases, on the strict runner."""
+
+import csv
+
+import pytest
+
+from admission.output.rows import describe_row
+from admission.testing.loading import find_tests, run_file
+from tests.support.shared import shared
+
+FAMILIES = ("classic", "cel")
+
+with shared("conformance", "kyverno", "index.tsv").open() as index:
+    PUBLISHED = [row for row in csv.DictReader(index, delimiter="\t") if row["family"] in FAMILIES]
+CASES = find_tests([shared("cases")])
+
+
+def checked_rows(path):
+    rows = run_file(path).rows
+    wrong = [describe_row(row) for row in rows if not row.ok]
+    if wrong:
+        pytest.fail("\n".join([str(path), *wrong]), pytrace=False)
+    return rows
+
+
+@pytest.mark.parametrize("entry", PUBLISHED, ids=lambda entry: f"{entry['family']}:{entry['folder']}")
+def test_published(entry):
+    rows = checked_rows(shared("conformance", "kyverno", entry["folder"], "kyverno-test.yaml"))
+    assert len(rows) == int(entry["results"])
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
+def test_reported_fault(path):
+    assert checked_rows(path)
