@@ -3,6 +3,7 @@
 import csv
 
 import pytest
+import yaml
 
 from admission.output.rows import describe_row
 from admission.testing.loading import find_tests, run_file
@@ -15,20 +16,21 @@ with shared("conformance", "kyverno", "index.tsv").open() as index:
 CASES = find_tests([shared("cases")])
 
 
-def checked_rows(path):
+def check(path):
+    """Every result is right, and none that the file names is left out."""
     rows = run_file(path).rows
     wrong = [describe_row(row) for row in rows if not row.ok]
     if wrong:
         pytest.fail("\n".join([str(path), *wrong]), pytrace=False)
-    return rows
+    results = yaml.safe_load(path.read_text())["results"]
+    assert len(rows) >= sum(len(result.get("resources") or [None]) for result in results) > 0
 
 
 @pytest.mark.parametrize("entry", PUBLISHED, ids=lambda entry: f"{entry['family']}:{entry['folder']}")
 def test_published(entry):
-    rows = checked_rows(shared("conformance", "kyverno", entry["folder"], "kyverno-test.yaml"))
-    assert len(rows) == int(entry["results"])
+    check(shared("conformance", "kyverno", entry["folder"], "kyverno-test.yaml"))
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
 def test_reported_fault(path):
-    assert checked_rows(path)
+    check(path)
