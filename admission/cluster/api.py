@@ -1,0 +1,256 @@
+"""Calls to the apiserver, in plain JSON. The `kubernetes` client supplies credentials and connections."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import orjson
+
+from admission.cluster.connection import Connection
+from admission.errors import LookupFailed
+from admission.limits import MAX_REPLY_BYTES, MIB, Deadline
+from admission.values import Json, JsonObject, dig
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+PAGE_SIZE = 500
+PAGE_SECONDS = 60.0
+MAX_LIST_BYTES = 64 * MIB
+
+_CHUNK_BYTES = 256 * 1024
+
+
+class BadConnection(LookupFailed):
+    """The kubeconfig or the pod's service account cannot be used."""
+
+
+class TooLarge(LookupFailed):
+    """The reply went past its limit."""
+
+
+class ApiError(LookupFailed):
+    """The apiserver answered with a failure. `body` is its Status, or None."""
+
+    def __init__(self, status: int, body: Json) -> None:
+        message = dig(body, "message") if dig(body, "kind") == "Status" else None
+        super().__init__(f"the apiserver answered {status}" + (f": {message}" if message else ""))
+        self.status = status
+        self.body = body
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    objects: list[JsonObject]
+    version: str
+    token: str
+    """Leads to the next page. Empty on the last."""
+
+
+def is_segment(text: str) -> bool:
+    """Whether an object can have this name. The apiserver decodes %2F, so escaping would not do."""
+    return text not in ("", ".", "..") and "/" not in text and "%" not in text
+
+
+def path_of(api_version: str, resource: str, namespace: str = "", name: str | None = None) -> str:
+    """The path of a collection or, with a name, of an object."""
+    group_version = api_version.split("/", 1)
+    parts = [
+        "apis" if len(group_version) == 2 else "api",
+        *group_version,
+        *(("namespaces", namespace) if namespace else ()),
+        resource,
+        *(() if name is None else (name,)),
+    ]
+    for part in parts:
+        if not is_segment(part):
+            raise LookupFailed(f"{part!r} cannot be the name of an API, a resource or an object")
+    return "".join(f"/{quote(part, safe='')}" for part in parts)
+
+
+class Api:
+    """Safe to share between threads. Every failure is a LookupFailed, and no redirect is followed."""
+
+    def __init__(self, connection: Connection) -> None:
+        from kubernetes.client.rest import RESTClientObject
+
+        self._configuration = _configuration(connection)
+        self._pool = RESTClientObject(self._configuration).pool_manager
+        self.host: str = self._configuration.host
+
+    def __enter__(self) -> "Api":
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        deadline: Deadline,
+        body: Json = None,
+        *,
+        query: Mapping[str, str | int] | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        max_bytes: int = MAX_REPLY_BYTES,
+    ) -> Json:
+        """The reply to a call that succeeded. Empty values are left out of the query."""
+        headers = {"Accept": accept, "Content-Type": content_type}
+        with self._open(method, _with_query(path, query or {}), headers, body, deadline) as response:
+            content = _read(response, deadline, max_bytes)
+        try:
+            return orjson.loads(content)
+        except orjson.JSONDecodeError:
+            raise LookupFailed("the apiserver's reply is not JSON, or nests too deeply") from None
+
+    def get(self, path: str, deadline: Deadline) -> JsonObject | None:
+        """None if there is no such object. A resource that is not served is an error."""
+        try:
+            found: JsonObject = self.call("GET", path, deadline)
+        except ApiError as error:
+            if error.status == 404 and dig(error.body, "details", "name"):
+                return None
+            raise
+        return found
+
+    def delete(self, path: str, deadline: Deadline) -> bool:
+        """Whether there was such an object."""
+        try:
+            self.call("DELETE", path, deadline)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return False
+        return True
+
+    def page(self, path: str, deadline: Deadline, query: Mapping[str, str | int] | None = None) -> Page:
+        """One list call. The objects get the `apiVersion` and `kind` that built-in lists leave out."""
+        reply = self.call("GET", path, deadline, query=query, max_bytes=MAX_LIST_BYTES)
+        if type(reply) is not dict or "items" not in reply:
+            raise LookupFailed(f"the apiserver's reply at {path} is no list")
+        header = {"apiVersion": reply.get("apiVersion"), "kind": reply.get("kind", "").removesuffix("List")}
+        return Page(
+            [header | item for item in reply["items"] or ()],
+            dig(reply, "metadata", "resourceVersion") or "",
+            dig(reply, "metadata", "continue") or "",
+        )
+
+    def pages(self, path: str, token: str = "", size: int = PAGE_SIZE) -> Iterator[Page]:
+        """A whole collection, from its start or from a page's token."""
+        while True:
+            try:
+                page = self.page(path, Deadline(PAGE_SECONDS), {"limit": size, "continue": token})
+            except TooLarge:
+                if size == 1:
+                    raise
+                size = max(1, size // 8)
+                continue
+            yield page
+            if not (token := page.token):
+                return
+
+    def watch(self, path: str, version: str, seconds: int) -> Iterator[JsonObject]:
+        """The events after a version. It ends without an error only when the apiserver ends it."""
+        query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
+        deadline = Deadline(seconds + 5)
+        target = _with_query(path, {**query, "timeoutSeconds": seconds})
+        with self._open("GET", target, {"Accept": JSON}, None, deadline) as response:
+            rest = b""
+            for chunk in _chunks(response, deadline):
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(orjson.loads, lines):
+                    if event["type"] == "ERROR":
+                        raise ApiError(dig(event, "object", "code") or 500, event["object"])
+                    yield event
+
+    @contextmanager
+    def _open(
+        self, method: str, target: str, headers: dict[str, str], body: Json, deadline: Deadline
+    ) -> Iterator[Any]:
+        import urllib3
+
+        # Asked for on each call, as this is what renews a token.
+        for credential in self._configuration.auth_settings().values():
+            headers[credential["key"]] = credential["value"].strip()
+        response = None
+        try:
+            response = self._pool.urlopen(
+                method,
+                self.host + target,
+                body=None if body is None else orjson.dumps(body),
+                headers=headers | {"User-Agent": "gatehouse"},
+                timeout=urllib3.Timeout(total=_remaining(deadline)),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            if response.status >= 300:
+                is_json = response.headers.get("Content-Type", "").startswith(JSON)
+                content = _read(response, deadline, MAX_REPLY_BYTES)
+                raise ApiError(response.status, orjson.loads(content) if is_json else None)
+            yield response
+        except (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError) as error:
+            late = f"no answer within the time limit of {deadline.seconds:g} s"
+            cause = (error.__cause__ or error) if deadline.remaining() else late
+            raise LookupFailed(f"the apiserver at {self.host} cannot be reached: {cause}") from None
+        finally:
+            # A reply that was read to its end has given its connection back already.
+            if response is not None and response.connection is not None:
+                response.close()
+                response.release_conn()
+
+
+def _configuration(connection: Connection) -> Any:
+    from kubernetes import client, config
+
+    configuration = client.Configuration(proxy="")  # only a kubeconfig's `proxy-url` counts
+    configuration.connection_pool_maxsize = 64
+    if not connection.has_cluster:
+        raise BadConnection("there is no cluster; give --kubeconfig or --in-cluster")
+    try:
+        if connection.kubeconfig:
+            path = str(connection.kubeconfig)
+            config.load_kube_config(path, client_configuration=configuration, persist_config=False)
+        else:
+            config.load_incluster_config(configuration)
+    except Exception as error:
+        source = f"the kubeconfig {connection.kubeconfig}" if connection.kubeconfig else "--in-cluster"
+        # Other errors, such as YAML's, quote the file, which holds credentials.
+        plain = isinstance(error, config.ConfigException | OSError)
+        raise BadConnection(f"{source} cannot be used: {error if plain else 'it is malformed'}") from None
+    return configuration
+
+
+def _with_query(path: str, query: Mapping[str, str | int]) -> str:
+    text = urlencode({key: value for key, value in query.items() if value != ""})
+    return f"{path}?{text}" if text else path
+
+
+def _remaining(deadline: Deadline) -> float:
+    if seconds := deadline.remaining():
+        return seconds
+    raise TimeoutError
+
+
+def _chunks(response: Any, deadline: Deadline) -> Iterator[bytes]:
+    while True:
+        if response.connection and response.connection.sock:
+            response.connection.sock.settimeout(_remaining(deadline))
+        if not (chunk := response.read1(_CHUNK_BYTES)):
+            return
+        yield chunk
+
+
+def _read(response: Any, deadline: Deadline, max_bytes: int) -> bytearray:
+    content = bytearray()
+    for chunk in _chunks(response, deadline):
+        content += chunk
+        if len(content) > max_bytes:
+            raise TooLarge(f"the apiserver's reply went past the limit of {max_bytes // MIB} MiB")
+    return content

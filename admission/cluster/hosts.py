@@ -1,0 +1,73 @@
+"""Which hosts and addresses a policy may call. Nothing here touches the network."""
+
+import ipaddress
+from collections.abc import Iterable
+
+from admission.wildcard import wildcard_match
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+# Metadata services outside the link-local ranges: AWS and Google Cloud over IPv6, and Alibaba Cloud.
+_METADATA = tuple(map(ipaddress.ip_network, ("fd00:ec2::/32", "fd20:ce::254/128", "100.100.100.200/32")))
+
+
+class AllowedHosts:
+    """The administrator's list. An entry is HOST or HOST:PORT, and either part may hold wildcards."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._entries = [split_host(entry) for entry in entries]
+
+    def allows(self, host: str, port: int | None) -> bool:
+        """With no port: whether any port of the host is allowed."""
+        return any(wildcard_match(pattern, _plain(host)) for pattern in self._for_port(port))
+
+    def refusal(self, address: str, port: int) -> str | None:
+        """Why an address that an allowed name resolved to may still not be connected to."""
+        ip = _unwrapped(ipaddress.ip_address(address))
+        if ip.is_link_local or any(ip in network for network in _METADATA):
+            return "link-local and metadata addresses are never allowed"
+        if ip.is_unspecified or ip.is_multicast:
+            return "it is not the address of one host"
+        if ip.is_loopback and not any(map(is_loopback, self._for_port(port))):
+            return "loopback must be allowed by itself, as localhost or by its address"
+        return None
+
+    def _for_port(self, port: int | None) -> list[str]:
+        return [
+            host for host, ports in self._entries if port is None or wildcard_match(ports or "*", str(port))
+        ]
+
+
+def split_host(text: str) -> tuple[str, str]:
+    """The host and the port, which may be empty, of `name:443`, `[::1]:443` or `::1`."""
+    if text.startswith("["):
+        host, _, port = text[1:].partition("]")
+        return _plain(host), port.removeprefix(":")
+    host, _, port = text.partition(":") if text.count(":") == 1 else (text, "", "")
+    return _plain(host), port
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        ip = _unwrapped(ipaddress.ip_address(host))
+    except ValueError:
+        return _plain(host).rpartition(".")[2] == "localhost"
+    return ip.is_loopback or ip.is_unspecified
+
+
+def service_namespace(host: str) -> str | None:
+    """The namespace in a name such as NAME.NAMESPACE.svc or POD.NAME.NAMESPACE.svc.cluster.local."""
+    labels = _plain(host).split(".")
+    return labels[labels.index("svc", 2) - 1] if "svc" in labels[2:] else None
+
+
+def _plain(host: str) -> str:
+    return host.lower().removesuffix(".")
+
+
+def _unwrapped(ip: Address) -> Address:
+    """The IPv4 address that an IPv6 one stands for, if it does."""
+    if isinstance(ip, ipaddress.IPv4Address):
+        return ip
+    return ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip

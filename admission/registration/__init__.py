@@ -1,0 +1,1 @@
+"""The webhook configurations: what they should hold, keeping them so, and removing them."""

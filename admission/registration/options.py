@@ -1,0 +1,131 @@
+"""Where the apiserver finds the webhook, and what it must never send there."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from admission.cluster.hosts import service_namespace
+
+SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
+DEFAULT_TIMEOUT_SECONDS = 10
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+
+
+class BadOptions(ValueError):
+    """Names the flag, the cause and the fix."""
+
+
+class Service(NamedTuple):
+    namespace: str
+    name: str
+    port: int
+
+    @property
+    def host(self) -> str:
+        """The name that the serving certificate must hold."""
+        return f"{self.name}.{self.namespace}.svc"
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    url: str = ""
+    service: str = ""
+    """NAMESPACE/NAME[:PORT]."""
+    own_namespace: str = ""
+    excluded_namespaces: tuple[str, ...] = ()
+    included_namespaces: tuple[str, ...] = ()
+    """Taken off the default exclusions."""
+    timeout: int = DEFAULT_TIMEOUT_SECONDS
+    recorded_kinds: tuple[str, ...] = ()
+    """KIND[.GROUP], sent to the webhook even where no step matches."""
+    backing_hosts: tuple[str, ...] = ()
+    """Those of the database and the broker."""
+
+    def __post_init__(self) -> None:
+        if self.url and self.service:
+            raise BadOptions("give --webhook-url or --webhook-service, not both")
+        if self.url and not _is_webhook_url(self.url):
+            raise BadOptions("--webhook-url must be https://HOST[:PORT][/PATH], with no user, ? or #")
+        if self.service and not (self.by_service and 0 < self.by_service.port < 65536):
+            raise BadOptions(f"--webhook-service {self.service!r} is not NAMESPACE/NAME[:PORT]")
+        own = (self.own_namespace,) if self.own_namespace else ()
+        for name in (*own, *self.excluded_namespaces, *self.included_namespaces):
+            if not re.fullmatch(_LABEL, name):
+                raise BadOptions(f"{name!r} is no namespace's name; write it in full, with no wildcard")
+        if not 1 <= self.timeout <= 30:
+            raise BadOptions("--webhook-timeout must be from 1 to 30 seconds, as the apiserver demands")
+        for kind in self.recorded_kinds:
+            if not re.fullmatch(r"[A-Z][A-Za-z0-9]*(\.[-a-z0-9.]+)?", kind):
+                raise BadOptions(f"--record-kind {kind!r} is not KIND[.GROUP], as in Pod or Deployment.apps")
+
+    @property
+    def has_address(self) -> bool:
+        return bool(self.url or self.service)
+
+    @property
+    def by_service(self) -> Service | None:
+        found = re.fullmatch(rf"({_LABEL})/({_LABEL})(?::([0-9]{{1,5}}))?", self.service)
+        return Service(found[1], found[2], int(found[3] or 443)) if found else None
+
+    @property
+    def host(self) -> str:
+        """The name that the apiserver expects in the serving certificate. Empty with no address."""
+        return self.by_service.host if self.by_service else urlsplit(self.url).hostname or ""
+
+    @property
+    def exclusions(self) -> list[str]:
+        """The namespaces that are outside the registration, sorted."""
+        service = self.by_service
+        defaults = {*SYSTEM_NAMESPACES, self.own_namespace, service.namespace if service else ""}
+        for host in self.backing_hosts:
+            # Inside a cluster, NAME.NAMESPACE is a Service too.
+            short = re.fullmatch(rf"{_LABEL}\.({_LABEL})", host) if service else None
+            defaults.add(service_namespace(host) or (short[1] if short else ""))
+        return sorted((defaults - {"", *self.included_namespaces}) | set(self.excluded_namespaces))
+
+    @classmethod
+    def from_environment(cls) -> "Options":
+        """From the twins of the flags, and from DATABASE_URL and REDIS_URL."""
+        timeout = os.environ.get("GATEHOUSE_WEBHOOK_TIMEOUT") or str(DEFAULT_TIMEOUT_SECONDS)
+        return cls(
+            os.environ.get("GATEHOUSE_WEBHOOK_URL", ""),
+            os.environ.get("GATEHOUSE_WEBHOOK_SERVICE", ""),
+            os.environ.get("GATEHOUSE_OWN_NAMESPACE", ""),
+            words(os.environ.get("GATEHOUSE_EXCLUDE_NAMESPACE", "")),
+            words(os.environ.get("GATEHOUSE_INCLUDE_NAMESPACE", "")),
+            int(timeout) if timeout.isdecimal() else 0,
+            words(os.environ.get("GATEHOUSE_RECORD_KIND", "")),
+            backing_hosts(),
+        )
+
+    def to_environment(self) -> dict[str, str]:
+        return {
+            "GATEHOUSE_WEBHOOK_URL": self.url,
+            "GATEHOUSE_WEBHOOK_SERVICE": self.service,
+            "GATEHOUSE_OWN_NAMESPACE": self.own_namespace,
+            "GATEHOUSE_EXCLUDE_NAMESPACE": " ".join(self.excluded_namespaces),
+            "GATEHOUSE_INCLUDE_NAMESPACE": " ".join(self.included_namespaces),
+            "GATEHOUSE_WEBHOOK_TIMEOUT": str(self.timeout),
+            "GATEHOUSE_RECORD_KIND": " ".join(self.recorded_kinds),
+        }
+
+
+def words(*texts: str) -> tuple[str, ...]:
+    return tuple(" ".join(texts).replace(",", " ").split())
+
+
+def backing_hosts() -> tuple[str, ...]:
+    """Every host in DATABASE_URL and REDIS_URL. PostgreSQL's may list several."""
+    places = (urlsplit(os.environ.get(name, "")).netloc for name in ("DATABASE_URL", "REDIS_URL"))
+    return tuple(host.partition(":")[0].lower() for host in words(*(p.rpartition("@")[2] for p in places)))
+
+
+def _is_webhook_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme == "https" and bool(url.hostname) and url.port != 0 and not set("@?# ") & set(text)
+    except ValueError:
+        return False
