@@ -1,7 +1,10 @@
 """A decision's facts in their stored form, and a cluster that answers from them."""
 
+import hashlib
+from dataclasses import replace
+
 from admission.cluster.door import Facts
-from admission.cluster.queries import Query
+from admission.cluster.queries import HttpCall, Query
 from admission.errors import LookupFailed
 from admission.limits import Deadline
 from admission.values import Json, JsonObject
@@ -11,9 +14,17 @@ class NotRecorded(LookupFailed):
     """The decision did not ask this, or the answer was redacted."""
 
 
+def recorded_key(query: Query) -> str:
+    """The query's key. Headers hold credentials, so only a digest of each value is kept to match on."""
+    if type(query) is HttpCall and query.headers:
+        digests = ((name, hashlib.sha256(value.encode(errors="replace"))) for name, value in query.headers)
+        query = replace(query, headers=tuple((name, digest.hexdigest()) for name, digest in digests))
+    return query.key
+
+
 def record_facts(facts: Facts) -> JsonObject:
     """By query key: {"value": ...}, {"error": text} or, for a Secret, {"redacted": true}."""
-    return {query.key: _record(query, answer) for query, answer in facts.answers.items()}
+    return {recorded_key(query): _record(query, answer) for query, answer in facts.answers.items()}
 
 
 def _record(query: Query, answer: Json) -> JsonObject:
@@ -27,7 +38,7 @@ class RecordedCluster:
         self._recorded = recorded
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
-        fact = self._recorded.get(query.key, {})
+        fact = self._recorded.get(recorded_key(query), {})
         if "error" in fact:
             raise LookupFailed(fact["error"])
         if "value" not in fact:

@@ -1,1 +1,1 @@
-"""The decision log."""
+"""The decision log in the database: shipping, storing, searching and retention."""

@@ -1,0 +1,162 @@
+"""Segments, checked and compressed, as one message. Workers need no access to the spool's disk."""
+
+import hashlib
+import os
+import zlib
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from admission.limits import MIB
+from admission.spool import segments
+from admission.spool.record import DECISION, Finding, Gap, Loss, Summary, id_time, pieces_of
+
+FORMAT = 1
+DIGEST_BYTES = 20
+SET_ASIDE_FILES = 100
+SET_ASIDE_BYTES = MIB
+
+# Each piece is compressed alone, and most are short. Stored data depends on every byte of this
+# dictionary: a change to it is a new format.
+_DICTIONARY = (
+    b'"managedFields":[{"manager":"kubectl","operation":"Update","time":"20","fieldsType":"FieldsV1",'
+    b'"fieldsV1":{"f:metadata":{"f:labels":{".":{},"f:spec":{"annotations":{"app.kubernetes.io/",'
+    b'"ownerReferences":[{"controller":true,"resourceVersion":"","creationTimestamp":"generateName":"'
+    b'{"containers":[{"name":"","image":"","ports":[{"containerPort":,"protocol":"TCP"}],"env":[{"name":"",'
+    b'"value":""}],"resources":{"limits":{"cpu":"","memory":"Mi"},"requests":{"volumeMounts":[{"mountPath":"/'
+    b'","readOnly":true}],"imagePullPolicy":"IfNotPresent","securityContext":{"volumes":[{"status":{'
+    b'"violations":[{"place":"spec.","cause":"","fix":""}],"message":"'
+    b'{"request":{"uid":"","kind":{"group":"","version":"v1","kind":"Pod"},"resource":{"group":"","version":'
+    b'"v1","resource":"pods"},"requestKind":{"requestResource":{"operation":"CREATE","userInfo":{"username":'
+    b'"system:serviceaccount:","groups":["system:serviceaccounts","system:authenticated"]},"object":{'
+    b'"apiVersion":"v1","metadata":{"name":"","namespace":"","labels":{"spec":null},"oldObject":null,'
+    b'"dryRun":false,"options":{"kind":"CreateOptions","apiVersion":"meta.k8s.io/v1","fieldManager":""}},'
+    b'"redacted":[["userInfo","extra"]],"patch":[],"patch_redacted":false,"facts":{},"times":[],"notes":[],'
+    b'"cuts":[["results"],["request","object","metadata"],["request","object","spec"],["request","oldObject",'
+)
+# With a larger window, setting up costs more than compressing a pod.
+_WINDOW, _MEMORY = -13, 5
+
+
+def compress(piece: bytes) -> bytes:
+    """The first byte is the format's version."""
+    compressor = zlib.compressobj(1, zlib.DEFLATED, _WINDOW, _MEMORY, zdict=_DICTIONARY)
+    return b"%c%b%b" % (FORMAT, compressor.compress(piece), compressor.flush())
+
+
+def decompress(stored: bytes) -> bytes:
+    _require_format(stored[0])
+    return zlib.decompressobj(_WINDOW, zdict=_DICTIONARY).decompress(stored[1:])
+
+
+class Packed(NamedTuple):
+    summary: Summary
+    detail: bytes
+    digests: list[bytes]
+    """Of its bodies, in the order in which `record.assemble` takes them."""
+
+
+class Part(NamedTuple):
+    """One segment. The database gives a receipt for its name."""
+
+    name: str
+    decisions: list[Packed]
+    gaps: list[Gap]
+
+
+class Batch(NamedTuple):
+    source: str
+    """The host whose spool it comes from."""
+    parts: list[Part]
+    bodies: dict[bytes, bytes]
+
+
+@dataclass
+class Packer:
+    source: str
+    names: list[str] = field(default_factory=list)
+    size: int = 0
+    _parts: list[object] = field(default_factory=list)
+    _positions: dict[bytes, int] = field(default_factory=dict)
+    _bodies: list[str] = field(default_factory=list)
+
+    def add(self, path: Path) -> None:
+        """Does nothing unless the segment is sealed."""
+        with segments.sealed(path) as file:
+            if file is None:
+                return
+            last = int(os.fstat(file.fileno()).st_mtime * 1000)
+            content = file.read()
+        decisions, gaps, damaged = [], [], []
+        for line in filter(None, content.split(b"\n")):
+            if (pieces := pieces_of(line)) is None:
+                damaged.append(line)
+            elif pieces[0] == DECISION:
+                _, summary, detail, *bodies = pieces
+                positions = [self._position(body) for body in bodies]
+                decisions.append((orjson.Fragment(summary), _text(compress(detail)), positions))
+            else:
+                gaps.append(orjson.loads(pieces[1]))
+        if damaged:
+            _set_aside(path, damaged)
+            counts = (0, len(damaged)) if path.suffix == segments.DENIED else (len(damaged), 0)
+            gaps.append((Loss.DAMAGED, min(id_time(path.name), last), last, *counts))
+        self.add_name(path.name, decisions, gaps)
+        self.size += len(content)
+
+    def add_name(self, name: str, decisions: object = (), gaps: object = ()) -> None:
+        self.names.append(name)
+        self._parts.append((name, decisions, gaps))
+
+    def message(self) -> str:
+        digests = [digest.hex() for digest in self._positions]
+        return orjson.dumps((FORMAT, self.source, self._parts, digests, self._bodies)).decode()
+
+    def _position(self, body: bytes) -> int:
+        digest = hashlib.sha256(body).digest()[:DIGEST_BYTES]
+        if digest not in self._positions:
+            self._positions[digest] = len(self._bodies)
+            self._bodies.append(_text(compress(body)))
+        return self._positions[digest]
+
+
+def unpack(message: str) -> Batch:
+    version, *content = orjson.loads(message)
+    _require_format(version)
+    source, parts, hexadecimal, bodies = content
+    digests = list(map(bytes.fromhex, hexadecimal))
+
+    def packed(summary: list[object], detail: str, positions: list[int]) -> Packed:
+        summary[-1] = list(map(Finding._make, summary[-1]))  # type: ignore[call-overload]
+        return Packed(Summary._make(summary), b64decode(detail), [digests[i] for i in positions])
+
+    return Batch(
+        source,
+        [
+            Part(name, [packed(*d) for d in decisions], [Gap(*g) for g in gaps])
+            for name, decisions, gaps in parts
+        ],
+        dict(zip(digests, map(b64decode, bodies), strict=True)),
+    )
+
+
+def _text(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+def _require_format(version: int) -> None:
+    if version != FORMAT:
+        raise ValueError(f"the log's format {version} is from a newer Gatehouse; upgrade this one")
+
+
+def _set_aside(path: Path, lines: list[bytes]) -> None:
+    folder = path.parent / "damaged"
+    with suppress(OSError):  # they are counted all the same
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / path.name).write_bytes(b"\n".join(lines)[:SET_ASIDE_BYTES])
+        for old in sorted(folder.iterdir())[:-SET_ASIDE_FILES]:
+            old.unlink()

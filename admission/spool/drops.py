@@ -1,0 +1,70 @@
+"""Count the decisions that could not be spooled, in a way that survives a full disk and a crash."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from prometheus_client import Counter
+
+from admission.spool import segments
+from admission.spool.record import Gap, Loss, gap_line
+
+DROPPED = Counter("gatehouse_spool_dropped", "Decisions that the spool dropped.", ["reason", "verdict"])
+
+_BYTES = 1024
+
+
+class Drops:
+    """A segment that is filled with blank lines ahead of need, and then overwritten in place.
+
+    The caller holds a lock.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._gaps: dict[Loss, Gap] = {}
+        self._file = self._allocate()
+        self._last_sealed: Path | None = None
+
+    def count(self, reason: Loss, allowed: bool) -> None:
+        DROPPED.labels(reason, "allowed" if allowed else "denied").inc()
+        now = time.time_ns() // 1_000_000
+        gap = self._gaps.get(reason) or Gap(reason, now, now, 0, 0)
+        self._gaps[reason] = Gap(reason, gap.first, now, gap.allowed + allowed, gap.denied + (not allowed))
+        self._save()
+
+    def hand_over(self) -> None:
+        """Seals the counts so far, unless earlier ones still wait: they must not fill the spool too."""
+        if self._file is None:
+            self._file = self._allocate()
+            self._save()
+        if not self._gaps or self._file is None or (self._last_sealed and self._last_sealed.exists()):
+            return
+        if fresh := self._allocate():
+            self._last_sealed, descriptor = self._file
+            os.close(descriptor)
+            self._file, self._gaps = fresh, {}
+
+    def close(self) -> None:
+        if self._file and self._gaps:
+            os.close(self._file[1])
+        elif self._file:
+            segments.discard(*self._file)
+        self._file, self._gaps = None, {}
+
+    def _save(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                os.pwrite(self._file[1], b"".join(map(gap_line, self._gaps.values())), 0)
+
+    def _allocate(self) -> tuple[Path, int] | None:
+        try:
+            path, descriptor = segments.create(self._folder, segments.DROPS)
+        except OSError:
+            return None
+        with suppress(OSError):
+            if os.write(descriptor, b"\n" * _BYTES) == _BYTES:
+                return path, descriptor
+        segments.discard(path, descriptor)
+        return None

@@ -1,0 +1,282 @@
+"""A decision as one line of the spool.
+
+A line is a checksum and then, between tabs, a tag with the format's version and pieces of JSON. JSON holds
+neither a raw tab nor a raw newline, so a damaged line never takes its neighbours with it.
+
+The pieces of a decision are its summary, its detail, and the bodies that were cut out of the detail: large
+values that tend to repeat, and are stored once. Only the summary is parsed on the way to the database.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from admission.decision import Decision, Result
+from admission.patch import Patch
+from admission.release import Step
+from admission.reply import MAX_LINES, one_line
+from admission.review import Phase
+from admission.rule import PASS, Mode, Rule, Status
+from admission.spool.redaction import MASK, Redacted
+from admission.values import Json, JsonObject, Path, dig
+
+DECISION = b"decision/1"
+GAP = b"gap/1"
+MIN_BODY_BYTES = 512
+
+
+class Finding(NamedTuple):
+    """A rule that did more than pass or skip. `what` is fail, error, patch, warning or lifted."""
+
+    step: str
+    policy: str
+    rule: str
+    mode: str
+    what: str
+
+
+class Summary(NamedTuple):
+    """What a decision is listed and searched by."""
+
+    id: str
+    uid: str
+    phase: str
+    release: int
+    allowed: bool
+    message: str = ""
+    operation: str = ""
+    group: str = ""
+    resource: str = ""
+    subresource: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    generate_name: str = ""
+    user: str = ""
+    dry_run: bool = False
+    patched: bool = False
+    warned: bool = False
+    audited: bool = False
+    erred: bool = False
+    microseconds: int = 0
+    findings: Sequence[Finding] = ()
+
+
+class Loss(StrEnum):
+    SPOOL_FULL = "spool_full"
+    DISK_FULL = "disk_full"
+    DAMAGED = "damaged"
+    UNWRITABLE = "unwritable"
+
+
+class Gap(NamedTuple):
+    """Decisions that are not in the log. The times are milliseconds since 1970."""
+
+    reason: str
+    first: int
+    last: int
+    allowed: int
+    denied: int
+
+
+def id_time(name: str) -> int:
+    """The milliseconds since 1970 with which a decision's id and a segment's name begin."""
+    return int(name[:12], 16)
+
+
+def decision_line(decision: Decision, redacted: Redacted) -> bytes:
+    results = decision.results
+    notes = {
+        index: _note(result, index in redacted.exposed)
+        for index, result in enumerate(results)
+        if result.outcome is not PASS or result.lifted_by
+    }
+    bodies = [_outline(tuple([(r.step, r.rule, r.mode, r.outcome.status) for r in results]))]
+    cuts: list[Path] = [("results",)]
+    request = redacted.request.copy()
+    for field in ("object", "oldObject"):
+        if obj := request.get(field):
+            request[field] = _cut(obj, ("request", field), cuts, bodies)
+    hides_patch = decision.patch and any(results[index].patch for index in redacted.exposed)
+    detail = {
+        "request": request,
+        "redacted": redacted.paths,
+        "patch": _paths_only(decision.patch) if hides_patch else decision.patch,
+        "patch_redacted": bool(hides_patch),
+        "facts": _cut(redacted.facts, ("facts",), cuts, bodies),
+        "times": [result.nanoseconds // 1000 for result in results],
+        "notes": list(notes.items()),
+        "cuts": cuts,
+    }
+    return _line(DECISION, _dumps(tuple(_summary(decision, notes))), _dumps(detail), *bodies)
+
+
+def refusal_line(decision_id: str, uid: str, phase: Phase, release: int, message: str) -> bytes:
+    """For a call that was refused before it was parsed."""
+    summary = Summary(decision_id, uid, phase, release, allowed=False, message=message)
+    detail = {"request": None, "redacted": [], "patch": [], "patch_redacted": False, "facts": {}}
+    no_results = {"results": [], "times": [], "notes": [], "cuts": []}
+    return _line(DECISION, _dumps(tuple(summary)), _dumps(detail | no_results))
+
+
+def gap_line(gap: Gap) -> bytes:
+    return _line(GAP, _dumps(tuple(gap)))
+
+
+def pieces_of(line: bytes) -> list[bytes] | None:
+    """The tag and the pieces, or None for a line that is damaged or of an unknown version."""
+    checksum, _, rest = line.partition(b"\t")
+    if checksum != b"%08x" % zlib.crc32(rest):
+        return None
+    pieces = rest.split(b"\t")
+    return pieces if pieces[0] in (DECISION, GAP) else None
+
+
+def assemble(detail: bytes, bodies: Sequence[bytes]) -> JsonObject:
+    """The record: `request`, `redacted`, `results`, `patch`, `patch_redacted` and `facts`."""
+    record: JsonObject = orjson.loads(detail)
+    for (*parents, key), body in zip(record.pop("cuts"), bodies, strict=True):
+        dig(record, *parents)[key] = orjson.loads(body)
+    for result, microseconds in zip(record["results"], record.pop("times"), strict=True):
+        result["microseconds"] = microseconds
+    for index, note in record.pop("notes"):
+        record["results"][index] |= note
+    return record
+
+
+def _line(*pieces: bytes) -> bytes:
+    rest = b"\t".join(pieces)
+    # The first newline parts this record from one that was left half written.
+    return b"\n%08x\t%b\n" % (zlib.crc32(rest), rest)
+
+
+def _dumps(value: Json) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        # A lone surrogate from an expression, or nesting between orjson's limit and ours.
+        return json.dumps(value, ensure_ascii=False, default=_unwrapped).encode(errors="replace")
+
+
+def _unwrapped(value: object) -> Json:
+    return orjson.loads(orjson.dumps(value, default=str))
+
+
+def _cut(mapping: JsonObject, path: Path, cuts: list[Path], bodies: list[bytes]) -> JsonObject:
+    """Moves the large values to `bodies`. An object's `spec` often repeats where its `metadata` does not."""
+    kept = mapping.copy()
+    for key, value in mapping.items():
+        if len(text := _dumps(value)) >= MIN_BODY_BYTES:
+            kept[key] = None
+            cuts.append((*path, key))
+            bodies.append(text)
+    return kept
+
+
+@lru_cache(maxsize=1024)
+def _outline(rows: tuple[tuple[Step, Rule, Mode, Status], ...]) -> bytes:
+    """The part of a trace that is the same for most requests."""
+    return _dumps(
+        [
+            {
+                "step": step.name,
+                "policy": step.policy and step.policy.full,
+                "chain": step.chain and step.chain.name,
+                "rule": rule.name,
+                "mode": mode,
+                "status": status,
+            }
+            for step, rule, mode, status in rows
+        ]
+    )
+
+
+def _note(result: Result, exposed: bool) -> JsonObject:
+    outcome = result.outcome
+    note: JsonObject
+    if exposed:
+        note = {
+            "message": (outcome.violations and result.rule.message) or (outcome.message and MASK),
+            "warnings": [MASK] * len(outcome.warnings),
+            "patch": _paths_only(result.patch or []),
+            "redacted": True,
+        }
+    else:
+        violations = outcome.violations[:MAX_LINES]
+        note = {
+            "message": one_line(outcome.message),
+            "violations": [{"place": v.place, "cause": one_line(v.cause), "fix": v.fix} for v in violations],
+            "note": outcome.violations and outcome.note,
+            "warnings": outcome.warnings,
+            "audit_annotations": dict(outcome.audit_annotations or {}),
+            "patch": result.patch,
+        }
+    note["lifted_by"] = result.lifted_by
+    return {key: value for key, value in note.items() if value}
+
+
+def _paths_only(patch: Patch) -> Patch:
+    return [{"op": operation["op"], "path": operation["path"]} for operation in patch]
+
+
+def _summary(decision: Decision, notes: dict[int, JsonObject]) -> Summary:
+    review, results = decision.review, decision.results
+    route = review.route
+    findings = []
+    lead, rank = "", -1
+    warned = audited = erred = False
+    for index, note in notes.items():
+        result = results[index]
+        for what in _what_happened(result):
+            policy = result.step.policy.full if result.step.policy else ""
+            findings.append((result.step.name, policy, result.rule.name, result.mode, what))
+        wrong = result.status in (Status.FAIL, Status.ERROR)
+        erred |= result.status is Status.ERROR
+        acts = wrong or (result.mode is not Mode.ENFORCE and bool(result.patch))
+        if result.mode is Mode.AUDIT:
+            audited |= acts
+        else:
+            warned |= bool(result.outcome.warnings) or (acts and not result.denies)
+        if wrong and (weight := result.denies + (result.mode is not Mode.AUDIT)) > rank:
+            lead, rank = f"[{result.title}] {note.get('message', '')}", weight
+    generate_name = dig(review.subject, "metadata", "generateName")
+    return Summary(
+        decision.id,
+        review.uid,
+        review.phase,
+        decision.release,
+        not decision.denials,
+        lead,
+        route.operation,
+        route.group,
+        route.resource,
+        route.subresource,
+        route.kind,
+        route.namespace,
+        review.name,
+        generate_name if type(generate_name) is str else "",
+        review.username,
+        review.dry_run,
+        bool(decision.patch),
+        warned,
+        audited,
+        erred,
+        decision.nanoseconds // 1000,
+        findings,  # type: ignore[arg-type]  # orjson takes only plain tuples
+    )
+
+
+def _what_happened(result: Result) -> Iterator[str]:
+    if result.status in (Status.FAIL, Status.ERROR):
+        yield result.status
+    elif result.patch:
+        yield "patch"
+    elif result.outcome.warnings:
+        yield "warning"
+    if result.lifted_by:
+        yield "lifted"

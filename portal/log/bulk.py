@@ -1,0 +1,56 @@
+"""Writing many rows at once. The ORM's `bulk_create` would cost more than deciding did."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+
+Row = Sequence[Any]
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
+    """The values go to the driver as they are."""
+    if not rows:
+        return
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {_table(model)} ({_listed(columns)}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        else:
+            cursor.executemany(_insertion(model, columns), rows)
+
+
+def add_up(model: type[Model], keys: Sequence[str], sums: Sequence[str], rows: Mapping[Any, Row]) -> None:
+    """Adds each row's `sums` to those stored under its `keys`, which are the table's primary key."""
+    table, quote = _table(model), connection.ops.quote_name
+    additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in map(quote, sums))
+    statement = f"{_insertion(model, (*keys, *sums))} ON CONFLICT ({_listed(keys)}) DO UPDATE SET {additions}"
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, [(*key, *values) for key, values in rows.items()])
+
+
+def present(model: type[Model], column: str, values: Sequence[Any]) -> list[Any]:
+    """Those of the values that some row has in this column."""
+    found = []
+    quoted = connection.ops.quote_name(column)
+    with connection.cursor() as cursor:
+        for start in range(0, len(values), 900):
+            some = values[start : start + 900]
+            marks = ", ".join(["%s"] * len(some))
+            cursor.execute(f"SELECT {quoted} FROM {_table(model)} WHERE {quoted} IN ({marks})", some)
+            found += [value for (value,) in cursor.fetchall()]
+    return found
+
+
+def _insertion(model: type[Model], columns: Sequence[str]) -> str:
+    return f"INSERT INTO {_table(model)} ({_listed(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+
+
+def _table(model: type[Model]) -> str:
+    return connection.ops.quote_name(model._meta.db_table)
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(map(connection.ops.quote_name, columns))

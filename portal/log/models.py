@@ -1,0 +1,213 @@
+"""The log's tables. Only `storing` and `retention` write them, under the lock of `Usage`."""
+
+from datetime import datetime
+
+from django.db import models
+from django.db.models import Q
+
+from admission.spool.record import Loss
+from portal.log.ids import time_of
+
+NAME_LENGTH = 317
+"""A namespace, a slash and a name. Longer text is cut in the columns, and whole in the record."""
+MESSAGE_LENGTH = 1000
+
+RESULTS = {
+    "allowed": Q(allowed=True),
+    "denied": Q(allowed=False),
+    "patched": Q(patched=True),
+    "warned": Q(warned=True),
+    "audited": Q(audited=True),
+    "error": Q(erred=True),
+}
+
+
+def _name() -> "models.CharField[str, str]":
+    return models.CharField(max_length=NAME_LENGTH, blank=True)
+
+
+class Decision(models.Model):
+    """One webhook call. `records.load_records` gives its request, trace, patch and facts."""
+
+    id = models.UUIDField(primary_key=True)
+    uid = _name()
+    phase = models.CharField(max_length=16)
+    release = models.IntegerField()
+    allowed = models.BooleanField()
+    message = models.CharField(max_length=MESSAGE_LENGTH, blank=True)
+    """That of the first denial, else of the first other violation."""
+    operation = models.CharField(max_length=16, blank=True)
+    group = _name()
+    resource = _name()
+    subresource = _name()
+    kind = _name()
+    namespace = _name()
+    name = _name()
+    generate_name = _name()
+    user = _name()
+    dry_run = models.BooleanField()
+    patched = models.BooleanField()
+    warned = models.BooleanField()
+    audited = models.BooleanField()
+    """A rule in audit mode would have denied or changed it."""
+    erred = models.BooleanField()
+    microseconds = models.BigIntegerField()
+    size = models.IntegerField()
+    """What it adds to `Usage`, apart from its bodies."""
+    digests = models.BinaryField()
+    """Those of its bodies, one after the other."""
+    detail = models.BinaryField()
+
+    class Meta:
+        default_permissions = ("view",)
+        indexes = (
+            *(
+                models.Index(fields=(column, "id"), name=f"log_decision_{column}")
+                for column in ("namespace", "kind", "name", "user", "release")
+            ),
+            *(
+                models.Index(fields=("id",), condition=condition, name=f"log_decision_{result}")
+                for result, condition in RESULTS.items()
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.id.hex
+
+    @property
+    def time(self) -> datetime:
+        return time_of(self.id)
+
+    @property
+    def result(self) -> str:
+        return result_of(self.allowed, self.erred, self.warned, self.audited, self.patched)
+
+
+def result_of(allowed: bool, erred: bool, warned: bool, audited: bool, patched: bool) -> str:
+    """The one word for a decision, where several of `RESULTS` hold."""
+    if not allowed:
+        return "denied"
+    if erred or warned:
+        return "error" if erred else "warned"
+    return "audited" if audited else "patched" if patched else "allowed"
+
+
+class Mention(models.Model):
+    """A step that did more than pass or skip in a decision. It serves the search by policy."""
+
+    pk = models.CompositePrimaryKey("decision", "step")
+    decision = models.ForeignKey(
+        Decision, models.DO_NOTHING, related_name="mentions", db_constraint=False, db_index=False
+    )
+    step = _name()
+
+    class Meta:
+        default_permissions = ()
+        indexes = (models.Index(fields=("step", "decision"), name="log_mention_step"),)
+
+
+class Body(models.Model):
+    """A large value that any number of decisions share. It goes when all that could use it have gone."""
+
+    digest = models.BinaryField(primary_key=True)
+    denied = models.BooleanField()
+    """Whether a denial has ever used it."""
+    used_at = models.BigIntegerField()
+    """No decision that uses it is later than this, in milliseconds since 1970."""
+    size = models.IntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        default_permissions = ()
+        indexes = (
+            models.Index(fields=("used_at",), condition=Q(denied=False), name="log_body_allowed"),
+            models.Index(fields=("used_at",), condition=Q(denied=True), name="log_body_denied"),
+        )
+
+
+class Receipt(models.Model):
+    """Says that a segment is stored, so that it may leave its spool."""
+
+    id = models.BigAutoField(primary_key=True)
+    name = models.CharField(max_length=64)
+    stored_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = (models.UniqueConstraint(fields=("name",), name="log_receipt_name"),)
+
+
+class Gap(models.Model):
+    """Decisions that were made but are not in the log."""
+
+    TRIMMED = "log_full"
+    REASONS = {
+        Loss.SPOOL_FULL.value: "The spool was full",
+        Loss.DISK_FULL.value: "The spool's disk was full",
+        Loss.DAMAGED.value: "Records were damaged or half written",
+        Loss.UNWRITABLE.value: "Records could not be written",
+        TRIMMED: "Removed early, as the log reached its size",
+    }
+
+    reason = models.CharField(max_length=16, choices=REASONS)
+    source = _name()
+    first = models.DateTimeField("from")
+    last = models.DateTimeField("until", db_index=True)
+    allowed = models.BigIntegerField()
+    denied = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ("view",)
+        ordering = ("-last",)
+
+    def __str__(self) -> str:
+        return self.get_reason_display()
+
+
+class HourlyCalls(models.Model):
+    """Counts and times of calls, for charts and reports that scan no decisions."""
+
+    pk = models.CompositePrimaryKey("hour", "namespace", "phase", "result", "up_to_microseconds")
+    hour = models.DateTimeField()
+    namespace = _name()
+    phase = models.CharField(max_length=16)
+    result = models.CharField(max_length=16)
+    up_to_microseconds = models.BigIntegerField()
+    """The upper bound of the calls' time."""
+    count = models.BigIntegerField()
+    microseconds = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+
+class HourlyFindings(models.Model):
+    """Counts of `admission.spool.record.Finding`."""
+
+    pk = models.CompositePrimaryKey("hour", "namespace", "step", "policy", "rule", "mode", "what")
+    hour = models.DateTimeField()
+    namespace = _name()
+    step = _name()
+    policy = _name()
+    rule = _name()
+    mode = models.CharField(max_length=16)
+    what = models.CharField(max_length=16)
+    count = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+
+class Usage(models.Model):
+    """One row. Writers of the log take turns on its lock, so they can neither deadlock nor count twice."""
+
+    size = models.BigIntegerField(default=0)
+    """An estimate in bytes, with indexes. A database's own figure does not fall when rows are deleted."""
+
+    class Meta:
+        default_permissions = ()
+
+    @classmethod
+    def locked(cls) -> "Usage":
+        """Call inside a transaction."""
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]

@@ -1,0 +1,102 @@
+"""Store a batch from a spool. Storing one twice changes nothing."""
+
+from collections.abc import Mapping, Sequence
+from uuid import UUID
+
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+
+from admission.spool.batch import Packed, unpack
+from admission.spool.record import Finding, Summary, id_time
+from portal.log import bulk, rollups
+from portal.log.gaps import note_gap
+from portal.log.ids import from_milliseconds
+from portal.log.models import MESSAGE_LENGTH, NAME_LENGTH, Body, Decision, Mention, Receipt, Usage
+
+TASK = "gatehouse.store"
+
+ROW_BYTES = 700
+MENTION_BYTES = 200
+BODY_BYTES = 120
+"""About what the columns and indexes of each take, beside the compressed data."""
+
+decisions_stored = Signal()
+"""Sent inside the storing transaction, so once for each decision, with `summaries`: a list of Summary.
+
+`records.load_records` gives the rest of each. If a receiver raises, nothing is stored and the batch comes
+again. Storing waits for the receivers: leave slow work to a job.
+"""
+
+_COLUMNS = (*Summary._fields[:-1], "size", "digests", "detail")
+
+
+def store(message: str) -> int:
+    """Gives the number of decisions that were new."""
+    batch = unpack(message)
+    with transaction.atomic():
+        usage = Usage.locked()
+        received = set(bulk.present(Receipt, "name", [part.name for part in batch.parts]))
+        parts = [part for part in batch.parts if part.name not in received]
+        now = timezone.now()
+        Receipt.objects.bulk_create(Receipt(name=part.name, stored_at=now) for part in parts)
+        for part in parts:
+            for gap in part.gaps:
+                first, last = from_milliseconds(gap.first), from_milliseconds(gap.last)
+                note_gap(gap.reason, _fitted(batch.source), first, last, gap.allowed, gap.denied)
+        if new := _new([decision for part in parts for decision in part.decisions]):
+            usage.size += _store_decisions(new) + _store_bodies(new, batch.bodies)
+            usage.save()
+            summaries = [decision.summary for decision in new]
+            rollups.count(summaries)
+            decisions_stored.send(Decision, summaries=summaries)
+    return len(new)
+
+
+def _new(decisions: list[Packed]) -> list[Packed]:
+    """Receipts are kept for days, and a spool may come back after weeks."""
+    by_id = {decision.summary.id: decision for decision in decisions}
+    for stored in bulk.present(Decision, "id", list(by_id)):
+        del by_id[UUID(str(stored)).hex]
+    return [Packed(_storable(summary), detail, digests) for summary, detail, digests in by_id.values()]
+
+
+def _storable(summary: Summary) -> Summary:
+    """PostgreSQL refuses a NUL, and text past a column's or an index's length."""
+    texts = "".join([value for value in summary if type(value) is str])
+    if summary.findings or len(texts) > NAME_LENGTH or "\0" in texts:
+        fitted = Summary._make(_fitted(value) if type(value) is str else value for value in summary)
+        findings = [Finding._make(map(_fitted, finding)) for finding in summary.findings]
+        return fitted._replace(message=_fitted(summary.message, MESSAGE_LENGTH), findings=findings)
+    return summary
+
+
+def _fitted(text: str, length: int = NAME_LENGTH) -> str:
+    text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+    # An index's limit is in bytes.
+    return text[:length] if text.isascii() else text.encode()[:length].decode(errors="ignore")
+
+
+def _store_decisions(decisions: Sequence[Packed]) -> int:
+    rows, mentions, total = [], [], 0
+    for summary, detail, digests in decisions:
+        steps = {finding.step for finding in summary.findings}
+        mentions += [(summary.id, step) for step in steps]
+        size = ROW_BYTES + len(detail) + len(summary.message) + MENTION_BYTES * len(steps)
+        rows.append((*summary[:-1], size, b"".join(digests), detail))
+        total += size
+    bulk.insert(Decision, _COLUMNS, rows)
+    bulk.insert(Mention, ("decision_id", "step"), mentions)
+    return total
+
+
+def _store_bodies(decisions: Sequence[Packed], bodies: Mapping[bytes, bytes]) -> int:
+    used_at = id_time(max(decision.summary.id for decision in decisions))
+    used = {digest for decision in decisions for digest in decision.digests}
+    denied = {digest for decision in decisions if not decision.summary.allowed for digest in decision.digests}
+    known = set(map(bytes, bulk.present(Body, "digest", list(used))))
+    Body.objects.filter(digest__in=known, used_at__lt=used_at).update(used_at=used_at)
+    Body.objects.filter(digest__in=known & denied, denied=False).update(denied=True)
+    rows = [(key, key in denied, used_at, BODY_BYTES + len(bodies[key]), bodies[key]) for key in used - known]
+    bulk.insert(Body, ("digest", "denied", "used_at", "size", "data"), rows)
+    return sum(row[3] for row in rows)

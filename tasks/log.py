@@ -1,0 +1,38 @@
+"""Store batches of decisions, and remove old ones."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError, connection
+
+from admission.errors import PolicyError
+from admission.spool.settings import LogSettings
+from admission.values import JsonObject
+from portal.broker import celery_app
+from portal.jobs.runner import Attempt, JobFailed, job
+from portal.log import retention, storing
+
+log = logging.getLogger(__name__)
+
+
+def store(message: str) -> None:
+    try:
+        storing.store(message)
+    except (OperationalError, InterfaceError) as error:
+        log.warning("A batch of decisions found no database, and will be sent again: %s", error)
+        connection.close()
+
+
+celery_app().task(name=storing.TASK)(store)
+
+
+@job("log-retention", every=300, slow=True)
+def prune(attempt: Attempt) -> JsonObject:
+    try:
+        settings = LogSettings.from_environment()
+    except PolicyError as error:
+        raise JobFailed(str(error)) from None
+    total = 0
+    for removed in retention.prune(settings):
+        total += removed
+        attempt.progress(total)
+    return {"removed": total}
