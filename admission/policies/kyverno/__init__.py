@@ -1,0 +1,1 @@
+"""Kyverno's ClusterPolicy, Policy, PolicyException and GlobalContextEntry."""

@@ -1,0 +1,34 @@
+"""What a rule's `validate`, `mutate` or other body compiles to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from admission.cluster.door import Door
+from admission.policies.kyverno.scope import Scope
+from admission.review import Phase, Review
+from admission.rule import Mode, Outcome
+from admission.targets import WRITES
+
+NO_VARIABLES: Scope = {}
+
+
+class Run(Protocol):
+    """Called once the rule has matched and its preconditions hold. It gets a scope if it reads one."""
+
+    def __call__(self, review: Review, door: Door, scope: Scope = ..., /) -> Outcome: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    phase: Phase
+    run: Run
+    operations: frozenset[str] = WRITES
+    """Those that the rule covers where `match` names none."""
+    ignores_delete: bool = False
+    mode: Mode = Mode.ENFORCE
+    pick_mode: Callable[[Review, Door], Mode] | None = None
+    relaxed: Callable[[Sequence[object]], Run] | None = None
+    message: str = ""
+    allows_existing: bool = False
+    """Whether an update passes when the old object failed too."""

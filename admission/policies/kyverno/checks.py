@@ -1,0 +1,191 @@
+"""`pattern`, `anyPattern`, `deny` and `foreach`: the checks of a `validate` rule or of one of its loops.
+
+Each is a Run with a fourth argument: the loop element that patterns apply to, or None for the object.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from admission.cluster.door import Door
+from admission.errors import EvaluationError
+from admission.policies.kyverno.body import NO_VARIABLES
+from admission.policies.kyverno.calls import Absent
+from admission.policies.kyverno.findings import Wording, explain_conditions, place_of
+from admission.policies.kyverno.foreach import Foreach
+from admission.policies.kyverno.patterns import Check, check_pattern, compile_pattern
+from admission.policies.kyverno.scope import Scope
+from admission.policies.kyverno.site import Site
+from admission.policies.kyverno.spec import Checks, Deny, ValidationLoop
+from admission.review import Review
+from admission.rule import PASS, Outcome, Status, Violation, skipped
+from admission.values import Json, JsonObject
+
+MAX_VIOLATIONS = 100
+
+_NO_ELEMENT = skipped("no element of the list was checked")
+_NO_OBJECT = skipped("a pattern does not apply to a deletion")
+
+
+class Validator(Protocol):
+    def __call__(
+        self, review: Review, door: Door, scope: Scope = ..., element: JsonObject | None = ..., /
+    ) -> Outcome: ...
+
+
+def compile_checks(spec: Checks, wording: Wording, site: Site) -> Validator:
+    """Of several checks side by side, Kyverno runs the first in this order."""
+    written = {"deny": spec.deny, "pattern": spec.pattern, "anyPattern": spec.any_pattern}
+    fields = [
+        field for field, value in (written | {"foreach": spec.foreach or None}).items() if value is not None
+    ]
+    if not fields:
+        raise site.mistake("there is nothing to check", "add a pattern, anyPattern, deny or foreach")
+    for ignored in fields[1:]:
+        site.warn(f"{ignored} has no effect beside {fields[0]}", "move it to a rule of its own", ignored)
+    if spec.deny is not None:
+        return _deny(spec.deny, wording, site.at("deny"))
+    if spec.pattern is not None:
+        return _pattern(_Pattern(spec.pattern, site.at("pattern")), wording)
+    if spec.any_pattern is not None:
+        patterns = [_Pattern(one, site.at("anyPattern", index)) for index, one in enumerate(spec.any_pattern)]
+        if not patterns:
+            raise site.mistake("this is empty", "add a pattern", "anyPattern")
+        return _any_pattern(patterns, wording)
+    return _loops(
+        [_Loop(loop, wording, site.at("foreach", index)) for index, loop in enumerate(spec.foreach)]
+    )
+
+
+class _Pattern:
+    """`fixed` is the check of a pattern that has no variables and is for the object."""
+
+    __slots__ = ("_on_element", "_placed", "_render", "fixed")
+
+    def __init__(self, pattern: Json, site: Site) -> None:
+        with site.placing():
+            check_pattern(pattern)
+        template = site.template(pattern)
+        self._render, self._placed = template.render, site.under_template
+        self.fixed = compile_pattern(self._placed(template.value)) if template.is_constant else None
+        self._on_element = compile_pattern(template.value) if template.is_constant and site.depth else None
+
+    def check(self, scope: Scope, door: Door, element: JsonObject | None) -> Check:
+        if element is None:
+            return self.fixed or compile_pattern(self._placed(self._render(scope, door)))
+        return self._on_element or compile_pattern(self._render(scope, door))
+
+
+def _pattern(pattern: _Pattern, wording: Wording) -> Validator:
+    fixed = pattern.fixed
+
+    def run(
+        review: Review, door: Door, scope: Scope = NO_VARIABLES, element: JsonObject | None = None
+    ) -> Outcome:
+        value = review.object if element is None else element
+        if value is None:
+            return _NO_OBJECT
+        check = fixed if fixed and element is None else pattern.check(scope, door, element)
+        if (mismatch := check(value)) is None:
+            return PASS
+        return wording.mismatched([mismatch], review, door, scope, element, Status(mismatch.outcome))
+
+    return run
+
+
+def _any_pattern(patterns: Sequence[_Pattern], wording: Wording) -> Validator:
+    def run(
+        review: Review, door: Door, scope: Scope = NO_VARIABLES, element: JsonObject | None = None
+    ) -> Outcome:
+        value = review.object if element is None else element
+        if value is None:
+            return _NO_OBJECT
+        mismatches = []
+        # Every pattern's variables must resolve, even when an earlier pattern passes.
+        for check in [pattern.check(scope, door, element) for pattern in patterns]:
+            if (mismatch := check(value)) is None:
+                return PASS
+            mismatches.append(mismatch)
+        failures = [mismatch for mismatch in mismatches if mismatch.outcome != "skip"]
+        status = Status.FAIL if failures else Status.SKIP
+        return wording.mismatched(failures or mismatches, review, door, scope, element, status)
+
+    return run
+
+
+def _deny(spec: Deny, wording: Wording, site: Site) -> Validator:
+    conditions = site.conditions(spec.conditions or [], "conditions")
+    holds = conditions.holds
+
+    def run(
+        review: Review, door: Door, scope: Scope = NO_VARIABLES, element: JsonObject | None = None
+    ) -> Outcome:
+        if not holds(scope, door):
+            return PASS
+        cause = "; ".join(filter(None, (wording.message(scope, door), conditions.message(scope, door))))
+        note = explain_conditions(conditions, review, door, scope)
+        violation = Violation(cause or "the rule denies this request", place_of(review, element))
+        return Outcome(Status.FAIL, (violation,), note and f"deny.conditions.{note}")
+
+    return run
+
+
+class _Loop:
+    __slots__ = ("check", "element_scope", "foreach")
+
+    def __init__(self, spec: ValidationLoop, wording: Wording, site: Site) -> None:
+        self.foreach = Foreach(spec, site)
+        self.check = compile_checks(spec, wording, self.foreach.site)
+        self.element_scope = spec.element_scope
+
+    def run(
+        self, review: Review, door: Door, scope: Scope, outer: JsonObject | None, failures: list[Outcome]
+    ) -> bool:
+        """Adds to `failures`, and says whether any element passed.
+
+        Policies rely on two leniencies of Kyverno's: a list that cannot be read is empty, and only the
+        last element's error counts. Neither covers a lookup.
+        """
+        try:
+            elements = self.foreach.elements(scope, door)
+        except Absent:
+            raise
+        except EvaluationError:
+            return False
+        enter, check, passed = self.foreach.enter, self.check, False
+        for index, element in enumerate(elements):
+            try:
+                if (inner := enter(scope, door, index, element)) is None:
+                    continue
+                is_map = type(element) is dict
+                if self.element_scope and not is_map:
+                    raise EvaluationError("elementScope is true, but the element is not a map")
+                outcome = check(
+                    review, door, inner, element if is_map and self.element_scope is not False else outer
+                )
+            except EvaluationError as error:
+                if isinstance(error, Absent) or (index == len(elements) - 1 and not failures):
+                    raise
+                continue
+            if outcome is PASS:
+                passed = True
+            elif outcome.status is Status.FAIL:
+                failures.append(outcome)
+                if len(failures) >= MAX_VIOLATIONS:
+                    break
+        return passed
+
+
+def _loops(loops: Sequence[_Loop]) -> Validator:
+    def run(
+        review: Review, door: Door, scope: Scope = NO_VARIABLES, element: JsonObject | None = None
+    ) -> Outcome:
+        failures: list[Outcome] = []
+        passed = False
+        for loop in loops:
+            passed |= loop.run(review, door, scope, element, failures)
+        if not failures:
+            return PASS if passed else _NO_ELEMENT
+        violations = dict.fromkeys(violation for failure in failures for violation in failure.violations)
+        return Outcome(Status.FAIL, tuple(violations)[:MAX_VIOLATIONS], failures[0].note)
+
+    return run

@@ -1,0 +1,177 @@
+"""One filter of a `match` or `exclude` block. Every field that it gives must hold."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from admission.cluster.door import Door
+from admission.cluster.queries import BINDINGS, NAMESPACES
+from admission.match import namespace_labels
+from admission.policies.kyverno.scope import roles_of
+from admission.policies.kyverno.site import Site
+from admission.policies.kyverno.spec import Filter, Resources, Subject
+from admission.review import OPERATIONS, Review, Route
+from admission.rule import Match
+from admission.selectors import LabelSelector, labels_of
+from admission.targets import Target
+from admission.values import Json, JsonObject, dig, dig_list, dig_map
+from admission.wildcard import compile_wildcard, compile_wildcards, wildcard_match
+
+_VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?|\*")
+
+
+def parse_kind(text: str) -> Target:
+    """`[[group/]version/]Kind[/subresource]`, in which `Kind.subresource` is an older spelling."""
+    *parts, last = text.split("/")
+    match [*parts, *last.split(".")]:
+        case [kind] if kind:
+            return Target(kind=kind)
+        case ["*", subresource] if subresource == subresource.lower():
+            return Target(subresource=subresource)
+        case [version, kind] if _VERSION.fullmatch(version):
+            return Target(version=version, kind=kind)
+        case [kind, subresource]:
+            return Target(kind=kind, subresource=subresource)
+        case [version, kind, subresource] if _VERSION.fullmatch(version) and not _VERSION.fullmatch(kind):
+            return Target(version=version, kind=kind, subresource=subresource)
+        case [group, version, kind]:
+            return Target(group, version, kind=kind)
+        case [group, version, kind, subresource]:
+            return Target(group, version, kind=kind, subresource=subresource)
+    raise ValueError(f"{text!r} is not a kind")
+
+
+def kind_targets(kinds: Sequence[str], site: Site) -> Iterator[Target]:
+    """Whatever covers Pods covers the subresource that adds ephemeral containers to them."""
+    for index, text in enumerate(kinds):
+        try:
+            target = replace(parse_kind(text), operations=OPERATIONS)
+        except ValueError as error:
+            fix = "write one such as Pod, Pod/exec or apps/v1/Deployment"
+            raise site.mistake(str(error), fix, "resources", "kinds", index) from None
+        yield target
+        wanted = ((target.group, ""), (target.version, "v1"), (target.kind, "Pod"))
+        if not target.subresource and all(wildcard_match(*pair) for pair in wanted):
+            yield Target("", "v1", "pods", "Pod", "ephemeralcontainers", frozenset({"UPDATE"}))
+
+
+class CompiledFilter:
+    """`kinds`, `operations` and `namespaces` go by the route. `tests` are the rest, cheapest first."""
+
+    def __init__(self, spec: Filter, site: Site, anyone_if_unknown: bool) -> None:
+        resources = spec.resources
+        self.kinds = tuple(kind_targets(resources.kinds, site))
+        self.operations = frozenset(resources.operations)
+        self.namespaces = resources.namespaces
+        self.tests = list(_object_tests(resources, site))
+        if spec.names_users:
+            self.tests.append(_user_test(spec, site, anyone_if_unknown))
+        self._written_kinds = ", ".join(resources.kinds)
+        self._route_miss = lru_cache(maxsize=256)(self._judge_route)
+
+    def miss(self, review: Review, door: Door) -> str | None:
+        if why := self._route_miss(review.route):
+            return why
+        for test in self.tests:
+            if why := test(review, door):
+                return why
+        return None
+
+    def _judge_route(self, route: Route) -> str | None:
+        if self.kinds and not any(target.accepts_resource(route) for target in self.kinds):
+            return f"the kind is not {self._written_kinds}"
+        if self.operations and route.operation not in self.operations:
+            return f"the operation is not {', '.join(sorted(self.operations))}"
+        if self.namespaces and not any(wildcard_match(one, route.namespace) for one in self.namespaces):
+            return f"the namespace is not {', '.join(self.namespaces)}"
+        return None
+
+
+def compile_selector(selector: LabelSelector) -> Callable[[JsonObject], bool]:
+    """Unlike in Kubernetes, the keys and values of `matchLabels` take wildcards."""
+    has_pairs, requirements = _pairs_test(selector.match_labels), selector.match_expressions
+    return lambda labels: has_pairs(labels) and all(one.matches(labels) for one in requirements)
+
+
+def labels_of_namespace(review: Review, door: Door) -> JsonObject:
+    return namespace_labels(review, door) if review.namespace else {}
+
+
+def _pairs_test(wanted: Mapping[str, str]) -> Callable[[JsonObject], bool]:
+    pairs = [(compile_wildcard(key), compile_wildcard(value)) for key, value in wanted.items()]
+
+    def test(found: Mapping[str, Json]) -> bool:
+        return all(any(key(k) and value(str(v)) for k, v in found.items()) for key, value in pairs)
+
+    return test
+
+
+def _unless(holds: Callable[[Review, Door], bool], why: str) -> Match:
+    return lambda review, door: None if holds(review, door) else why
+
+
+def _object_tests(spec: Resources, site: Site) -> Iterator[Match]:
+    for names in filter(None, (spec.names, (spec.name,) if spec.name else ())):
+        yield _name_test(names)
+    if spec.annotations:
+        annotated = _pairs_test(spec.annotations)
+        yield _unless(
+            lambda review, door: annotated(dig_map(review.subject, "metadata", "annotations")),
+            f"the annotations do not match {', '.join(spec.annotations)}",
+        )
+    if spec.selector and not spec.selector.empty:
+        labelled = compile_selector(spec.selector)
+        yield _unless(
+            lambda review, door: labelled(labels_of(review.subject)),
+            f"the labels do not match {spec.selector}",
+        )
+    if spec.namespace_selector:
+        site.needs.reads.add(NAMESPACES)
+        selects = compile_selector(spec.namespace_selector)
+        yield _unless(
+            lambda review, door: not review.route.is_namespace and selects(labels_of_namespace(review, door)),
+            f"the object is not in a namespace whose labels match {spec.namespace_selector}",
+        )
+
+
+def _name_test(names: Sequence[str]) -> Match:
+    named = compile_wildcards(names)
+    return _unless(
+        lambda review, door: named(review.name or str(dig(review.subject, "metadata", "generateName") or "")),
+        f"the name is not {', '.join(names)}",
+    )
+
+
+def _user_test(spec: Filter, site: Site, anyone_if_unknown: bool) -> Match:
+    """With `anyone_if_unknown`, a manifest that is checked with no user matches, as in Kyverno's CLI."""
+    if spec.roles or spec.cluster_roles:
+        site.needs.reads |= BINDINGS
+    is_user = compile_wildcards(_username(subject) for subject in spec.subjects if subject.kind != "Group")
+    is_group = compile_wildcards(subject.name for subject in spec.subjects if subject.kind == "Group")
+    wanted = {
+        field: names
+        for field, names in (("roles", spec.roles), ("clusterRoles", spec.cluster_roles))
+        if names
+    }
+
+    def test(review: Review, door: Door) -> str | None:
+        if anyone_if_unknown and not any(review.user.values()) and not any(roles_of(review, door).values()):
+            return None
+        groups = map(str, dig_list(review.user, "groups"))
+        if spec.subjects and not is_user(review.username) and not any(map(is_group, groups)):
+            return "the user is none of the subjects"
+        for field, names in wanted.items():
+            if not any(name in names for name in dig_list(roles_of(review, door), field)):
+                return f"the user has none of the {field} {', '.join(names)}"
+        return None
+
+    return test
+
+
+def _username(subject: Subject) -> str:
+    return (
+        subject.name
+        if subject.kind == "User"
+        else f"system:serviceaccount:{subject.namespace}:{subject.name}"
+    )

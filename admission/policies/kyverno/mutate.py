@@ -1,0 +1,100 @@
+"""`mutate`: strategic merges and JSON patches, alone or in loops."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from admission.cluster.door import Door
+from admission.errors import EvaluationError, PolicyError
+from admission.jmespath.text import to_text
+from admission.policies.kyverno.body import NO_VARIABLES, Body
+from admission.policies.kyverno.foreach import Foreach
+from admission.policies.kyverno.json6902 import apply_operations, parse_operations
+from admission.policies.kyverno.merge import strategic_merge
+from admission.policies.kyverno.scope import Scope, with_request
+from admission.policies.kyverno.site import Site
+from admission.policies.kyverno.spec import MutationLoop, Patches, PolicySpec, RuleSpec, exactly_one
+from admission.review import Phase, Review
+from admission.rule import Outcome, Status, skipped
+from admission.values import Json, JsonObject, same
+
+Change: TypeAlias = Callable[[JsonObject, Scope, Door], JsonObject]
+
+_UNCHANGED = skipped("the patch changes nothing")
+
+
+def compile_mutate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence[Body]:
+    assert rule.mutation
+    if rule.mutation.targets:
+        fix = "leave the rule out, and keep it on Kyverno"
+        raise site.mistake("mutate.targets, which changes existing objects, is not supported", fix, "targets")
+    change = compile_patches(rule.mutation, site)
+
+    def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
+        before = review.object
+        if before is None or same(after := change(before, scope, door), before):
+            return _UNCHANGED
+        return Outcome(Status.PASS, object=after)
+
+    return [Body(Phase.MUTATE, run, ignores_delete=True)]
+
+
+def compile_patches(spec: Patches, site: Site) -> Change:
+    try:
+        exactly_one(spec, "patch_strategic_merge", "patches_json6902", "foreach")
+    except ValueError as error:
+        raise site.mistake(str(error), "") from None
+    if spec.foreach:
+        return _in_turn([_loop(loop, site.at("foreach", index)) for index, loop in enumerate(spec.foreach)])
+    if spec.patches_json6902:
+        return _json_patch(spec.patches_json6902, site.at("patchesJson6902"))
+    return _merge(spec.patch_strategic_merge, site.at("patchStrategicMerge"))
+
+
+def _merge(patch: Json, site: Site) -> Change:
+    template = site.template(patch)
+    if template.is_constant and type(patch) is not dict:
+        raise site.mistake("the patch is not a map", "write the fields to set, as in a manifest")
+    render, placed = template.render, site.under_template
+    return lambda resource, scope, door: strategic_merge(resource, placed(render(scope, door)))
+
+
+def _json_patch(text: str, site: Site) -> Change:
+    template = site.template(text)
+    if template.is_constant:
+        with site.placing():
+            operations = parse_operations(template.value)
+        return lambda resource, scope, door: apply_operations(resource, operations)
+
+    def change(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
+        try:
+            return apply_operations(resource, parse_operations(to_text(template.render(scope, door))))
+        except PolicyError as error:
+            raise EvaluationError(f"with its variables filled in, the patch is not valid: {error}") from None
+
+    return change
+
+
+def _loop(spec: MutationLoop, site: Site) -> Change:
+    foreach = Foreach(spec, site)
+    change = compile_patches(spec, foreach.site)
+    # A merge puts new items first, so going backwards leaves them in the list's order.
+    descending = spec.order == "Descending" if spec.order else spec.patch_strategic_merge is not None
+
+    def run(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
+        for inner in foreach.scopes(scope, door, descending):
+            resource = change(resource, inner, door)
+        return resource
+
+    return run
+
+
+def _in_turn(loops: Sequence[Change]) -> Change:
+    """Each loop finds the last one's output in `request.object`."""
+
+    def run(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
+        for loop in loops:
+            if (changed := loop(resource, scope, door)) is not resource:
+                resource, scope = changed, with_request(scope, {"object": changed})
+        return resource
+
+    return run

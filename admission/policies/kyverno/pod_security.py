@@ -1,0 +1,114 @@
+"""`validate.podSecurity`: the Pod Security Standards, less the controls that are excluded."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, cast
+
+from admission import pod_security
+from admission.cluster.door import Door
+from admission.errors import EvaluationError, suggest
+from admission.jmespath.text import to_text
+from admission.pod_security import Breach
+from admission.policies.kyverno.body import NO_VARIABLES, Run
+from admission.policies.kyverno.findings import Wording
+from admission.policies.kyverno.scope import Scope
+from admission.policies.kyverno.site import Site
+from admission.policies.kyverno.spec import Exclusion, PodSecurity
+from admission.review import Review
+from admission.rule import PASS, Outcome, Violation, failed, skipped
+from admission.values import Json, dig_map, format_path
+from admission.wildcard import compile_wildcards
+from admission.workloads import TEMPLATE_PATHS
+
+Excludes: TypeAlias = Callable[[Breach], bool]
+
+_CONTROLS = frozenset(check.control for check in pod_security.CHECKS)
+_ALSO_SET_ON_THE_POD = ("Running as Non-root", "Seccomp")
+_TEMPLATES = {kind: path for (_, kind), path in TEMPLATE_PATHS.items()}
+_LIFTED = skipped("exceptions lift every control that the pod breaks")
+
+
+def compile_pod_security(
+    spec: PodSecurity, wording: Wording, site: Site
+) -> Callable[[Sequence[object]], Run]:
+    """Gives the check under any exceptions, each of which is a result of `compile_exclusions`."""
+    try:
+        version = pod_security.parse_version(spec.version or "latest")
+    except ValueError as error:
+        raise site.mistake(str(error), "", "version") from None
+    excluded = compile_exclusions(spec.exclude, site.at("exclude"))
+    standard = f"{spec.level}:{spec.version or 'latest'}"
+
+    def relaxed(details: Sequence[object]) -> Run:
+        lifted = cast(Sequence[Excludes], details)
+
+        def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
+            if (template := _TEMPLATES.get(review.route.kind)) is None:
+                raise EvaluationError(f"podSecurity checks pods, and a {review.route.kind} holds none")
+            pod = dig_map(review.subject, *template)
+            breaches = pod_security.evaluate(pod, spec.level, version)
+            if breaches and spec.level == "restricted" and (spec.exclude or lifted):
+                # Excluding "Volume Types" leaves "HostPath Volumes", which it otherwise stands in for.
+                found = {(breach.control, breach.path) for breach in breaches}
+                baseline = pod_security.evaluate(pod, "baseline", version)
+                breaches += (breach for breach in baseline if (breach.control, breach.path) not in found)
+            if not (breaches := [breach for breach in breaches if not excluded(breach)]):
+                return PASS
+            if not (
+                breaches := [breach for breach in breaches if not any(lifts(breach) for lifts in lifted)]
+            ):
+                return _LIFTED
+            lead = wording.message(scope, door)
+            return failed(*(_violation(breach, template, lead, standard) for breach in breaches))
+
+        return run
+
+    return relaxed
+
+
+def compile_exclusions(exclusions: Sequence[Exclusion], site: Site) -> Excludes:
+    tests = [_exclusion(exclusion, site.at(index)) for index, exclusion in enumerate(exclusions)]
+    return lambda breach: any(test(breach) for test in tests)
+
+
+def _exclusion(spec: Exclusion, site: Site) -> Excludes:
+    if spec.control_name not in _CONTROLS:
+        fix = suggest(spec.control_name, _CONTROLS)
+        raise site.mistake(f"there is no control {spec.control_name!r}", fix, "controlName")
+    image, allowed = compile_wildcards(spec.images), compile_wildcards(spec.values or ("*",))
+
+    def excludes(breach: Breach) -> bool:
+        if breach.control != spec.control_name:
+            return False
+        if spec.images:
+            is_its_part = breach.container is not None and image(breach.container.image)
+        else:
+            is_its_part = breach.container is None or (
+                breach.control in _ALSO_SET_ON_THE_POD and not breach.values
+            )
+        return (
+            is_its_part
+            and spec.restricted_field in ("", _field_of(breach))
+            and all(allowed(text) for text in map(_text_of, breach.values) if text)
+        )
+
+    return excludes
+
+
+def _field_of(breach: Breach) -> str:
+    return format_path(tuple("[*]" if type(part) is int else part for part in breach.path)).replace(
+        "[[*]]", "[*]"
+    )
+
+
+def _text_of(value: Json) -> str:
+    """Of a volume's source, only a host path can be named."""
+    return str(value.get("path") or "") if type(value) is dict else to_text(value)
+
+
+def _violation(breach: Breach, template: tuple[str, ...], lead: str, standard: str) -> Violation:
+    cause = f'{breach.cause} (PodSecurity "{standard}", {breach.control})'
+    return Violation(
+        f"{lead.removesuffix('.')}: {cause}" if lead else cause,
+        format_path((*template, *breach.path)),
+        breach.fix,
+    )

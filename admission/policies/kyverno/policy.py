@@ -1,0 +1,82 @@
+"""ClusterPolicy and Policy."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from admission.documents.document import Document
+from admission.documents.schema import parse
+from admission.errors import Invalid, PolicyError
+from admission.policies.kyverno.autogen import extend
+from admission.policies.kyverno.global_context import GlobalEntry, entries_among
+from admission.policies.kyverno.rules import compile_rule
+from admission.policies.kyverno.site import Site
+from admission.policies.kyverno.spec import PolicySpec
+from admission.registry import identify
+from admission.rule import Program, Rule
+from admission.values import Json, dig_map
+
+
+def compile_policy(document: Document) -> Program:
+    spec = parse(PolicySpec, document.body.get("spec"), "spec")
+    _check_names(spec)
+    program = _program(document, spec, None)
+    if not _has_key(document.body["spec"], "globalReference"):
+        return program
+
+    @lru_cache(maxsize=1)
+    def linked(entries: tuple[GlobalEntry, ...]) -> Program:
+        known = _program(document, spec, {entry.name: entry for entry in entries})
+        old = {str(warning): warning for warning in program.warnings}
+        return replace(known, warnings=tuple(old.get(str(warning), warning) for warning in known.warnings))
+
+    return replace(program, link=lambda companions: linked(entries_among(companions)))
+
+
+def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalEntry] | None) -> Program:
+    identity = identify(document)
+    annotations = {
+        key: str(value) for key, value in dig_map(document.body, "metadata", "annotations").items()
+    }
+    rules: list[Rule] = []
+    warnings: list[PolicyError] = []
+    errors: dict[int, tuple[PolicyError, ...]] = {}
+    for variant in extend(spec.rules, annotations, warnings):
+        if variant.index in errors:
+            continue
+        path = ("spec", "rules", variant.index)
+        site = Site(
+            path, namespace=identity.namespace, template_path=variant.template_path, global_entries=entries
+        )
+        names = dict.fromkeys((variant.rule.name, spec.rules[variant.index].name))
+        try:
+            rules += compile_rule(variant.rule, spec, site, [(identity.name, name) for name in names])
+        except (PolicyError, Invalid) as problem:
+            errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
+        warnings += site.needs.warnings
+    if errors:
+        raise Invalid(error for found in errors.values() for error in found)
+    webhook = spec.webhook_configuration
+    return Program(
+        tuple(rules),
+        failure_policy=webhook.failure_policy or spec.failure_policy,
+        timeout=webhook.timeout_seconds or spec.webhook_timeout_seconds,
+        first_only=spec.apply_rules == "One",
+        annotations=annotations,
+        warnings=tuple({str(warning): warning for warning in warnings}.values()),
+    )
+
+
+def _check_names(spec: PolicySpec) -> None:
+    seen: set[str] = set()
+    for index, rule in enumerate(spec.rules):
+        if rule.name in seen:
+            path = ("spec", "rules", index, "name")
+            raise PolicyError(f"two rules are named {rule.name!r}", fix="rename one", path=path)
+        seen.add(rule.name)
+
+
+def _has_key(value: Json, key: str) -> bool:
+    if type(value) is dict:
+        return key in value or any(_has_key(child, key) for child in value.values())
+    return type(value) is list and any(_has_key(child, key) for child in value)

@@ -1,0 +1,150 @@
+"""One rule: matching, variables and preconditions around a body."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from admission.cluster.door import Door
+from admission.cluster.queries import BINDINGS
+from admission.documents.schema import Spec
+from admission.errors import EvaluationError
+from admission.policies.kyverno.body import Body, Run
+from admission.policies.kyverno.context import compile_context
+from admission.policies.kyverno.existing import allowing_existing
+from admission.policies.kyverno.findings import explain_conditions
+from admission.policies.kyverno.images import compile_extractors
+from admission.policies.kyverno.matching import Matcher
+from admission.policies.kyverno.mutate import compile_mutate
+from admission.policies.kyverno.scope import (
+    Scope,
+    built_in,
+    holds_secrets,
+    roles_of,
+    with_entry,
+    with_given,
+    with_request,
+)
+from admission.policies.kyverno.site import Site
+from admission.policies.kyverno.spec import PolicySpec, RuleSpec
+from admission.policies.kyverno.validate import compile_validate
+from admission.review import OPERATIONS, Review
+from admission.rule import Evaluate, Outcome, Rule, skipped
+from admission.values import Json
+
+CompileBody: TypeAlias = Callable[[RuleSpec, PolicySpec, Site], Sequence[Body]]
+
+
+def _unsupported(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence[Body]:
+    raise site.mistake(
+        f"{site.path[-1]} rules are not supported", "leave the rule out, and keep it on Kyverno"
+    )
+
+
+BODIES: dict[str, tuple[str, CompileBody]] = {
+    "validate": ("validation", compile_validate),
+    "mutate": ("mutation", compile_mutate),
+    "verifyImages": ("verify_images", _unsupported),
+    "generate": ("generation", _unsupported),
+}
+"""For each field that can be a rule's body, its name in RuleSpec and its compiler."""
+
+
+def compile_rule(
+    spec: RuleSpec, policy: PolicySpec, site: Site, given_as: Sequence[tuple[str, str]]
+) -> list[Rule]:
+    """`given_as` are the (policy, rule) names under which a test file can give it values."""
+    field = _body_field(spec, site)
+    matcher = Matcher(spec.match, spec.exclude, site)
+    frame = _Frame(spec, site, given_as)
+    bodies = BODIES[field][1](spec, policy, frame.site.at(field))
+    if spec.report_properties:
+        site.warn("reportProperties are not added to reports", "remove them", "reportProperties")
+    needs = site.needs
+    needs_user = matcher.needs_user or needs.user
+
+    def rule_of(body: Body) -> Rule:
+        def complete(run: Run) -> Evaluate:
+            evaluate = frame.around(run)
+            return allowing_existing(evaluate, matcher) if body.allows_existing else evaluate
+
+        relaxed = body.relaxed
+        return Rule(
+            spec.name,
+            body.phase,
+            matcher.targets(body.operations, OPERATIONS - {"DELETE"} if body.ignores_delete else OPERATIONS),
+            complete(body.run),
+            match=matcher.rest,
+            mode=body.mode,
+            pick_mode=body.pick_mode,
+            relaxed=(lambda details: complete(relaxed(details))) if relaxed else None,
+            message=body.message,
+            reads=frozenset(needs.reads | BINDINGS if needs.roles else needs.reads),
+            hosts=frozenset(needs.hosts),
+            needs_user=needs_user,
+            background=policy.background and not needs_user,
+        )
+
+    return [rule_of(body) for body in bodies]
+
+
+def _body_field(spec: RuleSpec, site: Site) -> str:
+    fields = [field for field, (name, _) in BODIES.items() if not _is_blank(getattr(spec, name))]
+    if len(fields) > 1:
+        raise site.mistake(f"a rule cannot have both {' and '.join(fields)}", "make one rule of each")
+    if not fields:
+        raise site.mistake("the rule does nothing", f"give it one of: {', '.join(BODIES)}")
+    return fields[0]
+
+
+def _is_blank(body: Json) -> bool:
+    """Exports from older versions of Kyverno hold every body, the unused ones as empty maps."""
+    if isinstance(body, Spec):
+        return body == type(body)()
+    return not any(body.values()) if isinstance(body, dict) else not body
+
+
+class _Frame:
+    """Gives a body its variables, and runs it if the preconditions hold. The body compiles at `site`."""
+
+    def __init__(self, spec: RuleSpec, site: Site, given_as: Sequence[tuple[str, str]]) -> None:
+        self._given_as = given_as
+        extractors = spec.image_extractors
+        self._images = compile_extractors(extractors, site.at("imageExtractors")) if extractors else None
+        self._declare, self.site = compile_context(spec.context, site)
+        written = spec.preconditions
+        self._preconditions = self.site.conditions(written, "preconditions") if written else None
+
+    def around(self, run: Run) -> Evaluate:
+        """Call once the body is compiled, when all that the rule reads is known."""
+        needs, preconditions = self.site.needs, self._preconditions
+        if not (needs.variables or preconditions or self._declare):
+            return run
+        with_roles = needs.roles
+        is_plain = not (with_roles or self._images or self._declare)
+
+        def evaluate(review: Review, door: Door) -> Outcome:
+            try:
+                plain = is_plain and review.given is None
+                scope = built_in(review) if plain else self._scope(review, door, with_roles)
+                if preconditions and not preconditions.holds(scope, door):
+                    why = explain_conditions(preconditions, review, door, scope)
+                    return skipped(f"the preconditions are not met: {why}")
+                return run(review, door, scope)
+            except EvaluationError:
+                if not holds_secrets(review, door):
+                    raise
+                raise EvaluationError(
+                    "the rule failed; the details may quote a Secret, and are withheld"
+                ) from None
+
+        return evaluate
+
+    def _scope(self, review: Review, door: Door, with_roles: bool) -> Scope:
+        scope = built_in(review)
+        if with_roles:
+            scope = with_request(scope, roles_of(review, door))
+        if find_images := self._images:
+            scope = with_entry(scope, "images", lambda _, door: find_images(review, door), door)
+        if review.given:
+            given = {key: value for names in self._given_as for key, value in review.given(*names).items()}
+            scope = with_given(scope, given)
+        return self._declare(scope, door) if self._declare else scope
