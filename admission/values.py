@@ -12,6 +12,7 @@ JsonObject: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
 
 _PLAIN_KEY = re.compile(r"[\w()=<^+*-]+")
+_PATH_PART = re.compile(r"\[([0-9]{1,9})\]|\[([^]]*)\]|([^.[]+)")
 
 
 def dig(value: Json, *keys: str) -> Json:
@@ -74,3 +75,10 @@ def format_path(path: Path) -> str:
         else:
             text += f".{part}" if text else part
     return text
+
+
+def parse_path(text: str) -> Path:
+    """The path that `format_path` wrote."""
+    return tuple(
+        int(index) if index else quoted or plain for index, quoted, plain in _PATH_PART.findall(text)
+    )

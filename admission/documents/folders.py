@@ -1,13 +1,14 @@
 """Find the files of documents under the paths that a user names, and read one."""
 
+import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from admission.documents.reader import Contents, read_bytes
+from admission.documents.reader import Contents, read_bytes, read_stream
 from admission.errors import PolicyError
 from admission.limits import MAX_FILE_BYTES
 
@@ -46,8 +47,24 @@ def read_path(path: str | Path) -> Contents:
         with Path(path).open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        return Contents(errors=[PolicyError(f"cannot be read: {error.strerror}", place=str(path))])
+        return _unreadable(path, error)
     return read_bytes(raw, str(path))
+
+
+def stream_path(path: Path) -> Iterator[Contents]:
+    """As `read_path`, in pieces, for input of any length."""
+    if str(path) == STANDARD_INPUT:
+        yield from read_stream(io.BufferedReader(sys.stdin.buffer), "<stdin>")  # type: ignore[arg-type]
+        return
+    try:
+        with path.open("rb") as file:
+            yield from read_stream(file, str(path))
+    except OSError as error:
+        yield _unreadable(path, error)
+
+
+def _unreadable(path: str | Path, error: OSError) -> Contents:
+    return Contents(errors=[PolicyError(f"cannot be read: {error.strerror}", place=str(path))])
 
 
 class _Search:

@@ -1,5 +1,6 @@
 """Split a file into documents as kubectl does: YAML or JSON, several or none, with lists unpacked."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -15,6 +16,11 @@ from admission.values import Json
 
 _SEPARATOR = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:#.*)?\n", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
+# A separator, or the end of a JSON object that the next follows at once: one a line, or as jq prints them.
+_DOCUMENT_END = re.compile(rf'{_SEPARATOR.pattern}|^(?:\{{".*)?\}}\n(?=\{{)', re.MULTILINE)
+_UNDECODED = re.compile(r"[\ud800-\udfff]")
+_NOT_UTF8 = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
+_BLOCK = MIB // 4
 
 
 @dataclass(slots=True)
@@ -36,15 +42,47 @@ def read_bytes(raw: bytes, source: str = "") -> Contents:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        problem = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
-        return Contents(errors=[problem.at(format_place(source, line), line)])
+        return Contents(errors=[_NOT_UTF8.at(format_place(source, line), line)])
     return read_text(text, source)
 
 
-def read_text(text: str, source: str = "") -> Contents:
+def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
+    """A document or a few at a time, so that the limit on size is a document's and not the input's."""
+    encoding = json.detect_encoding(file.peek(4)[:4])
+    # A byte that does not decode becomes a lone surrogate, and costs only its own document.
+    text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+    pending, line = "", 1
+    try:
+        while block := text.read(_BLOCK) + text.readline(_BLOCK):
+            searched = max(0, len(pending) - _BLOCK)
+            pending += block
+            start = 0
+            for end in (found.end() for found in _DOCUMENT_END.finditer(pending, searched)):
+                yield _read_decoded(pending[start:end], source, line)
+                line += pending.count("\n", start, end)
+                start = end
+            pending = pending[start:]
+            if len(pending) > MAX_FILE_BYTES:
+                cause = f"the document is past the limit of {MAX_FILE_BYTES // MIB} MiB, so reading ends here"
+                yield Contents(errors=[PolicyError(cause, fix="split it", place=format_place(source, line))])
+                return
+        yield _read_decoded(pending, source, line)
+    except UnicodeDecodeError:
+        yield Contents(errors=[_NOT_UTF8.at(format_place(source, line), line)])
+    finally:
+        text.detach()
+
+
+def _read_decoded(text: str, source: str, line: int) -> Contents:
+    if not text.isascii() and (bad := _UNDECODED.search(text)):
+        line += text.count("\n", 0, bad.start())
+        return Contents(errors=[_NOT_UTF8.at(format_place(source, line), line)])
+    return read_text(text, source, line)
+
+
+def read_text(text: str, source: str = "", line: int = 1) -> Contents:
     contents = Contents()
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
-    line = 1
     for part in _SEPARATOR.split(text):
         # Files that were joined with `cat` keep their marks.
         trimmed = part.removeprefix("\ufeff").lstrip("\n")

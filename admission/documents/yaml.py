@@ -7,6 +7,7 @@ bound, expands aliases without a limit, and reads scalars differently from kubec
 import base64
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -46,7 +47,7 @@ class _Builder:
 
     def build(self, text: str) -> list[Json]:
         event: Any
-        for event in yaml.parse(text, yaml.CSafeLoader):
+        for event in iter(yaml.CSafeLoader(text).get_event, None):
             kind = type(event)
             if kind is yaml.ScalarEvent:
                 self._scalar(event)
@@ -159,10 +160,16 @@ def load_value(text: str) -> Json:
     return next(iter(load_values(text, [])), None)
 
 
+@lru_cache(maxsize=1)
+def _nodes(text: str) -> Any:
+    """Kept, because a document's violations, and a List's items, ask one after another."""
+    return yaml.compose(text, yaml.CBaseLoader)
+
+
 def line_of(text: str, path: Path) -> int:
     """The line of the deepest part of `path` that the text has. The text has loaded before."""
     try:
-        node = yaml.compose(text, yaml.CSafeLoader)
+        node = _nodes(text)
     except yaml.YAMLError:
         return 1  # JSON that is not also YAML, such as JSON indented with tabs
     line: int = node.start_mark.line if node else 0
@@ -177,13 +184,14 @@ def line_of(text: str, path: Path) -> int:
     return line + 1
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         style = "|" if "\n" in text else None if type(resolve(text)) is str else '"'
-        return self.represent_scalar(f"{_TAG}str", text, '"' if "\x85" in text else style)
+        printable = text.replace("\n", "").replace("\t", "").isprintable()
+        return self.represent_scalar(f"{_TAG}str", text, style if printable else '"')
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)

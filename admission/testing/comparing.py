@@ -16,8 +16,8 @@ def difference(actual: JsonObject, candidates: Sequence[JsonObject], source: str
     wanted, got = (_tidy(_placed(one)) for one in ((namesakes or candidates)[0], actual))
     if same(wanted, got):
         return ""
-    lines = (dump_value(one).splitlines() for one in (wanted, got))
-    return "\n".join(difflib.unified_diff(*lines, f"expected ({source})", "actual", lineterm=""))
+    old, new = (dump_value(one).splitlines() for one in (wanted, got))
+    return "\n".join(difflib.unified_diff(old, new, f"expected ({source})", "actual", lineterm=""))
 
 
 def _title(manifest: JsonObject) -> str:

@@ -156,7 +156,7 @@ class _Run:
         """How the objects that the rule made differ from those that the entry names."""
         if not (source := expectation.patched_file):
             return ""
-        actual = subject.evaluation.object_after(finding.result.step, self.release.steps)
+        actual = subject.evaluation.object_after(finding.result)
         return difference(actual, self.suite.expected_objects[source], source)
 
     def _unmatched(self, row: Row, reason: str) -> Row:

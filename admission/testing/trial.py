@@ -10,14 +10,16 @@ from admission.decision import Result
 from admission.engine import decide
 from admission.limits import Deadline
 from admission.manifests import manifest_review
+from admission.policies.kyverno.scope import split_name
 from admission.release import Release, Step
 from admission.review import OPERATIONS, Given, Phase, Review
 from admission.rule import Mode, Status
 from admission.testing.setting import Setting
-from admission.values import Json, JsonObject, dig, dig_map, with_value
+from admission.values import Json, JsonObject, dig, dig_map, with_value, without
 
 UNMATCHED = "unmatched"
 
+_NAMESPACE = ("metadata", "namespace")
 _OPERATION = "request.operation"
 _OBJECTS = ("request.object.", "request.oldObject.")
 
@@ -37,13 +39,19 @@ class Evaluation:
     """The manifest after every mutator."""
     findings: list[Finding]
 
-    def object_after(self, step: Step, order: tuple[Step, ...]) -> JsonObject:
-        """The manifest as one step left it."""
-        earlier = order[: order.index(step) + 1]
-        changed = [
-            f.result.outcome.object for f in self.findings if f.result.step in earlier and _acts(f.result)
-        ]
-        return next(filter(None, reversed(changed)), self.submitted)
+    def object_after(self, result: Result) -> JsonObject:
+        """The manifest as the step of this result left it."""
+        results = [finding.result for finding in self.findings]
+        while (results[-1].step, results[-1].rule.phase) != (result.step, result.rule.phase):
+            results.pop()
+        return next((r.outcome.object or {} for r in reversed(results) if _acts(r)), self.submitted)
+
+    def output(self, manifest: JsonObject) -> JsonObject:
+        """The mutated form of what was given, without a namespace that was only assumed."""
+        assumed = dig(self.submitted, *_NAMESPACE)
+        if dig(manifest, *_NAMESPACE) or not assumed or dig(self.object, *_NAMESPACE) != assumed:
+            return self.object
+        return self.object | {"metadata": without(self.object["metadata"], "namespace")}
 
 
 def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> str:
@@ -84,7 +92,7 @@ class Trial:
     def run(self, manifest: JsonObject) -> Evaluation:
         """Raises LookupFailed where a live cluster cannot say how it serves the kind."""
         served = self._discover(manifest)
-        if (not served or served["namespaced"]) and not dig(manifest, "metadata", "namespace"):
+        if (not served or served["namespaced"]) and not dig(manifest, *_NAMESPACE):
             manifest = manifest | {"metadata": dig_map(manifest, "metadata") | {"namespace": self._namespace}}
         return self._run(manifest, self._routing(manifest, served))
 
@@ -139,7 +147,7 @@ class Trial:
         )
         for name, value in variables.items():
             if name.startswith(_OBJECTS):
-                review = review.replace(**_with_field(review.request, name.split(".")[1:], value))
+                review = review.replace(**_with_field(review.request, split_name(name)[1:], value))
         return review
 
     def _discover(self, manifest: JsonObject) -> JsonObject | None:

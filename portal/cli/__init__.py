@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from admission.errors import Invalid, PolicyError
+from admission.output.terminal import visible
 from portal.cli import commands
 
 BAD_INPUT = 2
@@ -36,7 +37,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (Invalid, PolicyError) as problem:
             for error in problem.errors if isinstance(problem, Invalid) else (problem,):
-                click.echo(f"Error: {error}", err=True)
+                click.echo(f"Error: {visible(str(error))}", err=True)
             ctx.exit(BAD_INPUT)
 
 

@@ -1,0 +1,88 @@
+"""What `apply` found for one resource, placed in its file, and the shape that every output format has."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from admission.documents.document import Document
+from admission.output.terminal import single_line
+from admission.rule import Violation
+from admission.testing.trial import Evaluation
+from admission.values import JsonObject, dig, parse_path, same
+
+VERDICTS = ("pass", "fail", "warn", "error", "skip")
+WRONG = ("fail", "warn", "error")
+
+
+@dataclass(slots=True)
+class Checked:
+    document: Document
+    evaluation: Evaluation
+
+    @property
+    def file(self) -> str:
+        """Empty for an object from a cluster."""
+        return single_line(self.document.source)
+
+    @property
+    def name(self) -> str:
+        return self.document.name or str(dig(self.document.body, "metadata", "generateName") or "")
+
+    @property
+    def namespace(self) -> str:
+        return str(dig(self.evaluation.submitted, "metadata", "namespace") or "")
+
+    @property
+    def title(self) -> str:
+        """`Pod shop/web`."""
+        return (
+            f"{self.document.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".strip() or "payload"
+        )
+
+    @property
+    def reference(self) -> JsonObject:
+        document = self.document
+        fields = {
+            "apiVersion": document.api_version,
+            "kind": document.kind,
+            "namespace": self.namespace,
+            "name": self.name,
+            "uid": dig(document.body, "metadata", "uid"),
+        }
+        return {name: value for name, value in fields.items() if value}
+
+    @property
+    def mutated(self) -> JsonObject | None:
+        evaluation = self.evaluation
+        return (
+            None if same(evaluation.object, evaluation.submitted) else evaluation.output(self.document.body)
+        )
+
+    def line(self, violation: Violation) -> int:
+        """The line of the field at fault or, for one that is absent, of its nearest parent."""
+        return self.document.line(parse_path(violation.place)) if violation.place else self.start
+
+    @property
+    def start(self) -> int:
+        return self.document.line()
+
+
+class Format:
+    """Output in pieces, so that no run holds more than one resource's results."""
+
+    def opening(self) -> str:
+        return ""
+
+    def pieces(self, checked: Checked) -> Iterator[str]:
+        raise NotImplementedError
+
+    def closing(self, counts: Counter[str]) -> str:
+        return ""
+
+
+def summary(counts: Counter[str]) -> dict[str, int]:
+    return {verdict: counts[verdict] for verdict in VERDICTS}
+
+
+def closing_line(counts: Counter[str]) -> str:
+    return ", ".join(f"{verdict}: {number}" for verdict, number in summary(counts).items())

@@ -1,0 +1,47 @@
+"""The resources that `apply` checks, one at a time, with a mistake in place of each that cannot be read."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from admission.documents.document import Document
+from admission.documents.folders import find_files, stream_path
+from admission.errors import PolicyError
+from admission.values import dig
+
+_TOOL_GROUPS = ("cli.kyverno.io", "chainsaw.kyverno.io", "kustomize.config.k8s.io")
+
+
+def resources_in(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Iterator[Document | PolicyError]:
+    """A folder may hold other YAML, such as a chart's values. A file named outright holds only resources."""
+    named = set(paths)
+    for path in find_files(paths, exclude=exclude).files:
+        for contents in stream_path(path):
+            yield from contents.errors
+            if contents.others and path in named:
+                source = "<stdin>" if str(path) == "-" else str(path)
+                yield PolicyError("a document is a list or plain text", fix="give manifests", place=source)
+            for document in contents.documents:
+                if document.group not in _TOOL_GROUPS and (path in named or _resembles_one(document)):
+                    yield mistake_in(document) or document
+
+
+def mistake_in(resource: Document) -> PolicyError | None:
+    """What keeps the apiserver from making a request of a manifest."""
+    for field, value in (("apiVersion", resource.api_version), ("kind", resource.kind)):
+        if not value:
+            cause = f"the field {field!r} is {'not text' if resource.body.get(field) else 'missing'}"
+            return resource.locate(PolicyError(cause, fix="every manifest has an apiVersion and a kind"))
+    if not isinstance(resource.body.get("metadata"), dict | None):
+        return resource.locate(
+            PolicyError("this is not a map", fix="check its indentation", path=("metadata",))
+        )
+    for field in ("name", "namespace"):
+        if not isinstance(dig(resource.body, "metadata", field), str | None):
+            return resource.locate(
+                PolicyError("this is not text", fix="put it in quotes", path=("metadata", field))
+            )
+    return None
+
+
+def _resembles_one(document: Document) -> bool:
+    return len({"apiVersion", "kind", "metadata"} & document.body.keys()) > 1
