@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from admission.cel import tree
+from admission.cel.grammar import unescaped
 from admission.cel.library import Overload
 from admission.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Uint
 from admission.cel.resolved import Has, Invoke, Local, Macro, Variable
@@ -114,21 +115,23 @@ class Checker:
                 raise Mistake(node.offset, f"there is no variable {node.name!r}", fix)
             case tree.Select():
                 operand = self._reference(node.operand)
-                self._check_field(operand, node)
-                return tree.Select(node.offset, operand, node.field, node.optional)
+                return tree.Select(node.offset, operand, self._field(operand, node), node.optional)
             case tree.Index():
                 return tree.Index(
                     node.offset, self._reference(node.operand), self.check(node.index), node.optional
                 )
         return self.check(node)
 
-    def _check_field(self, operand: Node, node: tree.Select) -> None:
-        if type(operand) is Variable:
-            known = self.scope.fields.get(operand.name)
-            if known is not None and node.field not in known:
-                raise Mistake(
-                    node.offset, f"{operand.name} has no field {node.field!r}", suggest(node.field, known)
-                )
+    def _field(self, operand: Node, node: tree.Select) -> str:
+        """The key that a selection reads."""
+        name = unescaped(node.field)
+        if type(operand) is not Variable or (known := self.scope.fields.get(operand.name)) is None:
+            return name
+        if node.field in known:
+            return node.field
+        if name not in known:
+            raise Mistake(node.offset, f"{operand.name} has no field {name!r}", suggest(name, known))
+        return name
 
     def _note_path(self, node: Node) -> None:
         path: list[str] = []

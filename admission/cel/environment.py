@@ -29,8 +29,10 @@ class Program:
     # With `__call__` in a slot, a call goes straight to the generated function.
     __slots__ = ("__call__", "calls", "paths", "result_type", "source", "variables")
 
+    __call__: Evaluate
+
     def __init__(self, source: str, run: Evaluate, result_type: type | None, checker: Checker) -> None:
-        self.__call__: Evaluate = run
+        self.__call__ = run
         self.source = source
         self.result_type = result_type
         self.paths: frozenset[tuple[str, ...]] = frozenset(checker.paths)

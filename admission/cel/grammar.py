@@ -24,17 +24,17 @@ _GRAMMAR = r"""
     | member "." [QUESTION] (NAME | QUOTED_NAME) -> select
     | member "." [QUESTION] NAME "(" [arguments] ")" -> method
     | member LSQB [QUESTION] expr "]" -> index
-    | member LBRACE [fields] [COMMA] "}" -> struct
+    | member LBRACE [fields] "}" -> struct
 ?primary: [DOT] NAME -> ident
     | [DOT] NAME "(" [arguments] ")" -> function
     | "(" expr ")"
-    | LSQB [items] [COMMA] "]" -> list_of
-    | LBRACE [pairs] [COMMA] "}" -> map_of
+    | LSQB [items] "]" -> list_of
+    | LBRACE [pairs] "}" -> map_of
     | (INT | UINT | DOUBLE | STRING | TRUE | FALSE | NULL) -> literal
 arguments: expr ("," expr)*
-items: item ("," item)* -> arguments
-pairs: pair ("," pair)* -> arguments
-fields: field ("," field)* -> arguments
+items: (item ("," item)* ","? | ",") -> arguments
+pairs: (pair ("," pair)* ","? | ",") -> arguments
+fields: (field ("," field)* ","? | ",") -> arguments
 item: [QUESTION] expr
 pair: [QUESTION] expr ":" expr
 field: [QUESTION] (NAME | QUOTED_NAME) ":" expr
@@ -50,7 +50,6 @@ MINUS: "-"
 BANG: "!"
 QUESTION: "?"
 DOT: "."
-COMMA: ","
 LSQB: "["
 LBRACE: "{"
 NAME: /[A-Za-z_][A-Za-z0-9_]*/
@@ -77,6 +76,9 @@ _LITERALS: dict[str, Callable[[str], Any]] = {
     "FALSE": lambda _: False,
     "NULL": lambda _: None,
 }
+_ESCAPES = {"underscores": "__", "dot": ".", "dash": "-", "slash": "/"}
+_ESCAPE = re.compile(f"__({'|'.join(_ESCAPES)})__")
+_ESCAPED_WORDS = {f"__{word}__": word for word in (*_RESERVED, "true", "false", "null", "in")}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -121,7 +123,7 @@ class _Builder:
         return tree.Index(bracket.start_pos, operand, index, bool(optional))
 
     def struct(self, parts: list[Any]) -> Node:
-        named, brace, entries, _ = parts
+        named, brace, entries = parts
         if (name := tree.dotted_name(named)) is None:
             raise Mistake(brace.start_pos, "syntax error: unexpected '{'")
         return tree.StructOf(named.offset, name.lstrip("."), entries or ())
@@ -160,7 +162,13 @@ class _Builder:
 
     def field(self, parts: list[Any]) -> Node:
         optional, name, value = parts
-        return Entry(name.start_pos, tree.Literal(name.start_pos, name.strip("`")), value, bool(optional))
+        key = tree.Literal(name.start_pos, unescaped(name.strip("`")))
+        return Entry(name.start_pos, key, value, bool(optional))
+
+
+def unescaped(name: str) -> str:
+    """The field that Kubernetes' escapes stand for: `x-y` for `x__dash__y`, and `if` for `__if__`."""
+    return _ESCAPED_WORDS.get(name) or _ESCAPE.sub(lambda match: _ESCAPES[match[1]], name)
 
 
 def _unreserved(name: Any) -> str:

@@ -9,6 +9,8 @@ from admission.errors import LimitExceeded
 MAX_COST = 10_000_000
 RATION = 5_000
 CHARACTERS_SHIFT = 4
+SHORT_TEXT = 256
+"""Up to this length, the unit that an operation costs pays for reading its text too."""
 
 
 class Meter:

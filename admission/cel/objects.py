@@ -1,8 +1,8 @@
 """The values that JSON lacks. The others are plain: dict, list, str, bytes, int, float, bool and None."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, tzinfo
 from enum import Enum
 from typing import Any
 
@@ -161,9 +161,10 @@ class Duration(Opaque):
 
 @dataclass(frozen=True, slots=True, order=True)
 class Timestamp(Opaque):
-    """Nanoseconds since 1970, within the years 1 to 9999."""
+    """Nanoseconds since 1970, within the years 1 to 9999. Its text keeps the zone it came with."""
 
     nanos: int
+    zone: tzinfo = field(default=UTC, compare=False)
 
     type_name = "google.protobuf.Timestamp"
 
@@ -171,11 +172,18 @@ class Timestamp(Opaque):
         if not -62_135_596_800 <= self.nanos // SECOND <= 253_402_300_799:
             raise EvaluationError("timestamp overflow")
 
-    def moment(self) -> datetime:
-        return EPOCH + timedelta(microseconds=self.nanos // 1000)
+    def moment(self, zone: tzinfo = UTC) -> datetime:
+        try:
+            return (EPOCH + timedelta(microseconds=self.nanos // 1000)).astimezone(zone)
+        except OverflowError:
+            raise EvaluationError("timestamp overflow") from None
+
+    def later(self, nanos: int) -> "Timestamp":
+        return Timestamp(self.nanos + nanos, self.zone)
 
     def plain(self) -> str:
-        return f"{self.moment().isoformat()[:19]}{_fraction(self.nanos % SECOND)}Z"
+        text = self.moment(self.zone).isoformat(timespec="seconds")
+        return f"{text[:19]}{_fraction(self.nanos % SECOND)}{text[19:].replace('+00:00', 'Z')}"
 
 
 def _fraction(nanos: int) -> str:

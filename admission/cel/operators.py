@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from admission.cel.meter import CHARACTERS_SHIFT, Meter
+from admission.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
 from admission.cel.objects import (
     ABSENT,
     MAX_INT,
@@ -20,6 +20,8 @@ from admission.cel.runtime import NUMBERS, check_depth, find, no_overload
 from admission.errors import EvaluationError
 
 ORDERED = frozenset({int, Uint, float, str, bytes, bool, Duration, Timestamp})
+# For a left operand of these kinds, cel-go's error never names the operator.
+_UNNAMED = (str, Duration, Timestamp)
 
 
 def checked_int(number: int) -> int:
@@ -42,7 +44,8 @@ def _checked(kind: type, number: Any) -> Any:
 def equal(meter: Meter, left: Any, right: Any, depth: int = 0) -> bool:
     kind = type(left)
     if kind is str or kind is bytes:
-        meter.fuel -= len(left) >> CHARACTERS_SHIFT
+        if len(left) > SHORT_TEXT:
+            meter.charge(len(left) >> CHARACTERS_SHIFT)
         return bool(left == right)
     if kind is not type(right):
         if kind in NUMBERS and type(right) in NUMBERS:
@@ -106,7 +109,7 @@ def add(meter: Meter, left: Any, right: Any) -> Any:
         if kind is Duration:
             return Duration(left.nanos + right.nanos)
     elif {kind, other} == {Timestamp, Duration}:
-        return Timestamp(left.nanos + right.nanos)
+        return left.later(right.nanos) if kind is Timestamp else right.later(left.nanos)
     return no_overload("" if kind is list or (kind in ORDERED and kind is not bool) else "_+_")
 
 
@@ -117,14 +120,14 @@ def subtract(left: Any, right: Any) -> Any:
     if kind is other and kind in (Timestamp, Duration):
         return Duration(left.nanos - right.nanos)
     if kind is Timestamp and other is Duration:
-        return Timestamp(left.nanos - right.nanos)
-    return no_overload("" if kind in (*NUMBERS, Timestamp, Duration) else "_-_")
+        return left.later(-right.nanos)
+    return no_overload("" if kind in (*NUMBERS, *_UNNAMED) else "_-_")
 
 
 def _same_number(left: Any, right: Any, function: str, kinds: tuple[type, ...] = NUMBERS) -> type:
     kind = type(left)
     if kind is not type(right) or kind not in kinds:
-        no_overload("" if kind in kinds else function)
+        no_overload("" if kind in (*kinds, *_UNNAMED) else function)
     return kind
 
 
@@ -157,7 +160,7 @@ def negate(value: Any) -> Any:
     if type(value) is Duration:
         return Duration(-value.nanos)
     if type(value) not in (int, float):
-        no_overload("-_")
+        no_overload("" if type(value) in _UNNAMED else "-_")
     return _checked(type(value), -value)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from admission import limits
-from admission.cel.meter import CHARACTERS_SHIFT, Meter
+from admission.cel.meter import CHARACTERS_SHIFT, RATION, Meter
 from admission.cel.objects import ABSENT, BoolKey, Opaque, Optional, Record, Uint, type_name
 from admission.errors import EvaluationError, LimitExceeded
 from admission.regex import Regex, compile_regex
@@ -55,8 +55,15 @@ def pattern(text: str) -> Regex:
 
 
 def metered_pattern(meter: Meter, text: str) -> Regex:
+    """A short pattern can take long to compile, or to refuse, so it pays for the program that it makes."""
     meter.charge(50 + len(text))
-    return pattern(text)
+    try:
+        regex = pattern(text)
+    except EvaluationError:
+        meter.charge(RATION)
+        raise
+    meter.charge(regex.programsize)
+    return regex
 
 
 def find(container: Any, key: Any) -> Any:
@@ -106,7 +113,8 @@ def keys(target: Any) -> Iterable[Any]:
     if isinstance(target, Record):
         return target.names()
     if type(target) is not list:
-        raise EvaluationError(f"got '{type_name(target)}', expected iterable type")
+        go_name = type_name(target).removesuffix("_type").capitalize()
+        raise EvaluationError(f"got 'types.{go_name}', expected iterable type")
     return target
 
 
@@ -119,15 +127,25 @@ def pairs(target: Any) -> Iterable[tuple[Any, Any]]:
     return ((name, target[name]) for name in keys(target))
 
 
-def insert(mapping: dict[Any, Any], key: Any, value: Any) -> None:
-    """Add an entry to a map under construction. An ABSENT value adds none."""
+def _stored(key: Any) -> Any:
     if type(key) is not bool and type(key) not in _KEY_KINDS:
         raise EvaluationError(f"unsupported key type: {type_name(key)}")
-    stored = BoolKey(key) if type(key) is bool else key
-    if stored in mapping:
+    return BoolKey(key) if type(key) is bool else key
+
+
+def put(mapping: dict[Any, Any], key: Any, value: Any) -> None:
+    """Set an entry of a literal. As in cel-go, the last of a repeated key counts, even if it is ABSENT."""
+    if value is ABSENT:
+        mapping.pop(_stored(key), None)
+    else:
+        mapping[_stored(key)] = value
+
+
+def insert(mapping: dict[Any, Any], key: Any, value: Any) -> None:
+    """Add an entry to the map that a macro builds."""
+    if (stored := _stored(key)) in mapping:
         raise EvaluationError(f"insert failed: key {_key_text(key)} already exists")
-    if value is not ABSENT:
-        mapping[stored] = value
+    mapping[stored] = value
 
 
 def merge(meter: Meter, mapping: dict[Any, Any], entries: Any) -> None:

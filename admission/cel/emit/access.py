@@ -57,8 +57,8 @@ def contents(code: Code, node: Node) -> Value:
     key = _key(code, node)
     if key.kind is not str:
         return code.make("find(C, K)", C=container, K=key)
-    template = "C.get(K, ABSENT) if type(C) is dict else ABSENT if C is ABSENT else find(C, K)"
-    return code.make(template, C=container, K=key)
+    otherwise = "ABSENT if C is ABSENT else find(C, K)" if chained else "find(C, K)"
+    return code.make(f"C.get(K, ABSENT) if type(C) is dict else {otherwise}", C=container, K=key)
 
 
 def _key(code: Code, node: Select | Index) -> Value:

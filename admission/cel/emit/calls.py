@@ -8,7 +8,7 @@ from admission.cel.checks import UNKNOWN
 from admission.cel.emit.code import Code, Value
 from admission.cel.emit.templates import POSITION, Block
 from admission.cel.library import Cost, Kinds, Overload
-from admission.cel.meter import CHARACTERS_SHIFT
+from admission.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT
 from admission.cel.objects import Opaque
 from admission.cel.resolved import Invoke
 from admission.cel.runtime import pattern
@@ -81,10 +81,12 @@ def _call(code: Code, node: Invoke, overload: Overload, args: list[Value], resul
     if overload.variables:
         passed.insert(0, code.make("variables").node)
     with code.block() as body:
-        if overload.cost is Cost.SCAN and code.loops:
+        if overload.cost is Cost.SCAN:
             for param, arg in zip(overload.params, args, strict=True):
                 if param is str and arg.constant is UNKNOWN:
-                    code.add("meter.fuel -= len(A) >> S", A=arg, S=CHARACTERS_SHIFT)
+                    code.add(
+                        "if len(A) > L: meter.charge(len(A) >> S)", A=arg, L=SHORT_TEXT, S=CHARACTERS_SHIFT
+                    )
         template = {Cost.LINEAR: "R = meter.call(F, *A)", Cost.OWN: "R = F(meter, *A)"}.get(overload.cost)
         code.add(template or "R = F(*A)", R=result, F=overload.run, A=passed)
     return body

@@ -25,7 +25,7 @@ _GLOBALS: dict[str, Any] = {
             *(bool, dict, int, isinstance, len, list, str, type),
             *(Meter, objects.Optional, objects.Struct),
             *(runtime.caught, runtime.find, runtime.index, runtime.insert, runtime.keys, runtime.merge),
-            *(runtime.metered_pattern, runtime.no_overload, runtime.pairs, runtime.unwrap),
+            *(runtime.metered_pattern, runtime.no_overload, runtime.pairs, runtime.put, runtime.unwrap),
             *(operators.add, operators.compare, operators.contains, operators.divide, operators.equal),
             *(
                 operators.multiply,
@@ -74,7 +74,6 @@ class Code:
 
     def __init__(self, emitters: Mapping[type, Callable[["Code", Any], Value]]) -> None:
         self.locals: dict[int, tuple[Value, Value | None]] = {}
-        self.loops = 0
         self._emitters = emitters
         self._block: Block = []
         self._depth = 0

@@ -35,7 +35,7 @@ def map_of(code: Code, node: MapOf | StructOf) -> Value:
         )
     built = code.keep(code.make("{}", dict))
     for key, item in entries:
-        code.add("insert(M, K, V)", M=built, K=key, V=item)
+        code.add("put(M, K, V)", M=built, K=key, V=item)
     return built
 
 

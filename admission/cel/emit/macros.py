@@ -25,11 +25,9 @@ def _loop(code: Code, node: Macro, target: Value) -> Iterator[list[Value]]:
     """What is emitted inside becomes the body of a loop. Yields the loop's variables."""
     names = [code.temporary() for _ in node.locals]
     code.locals.update((number, (name, None)) for number, name in zip(node.locals, names, strict=True))
-    code.loops += 1
     with code.block(1) as body:
         code.add(_TURN, W=node.weight + 1)
         yield names
-    code.loops -= 1
     if len(names) == 1:
         code.add("for X in T if type(T) is list else keys(T):\n B", X=names[0], T=target, B=body)
     else:

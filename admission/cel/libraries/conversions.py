@@ -77,12 +77,12 @@ library.function("string", (Timestamp, Duration), returns=str)(lambda value: val
 
 
 @library.function("string", float, returns=str)
-def double_text(number: float, exponent_from: int = 21) -> str:
+def double_text(number: float) -> str:
     """Go's `%g`: the fewest digits that read back the same, with an exponent if large or small."""
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
     exact = Decimal(repr(number)).normalize()
-    if -4 <= exact.adjusted() < exponent_from:
+    if -4 <= exact.adjusted() < 6:
         return f"{exact:f}"
     return f"{exact.scaleb(-exact.adjusted()):f}e{exact.adjusted():+03}"
 

@@ -43,7 +43,8 @@ _any_label = partial(
 )  # fmt: skip
 _subdomain = partial(
     _shaped, 253, rf"{_LABEL}(\.{_LABEL})*",
-    f"a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and {_ENDS}",
+    f"a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', "
+    f"and {_ENDS}",
     ("example.com",),
 )  # fmt: skip
 _dns1035_label = partial(
@@ -77,7 +78,8 @@ def _qualified_name(text: str) -> list[str]:
     if "/" in prefix:
         rule = _name_part("/")[0]
         return [
-            f"a qualified name {rule} with an optional DNS subdomain prefix and '/' (e.g. 'example.com/MyName')"
+            f"a qualified name {rule} with an optional DNS subdomain prefix and '/' "
+            "(e.g. 'example.com/MyName')"
         ]
     of_prefix = [] if not slash else _subdomain(prefix) if prefix else ["must be non-empty"]
     of_name = ([] if name else ["must be non-empty"]) + _name_part(name)

@@ -152,8 +152,7 @@ class _ApiserverFormatter(_Formatter):
         if verb == "f":
             return f"{value:,.{precision}f}"
         mantissa, exponent = f"{value:e}".split("e")
-        times = "\N{NARROW NO-BREAK SPACE}\N{MULTIPLICATION SIGN}\N{NARROW NO-BREAK SPACE}"
-        return f"{mantissa}{times}10{exponent.translate(_SUPERSCRIPT)}"
+        return f"{mantissa}\N{MULTIPLICATION SIGN}10{exponent.translate(_SUPERSCRIPT)}"
 
     def scalar(self, value: Any) -> str:
         return double_text(value) if type(value) is float else super().scalar(value)

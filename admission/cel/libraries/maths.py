@@ -40,7 +40,12 @@ def _rounded(rounding: Callable[[float], int], number: float) -> float:
     return math.copysign(rounding(number), number) if math.isfinite(number) else number
 
 
-_ROUNDINGS = {"ceil": math.ceil, "floor": math.floor, "trunc": math.trunc, "round": _half_away_from_zero}
+_ROUNDINGS: dict[str, Callable[[float], int]] = {
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "trunc": math.trunc,
+    "round": _half_away_from_zero,
+}
 for _name, _rounding in _ROUNDINGS.items():
     _function(f"math.{_name}", float, returns=float)(partial(_rounded, _rounding))
 

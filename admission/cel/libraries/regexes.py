@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import re2
+
 from admission import limits
 from admission.cel.library import Cost, Library
-from admission.cel.meter import Meter
+from admission.cel.meter import SHORT_TEXT, Meter
 from admission.cel.objects import NONE, Optional
 from admission.errors import EvaluationError
 from admission.regex import Regex
@@ -15,15 +17,23 @@ from admission.regex import Regex
 library = Library()
 
 _MATCH_COST = 40
+_UNANCHORED = re2._Anchor.UNANCHORED
 _REFERENCE = re.compile(r"\\(.?)", re.DOTALL)
 
 
 @library.function("matches", str, str, returns=bool, pattern=1, cost=Cost.OWN)
 @library.method("matches", str, str, returns=bool, pattern=1, cost=Cost.OWN)
 def matches(meter: Meter, text: str, regex: Regex) -> bool:
-    meter.charge(_MATCH_COST + (len(text) >> 3))
-    # Given text, RE2's wrapper works out the position of every group, which is of no use here.
-    return regex.search(text.encode()) is not None
+    _charge_search(meter, text, regex)
+    data = text.encode()
+    # `search` spends most of its time in Python, building a match object that is of no use here.
+    return bool(regex._regexp.Match(_UNANCHORED, data, 0, len(data))[0][0] >= 0)
+
+
+def _charge_search(meter: Meter, text: str, regex: Regex) -> None:
+    """At worst, RE2 runs every instruction of its program for each character, and cannot be interrupted."""
+    length = len(text)
+    meter.charge(_MATCH_COST + (length * (8 + regex.programsize) >> 6 if length > SHORT_TEXT else length))
 
 
 def _each(meter: Meter, text: str, regex: Regex, limit: int = -1) -> Iterator[Any]:
@@ -32,7 +42,7 @@ def _each(meter: Meter, text: str, regex: Regex, limit: int = -1) -> Iterator[An
 
 def _successive(meter: Meter, text: str, regex: Regex) -> Iterator[Any]:
     """As in Go, an empty match that touches the one before it does not count."""
-    meter.charge(_MATCH_COST + (len(text) >> 3))
+    _charge_search(meter, text, regex)
     end = -1
     for match in regex.finditer(text):
         meter.charge(_MATCH_COST)

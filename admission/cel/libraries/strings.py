@@ -44,7 +44,10 @@ def char_at(text: str, position: int) -> str:
 @library.method("indexOf", str, str, returns=int, cost=Cost.SCAN)
 @library.method("indexOf", str, str, int, returns=int, cost=Cost.SCAN)
 def index_of(text: str, part: str, start: int = 0) -> int:
-    return text.find(part, _position(text, start))
+    """Past the end, cel-go finds nothing where the specification has an error."""
+    if start < 0:
+        raise EvaluationError(f"index out of range: {start}")
+    return text.find(part, start) if part else start
 
 
 @library.method("lastIndexOf", str, str, returns=int, cost=Cost.OWN)
@@ -52,7 +55,11 @@ def index_of(text: str, part: str, start: int = 0) -> int:
 def last_index_of(meter: Meter, text: str, part: str, start: int | None = None) -> int:
     # Searching backwards, Python can take time in proportion to both lengths.
     meter.charge(len(text) * (4 + len(part)) >> 6)
-    return text.rfind(part, 0, None if start is None else _position(text, start) + len(part))
+    if start is None:
+        return text.rfind(part)
+    if start < 0 or start >= len(text):
+        return index_of(text, part, start)
+    return text.rfind(part, 0, start + len(part))
 
 
 @library.method("substring", str, int, returns=str, cost=Cost.SCAN)

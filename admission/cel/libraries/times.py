@@ -36,10 +36,11 @@ def try_timestamp(text: str) -> Timestamp | None:
     if not (match := _RFC_3339.fullmatch(text)):
         return None
     try:
-        seconds = (datetime.fromisoformat(match[1] + match[3]) - EPOCH) // timedelta(seconds=1)
+        moment = datetime.fromisoformat(match[1] + match[3])
     except ValueError:
         return None
-    return Timestamp(seconds * SECOND + int((match[2] or "")[:9].ljust(9, "0")))
+    seconds = (moment - EPOCH) // timedelta(seconds=1)
+    return Timestamp(seconds * SECOND + int((match[2] or "")[:9].ljust(9, "0")), moment.tzinfo or UTC)
 
 
 @library.function("timestamp", (str, int, Timestamp), returns=Timestamp, pure=True)
@@ -71,10 +72,7 @@ def _zone(name: str) -> tzinfo:
 
 
 def _part_of(read: Callable[[datetime], int], time: Timestamp, zone: str = "") -> int:
-    try:
-        return read(time.moment().astimezone(_zone(zone)))
-    except OverflowError:
-        raise EvaluationError("timestamp overflow") from None
+    return read(time.moment(_zone(zone)))
 
 
 def _whole_units(unit: int, span: Duration) -> int:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import parse_qs, quote, unquote, unquote_to_bytes
 
-from admission.cel.library import Library, succeeds
+from admission.cel.library import Cost, Library, succeeds
+from admission.cel.meter import Meter
 from admission.cel.objects import Opaque
 from admission.errors import EvaluationError
 
@@ -96,8 +97,9 @@ def hostname(value: Url) -> str:
     return name[1:-1] if name.startswith("[") and name.endswith("]") else name
 
 
-@library.method("getPort", Url, returns=str)
-def port(value: Url) -> str:
+@library.method("getPort", Url, returns=str, cost=Cost.OWN)
+def port(meter: Meter, value: Url) -> str:
+    meter.charge_text(len(value.host))
     return "".join(_PORT.findall(value.host))
 
 
@@ -110,7 +112,8 @@ def escaped_path(value: Url) -> str:
     )
 
 
-@library.method("getQuery", Url, returns=dict)
-def query_values(value: Url) -> dict[str, list[str]]:
+@library.method("getQuery", Url, returns=dict, cost=Cost.OWN)
+def query_values(meter: Meter, value: Url) -> dict[str, list[str]]:
+    meter.charge(20 + 4 * len(value.query))
     fields = (field for field in value.query.split("&") if ";" not in field and not _BAD_ESCAPE.search(field))
     return parse_qs("&".join(fields), keep_blank_values=True)
