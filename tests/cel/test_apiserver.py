@@ -1,24 +1,29 @@
 """The same expressions give the same values and error messages here and in a real kube-apiserver.
 
-answers.tsv holds an expression a line, with what kube-apiserver 1.34.3 answers on POD.
+answers.tsv holds an expression a line, with what kube-apiserver 1.34.3 answers on POD. Where our answer
+differs, as docs/cel.md describes, a third column holds it.
 """
 
-import time
 from pathlib import Path
 
 import pytest
 
 from admission.cel import KUBERNETES
 from admission.errors import EvaluationError, PolicyError
+from devtools.process import wait_until
 
-ANSWERS = dict(
-    line.split("\t") for line in Path(__file__).with_name("answers.tsv").read_text("utf-8").splitlines()
-)
+ROWS = [line.split("\t") for line in Path(__file__).with_name("answers.tsv").read_text("utf-8").splitlines()]
+THEIRS = {row[0]: row[1] for row in ROWS}
+OURS = {row[0]: row[-1] for row in ROWS}
 POD = {
     "apiVersion": "v1",
     "kind": "Pod",
     "metadata": {"name": "web", "namespace": "default", "annotations": {"a-b": "1", "x.io/y": "2"}},
-    "spec": {"hostNetwork": True, "terminationGracePeriodSeconds": 5, "containers": [{"name": "a", "image": "b:1"}]},
+    "spec": {
+        "hostNetwork": True,
+        "terminationGracePeriodSeconds": 5,
+        "containers": [{"name": "a", "image": "b:1"}],
+    },
 }
 GROUP = "/apis/admissionregistration.k8s.io/v1"
 
@@ -54,14 +59,11 @@ def install(plane, name, expression):
 
 def denial(plane, name):
     pod = {**POD, "metadata": {**POD["metadata"], "labels": {"cel-case": name}}}
-    for _ in range(300):
-        reply = plane.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod)
-        if reply.status != 201:
-            message = reply.body["message"].partition("denied request: ")[2]
-            _, failed, cause = message.partition("' resulted in error: ")
-            return f"error: {cause}" if failed else message
-        time.sleep(0.1)
-    raise AssertionError(f"the policy {name} never took effect")
+    path = "/api/v1/namespaces/default/pods?dryRun=All"
+    refusal = wait_until(lambda: plane.request("POST", path, pod).body.get("message"), f"the policy {name}")
+    message = refusal.partition("denied request: ")[2]
+    _, failed, cause = message.partition("' resulted in error: ")
+    return f"error: {cause}" if failed else message
 
 
 def apiserver_answers(plane, expressions):
@@ -70,11 +72,11 @@ def apiserver_answers(plane, expressions):
     return {each: denial(plane, name) if each in accepted else "refused" for each, name in names.items()}
 
 
-@pytest.mark.parametrize("expression, answer", ANSWERS.items(), ids=list(ANSWERS))
+@pytest.mark.parametrize("expression, answer", OURS.items(), ids=list(OURS))
 def test_we_give_the_answer(expression, answer):
     assert our_answer(expression) == answer
 
 
 @pytest.mark.servers
 def test_the_apiserver_gives_the_answers(new_control_plane):
-    assert apiserver_answers(new_control_plane(), ANSWERS) == ANSWERS
+    assert apiserver_answers(new_control_plane(), THEIRS) == THEIRS

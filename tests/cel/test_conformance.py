@@ -14,7 +14,24 @@ from tests.support.shared import shared
 FILES = sorted(shared("conformance", "cel").glob("*.jsonl"))
 
 # Where the specification and the apiserver differ, policies must get the apiserver's verdict.
-EXCEPTIONS = {}
+EXCEPTIONS = {
+    # The last of a repeated key counts.
+    "fields": {
+        "qualified_identifier_resolution/map_value_repeat_key",
+        "qualified_identifier_resolution/map_value_repeat_key_heterogeneous",
+    },
+    # An IPv4-mapped IPv6 address is an error however it is written.
+    "network_ext": {"ipv4/ipv4_equals_ipv6", "ipv4/ipv4_not_equals_ipv6"},
+    # After `.?`, a field of null or of a number is absent, and no error.
+    "optionals": {"optionals/map_null_entry_no_such_key", "optionals/map_present_key_invalid_field"},
+    # These expect a backslash that the expression does not hold.
+    "parse": {
+        "bytes_literals/triple_double_quoted_unescaped_punctuation",
+        "bytes_literals/triple_single_quoted_unescaped_punctuation",
+    },
+    # A search that starts past the end finds nothing.
+    "string_ext": {"value_errors/indexof_out_of_range", "value_errors/lastindexof_out_of_range"},
+}
 
 READERS = {
     "nullValue": lambda _: None,
