@@ -1,0 +1,1 @@
+"""Speed, measured as a ratio to a peer in the same run."""
