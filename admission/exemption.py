@@ -1,5 +1,6 @@
 """Gatehouse's own Exception document: it lifts named steps or rules for named objects, until a date."""
 
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Self
 
@@ -8,11 +9,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
+from admission.errors import PolicyError
 from admission.identity import Identity
-from admission.registry import identify
+from admission.registry import GROUP, identify
 from admission.review import Review
 from admission.rule import Exemption
 from admission.selectors import LabelSelector, labels_of
+from admission.values import dig_map
 from admission.wildcard import compile_wildcards
 
 
@@ -28,6 +31,31 @@ def _end(value: object) -> datetime:
     if moment.tzinfo is None:
         raise ValueError(f"{value!r} has no time zone; {advice}")
     return moment
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    ends: datetime | None
+    reason: str
+    owner: str
+    warnings: tuple[PolicyError, ...]
+
+
+def annotated_terms(document: Document) -> Terms:
+    """The terms of another engine's exception, which has no fields for them. A missing one is flagged."""
+    path = ("metadata", "annotations")
+    annotations = dig_map(document.body, *path)
+    given = {term: str(annotations.get(f"{GROUP}/{term}") or "") for term in ("reason", "owner", "ends")}
+    try:
+        ends = _end(given["ends"]) if given["ends"] else None
+    except ValueError as error:
+        raise PolicyError(str(error), path=(*path, f"{GROUP}/ends")) from None
+    warnings: tuple[PolicyError, ...] = ()
+    if missing := [term for term, value in given.items() if not value]:
+        cause = f"the exception has no {' or '.join(missing).replace('ends', 'end date')}"
+        fix = f"annotate it with {', '.join(f'{GROUP}/{term}' for term in missing)}"
+        warnings = (PolicyError(cause, fix=fix, path=("metadata",)),)
+    return Terms(ends, given["reason"], given["owner"], warnings)
 
 
 class Lifted(Spec):

@@ -4,6 +4,13 @@ from admission import kinds
 from admission.review import Given, Phase, Review
 from admission.values import Json, JsonObject, dig, dig_map
 
+_NO_UID = "00000000-0000-0000-0000-000000000000"
+
+
+def is_admission(review: Review) -> bool:
+    """Whether an apiserver sent the request. Scans, tests and `apply` make theirs from manifests."""
+    return review.uid != _NO_UID
+
 
 def manifest_review(
     manifest: JsonObject,
@@ -36,7 +43,7 @@ def manifest_review(
         "resource": known.resource if known else kinds.guess_plural(kind),
     }
     fields = {
-        "uid": "00000000-0000-0000-0000-000000000000",
+        "uid": _NO_UID,
         "kind": gvk,
         "resource": gvr,
         "requestKind": request.get("kind", gvk),

@@ -111,14 +111,20 @@ def _config_map(spec: ConfigMapReference, site: Site) -> Loader:
 
 def _api_call(spec: ContextCall, site: Site) -> Loader:
     call = compile_call(spec, site)
+    if spec.default is None:
+        return _searched(call, spec.jmes_path, site)
+    search = site.search(spec.jmes_path or "@", "jmesPath").search
 
     def or_default(scope: Scope, door: Door) -> Json:
         try:
-            return call(scope, door)
+            reply = call(scope, door)
         except (Absent, LookupFailed):
-            return spec.default
+            # The default stands in for the reply or, if the search finds nothing in it, for the result.
+            found = search(spec.default, scope, door)
+            return spec.default if found is None else found
+        return search(reply, scope, door)
 
-    return _searched(call if spec.default is None else or_default, spec.jmes_path, site)
+    return or_default
 
 
 def _global_reference(spec: GlobalReference, site: Site) -> Loader:

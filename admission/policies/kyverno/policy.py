@@ -1,19 +1,22 @@
 """ClusterPolicy and Policy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.errors import Invalid, PolicyError
+from admission.manifests import is_admission
 from admission.policies.kyverno.autogen import extend
 from admission.policies.kyverno.global_context import GlobalEntry, entries_among
 from admission.policies.kyverno.rules import compile_rule
 from admission.policies.kyverno.site import Site
-from admission.policies.kyverno.spec import PolicySpec
+from admission.policies.kyverno.spec import CelCondition, PolicySpec
 from admission.registry import identify
-from admission.rule import Program, Rule
+from admission.review import Phase, Review
+from admission.rule import Match, Mode, Program, Rule
 from admission.values import Json, dig_map
 
 
@@ -48,15 +51,18 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
         site = Site(
             path, namespace=identity.namespace, template_path=variant.template_path, global_entries=entries
         )
-        names = dict.fromkeys((variant.rule.name, spec.rules[variant.index].name))
         try:
-            rules += compile_rule(variant.rule, spec, site, [(identity.name, name) for name in names])
+            rules += compile_rule(variant.rule, spec, site, identity.name)
         except (PolicyError, Invalid) as problem:
             errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
         warnings += site.needs.warnings
     if errors:
         raise Invalid(error for found in errors.values() for error in found)
     webhook = spec.webhook_configuration
+    if webhook.match_conditions:
+        rules = _under_match_conditions(rules, webhook.match_conditions)
+    if not spec.admission:
+        rules = _outside_admission(rules)
     return Program(
         tuple(rules),
         failure_policy=webhook.failure_policy or spec.failure_policy,
@@ -65,6 +71,41 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
         annotations=annotations,
         warnings=tuple({str(warning): warning for warning in warnings}.values()),
     )
+
+
+def _under_match_conditions(rules: Sequence[Rule], written: Sequence[CelCondition]) -> list[Rule]:
+    from admission.policies.cel.conditions import compile_match_conditions
+
+    conditions = compile_match_conditions(written, ("spec", "webhookConfiguration", "matchConditions"))
+
+    def miss(review: Review, door: Door) -> str | None:
+        # They are the apiserver's to judge, so a scan, which has no user, does not meet those about one.
+        return None if conditions.needs_user and not review.username else conditions(review, door)
+
+    return [
+        replace(
+            rule,
+            match=_both(miss, rule.match),
+            reads=rule.reads | conditions.reads,
+            needs_user=rule.needs_user or conditions.needs_user,
+        )
+        for rule in rules
+    ]
+
+
+def _outside_admission(rules: Sequence[Rule]) -> list[Rule]:
+    if any(rule.phase is Phase.MUTATE for rule in rules):
+        cause = "a policy that mutates does nothing outside admission"
+        raise PolicyError(cause, fix="remove this field", path=("spec", "admission"))
+
+    def miss(review: Review, door: Door) -> str | None:
+        return "the policy has `admission: false`, so it only scans" if is_admission(review) else None
+
+    return [replace(rule, match=_both(miss, rule.match), mode=Mode.AUDIT, pick_mode=None) for rule in rules]
+
+
+def _both(first: Match, second: Match | None) -> Match:
+    return (lambda review, door: first(review, door) or second(review, door)) if second else first
 
 
 def _check_names(spec: PolicySpec) -> None:

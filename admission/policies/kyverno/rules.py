@@ -48,14 +48,15 @@ BODIES: dict[str, tuple[str, CompileBody]] = {
 """For each field that can be a rule's body, its name in RuleSpec and its compiler."""
 
 
-def compile_rule(
-    spec: RuleSpec, policy: PolicySpec, site: Site, given_as: Sequence[tuple[str, str]]
-) -> list[Rule]:
-    """`given_as` are the (policy, rule) names under which a test file can give it values."""
+def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: str) -> list[Rule]:
     field = _body_field(spec, site)
     matcher = Matcher(spec.match, spec.exclude, site)
-    frame = _Frame(spec, site, given_as)
+    frame = _Frame(spec, site, policy_name)
     bodies = BODIES[field][1](spec, policy, frame.site.at(field))
+    if spec.cel_preconditions and not (spec.validation and spec.validation.cel):
+        raise site.mistake(
+            "celPreconditions work only with validate.cel", "use preconditions", "celPreconditions"
+        )
     if spec.report_properties:
         site.warn("reportProperties are not added to reports", "remove them", "reportProperties")
     needs = site.needs
@@ -105,8 +106,8 @@ def _is_blank(body: Json) -> bool:
 class _Frame:
     """Gives a body its variables, and runs it if the preconditions hold. The body compiles at `site`."""
 
-    def __init__(self, spec: RuleSpec, site: Site, given_as: Sequence[tuple[str, str]]) -> None:
-        self._given_as = given_as
+    def __init__(self, spec: RuleSpec, site: Site, policy_name: str) -> None:
+        self._names = (policy_name, spec.name)
         extractors = spec.image_extractors
         self._images = compile_extractors(extractors, site.at("imageExtractors")) if extractors else None
         self._declare, self.site = compile_context(spec.context, site)
@@ -144,7 +145,6 @@ class _Frame:
             scope = with_request(scope, roles_of(review, door))
         if find_images := self._images:
             scope = with_entry(scope, "images", lambda _, door: find_images(review, door), door)
-        if review.given:
-            given = {key: value for names in self._given_as for key, value in review.given(*names).items()}
+        if review.given and (given := review.given(*self._names)):
             scope = with_given(scope, given)
         return self._declare(scope, door) if self._declare else scope

@@ -40,6 +40,8 @@ class Needs:
     reads: set[Read] = field(default_factory=set)
     hosts: set[str] = field(default_factory=set)
     warnings: list[PolicyError] = field(default_factory=list)
+    user_elsewhere: bool = False
+    """Whether something other than a variable depends on who asks."""
 
     @property
     def roles(self) -> bool:
@@ -47,7 +49,7 @@ class Needs:
 
     @property
     def user(self) -> bool:
-        return any(
+        return self.user_elsewhere or any(
             path[:2] in _USER or path[:1] in (("serviceAccountName",), ("serviceAccountNamespace",))
             for path in self.variables
         )

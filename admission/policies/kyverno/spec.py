@@ -253,11 +253,16 @@ class ImageExtractor(Spec):
     jmes_path: str = ""
 
 
+class CelCondition(Spec):
+    name: str = Field(min_length=1)
+    expression: str
+
+
 class RuleSpec(Guarded):
     name: str = Field(min_length=1)
     match: Selection
     exclude: Selection = Field(default_factory=Selection)
-    cel_preconditions: list[JsonObject] = Field(default_factory=list)
+    cel_preconditions: tuple[CelCondition, ...] = ()
     image_extractors: dict[str, tuple[ImageExtractor, ...]] = Field(default_factory=dict)
     report_properties: dict[str, str] = Field(default_factory=dict)
     skip_background_requests: bool = True
@@ -270,7 +275,7 @@ class RuleSpec(Guarded):
 class WebhookConfiguration(Spec):
     failure_policy: FailurePolicy | None = None
     timeout_seconds: Timeout | None = None
-    match_conditions: list[JsonObject] = Field(default_factory=list)
+    match_conditions: tuple[CelCondition, ...] = ()
 
 
 class PolicySpec(Spec):

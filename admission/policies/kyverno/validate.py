@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from admission.policies.kyverno.actions import Actions
-from admission.policies.kyverno.body import Body, Run
+from admission.policies.kyverno.body import NO_VARIABLES, Body, Run
 from admission.policies.kyverno.checks import compile_checks
 from admission.policies.kyverno.findings import Wording
 from admission.policies.kyverno.pod_security import compile_pod_security
@@ -17,12 +17,14 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
     spec = rule.validation
     assert spec
     _refuse_unsupported(spec, site)
-    wording = Wording(site.message(spec.message, "message"))
-    relaxed = None
+    wording = Wording(site.message("" if spec.cel else spec.message, "message"))
+    relaxed, message = None, spec.message
     run: Run
     if spec.pod_security:
         relaxed = compile_pod_security(spec.pod_security, wording, site.at("podSecurity"))
         run = relaxed(())
+    elif spec.cel:
+        run, message = _cel(rule, spec, site)
     else:
         run = compile_checks(spec, wording, site)
     actions = Actions(spec.failure_action, spec.failure_action_overrides, policy, site)
@@ -34,10 +36,26 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
         mode=actions.strictest,
         pick_mode=actions.pick,
         relaxed=relaxed,
-        message=spec.message,
+        message=message,
         allows_existing=spec.allow_existing_violations and actions.usual is Mode.ENFORCE and not spec.cel,
     )
     return [body]
+
+
+def _cel(rule: RuleSpec, spec: Validation, site: Site) -> tuple[Run, str]:
+    from admission.policies.cel.subrule import compile_cel_subrule
+
+    subrule = compile_cel_subrule(
+        spec.cel,
+        (*site.path, "cel"),
+        message=spec.message,
+        preconditions=rule.cel_preconditions,
+        template_path=site.template_path,
+    )
+    site.needs.reads |= subrule.reads
+    site.needs.user_elsewhere |= subrule.needs_user
+    evaluate = subrule.evaluate
+    return lambda review, door, scope=NO_VARIABLES: evaluate(review, door), subrule.message
 
 
 def _refuse_unsupported(spec: Validation, site: Site) -> None:
