@@ -1,11 +1,19 @@
 """The flags that say how Gatehouse registers with the apiserver."""
 
 import functools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.errors import LookupFailed
 from admission.registration.options import DEFAULT_TIMEOUT_SECONDS, BadOptions, Options, backing_hosts, words
+from admission.registration.removal import ALL
+from portal.cli import BadInput
 from portal.cli.options import Command
 
 
@@ -64,3 +72,24 @@ def registration_options(function: Command) -> Command:
         return function(registration=options, **flags)
 
     return wrapper
+
+
+def installation_option(function: Command) -> Command:
+    def check(_context: click.Context, _option: click.Parameter, value: str) -> str:
+        if not re.fullmatch(r"[-a-z0-9]{1,63}", value):
+            raise click.BadParameter("write the id as it stands in a configuration's name, after gatehouse-")
+        return value.removeprefix("gatehouse-")
+
+    return click.option(
+        "--installation", default=ALL, metavar="ID", callback=check, help="Act on one installation only."
+    )(function)
+
+
+@contextmanager
+def opened_api(connection: Connection) -> Iterator[Api]:
+    """For a command, where a cluster that cannot be reached is bad input."""
+    try:
+        with Api(connection) as api:
+            yield api
+    except LookupFailed as error:
+        raise BadInput(str(error)) from None

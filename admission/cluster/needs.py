@@ -1,0 +1,141 @@
+"""What a release is known to need and not to have, so that nobody finds out from a refused pod."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from admission import kinds
+from admission.cluster.api import Api, path_of
+from admission.cluster.connection import Connection
+from admission.cluster.discovery import KindFinder
+from admission.cluster.hosts import AllowedHosts, split_host
+from admission.cluster.live import AUTHORIZATION
+from admission.cluster.queries import NAMESPACES, Read
+from admission.errors import LookupFailed, describe
+from admission.limits import Deadline
+from admission.release import Release, Step
+from admission.rule import Mode, Rule
+from admission.wildcard import has_wildcard
+
+CHECK_SECONDS = 20.0
+
+
+class Permission(NamedTuple):
+    verb: str
+    group: str
+    resource: str
+    namespace: str
+    """Empty for all namespaces, and for a resource that has none."""
+
+    def __str__(self) -> str:
+        what = f"{self.resource}.{self.group}".removesuffix(".")
+        return f"{self.verb} {what}" + (f" in {self.namespace}" if self.namespace else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Lack:
+    step: Step
+    hosts: tuple[str, ...] = ()
+    permissions: tuple[Permission, ...] = ()
+    no_cluster: bool = False
+    """The step reads the cluster, and there is none to ask: its permissions are not known."""
+    unchecked: str = ""
+    """Why the cluster could not be asked for the permissions."""
+    blocks: bool = False
+    """Whether an enforcing rule is known to lack a host or a permission."""
+
+    def messages(self) -> list[str]:
+        found = [(f"it calls {_named(host)}, which is not allowed", _allow(host)) for host in self.hosts]
+        found += [(f"Gatehouse may not {p}", "grant that to its account") for p in self.permissions]
+        if self.no_cluster:
+            found.append(("it reads the cluster, and there is none", "give --kubeconfig or --in-cluster"))
+        if self.unchecked:
+            found.append((f"its permissions were not checked: {self.unchecked}", ""))
+        return [describe(self.step.name, cause, fix) for cause, fix in found]
+
+
+def lacking(release: Release, connection: Connection) -> list[Lack]:
+    """For each step that lacks something. Permissions are those of the connection's own account."""
+    rules: dict[Step, list[Rule]] = {}
+    for step, rule in release.active_rules():
+        rules.setdefault(step, []).append(rule)
+    with ExitStack() as stack:
+        checker = _Checker(connection, stack)
+        lacks = [checker.check(step, own) for step, own in rules.items()]
+    return [lack for lack in lacks if lack.messages()]
+
+
+class _Checker:
+    """Asks each question once, and opens the cluster only if there is one to ask."""
+
+    def __init__(self, connection: Connection, stack: ExitStack) -> None:
+        self._connection = connection
+        self._stack = stack
+        self._hosts = AllowedHosts(connection.allowed_hosts)
+        self._deadline = Deadline(CHECK_SECONDS)
+        self._opened: tuple[Api, KindFinder] | None = None
+        self._granted: dict[Permission, bool] = {}
+
+    def check(self, step: Step, rules: list[Rule]) -> Lack:
+        hosts: set[str] = set()
+        permissions: set[Permission] = set()
+        lack = Lack(step)
+        for rule in rules:
+            reads = rule.reads | (step.chain.spec.scope.reads if step.chain else frozenset())
+            barred, denied = {host for host in rule.hosts if not self._may_call(host)}, set()
+            if self._connection.has_cluster:
+                try:
+                    denied = {p for read in reads for p in self._needed(read, step) if not self._may(p)}
+                except LookupFailed as error:
+                    lack = replace(lack, unchecked=str(error))
+            elif reads - {NAMESPACES}:
+                lack = replace(lack, no_cluster=True)
+            if (barred or denied) and Mode.ENFORCE in step.modes(rule):
+                lack = replace(lack, blocks=True)
+            hosts |= barred
+            permissions |= denied
+        return replace(lack, hosts=tuple(sorted(hosts)), permissions=tuple(sorted(permissions)))
+
+    def _may_call(self, text: str) -> bool:
+        host, port = split_host(text)
+        if has_wildcard(host):
+            return bool(self._connection.allowed_hosts)
+        return self._hosts.allows(host, int(port) if port.isdecimal() else None)
+
+    def _needed(self, read: Read, step: Step) -> Iterator[Permission]:
+        """Only what the read cannot do without. A cache that may not watch falls back on live reads."""
+        if has_wildcard(read.api_version + (read.resource or read.kind)):
+            return
+        group = read.api_version.rpartition("/")[0]
+        if read.resource:
+            known = kinds.by_resource(group, read.resource)
+        elif not (known := self._open()[1].find(read.api_version, read.kind, self._deadline)):
+            return
+        namespace = step.namespace if has_wildcard(read.namespace) else read.namespace
+        resource = known.resource if known else read.resource
+        yield Permission(read.verb, group, resource, "" if known and not known.namespaced else namespace)
+
+    def _may(self, permission: Permission) -> bool:
+        if permission not in self._granted:
+            resource, _, subresource = permission.resource.partition("/")
+            attributes = permission._asdict() | {"resource": resource, "subresource": subresource}
+            path = path_of(AUTHORIZATION, "selfsubjectaccessreviews")
+            review = {"spec": {"resourceAttributes": attributes}}
+            reply = self._open()[0].call("POST", path, self._deadline, review)
+            self._granted[permission] = reply["status"]["allowed"]
+        return self._granted[permission]
+
+    def _open(self) -> tuple[Api, KindFinder]:
+        if self._opened is None:
+            api = self._stack.enter_context(Api(self._connection))
+            self._opened = api, KindFinder(api)
+        return self._opened
+
+
+def _allow(host: str) -> str:
+    return "allow its hosts with --allow-host" if has_wildcard(host) else f"give --allow-host {host}"
+
+
+def _named(host: str) -> str:
+    return "a host that is only known per request" if host == "*" else host

@@ -1,0 +1,78 @@
+"""Where a step asks for requests that the registration never sends."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from admission import kinds
+from admission.registration.claims import REVIEW_GROUPS, selected_names
+from admission.registration.options import Options
+from admission.release import Release, Step
+from admission.rule import Mode, Rule
+from admission.targets import Target
+from admission.wildcard import has_wildcard, wildcard_match
+
+_NEVER_SENT = [
+    entry
+    for entry in kinds.SERVED
+    if entry.group in (*REVIEW_GROUPS, "admissionregistration.k8s.io")  # the last is the apiserver's own rule
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Hidden:
+    step: Step
+    whole: bool
+    what: tuple[str, ...]
+    """Such as `the namespace kube-system` or `TokenReview`."""
+
+    def __str__(self) -> str:
+        effect = "will never run" if self.whole else "is partly hidden"
+        text = f"{self.step.name} {effect}: no request for {' or '.join(self.what)} is sent to Gatehouse"
+        by_namespace = any(item.startswith("the namespace") for item in self.what)
+        return f"{text}; see --include-namespace and --exclude-namespace" if by_namespace else text
+
+
+def hidden(release: Release, options: Options) -> list[Hidden]:
+    """For steps that name something excluded. One that is simply for everything gets no warning."""
+    found: dict[Step, list[tuple[set[str], bool]]] = {}
+    excluded = options.exclusions
+    for step, rule in release.active_rules():
+        found.setdefault(step, []).extend(_of_target(step, rule, target, excluded) for target in rule.targets)
+    return [
+        Hidden(step, all(whole for _, whole in targets), tuple(sorted(what)))
+        for step, targets in found.items()
+        if (what := {item for items, _ in targets for item in items})
+    ]
+
+
+def _of_target(step: Step, rule: Rule, target: Target, excluded: list[str]) -> tuple[set[str], bool]:
+    """What is hidden from the target, and whether that is all that it is for."""
+    if unsent := {entry.kind for entry in _NEVER_SENT if _names(target, entry)}:
+        return unsent, True
+    limits = list(_limits(step, rule, target))
+    asked = {
+        name
+        for name in excluded
+        if (limits or step.strictness.namespace_modes.get(name) is Mode.ENFORCE)
+        and all(any(wildcard_match(pattern, name) for pattern in patterns) for patterns in limits)
+        and (step.strictness.mode_in(name) or rule.mode) is not Mode.OFF
+    }
+    whole = bool(asked) and any(set(patterns) <= set(excluded) for patterns in limits)
+    return {f"the namespace {name}" for name in asked}, whole
+
+
+def _names(target: Target, entry: kinds.ApiResource) -> bool:
+    names = ((target.group, entry.group), (target.kind, entry.kind), (target.resource, entry.resource))
+    return all(wildcard_match(*pair) for pair in names) and not all(has_wildcard(text) for text, _ in names)
+
+
+def _limits(step: Step, rule: Rule, target: Target) -> Iterator[tuple[str, ...]]:
+    """Each list of namespaces that the target is confined to."""
+    if step.namespace:
+        yield (step.namespace,)
+    if target.namespaces and "*" not in target.namespaces:
+        yield target.namespaces
+    if step.chain:
+        yield from (names for names, wanted in selected_names(step.chain.spec.scope) if wanted)
+    if (step.strictness.mode or rule.mode) is Mode.OFF:
+        yield tuple(name for name, mode in step.strictness.namespace_modes.items() if mode is not Mode.OFF)

@@ -1,0 +1,140 @@
+"""Bring a cluster's configurations in line with a release."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from urllib.parse import urlsplit
+
+from admission.cluster.api import Api, ApiError
+from admission.cluster.discovery import Discovery, discover
+from admission.cluster.hosts import is_loopback
+from admission.cluster.offline import NAME_LABEL
+from admission.limits import Deadline
+from admission.registration import names
+from admission.registration.cells import is_served
+from admission.registration.configurations import Registrant, configuration
+from admission.registration.options import Options
+from admission.registration.removal import ALL, held, owner_of, remove
+from admission.release import Release
+from admission.review import Phase
+from admission.values import JsonObject, dig_list, dig_map
+from admission.wildcard import has_wildcard
+
+_ATTEMPTS = 3
+
+
+class Refused(Exception):
+    """Registering would do harm. The text names the cause and the fix."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reconciled:
+    held: bool = False
+    written: list[str] = field(default_factory=list)
+    """As KIND/NAME."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def check_address(api: Api, options: Options) -> None:
+    """Raises Refused unless the apiserver could reach the webhook at this address."""
+    if not options.has_address:
+        raise Refused("the webhook has no address; give --webhook-url or --webhook-service")
+    if is_loopback(options.host) and not is_loopback(urlsplit(api.host).hostname or ""):
+        raise Refused(
+            f"the apiserver at {api.host} cannot reach {options.url}, which is on this machine's loopback; "
+            "give a --webhook-url that it can reach, or --webhook-service"
+        )
+
+
+def reconcile(api: Api, release: Release, registrant: Registrant) -> Reconciled:
+    """Raises Refused or LookupFailed. What cannot be read leaves the configurations as they are."""
+    check_address(api, registrant.options)
+    if _obeys_hold(api, registrant.installation):
+        return Reconciled(held=True)
+    discovery = discover(api, Deadline())
+    done = Reconciled(warnings=_unknown_kinds(release, discovery))
+    try:
+        for phase in Phase:
+            wanted = partial(configuration, release, phase, discovery, registrant)
+            _store(api, phase, registrant.installation, wanted, done)
+    finally:
+        # `unregister` may have come and gone since the first look.
+        overtaken = bool(done.written) and _obeys_hold(api, registrant.installation)
+    return Reconciled(held=True) if overtaken else done
+
+
+def _obeys_hold(api: Api, installation: str) -> bool:
+    if held(api).isdisjoint((ALL, installation)):
+        return False
+    remove(api, installation)
+    return True
+
+
+def _store(
+    api: Api,
+    phase: Phase,
+    installation: str,
+    wanted: Callable[[JsonObject | None], JsonObject],
+    done: Reconciled,
+) -> None:
+    name = names.configuration(installation)
+    title = f"{names.KINDS[phase]}/{name}"
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        current = api.get(names.path(phase, name), Deadline())
+        if current and (owner := owner_of(current)) not in (None, installation):
+            raise Refused(f"{title} belongs to the installation {owner}; if that is gone, unregister it")
+        body = _merged(current, wanted(current)) if current else wanted(None)
+        try:
+            if body != current:
+                method, path = ("PUT", names.path(phase, name)) if current else ("POST", names.path(phase))
+                api.call(method, path, Deadline(), body, query={"fieldManager": "gatehouse"})
+                done.written.append(title)
+            break
+        except ApiError as error:
+            if error.status not in (404, 409) or not attempts_left:
+                raise
+    if keys := {item["key"] for hook in dig_list(body, "webhooks") for item in _added_exclusions(hook)}:
+        done.warnings.append(f"someone else made {title} skip namespaces by {', '.join(sorted(keys))}")
+
+
+def _merged(current: JsonObject, wanted: JsonObject) -> JsonObject:
+    """What is there, with our fields put right. Others' labels, annotations and exclusions stay."""
+    metadata = current["metadata"] | {
+        key: dig_map(current, "metadata", key) | wanted["metadata"][key] for key in ("labels", "annotations")
+    }
+    present = {hook["name"]: hook for hook in dig_list(current, "webhooks")}
+    hooks = [_merged_hook(present.get(hook["name"], {}), hook) for hook in wanted["webhooks"]]
+    return _without_empty_lists(current | {"metadata": metadata, "webhooks": hooks})
+
+
+def _merged_hook(current: JsonObject, wanted: JsonObject) -> JsonObject:
+    expressions = dig_list(wanted, "namespaceSelector", "matchExpressions") + _added_exclusions(current)
+    selector = _without_empty_lists({"matchExpressions": expressions})
+    return _without_empty_lists(current | wanted | {"namespaceSelector": selector})
+
+
+def _added_exclusions(hook: JsonObject) -> list[JsonObject]:
+    """A managed cluster may keep hooks off its own namespaces in this way, and would put it back."""
+    return [
+        expression
+        for expression in dig_list(hook, "namespaceSelector", "matchExpressions")
+        if expression["key"] != NAME_LABEL and expression["operator"] in ("NotIn", "DoesNotExist")
+    ]
+
+
+def _without_empty_lists(fields: JsonObject) -> JsonObject:
+    """As the apiserver stores them."""
+    return {key: value for key, value in fields.items() if value != []}
+
+
+def _unknown_kinds(release: Release, discovery: Discovery) -> list[str]:
+    unknown = {
+        (step.name, target.kind)
+        for step, rule in release.active_rules()
+        if step.policy
+        for target in rule.targets
+        if not has_wildcard(target.kind) and not is_served(target, discovery)
+    }
+    return [
+        f"{step} names the kind {kind}, which the cluster does not serve" for step, kind in sorted(unknown)
+    ]

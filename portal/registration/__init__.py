@@ -1,0 +1,1 @@
+"""Keeping this installation registered, and what the portal shows of it."""

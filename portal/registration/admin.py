@@ -1,0 +1,14 @@
+from django.contrib import admin
+
+from portal.read_only import ReadOnlyAdmin
+from portal.registration.models import Registration, Replica
+
+
+@admin.register(Registration)
+class RegistrationAdmin(ReadOnlyAdmin):
+    list_display = ("state", "release", "detail", "checked_at", "changed_at")
+
+
+@admin.register(Replica)
+class ReplicaAdmin(ReadOnlyAdmin):
+    list_display = ("name", "release", "seen_at")

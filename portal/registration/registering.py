@@ -1,0 +1,89 @@
+"""One run of the registration: choose the release, reconcile, and note how it went."""
+
+import logging
+import time
+from dataclasses import asdict
+from typing import Any
+
+from django.utils import timezone
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.datadir import DataDir
+from admission.errors import Invalid, LookupFailed
+from admission.registration import hidden
+from admission.registration.configurations import Registrant
+from admission.registration.options import Options
+from admission.registration.reconcile import Refused, reconcile
+from portal.registration.models import Registration
+from portal.registration.replicas import in_force
+from portal.store.installation import installation_id
+from portal.store.releases import compiled_release, live_number, live_release
+
+PATIENCE_SECONDS = 2.5
+"""How long a run waits for the replicas to take a new release. The next run tries again."""
+
+State = Registration.State
+
+log = logging.getLogger(__name__)
+
+
+def register(connection: Connection, options: Options) -> Registration:
+    before = Registration.objects.first()
+    try:
+        found = _run(connection, options, before.release if before else None)
+    except (LookupFailed, Refused, Invalid) as error:
+        found = {"state": State.FAILED, "detail": str(error)}
+    if found["detail"] and (before is None or before.detail != found["detail"]):
+        log.warning("The registration is not up to date: %s", found["detail"])
+    found |= {"options": asdict(options), "checked_at": timezone.now()}
+    return Registration.objects.update_or_create(pk=1, defaults=found)[0]
+
+
+def known_options() -> Options:
+    """Those of the last run or, before any, this process's own."""
+    if not (stored := Registration.objects.values_list("options", flat=True).first()):
+        return Options.from_environment()
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return Options(**fields)
+
+
+def _run(connection: Connection, options: Options, registered: int | None) -> dict[str, Any]:
+    registrant = Registrant(installation_id(), options, _ca_bundle())
+    live = live_number()
+    number = _rolled_out(live, registered)
+    release = live_release()
+    if release.number != number:
+        release = compiled_release(number)
+    with Api(connection) as api:
+        done = reconcile(api, release, registrant)
+    if done.held:
+        detail = "the cluster was unregistered, so nothing is checked; `gatehouse register` ends that"
+        return {"state": State.HELD, "detail": detail, "release": None, "warnings": []}
+    return {
+        "state": State.REGISTERED if number == live else State.WAITING,
+        "detail": "" if number == live else f"release {live} has not reached every replica yet",
+        "release": number,
+        "warnings": [*map(str, hidden(release, options)), *done.warnings],
+        **({"changed_at": timezone.now()} if done.written else {}),
+    }
+
+
+def _rolled_out(live: int, registered: int | None) -> int:
+    """Never older than what is registered: a replica that starts on an old copy must not shrink the rules."""
+    end = time.monotonic() + PATIENCE_SECONDS
+    while (number := max(in_force(), registered or 0)) < live and time.monotonic() < end:
+        time.sleep(0.05)
+    return min(number, live)
+
+
+def _ca_bundle() -> bytes:
+    path = DataDir.from_environment().tls / "ca.crt"
+    try:
+        bundle = path.read_bytes()
+    except OSError as error:
+        raise Refused(f"the CA at {path} cannot be read: {error.strerror}; start the webhook first") from None
+    # The apiserver would store anything, and then fail every call.
+    if b"-----END CERTIFICATE-----" not in bundle:
+        raise Refused(f"{path} holds no PEM certificate")
+    return bundle
