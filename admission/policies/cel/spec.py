@@ -40,6 +40,14 @@ class Mutation(Spec):
     apply_configuration: Patch | None = None
     json_patch: Patch | None = None
 
+    @model_validator(mode="after")
+    def _patch_fits_type(self) -> Self:
+        is_patch = self.patch_type == "JSONPatch"
+        if (self.json_patch is not None, self.apply_configuration is None) != (is_patch, is_patch):
+            field = "jsonPatch" if is_patch else "applyConfiguration"
+            raise ValueError(f"the patchType {self.patch_type} takes {field}; give that, and only that")
+        return self
+
 
 class ParamKind(Spec):
     api_version: str = Field(min_length=1)

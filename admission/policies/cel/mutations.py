@@ -1,0 +1,73 @@
+"""Mutations: each runs on the object as the one before left it."""
+
+from collections.abc import Callable, Sequence
+
+from admission.cel import Meter, Program, Struct, to_json
+from admission.cluster.door import Door
+from admission.errors import EvaluationError, LimitExceeded
+from admission.limits import MAX_DEPTH, too_deep
+from admission.policies.cel.activation import Activation, Body
+from admission.policies.cel.compiler import Compiler
+from admission.policies.cel.json_patch import apply_json_patch
+from admission.policies.cel.spec import Mutation
+from admission.review import Review
+from admission.rule import Mode, Outcome, Status, skipped
+from admission.schemas.apply import apply_configuration
+from admission.values import Json, JsonObject, Path, with_value
+
+Apply = Callable[[JsonObject, Json, tuple[str, ...], Meter], JsonObject]
+
+_NO_OBJECT = skipped("the request has no object to change")
+
+
+def compile_mutations(compiler: Compiler, mutations: Sequence[Mutation], path: Path) -> Body:
+    """Under the compiler's `template_path`, they change the pod template."""
+    steps = [_compile(compiler, mutation, (*path, index)) for index, mutation in enumerate(mutations)]
+    base = compiler.template_path
+
+    def mutate(activation: Activation) -> Outcome:
+        if (obj := activation["object"]) is None:
+            return _NO_OBJECT
+        meter = Meter.start(activation.door.deadline)
+        for program, apply in steps:
+            if obj is not activation["object"]:
+                activation = activation.on(obj)
+            obj = apply(obj, _with_whole_numbers(to_json(activation.run(program), meter)), base, meter)
+        return Outcome(Status.PASS, object=obj)
+
+    return mutate
+
+
+def acting_only_on_files(review: Review, door: Door) -> Mode:
+    """The `pick_mode` of a mutator that no cluster would run, but that `test` and `apply` are to show."""
+    return Mode.AUDIT if review.given is None else Mode.ENFORCE
+
+
+def _compile(compiler: Compiler, mutation: Mutation, path: Path) -> tuple[Program, Apply]:
+    if patch := mutation.json_patch:
+        return compiler.compile(patch.expression, (*path, "jsonPatch", "expression"), list), _patch
+    assert mutation.apply_configuration is not None
+    source = mutation.apply_configuration.expression
+    return compiler.compile(source, (*path, "applyConfiguration", "expression"), Struct, dict), _merge
+
+
+def _patch(obj: JsonObject, entries: Json, base: tuple[str, ...], meter: Meter) -> JsonObject:
+    patched = apply_json_patch(obj, entries, base, meter)
+    if patched is not obj and too_deep(patched):
+        raise LimitExceeded(f"the patched object is nested past the limit of {MAX_DEPTH} levels")
+    return patched
+
+
+def _merge(obj: JsonObject, configuration: Json, base: tuple[str, ...], meter: Meter) -> JsonObject:
+    if type(configuration) is not dict:
+        raise EvaluationError("the result is not an Object{...}")
+    return apply_configuration(obj, with_value(None, base, configuration)) if configuration else obj
+
+
+def _with_whole_numbers(value: Json) -> Json:
+    """Go writes the double 5 as `5`, and the apiserver would refuse `5.0` for a field such as replicas."""
+    if type(value) is dict:
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_with_whole_numbers(item) for item in value]
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value

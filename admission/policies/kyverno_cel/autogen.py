@@ -1,0 +1,56 @@
+"""Which controllers a policy for Pods is extended to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from admission import kinds
+from admission.documents.schema import Spec
+from admission.errors import PolicyError, suggest
+from admission.policies.cel.matching import MatchResources
+from admission.targets import Target
+from admission.workloads import TEMPLATE_PATHS
+
+CONTROLLERS = {
+    known.resource: known for group, kind in TEMPLATE_PATHS if group and (known := kinds.by_kind(group, kind))
+}
+
+
+class PodControllers(Spec):
+    controllers: tuple[str, ...] = tuple(CONTROLLERS)
+
+
+class Switch(Spec):
+    enabled: bool = True
+
+
+class Autogen(Spec):
+    pod_controllers: PodControllers = PodControllers.model_construct()
+
+    def extensions(self, scope: MatchResources) -> Iterator[tuple[Target, tuple[str, ...]]]:
+        """Each controller, with the path of its pod template."""
+        if not _is_for_all_pods(scope):
+            return
+        for name, controller in CONTROLLERS.items():
+            if name in self.pod_controllers.controllers:
+                target = replace(scope.targets[0], group=controller.group, resource=name)
+                yield target, TEMPLATE_PATHS[controller.group, controller.kind]
+
+    def warnings(self) -> tuple[PolicyError, ...]:
+        path = ("spec", "autogen", "podControllers", "controllers")
+        return tuple(
+            PolicyError(
+                f"{name!r} is no controller, so it is passed over", fix=suggest(name, CONTROLLERS), path=path
+            )
+            for name in self.pod_controllers.controllers
+            if name not in CONTROLLERS and name != "none"
+        )
+
+
+def _is_for_all_pods(scope: MatchResources) -> bool:
+    """Names, selectors and exclusions are about the Pods, and need not hold for their controllers."""
+    selectors = (scope.object_selector, scope.namespace_selector)
+    if len(scope.rules) != 1 or scope.exclude_rules or any(each and not each.empty for each in selectors):
+        return False
+    rule = scope.rules[0]
+    written = (rule.api_groups, rule.api_versions, rule.resources, rule.resource_names)
+    return written == (("",), ("v1",), ("pods",), ())

@@ -1,0 +1,61 @@
+"""The PolicyException of policies.kyverno.io."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from admission.documents.document import Document
+from admission.documents.schema import Spec, parse
+from admission.identity import Identity
+from admission.policies.cel.compiler import Compiler
+from admission.policies.cel.conditions import MatchConditions, compile_conditions
+from admission.policies.cel.spec import NamedExpression
+from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
+from admission.registry import identify
+from admission.rule import Exemption
+from admission.values import JsonObject
+
+
+class PolicyRef(Spec):
+    name: str = Field(min_length=1)
+    kind: str = Field(min_length=1)
+
+
+class ExceptionSpec(Spec):
+    policy_refs: tuple[PolicyRef, ...] = Field(min_length=1)
+    match_conditions: tuple[NamedExpression, ...] = Field((), max_length=64)
+    images: tuple[str, ...] = ()
+    allowed_values: tuple[str, ...] = ()
+    report_result: Literal["skip", "pass"] = "skip"
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """What an exception hands to a policy that still runs. An empty one lifts all, and reports a pass."""
+
+    images: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
+
+    def __add__(self, other: "Allowance") -> "Allowance":
+        return Allowance(self.images + other.images, self.allowed + other.allowed)
+
+    def values(self) -> JsonObject:
+        """The variable `exceptions`."""
+        return {"allowedImages": list(self.images), "allowedValues": list(self.allowed)}
+
+
+def compile_exception(document: Document) -> Exemption:
+    spec = parse(ExceptionSpec, document.body.get("spec"), "spec")
+    compiler = Compiler(KYVERNO)
+    unmet = compile_conditions(compiler, spec.match_conditions, ("spec", "matchConditions"))
+    compiler.finish()
+    match = MatchConditions(unmet, reads_of(compiler, ""), compiler.needs_user)
+    named = {(document.group, ref.kind, ref.name) for ref in spec.policy_refs}
+
+    def covers(step: str, policy: Identity | None, rule: str) -> bool:
+        return policy is not None and (policy.group, policy.kind, policy.name) in named
+
+    partial = spec.images or spec.allowed_values or spec.report_result == "pass"
+    detail = Allowance(spec.images, spec.allowed_values) if partial else None
+    return Exemption(identify(document), covers, match, detail=detail, reads=match.reads)

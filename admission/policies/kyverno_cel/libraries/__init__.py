@@ -1,0 +1,29 @@
+"""Kyverno's CEL libraries. Lookups, the clock and random values all come through the activation's door."""
+
+from admission.cel import CallSite, Environment
+from admission.cluster.queries import Read
+from admission.policies.cel.compiler import ADMISSION, Compiler
+from admission.policies.kyverno_cel.libraries import data, http, images, resources, times
+
+KYVERNO = ADMISSION.extend(libraries=[each.library for each in (data, http, images, resources, times)])
+
+_CLUSTER_WIDE = KYVERNO.extend(fields={"exceptions": ("allowedImages", "allowedValues")})
+_NAMESPACED = _CLUSTER_WIDE.extend(libraries=[resources.namespaced_library])
+
+
+def environment_for(namespace: str) -> Environment:
+    """For a policy of this namespace, or of none."""
+    return _NAMESPACED if namespace else _CLUSTER_WIDE
+
+
+def calls_of(compiler: Compiler) -> list[CallSite]:
+    return [call for program in compiler.programs for call in program.calls]
+
+
+def reads_of(compiler: Compiler, namespace: str) -> frozenset[Read]:
+    return compiler.reads.union(resources.reads(calls_of(compiler), namespace))
+
+
+def hosts_of(compiler: Compiler) -> frozenset[str]:
+    calls = calls_of(compiler)
+    return frozenset((*http.hosts(calls), *images.hosts(calls)))

@@ -1,0 +1,112 @@
+"""The libraries that work on plain values: user, hash, json, yaml, math, random, transform and x509."""
+
+import hashlib
+import math
+from functools import partial
+from typing import Any
+
+import orjson
+
+from admission.cel import Cost, Library, Meter
+from admission.documents.yaml import load_value
+from admission.errors import EvaluationError, PolicyError
+from admission.limits import MAX_DEPTH, too_deep
+from admission.policies.cel.activation import Activation
+from admission.values import Json
+
+_SERVICE_ACCOUNT = "system:serviceaccount:"
+
+library = Library()
+
+
+def with_doubles(value: Json) -> Json:
+    """Kyverno reads every number in outside data as a double, and policies do their sums accordingly."""
+    if type(value) is dict:
+        return {key: with_doubles(item) for key, item in value.items()}
+    if type(value) is list:
+        return [with_doubles(item) for item in value]
+    return float(value) if type(value) is int else value
+
+
+@library.function("parseServiceAccount", str, returns=dict)
+def parse_service_account(username: str) -> dict[str, str]:
+    """Both fields are empty for a user who is no service account."""
+    namespace, colon, name = username.removeprefix(_SERVICE_ACCOUNT).partition(":")
+    if not colon or not username.startswith(_SERVICE_ACCOUNT):
+        namespace = name = ""
+    return {"Name": name, "Namespace": namespace}
+
+
+def _digest(algorithm: str, text: str) -> str:
+    return hashlib.new(algorithm, text.encode(), usedforsecurity=False).hexdigest()
+
+
+for _algorithm in ("md5", "sha1", "sha256"):
+    library.function(_algorithm, str, returns=str, pure=True)(partial(_digest, _algorithm))
+
+
+@library.function("json.unmarshal", str, cost=Cost.OWN)
+def unmarshal(meter: Meter, text: str) -> Json:
+    meter.charge(20 + len(text))
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise EvaluationError(f"the text is not JSON: line {error.lineno}, column {error.colno}") from None
+    if too_deep(value):
+        raise EvaluationError(f"the JSON is nested past the limit of {MAX_DEPTH} levels")
+    return with_doubles(value)
+
+
+@library.function("yaml.parse", str, cost=Cost.OWN)
+def parse_yaml(meter: Meter, text: str) -> Json:
+    # A few aliases can stand for as many nodes as their limit allows.
+    meter.charge((100_000 if "*" in text and "&" in text else 200) + 8 * len(text))
+    try:
+        return with_doubles(load_value(text))
+    except PolicyError as error:
+        raise EvaluationError(f"the text cannot be read as YAML: {error}") from None
+
+
+@library.function("math.round", float, int, returns=float, cost=Cost.FIXED)
+def round_to(number: float, places: int) -> float:
+    """Halves round away from zero."""
+    if abs(places) > 300:
+        raise EvaluationError("math.round() takes at most 300 places")
+    scale = 10.0**places
+    if not math.isfinite(scaled := abs(number) * scale):
+        return number
+    whole = math.floor(scaled)
+    return math.copysign((whole + (scaled - whole >= 0.5)) / scale, number)
+
+
+@library.function("random", returns=str, variables=True)
+@library.function("random", str, returns=str, variables=True)
+def random(activation: Activation, pattern: str = "[0-9a-z]{8}") -> str:
+    from admission.jmespath.functions.random_text import random_text
+
+    try:
+        return random_text(activation.door, pattern)
+    except ValueError as error:
+        raise EvaluationError(f"random(): {error}") from None
+
+
+@library.function("listObjToMap", list, list, str, str, returns=dict)
+def list_objects_to_map(keys: list[Any], values: list[Any], key: str, value: str) -> dict[str, Any]:
+    if len(keys) != len(values):
+        raise EvaluationError(f"listObjToMap() takes lists of one length, not {len(keys)} and {len(values)}")
+    if not all(type(item) is dict for item in (*keys, *values)):
+        raise EvaluationError("listObjToMap() takes lists of maps")
+    if not all(type(item.get(key)) is str for item in keys):
+        raise EvaluationError(f"listObjToMap() needs a string at {key!r} in each map of the first list")
+    return {named[key]: valued.get(value) for named, valued in zip(keys, values, strict=True)}
+
+
+@library.function("x509.decode", str, cost=Cost.OWN)
+def decode_x509(meter: Meter, pem: str) -> Json:
+    from admission.jmespath.x509 import describe
+
+    meter.charge(5000 + len(pem))
+    try:
+        return with_doubles(describe(pem))
+    except ValueError as error:
+        raise EvaluationError(f"x509.decode(): {error}") from None

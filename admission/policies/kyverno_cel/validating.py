@@ -1,0 +1,39 @@
+"""ValidatingPolicy and NamespacedValidatingPolicy."""
+
+from pydantic import Field
+
+from admission.documents.document import Document
+from admission.documents.schema import parse
+from admission.policies.cel.activation import Body
+from admission.policies.cel.compiler import Compiler
+from admission.policies.cel.spec import Action, AuditAnnotation, Validation
+from admission.policies.cel.validations import Style, annotate, compile_validations, mode_of
+from admission.policies.kyverno_cel.autogen import Autogen, Switch
+from admission.policies.kyverno_cel.policy import PolicySpec, assemble
+from admission.review import Phase
+from admission.rule import Program
+
+_STYLE = Style(one_line=False)
+
+
+class ValidatingAutogen(Autogen):
+    validating_admission_policy: Switch | None = None
+    """Asks Kyverno to hand the policy to the apiserver. The verdict is the same, so it is run here."""
+
+
+class ValidatingSpec(PolicySpec):
+    validations: tuple[Validation, ...] = ()
+    audit_annotations: tuple[AuditAnnotation, ...] = ()
+    validation_actions: tuple[Action, ...] = ()
+    autogen: ValidatingAutogen = Field(default_factory=ValidatingAutogen.model_construct)
+
+
+def compile_policy(document: Document) -> Program:
+    spec = parse(ValidatingSpec, document.body.get("spec"), "spec")
+
+    def compile_body(compiler: Compiler) -> Body:
+        body = compile_validations(compiler, spec.validations, ("spec", "validations"), _STYLE)
+        return annotate(compiler, spec.audit_annotations, ("spec", "auditAnnotations"), body)
+
+    mode, message = mode_of(spec.validation_actions), _STYLE.summary(spec.validations)
+    return assemble(document, spec, Phase.VALIDATE, compile_body, mode=mode, message=message)

@@ -1,0 +1,1 @@
+"""Kubernetes' own policy kinds: ValidatingAdmissionPolicy, MutatingAdmissionPolicy and their bindings."""

@@ -1,0 +1,23 @@
+"""MutatingAdmissionPolicy."""
+
+from pydantic import Field
+
+from admission.documents.document import Document
+from admission.documents.schema import parse
+from admission.policies.cel.mutations import compile_mutations
+from admission.policies.cel.spec import Mutation, Reinvocation
+from admission.policies.native.policy import NativeSpec, bindable
+from admission.review import Phase
+from admission.rule import Program
+
+
+class MutatingSpec(NativeSpec):
+    mutations: tuple[Mutation, ...] = Field(min_length=1)
+    reinvocation_policy: Reinvocation = "Never"
+
+
+def compile_policy(document: Document) -> Program:
+    spec = parse(MutatingSpec, document.body.get("spec"), "spec")
+    compiler = spec.compiler()
+    body = compile_mutations(compiler, spec.mutations, ("spec", "mutations"))
+    return bindable(document, spec, compiler, body, Phase.MUTATE)

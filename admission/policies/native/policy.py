@@ -1,0 +1,103 @@
+"""What the two native kinds share: a policy becomes one rule for each of its bindings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import Field
+
+from admission.documents.document import Document
+from admission.documents.schema import Spec
+from admission.errors import PolicyError
+from admission.policies.cel.activation import Body
+from admission.policies.cel.compiler import ADMISSION, WITH_PARAMS, Compiler
+from admission.policies.cel.conditions import guard
+from admission.policies.cel.matching import MatchConstraints, MatchResources
+from admission.policies.cel.mutations import acting_only_on_files
+from admission.policies.cel.params import Params, evaluator
+from admission.policies.cel.spec import NamedExpression, ParamKind
+from admission.policies.cel.validations import mode_of
+from admission.policies.native.binding import BindingSpec, ValidatingBindingSpec
+from admission.review import Phase
+from admission.rule import Companion, FailurePolicy, Match, Mode, Program, Rule
+from admission.values import dig_map
+
+
+class NativeSpec(Spec):
+    match_constraints: MatchConstraints
+    match_conditions: tuple[NamedExpression, ...] = Field((), max_length=64)
+    variables: tuple[NamedExpression, ...] = ()
+    param_kind: ParamKind | None = None
+    failure_policy: FailurePolicy = FailurePolicy.FAIL
+
+    def compiler(self) -> Compiler:
+        compiler = Compiler(WITH_PARAMS if self.param_kind else ADMISSION)
+        compiler.declare(self.variables, ("spec", "variables"))
+        return compiler
+
+
+def bindable(
+    document: Document, spec: NativeSpec, compiler: Compiler, body: Body, phase: Phase, message: str = ""
+) -> Program:
+    """The policy's program. With no binding it only audits, as the apiserver would not act on it."""
+    body = guard(compiler, spec.match_conditions, ("spec", "matchConditions"), body)
+    compiler.finish()
+    scope, reads_items = spec.match_constraints, compiler.reads_path("params", "items")
+    unbound = Rule(
+        "",
+        phase,
+        scope.targets,
+        evaluator(body, compiler.variables, None),
+        scope.match,
+        Mode.AUDIT,
+        acting_only_on_files if phase is Phase.MUTATE else None,
+        message=message,
+        reads=compiler.reads | scope.reads,
+        needs_user=compiler.needs_user,
+        background=not compiler.needs_user,
+    )
+    name, binding_kind = document.name, f"{document.kind}Binding"
+
+    def bound(companion: Companion, binding: BindingSpec) -> Rule:
+        params = None
+        if spec.param_kind and binding.param_ref:
+            params = Params(spec.param_kind, binding.param_ref, reads_items)
+        narrower = binding.match_resources
+        return replace(
+            unbound,
+            name=companion.identity.name,
+            evaluate=evaluator(body, compiler.variables, params),
+            match=_both(scope.match, narrower),
+            mode=mode_of(binding.validation_actions if isinstance(binding, ValidatingBindingSpec) else ()),
+            pick_mode=None,
+            reads=unbound.reads.union([params.read] if params else (), narrower.reads if narrower else ()),
+        )
+
+    def link(companions: Sequence[Companion]) -> Program:
+        rules = tuple(
+            bound(companion, binding)
+            for companion in companions
+            if isinstance(binding := companion.value, BindingSpec)
+            and (binding.policy_name, companion.identity.kind) == (name, binding_kind)
+        )
+        if rules:
+            return replace(program, rules=rules)
+        fix = f"add a {binding_kind}, or give the step a mode"
+        idle = PolicyError("the policy has no binding, so in a cluster it only audits", fix=fix)
+        return replace(program, warnings=(*program.warnings, idle))
+
+    program = Program(
+        (unbound,),
+        spec.failure_policy,
+        link=link,
+        annotations=dig_map(document.body, "metadata", "annotations"),
+        warnings=scope.warnings(("spec", "matchConstraints")),
+    )
+    return program
+
+
+def _both(match: Match | None, narrower: MatchResources | None) -> Match | None:
+    if narrower is None:
+        return match
+    if match is None:
+        return narrower.miss
+    return lambda review, door: match(review, door) or narrower.miss(review, door)
