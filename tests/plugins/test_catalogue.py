@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from admission.catalogue import catalogue
+from admission.cluster.queries import Access, Get, ListObjects
 from admission.rule import Status
 from devtools.catalogue import PAGE, built_in_modules, config_rows, render
 from tests.support.shared import ROOT
@@ -18,6 +19,8 @@ TABLES = {
     name: importlib.import_module(f"tests.plugins.test_{module.__name__.rpartition('.')[2]}").EXAMPLES
     for name, module in built_in_modules().items()
 }
+NEVER_PATCH = {"AlwaysDeny", "NamespaceLifecycle", "NodeRestriction"}
+"""These use the mutating phase only to refuse, as they do in the apiserver."""
 ROWS = [
     pytest.param(name, row, id=f"{name}: {title}")
     for name, table in TABLES.items()
@@ -25,12 +28,12 @@ ROWS = [
 ]
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", [name for name in TABLES if name != "AlwaysAdmit"])
 def test_examples_show_both_sides(name):
     plugin, examples = catalogue()[name], TABLES[name].values()
-    if plugin.validate:
+    if plugin.validate or name in NEVER_PATCH:
         assert {bool(example.refused) for example in examples} == {True, False}
-    if plugin.mutate:
+    if plugin.mutate and name not in NEVER_PATCH:
         assert any(example.becomes for example in examples)
 
 
@@ -51,6 +54,20 @@ def test_example(name, example):
     assert [outcome.message for outcome in outcomes if outcome.status is Status.ERROR] == []
     assert [violation.place for outcome in outcomes for violation in outcome.violations] == example.refused
     assert example.manifest == before
+    assert [query for decision in decisions for query in undeclared(decision)] == []
+
+
+def undeclared(decision):
+    """Lookups that the rules' `reads` miss, and that a cluster's RBAC would therefore refuse."""
+    declared = {(read.resource, read.verb) for result in decision.results for read in result.rule.reads}
+    for query in decision.facts.answers:
+        match query:
+            case Get(_, resource) if (resource, "get") not in declared:
+                yield query
+            case ListObjects(_, resource) if (resource, "list") not in declared:
+                yield query
+            case Access() if ("subjectaccessreviews", "create") not in declared:
+                yield query
 
 
 @pytest.mark.parametrize("name", TABLES)

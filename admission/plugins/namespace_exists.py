@@ -1,0 +1,32 @@
+"""Refuses, with 404, any change in a namespace that does not exist. A terminating one passes.
+
+Unlike NamespaceLifecycle, it also refuses deletions and access reviews.
+
+The rules are upstream's. The apiserver gives that 404 itself, before it calls Gatehouse, while its own
+NamespaceLifecycle is on or the registration has a namespace selector.
+"""
+
+from collections.abc import Iterator
+
+from admission.cluster.door import Door
+from admission.cluster.queries import NAMESPACES, Get
+from admission.plugin import Finding, Plugin
+from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.lookups import not_found
+from admission.review import Review
+from admission.targets import WRITES, Target
+
+
+def check(review: Review, config: NoConfig, door: Door) -> Iterator[Finding]:
+    if door.ask(Get("v1", "namespaces", "", review.namespace)) is None:
+        yield from not_found("namespace", review.namespace, "metadata.namespace")
+
+
+PLUGIN = Plugin(
+    name="NamespaceExists",
+    summary="Refuses changes in a namespace that does not exist.",
+    config=NoConfig,
+    targets=lambda _: [Target(subresource="*", operations=WRITES | {"DELETE"}, scope="Namespaced")],
+    reads=lambda _: [NAMESPACES],
+    validate=check,
+)

@@ -1,0 +1,54 @@
+from tests.plugins.examples import Example, messages
+from tests.plugins.world import APP, DEBUG, pod_with, updating
+from tests.support.engine import pod
+
+ALWAYS, NEVER = {"imagePullPolicy": "Always"}, {"imagePullPolicy": "Never"}
+
+
+def full(policy):
+    own = {"imagePullPolicy": policy}
+    volumes = [
+        {"name": "tmp", "emptyDir": {}},
+        {"name": "data", "image": {"reference": "data:1", "pullPolicy": policy}},
+    ]
+    return pod_with(containers=[APP | own], initContainers=[DEBUG | own], volumes=volumes)
+
+
+def debugged(*added):
+    return pod_with(ephemeralContainers=[DEBUG | {"name": "earlier"} | NEVER, *added])
+
+
+EXAMPLES = {
+    "unset": Example(pod(), becomes=pod_with(containers=[APP | ALWAYS])),
+    "containers and volumes": Example(full("Never"), becomes=full("Always")),
+    "already so": Example(full("Always")),
+    "update with the same images": Example(full("Never"), request=updating(full("Never"))),
+    "an image from elsewhere in the pod": Example(
+        pod_with(containers=[DEBUG]), request=updating(full("Never"))
+    ),
+    "new image": Example(pod_with(containers=[DEBUG | ALWAYS]), request=updating(pod())),
+    "new image in an older pod": Example(
+        pod_with(containers=[DEBUG | NEVER]),
+        refused=["spec.containers[0].imagePullPolicy"],
+        request=updating(pod()),
+    ),
+    "only the added ephemeral container": Example(
+        debugged(DEBUG | NEVER),
+        becomes=debugged(DEBUG | ALWAYS),
+        request=updating(debugged(), "ephemeralcontainers"),
+    ),
+}
+
+
+def test_validation_lists_each_field():
+    assert messages(EXAMPLES["containers and volumes"].validated("AlwaysPullImages")) == [
+        f"spec.{place}: the pull policy is not Always; set it to Always"
+        for place in (
+            "initContainers[0].imagePullPolicy",
+            "containers[0].imagePullPolicy",
+            "volumes[1].image.pullPolicy",
+        )
+    ]
+    assert messages(EXAMPLES["only the added ephemeral container"].validated("AlwaysPullImages")) == [
+        "spec.ephemeralContainers[1].imagePullPolicy: the pull policy is not Always; set it to Always"
+    ]

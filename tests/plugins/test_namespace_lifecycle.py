@@ -1,0 +1,45 @@
+import pytest
+
+from admission.reply import response
+from tests.plugins.examples import Example, manifest
+from tests.plugins.world import World, namespace, thing, updating
+from tests.support.engine import pod
+
+GONE, ENDING = World(gone=["shop"]), World(namespace(status={"phase": "Terminating"}))
+DELETE, PLACE = {"operation": "DELETE"}, ["metadata.namespace"]
+OWN = {"protectedNamespaces": ["shop"]}
+
+EXAMPLES = {
+    **{
+        f"delete {name}": Example(namespace(name), OWN, [""], request=DELETE)
+        for name in ("default", "kube-system", "kube-public", "shop")
+    },
+    "delete kube-node-lease": Example(namespace("kube-node-lease"), request=DELETE),
+    "update default": Example(namespace("default"), request={"operation": "UPDATE"}),
+    "create a namespace": Example(namespace(), cluster=GONE),
+    "cluster-scoped": Example(thing("v1", "Node", "default"), request=DELETE),
+    "active": Example(pod(), cluster=World(namespace(status={"phase": "Active"}))),
+    "create in a missing one": Example(pod(), refused=PLACE, cluster=GONE),
+    "update in a missing one": Example(pod(), refused=PLACE, request=updating(pod()), cluster=GONE),
+    "delete in a missing one": Example(pod(), request=DELETE, cluster=GONE),
+    "access review": Example(manifest("authorization.k8s.io/v1", "LocalSubjectAccessReview"), cluster=GONE),
+    "create in a terminating one": Example(pod(), refused=PLACE, cluster=ENDING),
+    "subresource in a terminating one": Example(
+        pod(), refused=PLACE, request={"subResource": "binding"}, cluster=ENDING
+    ),
+    "update in a terminating one": Example(pod(), request=updating(pod()), cluster=ENDING),
+}
+
+
+@pytest.mark.parametrize(
+    "row, code, text",
+    [
+        ("delete default", 403, "the namespace 'default' may not be deleted"),
+        ("create in a missing one", 404, "the namespace 'shop' does not exist"),
+        ("create in a terminating one", 403, "the namespace 'shop' is being terminated"),
+    ],
+)
+def test_status(row, code, text):
+    status = response(EXAMPLES[row].mutated("NamespaceLifecycle"))["status"]
+    assert status["code"] == code
+    assert text in status["message"]
