@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from admission.documents.document import Document
 from admission.documents.folders import find_files, stream_path
 from admission.errors import PolicyError
+from admission.release import Release
 from admission.values import dig
+
+if TYPE_CHECKING:
+    from admission.cluster.api import Api
 
 _TOOL_GROUPS = ("cli.kyverno.io", "chainsaw.kyverno.io", "kustomize.config.k8s.io")
 
@@ -23,6 +28,26 @@ def resources_in(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Iterator
             for document in contents.documents:
                 if document.group not in _TOOL_GROUPS and (path in named or _resembles_one(document)):
                     yield mistake_in(document) or document
+
+
+def cluster_resources(
+    api: "Api", release: Release, namespace: str, names: Sequence[str]
+) -> Iterator[Document | PolicyError]:
+    """What the release could match, or those of it with these names. Raises LookupFailed."""
+    from admission.cluster.inventory import existing_objects, targets_of
+
+    unseen = set(names)
+    for batch in existing_objects(api, targets_of(release, background_only=False), namespace=namespace):
+        if batch.error:
+            yield PolicyError(f"cannot be listed: {batch.error}", place=batch.resource.resource)
+        for document in map(Document, batch.objects):
+            if not names or document.name in names:
+                unseen.discard(document.name)
+                yield document
+    for name in sorted(unseen):
+        yield PolicyError(
+            f"no object that the policies cover is named {name!r}", fix="for a file, leave out --cluster"
+        )
 
 
 def mistake_in(resource: Document) -> PolicyError | None:

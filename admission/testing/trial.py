@@ -63,7 +63,7 @@ def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> s
         or (audit_warn and result.mode is not Mode.ENFORCE)
     ):
         return "warn"
-    return status.value
+    return str(status)
 
 
 class Trial:
@@ -105,10 +105,10 @@ class Trial:
     def _run(self, manifest: JsonObject, routing: JsonObject) -> Evaluation:
         name = str(dig(manifest, "metadata", "name") or "")
         evaluation = Evaluation(manifest, manifest, [])
-        parts = list(self._parts(name))
+        parts, given = list(self._parts(name)), self._given(name)
         for phase in Phase:
             for release, variables in parts:
-                review = self._review(evaluation.object, phase, routing, variables, self._given(name))
+                review = self._review(evaluation.object, phase, routing, variables, given)
                 for result in decide(release, review, self._cluster, explain=self._explain).results:
                     verdict = verdict_of(result, review.route.namespace, audit_warn=self._audit_warn)
                     evaluation.findings.append(Finding(result, verdict))
@@ -128,6 +128,8 @@ class Trial:
 
     def _given(self, resource: str) -> Given:
         setting = self._setting
+        if not (setting.values.global_values or setting.values.policies or setting.overrides):
+            return lambda _policy, _rule: {}
 
         def given(policy: str, rule: str) -> JsonObject:
             shared = setting.for_resource(policy, resource)

@@ -1,0 +1,214 @@
+"""`gatehouse apply`: policies and chains on manifests, or on a cluster's objects."""
+
+import gc
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from admission.cluster.queries import Cluster
+from admission.documents.document import Document
+from admission.documents.gathering import gather_policies
+from admission.errors import Invalid, LookupFailed, PolicyError
+from admission.linking import compile_release
+from admission.output.findings import Checked, Format, closing_line
+from admission.output.manifests import ManifestFiles
+from admission.output.policy_report import MergedReport
+from admission.output.sarif import Sarif
+from admission.output.structured import Results
+from admission.output.terminal import single_line
+from admission.output.text import Text, yaml_document
+from admission.registry import KINDS, Role, mistakes_in
+from admission.release import Release
+from admission.rule import Mode
+from admission.testing.formats import UserInfo, Values
+from admission.testing.loading import load_setting, read_documents, read_file
+from admission.testing.sources import cluster_resources, resources_in
+from admission.testing.trial import Trial
+from portal.cli import BAD_INPUT, BadInput
+from portal.cli.apply_options import FORMATS, Options, apply_options
+from portal.cli.progress import Progress
+
+Resources = Iterable[Document | PolicyError]
+
+
+@click.command("apply")
+@apply_options
+def command(**given: Any) -> None:
+    """Evaluate POLICIES (files or folders, with chains and exceptions) on manifests or on a cluster.
+
+    \b
+      gatehouse apply policies/ -r deploy/
+      helm template ./chart | gatehouse apply policies/ -r -
+      gatehouse apply policies/ --kubeconfig staging.yaml -n shop
+    """
+    options = _settled(Options(**given))
+    resources: Resources = ()
+    if not options.cluster:
+        resources = resources_in([Path(name) for name in options.resources], options.exclude)
+    if options.exceptions_with_resources:
+        resources = list(resources)
+    release = _release(options, resources if options.exceptions_with_resources else ())
+    setting = load_setting(
+        read_file(Values, options.values_file),
+        read_file(UserInfo, options.userinfo),
+        map(Path, options.context_files),
+        options.variables,
+    )
+    payloads = read_documents(map(Path, options.payloads))
+    gc.freeze()  # or each collection, and parsing causes many, would walk the compiled policies
+    with ExitStack() as stack:
+        behind: Cluster | None = None
+        try:
+            if options.connection.has_cluster or options.connection.allowed_hosts:
+                behind, existing = _connect(options, release, stack)
+                resources = existing if options.cluster else resources
+            trial = Trial(
+                release,
+                setting,
+                setting.cluster(behind, complete=not options.connection.has_cluster),
+                explain=options.explain,
+                audit_warn=options.audit_warn,
+                namespace=options.namespace or "default",
+            )
+            run = _Run(options, stack.enter_context(closing(Progress())))
+            run.report(run.check(trial, resources, payloads))
+        except LookupFailed as error:
+            raise BadInput(single_line(str(error))) from None
+    sys.exit(run.status())
+
+
+def _settled(options: Options) -> Options:
+    """The options with their defaults worked out. Raises UsageError for those that do not go together."""
+    if options.output in FORMATS:
+        options = replace(options, output="", output_format=options.output)
+    has_input = bool(options.resources or options.payloads)
+    options = replace(
+        options,
+        cluster=options.cluster or (options.connection.has_cluster and not has_input),
+        output_format=options.output_format or ("yaml" if options.policy_report else "text"),
+    )
+    paths = [*map(str, options.policies), *options.resources, *options.payloads, *options.exceptions]
+    output = options.output and Path(options.output).resolve()
+    clashes = {
+        "give resources with -r, or a cluster with --kubeconfig": not has_input and not options.cluster,
+        "--cluster needs --kubeconfig or --in-cluster; kubectl's own context is never used": (
+            options.cluster and not options.connection.has_cluster
+        ),
+        "standard input can be read only once": paths.count("-") > 1,
+        "a policy report is JSON or YAML": options.policy_report
+        and options.output_format in ("text", "sarif"),
+        "--stdin prints manifests; leave out the other output": options.stdin
+        and options.output_format != "text",
+        "--output would overwrite an input; name another file": any(
+            Path(path).is_file() and Path(path).resolve() == output for path in paths
+        ),
+    }
+    if clash := next((text for text, holds in clashes.items() if holds), None):
+        raise click.UsageError(clash)
+    return options
+
+
+def _release(options: Options, resources: Resources) -> Release:
+    gathered = gather_policies([*options.policies, *map(Path, options.exceptions)], exclude=options.exclude)
+    if gathered.errors:
+        raise Invalid([*gathered.errors, *mistakes_in(gathered.documents)])
+    exceptions = [one for one in resources if isinstance(one, Document) and _is_exception(one)]
+    known = [document.body for document in gathered.documents] if exceptions else []
+    documents = [*gathered.documents, *(one for one in exceptions if one.body not in known)]
+    release = compile_release(documents, lenient=True, mode=Mode(options.mode) if options.mode else None)
+    if not release.steps:
+        skipped = f"; skipped {gathered.skipped}" if gathered.skipped else ""
+        raise BadInput(
+            single_line(f"there is no policy or chain in {', '.join(map(str, options.policies))}{skipped}")
+        )
+    for warning in release.warnings:
+        click.echo(f"Warning: {single_line(str(warning))}", err=True)
+    return release
+
+
+def _is_exception(document: Document) -> bool:
+    kind = KINDS.get((document.group, document.kind))
+    return kind is not None and kind.role is Role.EXCEPTION
+
+
+def _connect(options: Options, release: Release, stack: ExitStack) -> tuple[Cluster, Resources]:
+    """The cluster for lookups, and its objects, which are listed only when read."""
+    from admission.cluster.live import LiveCluster, open_cluster
+
+    cluster = stack.enter_context(closing(open_cluster(options.connection)))
+    if not isinstance(cluster, LiveCluster):
+        return cluster, ()
+    return cluster, cluster_resources(cluster.api, release, options.namespace, options.resources)
+
+
+def _format(options: Options) -> Format:
+    if options.policy_report:
+        return MergedReport(as_yaml=options.output_format == "yaml")
+    if options.output_format == "sarif":
+        return Sarif()
+    if options.output_format != "text":
+        return Results(as_yaml=options.output_format == "yaml")
+    everything = options.explain or options.detailed_results
+    return Text(everything=everything, manifests=not options.stdin and not options.output)
+
+
+class _Run:
+    def __init__(self, options: Options, progress: Progress) -> None:
+        self.options = options
+        self.progress = progress
+        self.counts: Counter[str] = Counter()
+        self.checked = 0
+        self.unreadable = 0
+
+    def check(self, trial: Trial, resources: Resources, payloads: list[Document]) -> Iterator[Checked]:
+        for resource in resources:
+            if isinstance(resource, PolicyError):
+                self.unreadable += 1
+                self.progress.echo(f"Error: {single_line(str(resource))}\n", err=True)
+                continue
+            for warning in resource.warnings:
+                self.progress.echo(f"Warning: {single_line(str(warning))}\n", err=True)
+            yield Checked(resource, trial.run(resource.body))
+        for payload in payloads:
+            yield Checked(payload, trial.run_payload(payload.body))
+
+    def report(self, results: Iterable[Checked]) -> None:
+        options, echo = self.options, self.progress.echo
+        form = _format(options)
+        files = ManifestFiles(Path(options.output)) if options.output else None
+        echo(form.opening())
+        for checked in results:
+            self.checked += 1
+            self.counts.update(finding.verdict for finding in checked.evaluation.findings)
+            echo("".join(form.pieces(checked)), err=options.stdin)
+            if options.stdin:
+                echo(yaml_document(checked.evaluation.output(checked.document.body)))
+            if files:
+                files.add(checked)
+            self.progress.show(f"Checked {self.checked:,} resources; {self.counts['fail']:,} failures")
+        echo(form.closing(self.counts))
+        if not (self.checked or self.unreadable or options.cluster):
+            raise BadInput(
+                single_line(f"there is no manifest in {', '.join(options.resources or options.payloads)}")
+            )
+        try:
+            if files:
+                files.save()
+        except OSError as error:
+            raise BadInput(single_line(f"{error.filename} cannot be written: {error.strerror}")) from None
+        echo(f"\n{closing_line(self.counts)}\n", err=options.stdin or options.output_format != "text")
+
+    def status(self) -> int:
+        counts = self.counts
+        if self.unreadable:
+            return BAD_INPUT
+        if counts["fail"] or counts["error"]:
+            return 1
+        warned = counts["warn"] or (self.options.warn_no_pass and not counts["pass"])
+        return self.options.warn_exit_code if warned else 0
