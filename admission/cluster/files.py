@@ -106,7 +106,7 @@ class FileCluster:
             raise LookupFailed(str(error)) from None
         return [
             manifest
-            for (home, _), manifest in sorted(self._objects.get((group, resource), {}).items())
+            for (home, _), manifest in self._objects.get((group, resource), {}).items()
             if (home == namespace or not home or not namespace) and selects(labels_of(manifest))
         ]
 
