@@ -7,13 +7,14 @@ Results share structure with the input and with the expression's literals: never
 """
 
 from admission.jmespath.compiler import Expression, compile_expression
-from admission.jmespath.runtime import Evaluator, FieldPath, NotFound, Rewrite, Surroundings
+from admission.jmespath.runtime import Evaluator, FieldPath, NotFound, Quoted, Rewrite, Surroundings
 
 __all__ = [
     "Evaluator",
     "Expression",
     "FieldPath",
     "NotFound",
+    "Quoted",
     "Rewrite",
     "Surroundings",
     "compile_expression",

@@ -10,7 +10,7 @@ from typing import cast
 from admission.errors import EvaluationError, LimitExceeded, suggest
 from admission.jmespath import nodes
 from admission.jmespath.functions import FUNCTIONS
-from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Reader, Rewrite, Surroundings
+from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Quoted, Reader, Rewrite, Surroundings
 from admission.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
 from admission.values import Json
 
@@ -148,7 +148,10 @@ class _Compiler:
         keys = _leading_keys(steps)
         rest = steps[len(keys) :]
         if at_root and (keys or not rest):
-            keys = self.rewrite(keys) if self.rewrite and keys else keys
+            if self.rewrite and keys:
+                pairs = zip(keys, steps, strict=False)
+                marked = tuple(Quoted(key) if step.get("quoted") else key for key, step in pairs)
+                keys = tuple(map(str, self.rewrite(marked)))
             self.reads.add(keys)
         strict_source = self.source if strict else None
         if not rest:

@@ -27,6 +27,12 @@ FieldPath: TypeAlias = tuple[str, ...]
 Rewrite: TypeAlias = Callable[[FieldPath], FieldPath]
 
 
+class Quoted(str):
+    """A key that was written in double quotes, as a Rewrite meets it."""
+
+    __slots__ = ()
+
+
 class Reader:
     """`reads` holds the paths from the root below which it looks. The empty path is the whole root."""
 

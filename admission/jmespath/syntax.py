@@ -42,6 +42,9 @@ class _Parser(_BaseParser):  # type: ignore[misc]
         self._match("eof")
         return tree
 
+    def _token_nud_quoted_identifier(self, token: Node) -> Node:
+        return {**super()._token_nud_quoted_identifier(token), "quoted": True}
+
     def _token_led_lparen(self, left: Node) -> Node:
         position = self._lookahead_token(-2)["start"]
         return {**super()._token_led_lparen(left), "position": position}

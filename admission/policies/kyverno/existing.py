@@ -11,7 +11,7 @@ _OF_THE_UPDATE = ("request.operation", "request.object", "request.oldObject")
 
 
 def allowing_existing(evaluate: Evaluate, matcher: Matcher) -> Evaluate:
-    """The old object is judged as if it were being created. A rule about who asks makes no allowance."""
+    """The old object is judged as if it were being created, by someone unknown."""
 
     def lenient(review: Review, door: Door) -> Outcome:
         outcome = evaluate(review, door)
@@ -22,7 +22,7 @@ def allowing_existing(evaluate: Evaluate, matcher: Matcher) -> Evaluate:
             request["subResource"] = ""
         before = Review(request, review.phase, review.given and _without_the_update(review.given))
         try:
-            had_it = matcher.miss(before, door) is None and evaluate(before, door).status is Status.FAIL
+            had_it = matcher.covers_anyone(before, door) and evaluate(before, door).status is Status.FAIL
         except EvaluationError:
             return outcome
         return _ALLOWED if had_it else outcome

@@ -64,6 +64,7 @@ class CompiledFilter:
         self.kinds = tuple(kind_targets(resources.kinds, site))
         self.operations = frozenset(resources.operations)
         self.namespaces = resources.namespaces
+        self.names_users = spec.names_users
         self.tests = list(_object_tests(resources, site))
         if spec.names_users:
             self.tests.append(_user_test(spec, site, anyone_if_unknown))

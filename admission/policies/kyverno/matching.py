@@ -26,10 +26,10 @@ class Filters:
         if self.needs_all and len(self.filters) < len(spec.all_of):
             self.filters = []
 
-    def miss(self, review: Review, door: Door) -> str | None:
+    def miss(self, review: Review, door: Door, by_a_stranger: bool = False) -> str | None:
         reasons = []
         for one in self.filters:
-            why = one.miss(review, door)
+            why = "the user is a stranger" if by_a_stranger and one.names_users else one.miss(review, door)
             if (why is not None) == self.needs_all:
                 return why
             if why:
@@ -59,10 +59,17 @@ class Matcher:
         filters = self._match.filters
         is_exact = not any(one.tests for one in filters) and not (self._match.needs_all and len(filters) > 1)
         if self._exclude.filters:
-            return self._excluded if is_exact else self.miss
+            return self._excluded if is_exact else self._miss
         return None if is_exact else self._match.miss
 
-    def miss(self, review: Review, door: Door) -> str | None:
+    def covers_anyone(self, review: Review, door: Door) -> bool:
+        """Whether the request would match if it came from a user whom no filter names."""
+        return (
+            self._match.miss(review, door, True) is None
+            and self._exclude.miss(review, door, True) is not None
+        )
+
+    def _miss(self, review: Review, door: Door) -> str | None:
         return self._match.miss(review, door) or self._excluded(review, door)
 
     def _excluded(self, review: Review, door: Door) -> str | None:

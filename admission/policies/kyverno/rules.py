@@ -54,9 +54,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: st
     frame = _Frame(spec, site, policy_name)
     bodies = BODIES[field][1](spec, policy, frame.site.at(field))
     if spec.cel_preconditions and not (spec.validation and spec.validation.cel):
-        raise site.mistake(
-            "celPreconditions work only with validate.cel", "use preconditions", "celPreconditions"
-        )
+        raise site.mistake("these work only with validate.cel", "use preconditions", "celPreconditions")
     if spec.report_properties:
         site.warn("reportProperties are not added to reports", "remove them", "reportProperties")
     needs = site.needs

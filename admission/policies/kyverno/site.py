@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from admission.cluster.queries import Read
 from admission.errors import PolicyError, suggest
-from admission.jmespath import FieldPath, Rewrite
+from admission.jmespath import FieldPath, Quoted, Rewrite
 from admission.policies.kyverno.conditions import Conditions, compile_conditions
 from admission.policies.kyverno.spec import WrittenConditions
 from admission.policies.kyverno.variables import (
@@ -149,9 +149,14 @@ class Site:
 
 @cache
 def _into_template(template_path: tuple[str, ...], own_metadata: tuple[str, ...]) -> Rewrite | None:
-    """Moves a Pod's `spec` and `metadata` into the template, but for fields that only the controller has."""
+    """Moves a Pod's `spec` and `metadata` into the template, but for fields that only the controller has.
+
+    Quotes, as in `request."object".metadata`, are how authors tell Kyverno to leave a path alone.
+    """
 
     def rewrite(path: FieldPath) -> FieldPath:
+        if any(type(key) is Quoted for key in path[:3]):
+            return path
         match path:
             case ("request", "object" | "oldObject", "metadata", key, *_) if key in own_metadata:
                 return path
