@@ -3,10 +3,14 @@
 from dataclasses import dataclass, field
 
 from admission.cluster.connection import Connection
+from admission.cluster.needs import lacking
 from admission.errors import PolicyError
 from admission.identity import Identity
+from admission.registration.exclusions import hidden
 from admission.release import Release
+from admission.release import Step as ReleaseStep
 from portal.store.contents import Contents
+from portal.store.installation import known_exclusions
 from portal.store.models import Step
 
 
@@ -24,7 +28,25 @@ def review(release: Release, live: Contents, changed: set[Identity], connection:
 
 
 def lacks(release: Release, changed: set[Identity], connection: Connection) -> Findings:
-    return Findings()
+    """Only for the steps that these changes bear on, so that an old fault cannot hold up an urgent fix."""
+    touched = Release(steps=tuple(step for step in release.steps if _bears_on(changed, step)))
+    found = Findings()
+    for lack in lacking(touched, connection):
+        if lack.blocks:
+            found.blockers += (PolicyError(text) for text in lack.messages())
+        else:
+            found.warnings += lack.messages()
+    found.warnings += map(str, hidden(touched, known_exclusions()))
+    return found
+
+
+def _bears_on(changed: set[Identity], step: ReleaseStep) -> bool:
+    chain = step.chain.name if step.chain else None
+    binding = f"{step.policy.kind}Binding" if step.policy else None
+    return step.policy in changed or any(
+        one.kind == binding or (one.kind == "Chain" and (one.name == chain or not (chain or step.policy)))
+        for one in changed
+    )
 
 
 def _switched_off(release: Release, live: Contents, changed: set[Identity]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from django.db import transaction
 
 from admission.cluster.connection import Connection
+from admission.registration.options import SYSTEM_NAMESPACES, Options
 from portal.store.models import Installation
 
 
@@ -24,7 +25,16 @@ def writing() -> Iterator[None]:
 
 
 def remember_hosts(connection: Connection) -> None:
-    Installation.objects.update_or_create(pk=1, defaults={"allowed_hosts": list(connection.allowed_hosts)})
+    """For commands that are not told: the hosts that this server allows, and its exclusions."""
+    known = {"allowed_hosts": connection.allowed_hosts, "exclusions": Options.from_environment().exclusions}
+    Installation.objects.update_or_create(pk=1, defaults=known)
+
+
+def known_exclusions() -> Options:
+    names = Installation.objects.values_list("exclusions", flat=True).first()
+    if names is None:
+        return Options.from_environment()
+    return Options(excluded_namespaces=tuple(names), included_namespaces=SYSTEM_NAMESPACES)
 
 
 def with_known_hosts(connection: Connection) -> Connection:

@@ -35,7 +35,8 @@ class Installation(models.Model):
 
     key = models.CharField(max_length=32, default=new_installation_id)
     allowed_hosts = models.JSONField(default=list)
-    """Those of the last server that started, for commands that are not told."""
+    exclusions = models.JSONField(null=True)
+    """Both are those of the last server that started, for commands that are not told."""
 
 
 class Entry(models.Model):

@@ -9,6 +9,7 @@ from portal.jobs.models import Job
 from portal.store import publishing
 from portal.store.drafts import draft_contents, remove_entries, save_documents
 from portal.store.importing import Request, import_documents
+from portal.store.installation import remember_hosts
 from portal.store.models import Entry, Release, Revision
 from portal.store.releases import live_number, live_release
 from tests.support.engine import chain, documents, pod, validate
@@ -152,3 +153,33 @@ def test_a_proposal_is_not_published_over_someone_elses_release():
     store(label_policy("b"), publish=True)
     with pytest.raises(Invalid, match="someone has published meanwhile"):
         publishing.publish(proposal, author="tester")
+
+
+def calling(action):
+    context = "      context: [{name: x, apiCall: {service: {url: 'https://cmdb.example/teams'}}}]\n"
+    return label_policy("calls", action=action).replace("      validate:", context + "      validate:")
+
+
+def test_an_enforcing_step_that_lacks_a_host_is_not_published():
+    assert "give --allow-host cmdb.example" in store(calling("Enforce")).warnings[0]
+    with pytest.raises(Invalid, match=r"it calls cmdb\.example\S*, which is not allowed"):
+        store(calling("Enforce"), publish=True)
+    assert live_number() == 0
+    assert "which is not allowed" in store(calling("Audit"), publish=True).warnings[0]
+    remember_hosts(Connection(allowed_hosts=("cmdb.example",)))
+    assert store(calling("Enforce"), publish=True).warnings == []
+
+
+def test_an_old_lack_does_not_hold_up_another_change():
+    remember_hosts(Connection(allowed_hosts=("cmdb.example",)))
+    store(calling("Enforce"), publish=True)
+    remember_hosts(Connection())
+    assert store(label_policy(), publish=True).summary.endswith("Published release 2.")
+
+
+def test_publishing_warns_of_a_step_that_the_servers_exclusions_hide(monkeypatch):
+    with monkeypatch.context() as server:
+        server.setenv("GATEHOUSE_EXCLUDE_NAMESPACE", "lab")
+        remember_hosts(Connection())
+    report = store(label_policy(kind="Policy", namespace="lab"), publish=True)
+    assert report.warnings[0].startswith("lab/require-team will never run: no request for the namespace lab")

@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                 ),
                 ("key", models.CharField(default=portal.store.models.new_installation_id, max_length=32)),
                 ("allowed_hosts", models.JSONField(default=list)),
+                ("exclusions", models.JSONField(null=True)),
             ],
         ),
         migrations.CreateModel(
