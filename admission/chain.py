@@ -11,6 +11,7 @@ from admission.documents.schema import Spec, parse
 from admission.errors import Invalid, PolicyError
 from admission.match import Scope
 from admission.rule import FailurePolicy, Match, Mode, Program, Stage
+from admission.run_levels import SKIPPED, RunLevels
 from admission.wildcard import wildcard_match
 
 # YAML reads an unquoted `off` as false.
@@ -21,6 +22,11 @@ class Strictness(Spec):
     mode: WrittenMode | None = None
     namespace_modes: dict[str, WrittenMode] = Field(default_factory=dict)
     failure_policy: FailurePolicy | None = None
+
+    @property
+    def modes(self) -> set[Mode]:
+        """Those that a plugin has in one namespace or another."""
+        return {self.mode or Mode.ENFORCE, *self.namespace_modes.values()}
 
     def mode_in(self, namespace: str) -> Mode | None:
         """An exact name wins, then the longest pattern, then the step's mode."""
@@ -76,6 +82,7 @@ class ChainSpec(Spec):
     description: str = ""
     priority: int = Field(0, ge=-1_000_000, le=1_000_000)
     scope: ChainScope = Field(default_factory=lambda: ChainScope.model_validate({}))
+    run_levels: RunLevels = Field(default_factory=RunLevels.model_construct)
     steps: tuple[StepSpec, ...] = ()
 
 
@@ -118,7 +125,7 @@ def compile_chain(document: Document) -> Chain:
             errors.append(PolicyError(f"the chain has two steps named {name!r}", fix=fix, path=path))
         names.add(name)
         try:
-            plugins[index] = find_plugin(step.plugin).compile(step.config)
+            plugins[index] = _compile_plugin(step.plugin, step, spec.run_levels)
         except PolicyError as error:
             errors.append(error.below(*path, "plugin"))
         except Invalid as invalid:
@@ -126,6 +133,16 @@ def compile_chain(document: Document) -> Chain:
     if errors := errors or _after_quota(spec, plugins):
         raise Invalid(errors)
     return Chain(document.name, spec, plugins, _compile_scope(spec.scope))
+
+
+def _compile_plugin(name: str, step: StepSpec, run_levels: RunLevels) -> Program:
+    try:
+        program = find_plugin(name).compile(step.config)
+    except Invalid:
+        if step.config is None and step.modes == {Mode.OFF}:
+            return Program(())  # it only holds its place in the order
+        raise
+    return run_levels.applied_to(program) if name in SKIPPED else program
 
 
 def _after_quota(spec: ChainSpec, plugins: dict[int, Program]) -> list[PolicyError]:

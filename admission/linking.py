@@ -14,6 +14,7 @@ from admission.identity import Identity, Names
 from admission.registry import Compiled, compile_document
 from admission.release import Release, Step
 from admission.rule import Companion, Exemption, Mode, Program
+from admission.run_levels import GUARD, GUARD_NAME, SKIPPED
 from admission.values import dig_list
 
 Value = TypeVar("Value")
@@ -91,7 +92,8 @@ class _Linker:
         idle = tuple(i for i in unnamed if i in self.settings and self.settings[i].chained)
         loose = [self._policy_step(identity, Strictness()) for identity in unnamed if identity not in idle]
         # Tenants' policies come first, so that they cannot undo an administrator's steps.
-        steps = (*(s for s in loose if s.namespace), *chained, *(s for s in loose if not s.namespace))
+        first, last = [s for s in loose if s.namespace], [s for s in loose if not s.namespace]
+        steps = (*first, *self._run_level_guard([chain for _, chain in chains]), *chained, *last)
         exemptions = tuple(exemption for _, exemption in self._all(Exemption))
         return Release(number, steps, exemptions, self.compiled, tuple(self.warnings), idle)
 
@@ -128,6 +130,12 @@ class _Linker:
                 yield Step(spec.name or spec.plugin, program, self._forced(spec), None, chain)
             elif index in policies:
                 yield self._policy_step(policies[index], spec, chain)
+
+    def _run_level_guard(self, chains: list[Chain]) -> list[Step]:
+        """It is as strict as the strictest step that the label would switch off, and no scope limits it."""
+        skipped = (step for chain in chains for step in chain.spec.steps if step.plugin in SKIPPED)
+        modes = {mode for step in skipped for mode in self._forced(step).modes} - {Mode.OFF}
+        return [Step(GUARD_NAME, GUARD, Strictness(mode=max(modes, key=list(Mode).index)))] if modes else []
 
     def _policy_step(self, identity: Identity, own: Strictness, chain: Chain | None = None) -> Step:
         strictness = own.over(self.settings[identity]) if identity in self.settings else own

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from admission.cluster.door import Door
@@ -77,6 +78,8 @@ class Plugin(Generic[Config]):
     writes: bool = False
     collects: tuple[str, str] | None = None
     """A kind and a list in the config. A release's documents of that kind are added to the list."""
+    read_files: Callable[[JsonObject, Path], JsonObject] | None = None
+    """For a local import: the config with its files' contents, given their folder. Raises PolicyError."""
 
     @property
     def actions(self) -> dict[Phase, Action[Config]]:

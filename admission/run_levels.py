@@ -1,0 +1,95 @@
+"""OpenShift's run levels: namespaces in which nine plugins are skipped, and who may make one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pydantic import Field
+
+from admission.cluster.door import Door
+from admission.cluster.queries import NAMESPACES
+from admission.documents.schema import Spec
+from admission.errors import EvaluationError, LookupFailed
+from admission.plugin_kit.access import ACCESS_REVIEWS, may
+from admission.review import Phase, Review
+from admission.rule import PASS, Match, Outcome, Program, Rule, Violation, failed
+from admission.targets import Target
+from admission.values import Json, dig, format_path
+
+LABEL = "openshift.io/run-level"
+GUARD_NAME = "RunLevelGuard"
+SKIPPED = frozenset(
+    {
+        "ClusterResourceOverride",
+        "OriginPodNodeEnvironment",
+        "ProjectRequestLimit",
+        "RunOnceDuration",
+        "SCCExecRestrictions",
+        "SecurityContextConstraint",
+        "openshift.io/ClusterResourceQuota",
+        "openshift.io/ImagePolicy",
+        "openshift.io/RestrictSubjectBindings",
+    }
+)
+
+
+class RunLevels(Spec):
+    namespaces: tuple[str, ...] = Field(
+        ("default", "kube-system", "kube-public", "openshift", "openshift-infra", "openshift-node")
+    )
+    """Those that have a run level by name alone."""
+
+    def applied_to(self, program: Program) -> Program:
+        rules = tuple(
+            replace(rule, match=self._then(rule.match), reads=rule.reads | {NAMESPACES})
+            for rule in program.rules
+        )
+        link = program.link
+        return replace(program, rules=rules, link=link and (lambda found: self.applied_to(link(found))))
+
+    def _then(self, match: Match | None) -> Callable[[Review, Door], str | None]:
+        return lambda review, door: (match and match(review, door)) or self._exempts(review, door)
+
+    def _exempts(self, review: Review, door: Door) -> str | None:
+        name = review.name if review.route.is_namespace else review.namespace
+        if name in self.namespaces:
+            return f"the namespace {name} has a run level by its name"
+        if not name:
+            return None
+        try:
+            namespace = review.object if review.route.is_namespace and review.object else door.namespace(name)
+        except (EvaluationError, LookupFailed):
+            return None  # in doubt the plugin runs
+        return f"the namespace {name} has the label {LABEL}" if _level(namespace) else None
+
+
+def _level(namespace: Json) -> str | None:
+    value = dig(namespace, "metadata", "labels", LABEL)
+    return value if value in ("0", "1") else None
+
+
+def _guard(review: Review, door: Door) -> Outcome:
+    if _level(review.object) in (None, _level(review.old_object)):
+        return PASS
+    if may(review.user, door, "update", resource="namespaces", subresource="run-level", name=review.name):
+        return PASS
+    cause = (
+        f"{review.username or 'this user'} may not give a namespace a run level, which switches checks off"
+    )
+    fix = "remove the label, or ask for the right to update namespaces/run-level"
+    return failed(Violation(cause, format_path(("metadata", "labels", LABEL)), fix))
+
+
+# Labels can also be changed through `status` and `finalize`.
+GUARD = Program(
+    (
+        Rule(
+            "",
+            Phase.VALIDATE,
+            (Target(group="", resource="namespaces", subresource="*"),),
+            _guard,
+            message="Only authorised users may give a namespace a run level.",
+            reads=frozenset({ACCESS_REVIEWS}),
+            needs_user=True,
+        ),
+    )
+)
