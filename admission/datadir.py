@@ -44,3 +44,8 @@ class DataDir:
     def run(self) -> Path:
         """State of running processes, which means nothing after they stop."""
         return self.root / "run"
+
+    @property
+    def workers(self) -> Path:
+        """The webhook workers' metrics, and which release each holds."""
+        return self.run / "workers"

@@ -41,8 +41,10 @@ def _transport() -> dict[str, Any]:
     if settings.REDIS_URL:
         timeouts = {"socket_timeout": 5, "socket_connect_timeout": 2}
         return {"broker_url": settings.REDIS_URL, "broker_transport_options": timeouts}
-    queue = settings.DATA.broker / "queue"
-    queue.mkdir(parents=True, exist_ok=True)
-    folders = {"data_folder_in": queue, "data_folder_out": queue, "control_folder": queue.parent / "control"}
-    options = {name: str(folder) for name, folder in folders.items()} | {"polling_interval": 0.1}
-    return {"broker_url": "filesystem://", "broker_transport_options": options}
+    settings.DATA.broker.mkdir(parents=True, exist_ok=True)
+    folders = dict.fromkeys(("data_folder_in", "data_folder_out"), str(settings.DATA.broker))
+    return {
+        "broker_url": "filesystem://",
+        "broker_transport": "portal.file_queue:Transport",
+        "broker_transport_options": folders | {"polling_interval": 0.1},
+    }

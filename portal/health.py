@@ -1,22 +1,67 @@
 """Probes and metrics of the portal port."""
 
-from django.db import DatabaseError, connection
-from django.http import HttpRequest, HttpResponse
+from collections.abc import Callable, Iterator
+
+from django.conf import settings
+from django.db import DatabaseError
+from django.db.models import Count, Max
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from admission.webhook.scrape import exposition
+from portal.jobs.models import UNFINISHED, Job
+from portal.store.releases import live_number
+
+View = Callable[[HttpRequest], HttpResponseBase]
 
 
-def alive(request: HttpRequest) -> HttpResponse:
+def probes(get_response: View) -> View:
+    """The first middleware, since the kubelet and Prometheus call by an address that is no allowed host."""
+    views: dict[str, View] = {"/healthz": _alive, "/readyz": _ready, "/metrics": _metrics}
+    return lambda request: views.get(request.path_info.rstrip("/"), get_response)(request)
+
+
+def _alive(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok\n", content_type="text/plain")
 
 
-def ready(request: HttpRequest) -> HttpResponse:
+def _ready(request: HttpRequest) -> HttpResponse:
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
+        live_number()
     except DatabaseError:
         return HttpResponse("the database is away\n", content_type="text/plain", status=503)
-    return alive(request)
+    return _alive(request)
 
 
-def metrics(request: HttpRequest) -> HttpResponse:
-    return HttpResponse(generate_latest(), content_type=CONTENT_TYPE_LATEST)
+def _metrics(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(
+        exposition(settings.DATA) + generate_latest(_Stored()), content_type=CONTENT_TYPE_LATEST
+    )
+
+
+class _Stored(Collector):
+    """What the database says at the moment of the scrape."""
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            number = live_number()
+            families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
+            families += _job_families()
+        except DatabaseError:
+            families = []
+        yield GaugeMetricFamily("gatehouse_database_up", "1 while the database answers.", bool(families))
+        yield from families
+
+
+def _job_families() -> list[GaugeMetricFamily]:
+    jobs = Job.objects.order_by()
+    unfinished = GaugeMetricFamily("gatehouse_jobs_unfinished", "Jobs that wait or run.", labels=["task"])
+    for name, count in jobs.filter(state__in=UNFINISHED).values_list("name").annotate(Count("id")):
+        unfinished.add_metric([name], count)
+    failing = GaugeMetricFamily("gatehouse_job_failing", "1 if the job's last run failed.", labels=["task"])
+    last_runs = jobs.exclude(state__in=UNFINISHED).values("name").annotate(last=Max("id")).values("last")
+    for name, state in jobs.filter(pk__in=last_runs).values_list("name", "state"):
+        failing.add_metric([name], state == Job.State.FAILED)
+    return [unfinished, failing]

@@ -2,11 +2,14 @@
 
 import secrets
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.http.request import split_domain_port
 
 from admission.datadir import DataDir
+from portal.logs import logging_config
 
 django_stubs_ext.monkeypatch()
 
@@ -17,7 +20,12 @@ SECRET_KEY = env.str("GATEHOUSE_SECRET_KEY", "") or (
     DATA.secret_key.read_text() if DATA.secret_key.exists() else secrets.token_urlsafe(50)
 )
 DEBUG = False
-ALLOWED_HOSTS = env.list("GATEHOUSE_PORTAL_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+_URLS = [urlsplit(url) for url in env.str("GATEHOUSE_PORTAL_URL", "").split()]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *(split_domain_port(url.netloc)[0] for url in _URLS)]
+# A proxy that ends TLS forwards plain HTTP, so the browser's origin differs from the request's.
+CSRF_TRUSTED_ORIGINS = [f"{url.scheme}://{url.netloc}" for url in _URLS]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = {url.scheme for url in _URLS} == {"https"}
 
 INSTALLED_APPS = [
     "unfold",
@@ -30,8 +38,10 @@ INSTALLED_APPS = [
     "portal.jobs",
     "portal.store",
     "portal.log",
+    "portal.registration",
 ]
 MIDDLEWARE = [
+    "portal.health.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -68,7 +78,9 @@ WHITENOISE_USE_FINDERS = True
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db_url("DATABASE_URL") | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
     if "postgresql" in DATABASES["default"]["ENGINE"]:
-        DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+        # Without these, a database that vanishes without a word would hold a query for many minutes.
+        _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
+        DATABASES["default"]["OPTIONS"] = _TIMEOUTS | DATABASES["default"].get("OPTIONS", {})
 else:
     DATABASES = {
         "default": {
@@ -92,14 +104,7 @@ USE_TZ = True
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.str("GATEHOUSE_LOG_LEVEL", "warning").upper()},
-    "loggers": {"django.request": {"level": "ERROR"}},
-}
+LOGGING = logging_config()
 
 UNFOLD = {
     "SITE_TITLE": "Gatehouse",

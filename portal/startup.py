@@ -3,6 +3,8 @@
 import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import django
 
@@ -35,10 +37,25 @@ def _migrate() -> None:
     from django.db import connection
     from django.db.migrations.executor import MigrationExecutor
 
-    executor = MigrationExecutor(connection)
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    with _alone_on_the_database():
+        executor = MigrationExecutor(connection)
+        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            return
+        if connection.vendor != "sqlite" and executor.loader.applied_migrations:
+            # Other replicas may be running on it, so an upgrade is the operator's call.
+            raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")
+        call_command("migrate", verbosity=0, interactive=False)
+
+
+@contextmanager
+def _alone_on_the_database() -> Iterator[None]:
+    """Pods that start together on an empty PostgreSQL share no folder, so no file lock orders them."""
+    from django.db import connection, transaction
+
+    if connection.vendor != "postgresql":
+        yield
         return
-    if connection.vendor != "sqlite" and executor.loader.applied_migrations:
-        # Other replicas may be running on it, so an upgrade is the operator's call.
-        raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")
-    call_command("migrate", verbosity=0, interactive=False)
+    # A transaction's lock, since a pooler may give each statement outside one another session.
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('gatehouse migrations'))")
+        yield

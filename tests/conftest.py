@@ -27,7 +27,7 @@ def pytest_collection():
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"installed", "chromium"}.intersection(getattr(item, "fixturenames", ())):
+        if {"installed", "chromium", "new_gatehouse"}.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.servers)
 
 
@@ -68,6 +68,27 @@ def new_control_plane(unstarted_control_plane):
     """`new_control_plane(*flags, controllers=False)` starts one that lasts until the module ends."""
     with ExitStack() as stack:
         yield lambda *flags, **options: stack.enter_context(unstarted_control_plane(*flags, **options))
+
+
+@pytest.fixture(scope="module")
+def new_gatehouse():
+    """`new_gatehouse(*flags, cluster=None, env=None)` runs `gatehouse serve` until the module ends."""
+    from devtools.gatehouse import Gatehouse
+
+    with ExitStack() as stack:
+        yield lambda *flags, **options: stack.enter_context(Gatehouse(*flags, **options))
+
+
+@pytest.fixture(scope="module")
+def gatehouse(new_gatehouse):
+    """One for the module, with no cluster."""
+    return new_gatehouse()
+
+
+@pytest.fixture(scope="module")
+def guarded_cluster(new_control_plane, new_gatehouse):
+    """A Gatehouse that is registered with a private control plane, its `.cluster`."""
+    return new_gatehouse(cluster=new_control_plane())
 
 
 @pytest.fixture(scope="session")

@@ -1,32 +1,16 @@
-"""The webhook's Prometheus metrics. Labels never hold a namespace or an object's name.
+"""The webhook's Prometheus metrics. Labels never hold a namespace or an object's name."""
 
-The server sets PROMETHEUS_MULTIPROC_DIR before this is imported. Each worker then counts in a
-memory-mapped file there, and any worker can report for all.
-"""
-
-import os
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
+from prometheus_client import Counter, Gauge, Histogram
 
 from admission.decision import Decision
 from admission.rule import PASS, Status
 
-FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
-NO_RELEASE = -1
-
-RELEASE = Gauge(
-    "gatehouse_release",
-    f"The lowest release that a worker holds; {NO_RELEASE} while one holds none.",
-    multiprocess_mode="livemin",
-)
 COPY_BROKEN = Gauge(
     "gatehouse_release_copy_broken",
     "1 while the newest release does not load, so that an older one is in force.",
-    multiprocess_mode="livemax",
+    multiprocess_mode="mostrecent",
 )
 UNCHECKED = Counter("gatehouse_unchecked_calls", "Calls that never reached the policies.", ["reason"])
 LOG_FAILURES = Counter("gatehouse_log_failures", "Replies sent although the log raised an error.")
@@ -50,26 +34,3 @@ def count(decision: Decision, seconds: float) -> None:
         if result.outcome is not PASS and (status := result.outcome.status) in (Status.FAIL, Status.ERROR):
             step = "(namespaced)" if result.step.namespace else result.step.name
             _findings(step, result.mode.value, status.value).inc()
-
-
-def exposition() -> bytes:
-    return generate_latest(_registry())
-
-
-def all_hold_a_release() -> bool:
-    return _registry().get_sample_value("gatehouse_release") not in (None, NO_RELEASE)
-
-
-def _registry() -> CollectorRegistry:
-    if not (folder := os.environ.get(FOLDER_VARIABLE)):
-        return REGISTRY
-    for path in Path(folder).glob("gauge_livemin_*.db"):
-        pid = int(path.stem.rpartition("_")[2])
-        try:
-            os.kill(pid, 0)
-        except OSError:
-            with suppress(FileNotFoundError):  # another worker saw it first
-                mark_process_dead(pid)  # type: ignore[no-untyped-call]
-    registry = CollectorRegistry()
-    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return registry

@@ -13,6 +13,7 @@ from admission.release import Release
 from admission.release_copy import BadCopy, Stamp, load_copy, stamp
 from admission.spool.writer import SpoolWriter
 from admission.webhook import metrics
+from admission.webhook.holdings import Holding
 from admission.webhook.stopping import stop_marker
 
 WATCH_SECONDS = 0.1
@@ -26,7 +27,8 @@ class Replica:
     def __init__(self, data: DataDir, connection: Connection) -> None:
         self.release: Release | None = None
         self.stopping = False
-        metrics.RELEASE.set(metrics.NO_RELEASE)
+        self.data = data
+        self._holding = Holding(data)
         self.cluster = open_cluster(connection)
         self.spool = SpoolWriter(data.spool)
         self._copy = data.release_copy
@@ -60,7 +62,7 @@ class Replica:
                 self._seen = None  # a passing fault, such as no free descriptor
             return
         self.release = release
-        metrics.RELEASE.set(release.number)
+        self._holding.note(release.number)
         metrics.COPY_BROKEN.set(0)
         log.info("Release %d is in force", release.number)
 

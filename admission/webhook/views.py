@@ -79,7 +79,7 @@ class AdmissionView(APIView):
         audit = seconds * AUDIT_SHARE
         decision = decide(release, review, replica.cluster, deadline=deadline, audit_seconds=audit)
         reply = _review_reply(version, response(decision))
-        record(replica.spool.append, decision)
+        record(replica.spool.append, decision, release)
         metrics.count(decision, perf_counter() - started)
         return reply
 

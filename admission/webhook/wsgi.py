@@ -6,8 +6,9 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from django.http import HttpRequest
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from admission.webhook import metrics
+from admission.webhook.holdings import NO_RELEASE, lowest_held
 from admission.webhook.replica import Replica
+from admission.webhook.scrape import exposition
 from admission.webhook.views import MutateView, Reply, ValidateView, text
 
 _VIEWS = {"mutate": MutateView, "validate": ValidateView}
@@ -42,20 +43,20 @@ class Application:
             case "/readyz":
                 reply = self._readiness()
             case "/metrics":
-                reply = Reply(metrics.exposition(), 200, CONTENT_TYPE_LATEST)
+                reply = Reply(exposition(self._replica.data), 200, CONTENT_TYPE_LATEST)
             case _:
                 reply = text(404, "There is no such path on this port")
-        return _send(reply, start_response)
+        return _send(reply, start_response, close=self._replica.stopping)
 
     def _readiness(self) -> Reply:
         if self._replica.stopping:
             return text(503, "stopping")
-        if self._replica.release is None or not metrics.all_hold_a_release():
+        if lowest_held(self._replica.data) == NO_RELEASE:
             return text(503, "no release yet")
         return text(200, "ok")
 
 
-def _send(reply: Reply, start_response: StartResponse, *, close: bool = False) -> list[bytes]:
+def _send(reply: Reply, start_response: StartResponse, *, close: bool) -> list[bytes]:
     headers = [("Content-Type", reply.media_type)]
     if close:
         headers.append(("Connection", "close"))  # empties the apiserver's pool with no call lost

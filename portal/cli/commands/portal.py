@@ -1,0 +1,29 @@
+"""`gatehouse portal`: the pages and the API alone."""
+
+import click
+
+from admission.cluster.connection import Connection
+from admission.registration.options import Options
+from portal.cli.options import cluster_options
+from portal.cli.registration_options import registration_options
+from portal.cli.server_options import open_store_or_go_on, portal_options, server_options, use_cluster
+from portal.processes.claims import Address, check_ports
+from portal.processes.supervisor import Supervisor
+
+
+@click.command("portal")
+@server_options
+@portal_options
+@click.option("--portal-workers", type=click.IntRange(1, 256), default=1, help="Portal processes.")
+@cluster_options
+@registration_options
+def command(portal: Address, portal_workers: int, connection: Connection, registration: Options) -> None:
+    """Serve the pages and the API. Make the first login with `gatehouse manage createsuperuser`."""
+    from portal.processes.pages import portal_child
+
+    check_ports({"--portal-port": portal})
+    use_cluster(connection, registration)
+    open_store_or_go_on()
+    with Supervisor() as supervisor:
+        supervisor.start(portal_child(portal, portal_workers))
+        supervisor.wait_for_signal()

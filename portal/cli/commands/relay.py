@@ -1,0 +1,33 @@
+"""`gatehouse relay`: the companion of a webhook."""
+
+import click
+
+from admission.datadir import DataDir
+from admission.webhook.stopping import stop_marker
+from portal.cli.server_options import open_store_or_go_on, server_options
+from portal.processes.claims import claim, is_claimed
+from portal.processes.supervisor import Supervisor
+
+NOTICE_SECONDS = 1
+"""A pod's containers are told to stop together, but not at the same instant."""
+
+
+@click.command("relay")
+@server_options
+def command() -> None:
+    """Bring releases to the webhook on this data folder, and send its decisions to the workers."""
+    data = DataDir.from_environment()
+    claim(data, "relay")
+    open_store_or_go_on()
+
+    from portal.processes.relay import relay_child
+
+    def webhook_is_gone() -> bool:
+        return not is_claimed(data, "webhook")
+
+    with Supervisor() as supervisor:
+        supervisor.start(relay_child(data))
+        supervisor.wait_for_signal()
+        # A draining webhook still decides, so the relay goes last.
+        supervisor.wait(lambda: webhook_is_gone() or stop_marker(data).exists(), NOTICE_SECONDS)
+        supervisor.wait(lambda: webhook_is_gone() or not stop_marker(data).exists())

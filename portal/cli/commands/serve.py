@@ -1,0 +1,61 @@
+"""`gatehouse serve`: every process, on one machine."""
+
+from dataclasses import replace
+
+import click
+
+from admission.cluster.connection import Connection
+from admission.datadir import DataDir
+from admission.registration.options import Options
+from portal.cli import BadInput
+from portal.cli.options import cluster_options
+from portal.cli.registration_options import registration_options
+from portal.cli.server_options import (
+    open_store_or_go_on,
+    portal_options,
+    server_options,
+    use_cluster,
+    webhook_options,
+    worker_options,
+)
+from portal.processes.claims import Address, check_ports, claim, claim_metrics
+from portal.processes.webhook import Webhook, WebhookOptions
+
+
+@click.command("serve")
+@server_options
+@portal_options
+@webhook_options(drain_seconds=5)
+@worker_options
+@cluster_options
+@registration_options
+def command(
+    portal: Address,
+    webhook: WebhookOptions,
+    job_workers: int,
+    slow_job_workers: int,
+    connection: Connection,
+    registration: Options,
+) -> None:
+    """Run the webhook, the portal, the relay and the workers.
+
+    With --kubeconfig or --in-cluster it also registers itself with that cluster.
+    """
+    data = DataDir.from_environment()
+    claim(data, "webhook")
+    claim(data, "relay")
+    check_ports({"--portal-port": portal} | webhook.ports)
+    claim_metrics(data)
+    if not registration.has_address:
+        registration = replace(registration, url=f"https://{webhook.address.local}")
+    use_cluster(connection, registration)
+    hook = Webhook(data, webhook, connection, registration.host)
+    has_database = open_store_or_go_on()
+    if not has_database and not data.release_copy.exists():
+        raise BadInput(f"the database is away, and {data.root} holds no copy of a release to start from")
+
+    from portal.processes.everything import Everything
+    from portal.processes.workers import consumer_children
+
+    consumers = consumer_children(job_workers, slow_job_workers)
+    Everything(data, connection, registration, hook, portal, consumers).run(has_database=has_database)

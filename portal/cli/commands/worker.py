@@ -1,0 +1,35 @@
+"""`gatehouse worker`: the Celery workers alone."""
+
+import click
+
+from admission.cluster.connection import Connection
+from admission.registration.options import Options
+from portal.cli.options import cluster_options
+from portal.cli.registration_options import registration_options
+from portal.cli.server_options import open_store_or_go_on, server_options, use_cluster, worker_options
+from portal.processes.supervisor import Supervisor
+
+
+@click.command("worker")
+@server_options
+@worker_options
+@click.option("--scheduler/--no-scheduler", default=True, help="Also start periodic jobs. Two do no harm.")
+@cluster_options
+@registration_options
+def command(
+    job_workers: int, slow_job_workers: int, scheduler: bool, connection: Connection, registration: Options
+) -> None:
+    """Store decisions, keep the registration, and run the other background jobs."""
+    use_cluster(connection, registration)
+    has_database = open_store_or_go_on()
+
+    from portal.processes import workers
+
+    workers.load_tasks()
+    if has_database:
+        workers.announce(connection)
+    with Supervisor() as supervisor:
+        supervisor.start(*workers.consumer_children(job_workers, slow_job_workers))
+        if scheduler:
+            supervisor.start(workers.scheduler_child())
+        supervisor.wait_for_signal()

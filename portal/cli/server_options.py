@@ -1,0 +1,174 @@
+"""Flags of the commands that keep running: serve, webhook, portal, relay and worker."""
+
+import functools
+import ipaddress
+import logging
+import logging.config
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from admission.cluster.connection import Connection
+from admission.registration.options import Options
+from portal import logs
+from portal.cli import BadInput
+from portal.cli.options import Command, data_dir_option
+from portal.processes.claims import Address
+from portal.processes.webhook import WebhookOptions
+
+_PORT = click.IntRange(1, 65535)
+_COUNT = click.IntRange(1, 256)
+
+log = logging.getLogger(__name__)
+
+
+def _options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda function: functools.reduce(lambda f, decorate: decorate(f), reversed(decorators), function)
+
+
+def _ip_address(_context: click.Context, _option: click.Parameter, text: str) -> str:
+    try:
+        return str(ipaddress.ip_address("127.0.0.1" if text == "localhost" else text.strip("[]")))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is no IP address; 0.0.0.0 stands for all of them") from None
+
+
+def _urls(_context: click.Context, _option: click.Parameter, urls: tuple[str, ...]) -> tuple[str, ...]:
+    for url in urls:
+        try:
+            parts = urlsplit(url)
+            is_origin = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_origin = False
+        if not is_origin or parts.path.strip("/") or parts.username:
+            raise click.BadParameter(f"{url!r} is not like https://gatehouse.example.com, with no path")
+    return urls
+
+
+def server_options(function: Command) -> Command:
+    """Adds --data-dir, --log-level and --log-format, and starts logging."""
+
+    @data_dir_option
+    @click.option("--log-level", type=click.Choice(logs.LEVELS, case_sensitive=False), default="warning")
+    @click.option("--log-format", type=click.Choice(logs.FORMATS), default="text")
+    @functools.wraps(function)
+    def wrapper(log_level: str, log_format: str, **rest: Any) -> Any:
+        os.environ.update(GATEHOUSE_LOG_LEVEL=log_level, GATEHOUSE_LOG_FORMAT=log_format)
+        logging.config.dictConfig(logs.logging_config())
+        return function(**rest)
+
+    return wrapper
+
+
+def portal_options(function: Command) -> Command:
+    """Adds the portal's flags. Its address arrives as `portal`, and its URLs go to the settings."""
+
+    @click.option("--portal-port", type=_PORT, default=8000, help="The port of the pages and the API.")
+    @click.option("--portal-address", default="127.0.0.1", callback=_ip_address, help="Its IP address.")
+    @click.option(
+        "--portal-url",
+        multiple=True,
+        metavar="URL",
+        callback=_urls,
+        help="Where browsers reach the portal, if not at that address. Repeatable.",
+    )
+    @functools.wraps(function)
+    def wrapper(portal_port: int, portal_address: str, portal_url: tuple[str, ...], **rest: Any) -> Any:
+        address = Address(portal_address, portal_port)
+        os.environ["GATEHOUSE_PORTAL_URL"] = " ".join(portal_url or [f"http://{address.local}"])
+        return function(portal=address, **rest)
+
+    return wrapper
+
+
+def webhook_options(drain_seconds: float) -> Callable[[Command], Command]:
+    """Adds the webhook's flags, which arrive as `webhook`."""
+    flags = _options(
+        click.option(
+            "--webhook-port", type=_PORT, default=8443, help="The TLS port that the apiserver calls."
+        ),
+        click.option("--webhook-address", default="127.0.0.1", callback=_ip_address, help="Its IP address."),
+        click.option("--status-port", type=_PORT, help="A plain port there, for probes and metrics only."),
+        click.option("--workers", type=_COUNT, default=2, help="Webhook processes."),
+        click.option("--threads", type=_COUNT, default=32, help="Reviews at once in each of them."),
+        click.option(
+            "--tls-name",
+            multiple=True,
+            metavar="HOST",
+            help="Another name or address for the certificate made here. Repeatable.",
+        ),
+        click.option(
+            "--client-ca",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="Accept only callers with a client certificate from this CA.",
+        ),
+        click.option(
+            "--drain-seconds",
+            type=click.FloatRange(0, 3600),
+            default=drain_seconds,
+            help="The longest that a stopping webhook waits for calls to cease.",
+        ),
+    )
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def wrapper(**given: Any) -> Any:
+            host, status_port = given.pop("webhook_address"), given.pop("status_port")
+            options = WebhookOptions(
+                address=Address(host, given.pop("webhook_port")),
+                status_address=Address(host, status_port) if status_port else None,
+                tls_names=given.pop("tls_name"),
+                **{key: given.pop(key) for key in ("workers", "threads", "client_ca", "drain_seconds")},
+            )
+            return function(webhook=options, **given)
+
+        return flags(wrapper)
+
+    return decorate
+
+
+worker_options = _options(
+    click.option("--job-workers", type=_COUNT, default=2, help="Processes for the log and other quick jobs."),
+    click.option("--slow-job-workers", type=_COUNT, default=1, help="Processes for scans and replays."),
+)
+
+
+def use_cluster(connection: Connection, registration: Options) -> None:
+    """Refuses what could never work, and hands the rest on to jobs and pages. It calls no server."""
+    os.environ.update(connection.to_environment() | registration.to_environment())
+    if not connection.has_cluster:
+        return
+    from admission.cluster.api import Api, BadConnection
+    from admission.registration.reconcile import Refused, check_address
+
+    try:
+        with Api(connection) as api:
+            if registration.has_address:
+                check_address(api, registration)
+    except (BadConnection, Refused) as error:
+        raise BadInput(str(error)) from None
+
+
+def open_store_or_go_on() -> bool:
+    """Like `open_store`, but gives False if the database is away: a server waits for it while running."""
+    from django.db import OperationalError, connection
+
+    from portal.startup import NoStore, start
+
+    try:
+        start(create=True)
+    except OperationalError as error:
+        if connection.vendor == "sqlite":
+            raise BadInput(f"the embedded database cannot be opened: {error}") from None
+        log.warning("The database is away: %s", error)
+        return False
+    except NoStore as error:
+        raise BadInput(str(error)) from None
+    except OSError as error:
+        raise BadInput(f"the data folder cannot be opened: {error}") from None
+    connection.close()  # children must not share it
+    return True

@@ -1,0 +1,44 @@
+"""How every process logs: to standard error, as text or as one JSON object a line."""
+
+import logging
+import os
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+LEVELS = ("debug", "info", "warning", "error")
+FORMATS = ("text", "json")
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": record.getMessage().encode(errors="replace").decode(),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return orjson.dumps(entry).decode()
+
+
+def logging_config() -> dict[str, Any]:
+    """For `dictConfig`, from the twins of --log-level and --log-format."""
+    level = (os.environ.get("GATEHOUSE_LOG_LEVEL") or "warning").upper()
+    formatter = os.environ.get("GATEHOUSE_LOG_FORMAT") or "text"
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {
+            "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+            "json": {"()": JsonFormatter},
+        },
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": formatter}},
+        # Libraries stay at warnings: below that they print whole tasks and replies, Secrets included.
+        "root": {"handlers": ["stderr"], "level": "ERROR" if level == "ERROR" else "WARNING"},
+        "loggers": {name: {"level": level} for name in ("admission", "portal", "tasks")}
+        | {"django.request": {"level": "ERROR"}},
+    }

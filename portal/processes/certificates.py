@@ -1,0 +1,151 @@
+"""The webhook's certificate: made here under a CA of its own, or put there by someone else."""
+
+import ipaddress
+import logging
+import ssl
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from admission.errors import PolicyError
+from admission.release_copy import replace_file
+
+LIFETIME = timedelta(days=3650)
+RENEWAL = timedelta(days=365)
+"""A start with less than this left makes a new one."""
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+_PEM = serialization.Encoding.PEM
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class KeyPair:
+    certificate: Path
+    key: Path
+
+    @classmethod
+    def in_folder(cls, folder: Path, stem: str = "tls") -> "KeyPair":
+        return cls(folder / f"{stem}.crt", folder / f"{stem}.key")
+
+    def check(self) -> None:
+        """Raises OSError unless both files load and belong together."""
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, password="")
+
+
+def certificate_in(folder: Path, hosts: Iterable[str]) -> KeyPair:
+    """A certificate with no ca.key beside it is someone else's, such as cert-manager's, and is left alone."""
+    pair = KeyPair.in_folder(folder)
+    try:
+        if not pair.certificate.exists() or KeyPair.in_folder(folder, "ca").key.exists():
+            _keep_own(folder, hosts)
+        pair.check()
+    except OSError as error:
+        fix = "put a PEM certificate in tls.crt and its key in tls.key, or leave an empty folder to write in"
+        raise PolicyError(f"{folder} holds no usable certificate: {error.strerror}", fix=fix) from None
+    return pair
+
+
+def check_client_ca(path: Path) -> None:
+    try:
+        x509.load_pem_x509_certificates(path.read_bytes())
+    except ValueError:
+        fix = "give the CA that signed the apiserver's client certificate"
+        raise PolicyError(f"{path} holds no PEM certificate", place="--client-ca", fix=fix) from None
+
+
+def _keep_own(folder: Path, hosts: Iterable[str]) -> None:
+    """Makes only what is missing, damaged, about to expire or short of a name, so the CA stays."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    authority, server = KeyPair.in_folder(folder, "ca"), KeyPair.in_folder(folder)
+    if (issuer := _sound(authority)) is None:
+        if authority.certificate.exists():
+            log.warning("%s is damaged or about to expire, and is replaced", authority.certificate)
+        issuer = _make_authority(authority)
+    names = [_general_name(host) for host in dict.fromkeys((*LOOPBACK, *hosts))]
+    if not _serves(_sound(server), issuer, names):
+        _make_server(server, authority, issuer, names)
+
+
+def _sound(pair: KeyPair) -> x509.Certificate | None:
+    try:
+        pair.check()
+    except PermissionError:
+        raise
+    except OSError:
+        return None
+    certificate = x509.load_pem_x509_certificate(pair.certificate.read_bytes())
+    return certificate if certificate.not_valid_after_utc - datetime.now(UTC) > RENEWAL else None
+
+
+def _serves(leaf: x509.Certificate | None, issuer: x509.Certificate, names: list[x509.GeneralName]) -> bool:
+    if leaf is None:
+        return False
+    values = {type(extension.value): extension.value for extension in leaf.extensions}
+    covered = values.get(x509.SubjectAlternativeName, ())
+    return values.get(x509.AuthorityKeyIdentifier) == _key_of(issuer) and set(names) <= set(covered)
+
+
+def _make_authority(pair: KeyPair) -> x509.Certificate:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=Gatehouse CA")
+    signs_certificates = x509.KeyUsage(*[False] * 5, True, True, False, False)  # keyCertSign and cRLSign
+    builder = (
+        _builder(key, name, name)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(signs_certificates, critical=True)
+    )
+    certificate = builder.sign(key, hashes.SHA256())
+    _save(pair, certificate, key)
+    return certificate
+
+
+def _make_server(
+    pair: KeyPair, authority: KeyPair, issuer: x509.Certificate, names: list[x509.GeneralName]
+) -> None:
+    key = ec.generate_private_key(ec.SECP256R1())
+    builder = (
+        _builder(key, x509.Name.from_rfc4514_string("CN=Gatehouse webhook"), issuer.subject)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(_key_of(issuer), critical=False)
+    )
+    signer = serialization.load_pem_private_key(authority.key.read_bytes(), None)
+    _save(pair, builder.sign(signer, hashes.SHA256()), key)  # type: ignore[arg-type]
+
+
+def _key_of(issuer: x509.Certificate) -> x509.AuthorityKeyIdentifier:
+    return x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer.public_key())  # type: ignore[arg-type]
+
+
+def _builder(key: ec.EllipticCurvePrivateKey, name: x509.Name, issuer: x509.Name) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return x509.CertificateBuilder(
+        issuer_name=issuer,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - timedelta(hours=1),  # the apiserver's clock may be behind
+        not_valid_after=now + LIFETIME,
+    ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+
+
+def _save(pair: KeyPair, certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> None:
+    secret = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    replace_file(pair.key, secret)
+    replace_file(pair.certificate, certificate.public_bytes(_PEM), 0o644)
+
+
+def _general_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host.encode("idna").decode())

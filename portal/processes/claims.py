@@ -1,0 +1,101 @@
+"""What only one server may hold: a port, or a role on a data folder."""
+
+import fcntl
+import ipaddress
+import os
+import shutil
+import socket
+import time
+from dataclasses import dataclass
+
+from admission.datadir import DataDir
+from admission.errors import PolicyError
+
+LOCK_PATIENCE_SECONDS = 2
+"""The children of a killed server hold its lock, and its ports, until they notice."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
+
+    @property
+    def local(self) -> "Address":
+        """Where this machine reaches it."""
+        if not ipaddress.ip_address(self.host).is_unspecified:
+            return self
+        return Address("::1" if ":" in self.host else "127.0.0.1", self.port)
+
+    def is_listening(self) -> bool:
+        with socket.socket(self.family) as probe:
+            probe.settimeout(1)
+            return probe.connect_ex((self.local.host, self.port)) == 0
+
+
+def check_ports(addresses: dict[str, Address | None]) -> None:
+    """By flag. Granian binds with SO_REUSEPORT, and would silently share a port with another server."""
+    held = []
+    try:
+        for flag, address in addresses.items():
+            if address is None:
+                continue
+            probe = socket.socket(address.family)
+            held.append(probe)
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((address.host, address.port))
+                probe.listen()
+            except OSError as error:
+                cause = f"cannot listen on {address}: {error.strerror}"
+                raise PolicyError(cause, place=flag, fix="choose another port or address") from None
+    finally:
+        for probe in held:
+            probe.close()
+
+
+def claim(data: DataDir, role: str) -> None:
+    """Holds the role until this process and its children have ended."""
+    try:
+        data.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        data.run.mkdir(exist_ok=True)
+        lock = os.open(data.run / f"{role}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        cause = f"cannot write to {data.root}: {error.strerror}"
+        raise PolicyError(cause, place="--data-dir", fix="choose another folder") from None
+    end = time.monotonic() + LOCK_PATIENCE_SECONDS
+    while not _lock(lock):
+        if time.monotonic() > end:
+            owner = os.read(lock, 32).decode()
+            cause = f"another Gatehouse (process {owner}) already runs its {role} on {data.root}"
+            raise PolicyError(cause, place="--data-dir", fix="stop it, or choose another folder")
+        time.sleep(0.05)
+    os.ftruncate(lock, 0)
+    os.write(lock, str(os.getpid()).encode())
+
+
+def is_claimed(data: DataDir, role: str) -> bool:
+    with (data.run / f"{role}.lock").open("a") as lock:
+        return not _lock(lock.fileno())
+
+
+def claim_metrics(data: DataDir) -> None:
+    """Gives this command's processes an empty folder to count in. Call before importing prometheus_client."""
+    shutil.rmtree(data.workers, ignore_errors=True)
+    data.workers.mkdir()
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(data.workers)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,36 @@
+"""The portal's web server."""
+
+import secrets
+from functools import partial
+from importlib import import_module
+from wsgiref.types import WSGIApplication
+
+from portal.processes.claims import Address
+from portal.processes.http import serve_wsgi
+from portal.processes.supervisor import Child
+
+THREADS = 8
+FIRST_USER = "admin"
+
+
+def portal_child(address: Address, workers: int = 1) -> Child:
+    return Child("portal", partial(serve_wsgi, _load, address, workers=workers, blocking_threads=THREADS))
+
+
+def make_first_login() -> str | None:
+    """The password of a new administrator, or None if there are users already."""
+    from django.contrib.auth.models import User
+
+    from portal.store.installation import writing
+
+    with writing():
+        if User.objects.exists():
+            return None
+        password = secrets.token_hex(12)
+        User.objects.create_superuser(FIRST_USER, password=password)
+        return password
+
+
+def _load() -> WSGIApplication:
+    application: WSGIApplication = import_module("portal.wsgi").application
+    return application

@@ -1,0 +1,131 @@
+"""The webhook: granian's workers behind one TLS port, and the plain status port."""
+
+import os
+import threading
+import time
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from multiprocessing.util import Finalize
+from pathlib import Path
+from socketserver import ThreadingMixIn
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+from wsgiref.types import WSGIApplication
+
+from granian.constants import SSLProtocols
+
+from admission.cluster.connection import Connection
+from admission.datadir import DataDir
+from admission.spool.settings import LogSettings
+from admission.webhook.stopping import stop_marker
+from portal.processes import certificates
+from portal.processes.claims import Address
+from portal.processes.http import serve_wsgi
+from portal.processes.supervisor import Child, Supervisor
+
+QUIET_SHARE = 0.2
+"""The share of --drain-seconds that must pass without a call before the webhook counts as drained."""
+
+
+@dataclass(frozen=True, slots=True)
+class WebhookOptions:
+    address: Address
+    status_address: Address | None
+    workers: int
+    threads: int
+    tls_names: tuple[str, ...]
+    client_ca: Path | None
+    drain_seconds: float
+
+    @property
+    def ports(self) -> dict[str, Address | None]:
+        return {"--webhook-port": self.address, "--status-port": self.status_address}
+
+
+class Webhook:
+    def __init__(self, data: DataDir, options: WebhookOptions, connection: Connection, host: str) -> None:
+        """`host` is the name in the registration, if one is known."""
+        self._data, self._options, self._connection = data, options, connection
+        self.address = options.address
+        hosts = filter(None, (options.address.local.host, host, *options.tls_names))
+        self._pair = certificates.certificate_in(data.tls, hosts)
+        LogSettings.from_environment()  # a mistake in them should stop the start, not each worker
+        if options.client_ca:
+            certificates.check_client_ca(options.client_ca)
+        stop_marker(data).unlink(missing_ok=True)
+        self.child = Child("webhook", self._serve, grace=10)
+
+    def drain_and_stop(self, supervisor: Supervisor) -> None:
+        """Callers learn from /readyz and `Connection: close` to go elsewhere, and get time to do so."""
+        from admission.webhook.scrape import reviews_so_far
+
+        calls, changed = -1.0, 0.0
+
+        def is_quiet() -> bool:
+            nonlocal calls, changed
+            if (now := reviews_so_far()) != calls:
+                calls, changed = now, time.monotonic()
+            return time.monotonic() - changed >= self._options.drain_seconds * QUIET_SHARE
+
+        stop_marker(self._data).touch()
+        supervisor.wait(is_quiet, self._options.drain_seconds)
+        supervisor.stop(self.child)
+
+    def preload(self) -> None:
+        """What every worker needs, imported once."""
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "admission.webhook.settings")
+        import_module("admission.webhook.wsgi")
+
+    def _serve(self) -> None:
+        options = self._options
+        status = _StatusServer(options.status_address) if options.status_address else None
+        serve_wsgi(
+            partial(self._start_worker, status),
+            options.address,
+            workers=options.workers,
+            blocking_threads=options.threads,
+            ssl_cert=self._pair.certificate,
+            ssl_key=self._pair.key,
+            ssl_protocol_min=SSLProtocols.tls12,
+            ssl_ca=options.client_ca,
+            ssl_client_verify=options.client_ca is not None,
+        )
+
+    def _start_worker(self, status: "_StatusServer | None") -> WSGIApplication:
+        from admission.webhook.replica import Replica
+        from admission.webhook.wsgi import Application
+
+        replica = Replica(self._data, self._connection)
+        replica.start()
+        Finalize(None, replica.close, exitpriority=0)  # a forked worker skips atexit
+        application = Application(replica)
+        if status:
+            status.set_app(application.status_only)
+            threading.Thread(target=status.serve_beside, args=(self.address,), daemon=True).start()
+        return application
+
+
+class _QuietHandler(WSGIRequestHandler):
+    timeout = 10
+
+    def log_message(self, *_: object) -> None:
+        """Probes come every few seconds."""
+
+
+class _StatusServer(ThreadingMixIn, WSGIServer):
+    """The workers share its socket, so an answer here shows that one of them is alive."""
+
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, address: Address) -> None:
+        self.address_family = address.family
+        super().__init__((address.host, address.port), _QuietHandler)
+
+    def serve_beside(self, webhook: Address) -> None:
+        while not webhook.is_listening():
+            time.sleep(0.05)
+        self.serve_forever(poll_interval=60)
+
+    def handle_error(self, *_: object) -> None:
+        """A prober that hangs up is no news."""

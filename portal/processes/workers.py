@@ -1,0 +1,71 @@
+"""Celery workers, and the scheduler that feeds them."""
+
+import os
+import signal
+import socket
+from functools import partial
+from importlib import import_module
+
+from celery.worker import state
+from django import db
+
+from admission.cluster.connection import Connection
+from portal.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
+from portal.jobs.runner import start_job
+from portal.jobs.scheduler import tick
+from portal.processes.repeating import on_termination, repeat
+from portal.processes.supervisor import Child
+from portal.store.installation import remember_hosts
+
+TICK_SECONDS = 1
+SLOW_NICENESS = 10
+
+
+def load_tasks() -> None:
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks are for development, and import every page
+    import_module("tasks.app").app.loader.import_default_modules()
+    import_module("celery.worker.consumer")
+
+
+def announce(connection: Connection) -> None:
+    """Tells the store what this server may reach, and has the registration brought up to date."""
+    remember_hosts(connection)
+    if connection.has_cluster:
+        start_job("register")
+    db.connection.close()  # children must not share it; Redis's client notices a fork by itself
+
+
+def consumer_children(quick: int, slow: int) -> list[Child]:
+    """Each runs one task at a time from one queue, so slow jobs can never take a quick one's place.
+
+    A job that outlasts the grace period is killed, and goes on from its checkpoint in another worker.
+    """
+    queues = [(f"quick-{n + 1}", QUICK_QUEUE) for n in range(quick)]
+    queues += [(f"slow-{n + 1}", SLOW_QUEUE) for n in range(slow)]
+    return [Child(name, partial(_consume, name, queue), grace=3) for name, queue in queues]
+
+
+def scheduler_child() -> Child:
+    return Child("scheduler", lambda: repeat("The scheduler", tick, TICK_SECONDS, on_termination()))
+
+
+def _consume(name: str, queue: str) -> None:
+    if queue == SLOW_QUEUE:
+        os.nice(SLOW_NICENESS)  # a scan must not slow the webhook on the same machine
+    signal.signal(signal.SIGTERM, _stop_when_idle)
+    # The worker without its command line, which would take over logging and print to standard output.
+    celery_app().WorkController(
+        hostname=f"{name}@{socket.gethostname()}",
+        queues=[queue],
+        pool_cls="solo",
+        concurrency=1,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def _stop_when_idle(*_: object) -> None:
+    state.should_stop = 0
+    if not state.active_requests:
+        os._exit(0)  # Celery would first sit out its polling, and the broker may lose any message anyway
