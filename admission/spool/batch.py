@@ -13,6 +13,7 @@ import orjson
 
 from admission.limits import MIB
 from admission.spool import segments
+from admission.spool.drops import DROPPED
 from admission.spool.record import DECISION, Finding, Gap, Loss, Summary, id_time, pieces_of
 
 FORMAT = 1
@@ -155,7 +156,11 @@ def _require_format(version: int) -> None:
 
 def _set_aside(path: Path, lines: list[bytes]) -> None:
     folder = path.parent / "damaged"
-    with suppress(OSError):  # they are counted all the same
+    if not (folder / path.name).exists():  # or the segment is being sent again
+        DROPPED.labels(Loss.DAMAGED, "denied" if path.suffix == segments.DENIED else "allowed").inc(
+            len(lines)
+        )
+    with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
         (folder / path.name).write_bytes(b"\n".join(lines)[:SET_ASIDE_BYTES])
         for old in sorted(folder.iterdir())[:-SET_ASIDE_FILES]:

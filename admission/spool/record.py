@@ -113,19 +113,23 @@ def decision_line(decision: Decision, redacted: Redacted) -> bytes:
         "notes": list(notes.items()),
         "cuts": cuts,
     }
-    return _line(DECISION, _dumps(tuple(_summary(decision, notes))), _dumps(detail), *bodies)
+    return _line(DECISION, json_bytes(tuple(_summary(decision, notes))), json_bytes(detail), *bodies)
 
 
 def refusal_line(decision_id: str, uid: str, phase: Phase, release: int, message: str) -> bytes:
     """For a call that was refused before it was parsed."""
     summary = Summary(decision_id, uid, phase, release, allowed=False, message=message)
-    detail = {"request": None, "redacted": [], "patch": [], "patch_redacted": False, "facts": {}}
-    no_results = {"results": [], "times": [], "notes": [], "cuts": []}
-    return _line(DECISION, _dumps(tuple(summary)), _dumps(detail | no_results))
+    detail: JsonObject = {"request": None, "redacted": [], "patch": [], "patch_redacted": False, "facts": {}}
+    no_results: JsonObject = {"results": [], "times": [], "notes": [], "cuts": []}
+    return _line(DECISION, json_bytes(tuple(summary)), json_bytes(detail | no_results))
+
+
+def is_uneventful(decision: Decision) -> bool:
+    return not any(any(_what_happened(result)) for result in decision.results)
 
 
 def gap_line(gap: Gap) -> bytes:
-    return _line(GAP, _dumps(tuple(gap)))
+    return _line(GAP, json_bytes(tuple(gap)))
 
 
 def pieces_of(line: bytes) -> list[bytes] | None:
@@ -155,7 +159,7 @@ def _line(*pieces: bytes) -> bytes:
     return b"\n%08x\t%b\n" % (zlib.crc32(rest), rest)
 
 
-def _dumps(value: Json) -> bytes:
+def json_bytes(value: Json) -> bytes:
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
@@ -171,7 +175,7 @@ def _cut(mapping: JsonObject, path: Path, cuts: list[Path], bodies: list[bytes])
     """Moves the large values to `bodies`. An object's `spec` often repeats where its `metadata` does not."""
     kept = mapping.copy()
     for key, value in mapping.items():
-        if len(text := _dumps(value)) >= MIN_BODY_BYTES:
+        if len(text := json_bytes(value)) >= MIN_BODY_BYTES:
             kept[key] = None
             cuts.append((*path, key))
             bodies.append(text)
@@ -181,7 +185,7 @@ def _cut(mapping: JsonObject, path: Path, cuts: list[Path], bodies: list[bytes])
 @lru_cache(maxsize=1024)
 def _outline(rows: tuple[tuple[Step, Rule, Mode, Status], ...]) -> bytes:
     """The part of a trace that is the same for most requests."""
-    return _dumps(
+    return json_bytes(
         [
             {
                 "step": step.name,

@@ -17,7 +17,7 @@ from admission.review import Phase, Route
 from admission.rule import Mode
 from admission.spool.settings import SecretPath
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, without
-from admission.wildcard import wildcard_match
+from admission.wildcard import has_wildcard, wildcard_match
 
 MASK = "[redacted]"
 
@@ -63,11 +63,12 @@ class Redactor:
         if secret_queries and review.phase is Phase.MUTATE:
             copies = copies or any(r.read_secret and r.mode is Mode.ENFORCE for r in decision.results)
         for field in ("object", "oldObject"):
-            if obj := request.get(field):
-                found = [()] if copies else self._places(obj, route.kind)
-                if found:
-                    request = request | {field: _masked(obj, found) if not copies else _name_only(obj)}
-                    paths += [(field, *path) for path in found]
+            if (obj := request.get(field)) and copies:
+                request = request | {field: _name_only(obj)}
+                paths.append((field,))
+            elif obj and (found := self._places(obj, route.kind)):
+                request = request | {field: _masked(obj, found)}
+                paths += [(field, *path) for path in found]
         sensitive = bool(paths) or route.kind.lower() in _BUILT_IN or self._mutated_into_one(decision)
         if "extra" in (user := review.user):
             request = request | {"userInfo": without(user, "extra")}
@@ -91,8 +92,10 @@ class Redactor:
         if not patterns:
             return []
         found = [path for pattern in patterns for path in _matches(obj, pattern, ())]
-        # The copy may hold a value that the object itself has lost.
-        found += [path for pattern in _COPIES for path in _matches(obj, pattern, ())]
+        copies = [path for pattern in _COPIES for path in _matches(obj, pattern, ())]
+        # A copy may also hold a value that the object itself has lost.
+        if found or kind.lower() in _BUILT_IN or _may_hold(dig(obj, "metadata", "annotations"), patterns):
+            found += copies
         places = set(found)
         return [p for p in dict.fromkeys(found) if not any(p[:end] in places for end in range(1, len(p)))]
 
@@ -136,6 +139,16 @@ def _may_read_secrets(read: Read) -> bool:
     in_core = read.api_version in ("v1", "*")
     named = (read.resource or read.kind).lower()
     return in_core and named in ("secrets", "secret", "*", "serviceaccounts/token")
+
+
+def _may_hold(annotations: Json, patterns: Patterns) -> bool:
+    """Whether a copy among these annotations names every key of some pattern."""
+    text = str(annotations)
+    return any(all(f'"{key}"' in text for key in pattern if _is_plain(key)) for pattern in patterns)
+
+
+def _is_plain(segment: str) -> bool:
+    return not has_wildcard(segment) and not segment.isdigit()
 
 
 def _matches(value: Json, pattern: tuple[str, ...], path: Path) -> Iterator[Path]:

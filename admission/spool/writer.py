@@ -15,10 +15,9 @@ from admission.decision import Decision, new_decision_id
 from admission.limits import MIB
 from admission.release import Release
 from admission.review import Phase
-from admission.rule import Status
 from admission.spool import segments
 from admission.spool.drops import DROPPED, Drops
-from admission.spool.record import Loss, decision_line, refusal_line
+from admission.spool.record import Loss, decision_line, is_uneventful, refusal_line
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 
@@ -68,7 +67,7 @@ class SpoolWriter:
         Secret's value into the object during another call.
         """
         skip = self._settings.skip
-        if skip and any(rule.matches(decision.review) for rule in skip) and _is_uneventful(decision):
+        if skip and any(rule.matches(decision.review) for rule in skip) and is_uneventful(decision):
             SKIPPED.inc()
             return
         try:
@@ -156,10 +155,3 @@ class SpoolWriter:
         with self._lock:
             self._room, self._shortage = room, shortage
         self._next_measuring = time.monotonic() + len(sizes) // FILES_MEASURED_A_SECOND
-
-
-def _is_uneventful(decision: Decision) -> bool:
-    return not decision.notable and all(
-        result.status in (Status.PASS, Status.SKIP) and not result.patch and not result.lifted_by
-        for result in decision.results
-    )

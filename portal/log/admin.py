@@ -1,0 +1,133 @@
+"""The log in the admin: a search with its filters in the URL, a page for each decision, and the gaps."""
+
+import json
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Sum
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils import timezone
+
+from admission.values import Json, JsonObject, format_path
+from portal.log import export
+from portal.log.models import Decision, Gap
+from portal.log.records import load_records
+from portal.log.search import Search, SearchForm
+from portal.read_only import ReadOnlyAdmin
+
+PAGE_SIZE = 50
+SHOWN_CHARACTERS = 200_000
+RECENT_GAPS = timedelta(days=7)
+
+
+class _ListForm(SearchForm):
+    before = forms.UUIDField(required=False, widget=forms.HiddenInput)
+    after = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        for field in self.fields.values():
+            field.widget.attrs["placeholder"] = field.help_text
+
+
+@admin.register(Decision)
+class DecisionAdmin(ReadOnlyAdmin):
+    """Django's own list counts rows and pages by offset, which is too slow at this size.
+
+    Every page starts from `get_queryset`.
+    """
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
+        self._require_viewer(request)
+        form = _ListForm(request.GET)
+        context: dict[str, Any] = {"form": form, "gaps": _recent_gaps()}
+        if form.is_valid():
+            search = form.search(self.get_queryset(request).defer("detail"))
+            if (format_name := request.GET.get("download", "")) in export.MEDIA_TYPES:
+                return _download(search, format_name)
+            context |= _one_page(search, form.cleaned_data["before"], form.cleaned_data["after"])
+            if form.cleaned_data["id"] and context["decisions"]:
+                return redirect("admin:log_decision_change", context["decisions"][0].id.hex)
+        return self._page(request, "decisions", "Decisions", context)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        self._require_viewer(request)
+        decision = self.get_object(request, object_id)
+        if not (found := list(load_records([decision] if decision else []))):
+            raise Http404("There is no such decision")
+        decision, record = found[0]
+        if "download" in request.GET:
+            body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
+            return HttpResponse(body, headers=_attachment(f"{decision}.json", "application/json"))
+        return self._page(
+            request, "decision", f"Decision {decision}", {"decision": decision, **_shown(record)}
+        )
+
+    def _require_viewer(self, request: HttpRequest) -> None:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+
+    def _page(self, request: HttpRequest, name: str, title: str, context: dict[str, Any]) -> HttpResponse:
+        common = self.admin_site.each_context(request) | {"title": title, "opts": self.opts}
+        return TemplateResponse(request, f"log/{name}.html", common | context)
+
+
+@admin.register(Gap)
+class GapAdmin(ReadOnlyAdmin):
+    list_display = ("reason", "first", "last", "allowed", "denied", "source")
+    list_filter = ("reason",)
+
+
+def _one_page(search: Search, before: UUID | None, after: UUID | None) -> dict[str, Any]:
+    """Newest first. One more than fits is read, to learn whether another page follows."""
+    found = list(search.page(PAGE_SIZE + 1, newest_first=not after, beyond=after or before))
+    more, decisions = len(found) > PAGE_SIZE, found[:PAGE_SIZE]
+    if after:
+        decisions.reverse()
+    has_newer, has_older = (more, True) if after else (bool(before), more)
+    return {
+        "decisions": decisions,
+        "newer": decisions and has_newer and decisions[0].id.hex,
+        "older": decisions and has_older and decisions[-1].id.hex,
+    }
+
+
+def _recent_gaps() -> dict[str, int | None]:
+    recent = Gap.objects.filter(last__gte=timezone.now() - RECENT_GAPS).exclude(reason=Gap.TRIMMED)
+    return recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
+
+
+def _download(search: Search, format_name: str) -> StreamingHttpResponse:
+    headers = _attachment(f"decisions.{format_name}", export.MEDIA_TYPES[format_name])
+    lines = export.encode(export.rows(search), format_name)
+    # The server pays for each piece that it sends.
+    return StreamingHttpResponse(iter(lambda: b"".join(islice(lines, 500)), b""), headers=headers)
+
+
+def _attachment(name: str, media_type: str) -> dict[str, str]:
+    return {"Content-Type": media_type, "Content-Disposition": f'attachment; filename="{name}"'}
+
+
+def _shown(record: JsonObject) -> dict[str, Any]:
+    return {
+        "results": [result | {"patch": _pretty(result.get("patch"))} for result in record["results"]],
+        "patch": _pretty(record["patch"]),
+        "patch_redacted": record["patch_redacted"],
+        "facts": [(key, _pretty(fact)) for key, fact in record["facts"].items()],
+        "review": _pretty(record["request"]),
+        "redacted": [format_path(tuple(path)) for path in record["redacted"]],
+    }
+
+
+def _pretty(value: Json) -> str:
+    text = json.dumps(value, indent=2, ensure_ascii=False) if value else ""
+    return (
+        text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}\n... download it for the rest"
+    )

@@ -1,0 +1,224 @@
+"""Lost messages, damaged files, and a full spool or disk."""
+
+import errno
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from prometheus_client import REGISTRY
+
+from admission.spool import segments
+from portal import broker
+from portal.log import shipping, storing
+from portal.log.models import Decision, Gap, HourlyCalls, Receipt
+from portal.log.shipping import Shipper
+from tests.support.engine import pod
+
+BULKY = {"hostname": "x" * 4000}
+
+
+def gaps():
+    return sorted(Gap.objects.values_list("reason", "allowed", "denied"))
+
+
+def dropped(reason, verdict):
+    labels = {"reason": reason, "verdict": verdict}
+    return REGISTRY.get_sample_value("gatehouse_spool_dropped_total", labels) or 0
+
+
+def pass_time(log, seconds, work=True):
+    for _ in range(seconds):
+        log.now += 1
+        log.shipper.step()
+        if work:
+            log.work()
+
+
+def test_a_segment_leaves_only_when_it_is_stored(log):
+    log.add()
+    log.shipper.step()
+    assert log.queue == []  # it is still being written
+    log.writer.upkeep()
+    log.shipper.step()
+    log.shipper.step()
+    assert (len(log.queue), len(log.segments())) == (1, 1)
+    log.work()
+    assert log.shipper.drain(0)
+    assert (Decision.objects.count(), log.segments()) == (1, [])
+
+
+@pytest.mark.parametrize("receipts_expired", [False, True])
+def test_storing_twice_changes_nothing(log, receipts_expired):
+    log.add()
+    log.writer.upkeep()
+    log.shipper.step()
+    log.work()
+    if receipts_expired:
+        Receipt.objects.all().delete()
+    log.shipper = Shipper(log.folder)  # as after a crash
+    log.flush()
+    assert (Decision.objects.count(), HourlyCalls.objects.get().count, log.segments()) == (1, 1, [])
+
+
+def test_a_lost_message_is_sent_again(log):
+    log.add()
+    log.writer.upkeep()
+    log.shipper.step()
+    log.queue.clear()
+    pass_time(log, 4)
+    assert (Decision.objects.count(), log.segments()) == (1, [])
+
+
+@pytest.mark.parametrize("broker_restarts", [False, True])
+def test_absent_workers_do_not_fill_the_broker(log, broker_restarts):
+    for _ in range(100):
+        log.add(pod(spec=BULKY))
+        log.writer.upkeep()
+        pass_time(log, 1, work=False)
+    assert sum(len(message) > 300 for message in log.queue) == shipping.BATCHES_IN_FLIGHT
+    if broker_restarts:
+        log.queue.clear()
+    pass_time(log, 8)
+    assert (Decision.objects.count(), log.segments()) == (100, [])
+
+
+def test_the_broker_is_away(log, monkeypatch, caplog):
+    def refuse(*_):
+        raise ConnectionError("refused")
+
+    log.add()
+    log.writer.upkeep()
+    with monkeypatch.context() as patch:
+        patch.setattr(broker, "send", refuse)
+        pass_time(log, 5)
+        assert not log.shipper.drain(0)
+    assert caplog.messages == ["Decisions wait in the spool: ConnectionError: refused"]
+    pass_time(log, 2)
+    assert Decision.objects.count() == 1
+
+
+def test_a_batch_that_the_workers_fail_on_does_not_block_the_rest(log):
+    for name in ("poison", "a", "b"):
+        log.add(pod(name))
+        log.writer.upkeep()
+    for _ in range(20):
+        pass_time(log, 1, work=False)
+        log.queue = [message for message in log.queue if "poison" not in message]
+        log.work()
+    assert sorted(Decision.objects.values_list("name", flat=True)) == ["a", "b"]
+    assert len(log.segments()) == 1
+
+
+def flipped(data, position):
+    return data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]
+
+
+DAMAGE = {  # name: (what happens to a segment of three records, the survivors)
+    "half written": (lambda data: data[:-100], ["a", "b"]),
+    "a flipped bit": (lambda data: flipped(data, len(data) // 2), ["a", "c"]),
+    "a flipped newline": (lambda data: flipped(data, data.index(b"\n\n")), ["b", "c"]),
+    "zeros at the end": (lambda data: data + bytes(4096), ["a", "b", "c"]),
+    "noise in front": (lambda data: b"\xff\xfe\t\t" + data, ["a", "b", "c"]),
+}
+
+
+@pytest.mark.parametrize("damage, survivors", DAMAGE.values(), ids=list(DAMAGE))
+def test_a_damaged_record_is_set_aside_and_counted(log, damage, survivors):
+    before = dropped("damaged", "allowed")
+    for name in "abc":
+        log.add(pod(name))
+    log.writer.upkeep()
+    (segment,) = log.segments()
+    segment.write_bytes(damage(segment.read_bytes()))
+    assert sorted(row["name"] for row in log.rows()) == survivors
+    assert (gaps(), dropped("damaged", "allowed") - before) == ([("damaged", 1, 0)], 1)
+    assert (log.folder / "damaged" / segment.name).stat().st_size
+    assert log.segments() == []
+
+
+def test_strangers_and_leftovers_in_the_folder(log):
+    (log.folder / "notes.allowed").write_text("not ours")
+    path, descriptor = segments.create(log.folder, segments.DENIED)
+    os.close(descriptor)
+    os.utime(path, (0, 0))
+    log.add()
+    assert len(log.rows()) == 1
+    assert ([path.name for path in log.segments()], gaps()) == (["notes.allowed"], [])
+
+
+def test_a_full_spool_gives_up_allowed_decisions_for_denials(new_log):
+    log = new_log(SPOOL_SIZE="400Ki")
+    before = dropped("spool_full", "allowed")
+    for name, count in (("web", 120), ("bad", 40)):
+        for number in range(count):
+            log.add(pod(name, spec=BULKY))
+            if number % 5 == 4:
+                log.writer.upkeep()
+            assert sum(path.stat().st_size for path in log.segments()) <= 400 * 1024
+    log.flush()
+    log.flush()
+    kept = Decision.objects.filter(allowed=True).count()
+    assert 0 < kept < 50
+    assert Decision.objects.filter(allowed=False).count() == 40
+    assert (gaps(), dropped("spool_full", "allowed") - before) == (
+        [("spool_full", 120 - kept, 0)],
+        120 - kept,
+    )
+    assert log.row(log.add())["allowed"]
+
+
+def test_a_spool_full_of_denials_counts_them_too(new_log):
+    log = new_log(SPOOL_SIZE="64Ki")
+    for _ in range(30):
+        log.add(pod("bad", spec=BULKY))
+    assert gaps() == []
+    kept = len(log.rows())
+    assert 0 < kept < 30
+    assert gaps() == [("spool_full", 0, 30 - kept)]
+
+
+def test_a_segment_on_its_way_is_stored_or_counted_but_not_both(log):
+    for _ in range(3):
+        log.add()
+    log.writer.upkeep()
+    log.shipper.step()
+    assert segments.evict(log.segments()[0], "spool_full") == 3
+    Shipper(log.folder).step()
+    assert [storing.store(message) for message in log.queue] == [3, 0]
+    assert gaps() == []
+
+
+def test_a_nearly_full_disk_is_kept_for_denials(log, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1_000_000))
+    log.writer.upkeep()
+    log.add(pod("web"))
+    log.add(pod("bad"))
+    assert ([row["name"] for row in log.rows()], gaps()) == (["bad"], [("disk_full", 1, 0)])
+
+
+def test_drops_on_a_full_disk_are_counted_even_if_the_process_dies(log, monkeypatch):
+    pwrite = os.pwrite
+
+    def within_the_last_block(descriptor, data, offset):
+        room = -os.fstat(descriptor).st_size // 4096 * -4096 - offset
+        if room <= 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return pwrite(descriptor, data[:room], offset)
+
+    log.add(pod("before"))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "pwrite", within_the_last_block)
+        log.add(pod("cut-short", spec=BULKY))
+        log.add(pod("bad"))
+    log.add(pod("after"))
+    # A copy of the folder is what a killed process leaves: the same bytes and no locks.
+    log.shipper = Shipper(shutil.copytree(log.folder, log.folder.with_name("left")))
+    assert sorted(row["name"] for row in log.rows()) == ["after", "before"]
+    assert gaps() == [("disk_full", 1, 1)]
+
+
+def test_a_spool_that_is_deleted_comes_back(log):
+    shutil.rmtree(log.folder)
+    log.writer.upkeep()
+    assert log.row(log.add())["allowed"]

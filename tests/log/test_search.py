@@ -1,0 +1,186 @@
+"""The search, through the command and the admin."""
+
+import csv
+import html
+import io
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from click.testing import CliRunner
+from django.contrib.auth.models import Permission, User
+from django.utils import timezone
+
+from admission.reply import denial_message
+from admission.review import Phase
+from admission.rule import Mode, Violation, failed
+from portal.cli import main
+from portal.cli.commands import decisions as command_module
+from portal.log import admin, export
+from portal.log.models import Decision, Gap
+from portal.log.search import SearchForm
+from tests.log.rig import changed, refuse_bad, release, step
+from tests.support.engine import pod
+
+LIST = "/admin/log/decision/"
+NASTY = "<script>alert(1)</script>"
+
+
+@pytest.fixture
+def filled(log):
+    def at(hours):
+        return timezone.now() - timedelta(hours=hours)
+
+    label = step("label", lambda review, _: changed(review, ("metadata", "labels", "a"), "b"), Phase.MUTATE)
+    log.add(pod("ancient"), at=datetime(2024, 3, 1, 12, tzinfo=UTC))
+    log.add(pod("web-1", "a"), at=at(7), userInfo={"username": "dev"}, operation="DELETE")
+    log.add(pod("bad", "a"), at=at(6))
+    log.add(pod("", generateName="web-"), release(label, number=2), Phase.MUTATE, at=at(5))
+    log.add(pod("bad-warned"), release(step("soft", refuse_bad, mode=Mode.WARN)), at=at(4))
+    log.add(pod("bad-audited"), release(step("soft", refuse_bad, mode=Mode.AUDIT)), at=at(3))
+    log.add(pod("crash") | {"kind": "Service"}, release(step("broken", lambda *_: 1 / 0)), at=at(1))
+    log.flush()
+    return log
+
+
+@pytest.fixture
+def decisions(monkeypatch, tmp_path):
+    monkeypatch.setattr(command_module, "open_store", lambda: None)
+    monkeypatch.setenv("GATEHOUSE_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("GATEHOUSE_NAMESPACE", "gatehouse")
+    return lambda *flags: CliRunner().invoke(main, ["decisions", *flags])
+
+
+def table(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def listed(response):
+    return [decision.name for decision in response.context["decisions"]]
+
+
+FILTERS = [
+    ({}, ["ancient", "web-1", "bad", "", "bad-warned", "bad-audited", "crash"]),
+    ({"since": "3h30m"}, ["bad-audited", "crash"]),
+    ({"since": "1d", "until": "390m"}, ["web-1"]),
+    ({"since": "2024-03-01T12:00", "until": "2024-03-02"}, ["ancient"]),
+    ({"until": "2024-03-01T13:00:00+01:00"}, []),
+    ({"since": "0001-01-01", "namespace": "a"}, ["web-1", "bad"]),
+    ({"kind": "Service"}, ["crash"]),
+    ({"name": "bad"}, ["bad"]),
+    ({"name": "web-*"}, ["web-1", ""]),
+    ({"name": "%*"}, []),
+    ({"user": "dev"}, ["web-1"]),
+    ({"policy": "soft"}, ["bad-warned", "bad-audited"]),
+    ({"policy": "soft", "since": "210m"}, ["bad-audited"]),
+    ({"policy": "label"}, [""]),
+    ({"result": "allowed", "namespace": "a"}, ["web-1"]),
+    ({"result": "denied"}, ["bad", "crash"]),
+    ({"result": "patched"}, [""]),
+    ({"result": "warned"}, ["bad-warned"]),
+    ({"result": "audited"}, ["bad-audited"]),
+    ({"result": "error"}, ["crash"]),
+    ({"release": "2"}, [""]),
+    ({"release": "0"}, []),
+    ({"phase": "mutate"}, [""]),
+    ({"operation": "DELETE"}, ["web-1"]),
+]
+
+
+def test_filters(filled, decisions, admin_client, monkeypatch):
+    monkeypatch.setattr(export, "_PAGE", 1)
+    for filters, names in FILTERS:
+        printed = decisions("--format=csv", *(f"--{name}={value}" for name, value in filters.items()))
+        assert [row["name"] for row in table(printed.stdout)] == names, filters
+        assert listed(admin_client.get(LIST, filters)) == names[::-1], filters
+    assert set(command_module.FILTERS) == set(SearchForm.base_fields)
+
+
+@pytest.mark.parametrize("filters", ["namespace", "kind", "name", "user", "release", "policy", "result"])
+def test_a_page_needs_neither_a_scan_nor_a_sort(db, filters):
+    form = SearchForm({filters: "denied" if filters == "result" else "1", "since": "1d"})
+    assert form.is_valid()
+    plan = form.search(Decision.objects.all()).page(50, newest_first=True).explain()
+    assert re.search(rf"INDEX log_(decision_{filters}|decision_denied|mention_step)", plan), plan
+    assert "TEMP B-TREE" not in plan
+
+
+def test_order_and_limit(filled, decisions):
+    printed = decisions("--format=csv", "--newest-first", "--limit=2")
+    assert [row["name"] for row in table(printed.stdout)] == ["crash", "bad-audited"]
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        (["--since=01/02/2026"], "--since '01/02/2026': Give an age such as 2h or 7d, or a time such as 2026-01-31T09:00."),
+        (["--since=1h", "--until=2h"], "--until '2h': This is before the start of the period."),
+        (["--id=abc"], "--id 'abc': A decision's id has 32 hexadecimal digits."),
+        (["--result=bad"], "--result 'bad': Choose one of: allowed, denied, patched, warned, audited, error."),
+        (["--full", "--format=csv"], "a record does not fit in a table; use --full with --format jsonl"),
+    ],
+)  # fmt: skip
+def test_bad_flags(db, decisions, flags, message):
+    printed = decisions(*flags)
+    assert (printed.exit_code, printed.stderr) == (2, f"Error: {message}\n")
+
+
+def test_text_stays_text(log, decisions, admin_client):
+    rules = release(step("s", lambda *_: failed(Violation(NASTY, NASTY, NASTY))))
+    decision = log.add(pod("=1+1", '\t@a,"b"\n'), rules, userInfo={"username": NASTY})
+    log.flush()
+    download = b"".join(admin_client.get(LIST, {"download": "csv"}).streaming_content).decode()
+    for text in (decisions("--format=csv").stdout, download):
+        assert [(row["name"], row["namespace"]) for row in table(text)] == [("'=1+1", '\'\t@a,"b"\n')]
+    for url in (LIST, f"{LIST}?since={NASTY}", f"{LIST}{decision.id}/change/"):
+        page = admin_client.get(url).text
+        assert NASTY not in page
+        assert html.escape(NASTY) in page
+
+
+@pytest.mark.parametrize("filters", ["", "?policy=no-bad"])
+def test_paging_there_and_back(log, admin_client, monkeypatch, filters):
+    def follow(response, relation):
+        link = re.search(rf'rel="{relation}" href="([^"]+)"', response.text)
+        return link and admin_client.get(LIST + html.unescape(link[1]))
+
+    monkeypatch.setattr(admin, "PAGE_SIZE", 2)
+    for number in range(5):
+        log.add(pod(f"bad{number}"), at=timezone.now() - timedelta(minutes=number))
+    log.flush()
+    pages = [admin_client.get(LIST + filters)]
+    for relation in ("next", "prev"):
+        while page := follow(pages[-1], relation):
+            pages.append(page)
+    first, second = ["bad0", "bad1"], ["bad2", "bad3"]
+    assert list(map(listed, pages)) == [first, second, ["bad4"], second, first]
+
+
+def test_kubectl_s_message_leads_to_its_decision(log, admin_client):
+    decision = log.add(pod("bad"), release(step("s", lambda *_: failed(Violation(f"no {'f' * 32}")))))
+    row = log.row(decision)
+    page = admin_client.get(LIST, {"id": f"Error from server: {denial_message(decision)}"}, follow=True)
+    assert page.redirect_chain == [(f"{LIST}{decision.id}/change/", 302)]
+    assert "nginx:1.27" in page.text
+    assert admin_client.get(f"{LIST}{decision.id}/change/?download").json() == row
+    assert "No decision matches" in admin_client.get(LIST, {"id": "0" * 32}).text
+    assert [admin_client.get(f"{LIST}{other}/change/").status_code for other in ("0" * 32, "x")] == [404, 404]
+
+
+def test_gaps_are_shown(db, admin_client):
+    now = timezone.now()
+    Gap.objects.create(reason="spool_full", source="webhook-0", first=now, last=now, allowed=12, denied=0)
+    assert "lacks 12 allowed and 0 denied decisions" in admin_client.get(LIST).text
+    assert "The spool was full" in admin_client.get("/admin/log/gap/").text
+
+
+def test_reading_takes_a_permission(log, client):
+    decision = log.add()
+    log.flush()
+    urls = (LIST, f"{LIST}?download=jsonl", f"{LIST}{decision.id}/change/")
+    assert {client.get(url).status_code for url in urls} == {302}
+    client.force_login(user := User.objects.create(username="dev", is_staff=True))
+    assert {client.get(url).status_code for url in urls} == {403}
+    user.user_permissions.add(Permission.objects.get(codename="view_decision"))
+    assert {client.get(url).status_code for url in urls} == {200}
+    assert client.post(f"{LIST}{decision.id}/delete/", {"post": "yes"}).status_code == 403
