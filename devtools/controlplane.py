@@ -73,13 +73,21 @@ class ControlPlane(Server):
         return result
 
     def request(
-        self, method: str, path: str, body: Any = None, *, user: str = "admin", content_type: str = ""
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        user: str = "admin",
+        content_type: str = "",
+        headers: dict[str, str] | None = None,
     ) -> Reply:
         """One HTTP call, much quicker than kubectl. A PATCH is a merge patch unless told otherwise."""
         usual_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {
             "Authorization": f"Bearer {self._tokens[user]}",
             "Content-Type": content_type or usual_type,
+            **(headers or {}),
         }
         response = self._client.request(method, path, json=body, headers=headers)
         is_json = response.headers.get("Content-Type", "").startswith("application/json")

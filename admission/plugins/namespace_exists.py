@@ -1,9 +1,12 @@
 """Refuses, with 404, any change in a namespace that does not exist. A terminating one passes.
 
-Unlike NamespaceLifecycle, it also refuses deletions and access reviews.
+Unlike NamespaceLifecycle, it also refuses deletions.
 
-The rules are upstream's. The apiserver gives that 404 itself, before it calls Gatehouse, while its own
-NamespaceLifecycle is on or the registration has a namespace selector.
+Differences from upstream:
+
+- The apiserver gives that 404 itself, before it calls Gatehouse, while its own NamespaceLifecycle is on or
+  the registration leaves out any namespace, as it does by default.
+- Access reviews are outside the registration, so one in a missing namespace passes.
 """
 
 from collections.abc import Iterator

@@ -11,6 +11,7 @@ Differences from upstream:
 
 - `limitSecretReferences` is OpenShift's setting.
 - The limit also covers Secrets in projected volumes and those of volume drivers.
+- An ephemeral container is refused with 403, not 500.
 - It does not wait for a new namespace's `default` account to appear: the Pod is refused at once.
 """
 

@@ -1,0 +1,48 @@
+"""The same requests, to kube-apiserver's own plugins and to ours. cases.py says how to add some."""
+
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+
+from admission.catalogue import catalogue
+from tests.plugins_live.pair import APISERVER_ORDER, Pair, comparable, home_of
+
+TABLES = [
+    table
+    for file in sorted(Path(__file__).with_name("tables").glob("*.py"))
+    for table in importlib.import_module(f"tests.plugins_live.tables.{file.stem}").TABLES
+]
+CASES = [
+    pytest.param(table, title, id=f"{table.plugin}: {title}")
+    for table in sorted(TABLES, key=lambda table: table.alone)
+    for title in table.cases
+]
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory, new_control_plane, new_gatehouse):
+    return Pair(TABLES, tmp_path_factory.mktemp("plugins"), new_control_plane, new_gatehouse)
+
+
+def test_every_plugin_that_the_apiserver_has_is_compared():
+    assert sorted(table.plugin for table in TABLES) == sorted(catalogue().keys() & APISERVER_ORDER)
+
+
+@pytest.mark.parametrize("table, title", CASES)
+def test_same_verdict_and_object(pair, table, title):
+    pair.switch_to(table)
+    home = home_of(table, title)
+    for call in table.cases[title].calls:
+        theirs, ours = pair.upstream.send_until_expected(call, home), pair.ours.send(call, home)
+        assert theirs.status == call.status, theirs.body
+        assert ours.status == (call.ours or call.status), ours.body
+        if ours.status >= 400:
+            step = table.plugin if call.by is None else call.by
+            assert f"[{step}]" in ours.body["message"] if step else "webhook" not in ours.body["message"]
+            continue
+        assert call.shows in json.dumps(ours.body)
+        if call.ours is None:
+            assert bool(ours.warnings) == bool(theirs.warnings)
+            assert comparable(ours.body) == comparable(theirs.body)
