@@ -12,6 +12,9 @@ from admission.policies.cel import authorizer
 from admission.policies.cel.templates import into_template
 from admission.values import Path
 
+MAX_VARIABLES = 128
+"""Each can read the one before, and the whole chain must fit on the stack."""
+
 ADMISSION = cel.KUBERNETES.extend(
     variables=("object", "oldObject", "request", "namespaceObject"),
     fields={"authorizer": ["requestResource"]},
@@ -45,6 +48,9 @@ class Compiler:
 
     def declare(self, variables: Sequence[Named], path: Path) -> None:
         """Each variable can read those before it."""
+        if len(variables) > MAX_VARIABLES:
+            cause = f"there are more variables than the limit of {MAX_VARIABLES}"
+            raise PolicyError(cause, fix="split the policy", path=path)
         self.refuse_twins([variable.name for variable in variables], path, "name")
         self.environment = self.environment.extend(fields={"variables": ()})
         for index, variable in enumerate(variables):

@@ -6,6 +6,7 @@ from admission.cel import Meter, Program, Struct, to_json
 from admission.cluster.door import Door
 from admission.errors import EvaluationError, LimitExceeded
 from admission.limits import MAX_DEPTH, too_deep
+from admission.manifests import is_admission
 from admission.policies.cel.activation import Activation, Body
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.json_patch import apply_json_patch
@@ -40,7 +41,7 @@ def compile_mutations(compiler: Compiler, mutations: Sequence[Mutation], path: P
 
 def acting_only_on_files(review: Review, door: Door) -> Mode:
     """The `pick_mode` of a mutator that no cluster would run, but that `test` and `apply` are to show."""
-    return Mode.AUDIT if review.given is None else Mode.ENFORCE
+    return Mode.AUDIT if is_admission(review) else Mode.ENFORCE
 
 
 def _compile(compiler: Compiler, mutation: Mutation, path: Path) -> tuple[Program, Apply]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
+from admission.exemption import annotated_terms
 from admission.identity import Identity
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import MatchConditions, compile_conditions
@@ -58,4 +59,15 @@ def compile_exception(document: Document) -> Exemption:
 
     partial = spec.images or spec.allowed_values or spec.report_result == "pass"
     detail = Allowance(spec.images, spec.allowed_values) if partial else None
-    return Exemption(identify(document), covers, match, detail=detail, reads=match.reads)
+    terms = annotated_terms(document)
+    return Exemption(
+        identify(document),
+        covers,
+        match,
+        terms.ends,
+        terms.reason,
+        terms.owner,
+        detail,
+        match.reads,
+        terms.warnings,
+    )

@@ -1,7 +1,8 @@
 """What Kyverno's CEL kinds share: matching, variables, conditions, controllers and exceptions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +10,8 @@ from pydantic import Field, model_validator
 from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import Spec
+from admission.errors import PolicyError, suggest
+from admission.manifests import is_admission
 from admission.policies.cel.activation import Body, activate
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import guard
@@ -17,14 +20,20 @@ from admission.policies.cel.mutations import acting_only_on_files
 from admission.policies.cel.spec import NamedExpression
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.exception import Allowance
-from admission.policies.kyverno_cel.libraries import environment_for, hosts_of, reads_of
+from admission.policies.kyverno_cel.libraries import (
+    calls_of,
+    environment_for,
+    global_context,
+    hosts_of,
+    reads_of,
+)
 from admission.registry import identify
 from admission.review import Phase, Review
-from admission.rule import Evaluate, FailurePolicy, Mode, Outcome, Program, Rule, Status
+from admission.rule import Companion, Evaluate, FailurePolicy, Match, Mode, Outcome, Program, Rule, Status
 from admission.targets import Target
 from admission.values import dig_map
 
-PAYLOADS = Target(group="", version="", resource="", kind="")
+PAYLOADS = Target(group="", version="", resource="")
 """A JSON payload is a review of no resource at all."""
 
 _EXCEPTED = Outcome(Status.PASS, note="lifted by an exception whose reportResult is pass")
@@ -58,10 +67,33 @@ class PolicySpec(Spec):
 
 @dataclass(frozen=True, slots=True)
 class _Variant:
-    """The policy as compiled for Pods and all else, or for the controllers that share a template path."""
+    """The policy as compiled for one place of the pod template."""
 
     body: Body
     compiler: Compiler
+
+
+@dataclass(frozen=True, slots=True)
+class _Runner:
+    own: _Variant
+    controllers: Mapping[str, _Variant]
+    """By resource."""
+    values: Mapping[str, Any]
+
+    def evaluate(self, review: Review, door: Door) -> Outcome:
+        variant = self.controllers.get(review.route.resource, self.own)
+        activation = activate(review, door, variant.compiler.variables)
+        activation.update(self.values)
+        return variant.body(activation)
+
+    def with_value(self, name: str, value: Any) -> "_Runner":
+        return replace(self, values={**self.values, name: value})
+
+    def relaxed(self, details: Sequence[object]) -> Evaluate:
+        allowances = [detail for detail in details if isinstance(detail, Allowance)]
+        if Allowance() in allowances:
+            return lambda review, door: _EXCEPTED
+        return self.with_value("exceptions", sum(allowances, Allowance()).values()).evaluate
 
 
 def assemble(
@@ -90,44 +122,64 @@ def assemble(
         own.compiler.reads_path("object", "spec", field) for field in ("template", "jobTemplate")
     )
     by_path = {path: own if as_written else compile_variant(path) for path in set(extensions.values())}
-    variants = {target.resource: by_path[path] for target, path in extensions.items()}
-    admits = spec.evaluation.admission.enabled
+    controllers = {target.resource: by_path[path] for target, path in extensions.items()}
+    runner = _Runner(own, controllers, {"exceptions": Allowance().values()})
+    admits, needs_user = spec.evaluation.admission.enabled, own.compiler.needs_user
+    match = None if for_payloads or extensions else scope.match
     rule = Rule(
         "",
         phase,
         (PAYLOADS,) if for_payloads else (*scope.targets, *extensions),
-        _evaluator(own, variants, {"exceptions": Allowance().values()}),
-        None if for_payloads or extensions else scope.match,
-        mode if admits else Mode.AUDIT,
-        acting_only_on_files if phase is Phase.MUTATE and not admits else None,
-        lambda details: _relaxed(own, variants, details),
-        message,
-        reads_of(own.compiler, namespace) | scope.reads,
-        hosts_of(own.compiler),
-        own.compiler.needs_user,
-        spec.evaluation.background.enabled and not (own.compiler.needs_user or for_payloads),
+        runner.evaluate,
+        match=match if admits else partial(_outside_admission, match),
+        mode=mode if admits else Mode.AUDIT,
+        pick_mode=acting_only_on_files if phase is Phase.MUTATE and not admits else None,
+        relaxed=runner.relaxed,
+        message=message,
+        reads=reads_of(own.compiler, namespace) | scope.reads,
+        hosts=hosts_of(own.compiler),
+        needs_user=needs_user,
+        background=spec.evaluation.background.enabled and not (needs_user or for_payloads),
     )
-    return Program(
+    program = Program(
         (rule,),
         spec.failure_policy,
         spec.webhook_configuration.timeout_seconds,
         annotations=dig_map(document.body, "metadata", "annotations"),
         warnings=(*scope.warnings(("spec", "matchConstraints")), *spec.autogen.warnings()),
     )
+    if wanted := global_context.names(calls_of(own.compiler)):
+        return replace(program, link=partial(_with_entries, program, runner, wanted))
+    return program
 
 
-def _evaluator(own: _Variant, variants: Mapping[str, _Variant], values: Mapping[str, Any]) -> Evaluate:
-    def evaluate(review: Review, door: Door) -> Outcome:
-        variant = variants.get(review.route.resource, own)
-        activation = activate(review, door, variant.compiler.variables)
-        activation.update(values)
-        return variant.body(activation)
-
-    return evaluate
+def _outside_admission(match: Match | None, review: Review, door: Door) -> str | None:
+    if is_admission(review):
+        return "the policy has admission turned off"
+    return match(review, door) if match else None
 
 
-def _relaxed(own: _Variant, variants: Mapping[str, _Variant], details: Sequence[object]) -> Evaluate:
-    allowances = [detail for detail in details if isinstance(detail, Allowance)]
-    if Allowance() in allowances:
-        return lambda review, door: _EXCEPTED
-    return _evaluator(own, variants, {"exceptions": sum(allowances, Allowance()).values()})
+def _with_entries(
+    program: Program, runner: _Runner, wanted: set[str], companions: Sequence[Companion]
+) -> Program:
+    from admission.policies.kyverno.global_context import entries_among
+
+    known = {entry.name: entry for entry in entries_among(companions)}
+    used = {name: entry for name, entry in known.items() if name in wanted or "*" in wanted}
+    runner = runner.with_value(global_context.ENTRIES, used)
+    (rule,) = program.rules
+    rule = replace(
+        rule,
+        evaluate=runner.evaluate,
+        relaxed=runner.relaxed,
+        reads=rule.reads.union(*(entry.reads for entry in used.values())),
+        hosts=rule.hosts.union(*(entry.hosts for entry in used.values())),
+    )
+    missing = (
+        PolicyError(
+            f"there is no GlobalContextEntry {name!r}",
+            fix=suggest(name, known) if known else "import it with the policy",
+        )
+        for name in sorted(wanted - {"*", *known})
+    )
+    return replace(program, rules=(rule,), warnings=(*program.warnings, *missing))

@@ -96,7 +96,8 @@ def bindable(
 
 
 def _both(match: Match | None, narrower: MatchResources | None) -> Match | None:
-    if narrower is None:
+    # The apiserver fills in empty selectors, so an exported binding has them even if it narrows nothing.
+    if narrower is None or not (narrower.rules or narrower.match):
         return match
     if match is None:
         return narrower.miss

@@ -3,11 +3,14 @@
 from admission.cel import CallSite, Environment
 from admission.cluster.queries import Read
 from admission.policies.cel.compiler import ADMISSION, Compiler
-from admission.policies.kyverno_cel.libraries import data, http, images, resources, times
+from admission.policies.kyverno_cel.libraries import data, global_context, http, images, resources, times
 
 KYVERNO = ADMISSION.extend(libraries=[each.library for each in (data, http, images, resources, times)])
+"""What exceptions can name. Policies have more: see `environment_for`."""
 
-_CLUSTER_WIDE = KYVERNO.extend(fields={"exceptions": ("allowedImages", "allowedValues")})
+_CLUSTER_WIDE = KYVERNO.extend(
+    fields={"exceptions": ("allowedImages", "allowedValues")}, libraries=[global_context.library]
+)
 _NAMESPACED = _CLUSTER_WIDE.extend(libraries=[resources.namespaced_library])
 
 
