@@ -14,6 +14,7 @@ from admission.limits import Deadline
 from admission.selectors import labels_of, parse_selector
 from admission.values import Json, JsonObject, dig, with_value
 
+_MAX_REMEMBERED = 1024
 _API_PATH = re.compile(
     r"/?(?:api|apis/(?P<group>[^/]+))/[^/]+(?:/namespaces/(?P<namespace>[^/]+))?"
     r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+))?/?"
@@ -23,7 +24,7 @@ _API_PATH = re.compile(
 class FileCluster:
     """Answers from the objects it was given, in whichever version is asked for.
 
-    What they do not hold is asked of `behind`. With no cluster behind, they are all there is.
+    If they are `complete`, an object that is not among them does not exist. The rest is asked of `behind`.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class FileCluster:
         self._roles = roles
         self._behind = behind or NoCluster()
         self._complete = complete
+        self._remembered: dict[Query, Json] = {}
         self._served: dict[tuple[str, str], JsonObject] = {}
         self._objects: dict[tuple[str, str], dict[tuple[str, str], JsonObject]] = defaultdict(dict)
         for manifest in sorted(objects, key=lambda one: one.get("kind") != "CustomResourceDefinition"):
@@ -67,7 +69,17 @@ class FileCluster:
                 return self._roles or {"roles": [], "clusterRoles": []}
             case ImageData(reference) if image := self._images.get(_in_full(reference)):
                 return {"configData": image.get("config")} | image
-        return self._behind.answer(query, deadline)
+        return self._ask_behind(query, deadline)
+
+    def _ask_behind(self, query: Query, deadline: Deadline) -> Json:
+        """A run asks for the same Namespace or ConfigMap for every resource, and need not see it change."""
+        if not isinstance(query, Get | ListObjects | Roles):
+            return self._behind.answer(query, deadline)
+        if query not in self._remembered:
+            if len(self._remembered) >= _MAX_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[query] = self._behind.answer(query, deadline)
+        return self._remembered[query]
 
     def _add(self, manifest: JsonObject) -> None:
         group, kind = _group(str(manifest.get("apiVersion"))), str(manifest.get("kind"))

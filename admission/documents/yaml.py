@@ -6,6 +6,7 @@ bound, expands aliases without a limit, and reads scalars differently from kubec
 
 import base64
 import math
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -23,6 +24,13 @@ _TAG = "tag:yaml.org,2002:"
 _NO_KEY = object()
 _MERGE = object()
 _CHARACTERS_PER_NODE = MAX_FILE_BYTES // MAX_ALIAS_NODES
+_SLIPS = {
+    r"^```": "remove the Markdown fence",
+    r"^ *\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break space with a plain one",
+    r"^\s*//": "remove the // comment",
+    r"^\s*\{\{": "render the template first",
+}
 
 
 @dataclass(slots=True)
@@ -145,14 +153,21 @@ def load_values(text: str, repeated: list[PolicyError]) -> list[Json]:
         if "nesting depth" in (error.problem or ""):
             raise PolicyError(TOO_DEEP, line=line) from None
         cause = " ".join(part for part in (error.problem, error.context) if part)
-        tabs = "\t" in text.split("\n")[line - 1]
-        fix = "indent with spaces, not tabs" if tabs else "check the indentation and quotes up to this line"
-        raise PolicyError(f"this is not valid YAML: {cause}", fix=fix, line=line) from None
+        raise PolicyError(
+            f"this is not valid YAML: {cause}", fix=_likely_fix(text, line), line=line
+        ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise PolicyError(f"this is not valid YAML: {error.reason}", line=line) from None
     except UnicodeError as error:
         raise PolicyError(f"this is not valid YAML: {error}", line=1) from None
+
+
+def _likely_fix(text: str, line: int) -> str:
+    """The parser often stops a line after the mistake."""
+    near = "\n".join(text.split("\n")[max(0, line - 2) : line])
+    fixes = (fix for sign, fix in _SLIPS.items() if re.search(sign, near, re.MULTILINE))
+    return next(fixes, "check the indentation and quotes up to this line")
 
 
 def load_value(text: str) -> Json:

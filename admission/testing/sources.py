@@ -1,9 +1,13 @@
 """The resources that `apply` checks, one at a time, with a mistake in place of each that cannot be read."""
 
+import difflib
+import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from admission import kinds
 from admission.documents.document import Document
 from admission.documents.folders import find_files, stream_path
 from admission.errors import PolicyError
@@ -13,6 +17,7 @@ from admission.values import dig
 if TYPE_CHECKING:
     from admission.cluster.api import Api
 
+_KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 _TOOL_GROUPS = ("cli.kyverno.io", "chainsaw.kyverno.io", "kustomize.config.k8s.io")
 
 
@@ -56,6 +61,8 @@ def mistake_in(resource: Document) -> PolicyError | None:
         if not value:
             cause = f"the field {field!r} is {'not text' if resource.body.get(field) else 'missing'}"
             return resource.locate(PolicyError(cause, fix="every manifest has an apiVersion and a kind"))
+    if fix := _respelling(resource.group, resource.kind):
+        return resource.locate(PolicyError(f"{resource.kind!r} is not a kind", fix=fix, path=("kind",)))
     if not isinstance(resource.body.get("metadata"), dict | None):
         return resource.locate(
             PolicyError("this is not a map", fix="check its indentation", path=("metadata",))
@@ -66,6 +73,19 @@ def mistake_in(resource: Document) -> PolicyError | None:
                 PolicyError("this is not text", fix="put it in quotes", path=("metadata", field))
             )
     return None
+
+
+@lru_cache(maxsize=1024)
+def _respelling(group: str, kind: str) -> str:
+    """The fix for a mistyped kind, which no rule would match, so that it would seem to pass."""
+    if kinds.by_kind(group, kind):
+        return ""
+    known = {entry.kind for entry in kinds.BUILT_IN if entry.group == group}
+    # A longer name, such as a subresource's or a newer Kubernetes' kind, is no slip of the finger.
+    alike = {name.lower(): name for name in known if abs(len(name) - len(kind)) <= 1}
+    if near := difflib.get_close_matches(kind.lower(), alike, n=1, cutoff=0.85):
+        return f"did you mean {alike[near[0]]!r}?"
+    return "" if _KIND.fullmatch(kind) else "use only ASCII letters and digits"
 
 
 def _resembles_one(document: Document) -> bool:

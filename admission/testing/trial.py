@@ -63,6 +63,8 @@ def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> s
         or (audit_warn and result.mode is not Mode.ENFORCE)
     ):
         return "warn"
+    if status is Status.SKIP and not result.lifted_by and _is_native_validator(result.step):
+        return UNMATCHED  # its match conditions were false, and Kyverno counts no skip for those
     return str(status)
 
 
@@ -176,6 +178,10 @@ class Trial:
 def name_of(step: Step) -> str:
     """A step's name in Kyverno's files, which leave out a policy's namespace."""
     return step.policy.name if step.policy else step.name
+
+
+def _is_native_validator(step: Step) -> bool:
+    return step.policy is not None and step.policy.kind == "ValidatingAdmissionPolicy"
 
 
 def _acts(result: Result) -> bool:
