@@ -20,6 +20,10 @@ TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
 """For a (group, kind), the path of the map that holds the pod's `metadata` and `spec`."""
 
 
+TEMPLATE_PATHS_BY_KIND = {kind: path for (_, kind), path in TEMPLATE_PATHS.items()}
+"""For Kyverno's policies, which name these kinds without a group."""
+
+
 def containers(pod: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
     """Init, regular and ephemeral containers of a pod or template, each with its path in it."""
     for group in CONTAINER_LISTS:

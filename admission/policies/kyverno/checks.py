@@ -10,7 +10,7 @@ from admission.cluster.door import Door
 from admission.errors import EvaluationError
 from admission.policies.kyverno.body import NO_VARIABLES
 from admission.policies.kyverno.calls import Absent
-from admission.policies.kyverno.findings import Wording, explain_conditions, place_of
+from admission.policies.kyverno.findings import Wording, describe_mismatches, explain_conditions, place_of
 from admission.policies.kyverno.foreach import Foreach
 from admission.policies.kyverno.patterns import Check, check_pattern, compile_pattern
 from admission.policies.kyverno.scope import Scope
@@ -33,15 +33,7 @@ class Validator(Protocol):
 
 
 def compile_checks(spec: Checks, wording: Wording, site: Site) -> Validator:
-    """Of several checks side by side, Kyverno runs the first in this order."""
-    written = {"deny": spec.deny, "pattern": spec.pattern, "anyPattern": spec.any_pattern}
-    fields = [
-        field for field, value in (written | {"foreach": spec.foreach or None}).items() if value is not None
-    ]
-    if not fields:
-        raise site.mistake("there is nothing to check", "add a pattern, anyPattern, deny or foreach")
-    for ignored in fields[1:]:
-        site.warn(f"{ignored} has no effect beside {fields[0]}", "move it to a rule of its own", ignored)
+    site.require_one(spec, "pattern", "any_pattern", "deny", "foreach")
     if spec.deny is not None:
         return _deny(spec.deny, wording, site.at("deny"))
     if spec.pattern is not None:
@@ -87,12 +79,15 @@ def _pattern(pattern: _Pattern, wording: Wording) -> Validator:
         check = fixed if fixed and element is None else pattern.check(scope, door, element)
         if (mismatch := check(value)) is None:
             return PASS
-        return wording.mismatched([mismatch], review, door, scope, element, Status(mismatch.outcome))
+        finding = describe_mismatches([mismatch], review, door, element, literal=fixed is not None)
+        return wording.outcome(Status(mismatch.outcome), finding, scope, door)
 
     return run
 
 
 def _any_pattern(patterns: Sequence[_Pattern], wording: Wording) -> Validator:
+    literal = all(pattern.fixed for pattern in patterns)
+
     def run(
         review: Review, door: Door, scope: Scope = NO_VARIABLES, element: JsonObject | None = None
     ) -> Outcome:
@@ -106,8 +101,8 @@ def _any_pattern(patterns: Sequence[_Pattern], wording: Wording) -> Validator:
                 return PASS
             mismatches.append(mismatch)
         failures = [mismatch for mismatch in mismatches if mismatch.outcome != "skip"]
-        status = Status.FAIL if failures else Status.SKIP
-        return wording.mismatched(failures or mismatches, review, door, scope, element, status)
+        finding = describe_mismatches(failures or mismatches, review, door, element, literal=literal)
+        return wording.outcome(Status.FAIL if failures else Status.SKIP, finding, scope, door)
 
     return run
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from admission.cluster.door import Door
-from admission.errors import EvaluationError, describe
+from admission.errors import EvaluationError
 from admission.policies.kyverno.conditions import Conditions
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.scope import Scope, holds_secrets
@@ -24,28 +24,32 @@ class Wording:
     def message(self, scope: Scope, door: Door) -> str:
         return str(self._template.render(scope, door)).strip()
 
-    def mismatched(
-        self,
-        mismatches: Sequence[Mismatch],
-        review: Review,
-        door: Door,
-        scope: Scope,
-        element: JsonObject | None,
-        status: Status,
-    ) -> Outcome:
-        """For one mismatch, or one for each alternative. An error is raised."""
-        base = _path_of(review, element)
-        (place, detail), *others = (
-            (format_path((*base, *mismatch.path)), _cause(mismatch, review, door)) for mismatch in mismatches
-        )
-        detail = "; or ".join((detail, *(describe(*other) for other in others)))
+    def outcome(self, status: Status, finding: Violation, scope: Scope, door: Door) -> Outcome:
+        """For a pattern that did not pass. An error is raised."""
         if status is Status.SKIP:
-            return skipped(f"an anchor's condition is not met: {describe(place, detail)}")
-        message = self.message(scope, door)
-        violation = Violation(f"{message} ({detail})" if message else detail, place)
+            return skipped(f"an anchor's condition is not met: {finding}")
+        if message := self.message(scope, door):
+            finding = Violation(f"{message} ({finding.cause})", finding.place)
         if status is Status.ERROR:
-            raise EvaluationError(str(violation))
-        return failed(violation)
+            raise EvaluationError(str(finding))
+        return failed(finding)
+
+
+def describe_mismatches(
+    mismatches: Sequence[Mismatch], review: Review, door: Door, element: JsonObject | None, *, literal: bool
+) -> Violation:
+    """One mismatch, or one for each alternative. A pattern that is not `literal` may itself hold a secret."""
+    base, secret = _path_of(review, element), holds_secrets(review, door)
+    first, *others = (
+        Violation(
+            "the value does not match the pattern"
+            if secret and not literal
+            else one.cause(hide_value=secret),
+            format_path((*base, *one.path)),
+        )
+        for one in mismatches
+    )
+    return Violation("; or ".join((first.cause, *map(str, others))), first.place)
 
 
 def explain_conditions(conditions: Conditions, review: Review, door: Door, scope: Scope) -> str:
@@ -58,11 +62,6 @@ def explain_conditions(conditions: Conditions, review: Review, door: Door, scope
 
 def place_of(review: Review, element: JsonObject | None) -> str:
     return format_path(_path_of(review, element))
-
-
-def _cause(mismatch: Mismatch, review: Review, door: Door) -> str:
-    # A variable may have brought a Secret's value into the pattern, so both sides are withheld.
-    return "the value does not match the pattern" if holds_secrets(review, door) else mismatch.cause()
 
 
 def _path_of(review: Review, element: JsonObject | None) -> Path:

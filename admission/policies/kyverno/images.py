@@ -9,17 +9,15 @@ from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ImageExtractor
 from admission.review import Review
 from admission.values import Json, JsonObject, Path, dig_map, format_path
-from admission.workloads import TEMPLATE_PATHS, containers
+from admission.workloads import TEMPLATE_PATHS_BY_KIND, containers
 
 FindImages = Callable[[Review, Door], JsonObject]
-
-_TEMPLATES = {kind: path for (_, kind), path in TEMPLATE_PATHS.items()}
 
 
 def images_of(review: Review) -> JsonObject:
     """By container list and container name."""
     found: JsonObject = {}
-    if (template := _TEMPLATES.get(review.route.kind)) is not None:
+    if (template := TEMPLATE_PATHS_BY_KIND.get(review.route.kind)) is not None:
         for path, container in containers(dig_map(review.subject, *template)):
             if _is_set(image := container.get("image")):
                 described = _describe(image, (*template, *path, "image"))

@@ -16,6 +16,8 @@ class Filters:
     """One `match` or `exclude` block. An empty filter matches nothing."""
 
     def __init__(self, spec: Selection, site: Site, anyone_if_unknown: bool = False) -> None:
+        if spec.names_users and (spec.any_of or spec.all_of):
+            site.warn("subjects and roles have no effect beside any or all", "move them into a filter")
         self.needs_all = bool(spec.all_of)
         key = "all" if spec.all_of else "any" if spec.any_of else None
         self.filters = [

@@ -12,7 +12,7 @@ from admission.policies.kyverno.json6902 import apply_operations, parse_operatio
 from admission.policies.kyverno.merge import strategic_merge
 from admission.policies.kyverno.scope import Scope, with_request
 from admission.policies.kyverno.site import Site
-from admission.policies.kyverno.spec import MutationLoop, Patches, PolicySpec, RuleSpec, exactly_one
+from admission.policies.kyverno.spec import MutationLoop, Patches, PolicySpec, RuleSpec
 from admission.review import Phase, Review
 from admission.rule import Outcome, Status, skipped
 from admission.values import Json, JsonObject, same
@@ -39,10 +39,7 @@ def compile_mutate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence[B
 
 
 def compile_patches(spec: Patches, site: Site) -> Change:
-    try:
-        exactly_one(spec, "patch_strategic_merge", "patches_json6902", "foreach")
-    except ValueError as error:
-        raise site.mistake(str(error), "") from None
+    site.require_one(spec, "patch_strategic_merge", "patches_json6902", "foreach")
     if spec.foreach:
         return _in_turn([_loop(loop, site.at("foreach", index)) for index, loop in enumerate(spec.foreach)])
     if spec.patches_json6902:

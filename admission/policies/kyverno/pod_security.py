@@ -17,13 +17,12 @@ from admission.review import Review
 from admission.rule import PASS, Outcome, Violation, failed, skipped
 from admission.values import Json, dig_map, format_path
 from admission.wildcard import compile_wildcards
-from admission.workloads import TEMPLATE_PATHS
+from admission.workloads import TEMPLATE_PATHS_BY_KIND
 
 Excludes: TypeAlias = Callable[[Breach], bool]
 
 _CONTROLS = frozenset(check.control for check in pod_security.CHECKS)
 _ALSO_SET_ON_THE_POD = ("Running as Non-root", "Seccomp")
-_TEMPLATES = {kind: path for (_, kind), path in TEMPLATE_PATHS.items()}
 _LIFTED = skipped("exceptions lift every control that the pod breaks")
 
 
@@ -42,7 +41,7 @@ def compile_pod_security(
         lifted = cast(Sequence[Excludes], details)
 
         def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
-            if (template := _TEMPLATES.get(review.route.kind)) is None:
+            if (template := site.template_path or TEMPLATE_PATHS_BY_KIND.get(review.route.kind)) is None:
                 raise EvaluationError(f"podSecurity checks pods, and a {review.route.kind} holds none")
             pod = dig_map(review.subject, *template)
             breaches = pod_security.evaluate(pod, spec.level, version)

@@ -8,10 +8,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from admission.cluster.queries import Read
+from admission.documents.schema import Spec
 from admission.errors import PolicyError, suggest
 from admission.jmespath import FieldPath, Quoted, Rewrite
 from admission.policies.kyverno.conditions import Conditions, compile_conditions
-from admission.policies.kyverno.spec import WrittenConditions
+from admission.policies.kyverno.spec import WrittenConditions, exactly_one
 from admission.policies.kyverno.variables import (
     Search,
     Template,
@@ -83,6 +84,12 @@ class Site:
 
     def warn(self, cause: str, fix: str, *keys: str | int) -> None:
         self.needs.warnings.append(self.mistake(cause, fix, *keys))
+
+    def require_one(self, model: Spec, *fields: str) -> None:
+        try:
+            exactly_one(model, *fields)
+        except ValueError as error:
+            raise self.mistake(str(error), "") from None
 
     @contextmanager
     def placing(self, *keys: str | int) -> Iterator[None]:

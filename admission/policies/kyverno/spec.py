@@ -16,7 +16,7 @@ Timeout = Annotated[int, Field(ge=1, le=30)]
 
 
 def exactly_one(model: Spec, *fields: str) -> None:
-    """For a model's validator. `fields` are Python's names."""
+    """Raises ValueError, as a model's validator should. `fields` are Python's names."""
     aliases = {field: type(model).model_fields[field].alias or field for field in fields}
     given = [alias for field, alias in aliases.items() if getattr(model, field) not in (None, "", ())]
     if len(given) > 1:
@@ -61,13 +61,13 @@ class Filter(Spec):
 class Selection(Filter):
     """`match` or `exclude`: `any`, `all`, or the older form with one filter's fields in their place."""
 
-    any_of: tuple[Filter, ...] = Field((), alias="any")
-    all_of: tuple[Filter, ...] = Field((), alias="all")
+    any_of: tuple[Filter, ...] = Field(default=(), alias="any")
+    all_of: tuple[Filter, ...] = Field(default=(), alias="all")
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
-        if bool(self.any_of) + bool(self.all_of) + (not self.empty) > 1:
-            raise ValueError("any, all and a filter beside them cannot be used together; keep one")
+        if bool(self.any_of) + bool(self.all_of) + (self.resources != Resources()) > 1:
+            raise ValueError("any, all and resources cannot be used together; keep one")
         return self
 
     @property

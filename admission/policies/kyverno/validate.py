@@ -8,7 +8,7 @@ from admission.policies.kyverno.checks import compile_checks
 from admission.policies.kyverno.findings import Wording
 from admission.policies.kyverno.pod_security import compile_pod_security
 from admission.policies.kyverno.site import Site
-from admission.policies.kyverno.spec import PolicySpec, RuleSpec, Validation, exactly_one
+from admission.policies.kyverno.spec import PolicySpec, RuleSpec, Validation
 from admission.review import OPERATIONS, Phase
 from admission.rule import Mode
 
@@ -17,6 +17,7 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
     spec = rule.validation
     assert spec
     _refuse_unsupported(spec, site)
+    site.require_one(spec, "pattern", "any_pattern", "deny", "foreach", "pod_security", "cel")
     wording = Wording(site.message("" if spec.cel else spec.message, "message"))
     relaxed, message = None, spec.message
     run: Run
@@ -66,7 +67,3 @@ def _refuse_unsupported(spec: Validation, site: Site) -> None:
         )
     if spec.assertion:
         raise site.mistake("validate.assert is not supported", "write it as a pattern, deny or cel", "assert")
-    try:
-        exactly_one(spec, "pattern", "any_pattern", "deny", "foreach", "pod_security", "cel")
-    except ValueError as error:
-        raise site.mistake(str(error), "") from None
