@@ -17,8 +17,6 @@ class Registration(models.Model):
     detail = models.TextField(blank=True)
     release = models.PositiveIntegerField(null=True, help_text="The release that the rules are for.")
     warnings = models.JSONField(default=list)
-    options = models.JSONField(default=dict)
-    """The workers', for commands that are not told."""
     checked_at = models.DateTimeField(default=timezone.now)
     changed_at = models.DateTimeField(null=True, help_text="When a configuration was last written.")
 
@@ -26,7 +24,7 @@ class Registration(models.Model):
         verbose_name_plural = "registration"
 
     def __str__(self) -> str:
-        return self.get_state_display()
+        return str(self.State(self.state).label)
 
 
 class Replica(models.Model):

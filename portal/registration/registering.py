@@ -2,7 +2,6 @@
 
 import logging
 import time
-from dataclasses import asdict
 from typing import Any
 
 from django.utils import timezone
@@ -18,10 +17,10 @@ from admission.registration.reconcile import Refused, reconcile
 from portal.registration.models import Registration
 from portal.registration.replicas import in_force
 from portal.store.installation import installation_id
-from portal.store.releases import compiled_release, live_number, live_release
+from portal.store.releases import compiled_release, live_release
 
 PATIENCE_SECONDS = 2.5
-"""How long a run waits for the replicas to take a new release. The next run tries again."""
+"""How long the first run waits for the replicas. Later ones do not, as they share a queue with the log."""
 
 State = Registration.State
 
@@ -31,29 +30,21 @@ log = logging.getLogger(__name__)
 def register(connection: Connection, options: Options) -> Registration:
     before = Registration.objects.first()
     try:
-        found = _run(connection, options, before.release if before else None)
+        found = _run(connection, options, before)
     except (LookupFailed, Refused, Invalid) as error:
         found = {"state": State.FAILED, "detail": str(error)}
     if found["detail"] and (before is None or before.detail != found["detail"]):
         log.warning("The registration is not up to date: %s", found["detail"])
-    found |= {"options": asdict(options), "checked_at": timezone.now()}
+    found["checked_at"] = timezone.now()
     return Registration.objects.update_or_create(pk=1, defaults=found)[0]
 
 
-def known_options() -> Options:
-    """Those of the last run or, before any, this process's own."""
-    if not (stored := Registration.objects.values_list("options", flat=True).first()):
-        return Options.from_environment()
-    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    return Options(**fields)
-
-
-def _run(connection: Connection, options: Options, registered: int | None) -> dict[str, Any]:
+def _run(connection: Connection, options: Options, before: Registration | None) -> dict[str, Any]:
     registrant = Registrant(installation_id(), options, _ca_bundle())
-    live = live_number()
-    number = _rolled_out(live, registered)
     release = live_release()
-    if release.number != number:
+    live = release.number
+    number = _rolled_out(live, before)
+    if number != live:
         release = compiled_release(number)
     with Api(connection) as api:
         done = reconcile(api, release, registrant)
@@ -69,10 +60,11 @@ def _run(connection: Connection, options: Options, registered: int | None) -> di
     }
 
 
-def _rolled_out(live: int, registered: int | None) -> int:
+def _rolled_out(live: int, before: Registration | None) -> int:
     """Never older than what is registered: a replica that starts on an old copy must not shrink the rules."""
-    end = time.monotonic() + PATIENCE_SECONDS
-    while (number := max(in_force(), registered or 0)) < live and time.monotonic() < end:
+    registered = (before.release or 0) if before else 0
+    end = time.monotonic() + (0 if before and before.state == State.WAITING else PATIENCE_SECONDS)
+    while (number := max(in_force(), registered)) < live and time.monotonic() < end:
         time.sleep(0.05)
     return min(number, live)
 

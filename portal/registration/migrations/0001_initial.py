@@ -35,7 +35,6 @@ class Migration(migrations.Migration):
                     models.PositiveIntegerField(help_text="The release that the rules are for.", null=True),
                 ),
                 ("warnings", models.JSONField(default=list)),
-                ("options", models.JSONField(default=dict)),
                 ("checked_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "changed_at",

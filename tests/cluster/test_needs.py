@@ -1,0 +1,60 @@
+"""The hosts and permissions that a release lacks."""
+
+import pytest
+
+from admission.cluster.connection import Connection
+from admission.cluster.needs import lacking
+from admission.cluster.queries import NAMESPACES, Read
+from admission.release import Release
+from devtools.credentials import write_credentials
+from devtools.process import wait_until
+from tests.support.loopback import serving
+from tests.support.steps import step
+
+BARRED = "step: it calls api.example:8443, which is not allowed; give --allow-host api.example:8443"
+OFFLINE = {  # name: (step, allowed hosts, [(blocks, messages)])
+    "needs nothing": (step(), (), []),
+    "allowed": (step(hosts=["api.example"]), ("*.example:443",), []),
+    "another port": (step(hosts=["api.example:8443"]), ("api.example:443",), [(True, [BARRED])]),
+    "audit only": (step(hosts=["api.example:8443"], mode="audit"), (), [(False, [BARRED])]),
+    "off": (step(hosts=["api.example"], mode="off"), (), []),
+    "any host, some allowed": (step(hosts=["*"]), ("api.example",), []),
+    "any host, none allowed": (step(hosts=["*"]), (), [(True, ["step: it calls a host that is only known per request, which is not allowed; allow its hosts with --allow-host"])]),
+    "Namespaces have a stand-in": (step(reads=[NAMESPACES]), (), []),
+    "no cluster": (step(reads=[Read("v1", "pods")]), (), [(False, ["step: it reads the cluster, and there is none; give --kubeconfig or --in-cluster"])]),
+}  # fmt: skip
+
+
+def found(connection, *steps):
+    return [(lack.blocks, lack.messages()) for lack in lacking(Release(1, steps), connection)]
+
+
+@pytest.mark.parametrize("step, hosts, expected", OFFLINE.values(), ids=list(OFFLINE))
+def test_without_a_cluster(step, hosts, expected):
+    assert found(Connection(allowed_hosts=hosts), step) == expected
+
+
+def test_permissions(control_plane, create, space):
+    rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{space}"
+    create(
+        f"{rbac}/roles", "maps", rules=[{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]
+    )
+    subjects = [{"kind": "User", "name": "dev"}]
+    create(f"{rbac}/rolebindings", "maps", roleRef={"kind": "Role", "name": "maps"}, subjects=subjects)
+    reads = [
+        Read("v1", "configmaps", cached=True),
+        Read("apps/v1", kind="Deployment", verb="list"),
+        Read("none.example/v1", kind="Unserved"),
+        Read("*", "*"),
+    ]
+    tenant, dev = step(name="tenant", namespace=space, reads=reads), Connection(control_plane.dev_kubeconfig)
+    lacked = f"tenant: Gatehouse may not list deployments.apps in {space}; grant that to its account"
+    wait_until(lambda: found(dev, tenant) == [(True, [lacked])], "the binding")
+    assert found(Connection(control_plane.kubeconfig), tenant, step(reads=reads)) == []
+
+
+def test_a_cluster_that_does_not_answer_blocks_nothing(tmp_path):
+    with serving(lambda call: call.reply(503)) as server:
+        write_credentials(tmp_path, server.url)
+        lacks = found(Connection(tmp_path / "admin.kubeconfig"), step(reads=[NAMESPACES]))
+    assert lacks == [(False, ["step: its permissions were not checked: the apiserver answered 503"])]

@@ -1,0 +1,76 @@
+"""The job: which release it registers, and the status that it keeps."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from admission.cluster.connection import Connection
+from admission.registration import names
+from admission.registration.options import Options
+from admission.review import Phase
+from portal.registration import registering
+from portal.registration.models import Replica
+from portal.registration.replicas import Reporter, in_force
+from portal.store.importing import Request, import_documents
+from portal.store.installation import installation_id
+from portal.store.models import Release
+from tests.support.engine import chain, documents
+
+pytestmark = pytest.mark.django_db
+
+
+def publish(*plugins):
+    request = Request(None, False, True, "", False)
+    import_documents(documents(chain(*({"plugin": name} for name in plugins))), request, "test", Connection())
+
+
+@pytest.fixture
+def ca(tmp_path, monkeypatch, plane):
+    monkeypatch.setenv("GATEHOUSE_DATA_DIR", str(tmp_path))
+    (tmp_path / "tls").mkdir()
+    (tmp_path / "tls" / "ca.crt").write_bytes((plane.folder / "tls.crt").read_bytes())
+    return tmp_path / "tls" / "ca.crt"
+
+
+@pytest.fixture
+def run(plane, ca, monkeypatch):
+    monkeypatch.setattr(registering, "PATIENCE_SECONDS", 0)
+
+    def once():
+        status = registering.register(Connection(plane.kubeconfig), Options(service="gate/hook"))
+        stored = plane.request("GET", names.path(Phase.VALIDATE, names.configuration(installation_id()))).body
+        rules = [rule for hook in stored.get("webhooks", ()) for rule in hook["rules"]]
+        return status.state, status.release, {name for rule in rules for name in rule["resources"]}
+
+    return once
+
+
+def test_rules_wait_for_the_last_replica_and_never_go_back(run):
+    first, second = Reporter("a"), Reporter("b")
+    publish("DenyIngresses")
+    first.report(1), second.report(0)
+    assert run() == ("waiting", 0, set())
+    second.report(1)
+    assert run() == ("registered", 1, {"ingresses"})
+    Reporter("on an old copy").report(0)
+    assert run() == ("registered", 1, {"ingresses"})
+
+
+def test_a_silent_replica_stops_counting():
+    publish("DenyIngresses")
+    Reporter("a").report(0)
+    Replica.objects.update(seen_at=timezone.now() - timedelta(seconds=16))
+    Release.objects.update(created_at=timezone.now() + timedelta(hours=1))
+    assert in_force() == 0
+    Release.objects.update(created_at=timezone.now() - timedelta(seconds=3))
+    assert in_force() == 1
+
+
+def test_a_failure_changes_nothing_and_shows_in_the_portal(run, ca, admin_client):
+    publish("DenyIngresses")
+    Reporter("a").report(1)
+    run()
+    ca.write_text("junk")
+    assert run() == ("failed", 1, {"ingresses"})
+    assert "ca.crt holds no PEM certificate" in admin_client.get("/admin/registration/registration/").text

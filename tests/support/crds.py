@@ -1,0 +1,20 @@
+"""Custom resources for tests on a real apiserver."""
+
+from devtools.process import wait_until
+
+
+def install_crd(plane, group, kind, plural, versions=("v1",)):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [
+            {"name": name, "served": True, "storage": name == versions[0], "schema": schema}
+            for name in versions
+        ],
+    }
+    body = {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
+    reply = plane.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", body)
+    assert reply.status == 201, reply.body
+    wait_until(lambda: plane.request("GET", f"/apis/{group}/{versions[0]}/{plural}").status == 200, "the CRD")
