@@ -15,32 +15,32 @@ from kombu.transport import filesystem, virtual
 from kombu.utils.json import dumps, loads
 
 
-class Channel(filesystem.Channel):  # type: ignore[misc]
+class Channel(filesystem.Channel):
     # Every message goes straight to a named queue, so no routing table needs sharing through files.
     supports_fanout = False
     get_table = virtual.Channel.get_table
 
-    def _put(self, queue: str, payload: Any, **_options: Any) -> None:
+    def _put(self, queue: str, message: Any, **_options: Any) -> None:
         unfinished = Path(self.data_folder_out, f"{time.time_ns()}_{uuid4()}.new")
         try:
-            unfinished.write_text(dumps(payload))
+            unfinished.write_text(dumps(message))  # type: ignore[no-untyped-call]
             unfinished.rename(unfinished.with_suffix(f".{queue}.msg"))
         finally:
             unfinished.unlink(missing_ok=True)
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         for name in sorted(os.listdir(self.data_folder_in)):  # noqa: PTH208
             if name.endswith(f".{queue}.msg"):
                 path = Path(self.data_folder_in, name)
                 try:
                     content = path.read_bytes()
                     path.unlink()  # succeeds for one reader only
-                    return loads(content)
+                    return loads(content)  # type: ignore[no-untyped-call]
                 except (FileNotFoundError, ValueError):
                     continue  # taken by another worker, or cut short by a power failure
         raise Empty
 
 
-class Transport(filesystem.Transport):  # type: ignore[misc]
+class Transport(filesystem.Transport):
     Channel = Channel
     default_connection_params: dict[str, Any] = {}  # or each connection warns that it names no host

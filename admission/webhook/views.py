@@ -98,7 +98,7 @@ class AdmissionView(APIView):
         log.error("A call crashed with %s\n%s", type(exc).__name__, frames)
         return text(500, f"Gatehouse crashed with {type(exc).__name__}; see the webhook's log")
 
-    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Reply:
+    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return text(405, "POST an AdmissionReview here")
 
     def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:

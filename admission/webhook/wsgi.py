@@ -29,24 +29,23 @@ class Application:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         view = _VIEWS.get(environ["PATH_INFO"][1:].partition("/")[0])
-        if view is None:
-            return self.status_only(environ, start_response)
-        reply = view(replica=self._replica).dispatch(_Call(environ))
+        reply = view(replica=self._replica).dispatch(_Call(environ)) if view else self._status(environ)
         assert isinstance(reply, Reply)
         return _send(reply, start_response, close=self._replica.stopping)
 
     def status_only(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         """The application of the plain status port, which must never take a review."""
+        return _send(self._status(environ), start_response, close=False)
+
+    def _status(self, environ: WSGIEnvironment) -> Reply:
         match environ["PATH_INFO"].rstrip("/"):
             case "/healthz":
-                reply = text(200, "ok")
+                return text(200, "ok")
             case "/readyz":
-                reply = self._readiness()
+                return self._readiness()
             case "/metrics":
-                reply = Reply(exposition(self._replica.data), 200, CONTENT_TYPE_LATEST)
-            case _:
-                reply = text(404, "There is no such path on this port")
-        return _send(reply, start_response, close=self._replica.stopping)
+                return Reply(exposition(self._replica.data), 200, CONTENT_TYPE_LATEST)
+        return text(404, "There is no such path on this port")
 
     def _readiness(self) -> Reply:
         if self._replica.stopping:

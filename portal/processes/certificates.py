@@ -96,7 +96,17 @@ def _serves(leaf: x509.Certificate | None, issuer: x509.Certificate, names: list
 def _make_authority(pair: KeyPair) -> x509.Certificate:
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string("CN=Gatehouse CA")
-    signs_certificates = x509.KeyUsage(*[False] * 5, True, True, False, False)  # keyCertSign and cRLSign
+    signs_certificates = x509.KeyUsage(
+        key_cert_sign=True,
+        crl_sign=True,
+        digital_signature=False,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
     builder = (
         _builder(key, name, name)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)

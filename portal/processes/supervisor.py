@@ -59,6 +59,8 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         self.stop(*self._children)
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)  # or an impatient one would spoil the exit status
 
     @property
     def stopping(self) -> bool:

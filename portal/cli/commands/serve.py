@@ -44,7 +44,7 @@ def command(
     data = DataDir.from_environment()
     claim(data, "webhook")
     claim(data, "relay")
-    check_ports({"--portal-port": portal} | webhook.ports)
+    check_ports({"--portal-port": portal, **webhook.ports})
     claim_metrics(data)
     if not registration.has_address:
         registration = replace(registration, url=f"https://{webhook.address.local}")
