@@ -68,7 +68,7 @@ def test_with_admission_off_a_policy_meets_only_files_and_scans():
 
 def test_a_delete_has_only_an_old_object():
     scope = rules(operations=["DELETE"])
-    check = validator("object == null && oldObject.metadata.name == 'web'", matchConstraints=scope)
+    check = validator("!has(object.spec) && oldObject.metadata.name == 'web'", matchConstraints=scope)
     release = release_of(check, mutator(HOSTNAME, matchConstraints=scope))
     assert found(validate(release, pod(), operation="DELETE")) == ["pass"]
     assert found(mutate(release, pod(), operation="DELETE")) == ["skip: the request has no object to change"]
@@ -136,6 +136,12 @@ def test_mutations_go_to_the_pod_template(kind):
 
 def test_a_mutator_that_reads_templates_itself_runs_as_written():
     patch = "[JSONPatch{op: 'add', path: (has(object.spec.template) ? '/spec/template' : '') + '/spec/hostname', value: 'a'}]"
+    decision = mutate(release_of(mutator(patch)), controller("Deployment", pod()))
+    assert decision.patch == [{"op": "add", "path": "/spec/template/spec/hostname", "value": "a"}]
+
+
+def test_a_path_into_the_template_is_not_moved_again():
+    patch = "[JSONPatch{op: 'add', path: '/spec/template/spec/hostname', value: 'a'}]"
     decision = mutate(release_of(mutator(patch)), controller("Deployment", pod()))
     assert decision.patch == [{"op": "add", "path": "/spec/template/spec/hostname", "value": "a"}]
 

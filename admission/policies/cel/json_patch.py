@@ -49,7 +49,9 @@ def _pointer(entry: JsonObject, field: str, base: Pointer) -> Pointer:
     parts = text.split("/", MAX_DEPTH + 1)[1:]
     if len(parts) > MAX_DEPTH:
         raise EvaluationError(f"a patch's {field} is past the limit of {MAX_DEPTH} levels")
-    return (*base, *(part.replace("~1", "/").replace("~0", "~") for part in parts))
+    pointer = tuple(part.replace("~1", "/").replace("~0", "~") for part in parts)
+    # A Pod has no template, so a path into one was written for the controller.
+    return pointer if pointer[: len(base)] == base else (*base, *pointer)
 
 
 def _find(value: Any, pointer: Pointer) -> Json:
