@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "portal.store",
     "portal.log",
     "portal.registration",
+    "portal.replay",
 ]
 MIDDLEWARE = [
     "portal.health.probes",

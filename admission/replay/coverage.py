@@ -1,0 +1,127 @@
+"""What a draft matches but no hook sent to Gatehouse, so that the log cannot speak for it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from admission import kinds
+from admission.cluster.discovery import Discovery
+from admission.registration import hidden
+from admission.registration.cells import Cell
+from admission.registration.claims import Claim, claims_of
+from admission.registration.options import Options
+from admission.release import Release, Step
+from admission.review import Phase
+from admission.values import JsonObject
+from admission.wildcard import has_wildcard, wildcard_match
+
+NO_HOOK = "no hook covered it"
+SOME_NAMESPACES = "hooks covered it only in some namespaces"
+SOME_KINDS = "hooks covered only some of these"
+SOME_TIME = "hooks covered it for only a part of the period, with no request"
+
+# The past is in question, so today's cluster is not asked. Custom kinds go by their usual plural.
+_DISCOVERY = Discovery(kinds.SERVED)
+
+
+def not_seen(
+    steps: Sequence[Step],
+    releases: Sequence[Release],
+    traffic: Collection[tuple[str, ...]],
+    options: Options,
+    namespaces: Collection[str] | None = None,
+) -> list[JsonObject]:
+    """For the draft's new and changed `steps`, given the `releases` of the period and a tally's traffic."""
+    hooks = [_claims(release, options.recorded_kinds) for release in releases]
+    met = {Cell(operation, group, "*", *names) for operation, group, *names in traffic}
+    found: dict[tuple[str, ...], tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for step in steps:
+        wanted = _claims(Release(steps=(step,)))
+        for claim in _within(wanted, namespaces):
+            if reason := _gap(claim, wanted, hooks, met):
+                cell = claim.cell
+                resource = f"{cell.resource}/{cell.subresource}".removesuffix("/")
+                operations, names = found[_kind(cell, step), cell.group, resource, reason]
+                operations.add(cell.operation)
+                names.add(step.name)
+    for one in hidden(Release(steps=tuple(steps)), options) if namespaces is None else ():
+        found["*", "*", "*", f"no request for {' or '.join(one.what)} is sent to Gatehouse"][1].add(
+            one.step.name
+        )
+    return [
+        dict(zip(("kind", "group", "resource", "reason"), key, strict=True))
+        | {"operations": sorted(operations), "steps": sorted(names)}
+        for key, (operations, names) in sorted(found.items())
+    ]
+
+
+def _claims(release: Release, recorded: tuple[str, ...] = ()) -> set[Claim]:
+    """Of both phases, since either call is enough to replay a request. Versions are converted."""
+    return {
+        claim._replace(cell=claim.cell._replace(version="*", scope=_scope(claim.cell)))
+        for phase in Phase
+        for claims in claims_of(release, phase, _DISCOVERY, recorded).values()
+        for claim in claims
+    }
+
+
+def _scope(cell: Cell) -> str:
+    return cell.scope if cell.resource == "*" else "*"
+
+
+def _within(claims: set[Claim], namespaces: Collection[str] | None) -> Iterator[Claim]:
+    for claim in claims:
+        if namespaces is None:
+            yield claim
+        elif names := tuple(name for name in namespaces if _admits(claim, name)):
+            yield Claim(claim.cell, names)
+
+
+def _gap(claim: Claim, wanted: set[Claim], hooks: list[set[Claim]], met: set[Cell]) -> str:
+    cell = claim.cell
+    covered = [_is_covered(claim, claims) for claims in hooks]
+    if all(covered):
+        return ""
+    if any(covered):
+        return "" if any(map(cell.meet, met)) else SOME_TIME
+    others = {other.cell for claims in hooks for other in claims}
+    if cell.covers(others):
+        return SOME_NAMESPACES
+    if cell.resource == "*":
+        return SOME_KINDS if any(map(cell.meet, others | met)) else NO_HOOK
+    # Requests that no hook of ours asked for came by a configuration that someone else keeps.
+    anyhow = cell._replace(operation="*")
+    if not any(map(anyhow.meet, others)):
+        if any(anyhow.meet(one) and any(one.meet(own.cell) for own in wanted) for one in met):
+            return ""
+    return NO_HOOK
+
+
+def _is_covered(claim: Claim, claims: set[Claim]) -> bool:
+    cells = {other.cell for other in claims}
+    wider = claim.cell.covers(cells)
+    if claim.cell.group == "*" and claim.cell.resource != "*":
+        # A custom kind that is named without its group.
+        wider |= {cell for cell in cells if claim.cell.covers({cell._replace(group="*")})}
+    covering = [other for other in claims if other.cell in wider]
+    if any(other.everywhere or other[1:] == claim[1:] for other in covering):
+        return True
+    return bool(claim.namespaces) and all(
+        not has_wildcard(name) and any(_admits(other, name) for other in covering)
+        for name in claim.namespaces
+    )
+
+
+def _admits(claim: Claim, namespace: str) -> bool:
+    if claim.namespaces and not any(wildcard_match(pattern, namespace) for pattern in claim.namespaces):
+        return False
+    return all(
+        next((wanted for pattern, wanted in reversed(rows) if wildcard_match(pattern, namespace)), True)
+        for rows in claim.filters
+    )
+
+
+def _kind(cell: Cell, step: Step) -> str:
+    if known := kinds.by_resource(cell.group, cell.resource):
+        return known.kind
+    named = (target.kind for rule in step.program.rules for target in rule.targets)
+    return next((kind for kind in named if kinds.guess_plural(kind) == cell.resource), cell.resource)

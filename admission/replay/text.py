@@ -1,0 +1,115 @@
+"""A replay's result in words, for the terminal and the portal."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from admission.output.terminal import single_line
+from admission.replay.comparing import Effect
+from admission.replay.tally import GROUPINGS
+from admission.values import JsonObject
+from admission.wording import count
+
+ROWS_SHOWN = 10
+_UNNAMED = {"namespace": "(cluster)", "user": "(no user)", "rule": "(no single rule)"}
+
+
+class Table(NamedTuple):
+    grouping: str
+    rows: list[tuple[str, int]]
+    more: int
+
+
+class Section(NamedTuple):
+    """One effect that some request or object has."""
+
+    title: str
+    number: int
+    tables: list[Table]
+    examples: list[JsonObject]
+
+
+def headline(summary: JsonObject, noun: str) -> str:
+    counts = ", ".join(f"{summary[effect]:,} {_title(effect)}" for effect in Effect)
+    return f"{count(summary['total'], noun)}: {counts}."
+
+
+def sections(summary: JsonObject) -> list[Section]:
+    return [
+        Section(
+            _title(effect).capitalize(),
+            summary[effect],
+            [_table(summary, grouping, effect) for grouping in GROUPINGS],
+            [example | {"subject": _subject(example)} for example in summary["examples"][effect]],
+        )
+        for effect in Effect
+        if summary[effect]
+    ]
+
+
+def blind_spots(result: JsonObject) -> list[str]:
+    """What the counts say nothing about."""
+    spots = [
+        f"{' '.join(filter(None, (', '.join(entry['operations']), _resource(entry))))}, "
+        f"for {', '.join(entry['steps'])}: {entry['reason']}"
+        for entry in result["not_seen"]
+    ]
+    if lost := result["lost"]:
+        spots.append(f"{count(lost, 'decision')} of this period that the log lost")
+    not_listed = (result["existing"] or {}).get("not_listed", {})
+    return [*spots, *(f"existing objects of the kind {kind}: {why}" for kind, why in not_listed.items())]
+
+
+def summaries(result: JsonObject) -> list[tuple[str, list[Section]]]:
+    """The headline and the sections of the requests and, if they were replayed, of the existing objects."""
+    parts = ((result, "recorded request"), (result["existing"], "existing object"))
+    return [(headline(summary, noun), sections(summary)) for summary, noun in parts if summary]
+
+
+def lines(result: JsonObject) -> Iterator[str]:
+    parts = summaries(result)
+    for (_, found), suffix in zip(parts, ("", ", of existing objects"), strict=False):
+        for section in found:
+            yield f"{section.title}{suffix}: {section.number:,}"
+            yield from map(single_line, _section_lines(section))
+            yield ""
+    if spots := blind_spots(result):
+        yield "Not seen, so not known to be safe:"
+        yield from (f"  {single_line(spot)}" for spot in spots)
+        yield ""
+    yield from (line for line, _ in parts)
+
+
+def _section_lines(section: Section) -> Iterator[str]:
+    for table in section.tables:
+        more = [f"{table.more:,} more"] if table.more else []
+        yield f"  by {table.grouping}: {', '.join([*(f'{name} ({n:,})' for name, n in table.rows), *more])}"
+    for example in section.examples:
+        yield f"  {example['subject']}" + (
+            f" (decision {example['decision']})" if example["decision"] else ""
+        )
+        for rule in example["rules"]:
+            yield f"    {rule['rule'] and '[' + rule['rule'] + '] '}{rule['message']}".rstrip()
+        yield from (f"      {line}" for line in example["diff"])
+
+
+def _title(effect: Effect) -> str:
+    return effect.replace("_", " ")
+
+
+def _table(summary: JsonObject, grouping: str, effect: Effect) -> Table:
+    named = summary[f"by_{grouping}"].items()
+    rows = [(name or _UNNAMED[grouping], counts[effect]) for name, counts in named if counts[effect]]
+    rows.sort(key=lambda row: (-row[1], row[0]))
+    return Table(grouping, rows[:ROWS_SHOWN], len(rows[ROWS_SHOWN:]))
+
+
+def _subject(example: JsonObject) -> str:
+    name = "/".join(filter(None, (example["namespace"], example["name"])))
+    user = example["user"] and f"by {example['user']}"
+    return " ".join(filter(None, (example["operation"], example["kind"], name, user)))
+
+
+def _resource(entry: JsonObject) -> str:
+    subresource = entry["resource"].partition("/")[2]
+    kind = "any kind" if entry["kind"] == "*" else entry["kind"]
+    return f"{kind}/{subresource}" if subresource else str(kind)

@@ -1,0 +1,135 @@
+"""`gatehouse replay`: what would change if these files were published."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from admission.cluster.connection import Connection
+from admission.documents.gathering import gather_policies
+from admission.errors import Invalid, LookupFailed
+from admission.output.terminal import as_json
+from admission.registry import mistakes_in
+from admission.reply import one_line
+from admission.rule import Mode
+from admission.values import JsonObject
+from portal.cli import BadInput
+from portal.cli.options import cluster_options, data_dir_option, open_store
+from portal.cli.progress import Progress
+
+if TYPE_CHECKING:
+    from portal.replay.replaying import Setting
+
+_CHANGES = ("newly_denied", "newly_allowed", "patch_changed")
+
+
+@click.command("replay")
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
+@data_dir_option
+@click.option(
+    "--mode",
+    type=click.Choice([mode.value for mode in Mode]),
+    help="Override every rule and step in the files, as `import --mode` does.",
+)
+@click.option("--since", metavar="AGE", help="Such as 2h or 7d, or a time. By default, the whole log.")
+@click.option(
+    "-n",
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    metavar="NAME",
+    envvar="GATEHOUSE_REPLAY_NAMESPACE",  # a pod's own GATEHOUSE_NAMESPACE must not narrow it unseen
+    help="Only this namespace. Repeatable.",
+)
+@click.option("--live", is_flag=True, help="Look up now the facts that were not recorded.")
+@click.option("--existing", is_flag=True, help="Also replay the objects that the cluster holds.")
+@click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
+)
+@click.option("--fail-on-change", is_flag=True, help="Exit with 1 if a verdict or a patch changes.")
+@click.option("--fail-on-unknown", is_flag=True, help="Exit with 1 if anything is unknown or was not seen.")
+@click.option("-o", "--output-format", "--output", type=click.Choice(["text", "json"]), default="text")
+@cluster_options
+@click.pass_context
+def command(
+    context: click.Context,
+    paths: tuple[Path, ...],
+    mode: str | None,
+    since: str | None,
+    namespaces: tuple[str, ...],
+    live: bool,
+    existing: bool,
+    exclude: tuple[str, ...],
+    fail_on_change: bool,
+    fail_on_unknown: bool,
+    output_format: str,
+    connection: Connection,
+) -> None:
+    """Run the current release plus these files on recorded requests, and show what would change.
+
+    PATHS are files, folders, or - for standard input. Nothing is stored, and nothing is written to a cluster.
+    """
+    if existing and not connection.has_cluster:
+        raise BadInput("--existing needs a cluster; give --kubeconfig or --in-cluster")
+    if live and not (connection.has_cluster or connection.allowed_hosts):
+        raise BadInput("--live has nowhere to look; give --kubeconfig, --in-cluster or --allow-host")
+    gathered = gather_policies(paths, exclude=exclude)
+    if gathered.errors:
+        raise Invalid([*gathered.errors, *mistakes_in(gathered.documents)])
+    if not gathered.documents:
+        raise BadInput("the paths hold no policy, chain or exception, so there is nothing to replay")
+    open_store()
+    from admission.replay import text
+    from portal.replay.reading import Traffic
+    from portal.replay.replaying import Setting, propose_files
+    from portal.store.installation import with_known_hosts
+    from portal.store.releases import compiled_release
+
+    traffic, connection = Traffic(_moment(since), namespaces or None), with_known_hosts(connection)
+    proposal = propose_files(gathered.documents, Mode(mode) if mode else None, connection)
+    blockers = (f"it cannot be published yet: {blocker}" for blocker in proposal.blockers)
+    for warning in dict.fromkeys((*gathered.warnings, *proposal.warnings, *blockers)):
+        click.echo(f"Warning: {one_line(warning)}", err=True)
+    result = _replay(
+        Setting(compiled_release(proposal.base), proposal.release, traffic, connection, live), existing
+    )
+    click.echo(as_json(result) if output_format == "json" else "\n".join(text.lines(result)))
+
+    summaries = [summary for summary in (result, result["existing"]) if summary]
+    changed = any(summary[effect] for summary in summaries for effect in _CHANGES)
+    unsure = any(summary["unknown"] for summary in summaries) or text.blind_spots(result)
+    context.exit(1 if (fail_on_change and changed) or (fail_on_unknown and unsure) else 0)
+
+
+def _moment(since: str | None) -> datetime | None:
+    from portal.log.search import SearchForm
+
+    form = SearchForm({"since": since})
+    if not form.is_valid():
+        raise BadInput(f"--since {since!r}: {form.errors['since'][0]}")
+    moment: datetime | None = form.cleaned_data["since"]
+    return moment
+
+
+def _replay(setting: "Setting", existing: bool) -> JsonObject:
+    from admission.replay.tally import Tally
+    from portal.replay.jobs import PART_CALLS
+
+    progress, tally = Progress(), Tally()
+    checkpoint: JsonObject | None = {} if existing else None
+    try:
+        if spans := setting.traffic.spans(PART_CALLS):
+            total = sum(span.size for span in spans)
+            tally = setting.replay_span(
+                spans[0].first, spans[-1].last, lambda done: progress.show(f"{done:,} of {total:,} calls")
+            )
+        for checkpoint in setting.replay_existing({}) if existing else ():
+            progress.show(f"{checkpoint['tally']['total']:,} existing objects")
+    except LookupFailed as error:
+        raise BadInput(str(error)) from None
+    finally:
+        progress.close()
+    return setting.result(tally, checkpoint)

@@ -1,0 +1,40 @@
+"""Replays in the admin: a list, and a page that reloads itself until the result is there."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+
+from admission.replay.text import headline
+from portal.jobs.models import Job
+from portal.read_only import ReadOnlyAdmin
+from portal.replay.models import Replay
+
+RELOAD_SECONDS = 2
+
+
+@admin.register(Replay)
+class ReplayAdmin(ReadOnlyAdmin):
+    list_display = ("__str__", "base", "requested_by", "created_at", "outcome")
+    list_per_page = 25
+
+    def outcome(self, replay: Replay) -> str:
+        if replay.result:
+            return headline(replay.result, "request")
+        return replay.error or f"{replay.percent}% done"
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if (replay := self.get_object(request, object_id)) is None:
+            raise Http404("There is no such replay")
+        context = self.admin_site.each_context(request) | {
+            "title": str(replay),
+            "opts": self.opts,
+            "replay": replay,
+            "revisions": replay.revisions.select_related("entry"),
+        }
+        headers = {"Refresh": str(RELOAD_SECONDS)} if replay.state == Job.State.RUNNING else {}
+        return TemplateResponse(request, "replay/replay.html", context, headers=headers)

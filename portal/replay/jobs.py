@@ -1,0 +1,126 @@
+"""A replay in the background: one job divides it, a job runs each part, and the last adds them up."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+import orjson
+from django.db import transaction
+
+from admission.cluster.connection import Connection
+from admission.errors import Invalid, PolicyError
+from admission.replay.tally import Tally
+from admission.spool.record import json_bytes
+from admission.values import JsonObject
+from portal.jobs.runner import Attempt, start_job
+from portal.replay.models import Part, Replay
+from portal.replay.reading import Traffic
+from portal.replay.replaying import Setting
+from portal.store.models import Revision
+from portal.store.releases import compile_contents, compiled_release, live_number, release_contents
+
+DIVIDE_JOB = "replay"
+PART_JOB = "replay-part"
+PART_CALLS = 20_000
+REPLAYS_KEPT = 500
+
+
+def start_replay(
+    revisions: Iterable[Revision],
+    *,
+    by: str = "",
+    since: datetime | None = None,
+    namespaces: Collection[str] | None = None,
+    live: bool = False,
+    existing: bool = False,
+) -> Replay:
+    """Replays the live release plus these revisions. Raises Invalid if that could not be published.
+
+    With `namespaces`, nothing from outside them is read, counted or shown.
+    """
+    if live and namespaces is not None:
+        cause = "a replay that is limited to namespaces cannot make live lookups"
+        raise Invalid([PolicyError(cause, fix="replay with the recorded facts")])
+    revisions, base = list(revisions), live_number()
+    compile_contents(release_contents(base).with_revisions(revisions))
+    with transaction.atomic():
+        replay = Replay.objects.create(
+            base=base,
+            since=since,
+            namespaces=None if namespaces is None else sorted(namespaces),
+            live=live,
+            existing=existing,
+            requested_by=by,
+        )
+        replay.revisions.set(revisions)
+        replay.job = start_job(DIVIDE_JOB, {"replay": replay.pk}, by=by, slow=True)
+        replay.save(update_fields=("job",))
+        Replay.objects.filter(pk__lte=replay.pk - REPLAYS_KEPT).delete()
+    return replay
+
+
+def divide(attempt: Attempt) -> None:
+    if (replay := Replay.objects.filter(pk=attempt.job.arguments["replay"]).first()) is None:
+        return
+    spans = Traffic(replay.since, replay.namespaces).spans(PART_CALLS)
+    parts = [Part(replay=replay, **span._asdict()) for span in spans]
+    parts += [Part(replay=replay, existing=True)] if replay.existing else []
+    with transaction.atomic():
+        if not _locked(replay).result_json and not replay.parts.exists():
+            for part in Part.objects.bulk_create(parts):
+                job = start_job(PART_JOB, {"part": part.pk}, by=replay.requested_by, slow=True)
+                Part.objects.filter(pk=part.pk).update(job=job)
+    _finish(replay)
+
+
+def run_part(attempt: Attempt) -> None:
+    """After a crash a span starts again, and existing objects go on from their last page."""
+    row = Part.objects.filter(pk=attempt.job.arguments["part"])
+    if (part := row.select_related("replay").first()) is None:
+        return
+    if not part.done:
+        setting = _setting(part.replay)
+        if part.first and part.last:
+            tally = setting.replay_span(part.first, part.last, lambda done: attempt.progress(done, part.size))
+            row.update(found_json=_text(tally.to_json()), done=True)
+        else:
+            for checkpoint in setting.replay_existing(orjson.loads(part.found_json)):
+                attempt.progress(checkpoint["tally"]["total"])
+                row.update(found_json=_text(checkpoint))
+            row.update(done=True)
+    _finish(part.replay)
+
+
+def _finish(replay: Replay) -> None:
+    if replay.parts.filter(done=False).exists():
+        return
+    tally, existing = Tally(), None
+    for part in replay.parts.iterator(chunk_size=10):
+        if part.existing:
+            existing = orjson.loads(part.found_json)
+        else:
+            tally.add(orjson.loads(part.found_json))
+    result = _text(_setting(replay).result(tally, existing))
+    with transaction.atomic():
+        # Two parts may end together. The parts go only with a result, so the first result is whole.
+        if not _locked(replay).result_json:
+            Replay.objects.filter(pk=replay.pk).update(result_json=result)
+            replay.parts.all().delete()
+
+
+def _locked(replay: Replay) -> Replay:
+    return Replay.objects.select_for_update().get(pk=replay.pk)
+
+
+def _setting(replay: Replay) -> Setting:
+    contents = release_contents(replay.base).with_revisions(replay.revisions.select_related("entry"))
+    return Setting(
+        compiled_release(replay.base),
+        compile_contents(contents, replay.base + 1),
+        Traffic(replay.since, replay.namespaces),
+        Connection.from_environment(),
+        replay.live,
+    )
+
+
+def _text(value: JsonObject) -> str:
+    return json_bytes(value).decode()

@@ -1,0 +1,35 @@
+"""Where two mutators wrote one path, on recorded traffic."""
+
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from admission.replay.overwrites import Overwrite, overwrites_in
+from portal.log.ids import first_id_at
+from portal.log.records import load_records
+from portal.log.search import Search
+from portal.replay.reading import PAGE_SIZE, Traffic
+
+PAGES_READ = 10
+
+
+class Found(NamedTuple):
+    overwrite: Overwrite
+    calls: int
+    decision: str
+    """The id of the newest."""
+
+
+def find_overwrites(traffic: Traffic, release: int | None = None) -> list[Found]:
+    """Most frequent first. Only the 2,000 newest patched calls are read, so a page can wait for it."""
+    patched = traffic.decisions.filter(patched=True)
+    patched = patched if release is None else patched.filter(release=release)
+    search = Search(patched, first_id_at(traffic.since) if traffic.since else None)
+    counts: Counter[Overwrite] = Counter()
+    newest: dict[Overwrite, str] = {}
+    for page in islice(search.pages(PAGE_SIZE, newest_first=True), PAGES_READ):
+        for decision, record in load_records(page):
+            for overwrite in dict.fromkeys(overwrites_in(record)):
+                counts[overwrite] += 1
+                newest.setdefault(overwrite, decision.id.hex)
+    return [Found(overwrite, calls, newest[overwrite]) for overwrite, calls in counts.most_common()]

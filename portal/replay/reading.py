@@ -1,0 +1,71 @@
+"""The log as a stream of requests, whole or a span at a time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import chain, islice
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import F, QuerySet
+
+from admission.replay.calls import Call, Request
+from admission.replay.pairing import WINDOW_CALLS, WINDOW_MILLISECONDS, pair
+from admission.review import Phase
+from portal.log.ids import first_id_at, time_of
+from portal.log.models import Decision
+from portal.log.records import load_records
+from portal.log.search import Search
+
+PAGE_SIZE = 200
+_WINDOW = timedelta(milliseconds=WINDOW_MILLISECONDS)
+
+
+class Span(NamedTuple):
+    """Both ends are in it."""
+
+    first: UUID
+    last: UUID
+    size: int
+
+
+@dataclass(frozen=True)
+class Traffic:
+    since: datetime | None = None
+    namespaces: Collection[str] | None = None
+
+    @property
+    def decisions(self) -> QuerySet[Decision]:
+        # A call that was refused for its size has no request, and any release would refuse it.
+        decisions = Decision.objects.exclude(operation="").alias(key=F("id"))
+        if self.namespaces is None:
+            return decisions
+        return decisions.filter(namespace__in=[name for name in self.namespaces if name])
+
+    def spans(self, size: int) -> list[Span]:
+        """Of what is stored by now."""
+        ids = self.decisions.order_by("id").values_list("id", flat=True)
+        spans: list[Span] = []
+        if (newest := ids.last()) is None:
+            return spans
+        rest = ids.filter(id__gte=first_id_at(self.since) if self.since else UUID(int=0), id__lte=newest)
+        while found := list(rest[:size]):
+            spans.append(Span(found[0], found[-1], len(found)))
+            rest = ids.filter(id__gt=found[-1], id__lte=newest)
+        return spans
+
+    def requests(self, first: UUID, last: UUID) -> Iterator[Request]:
+        """Those whose earliest call is in the span. Partners are sought beyond both of its ends."""
+        ahead = Search(self.decisions, first_id_at(time_of(first) - _WINDOW), first)
+        lead_in = list(ahead.page(WINDOW_CALLS, newest_first=True).values_list("id", flat=True))
+        beyond = UUID(int=last.int + 1)
+        following = self._calls(beyond, first_id_at(time_of(last) + _WINDOW))
+        calls = chain(self._calls(min(lead_in, default=first), beyond), islice(following, WINDOW_CALLS))
+        lowest, highest = first.hex, last.hex
+        return (r for r in pair(calls) if lowest <= min(call.id for call in r.calls) <= highest)
+
+    def _calls(self, start: UUID, end: UUID) -> Iterator[Call]:
+        needed = self.decisions.only("phase", "release", "allowed", "digests", "detail")
+        for page in Search(needed, start, end).pages(PAGE_SIZE):
+            for row, record in load_records(page):
+                yield Call(row.id.hex, Phase(row.phase), row.release, row.allowed, record)

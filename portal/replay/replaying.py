@@ -1,0 +1,108 @@
+"""One replay's setting, and the work that the command and the jobs share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F, Sum
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.cluster.live import open_cluster
+from admission.documents.document import Document
+from admission.errors import Invalid
+from admission.release import Release
+from admission.replay.comparing import Comparison
+from admission.replay.coverage import not_seen
+from admission.replay.existing import existing_summary, replay_existing
+from admission.replay.plans import Plans
+from admission.replay.tally import Tally
+from admission.rule import Mode
+from admission.spool.redaction import Redactor
+from admission.spool.settings import LogSettings
+from admission.values import JsonObject
+from portal.log.models import Gap
+from portal.registration.registering import known_options
+from portal.replay.reading import Traffic
+from portal.store.drafts import save_documents
+from portal.store.installation import writing
+from portal.store.publishing import Proposal, propose
+from portal.store.releases import compiled_release
+
+REPORT_EVERY = 1_000
+
+
+def propose_files(documents: list[Document], mode: Mode | None, connection: Connection) -> Proposal:
+    """What `import --publish` would make live. It goes the same way, and takes it back. Raises Invalid."""
+    with writing():
+        saved = save_documents(documents, author="", mode=mode)
+        proposal = propose((entry.draft for entry in saved.entries if entry.draft), connection)
+        proposal.warnings[:0] = map(str, saved.warnings)
+        transaction.set_rollback(True)
+    return proposal
+
+
+@dataclass(frozen=True)
+class Setting:
+    current: Release
+    draft: Release
+    traffic: Traffic
+    connection: Connection
+    live: bool = False
+
+    def replay_span(self, first: UUID, last: UUID, report: Callable[[int], None]) -> Tally:
+        """`report` is given the number of calls that are done, now and then."""
+        tally, calls = Tally(), 0
+        with self._comparison(for_existing=False) as comparison:
+            for request in self.traffic.requests(first, last):
+                tally.count(request, comparison.change(request))
+                calls += len(request.calls)
+                if tally.total % REPORT_EVERY == 0:
+                    report(calls)
+        report(calls)
+        return tally
+
+    def replay_existing(self, checkpoint: JsonObject) -> Iterator[JsonObject]:
+        """Gives a checkpoint after each page. Raises LookupFailed if the cluster cannot be read."""
+        with Api(self.connection) as api, self._comparison(for_existing=True) as comparison:
+            yield from replay_existing(api, comparison, self.traffic.namespaces, checkpoint)
+
+    def result(self, tally: Tally, existing: JsonObject | None) -> JsonObject:
+        """`existing` is the last checkpoint."""
+        steps = Plans(self.draft).steps_not_in(Plans(self.current))
+        past = filter(None, map(_past_release, tally.releases - {self.current.number}))
+        since, namespaces = self.traffic.since, self.traffic.namespaces
+        return tally.summary() | {
+            "not_seen": not_seen(steps, [self.current, *past], tally.traffic, known_options(), namespaces),
+            "lost": self._lost() if namespaces is None else 0,
+            "existing": None if existing is None else existing_summary(existing),
+            "release": self.current.number,
+            "since": since and since.isoformat(),
+        }
+
+    def _lost(self) -> int:
+        gaps = Gap.objects.exclude(reason=Gap.TRIMMED)
+        gaps = gaps.filter(last__gte=self.traffic.since) if self.traffic.since else gaps
+        return gaps.aggregate(lost=Sum(F("allowed") + F("denied")))["lost"] or 0
+
+    @contextmanager
+    def _comparison(self, *, for_existing: bool) -> Iterator[Comparison]:
+        # With no connection it reaches nothing.
+        with closing(open_cluster(self.connection if self.live else Connection())) as cluster:
+            yield Comparison(
+                self.current,
+                self.draft,
+                recorded=_past_release,
+                live=cluster if self.live else None,
+                redactor=Redactor(LogSettings.from_environment().redact),
+                for_existing=for_existing,
+            )
+
+
+def _past_release(number: int) -> Release | None:
+    try:
+        return compiled_release(number)
+    except Invalid:
+        return None  # it may name a plugin that is no longer installed

@@ -1,0 +1,21 @@
+"""`{% load replay %}{% replay_result replay %}` shows a replay's progress, error or result."""
+
+from typing import Any
+
+from django import template
+
+from admission.replay import text
+from portal.replay.models import Replay
+
+register = template.Library()
+
+
+@register.inclusion_tag("replay/result.html", takes_context=True)
+def replay_result(context: template.Context, replay: Replay) -> dict[str, Any]:
+    result = replay.result
+    return {
+        "replay": replay,
+        "perms": context.get("perms"),
+        "summaries": result and text.summaries(result),
+        "blind_spots": result and text.blind_spots(result),
+    }
