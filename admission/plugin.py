@@ -39,6 +39,7 @@ class RefusalStatus:
 
     code: int
     reason: str
+    details: JsonObject | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,5 +138,6 @@ def _outcome(findings: list[Finding]) -> Outcome:
         audit_annotations={f.key: f.value for f in findings if isinstance(f, AuditNote)},
         code=status.code,
         reason=status.reason,
+        details=status.details,
         effects=tuple(f.effect for f in findings if isinstance(f, Afterwards)),
     )

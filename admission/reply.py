@@ -23,6 +23,8 @@ def response(decision: Decision) -> JsonObject:
     if decision.denials:
         first = min(decision.denials, key=lambda result: result.status is Status.ERROR).outcome
         reply |= refusal(decision.review.uid, denial_message(decision), first.code, first.reason)
+        if first.details:
+            reply["status"]["details"] = first.details
     elif decision.patch:
         reply |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(decision.patch)).decode()}
     if decision.notable:

@@ -73,6 +73,8 @@ class Outcome:
     audit_annotations: Mapping[str, str] | None = None
     code: int = 403
     reason: str = "Forbidden"
+    details: JsonObject | None = None
+    """The `details` of the refusal's Status, for clients that act on its causes."""
     effects: tuple[JsonObject, ...] = ()
     """Work for after the verdict. Each has a `kind`, is stored with the decision, and holds no secret."""
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import orjson
 
 from admission.limits import Deadline
-from admission.values import Json
+from admission.values import Json, without
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +134,12 @@ class Access(Query):
     """The status of a SubjectAccessReview whose spec is this JSON."""
 
     spec: str
+
+    @property
+    def key(self) -> str:
+        """The user's `extra` is never stored, so a replay asks without it."""
+        spec = orjson.dumps(without(orjson.loads(self.spec), "extra")).decode()
+        return orjson.dumps([type(self).__name__, spec]).decode()
 
     def stays_in(self, namespace: str) -> bool:
         return bool(orjson.loads(self.spec).get("resourceAttributes", {}).get("namespace") == namespace)

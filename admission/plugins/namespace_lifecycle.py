@@ -12,7 +12,6 @@ Differences from upstream:
 - `protectedNamespaces` is new. A namespace that the registration leaves out, such as `kube-system`, has only
   the apiserver's own protection.
 - The phase comes from a watched cache, so a create just after the namespace's deletion may pass.
-- The refusal lacks the status cause `NamespaceTerminating`, so controllers log it and try again.
 """
 
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get
 from admission.documents.schema import Spec
-from admission.plugin import Finding, Plugin
+from admission.plugin import Finding, Plugin, RefusalStatus
 from admission.plugin_kit.lookups import not_found
 from admission.review import Review
 from admission.rule import Violation
@@ -53,6 +52,9 @@ def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
             "metadata.namespace",
             "wait until it is gone, and create it again",
         )
+        # Controllers stop trying when they see this cause.
+        cause = {"reason": "NamespaceTerminating", "field": "metadata.namespace"}
+        yield RefusalStatus(403, "Forbidden", {"causes": [cause]})
 
 
 def _ignores(review: Review, config: Config) -> str | None:

@@ -6,12 +6,13 @@ import pytest
 
 from admission import chain as chain_module
 from admission import plugin_objects
-from admission.cluster.queries import Get, Read, Write
+from admission.cluster.queries import Access, Get, Read, Write
 from admission.documents.schema import Spec
 from admission.engine import decide
 from admission.errors import Invalid
 from admission.manifests import manifest_review
-from admission.plugin import Advice, Afterwards, Plugin
+from admission.plugin import Advice, Afterwards, Plugin, RefusalStatus
+from admission.reply import response
 from admission.review import Phase
 from admission.rule import Stage, Status, Violation
 from admission.targets import EVERYTHING
@@ -19,6 +20,7 @@ from tests.support.engine import Answers, chain, pod, release_of, validate
 
 WRITE = Write("v1", "configmaps", "shop", "usage", "{}")
 LOOKUP = Get("v1", "configmaps", "shop", "a")
+TERMINATING = RefusalStatus(403, "Forbidden", {"causes": [{"reason": "NamespaceTerminating"}]})
 
 
 class Preset(Spec):
@@ -51,6 +53,7 @@ def plugins(monkeypatch):
     made = {
         "Quota": replace(base, validate=reserve, writes=True, stage=Stage.QUOTA),
         "Deny": replace(base, validate=lambda *_: [Violation("no")]),
+        "Detailed": replace(base, validate=lambda *_: [Violation("no"), TERMINATING]),
         "Live": replace(base, validate=look_up, reads=lambda _: [Read("v1", "configmaps")]),
         "Cached": replace(base, validate=look_up, reads=lambda _: [Read("v1", "configmaps", cached=True)]),
         "Presets": replace(base, validate=list_presets, collects=("PodPreset", "presets")),
@@ -118,3 +121,14 @@ def test_a_plugin_collects_documents_of_its_kind():
 def test_such_a_document_is_checked_by_itself():
     with pytest.raises(Invalid, match=r"spec\.size: "):
         release_of(preset("apart", size="large"))
+
+
+def test_a_refusals_details_reach_the_client():
+    details = {"causes": [{"reason": "NamespaceTerminating"}]}
+    assert (
+        response(validate(release_of(chain({"plugin": "Detailed"})), pod()))["status"]["details"] == details
+    )
+
+
+def test_a_users_extra_is_no_part_of_a_recorded_access_review():
+    assert Access('{"extra":{"token":["x"]},"user":"a"}').key == Access('{"user":"a"}').key
