@@ -4,9 +4,9 @@ A value can be decoded or reshaped, so nothing here searches for one. It follows
 into the object, into the steps that saw it, and into the lookups that they made.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from admission.cluster.door import Facts
 from admission.cluster.queries import Get, Now, Query, Read, Roles
@@ -52,13 +52,12 @@ class Redactor:
     def __init__(self, extra: tuple[SecretPath, ...] = ()) -> None:
         self._extra = extra
         self._patterns = lru_cache(maxsize=1024)(self._find_patterns)
-        self._may_hold_copies = lru_cache(maxsize=8192)(self._find_copiers)
 
     def redact(self, decision: Decision, release: Release | None) -> Redacted:
         review = decision.review
         request, route = review.request, review.route
         paths: list[Path] = []
-        copies = release is not None and self._may_hold_copies(release, route)
+        copies = release is not None and _copy_test(release)(route)
         secret_queries = self._secret_queries(decision.facts)
         if secret_queries and review.phase is Phase.MUTATE:
             copies = copies or any(r.read_secret and r.mode is Mode.ENFORCE for r in decision.results)
@@ -94,7 +93,11 @@ class Redactor:
         found = [path for pattern in patterns for path in _matches(obj, pattern, ())]
         copies = [path for pattern in _COPIES for path in _matches(obj, pattern, ())]
         # A copy may also hold a value that the object itself has lost.
-        if found or kind.lower() in _BUILT_IN or _may_hold(dig(obj, "metadata", "annotations"), patterns):
+        if (
+            found
+            or kind.lower() in _BUILT_IN
+            or _copy_may_hold(dig(obj, "metadata", "annotations"), patterns)
+        ):
             found += copies
         places = set(found)
         return [p for p in dict.fromkeys(found) if not any(p[:end] in places for end in range(1, len(p)))]
@@ -117,22 +120,29 @@ class Redactor:
         objects = answer if type(answer) is list else dig_list(answer, "items") or [answer]
         return any(type(obj) is dict and self._places(obj, kind) for obj in objects)
 
-    def _find_copiers(self, release: Release, route: Route) -> bool:
-        """Whether a mutator may have written a secret into this route's objects.
 
-        It did so in another call, which may have met another replica: the mutating call before this
-        validating one, the first round of a reinvocation, or an earlier request for the same object.
-        """
-        routes = {route}
-        if route.subresource in _WHOLE_OBJECT:
-            routes |= {route._replace(operation=verb, subresource="") for verb in ("CREATE", "UPDATE")}
-        is_secret = route.kind.lower() in _BUILT_IN
-        return any(
-            is_secret or any(map(_may_read_secrets, planned.rule.reads))
-            for one in routes
-            for planned in release.plan(Phase.MUTATE, one)
-            if (planned.mode or planned.rule.mode) is Mode.ENFORCE
-        )
+@lru_cache(maxsize=2)
+def _copy_test(release: Release) -> Callable[[Route], bool]:
+    """A cache for each release, so that none keeps an old release alive."""
+    return lru_cache(maxsize=8192)(partial(_may_hold_copies, release))
+
+
+def _may_hold_copies(release: Release, route: Route) -> bool:
+    """Whether a mutator may have written a secret into this route's objects.
+
+    It did so in another call, which may have met another replica: the mutating call before this
+    validating one, the first round of a reinvocation, or an earlier request for the same object.
+    """
+    routes = {route}
+    if route.subresource in _WHOLE_OBJECT:
+        routes |= {route._replace(operation=verb, subresource="") for verb in ("CREATE", "UPDATE")}
+    is_secret = route.kind.lower() in _BUILT_IN
+    return any(
+        is_secret or any(map(_may_read_secrets, planned.rule.reads))
+        for one in routes
+        for planned in release.plan(Phase.MUTATE, one)
+        if (planned.mode or planned.rule.mode) is Mode.ENFORCE
+    )
 
 
 def _may_read_secrets(read: Read) -> bool:
@@ -141,7 +151,7 @@ def _may_read_secrets(read: Read) -> bool:
     return in_core and named in ("secrets", "secret", "*", "serviceaccounts/token")
 
 
-def _may_hold(annotations: Json, patterns: Patterns) -> bool:
+def _copy_may_hold(annotations: Json, patterns: Patterns) -> bool:
     """Whether a copy among these annotations names every key of some pattern."""
     text = str(annotations)
     return any(all(f'"{key}"' in text for key in pattern if _is_plain(key)) for pattern in patterns)

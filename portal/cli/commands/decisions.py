@@ -42,7 +42,13 @@ def _filter_options(function: Command) -> Command:
 @click.option("--full", is_flag=True, help="Add the request, each step's result, the patch and the facts.")
 @click.option("--newest-first", is_flag=True, help="Reverse the order.")
 @click.option("--limit", type=click.IntRange(0, 2**62), metavar="N", help="Stop after this many.")
-@click.option("--output", type=click.File("wb", lazy=True), default="-", help="Write to this file.")
+@click.option(
+    "--output",
+    type=click.File("wb", lazy=True),
+    default="-",
+    envvar="GATEHOUSE_DECISIONS_OUTPUT",
+    help="Write to this file.",
+)
 def command(
     format_name: str, full: bool, newest_first: bool, limit: int | None, output: BinaryIO, **filters: str
 ) -> None:
