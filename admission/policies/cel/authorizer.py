@@ -9,12 +9,10 @@ import orjson
 
 from admission.cel import ABSENT, Library, Opaque
 from admission.cluster.door import Door
-from admission.cluster.queries import Access, Read
+from admission.cluster.queries import Access
 from admission.errors import EvaluationError
 from admission.review import Review
 from admission.values import JsonObject
-
-ACCESS_REVIEWS = Read("authorization.k8s.io/v1", "subjectaccessreviews", verb="create")
 
 _NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 

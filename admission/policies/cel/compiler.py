@@ -8,6 +8,7 @@ from admission import cel
 from admission.cel.objects import TYPE_NAMES
 from admission.cluster.queries import NAMESPACES, Read
 from admission.errors import Invalid, PolicyError
+from admission.plugin_kit.access import ACCESS_REVIEWS
 from admission.policies.cel import authorizer
 from admission.policies.cel.templates import into_template
 from admission.values import Path
@@ -99,7 +100,7 @@ class Compiler:
 
     @property
     def reads(self) -> frozenset[Read]:
-        sources = {"namespaceObject": NAMESPACES, "authorizer": authorizer.ACCESS_REVIEWS}
+        sources = {"namespaceObject": NAMESPACES, "authorizer": ACCESS_REVIEWS}
         return frozenset(read for name, read in sources.items() if self.reads_path(name))
 
 

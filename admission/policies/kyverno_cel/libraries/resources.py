@@ -14,8 +14,9 @@ import orjson
 from admission.cel import CallSite, Cost, Library, Meter, Opaque, to_json
 from admission.cluster.queries import ApiCall, Discover, Get, ListObjects, Read
 from admission.errors import EvaluationError, LookupFailed
+from admission.plugin_kit.access import ACCESS_REVIEWS
 from admission.policies.cel.activation import Activation
-from admission.policies.cel.authorizer import ACCESS_REVIEWS, access_query
+from admission.policies.cel.authorizer import access_query
 from admission.policies.kyverno_cel.libraries.http import text_map
 from admission.values import JsonObject, dig_map
 
