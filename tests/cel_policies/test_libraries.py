@@ -129,8 +129,6 @@ CLUSTER = FileCluster(
             access(user="dev"): {"allowed": True},
             access(
                 user="",
-                groups=[],
-                uid="",
                 resourceAttributes={
                     "resource": "pods",
                     "verb": "list",

@@ -46,8 +46,7 @@ class Authorizer(_Question):
     @classmethod
     def of(cls, review: Review, door: Door) -> Self:
         route, user = review.route, review.user
-        # `extra` is left out: a query is recorded with its decision, and `extra` can hold credentials.
-        subject = {"user": review.username, "groups": user.get("groups") or [], "uid": user.get("uid") or ""}
+        subject = {"user": review.username} | {k: user[k] for k in ("uid", "groups", "extra") if user.get(k)}
         attributes = {
             "group": route.group,
             "resource": route.resource,
