@@ -14,10 +14,11 @@ from admission.errors import PolicyError
 from admission.limits import MAX_FILE_BYTES, MIB, too_deep
 from admission.values import Json
 
-_SEPARATOR = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:#.*)?\n", re.MULTILINE)
+# Looking behind for the line's start is several times faster than leading with ^.
+_SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n]...)[ \t]*(?:#.*)?\n")
 _SPACE = re.compile(r"\s*")
 # A separator, or the end of a JSON object that the next follows at once: one a line, or as jq prints them.
-_DOCUMENT_END = re.compile(rf'{_SEPARATOR.pattern}|^(?:\{{".*)?\}}\n(?=\{{)', re.MULTILINE)
+_LAST_LINE = re.compile(r'\n(?:---[ \t]*(?:#.*)?(?=\n)|(?:\{".*)?\}(?=\n\{))')
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
 _NOT_UTF8 = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
 _BLOCK = MIB // 4
@@ -57,7 +58,7 @@ def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
             searched = max(0, len(pending) - _BLOCK)
             pending += block
             start = 0
-            for end in (found.end() for found in _DOCUMENT_END.finditer(pending, searched)):
+            for end in (found.end() for found in _LAST_LINE.finditer("\n" + pending, searched)):
                 yield _read_decoded(pending[start:end], source, line)
                 line += pending.count("\n", start, end)
                 start = end

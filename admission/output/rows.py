@@ -65,7 +65,7 @@ def markdown(rows: Sequence[Row]) -> str:
 
 FORMATS: dict[str, Callable[[Sequence[Row]], str]] = {
     "json": lambda rows: as_json([record(row) for row in rows]),
-    "yaml": lambda rows: dump_value([record(row) for row in rows]).rstrip("\n"),
+    "yaml": lambda rows: visible(dump_value([record(row) for row in rows])).rstrip("\n"),
     "junit": junit,
     "markdown": markdown,
 }

@@ -33,7 +33,7 @@ class Structured(Format):
     def pieces(self, checked: Checked) -> Iterator[str]:
         for result in self.results(checked):
             if self._as_yaml:
-                yield "\n" + textwrap.indent(dump_value([result]), "  ").removesuffix("\n")
+                yield "\n" + textwrap.indent(visible(dump_value([result])), "  ").removesuffix("\n")
             else:
                 yield f"{'' if self._empty else ','}\n    {visible(orjson.dumps(result).decode())}"
             self._empty = False

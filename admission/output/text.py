@@ -11,7 +11,7 @@ from admission.values import JsonObject
 
 
 def yaml_document(manifest: JsonObject) -> str:
-    return f"{dump_value(manifest)}---\n"
+    return f"{visible(dump_value(manifest))}---\n"
 
 
 class Text(Format):

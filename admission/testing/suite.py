@@ -182,4 +182,6 @@ def _is_meant(finding: Finding, written: str) -> bool:
 
 def _reason(finding: Finding) -> str:
     outcome = finding.result.outcome
-    return "\n".join(dict.fromkeys(filter(None, (*map(str, outcome.violations), outcome.note))))
+    lines = dict.fromkeys(filter(None, (*map(str, outcome.violations), outcome.note)))
+    quiet = "changed the resource" if finding.result.patch else "found nothing wrong"
+    return "\n".join(lines) or f"{finding.result.title} matched, and {quiet}"

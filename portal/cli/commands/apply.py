@@ -1,7 +1,5 @@
 """`gatehouse apply`: policies and chains on manifests, or on a cluster's objects."""
 
-import gc
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -61,7 +59,6 @@ def command(**given: Any) -> None:
         options.variables,
     )
     payloads = read_documents(map(Path, options.payloads))
-    gc.freeze()  # or each collection, and parsing causes many, would walk the compiled policies
     with ExitStack() as stack:
         behind: Cluster | None = None
         try:
@@ -80,7 +77,7 @@ def command(**given: Any) -> None:
             run.report(run.check(trial, resources, payloads))
         except LookupFailed as error:
             raise BadInput(single_line(str(error))) from None
-    sys.exit(run.status())
+    click.get_current_context().exit(run.status())
 
 
 def _settled(options: Options) -> Options:
