@@ -23,8 +23,9 @@ SLOW_NICENESS = 10
 
 def load_tasks() -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks are for development, and import every page
-    import_module("tasks.app").app.loader.import_default_modules()
-    import_module("celery.worker.consumer")
+    # Not by Celery's loader, which would look for every import in the current folder first.
+    for module in (*import_module("tasks.app").app.conf.imports, "celery.worker.consumer"):
+        import_module(module)
 
 
 def announce(connection: Connection) -> None:

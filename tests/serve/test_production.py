@@ -13,6 +13,7 @@ from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND
 from devtools.process import Process, free_port, wait_until
 from tests.support.engine import chain
+from tests.support.processes import family, survivors
 from tests.support.reviews import captured
 
 
@@ -79,8 +80,10 @@ def test_a_replica_outlasts_an_outage_and_hands_over_every_decision(site, postgr
     redis_server.stop()
     try:
         assert [status(portal_port, path) for path in ("readyz", "healthz", "metrics")] == [503, 200, 200]
+        doomed = family(webhook.pid) | family(relay.pid)
         for process in (webhook, relay):
             process.popen.kill()
+        wait_until(lambda: not survivors(doomed), "the children to notice")
         webhook, relay = site.start_replica(), site.start("replica", "relay")
         assert status(site.status_port, "readyz") == 200
         uids.append(site.refused_uid())
