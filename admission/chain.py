@@ -1,11 +1,12 @@
 """The Chain and PolicySettings documents: which steps run, in what order, and how strictly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from admission.catalogue import find_plugin
+from admission.cluster.queries import Read
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import Invalid, PolicyError
@@ -100,7 +101,19 @@ class Chain:
     """The plugin steps, by position."""
     miss: Match | None
     """The part of the scope that the route does not decide."""
+    reads: frozenset[Read]
+    needs_user: bool = False
     warnings: tuple[PolicyError, ...] = ()
+
+    def holding(self, program: Program) -> Program:
+        """The program as a step of this chain, whose scope adds to what its rules depend on."""
+        if not self.reads and not self.needs_user:
+            return program
+        rules = tuple(
+            replace(rule, reads=rule.reads | self.reads, background=rule.background and not self.needs_user)
+            for rule in program.rules
+        )
+        return replace(program, rules=rules)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +145,7 @@ def compile_chain(document: Document) -> Chain:
             errors += (error.below(*path, "config") for error in invalid.errors)
     if errors := errors or _after_quota(spec, plugins):
         raise Invalid(errors)
-    return Chain(document.name, spec, plugins, _compile_scope(spec.scope))
+    return Chain(document.name, spec, plugins, *_compile_scope(spec.scope))
 
 
 def _compile_plugin(name: str, step: StepSpec, run_levels: RunLevels) -> Program:
@@ -160,14 +173,15 @@ def _after_quota(spec: ChainSpec, plugins: dict[int, Program]) -> list[PolicyErr
     ]
 
 
-def _compile_scope(scope: ChainScope) -> Match | None:
+def _compile_scope(scope: ChainScope) -> tuple[Match | None, frozenset[Read], bool]:
     if not scope.match_conditions:
-        return None if scope.is_static else scope.miss
+        return None if scope.is_static else scope.miss, scope.reads, False
     # Imported on use: most chains need no CEL, and its parser takes time to build.
     from admission.policies.cel.conditions import compile_match_conditions
 
     conditions = compile_match_conditions(scope.match_conditions, ("spec", "scope", "matchConditions"))
-    return lambda review, door: scope.miss(review, door) or conditions(review, door)
+    reads = scope.reads | conditions.reads
+    return lambda *both: scope.miss(*both) or conditions(*both), reads, conditions.needs_user
 
 
 def compile_settings(document: Document) -> PolicySettings:

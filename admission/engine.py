@@ -22,7 +22,7 @@ from admission.limits import Deadline
 from admission.patch import checked_patch, derive_patch
 from admission.release import Planned, Release, Step, route_miss
 from admission.review import Phase, Review
-from admission.rule import PASS, Evaluate, Mode, Outcome, Status, errored, skipped
+from admission.rule import PASS, Evaluate, Mode, Outcome, Stage, Status, errored, skipped
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,11 @@ def decide(
     decision = Decision(review, release.number, door.facts, review.object)
     run = _Run(decision, door, audit_seconds, explain, may_write)
     for planned in run.explained_plan(release) if explain else release.plan(review.phase, review.route):
+        if run.again and planned.rule.stage is not Stage.ORDINARY:
+            run.reinvoke()
         run.take(planned)
+    if run.again:
+        run.reinvoke()
     run.finish()
     decision.nanoseconds = perf_counter_ns() - started
     return decision
@@ -81,6 +85,8 @@ class _Run:
         self.scopes: dict[Chain, str | Exception | None] = {}
         self.ended: set[Step] = set()
         self.last_change: Result | None = None
+        self.again: list[tuple[Planned, Review]] = []
+        """Rules that ask for reinvocation, each with the review that it left."""
 
     def explained_plan(self, release: Release) -> Iterator[Planned]:
         route = self.review.route
@@ -117,7 +123,15 @@ class _Run:
             self.ended.add(step)
         if result.outcome is not PASS and result.mode is not Mode.AUDIT:
             self._act_on(result)
+        if rule.reinvoke and result.mode is Mode.ENFORCE:
+            self.again.append((planned, self.review))
         return None
+
+    def reinvoke(self) -> None:
+        for planned, left in tuple(self.again):
+            if self.review is not left and not self.decision.denials:
+                self.take(planned)
+        self.again.clear()
 
     def finish(self) -> None:
         decision = self.decision

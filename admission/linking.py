@@ -83,6 +83,13 @@ class _Linker:
 
     def link(self, number: int) -> Release:
         self._read_settings()
+        self.warnings += (
+            one.document.locate(
+                PolicyError(f"there is no {wanted}, so this does nothing", fix="import that too")
+            )
+            for one, companion in self._all(Companion)
+            if (wanted := companion.policy) and wanted not in self.programs
+        )
         chains = sorted(self._all(Chain), key=lambda pair: pair[1].spec.priority)
         chained = [step for one, chain in chains for step in self._steps_of(one.document, chain)]
         if self.errors:
@@ -126,7 +133,7 @@ class _Linker:
         policies = resolve_steps(document, self.names, self.errors)
         for index, spec in enumerate(chain.spec.steps):
             if spec.plugin:
-                program = self._linked(document, chain.plugins[index])
+                program = chain.holding(self._linked(document, chain.plugins[index]))
                 yield Step(spec.name or spec.plugin, program, self._forced(spec), None, chain)
             elif index in policies:
                 yield self._policy_step(policies[index], spec, chain)
@@ -139,7 +146,8 @@ class _Linker:
 
     def _policy_step(self, identity: Identity, own: Strictness, chain: Chain | None = None) -> Step:
         strictness = own.over(self.settings[identity]) if identity in self.settings else own
-        return Step(identity.short, self.programs[identity], self._forced(strictness), identity, chain)
+        program = chain.holding(self.programs[identity]) if chain else self.programs[identity]
+        return Step(identity.short, program, self._forced(strictness), identity, chain)
 
     def _forced(self, strictness: Strictness) -> Strictness:
         return strictness.forced(self.mode) if self.mode else strictness

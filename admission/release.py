@@ -78,9 +78,8 @@ class Release:
 
     def reads(self) -> frozenset[Read]:
         """What this release is known to read from the cluster."""
-        active = self.active_rules()
-        scopes = {step.chain.spec.scope.reads for step, _ in active if step.chain}
-        return frozenset().union(*scopes, *(r.reads for _, r in active), *(e.reads for e in self.exemptions))
+        rules = (rule for _, rule in self.active_rules())
+        return frozenset().union(*(rule.reads for rule in rules), *(e.reads for e in self.exemptions))
 
     def planned(self, step: Step, rule: Rule, route: Route) -> Planned:
         exemptions = tuple(e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))

@@ -131,6 +131,8 @@ class Rule:
     stage: Stage = Stage.ORDINARY
     writes: bool = False
     """Whether the rule may call `Door.write`."""
+    reinvoke: bool = False
+    """Whether a mutator runs once more if a later one changes the object."""
 
     @property
     def needs_io(self) -> bool:
@@ -144,6 +146,8 @@ class Companion:
     identity: Identity
     value: object
     warnings: tuple[PolicyError, ...] = ()
+    policy: Identity | None = None
+    """The one policy that it is for."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -82,7 +82,7 @@ class _Checker:
         permissions: set[Permission] = set()
         lack = Lack(step)
         for rule in rules:
-            reads = rule.reads | (step.chain.spec.scope.reads if step.chain else frozenset())
+            reads = rule.reads
             barred, denied = {host for host in rule.hosts if not self._may_call(host)}, set()
             if self._connection.has_cluster:
                 try:

@@ -6,7 +6,7 @@ from admission.cluster.files import FileCluster
 from admission.cluster.queries import NAMESPACES, Read
 from admission.reply import response
 from admission.rule import Mode
-from tests.cel_policies.support import binding, bound, found, native_mutator, native_validator, rules
+from tests.cel_policies.support import binding, bound, found, mutator, native_mutator, native_validator, rules
 from tests.support.engine import chain, mutate, pod, release_of, validate
 
 LABEL = "Object{metadata: Object.metadata{labels: {'a': 'b'}}}"
@@ -125,3 +125,34 @@ def test_a_rule_declares_what_it_reads():
     ((_, rule),) = release.active_rules()
     assert rule.reads == {NAMESPACES, Read("example.com/v1", kind="Limit", namespace="x", cached=True)}
     assert (rule.needs_user, rule.background, rule.needs_io) == (True, False, False)
+
+
+REINVOKED = {  # name: (reinvocationPolicy, what the later step does, the count that is left)
+    "never": ("Never", LABEL, "x"),
+    "needed": ("IfNeeded", LABEL, "xx"),
+    "not needed": ("IfNeeded", "Object{}", "x"),
+}
+
+
+@pytest.mark.parametrize("policy, later, count", REINVOKED.values(), ids=list(REINVOKED))
+def test_reinvocation(policy, later, count):
+    counting = "Object{spec: Object.spec{hostname: object.spec.?hostname.orValue('') + 'x'}}"
+    for first in (
+        bound(native_mutator(counting, reinvocationPolicy=policy)),
+        [mutator(counting, reinvocationPolicy=policy)],
+    ):
+        release = release_of(*first, mutator(later, name="later"))
+        assert mutate(release, pod()).object["spec"]["hostname"] == count
+
+
+def test_a_binding_without_its_policy_is_warned_of():
+    _, orphan = bound(native_validator("true"))
+    (warning,) = release_of(orphan).warnings
+    assert "there is no ValidatingAdmissionPolicy/" in str(warning)
+
+
+def test_a_chains_conditions_add_to_what_its_steps_depend_on():
+    condition = {"name": "c", "expression": "namespaceObject != null && request.userInfo.username != ''"}
+    release = release_of(chain({"plugin": "DenyIngresses"}, scope={"matchConditions": [condition]}))
+    ((_, rule),) = release.active_rules()
+    assert (release.reads(), rule.background) == ({NAMESPACES}, False)

@@ -43,7 +43,11 @@ def compile_policy(document: Document) -> Program:
         raise _no_existing_objects(("spec", "targetMatchConstraints"))
     path = ("spec", "mutations")
     return assemble(
-        document, spec, Phase.MUTATE, lambda compiler: compile_mutations(compiler, spec.mutations, path)
+        document,
+        spec,
+        Phase.MUTATE,
+        lambda compiler: compile_mutations(compiler, spec.mutations, path),
+        reinvoke=spec.reinvocation_policy == "IfNeeded",
     )
 
 

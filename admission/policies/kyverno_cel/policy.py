@@ -104,6 +104,7 @@ def assemble(
     *,
     mode: Mode = Mode.ENFORCE,
     message: str = "",
+    reinvoke: bool = False,
 ) -> Program:
     """`compile_body` compiles the kind's own part, once for each place that a pod template can have."""
     namespace, scope = identify(document).namespace, spec.match_constraints
@@ -139,6 +140,7 @@ def assemble(
         reads=reads_of(own.compiler, namespace) | scope.reads,
         hosts=hosts_of(own.compiler),
         needs_user=needs_user,
+        reinvoke=reinvoke,
         background=spec.evaluation.background.enabled and not (needs_user or for_payloads),
     )
     program = Program(

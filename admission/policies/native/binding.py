@@ -30,4 +30,6 @@ def compile_binding(document: Document) -> Companion:
         if not spec.validation_actions:
             fix = "give Deny, Warn or Audit"
             warnings += (PolicyError("the binding has no action, so it denies", fix=fix, path=path),)
-    return Companion(identify(document), spec, warnings)
+    identity = identify(document)
+    policy = identity._replace(kind=document.kind.removesuffix("Binding"), name=spec.policy_name)
+    return Companion(identity, spec, warnings, policy)

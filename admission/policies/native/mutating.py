@@ -20,4 +20,6 @@ def compile_policy(document: Document) -> Program:
     spec = parse(MutatingSpec, document.body.get("spec"), "spec")
     compiler = spec.compiler()
     body = compile_mutations(compiler, spec.mutations, ("spec", "mutations"))
-    return bindable(document, spec, compiler, body, Phase.MUTATE)
+    return bindable(
+        document, spec, compiler, body, Phase.MUTATE, reinvoke=spec.reinvocation_policy == "IfNeeded"
+    )

@@ -36,7 +36,13 @@ class NativeSpec(Spec):
 
 
 def bindable(
-    document: Document, spec: NativeSpec, compiler: Compiler, body: Body, phase: Phase, message: str = ""
+    document: Document,
+    spec: NativeSpec,
+    compiler: Compiler,
+    body: Body,
+    phase: Phase,
+    message: str = "",
+    reinvoke: bool = False,
 ) -> Program:
     """The policy's program. With no binding it only audits, as the apiserver would not act on it."""
     body = guard(compiler, spec.match_conditions, ("spec", "matchConditions"), body)
@@ -54,6 +60,7 @@ def bindable(
         reads=compiler.reads | scope.reads,
         needs_user=compiler.needs_user,
         background=not compiler.needs_user,
+        reinvoke=reinvoke,
     )
     name, binding_kind = document.name, f"{document.kind}Binding"
 
