@@ -134,6 +134,18 @@ def test_a_default_stands_in_for_a_failed_call(answer, default):
     assert statuses(validate(release, workload(), Answers({PODS: answer}))) == {"r": "fail"}
 
 
+@pytest.mark.parametrize(
+    "check",
+    ["message: '{{ v.data }}', deny: {}", "foreach: [{list: '`[1]`', deny: {}}, {list: v.data, deny: {}}]"],
+    ids=["in the message", "in a later loop"],
+)
+def test_a_failed_lookup_does_not_undo_a_violation(check):
+    release = release_of(policy(f"context: [{{name: v, {LOOKUPS['configMap'][0]}}}]\nvalidate: {{{check}}}"))
+    assert statuses(validate(release, workload(), Answers({LIMITS: LookupFailed("timed out")}))) == {
+        "r": "fail"
+    }
+
+
 def test_a_service_error_does_not_echo_the_body():
     cluster = Answers({SERVICE: {"status": 500, "body": "token abc"}})
     outcome = validate(reading(*LOOKUPS["service"][:2]), workload(), cluster).results[0].outcome

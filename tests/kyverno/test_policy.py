@@ -99,6 +99,16 @@ def test_warning(rule, warning):
     assert warning in str(found)
 
 
+def test_a_mutation_cannot_double_the_object_without_end():
+    loops = [
+        {"list": "`[1]`", "patchStrategicMerge": {"spec": {f"a{n}": "{{ request.object.spec }}"}}}
+        for n in range(40)
+    ]
+    release = release_of(policy(f"mutate: {json.dumps({'foreach': loops})}"))
+    outcome = mutate(release, workload(pod=f"spec: {{text: {'x' * 100_000}}}")).results[0].outcome
+    assert outcome.message == "a value went past the limit of 16,777,216 characters"
+
+
 def test_an_export_loads():
     unused = "exclude: {resources: {}}\nmutate: {}\ngenerate: {clone: {}, cloneList: {}}\nskipBackgroundRequests: true"
     metadata = {"uid": "1", "resourceVersion": "7", "creationTimestamp": None, "managedFields": []}
@@ -107,6 +117,8 @@ def test_an_export_loads():
     )
     release = release_of(exported | {"status": {"ready": True, "autogen": {"rules": []}}})
     assert (statuses(validate(release, workload())), release.warnings) == ({"r": "fail"}, ())
+    defaulted = "validate: {allowExistingViolations: true}\nmutate: {patchStrategicMerge: {a: b}}"
+    assert statuses(mutate(release_of(policy(defaulted)), workload())) == {"r": "pass"}
 
 
 IN_SHOP = "[{action: Enforce, namespaces: [sh*]}]"

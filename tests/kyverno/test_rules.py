@@ -107,7 +107,7 @@ CASES = {  # name: (rule, result)
     "redeclared": (variable(("v", "value: a"), ("v", "value: '{{ v }}b'"), equals="ab"), "fail"),
     "declared later": (variable(("v", "value: '{{ w }}'"), ("w", "value: a"), equals="a"), "error"),
     "never read": (variable(("w", "jmesPath: request.object.nope"), ("v", "value: 1"), equals=2), "pass"),
-    "quotes read the controller": (deny('{{ request."object".metadata.name }}', value="?*"), "fail"),
+    "quotes read the controller": (deny('{{ request."object".metadata.name || `""` }}', value="?*"), "fail"),
     "images": (deny("{{ images.containers.side.reference }}", value="docker.io/nginx:latest"), "fail"),
     "image pointer": (
         deny("{{ images.containers.side.jsonPointer }}", value="*/spec/containers/1/image"),

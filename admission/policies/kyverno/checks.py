@@ -7,10 +7,16 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from admission.cluster.door import Door
-from admission.errors import EvaluationError
+from admission.errors import Abort, EvaluationError
 from admission.policies.kyverno.body import NO_VARIABLES
 from admission.policies.kyverno.calls import Absent
-from admission.policies.kyverno.findings import Wording, describe_mismatches, explain_conditions, place_of
+from admission.policies.kyverno.findings import (
+    MAX_MESSAGE_LENGTH,
+    Wording,
+    describe_mismatches,
+    explain_conditions,
+    place_of,
+)
 from admission.policies.kyverno.foreach import Foreach
 from admission.policies.kyverno.patterns import Check, check_pattern, compile_pattern
 from admission.policies.kyverno.scope import Scope
@@ -116,7 +122,9 @@ def _deny(spec: Deny, wording: Wording, site: Site) -> Validator:
     ) -> Outcome:
         if not holds(scope, door):
             return PASS
-        cause = "; ".join(filter(None, (wording.message(scope, door), conditions.message(scope, door))))
+        cause = "; ".join(
+            filter(None, (wording.message(scope, door), conditions.message(scope, door)[:MAX_MESSAGE_LENGTH]))
+        )
         note = explain_conditions(conditions, review, door, scope)
         violation = Violation(cause or "the rule denies this request", place_of(review, element))
         return Outcome(Status.FAIL, (violation,), note and f"deny.conditions.{note}")
@@ -158,7 +166,7 @@ class _Loop:
                     review, door, inner, element if is_map and self.element_scope is not False else outer
                 )
             except EvaluationError as error:
-                if isinstance(error, Absent) or (index == len(elements) - 1 and not failures):
+                if isinstance(error, Absent) or index == len(elements) - 1:
                     raise
                 continue
             if outcome is PASS:
@@ -176,8 +184,13 @@ def _loops(loops: Sequence[_Loop]) -> Validator:
     ) -> Outcome:
         failures: list[Outcome] = []
         passed = False
-        for loop in loops:
-            passed |= loop.run(review, door, scope, element, failures)
+        try:
+            for loop in loops:
+                passed |= loop.run(review, door, scope, element, failures)
+        except (EvaluationError, Abort):
+            # Looking for more violations must not turn one into an error, which may be ignored.
+            if not failures:
+                raise
         if not failures:
             return PASS if passed else _NO_ELEMENT
         violations = dict.fromkeys(violation for failure in failures for violation in failure.violations)

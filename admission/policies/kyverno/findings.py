@@ -12,6 +12,8 @@ from admission.review import Review
 from admission.rule import Outcome, Status, Violation, failed, skipped
 from admission.values import Json, JsonObject, Path, format_path
 
+MAX_MESSAGE_LENGTH = 4096
+
 
 class Wording:
     """The author's message, with the place and the particulars added."""
@@ -22,7 +24,7 @@ class Wording:
         self._template = message
 
     def message(self, scope: Scope, door: Door) -> str:
-        return str(self._template.render(scope, door)).strip()
+        return str(self._template.render(scope, door)).strip()[:MAX_MESSAGE_LENGTH]
 
     def outcome(self, status: Status, finding: Violation, scope: Scope, door: Door) -> Outcome:
         """For a pattern that did not pass. An error is raised."""

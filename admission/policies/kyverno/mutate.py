@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from admission.cluster.door import Door
 from admission.errors import EvaluationError, PolicyError
+from admission.jmespath.runtime import bounded_list
 from admission.jmespath.text import to_text
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.foreach import Foreach
@@ -52,7 +53,11 @@ def _merge(patch: Json, site: Site) -> Change:
     if template.is_constant and type(patch) is not dict:
         raise site.mistake("the patch is not a map", "write the fields to set, as in a manifest")
     render, placed = template.render, site.under_template
-    return lambda resource, scope, door: strategic_merge(resource, placed(render(scope, door)))
+
+    def change(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
+        return strategic_merge(resource, placed(render(scope, door)))
+
+    return change if template.is_constant else _bounded(change)
 
 
 def _json_patch(text: str, site: Site) -> Change:
@@ -68,7 +73,12 @@ def _json_patch(text: str, site: Site) -> Change:
         except PolicyError as error:
             raise EvaluationError(f"with its variables filled in, the patch is not valid: {error}") from None
 
-    return change
+    return _bounded(change)
+
+
+def _bounded(change: Change) -> Change:
+    """A variable can hold the object itself, so each patch could double it."""
+    return lambda resource, scope, door: bounded_list([change(resource, scope, door)], door)[0]
 
 
 def _loop(spec: MutationLoop, site: Site) -> Change:

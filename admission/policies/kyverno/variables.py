@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 
-from admission.errors import EvaluationError, LimitExceeded, PolicyError
-from admission.jmespath import Evaluator, FieldPath, Rewrite, Surroundings, compile_expression
+from admission.errors import EvaluationError, LimitExceeded, LookupFailed, PolicyError
+from admission.jmespath import Evaluator, FieldPath, Quoted, Rewrite, Surroundings, compile_expression
 from admission.jmespath.nodes import constant
 from admission.jmespath.runtime import Reader, bounded_list
 from admission.jmespath.syntax import parse
@@ -200,7 +200,7 @@ class _Compiler:
                     if variable.expands_again and "{{" in piece:
                         door.deadline.check()
                         piece = to_text(_late_template(piece, inner).render(scope, door))
-                except EvaluationError:
+                except (EvaluationError, LookupFailed):
                     if not forgiving:
                         raise
                     piece = variable.written
@@ -218,11 +218,12 @@ def _as_key(key: Json) -> str:
 
 
 def _compile_variable(source: str, rewrite: Rewrite | None) -> tuple[Evaluator, frozenset[FieldPath]]:
-    """On DELETE there is no object, and a variable that names it reads the old one."""
+    """On DELETE there is no object, and a variable that names it without quotes reads the old one."""
 
     def to_old_object(path: FieldPath) -> FieldPath:
         path = rewrite(path) if rewrite else path
-        return ("request", "oldObject", *path[2:]) if path[:2] == ("request", "object") else path
+        names_it = path[:2] == ("request", "object") and Quoted not in map(type, path[:2])
+        return ("request", "oldObject", *path[2:]) if names_it else path
 
     expression = compile_expression(source, rewrite)
     if not any(path[:2] == ("request", "object") for path in expression.reads):
