@@ -67,7 +67,7 @@ class Comparison:
     ) -> None:
         self.current = Plans(current, for_existing=for_existing)
         self.draft = Plans(draft, for_existing=for_existing)
-        self._live = live and LiveLookups(live)
+        self._live = LiveLookups(live) if live else None
         self._redactor = redactor or Redactor()
 
         @lru_cache(maxsize=16)
@@ -163,7 +163,7 @@ def _change_in_flags(before: _Side, after: _Side) -> Change | None:
     )
     if doubts:
         return _unknown(*doubts)
-    known = {one.title for one in (*before.findings("flags"), *open_before.values())}
+    known = {f.title for f in before.findings("flags")} | {doubt.title for doubt in open_before.values()}
     new = [finding for finding in after.findings("flags") if finding.title not in known]
     return Change(Effect.NEWLY_FLAGGED, new) if new else None
 

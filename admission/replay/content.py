@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from admission.values import Json, JsonObject, Path, dig_map, format_path, without
+from admission.values import Json, JsonObject, Path, dig, dig_map, format_path, without
 
 _SET_BY_THE_SERVER = ("name", "uid", "creationTimestamp", "generation", "resourceVersion", "managedFields")
 _ABSENT = object()
@@ -48,8 +48,13 @@ def carry_over(recorded: Json, replayed: Json, later: Json, path: Path = ()) -> 
     """
     if replayed in (recorded, later):
         return later
-    if later == recorded or replayed is _ABSENT:
+    if later == recorded:
         return replayed
+    if replayed is _ABSENT:
+        # An item that we added goes with its defaults; a map or list keeps what others put into it.
+        if type(later) not in (dict, list) or dig(recorded, "name"):
+            return replayed
+        return carry_over(recorded, type(later)(), later, path) or replayed
     if recorded in (_ABSENT, None) and type(replayed) in (dict, list):
         recorded = type(replayed)()
     if (keyed := _keyed(recorded, replayed, later)) is None:

@@ -90,10 +90,8 @@ def _gap(claim: Claim, wanted: set[Claim], hooks: list[set[Claim]], met: set[Cel
         return SOME_KINDS if any(map(cell.meet, others | met)) else NO_HOOK
     # Requests that no hook of ours asked for came by a configuration that someone else keeps.
     anyhow = cell._replace(operation="*")
-    if not any(map(anyhow.meet, others)):
-        if any(anyhow.meet(one) and any(one.meet(own.cell) for own in wanted) for one in met):
-            return ""
-    return NO_HOOK
+    came = any(anyhow.meet(one) and any(one.meet(own.cell) for own in wanted) for one in met)
+    return "" if came and not any(map(anyhow.meet, others)) else NO_HOOK
 
 
 def _is_covered(claim: Claim, claims: set[Claim]) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from admission.decision import Result
-from admission.patch import apply_patch
+from admission.patch import Patch, apply_patch
 from admission.replay.calls import Call
 from admission.replay.plans import Work
 from admission.reply import one_line
@@ -41,7 +41,8 @@ class Part:
     doubt: Doubt | None = None
     object: JsonObject | None = None
     """After the mutators."""
-    patches: dict[str, object] = field(default_factory=dict)
+    patches: dict[str, Patch] = field(default_factory=dict)
+    """By rule."""
 
     @property
     def denies(self) -> bool:

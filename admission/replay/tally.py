@@ -120,7 +120,7 @@ def _diff(change: Change) -> list[str]:
     if change.holds_secrets:
         lines = [f" {operation['op']} {operation['path']}" for operation in derive_patch(before, after)]
     else:
-        texts = (dump_value(obj).splitlines() for obj in (before, after))
-        lines = list(difflib.unified_diff(*texts, lineterm=""))[2:]  # type: ignore[call-overload]
+        old, new = (dump_value(obj).splitlines() for obj in (before, after))
+        lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
     rest = [" ..."] if len(lines) > MAX_DIFF_LINES else []
     return [line[:MAX_LINE_LENGTH] for line in lines[:MAX_DIFF_LINES]] + rest

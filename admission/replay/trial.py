@@ -54,13 +54,12 @@ class Trial:
     def submitted(self, mutated: JsonObject | None) -> Part:
         """The object that the validators would get."""
         part, request = Part(object=mutated), self.request
+        prefix = dig(mutated, "metadata", "generateName")
         if request.validating and request.mutating:
             self._carry(part, request.mutating[-1], request.validating)
-        elif mutated and not dig(mutated, "metadata", "name"):
-            if type(prefix := dig(mutated, "metadata", "generateName")) is str:
-                part.object = with_value(
-                    mutated, ("metadata", "name"), prefix[:58] + request.calls[0].id[-5:]
-                )
+        elif type(prefix) is str and not dig(mutated, "metadata", "name"):
+            # The apiserver names the object between the phases.
+            part.object = with_value(mutated, ("metadata", "name"), prefix[:58] + request.calls[0].id[-5:])
         return part
 
     def validate(self, plans: Plans, obj: JsonObject | None) -> list[Part]:
@@ -102,7 +101,7 @@ class Trial:
         """What ran in this call, if it ran on this object."""
         if call.review.phase is phase and obj is call.review.object:
             plans = self._recorded(call.release)
-            return plans and plans.of(phase, call.review.route)
+            return plans.of(phase, call.review.route) if plans else None
         return None
 
     def _round(self, plans: Plans, call: Call, obj: JsonObject | None) -> Part:
@@ -147,6 +146,6 @@ class Trial:
             return Part(doubt=Doubt(culprit or title, cause))
         if cluster.went_live or call.release is None:
             self.unredacted.append(decision)
-        patches: dict[str, object] = {r.title: r.patch for r in decision.results if r.patch}
+        patches = {r.title: r.patch for r in decision.results if r.patch}
         findings = [finding for result in decision.results if (finding := finding_of(result))]
         return Part(findings, None, decision.object if decision.patch else review.object, patches)

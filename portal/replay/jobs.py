@@ -11,7 +11,7 @@ from admission.errors import Invalid, PolicyError
 from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
 from admission.values import JsonObject
-from portal.jobs.runner import Attempt, start_job
+from portal.jobs.runner import Attempt, JobFailed, start_job
 from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
@@ -61,6 +61,9 @@ def start_replay(
 def divide(attempt: Attempt) -> None:
     if (replay := Replay.objects.filter(pk=attempt.job.arguments["replay"]).first()) is None:
         return
+    if (replay.existing or replay.live) and not Connection.from_environment().has_cluster:
+        what = "existing objects" if replay.existing else "live lookups"
+        raise JobFailed(f"{what} need a cluster; start the workers with --kubeconfig or --in-cluster")
     spans = Traffic(replay.since, replay.namespaces).spans(PART_CALLS)
     parts = [Part(replay=replay, **span._asdict()) for span in spans]
     parts += [Part(replay=replay, existing=True)] if replay.existing else []

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import orjson
 from django.db import models
-from django.db.models import Sum
+from django.db.models import Q, Sum
 from django.utils import timezone
 
 from admission.values import JsonObject
@@ -45,9 +45,8 @@ class Replay(models.Model):
     def error(self) -> str:
         if self.result_json:
             return ""
-        failed = Job.objects.filter(state=Job.State.FAILED)
-        own = failed.filter(pk=self.job_id) | failed.filter(pk__in=self.parts.values("job"))
-        return own.values_list("error", flat=True).first() or ""
+        own = Job.objects.filter(Q(pk=self.job_id) | Q(pk__in=self.parts.values("job")))
+        return own.filter(state=Job.State.FAILED).values_list("error", flat=True).first() or ""
 
     @property
     def state(self) -> Job.State:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.db import transaction
@@ -13,6 +13,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.documents.document import Document
 from admission.errors import Invalid
+from admission.registration.options import Options
 from admission.release import Release
 from admission.replay.comparing import Comparison
 from admission.replay.coverage import not_seen
@@ -24,10 +25,9 @@ from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.log.models import Gap
-from portal.registration.registering import known_options
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
-from portal.store.installation import writing
+from portal.store.installation import known_exclusions, writing
 from portal.store.publishing import Proposal, propose
 from portal.store.releases import compiled_release
 
@@ -74,8 +74,9 @@ class Setting:
         steps = Plans(self.draft).steps_not_in(Plans(self.current))
         past = filter(None, map(_past_release, tally.releases - {self.current.number}))
         since, namespaces = self.traffic.since, self.traffic.namespaces
+        options = replace(known_exclusions(), recorded_kinds=Options.from_environment().recorded_kinds)
         return tally.summary() | {
-            "not_seen": not_seen(steps, [self.current, *past], tally.traffic, known_options(), namespaces),
+            "not_seen": not_seen(steps, [self.current, *past], tally.traffic, options, namespaces),
             "lost": self._lost() if namespaces is None else 0,
             "existing": None if existing is None else existing_summary(existing),
             "release": self.current.number,
