@@ -40,6 +40,8 @@ GROUPS = {
     "redis": Group("8.8.0", ("redis-server",), ("redis-server", "redis-cli")),
     "kyverno": Group("1.17.1", ("kyverno-cli",), ("kyverno",)),
     "opa": Group("1.17.0", ("opa",), ("opa",)),
+    "cosign": Group("3.0.4", ("cosign",), ("cosign",)),
+    "crane": Group("0.21.6", ("crane",), ("crane",)),
 }
 _GROUP_OF = {name: key for key, group in GROUPS.items() for name in group.programs}
 _STAMP = ".installed"
