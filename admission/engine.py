@@ -164,6 +164,8 @@ class _Run:
         if isinstance(scope, Exception):
             raise scope
         evaluate = self._under_exceptions(planned, result) if planned.exemptions else rule.evaluate
+        if rule.raised and planned.mode in (Mode.WARN, Mode.ENFORCE):
+            evaluate = rule.raised(evaluate)
         if result.mode is Mode.AUDIT and self.audit_seconds is not None and rule.needs_io:
             evaluate = _defer
         if rule.writes:

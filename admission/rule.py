@@ -119,6 +119,8 @@ class Rule:
     pick_mode: Callable[[Review, Door], Mode] | None = None
     relaxed: Callable[[Sequence[object]], Evaluate] | None = None
     """The rule under exceptions that lift only a part of it, given those exceptions' `detail`."""
+    raised: Callable[[Evaluate], Evaluate] | None = None
+    """Adapts the rule where a step's mode makes it warn or enforce."""
     message: str = ""
     """The message before variables are expanded. It is recorded where the real one may hold a secret."""
     reads: frozenset[Read] = frozenset()

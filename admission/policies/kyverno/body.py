@@ -30,5 +30,7 @@ class Body:
     pick_mode: Callable[[Review, Door], Mode] | None = None
     relaxed: Callable[[Sequence[object]], Run] | None = None
     message: str = ""
+    enforces: bool = False
+    """Whether the document itself asks to enforce."""
     allows_existing: bool = False
     """Whether an update passes when the old object failed too."""

@@ -1,6 +1,7 @@
 """One rule: matching, variables and preconditions around a body."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from admission.cluster.door import Door
@@ -61,9 +62,11 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: st
     needs_user = matcher.needs_user or needs.user
 
     def rule_of(body: Body) -> Rule:
+        lenient = partial(allowing_existing, matcher=matcher) if body.allows_existing else None
+
         def complete(run: Run) -> Evaluate:
             evaluate = frame.around(run)
-            return allowing_existing(evaluate, matcher) if body.allows_existing else evaluate
+            return lenient(evaluate) if lenient and body.enforces else evaluate
 
         relaxed = body.relaxed
         return Rule(
@@ -75,6 +78,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: st
             mode=body.mode,
             pick_mode=body.pick_mode,
             relaxed=(lambda details: complete(relaxed(details))) if relaxed else None,
+            raised=None if body.enforces else lenient,
             message=body.message,
             reads=frozenset(needs.reads | BINDINGS if needs.roles else needs.reads),
             hosts=frozenset(needs.hosts),

@@ -38,7 +38,8 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
         pick_mode=actions.pick,
         relaxed=relaxed,
         message=message,
-        allows_existing=spec.allow_existing_violations and actions.usual is Mode.ENFORCE and not spec.cel,
+        allows_existing=spec.allow_existing_violations and not spec.cel,
+        enforces=actions.usual is Mode.ENFORCE,
     )
     return [body]
 
