@@ -35,6 +35,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "portal.people",
     "portal.jobs",
     "portal.store",
     "portal.log",
@@ -98,6 +99,9 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+PUBLISH_CHECKS: list[str] = []
+"""Functions, by dotted name, that take a `Proposal` and give a `PolicyError` for each reason to stop it."""
 
 REDIS_URL = env.str("REDIS_URL", "")
 

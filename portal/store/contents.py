@@ -9,6 +9,7 @@ from admission.identity import Identity, Names
 from admission.linking import resolve_steps
 from admission.registry import API_VERSION, Role
 from admission.values import JsonObject
+from portal.store.lowering import Lowered, capped, lowered_chain
 from portal.store.models import Revision
 
 
@@ -17,18 +18,26 @@ class Contents:
     revisions: dict[Identity, Revision] = field(default_factory=dict)
     chained: frozenset[Identity] = frozenset()
     """Policies that a chain has named, and that therefore run nowhere else."""
+    lowered: Lowered = field(default_factory=dict)
 
     def with_revisions(self, revisions: Iterable[Revision]) -> "Contents":
         merged = self.revisions | {revision.entry.identity: revision for revision in revisions}
         present = {identity: revision for identity, revision in merged.items() if not revision.removed}
         declared = {identity for identity, revision in present.items() if revision.settings.get("chained")}
-        return Contents(present, frozenset(self.chained & present.keys() | declared))
+        return Contents(present, frozenset(self.chained & present.keys() | declared), self.lowered)
 
     def documents(self) -> Iterator[Document]:
         """In a fixed order, with a PolicySettings after each policy that has something stored beside it."""
+        policies = [i for i, revision in self.revisions.items() if revision.entry.role == Role.POLICY]
         for identity, revision in sorted(self.revisions.items(), key=lambda pair: _order(pair[0])):
+            if self.lowered and revision.entry.role == Role.CHAIN:
+                yield lowered_chain(revision.document(), self.lowered, policies)
+                continue
             yield revision.document()
-            if settings := revision.settings | ({"chained": True} if identity in self.chained else {}):
+            settings = revision.settings | ({"chained": True} if identity in self.chained else {})
+            if ceiling := self.lowered.get(identity.full):
+                settings = capped(settings, ceiling)
+            if settings:
                 yield Document(settings_body(identity, settings))
 
     def export(self) -> str:

@@ -11,6 +11,11 @@ def revision_diff(before: Revision | None, after: Revision | None) -> list[str]:
     return list(difflib.unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
 
 
+def revision_text(revision: Revision | None) -> str:
+    """The document, under what is stored beside it."""
+    return "\n".join(_lines(revision))
+
+
 def _lines(revision: Revision | None) -> list[str]:
     if revision is None:
         return []

@@ -1,4 +1,4 @@
-"""The one path by which drafts change, for the admin and for `import` alike."""
+"""The one path by which drafts change, for the pages, the API and `import` alike."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,9 +15,13 @@ from admission.linking import given_twice, resolve_steps
 from admission.registry import Compiled, Role, compile_document
 from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value
+from portal.people.access import Access, Refused, local_access
+from portal.people.changes import record
+from portal.store.approvals import void
 from portal.store.contents import Contents
+from portal.store.diffs import revision_text
 from portal.store.installation import writing
-from portal.store.models import Entry, Revision, Step
+from portal.store.models import Approval, Entry, Revision, Step
 from portal.store.releases import live_number, release_contents
 
 
@@ -26,6 +30,8 @@ class Saved:
     created: list[Entry] = field(default_factory=list)
     changed: list[Entry] = field(default_factory=list)
     unchanged: list[Entry] = field(default_factory=list)
+    removed: list[Entry] = field(default_factory=list)
+    """By pruning, now or earlier. They are not among `entries`."""
     warnings: list[PolicyError] = field(default_factory=list)
 
     @property
@@ -35,45 +41,107 @@ class Saved:
 
 def draft_contents() -> Contents:
     """What would be live if every draft were published."""
-    return release_contents(live_number()).with_revisions(_drafts().values())
+    return replace(release_contents(live_number()), lowered={}).with_revisions(_drafts().values())
 
 
-def save_documents(documents: Iterable[Document], *, author: str, mode: Mode | None = None) -> Saved:
+def save_documents(
+    documents: Iterable[Document], *, author: Access, mode: Mode | None = None, prune: bool = False
+) -> Saved:
     """All or nothing: raises Invalid with every mistake. A document that is stored already changes nothing.
 
-    A policy keeps its stored settings unless a PolicySettings or `mode` gives others.
+    A policy keeps its stored settings unless a PolicySettings or `mode` gives others. What is saved comes to
+    belong to the author's source, and `prune` removes whatever else belongs to it.
     """
+    author = author or local_access()
     compiled = _compile_all(_under_mode(document, mode) for document in documents)
     saved = Saved(warnings=[warning for one in compiled for warning in one.warnings])
     with writing():
         drafts = _drafts()
         incoming = {one.identity: one for one in compiled if one.role is not Role.SETTINGS}
-        settings = _settings_by_policy(compiled, _policy_names(drafts, incoming.values()))
-        _check_chains(drafts, incoming)
-        live_chained = release_contents(live_number()).chained if settings else frozenset()
+        for identity, document in incoming.items():
+            _require_writer(author, document.role, identity, drafts.get(identity))
+        if prune:
+            saved.removed = _prune(drafts, incoming, author)
+            drafts = _drafts()
+        known_to_author = {i: draft for i, draft in drafts.items() if author.can_see(i.namespace)}
+        settings = _settings_by_policy(compiled, _policy_names(known_to_author, incoming.values()))
+        for identity in settings:
+            _require_writer(author, Role.POLICY, identity, drafts.get(identity))
+        _check_chains(drafts, incoming, author)
+        live = release_contents(live_number()) if settings or author.source else Contents()
         for identity in dict.fromkeys((*incoming, *settings)):
             draft = drafts.get(identity)
             one = incoming.get(identity) or compile_document(drafts[identity].document())
             stored = draft.settings if draft else {}
+            if draft and author.source and draft.entry.source != author.source:
+                # Or a reviewed source would publish a mode that somebody had only drafted.
+                stored = live.revisions[identity].settings if identity in live.revisions else {}
             if identity in settings:
                 # An export says `chained` for what a release knows already; that is no change.
-                known = identity in live_chained and not stored.get("chained")
+                known = identity in live.chained and not stored.get("chained")
                 stored = _dump(settings[identity].model_copy(update={"chained": False} if known else {}))
             if mode and one.role is Role.POLICY:
                 stored = _dump(
                     SettingsSpec.model_validate(stored | {"policy": "", "mode": None}).forced(mode)
                 )
-            _store(one, stored, draft, author, saved)
+            entry = _store(one, stored, draft, author, saved)
+            if identity in incoming:
+                set_source(entry, author.source, by=author)
     return saved
 
 
-def remove_entries(entries: Sequence[Entry], *, author: str) -> None:
+def remove_entries(entries: Sequence[Entry], *, author: Access) -> None:
     """The removal is a revision like any other, and takes effect when it is published."""
     with writing():
+        drafts = _drafts()
         for entry in entries:
-            _add_revision(entry, author=author)
-            Step.objects.filter(chain_id=entry.pk).delete()
-        _check_chains(_drafts(), {})
+            _remove(entry, drafts[entry.identity], author)
+        _check_chains(_drafts(), {}, author)
+
+
+def set_source(entry: Entry, source: str, *, by: Access) -> None:
+    """Beside saving, for an administrator to take an entry back from its source, with an empty name."""
+    if entry.source == source:
+        return
+    if not (by.can_administer or (source == by.source and by.can_write(entry.role, entry.namespace))):
+        raise Refused(f"{by.name} may not change what manages {entry}", "ask an administrator")
+    record(by, "changed", "draft", entry, {"source": entry.source}, {"source": source})
+    entry.source = source
+    entry.save(update_fields=("source",))
+
+
+def _require_writer(author: Access, role: str, identity: Identity, draft: Revision | None) -> None:
+    if not author.can_write(role, identity.namespace):
+        own = f"write namespaced policies in {', '.join(sorted(author.namespaces or ()))}"
+        fix = own if author.can_author else "that takes the role author"
+        raise Refused(f"{author.name} may not write {identity}", fix)
+    if draft and not draft.removed and not author.can_edit(draft.entry):
+        source = draft.entry.source
+        fix = f"import it with --source {source}" if author.local else "change it there"
+        raise Refused(f"{identity} is managed by the source {source!r}", fix)
+
+
+def _prune(
+    drafts: dict[Identity, Revision], incoming: dict[Identity, Compiled], author: Access
+) -> list[Entry]:
+    if not author.source:
+        raise Invalid([PolicyError("pruning needs a source", fix="name one with --source, or on the token")])
+    if not incoming:
+        cause = f"there are no documents, so pruning would remove all of {author.source!r}"
+        raise Invalid([PolicyError(cause, fix="check the paths")])
+    gone = [d for i, d in drafts.items() if d.entry.source == author.source and i not in incoming]
+    gone = [draft for draft in gone if author.can_edit(draft.entry)]
+    for draft in gone:
+        draft.entry.draft = draft
+        if not draft.removed:
+            _remove(draft.entry, draft, author)
+    return [draft.entry for draft in gone]
+
+
+def _remove(entry: Entry, draft: Revision, author: Access) -> None:
+    _require_writer(author, entry.role, entry.identity, draft)
+    _add_revision(entry, draft, author)
+    Step.objects.filter(chain_id=entry.pk).delete()
 
 
 def _drafts() -> dict[Identity, Revision]:
@@ -137,7 +205,9 @@ def _settings_by_policy(compiled: list[Compiled], names: Names) -> dict[Identity
     return found
 
 
-def _check_chains(drafts: dict[Identity, Revision], incoming: dict[Identity, Compiled]) -> None:
+def _check_chains(
+    drafts: dict[Identity, Revision], incoming: dict[Identity, Compiled], author: Access
+) -> None:
     """A new or removed policy can break a stored chain, so all chains are checked."""
     names = _policy_names(drafts, incoming.values())
     chains = {i: d.document() for i, d in drafts.items() if d.entry.role == Role.CHAIN and not d.removed}
@@ -145,28 +215,46 @@ def _check_chains(drafts: dict[Identity, Revision], incoming: dict[Identity, Com
     errors: list[PolicyError] = []
     for document in chains.values():
         resolve_steps(document, names, errors)
+    if errors and author.limited:
+        # The usual fixes name other namespaces' policies.
+        cause, fix = (
+            "this would break a step that names a policy",
+            "use another name, or ask an administrator",
+        )
+        errors = [PolicyError(cause, fix=fix, place=error.place, path=error.path) for error in errors]
     if errors:
         raise Invalid(errors)
 
 
-def _store(one: Compiled, settings: JsonObject, draft: Revision | None, author: str, saved: Saved) -> None:
+def _store(
+    one: Compiled, settings: JsonObject, draft: Revision | None, author: Access, saved: Saved
+) -> Entry:
     text, body = one.document.text, orjson.dumps(one.document.body).decode()
     if draft and (draft.text, draft.body, draft.settings) == (text, body, settings):
         draft.entry.draft = draft
         saved.unchanged.append(draft.entry)
-        return
-    entry = draft.entry if draft else Entry.objects.create(role=one.role, **one.identity._asdict())
-    _add_revision(entry, author=author, text=text, body=body, settings=settings)
+        return draft.entry
+    entry = (
+        draft.entry
+        if draft
+        else Entry.objects.create(role=one.role, source=author.source, **one.identity._asdict())
+    )
+    _add_revision(entry, draft, author, text=text, body=body, settings=settings)
     if isinstance(one.value, CompiledChain):
         Step.objects.filter(chain_id=entry.pk).delete()
         Step.objects.bulk_create(_step_row(entry, *pair) for pair in enumerate(one.value.spec.steps, 1))
     (saved.changed if draft and not draft.removed else saved.created).append(entry)
+    return entry
 
 
-def _add_revision(entry: Entry, **fields: object) -> None:
-    last = Revision.objects.filter(entry=entry).values_list("number", flat=True).first() or 0
-    entry.draft = Revision.objects.create(entry=entry, number=last + 1, **fields)
+def _add_revision(entry: Entry, before: Revision | None, author: Access, **fields: object) -> None:
+    number = before.number + 1 if before else 1
+    entry.draft = after = Revision.objects.create(entry=entry, number=number, author=author.name, **fields)
     entry.save(update_fields=("draft",))
+    action = "removed" if after.removed else "changed" if before and not before.removed else "added"
+    record(author, action, "draft", entry, revision_text(before), revision_text(after))
+    if before:
+        void(Approval.objects.filter(revisions=before), f"{entry} was edited", by=author)
 
 
 def _step_row(entry: Entry, position: int, step: StepSpec) -> Step:

@@ -10,11 +10,13 @@ from admission.errors import Invalid, PolicyError
 from admission.registry import Role, identify, kind_of
 from admission.rule import Mode
 from admission.wording import count
-from portal.store import checks, publishing
+from portal.people.access import Access, local_access
+from portal.people.models import Role as UserRole
+from portal.store import approvals, checks, publishing
 from portal.store.contents import settings_body
 from portal.store.drafts import Saved, draft_contents, save_documents
-from portal.store.installation import with_known_hosts, writing
-from portal.store.models import Step
+from portal.store.installation import current_installation, with_known_hosts, writing
+from portal.store.models import Approval, Release, Revision, Step
 from portal.store.releases import compile_contents, live_number
 
 
@@ -25,6 +27,8 @@ class Request:
     publish: bool = False
     note: str = ""
     dry_run: bool = False
+    prune: bool = False
+    """Removes what belongs to the author's source and is not among the documents."""
 
 
 @dataclass
@@ -32,51 +36,85 @@ class Report:
     lines: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     summary: str = ""
+    release: Release | None = None
+    approval: Approval | None = None
+    """If publishing needs one, the drafts are stored and this asks for it."""
 
 
 def import_documents(
-    documents: list[Document], request: Request, author: str, connection: Connection
+    documents: list[Document], request: Request, author: Access, connection: Connection
 ) -> Report:
     """Raises Invalid, and then stores nothing."""
+    author = local_access() if isinstance(author, str) else author
+    author.require(UserRole.AUTHOR, "import")
     if request.clear_modes:
         documents = [*documents, *_empty_settings(documents)]
     with writing():
-        saved = save_documents(documents, author=author, mode=request.mode)
+        last = Revision.objects.values_list("pk", flat=True).first() or 0
+        saved = save_documents(documents, author=author, mode=request.mode, prune=request.prune)
         report = Report(warnings=[*map(str, saved.warnings), *_modes_that_stay(saved, documents, request)])
         report.lines += (f"new      {entry}" for entry in saved.created)
         report.lines += (f"changed  {entry}" for entry in saved.changed)
+        removed = [entry for entry in saved.removed if (entry.draft_id or 0) > last]
+        report.lines += (f"removed  {entry}" for entry in removed)
         finish = _publish if request.publish else _leave_as_drafts
         outcome = finish(saved, request, author, with_known_hosts(connection), report)
         transaction.set_rollback(request.dry_run)
     counts = f"{len(saved.created)} new, {len(saved.changed)} changed, {len(saved.unchanged)} unchanged"
+    counts += f"; {len(removed)} removed" if removed else ""
+    if request.dry_run:
+        report.release = report.approval = None
     report.summary = f"{count(len(saved.entries), 'document')}: {counts}. {outcome}"
     report.warnings = list(dict.fromkeys(report.warnings))
     return report
 
 
-def _publish(saved: Saved, request: Request, author: str, connection: Connection, report: Report) -> str:
-    proposal = publishing.propose((entry.draft for entry in saved.entries if entry.draft), connection)
+def _publish(saved: Saved, request: Request, author: Access, connection: Connection, report: Report) -> str:
+    entries = (*saved.entries, *saved.removed)
+    proposal = publishing.propose((entry.draft for entry in entries if entry.draft), connection)
     report.warnings += proposal.warnings
-    release = publishing.publish(proposal, author=author, note=request.note)
+    if author.local and proposal.changes:
+        report.warnings += (
+            f"a local import passes over this: {e}" for e in publishing.failed_checks(proposal)
+        )
+    dry = " Dry run: nothing was stored." if request.dry_run else ""
+    try:
+        report.release = release = publishing.publish(
+            proposal, author=author, note=request.note, may_wait=True
+        )
+    except publishing.NeedsApproval as needed:
+        report.approval = approvals.request_approval(proposal, by=author, note=request.note)
+        return f"Not published: {needed.errors[0].cause}." + (
+            dry or f" Request {report.approval.pk} is waiting."
+        )
+    if proposal.changes and release is None:
+        pinned = f"{current_installation().pinned_by} has pinned release {live_number()}"
+        return f"Not published yet: {pinned}, and the changes wait for an administrator to resume.{dry}"
+    if author.can_see(""):
+        lowered = proposal.contents.lowered.items()
+        report.warnings += (f"an administrator holds {step} at {mode} or below" for step, mode in lowered)
     if release is None:
         return f"Nothing to publish: release {live_number()} stays live."
     if request.dry_run:
-        return f"This would be release {release.number}. Dry run: nothing was stored."
+        return f"This would be release {release.number}.{dry}"
     return f"Published release {release.number}."
 
 
 def _leave_as_drafts(
-    saved: Saved, request: Request, author: str, connection: Connection, report: Report
+    saved: Saved, request: Request, author: Access, connection: Connection, report: Report
 ) -> str:
     try:
         release = compile_contents(draft_contents())
         found = checks.lacks(release, {entry.identity for entry in saved.entries}, connection)
         report.warnings += (*found.warnings, *(f"it cannot be published yet: {b}" for b in found.blockers))
     except Invalid as invalid:
-        report.warnings += (f"the drafts cannot be published yet: {error}" for error in invalid.errors)
+        if not author.limited:  # the fault may lie in another namespace
+            report.warnings += (f"the drafts cannot be published yet: {error}" for error in invalid.errors)
     if request.dry_run:
         return "Dry run: nothing was stored."
-    waiting = {change.entry for change in publishing.unpublished()}.intersection(saved.entries)
+    waiting = {change.entry for change in publishing.unpublished()}.intersection(
+        (*saved.entries, *saved.removed)
+    )
     return (
         "They are drafts: publish them in the portal, or with --publish."
         if waiting

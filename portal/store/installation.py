@@ -13,7 +13,12 @@ from portal.store.models import Installation
 
 def installation_id() -> str:
     """Made with the database, so that two installations never share one."""
-    return Installation.objects.get_or_create(pk=1)[0].key
+    return current_installation().key
+
+
+def current_installation() -> Installation:
+    """For `approval_required` and `pinned_by`."""
+    return Installation.objects.get_or_create(pk=1)[0]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Drafts, their immutable revisions, and releases. `drafts` and `publishing` do all the writing."""
+"""Drafts, their immutable revisions, and releases. The services beside this file do all the writing."""
 
 import secrets
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ from admission.documents.document import Document
 from admission.identity import Identity
 from admission.registry import Role
 from admission.rule import FailurePolicy, Mode
+from portal.people.models import SOURCE_LENGTH
 
 MODES = [(mode.value, mode.value) for mode in Mode]
 FAILURE_POLICIES = [(policy.value, policy.value) for policy in FailurePolicy]
@@ -37,6 +38,9 @@ class Installation(models.Model):
     allowed_hosts = models.JSONField(default=list)
     exclusions = models.JSONField(null=True)
     """Both are those of the last server that started, for commands that are not told."""
+    approval_required = models.BooleanField(default=False)
+    pinned_by = models.CharField(max_length=253, blank=True)
+    """While it is set, nothing is published."""
 
 
 class Entry(models.Model):
@@ -48,6 +52,10 @@ class Entry(models.Model):
     namespace = models.CharField(max_length=63, blank=True)
     name = models.CharField(max_length=253)
     draft = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
+    source = models.CharField(max_length=SOURCE_LENGTH, blank=True)
+    """What manages it, such as a Git repository. Nothing else may then write it."""
+    waiting = models.ForeignKey("Revision", models.PROTECT, null=True, related_name="+")
+    """What an import would have published, had the release not been pinned."""
 
     class Meta:
         ordering = ("name", "namespace", "kind", "group")
@@ -147,9 +155,22 @@ class Step(models.Model):
 
 
 class Release(Immutable):
+    class Route(models.TextChoices):
+        DIRECT = "direct", "Published with no approval needed"
+        APPROVED = "approved", "Approved by a second person"
+        REVIEWED = "reviewed", "From a source that is reviewed elsewhere"
+        EMERGENCY = "emergency", "Emergency route: a local import"
+        ROLLBACK = "rollback", "Rollback"
+        HOLD = "hold", "Emergency hold"
+        RESUMED = "resumed", "End of an emergency hold"
+
     number = models.PositiveIntegerField(primary_key=True)
     author = models.CharField(max_length=253, blank=True)
     note = models.CharField(max_length=500, blank=True)
+    approver = models.CharField(max_length=253, blank=True)
+    route = models.CharField(max_length=16, choices=Route, default=Route.DIRECT)
+    lowered = models.JSONField(default=dict)
+    """See `lowering.Lowered`. Each release hands it on to the next, until an administrator resumes."""
     restores = models.PositiveIntegerField(null=True)
     """For a rollback, the release whose contents it has. 0 is the empty one."""
     created_at = models.DateTimeField(default=timezone.now)
@@ -169,3 +190,68 @@ class ReleaseItem(Immutable):
 
     def __str__(self) -> str:
         return str(self.revision)
+
+
+class Approval(models.Model):
+    """A request to publish exactly these revisions on the release `base`. See `approvals`."""
+
+    class State(models.TextChoices):
+        REQUESTED = "requested"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        VOID = "void"
+        PUBLISHED = "published"
+
+    OPEN = (State.REQUESTED, State.APPROVED)
+
+    base = models.PositiveIntegerField("on release")
+    revisions = models.ManyToManyField(Revision, related_name="approvals")
+    state = models.CharField(max_length=16, choices=State, default=State.REQUESTED)
+    note = models.CharField(max_length=500, blank=True)
+    requested_by = models.CharField(max_length=253)
+    requested_at = models.DateTimeField(default=timezone.now)
+    decided_by = models.CharField(max_length=253, blank=True)
+    decided_at = models.DateTimeField(null=True)
+    comment = models.CharField(max_length=500, blank=True)
+    """The approver's, or why it is void."""
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Approval {self.pk}"
+
+
+class ExceptionRequest(models.Model):
+    """A wish to let a denied object in. See `exceptions`."""
+
+    class State(models.TextChoices):
+        REQUESTED = "requested"
+        GRANTED = "granted"
+        REJECTED = "rejected"
+
+    decision = models.UUIDField()
+    """No foreign key: the log forgets."""
+    kind = models.CharField(max_length=317)
+    namespace = models.CharField(max_length=317, blank=True)
+    name = models.CharField(max_length=317)
+    """The object's, or a pattern."""
+    lifts = models.JSONField()
+    """As in an Exception's spec."""
+    reason = models.TextField(max_length=2000)
+    owner = models.CharField(max_length=253)
+    ends = models.DateField()
+    state = models.CharField(max_length=16, choices=State, default=State.REQUESTED)
+    requested_by = models.CharField(max_length=253)
+    requested_at = models.DateTimeField(default=timezone.now)
+    decided_by = models.CharField(max_length=253, blank=True)
+    decided_at = models.DateTimeField(null=True)
+    comment = models.CharField(max_length=500, blank=True)
+    entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+")
+    """The Exception that granting made."""
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Exception request {self.pk}"

@@ -1,113 +1,155 @@
 """Publishing chosen drafts on top of the last release, and rolling back."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from django.db import transaction
+from django.conf import settings
 from django.dispatch import Signal
+from django.utils.module_loading import import_string
 
-from admission import release as compiled
-from admission.cluster.connection import Connection
 from admission.errors import Invalid, PolicyError
+from admission.values import JsonObject
 from portal.jobs.runner import start_job
-from portal.store import checks
+from portal.people.access import Access, Refused
+from portal.people.changes import record
+from portal.store import approvals
 from portal.store.contents import Contents
-from portal.store.installation import writing
-from portal.store.models import Entry, Release, ReleaseItem, Revision
+from portal.store.installation import current_installation, writing
+from portal.store.models import Approval, Entry, Release, ReleaseItem
+from portal.store.proposals import Change, Proposal, propose, unpublished
 from portal.store.releases import compile_contents, live_number, release_contents
+
+__all__ = [
+    "Change",
+    "NeedsApproval",
+    "Proposal",
+    "propose",
+    "publish",
+    "published",
+    "roll_back",
+    "unpublished",
+]
 
 published = Signal()
 """Sent with `release` inside the transaction that makes it."""
 
 
-@dataclass(frozen=True)
-class Change:
-    before: Revision | None
-    after: Revision
-
-    @property
-    def entry(self) -> Entry:
-        return self.after.entry
-
-    @property
-    def action(self) -> Literal["add", "change", "remove"]:
-        return "remove" if self.after.removed else "change" if self.before else "add"
+class NeedsApproval(Refused):
+    """Offer `approvals.request_approval`."""
 
 
-@dataclass(frozen=True)
-class Proposal:
-    """What publishing some revisions would make of the release `base`."""
-
-    base: int
-    changes: list[Change]
-    contents: Contents
-    release: compiled.Release
-    warnings: list[str]
-    blockers: list[PolicyError]
+def failed_checks(proposal: Proposal) -> list[PolicyError]:
+    """What the functions in the setting PUBLISH_CHECKS hold against it. They stop all but a local import."""
+    return [error for name in settings.PUBLISH_CHECKS for error in import_string(name)(proposal)]
 
 
-def unpublished() -> list[Change]:
-    """Every draft that differs from the live release."""
-    drafts = Revision.objects.filter(pk__in=Entry.objects.values("draft")).select_related("entry")
-    return _changes(release_contents(live_number()), drafts.order_by("entry__name", "entry__namespace"))
+def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: bool = False) -> Release | None:
+    """The one way from drafts to a release, for the pages, the API and imports. None if none was made.
 
-
-def propose(revisions: Iterable[Revision], connection: Connection) -> Proposal:
-    """Raises Invalid if the result would not compile, as when a chain names a policy that is left out."""
-    base = live_number()
-    live = release_contents(base)
-    changes = _changes(live, revisions)
-    contents = live.with_revisions(change.after for change in changes)
-    release = compile_contents(contents, base + 1)
-    named = {step.policy for step in release.steps if step.chain and step.policy}
-    contents = replace(contents, chained=contents.chained | named)
-    found = checks.review(release, live, {change.entry.identity for change in changes}, connection)
-    return Proposal(base, changes, contents, release, found.warnings, found.blockers)
-
-
-def publish(proposal: Proposal, *, author: str, note: str = "") -> Release | None:
-    """None if nothing would change. Raises Invalid if the proposal is blocked or out of date."""
-    if not proposal.changes:
-        return None
-    if proposal.blockers:
-        raise Invalid(proposal.blockers)
+    Raises NeedsApproval, Refused, or Invalid if the proposal is blocked or out of date. While the release is
+    pinned it raises too, unless `may_wait` lets the changes wait for the end of that.
+    """
+    approvals.require_publisher(proposal, author)
+    if proposal.changes and (
+        errors := proposal.blockers or ([] if author.local else failed_checks(proposal))
+    ):
+        raise Invalid(errors)
     with writing():
         if live_number() != proposal.base:
             raise Invalid(
                 [PolicyError("someone has published meanwhile", fix="look again, and publish again")]
             )
-        return _make(proposal.contents, author=author, note=note)
+        waits = may_wait and bool(current_installation().pinned_by)
+        if waits:
+            # What has gone back to the live text must not come out as it was in between.
+            Entry.objects.filter(pk__in=[r.entry_id for r in proposal.offered]).update(waiting=None)
+        if not proposal.changes:
+            return None
+        if not waits:
+            require_unpinned()
+        route, approver = _clear(proposal, author)
+        if not waits:
+            return make_release(proposal.contents, author, route, note=note, approver=approver)
+        for change in proposal.changes:
+            Entry.objects.filter(pk=change.entry.pk).update(waiting=change.after)
+        waiting = {"route": route.value, "waiting": [str(change.after) for change in proposal.changes]}
+        record(author, "put off", "release", proposal.base + 1, after=waiting)
+        return None
 
 
-def roll_back(number: int, *, author: str, note: str = "") -> Release:
-    """A new release with an old one's contents. Drafts stay as they are."""
+def roll_back(number: int, *, author: Access, note: str = "") -> Release:
+    """A new release with an old one's contents, and with no approval. Drafts stay as they are."""
+    if not author.can_roll_back:
+        raise Refused(f"{author.name} may not roll back", "that takes an approver for the whole cluster")
+    with writing():
+        require_unpinned()
+        return restore(number, author, Release.Route.ROLLBACK, note)
+
+
+def require_unpinned() -> None:
+    if name := current_installation().pinned_by:
+        cause = f"{name} has pinned release {live_number()}"
+        raise Invalid([PolicyError(cause, fix="an administrator must resume publishing first")])
+
+
+def restore(number: int, author: Access, route: Release.Route, note: str) -> Release:
+    """Like `make_release`. Modes stay lowered as they are now, not as they were then."""
     if number and not Release.objects.filter(number=number).exists():
         raise Invalid([PolicyError(f"there is no release {number}", fix=f"the last is {live_number()}")])
-    contents = release_contents(number)
+    contents = replace(release_contents(number), lowered=release_contents(live_number()).lowered)
     compile_contents(contents)
-    with writing():
-        return _make(contents, author=author, note=note, restores=number)
+    return make_release(contents, author, route, note=note, restores=number)
 
 
-def _changes(live: Contents, revisions: Iterable[Revision]) -> list[Change]:
-    changes = [Change(live.revisions.get(revision.entry.identity), revision) for revision in revisions]
-    return [change for change in changes if _state(change.before) != _state(change.after)]
-
-
-def _state(revision: Revision | None) -> object:
-    return None if revision is None or revision.removed else (revision.text, revision.body, revision.settings)
-
-
-@transaction.atomic
-def _make(contents: Contents, *, author: str, note: str, restores: int | None = None) -> Release:
+def make_release(
+    contents: Contents,
+    author: Access,
+    route: Release.Route,
+    *,
+    note: str,
+    approver: str = "",
+    restores: int | None = None,
+) -> Release:
+    """It checks nothing: it is for the store's own services, inside `writing`."""
+    base = live_number()
+    live = release_contents(base)
     release = Release.objects.create(
-        number=live_number() + 1, author=author, note=note[:500], restores=restores
+        number=base + 1,
+        author=author.name,
+        approver=approver,
+        route=route,
+        note=note[:500],
+        restores=restores,
+        lowered=dict(contents.lowered),
     )
     ReleaseItem.objects.bulk_create(
         ReleaseItem(release=release, revision=revision, chained=identity in contents.chained)
         for identity, revision in contents.revisions.items()
     )
+    how = {"route": route.value, "approver": approver, "note": release.note}
+    after = _apart(release.number, contents, live) | {key: value for key, value in how.items() if value}
+    record(author, "published", "release", release.number, _apart(base, live, contents), after)
+    approvals.void(Approval.objects.all(), f"release {release.number} came first", by=author)
     start_job("register")
     published.send(Release, release=release)
     return release
+
+
+def _clear(proposal: Proposal, author: Access) -> tuple[Release.Route, str]:
+    """The route that lets it through, and its approver. An approval is used up by this."""
+    if author.local:
+        return Release.Route.EMERGENCY, ""
+    approval = approvals.approval_for(proposal)
+    if approval and approval.state == Approval.State.APPROVED:
+        approvals.move(approval, Approval.State.PUBLISHED, author, approval.comment)
+        return Release.Route.APPROVED, approval.decided_by
+    if reason := approvals.why_approval_is_needed(proposal, author):
+        raise NeedsApproval(reason, f"request {approval.pk} is waiting" if approval else "ask for approval")
+    reviewed = approvals.is_reviewed_elsewhere(proposal, author)
+    return Release.Route.REVIEWED if reviewed else Release.Route.DIRECT, ""
+
+
+def _apart(number: int, contents: Contents, other: Contents) -> JsonObject:
+    """What a release has that the other lacks."""
+    own = sorted(str(r) for identity, r in contents.revisions.items() if other.revisions.get(identity) != r)
+    lowered = {"lowered": dict(contents.lowered)} if contents.lowered else {}
+    return {"release": number, "revisions": own, **lowered}

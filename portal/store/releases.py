@@ -31,6 +31,7 @@ def release_contents(number: int) -> Contents:
     return Contents(
         {item.revision.entry.identity: item.revision for item in items},
         frozenset(item.revision.entry.identity for item in items if item.chained),
+        Release.objects.filter(number=number).values_list("lowered", flat=True).first() or {},
     )
 
 

@@ -3,8 +3,9 @@
 import html
 
 import pytest
-from django.contrib.auth.models import Permission
 
+from portal.people.access import local_access
+from portal.people.models import Profile
 from portal.store.drafts import save_documents
 from portal.store.models import Chain, Entry, Policy, Revision
 from portal.store.releases import live_number, live_release
@@ -48,24 +49,24 @@ MISTAKES = {
 
 @pytest.mark.parametrize("text, parts", MISTAKES.values(), ids=list(MISTAKES))
 def test_a_mistake_is_refused_and_the_text_is_kept(admin_client, text, parts):
-    save_documents(documents(label_policy("taken")), author="")
+    save_documents(documents(label_policy("taken")), author=local_access())
     page = text_of(admin_client.post("/admin/store/policy/add/", {"text": text}))
     assert [part for part in (*parts, text) if part not in page] == []
     assert Revision.objects.count() == 1
 
 
 def test_the_second_of_two_authors_gets_a_conflict(admin_client):
-    save_documents(documents(label_policy()), author="")
-    save_documents(documents(label_policy(label="first")), author="other")
+    save_documents(documents(label_policy()), author=local_access())
+    save_documents(documents(label_policy(label="first")), author=local_access())
     url = f"/admin/store/policy/{Policy.objects.get().pk}/change/"
     page = text_of(admin_client.post(url, {"text": label_policy(label="second"), "base": 1}))
-    assert "other saved revision 2 while you were editing" in page
+    assert "(command line) saved revision 2 while you were editing" in page
     assert "the label second is required" in page
     assert Revision.objects.count() == 2
 
 
 def test_ordering_a_chain_publishing_and_rolling_back(admin_client):
-    save_documents(documents(label_policy()), author="")
+    save_documents(documents(label_policy()), author=local_access())
     rows = {"plugin": "DenyIngresses", "config": "ignoredNamespaces: [lab]"}, {"policy": "require-team"}
     admin_client.post("/admin/store/chain/add/", steps_form(*rows))
     assert "Published release 1" in text_of(publish_all(admin_client))
@@ -93,14 +94,14 @@ def test_a_bad_step_is_refused(admin_client):
 
 
 def test_a_draft_that_changed_after_it_was_shown_is_not_published(admin_client):
-    [entry] = save_documents(documents(label_policy()), author="").entries
-    save_documents(documents(label_policy(label="other")), author="")
+    [entry] = save_documents(documents(label_policy()), author=local_access()).entries
+    save_documents(documents(label_policy(label="other")), author=local_access())
     page = admin_client.post("/admin/store/release/publish/", {"revision": entry.draft_id})
     assert ("A draft changed" in text_of(page), live_number()) == (True, 0)
 
 
 def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
-    save_documents(documents(label_policy(), chain({"policy": "require-team"})), author="")
+    save_documents(documents(label_policy(), chain({"policy": "require-team"})), author=local_access())
     url = f"/admin/store/policy/{Policy.objects.get().pk}/delete/"
     assert "names it; take it out first" in text_of(admin_client.post(url, {"post": "yes"}))
     admin_client.post(f"/admin/store/chain/{Chain.objects.get().pk}/delete/", {"post": "yes"})
@@ -109,7 +110,7 @@ def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
 
 
 def test_pages_show_users_text_as_text(admin_client):
-    save_documents(documents(label_policy() + "# <script>x</script>\n", chain()), author="")
+    save_documents(documents(label_policy() + "# <script>x</script>\n", chain()), author=local_access())
     pages = ["release/publish/", "policy/", "chain/", "revision/", f"chain/{Chain.objects.get().pk}/change/"]
     pages += [f"policy/{Policy.objects.get().pk}/{page}/" for page in ("change", "history")]
     pages += [f"revision/{Policy.objects.get().draft_id}/change/"]
@@ -123,7 +124,7 @@ def test_pages_show_users_text_as_text(admin_client):
 
 def test_publishing_needs_the_permission(client, django_user_model):
     user = django_user_model.objects.create_user("reader", is_staff=True)
-    user.user_permissions.add(Permission.objects.get(codename="view_release"))
+    Profile.objects.create(user=user, role="viewer")
     client.force_login(user)
     assert [client.post(f"/admin/store/release/{p}/").status_code for p in ("publish", "0/rollback")] == [
         403,

@@ -6,6 +6,7 @@ from admission.cluster.connection import Connection
 from admission.errors import Invalid
 from admission.rule import Mode
 from portal.jobs.models import Job
+from portal.people.access import local_access
 from portal.store import publishing
 from portal.store.drafts import draft_contents, remove_entries, save_documents
 from portal.store.importing import Request, import_documents
@@ -17,7 +18,7 @@ from tests.support.policies import label_policy
 
 
 def store(*sources, **request):
-    return import_documents(documents(*sources), Request(**request), "tester", Connection())
+    return import_documents(documents(*sources), Request(**request), local_access(), Connection())
 
 
 def order():
@@ -35,7 +36,7 @@ def test_only_a_release_decides_and_a_rollback_is_a_new_one():
     assert (live_number(), allowed()) == (1, False)
     store(label_policy(action="Audit"), publish=True)
     assert (live_number(), allowed()) == (2, True)
-    publishing.roll_back(1, author="tester")
+    publishing.roll_back(1, author=local_access())
     assert (live_number(), allowed()) == (3, False)
     assert [change.after.number for change in publishing.unpublished()] == [2]
     assert Job.objects.filter(name="register").exists()
@@ -139,20 +140,20 @@ def test_a_chain_is_not_published_without_its_policy():
 
 def test_a_removal_is_a_draft_too():
     store(label_policy(), publish=True)
-    remove_entries(list(Entry.objects.all()), author="tester")
+    remove_entries(list(Entry.objects.all()), author=local_access())
     assert order() == ["require-team"]
     proposal = publishing.propose([change.after for change in publishing.unpublished()], Connection())
-    publishing.publish(proposal, author="tester")
+    publishing.publish(proposal, author=local_access())
     assert order() == []
     assert "1 new" in store(label_policy()).summary
 
 
 def test_a_proposal_is_not_published_over_someone_elses_release():
-    [entry] = save_documents(documents(label_policy("a")), author="tester").entries
+    [entry] = save_documents(documents(label_policy("a")), author=local_access()).entries
     proposal = publishing.propose([entry.draft], Connection())
     store(label_policy("b"), publish=True)
     with pytest.raises(Invalid, match="someone has published meanwhile"):
-        publishing.publish(proposal, author="tester")
+        publishing.publish(proposal, author=local_access())
 
 
 def calling(action):

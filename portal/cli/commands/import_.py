@@ -1,7 +1,7 @@
 """`gatehouse import`: store the policies, chains and exceptions of files and folders."""
 
-import getpass
 import os
+import re
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -34,6 +34,15 @@ from portal.cli.options import cluster_options, data_dir_option, open_store
 @click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
 )
+@click.option(
+    "--source",
+    default="",
+    metavar="NAME",
+    help="What manages these files, such as git. Nothing else may then.",
+)
+@click.option(
+    "--prune", is_flag=True, help="Remove what belongs to that source and is no longer in the files."
+)
 @click.option("--dry-run", is_flag=True, help="Check everything and say what would change; store nothing.")
 @cluster_options
 def command(
@@ -43,6 +52,8 @@ def command(
     publish: bool,
     note: str,
     exclude: tuple[str, ...],
+    source: str,
+    prune: bool,
     dry_run: bool,
     connection: Connection,
 ) -> None:
@@ -50,6 +61,10 @@ def command(
 
     PATHS are files, folders, or - for standard input.
     """
+    if not re.fullmatch(r"[-\w]{0,63}", source, re.ASCII):
+        raise click.BadParameter(
+            "give at most 63 letters, digits, dashes and underscores", param_hint="--source"
+        )
     gathered = gather_policies(paths, exclude=exclude)
     for warning in gathered.warnings:
         _warn(warning)
@@ -59,10 +74,11 @@ def command(
         if dry_run and not datadir.DataDir.from_environment().database.exists():
             os.environ[datadir.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
         open_store(create=True)
+        from portal.people.access import local_access
         from portal.store.importing import Request, import_documents
 
-        request = Request(Mode(mode) if mode else None, clear_modes, publish, note, dry_run)
-        report = import_documents(gathered.documents, request, f"{_user()} (command line)", connection)
+        request = Request(Mode(mode) if mode else None, clear_modes, publish, note, dry_run, prune)
+        report = import_documents(gathered.documents, request, local_access(source), connection)
     for warning in report.warnings:
         _warn(warning)
     for line in (*report.lines, *_skipped(gathered), report.summary):
@@ -75,10 +91,3 @@ def _skipped(gathered: Gathered) -> list[str]:
 
 def _warn(text: object) -> None:
     click.echo(f"Warning: {one_line(str(text))}", err=True)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return f"uid {os.getuid()}"  # a container's user often has no name

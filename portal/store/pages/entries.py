@@ -19,6 +19,7 @@ from admission.documents.yaml import load_value
 from admission.errors import Invalid, PolicyError
 from admission.registry import identify
 from admission.values import Json
+from portal.people.access import access_of, local_access
 from portal.store.drafts import remove_entries, save_documents
 from portal.store.models import Entry, ReleaseItem
 from portal.store.releases import live_number
@@ -66,7 +67,7 @@ class EntryForm(forms.ModelForm[Any]):
             except PolicyError as error:
                 raise document.locate(error) from None
             with transaction.atomic():
-                save_documents([document, *more], author="")
+                save_documents([document, *more], author=local_access())
                 transaction.set_rollback(True)
         self._check_base()
         self.documents = [document, *more]
@@ -117,7 +118,7 @@ class EntryAdmin(ModelAdmin):  # type: ignore[misc]
         return entry.draft.number if entry.draft else 0
 
     def save_model(self, request: HttpRequest, obj: Entry, form: EntryForm, change: bool) -> None:
-        saved = save_documents(form.documents, author=request.user.get_username())
+        saved = save_documents(form.documents, author=access_of(request.user))
         obj.pk = saved.entries[0].pk
         obj.refresh_from_db()
         for warning in saved.warnings:
@@ -134,14 +135,14 @@ class EntryAdmin(ModelAdmin):  # type: ignore[misc]
     def get_deleted_objects(self, objs: Sequence[Entry], request: HttpRequest) -> tuple[Any, ...]:
         try:
             with transaction.atomic():
-                remove_entries([Entry.objects.get(pk=entry.pk) for entry in objs], author="")
+                remove_entries([Entry.objects.get(pk=entry.pk) for entry in objs], author=local_access())
                 transaction.set_rollback(True)
         except Invalid as invalid:
             return [], {}, set(), [f"{error.place} names it; take it out first" for error in invalid.errors]
         return [f"{entry}, once you publish its removal. Its history stays." for entry in objs], {}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Entry) -> None:
-        remove_entries([obj], author=request.user.get_username())
+        remove_entries([obj], author=access_of(request.user))
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         return redirect(reverse("admin:store_revision_changelist", query={"entry": object_id}))

@@ -12,6 +12,7 @@ from django.utils.html import format_html, format_html_join
 
 from admission.cluster.connection import Connection
 from admission.errors import Invalid
+from portal.people.access import access_of
 from portal.read_only import ReadOnlyAdmin
 from portal.store import publishing
 from portal.store.diffs import revision_diff
@@ -64,7 +65,7 @@ class ReleaseAdmin(ReadOnlyAdmin):
                 errors.append("A draft changed after you opened this page. Look at it again.")
             elif request.method == "POST":
                 note = request.POST.get("note", "").replace("\0", "")
-                if release := publishing.publish(proposal, author=request.user.get_username(), note=note):
+                if release := publishing.publish(proposal, author=access_of(request.user), note=note):
                     return _done(request, f"Published release {release.number}.", warnings)
                 errors.append("Choose at least one draft.")
         except Invalid as invalid:
@@ -79,7 +80,7 @@ class ReleaseAdmin(ReadOnlyAdmin):
         errors: list[object] = []
         if request.method == "POST":
             try:
-                release = publishing.roll_back(number, author=request.user.get_username())
+                release = publishing.roll_back(number, author=access_of(request.user))
                 return _done(request, f"Release {release.number} has the contents of release {number}.", [])
             except Invalid as invalid:
                 errors = list(invalid.errors)

@@ -1,0 +1,138 @@
+"""Who may do what. Pages and the API ask `access_of(user)`, and hand the answer to the services.
+
+A service that writes checks for itself and raises `Refused`, so a view needs the `can_…` questions only to
+hide what would fail. Reading is the view's duty: start from `narrow` or `narrow_entries`.
+"""
+
+import getpass
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+
+from admission.errors import Invalid, PolicyError
+from admission.registry import Role as DocumentRole
+from portal.people.models import Role
+
+Rows = TypeVar("Rows", bound=QuerySet[Any])
+
+
+class Refused(Invalid, PermissionDenied):
+    """A form shows it like any other mistake; left uncaught, it is a 403."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__([PolicyError(cause, fix=fix)])
+
+
+@dataclass(frozen=True)
+class Access:
+    name: str
+    role: Role | None = None
+    """None may do nothing."""
+    namespaces: frozenset[str] | None = None
+    """None is the whole cluster. Otherwise only these, and nothing cluster-scoped."""
+    token: str = ""
+    """The name of the API token in use."""
+    source: str = ""
+    """The source, such as a Git repository, that this token or command speaks for."""
+    reviewed: bool = False
+    """Whether an administrator has marked that source as reviewed elsewhere."""
+    local: bool = False
+    """A command on the server, which has the database and so needs nobody's leave."""
+
+    def has_role(self, role: Role) -> bool:
+        """Each role includes those before it."""
+        return self.role is not None and list(Role).index(self.role) >= list(Role).index(role)
+
+    @property
+    def limited(self) -> bool:
+        return self.namespaces is not None
+
+    @property
+    def can_view(self) -> bool:
+        return self.has_role(Role.VIEWER)
+
+    @property
+    def can_author(self) -> bool:
+        """Write drafts, try and replay them, publish, and ask for approvals and exceptions."""
+        return self.has_role(Role.AUTHOR)
+
+    @property
+    def can_approve(self) -> bool:
+        return self.has_role(Role.APPROVER)
+
+    @property
+    def can_roll_back(self) -> bool:
+        return self.can_approve and not self.limited
+
+    @property
+    def can_grant_exceptions(self) -> bool:
+        """An exception lifts the cluster's rules, so a namespace's own approver cannot."""
+        return self.can_approve and not self.limited
+
+    @property
+    def can_administer(self) -> bool:
+        """Users, tokens, the approval switch and emergency holds."""
+        return self.has_role(Role.ADMINISTRATOR)
+
+    def can_see(self, namespace: str) -> bool:
+        """An empty namespace stands for what is cluster-scoped."""
+        return self.can_view and (self.namespaces is None or namespace in self.namespaces)
+
+    def can_write(self, role: str, namespace: str) -> bool:
+        """For a document of this `admission.registry.Role`. `can_edit` also minds its source."""
+        # A PolicyException has a namespace too, but reaches beyond it.
+        return (
+            self.can_author and self.can_see(namespace) and (not self.limited or role == DocumentRole.POLICY)
+        )
+
+    def can_edit(self, entry: Any) -> bool:
+        return self.can_write(entry.role, entry.namespace) and entry.source in ("", self.source)
+
+    def require(self, role: Role, to: str) -> None:
+        if not self.has_role(role):
+            raise Refused(f"{self.name} may not {to}", f"that takes the role {role}")
+
+    def narrow(self, rows: Rows, field: str = "namespace") -> Rows:
+        """The rows whose `field` is a namespace that may be seen."""
+        if not self.can_view:
+            return rows.none()
+        return rows if self.namespaces is None else rows.filter(**{f"{field}__in": self.namespaces})
+
+    def narrow_entries(self, rows: Rows, prefix: str = "") -> Rows:
+        """For entries or, with a prefix such as `entry__`, their revisions.
+
+        Cluster-wide policies and chains bind everyone, so everyone reads them. Cluster-wide exceptions
+        tell of other teams' objects.
+        """
+        if not self.can_view:
+            return rows.none()
+        if self.namespaces is None:
+            return rows
+        shared = Q(**{f"{prefix}namespace": ""}) & ~Q(**{f"{prefix}role": DocumentRole.EXCEPTION})
+        return rows.filter(shared | Q(**{f"{prefix}namespace__in": self.namespaces}))
+
+
+def access_of(user: Any) -> Access:
+    """For `request.user`, whether it came by session or by token, or is anonymous."""
+    name = user.get_username()
+    if not user.is_active:
+        return Access(name)
+    token = getattr(user, "token_in_use", None)
+    via = {"token": token.name, "source": token.source, "reviewed": token.reviewed} if token else {}
+    if user.is_superuser:
+        return Access(name, Role.ADMINISTRATOR, **via)
+    if (profile := getattr(user, "profile", None)) is None or not profile.role:
+        return Access(name)
+    return Access(name, Role(profile.role), frozenset(profile.namespaces) or None, **via)
+
+
+def local_access(source: str = "") -> Access:
+    """Whoever runs a command on the server."""
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):
+        name = f"uid {os.getuid()}"  # a container's user often has no name
+    return Access(f"{name} (command line)", Role.ADMINISTRATOR, source=source, local=True)

@@ -1,0 +1,160 @@
+"""A second person's approval of exactly some revisions on one release.
+
+An edit of one of them, or any other release, makes it void. `publishing.publish` finds it by itself.
+"""
+
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from admission.errors import Invalid, PolicyError
+from admission.registry import Role as DocumentRole
+from portal.people.access import Access, Refused
+from portal.people.changes import record
+from portal.people.models import Role
+from portal.store.installation import current_installation, writing
+from portal.store.models import Approval, Entry, Revision
+from portal.store.proposals import Proposal
+from portal.store.releases import live_number, release_contents
+
+
+def set_approval_required(required: bool, *, by: Access) -> None:
+    by.require(Role.ADMINISTRATOR, "switch approval on or off")
+    with writing():
+        installation = current_installation()
+        if installation.approval_required != required:
+            installation.approval_required = required
+            installation.save(update_fields=("approval_required",))
+            record(by, "changed", "setting", "approval", {"required": not required}, {"required": required})
+
+
+def why_approval_is_needed(proposal: Proposal, publisher: Access) -> str:
+    """Empty if this person may publish it alone."""
+    if publisher.local or is_reviewed_elsewhere(proposal, publisher):
+        return ""
+    if current_installation().approval_required:
+        return "a second person must approve each release"
+    for change in proposal.changes:
+        if change.entry.role != DocumentRole.EXCEPTION or change.after.removed or publisher.can_administer:
+            continue
+        if not publisher.can_grant_exceptions or publisher.name in _authors(change.after, change.before):
+            return f"{change.entry} is an exception, which an approver other than its author must grant"
+    return ""
+
+
+def is_reviewed_elsewhere(proposal: Proposal, publisher: Access) -> bool:
+    """A reviewed source vouches for its own drafts, and for nobody else's."""
+    if not (publisher.reviewed and publisher.source):
+        return False
+    drafts = [change.after for change in proposal.changes]
+    return Entry.objects.filter(source=publisher.source, draft__in=drafts).count() == len(drafts)
+
+
+def approval_for(proposal: Proposal) -> Approval | None:
+    """The request, waiting or approved, for exactly this."""
+    wanted = {change.after.pk for change in proposal.changes}
+    candidates = Approval.objects.filter(base=proposal.base, state__in=Approval.OPEN)
+    for approval in candidates.prefetch_related("revisions"):
+        if {revision.pk for revision in approval.revisions.all()} == wanted:
+            return approval
+    return None
+
+
+def visible_approvals(access: Access) -> QuerySet[Approval]:
+    if not access.can_view:
+        return Approval.objects.none()
+    if access.namespaces is None:
+        return Approval.objects.all()
+    return Approval.objects.exclude(
+        revisions__in=Revision.objects.exclude(entry__namespace__in=access.namespaces)
+    )
+
+
+def request_approval(proposal: Proposal, *, by: Access, note: str = "") -> Approval:
+    """Asking twice gives the same request."""
+    require_publisher(proposal, by)
+    if not proposal.changes:
+        raise Invalid([PolicyError("nothing would change", fix="choose at least one draft")])
+    revisions = [change.after for change in proposal.changes]
+    with writing():
+        current = Entry.objects.filter(draft__in=revisions).count() == len(revisions)
+        if not current or live_number() != proposal.base:
+            raise Invalid([PolicyError("the drafts or the release changed meanwhile", fix="look again")])
+        if approval := approval_for(proposal):
+            return approval
+        approval = Approval.objects.create(base=proposal.base, note=note[:500], requested_by=by.name)
+        approval.revisions.set(revisions)
+        asked = {"base": proposal.base, "revisions": [str(r) for r in revisions], "note": approval.note}
+        record(by, "requested", "approval", approval.pk, after=asked)
+        return approval
+
+
+def require_publisher(proposal: Proposal, access: Access) -> None:
+    access.require(Role.AUTHOR, "publish")
+    for revision in proposal.offered:
+        if not access.can_write(revision.entry.role, revision.entry.namespace):
+            raise Refused(
+                f"{access.name} may not publish one of these drafts", "choose only your namespaces'"
+            )
+
+
+def why_not_approver(approval: Approval, access: Access) -> str:
+    """Empty if this person may approve it."""
+    revisions = list(approval.revisions.select_related("entry"))
+    if not access.can_approve:
+        return "that takes the role approver"
+    if not all(access.can_write(revision.entry.role, revision.entry.namespace) for revision in revisions):
+        return "it reaches beyond your namespaces"
+    if access.name == approval.requested_by:
+        return "you asked for it"
+    live = release_contents(approval.base).revisions
+    if any(access.name in _authors(revision, live.get(revision.entry.identity)) for revision in revisions):
+        return "you wrote part of it"
+    return ""
+
+
+def approve(approval: Approval, *, by: Access, comment: str = "") -> None:
+    """It publishes nothing: any author of those namespaces may then do so."""
+    with writing():
+        if reason := why_not_approver(approval, by):
+            raise Refused(f"{by.name} may not approve this: {reason}", "ask another approver")
+        _decide(approval, Approval.State.APPROVED, (Approval.State.REQUESTED,), by, comment)
+
+
+def reject(approval: Approval, *, by: Access, comment: str = "") -> None:
+    """For an approver, or for the requester, who withdraws it. It works until it is published."""
+    with writing():
+        entitled = by.can_approve or by.name == approval.requested_by
+        if not (entitled and visible_approvals(by).filter(pk=approval.pk).exists()):
+            raise Refused(f"{by.name} may not reject this", "ask an approver")
+        _decide(approval, Approval.State.REJECTED, Approval.OPEN, by, comment)
+
+
+def void(approvals: QuerySet[Approval], why: str, *, by: Access) -> None:
+    for approval in approvals.filter(state__in=Approval.OPEN):
+        move(approval, Approval.State.VOID, by, why)
+
+
+def move(approval: Approval, state: Approval.State, by: Access, comment: str) -> None:
+    before = {"state": str(approval.state)}
+    approval.state, approval.comment = state, comment[:500]
+    approval.save()
+    action = "voided" if state == Approval.State.VOID else state.value
+    record(by, action, "approval", approval.pk, before, {"state": state.value, "comment": approval.comment})
+
+
+def _decide(
+    approval: Approval, state: Approval.State, only_from: tuple[str, ...], by: Access, comment: str
+) -> None:
+    approval.refresh_from_db()
+    if approval.state not in only_from:
+        why = f": {approval.comment}" if approval.state == Approval.State.VOID else " already"
+        raise Invalid([PolicyError(f"the request is {approval.state}{why}")])
+    approval.decided_by, approval.decided_at = by.name, timezone.now()
+    move(approval, state, by, comment)
+
+
+def _authors(revision: Revision, live: Revision | None) -> set[str]:
+    """Everyone who has edited it since the live text, or a colleague's small edit would hide its writer."""
+    earlier = Revision.objects.filter(entry=revision.entry, number__lt=revision.number)
+    since = live.number if live else earlier.filter(body="").aggregate(last=Max("number"))["last"] or 0
+    return {revision.author, *earlier.filter(number__gt=since).values_list("author", flat=True)}

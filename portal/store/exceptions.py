@@ -1,0 +1,197 @@
+"""Exceptions that one person asks for, from a denial, and another grants."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from admission.cluster.connection import Connection
+from admission.documents.document import Document
+from admission.errors import Invalid, PolicyError
+from admission.registry import API_VERSION, compile_document
+from admission.rule import Exemption, Mode, Status
+from admission.values import JsonObject
+from portal.log.models import Decision, HourlyFindings
+from portal.log.records import load_records
+from portal.people.access import Access, Refused
+from portal.people.changes import record
+from portal.people.models import Role
+from portal.store.drafts import save_documents
+from portal.store.installation import writing
+from portal.store.models import Entry, ExceptionRequest, Release
+from portal.store.proposals import propose
+from portal.store.publishing import make_release, require_unpinned
+from portal.store.releases import live_release
+
+SOON = timedelta(days=14)
+State = ExceptionRequest.State
+
+
+class LiveException(NamedTuple):
+    entry: Entry
+    terms: Exemption
+    """Has `reason`, `owner` and `ends`."""
+
+
+def visible_requests(access: Access) -> QuerySet[ExceptionRequest]:
+    return access.narrow(ExceptionRequest.objects.all())
+
+
+def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
+    """An unsaved request for that object, and for the rules that denied it."""
+    found = list(load_records(access.narrow(Decision.objects.filter(pk=decision_id, allowed=False))))
+    if not found:
+        raise Invalid([PolicyError(f"there is no denial {decision_id.hex}", fix="give the id from kubectl")])
+    decision, details = found[0]
+    rules: dict[str, list[str]] = {}
+    enforced = [result for result in details["results"] if result["mode"] == Mode.ENFORCE]
+    # The record does not say whether an error denied, so errors count only where nothing failed.
+    failed, erred = ([r for r in enforced if r["status"] == status] for status in (Status.FAIL, Status.ERROR))
+    for result in failed or erred:
+        rules.setdefault(result["policy"] or result["step"], []).append(result["rule"] or "*")
+    if not rules:
+        raise Invalid([PolicyError("no step made this denial, so no exception can lift it")])
+    return ExceptionRequest(
+        decision=decision.id,
+        kind=decision.kind,
+        namespace=decision.namespace,
+        name=_name_pattern(decision),
+        lifts=[{"step": step, "rules": list(dict.fromkeys(names))} for step, names in rules.items()],
+        owner=access.name,
+    )
+
+
+def request_exception(
+    decision_id: UUID,
+    *,
+    reason: str,
+    owner: str,
+    ends: date,
+    by: Access,
+    name: str = "",
+    steps: Collection[str] = (),
+) -> ExceptionRequest:
+    """`name` replaces the object's name with a pattern, and `steps` keeps only some of the denying steps."""
+    by.require(Role.AUTHOR, "ask for an exception")
+    request = prefilled(decision_id, by)
+    request.reason, request.owner, request.ends = reason.strip(), owner.strip(), ends
+    request.name, request.requested_by = name.strip() or request.name, by.name
+    if strangers := set(steps) - {lifted["step"] for lifted in request.lifts}:
+        raise Invalid([PolicyError(f"{min(strangers)!r} did not deny it", path=("steps",))])
+    request.lifts = [lifted for lifted in request.lifts if not steps or lifted["step"] in steps]
+    _check(request)
+    with writing():
+        request.save()
+        record(by, "requested", "exception", request.pk, after=document_of(request).text)
+    return request
+
+
+def document_of(request: ExceptionRequest) -> Document:
+    """What granting it publishes."""
+    namespaces = {"namespaces": [request.namespace]} if request.namespace else {}
+    spec: JsonObject = {
+        "reason": request.reason,
+        "owner": request.owner,
+        "ends": request.ends.isoformat(),
+        "lifts": request.lifts,
+        "objects": {"kinds": [request.kind], **namespaces, "names": [request.name]},
+    }
+    metadata = {"name": f"request-{request.pk or 0}-{request.decision.hex[-6:]}"}
+    return Document({"apiVersion": API_VERSION, "kind": "Exception", "metadata": metadata, "spec": spec})
+
+
+def why_not_grantor(request: ExceptionRequest, access: Access) -> str:
+    """Empty if this person may grant it."""
+    if not access.can_grant_exceptions:
+        return "that takes an approver for the whole cluster"
+    return "you asked for it" if access.name == request.requested_by else ""
+
+
+def grant(request: ExceptionRequest, connection: Connection, *, by: Access, comment: str = "") -> Release:
+    """Makes the Exception and publishes it alone. Granting is the second person's approval."""
+    if reason := why_not_grantor(request, by):
+        raise Refused(f"{by.name} may not grant this: {reason}", "ask another approver")
+    with writing():
+        require_unpinned()
+        _check(request)
+        _decide(request, State.GRANTED, by, comment)
+        (request.entry,) = save_documents([document_of(request)], author=replace(by, source="")).entries
+        request.save(update_fields=("entry",))
+        proposal = propose(filter(None, [request.entry.draft]), connection)
+        note = f"Granted exception request {request.pk} of {request.requested_by}."
+        return make_release(proposal.contents, by, Release.Route.APPROVED, note=note, approver=by.name)
+
+
+def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
+    """For an approver, or for the requester, who withdraws it."""
+    if not (by.can_grant_exceptions or (by.can_view and by.name == request.requested_by)):
+        raise Refused(f"{by.name} may not reject this", "ask an approver")
+    with writing():
+        _decide(request, State.REJECTED, by, comment)
+
+
+def live_exceptions(access: Access) -> list[LiveException]:
+    """Those of the live release. Users limited to namespaces get their own, and those granted for them."""
+    entries = Entry.objects.filter(role="exception")
+    granted = entries.filter(pk__in=visible_requests(access).values("entry"))
+    visible = {entry.identity: entry for entry in access.narrow_entries(entries) | granted}
+    exemptions = live_release().exemptions
+    return [
+        LiveException(visible[terms.identity], terms) for terms in exemptions if terms.identity in visible
+    ]
+
+
+def about_to_end(access: Access, within: timedelta = SOON) -> list[LiveException]:
+    """The soonest first."""
+    now = timezone.now()
+    ending = [
+        one for one in live_exceptions(access) if one.terms.ends and now < one.terms.ends <= now + within
+    ]
+    return sorted(ending, key=lambda one: one.terms.ends or now)
+
+
+def never_used(access: Access) -> list[LiveException]:
+    """Those that have lifted nothing for as long as the log keeps its hourly counts."""
+    policies = {step.policy.full: step.policy for step in live_release().steps if step.policy}
+    lifted = access.narrow(HourlyFindings.objects.filter(what="lifted"))
+    rules = set(lifted.values_list("step", "policy", "rule").distinct())
+    return [
+        one
+        for one in live_exceptions(access)
+        if not any(one.terms.covers(step, policies.get(policy), rule) for step, policy, rule in rules)
+    ]
+
+
+def _name_pattern(decision: Decision) -> str:
+    """A controller's next Pod has another name, and in the mutating call none yet."""
+    if not decision.name:
+        return "*"
+    return f"{decision.generate_name}*" if decision.generate_name else decision.name
+
+
+def _check(request: ExceptionRequest) -> None:
+    try:
+        request.clean_fields(exclude=("decided_at", "entry"))
+    except ValidationError as error:
+        raise Invalid(
+            PolicyError(texts[0], path=(name,)) for name, texts in error.message_dict.items()
+        ) from None
+    if request.ends < timezone.now().date():
+        raise Invalid([PolicyError(f"{request.ends} has passed", fix="ask for a later end", path=("ends",))])
+    compile_document(document_of(request))
+
+
+def _decide(request: ExceptionRequest, state: State, by: Access, comment: str) -> None:
+    request.refresh_from_db()
+    if request.state != State.REQUESTED:
+        raise Invalid([PolicyError(f"{request.decided_by} has {request.state} it already")])
+    request.state, request.comment = state, comment[:500]
+    request.decided_by, request.decided_at = by.name, timezone.now()
+    request.save()
+    after = {"state": state.value, "comment": request.comment}
+    record(by, state.value, "exception", request.pk, {"state": State.REQUESTED.value}, after)

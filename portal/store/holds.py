@@ -1,0 +1,92 @@
+"""An administrator's emergency holds: a pinned release, and lowered modes. Both last until `resume`.
+
+`current_installation().pinned_by` and the live `Release.lowered` tell what holds now.
+"""
+
+from dataclasses import replace
+
+from django.db.models import QuerySet
+
+from admission.cluster.connection import Connection
+from admission.errors import Invalid, PolicyError, suggest
+from admission.release import Step
+from admission.rule import Mode
+from portal.people.access import Access
+from portal.people.changes import record
+from portal.people.models import Role
+from portal.store.installation import current_installation, writing
+from portal.store.models import Entry, Installation, Release, Revision
+from portal.store.proposals import propose
+from portal.store.publishing import make_release, restore
+from portal.store.releases import compile_contents, live_number, live_release, release_contents
+
+
+def pin(number: int, *, by: Access, note: str = "") -> None:
+    """Goes back to that release, unless it is live, and stays there. Imports are stored, and wait."""
+    by.require(Role.ADMINISTRATOR, "pin a release")
+    with writing():
+        if number != live_number():
+            restore(number, by, Release.Route.HOLD, note)
+        _set_pin(by.name, by)
+
+
+def lower_mode(step: str, mode: Mode, *, by: Access, note: str = "") -> Release:
+    """Caps a live step's mode in every namespace, whoever manages it and whatever is published later.
+
+    `step` is a plugin step's name, or a policy as a chain would name it.
+    """
+    by.require(Role.ADMINISTRATOR, "lower a step's mode")
+    with writing():
+        key, steps = _find(step)
+        order = list(Mode).index
+        modes = (m for one in steps for rule in one.program.rules for m in one.modes(rule))
+        if order(mode) >= order(now := max(modes, key=order, default=Mode.OFF)):
+            raise Invalid([PolicyError(f"{step} is in {now}, so {mode} is not lower")])
+        live = release_contents(live_number())
+        contents = replace(live, lowered={**live.lowered, key: mode.value})
+        compile_contents(contents)
+        return make_release(contents, by, Release.Route.HOLD, note=note or f"Lowered {step} to {mode}.")
+
+
+def waiting_revisions() -> QuerySet[Revision]:
+    """What `resume` will publish."""
+    return Revision.objects.filter(pk__in=Entry.objects.values("waiting")).select_related("entry")
+
+
+def resume(connection: Connection, *, by: Access, note: str = "", discard: bool = False) -> Release | None:
+    """Ends every hold, and publishes what imports brought meanwhile. `discard` leaves that as drafts."""
+    by.require(Role.ADMINISTRATOR, "resume publishing")
+    with writing():
+        proposal = propose([] if discard else waiting_revisions(), connection)
+        if proposal.blockers:
+            raise Invalid(proposal.blockers)
+        Entry.objects.exclude(waiting=None).update(waiting=None)
+        _set_pin("", by)
+        if not (proposal.changes or proposal.contents.lowered):
+            return None
+        contents = replace(proposal.contents, lowered={})
+        compile_contents(contents)
+        return make_release(contents, by, Release.Route.RESUMED, note=note)
+
+
+def _set_pin(name: str, by: Access) -> None:
+    if (before := current_installation().pinned_by) or name:
+        Installation.objects.update(pinned_by=name)
+        action = "pinned" if name else "unpinned"
+        record(by, action, "release", live_number(), {"pinned by": before}, {"pinned by": name})
+
+
+def _find(name: str) -> tuple[str, list[Step]]:
+    found: dict[str, list[Step]] = {}
+    for step in (steps := live_release().steps):
+        if name in (step.policy.references if step.policy else (step.name,)) and (step.policy or step.chain):
+            found.setdefault(step.policy.full if step.policy else step.name, []).append(step)
+    if not found:
+        raise Invalid(
+            [PolicyError(f"no live step is named {name!r}", fix=suggest(name, {s.name for s in steps}))]
+        )
+    if len(found) > 1:
+        raise Invalid(
+            [PolicyError(f"{name!r} could be several steps", fix=f"write one of: {', '.join(found)}")]
+        )
+    return found.popitem()

@@ -1,0 +1,69 @@
+"""What publishing some drafts would make of the live release."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from admission import release as compiled
+from admission.cluster.connection import Connection
+from admission.errors import PolicyError
+from portal.store import checks
+from portal.store.contents import Contents
+from portal.store.models import Entry, Revision
+from portal.store.releases import compile_contents, live_number, release_contents
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Revision | None
+    after: Revision
+
+    @property
+    def entry(self) -> Entry:
+        return self.after.entry
+
+    @property
+    def action(self) -> Literal["add", "change", "remove"]:
+        return "remove" if self.after.removed else "change" if self.before else "add"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What publishing some revisions would make of the release `base`."""
+
+    base: int
+    changes: list[Change]
+    contents: Contents
+    release: compiled.Release
+    warnings: list[str]
+    blockers: list[PolicyError]
+    offered: list[Revision]
+    """All that was proposed, including what is live already."""
+
+
+def unpublished() -> list[Change]:
+    """Every draft that differs from the live release."""
+    drafts = Revision.objects.filter(pk__in=Entry.objects.values("draft")).select_related("entry")
+    return _changes(release_contents(live_number()), drafts.order_by("entry__name", "entry__namespace"))
+
+
+def propose(revisions: Iterable[Revision], connection: Connection) -> Proposal:
+    """Raises Invalid if the result would not compile, as when a chain names a policy that is left out."""
+    base, revisions = live_number(), list(revisions)
+    live = release_contents(base)
+    changes = _changes(live, revisions)
+    contents = live.with_revisions(change.after for change in changes)
+    release = compile_contents(contents, base + 1)
+    named = {step.policy for step in release.steps if step.chain and step.policy}
+    contents = replace(contents, chained=contents.chained | named)
+    found = checks.review(release, live, {change.entry.identity for change in changes}, connection)
+    return Proposal(base, changes, contents, release, found.warnings, found.blockers, revisions)
+
+
+def _changes(live: Contents, revisions: Iterable[Revision]) -> list[Change]:
+    changes = [Change(live.revisions.get(revision.entry.identity), revision) for revision in revisions]
+    return [change for change in changes if _state(change.before) != _state(change.after)]
+
+
+def _state(revision: Revision | None) -> object:
+    return None if revision is None or revision.removed else (revision.text, revision.body, revision.settings)
