@@ -20,7 +20,7 @@ class Channel(filesystem.Channel):
     supports_fanout = False
     get_table = virtual.Channel.get_table
 
-    def _put(self, queue: str, message: Any, **_options: Any) -> None:
+    def _put(self, queue: str, message: Any, **_options: Any) -> None:  # type: ignore[override]
         unfinished = Path(self.data_folder_out, f"{time.time_ns()}_{uuid4()}.new")
         try:
             unfinished.write_text(dumps(message))  # type: ignore[no-untyped-call]
