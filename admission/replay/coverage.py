@@ -39,8 +39,9 @@ def not_seen(
         for claim in _within(wanted, namespaces):
             if reason := _gap(claim, wanted, hooks, met):
                 cell = claim.cell
+                kind = f"{_kind(cell, step)}/{cell.subresource}".removesuffix("/")
                 resource = f"{cell.resource}/{cell.subresource}".removesuffix("/")
-                operations, names = found[_kind(cell, step), cell.group, resource, reason]
+                operations, names = found[kind, cell.group, resource, reason]
                 operations.add(cell.operation)
                 names.add(step.name)
     for one in hidden(Release(steps=tuple(steps)), options) if namespaces is None else ():
@@ -61,6 +62,7 @@ def _claims(release: Release, recorded: tuple[str, ...] = ()) -> set[Claim]:
         for phase in Phase
         for claims in claims_of(release, phase, _DISCOVERY, recorded).values()
         for claim in claims
+        if claim.cell.subresource or claim.cell.operation != "CONNECT"  # only subresources take that
     }
 
 
@@ -81,16 +83,16 @@ def _gap(claim: Claim, wanted: set[Claim], hooks: list[set[Claim]], met: set[Cel
     covered = [_is_covered(claim, claims) for claims in hooks]
     if all(covered):
         return ""
+    anyhow = cell._replace(operation="*", subresource="*")
+    came = any(anyhow.meet(one) and any(one.meet(own.cell) for own in wanted) for one in met)
     if any(covered):
-        return "" if any(map(cell.meet, met)) else SOME_TIME
+        return "" if came else SOME_TIME
     others = {other.cell for claims in hooks for other in claims}
     if cell.covers(others):
         return SOME_NAMESPACES
     if cell.resource == "*":
         return SOME_KINDS if any(map(cell.meet, others | met)) else NO_HOOK
     # Requests that no hook of ours asked for came by a configuration that someone else keeps.
-    anyhow = cell._replace(operation="*")
-    came = any(anyhow.meet(one) and any(one.meet(own.cell) for own in wanted) for one in met)
     return "" if came and not any(map(anyhow.meet, others)) else NO_HOOK
 
 

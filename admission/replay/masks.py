@@ -1,12 +1,16 @@
-"""Notice when a rule reads a redacted value.
+"""Notice when a rule reads a redacted value, by running it on marked copies of the request.
 
-Rules test types with `type(value) is ...`, which no stand-in can notice. So a value that is known to be a
-string becomes an object that notes any use, and the run is compared with one on plain strings.
-Where the shape is not known, looking up the key counts as a read.
+A marked key notes that its value is fetched by name, but not that its presence is tested. A marked value
+notes any use of itself or of its type, which covers loops over a map. Each can send a rule down another
+branch, so they are tried apart, and the result that counts comes from a run with neither.
 """
 
-import logging
-from typing import Any, NoReturn
+import dis
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
 
 from admission import engine
 from admission.cluster.queries import Cluster
@@ -17,100 +21,126 @@ from admission.replay.calls import Call
 from admission.review import Review
 from admission.rule import Status
 from admission.spool.redaction import MASK
-from admission.values import Json, JsonObject, Path, dig_map, format_path
+from admission.values import Json, JsonObject, Path, format_path
 
-_OPERATIONS = (
+_SOME_VALUE = "a value"
+_EXTRA = ("userInfo", "extra")
+_USES = (
     "getattribute eq ne lt le gt ge hash bool len iter contains getitem str repr format int float add radd"
 )
+_IN = dis.opmap["CONTAINS_OP"]
+
+_reads: ContextVar[list[str] | None] = ContextVar("reads", default=None)
+
+# A step that trips over a marked value has not crashed, and must not be logged as if it had.
+engine.log.addFilter(lambda _: _reads.get() is None)
 
 
 def decide_watching(release: Release, review: Review, cluster: Cluster, call: Call) -> tuple[str, Decision]:
     """A redacted place that the decision rests on, if any, and the decision."""
-    if not (redacted := call.record["redacted"]):
+    if not call.record["redacted"]:
         return "", engine.decide(release, review, cluster)
-    watch = _Watch()
-    marked = Review(watch.marked(review.request, redacted), review.phase)
-    # A step that trips over a marked value has not crashed, and must not be logged as if it had.
-    engine.log.addFilter(_silent)
-    try:
-        probe = engine.decide(release, marked, cluster)
-    finally:
-        engine.log.removeFilter(_silent)
-    if watch.read or not (call.masked or any(result.status is Status.ERROR for result in probe.results)):
-        return watch.read, probe
+    with _watching() as reads:
+        if call.masked:
+            engine.decide(release, _with_marks(review, call, keys=True), cluster)
+        probe = engine.decide(release, _with_marks(review, call, keys=False), cluster)
+    # Most requests lack only `userInfo.extra`, and then one run is enough.
+    if reads or not (call.masked or any(result.status is Status.ERROR for result in probe.results)):
+        return reads[0] if reads else "", probe
     decision = engine.decide(release, review, cluster)
-    return "" if _results(probe) == _results(decision) else "a value", decision
+    with _watching(), suppress(Abort):
+        if _results(probe) == _results(decision):
+            return "", decision
+    return _SOME_VALUE, decision
 
 
-def _silent(_: logging.LogRecord) -> bool:
-    return False
+@contextmanager
+def _watching() -> Iterator[list[str]]:
+    reads: list[str] = []
+    token = _reads.set(reads)
+    try:
+        yield reads
+    finally:
+        _reads.reset(token)
 
 
 def _results(decision: Decision) -> list[object]:
     return [(r.title, r.status, r.outcome.violations, r.patch) for r in decision.results]
 
 
-class _Watch:
-    """Marks one request's redacted places. `read` names the first that was read."""
-
-    def __init__(self) -> None:
-        self.read = ""
-
-    def marked(self, request: JsonObject, redacted: list[list[str | int]]) -> JsonObject:
-        fields = {path[0] for path in redacted}
-        marked = request.copy()
-        if "userInfo" in fields:
-            path = ("userInfo", "extra")
-            marked["userInfo"] = dig_map(request, "userInfo") | {_Key(self, path): _Value(self, path)}
-        if fields - {"userInfo"}:
-            # By content and not by path, since a mutator may have moved what was masked.
-            marked |= {field: self._mark(request.get(field), (field,)) for field in ("object", "oldObject")}
+def _with_marks(review: Review, call: Call, *, keys: bool) -> Review:
+    if marked := review.memo.get(_with_marks):
+        assert isinstance(marked, Review)
         return marked
+    fields: JsonObject = {}
+    if list(_EXTRA) in call.record["redacted"]:
+        fields["userInfo"] = review.user | {_Key(_EXTRA): _Value(_EXTRA)}
+    if not call.masked:
+        review.memo[_with_marks] = marked = review.replace(**fields)
+        return marked
+    # A new review each time: what one step derived from a mask would let the next read it unnoticed.
+    objects = {name: _mark(review.request.get(name), (name,), keys) for name in ("object", "oldObject")}
+    return review.replace(**fields, **objects)
 
-    def note(self, path: Path) -> NoReturn:
-        self.read = self.read or format_path(path)
+
+def _mark(value: Json, path: Path, keys: bool) -> Json:
+    """By content and not by path, since a mutator may have moved what was masked."""
+    if type(value) is list:
+        return [_mark(item, (*path, index), keys) for index, item in enumerate(value)]
+    if type(value) is not dict:
+        return _Value(path) if value == MASK and not keys else value
+    return {
+        _Key((*path, key)) if keys and item == MASK else key: _mark(item, (*path, key), keys)
+        for key, item in value.items()
+    }
+
+
+def _note(place: str) -> None:
+    if (reads := _reads.get()) is not None:
+        reads.append(place)
         raise Abort("the value was redacted")
-
-    def _mark(self, value: Json, path: Path) -> Json:
-        if type(value) is list:
-            return [self._mark(item, (*path, index)) for index, item in enumerate(value)]
-        if type(value) is not dict:
-            return _Value(self, path) if value == MASK else value
-        strings = path[1:] in (("data",), ("stringData",)) or path[-2:] == ("metadata", "annotations")
-        marked = {}
-        for key, item in value.items():
-            below = (*path, key)
-            marked[_Key(self, below) if item == MASK and not strings else key] = self._mark(item, below)
-        return marked
 
 
 class _Key(str):
     """A map compares its keys only with one that has the same hash, so with a lookup of this very name."""
 
-    watch: _Watch
     path: Path
 
-    def __new__(cls, watch: _Watch, path: Path) -> "_Key":
+    def __new__(cls, path: Path) -> "_Key":
         key = super().__new__(cls, path[-1])
-        key.watch, key.path = watch, path
+        key.path = path
         return key
 
     def __eq__(self, other: object) -> bool:
-        return bool(str.__eq__(self, other) is True and self.watch.note(self.path))
+        equal, asker = str.__eq__(self, other) is True, sys._getframe(1)
+        if equal and asker.f_code.co_code[asker.f_lasti] != _IN:
+            _note(format_path(self.path))
+        return equal
 
     __hash__ = str.__hash__
 
 
-class _Value:
-    def __init__(self, watch: _Watch, path: Path) -> None:
-        self.place = watch, path
+class _Type(type):
+    """Notices `type(value) in NUMBERS` and tables by type."""
+
+    def __eq__(cls, other: object) -> bool:
+        _note(_SOME_VALUE)
+        return cls is other
+
+    def __hash__(cls) -> int:
+        _note(_SOME_VALUE)
+        return id(cls)
 
 
-def _used(value: _Value, *_: Any) -> NoReturn:
-    watch: _Watch
-    watch, path = object.__getattribute__(value, "place")
-    watch.note(path)
+class _Value(metaclass=_Type):
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
 
-for _name in _OPERATIONS.split():
-    setattr(_Value, f"__{_name}__", _used)
+def _used(value: _Value, *_: Any) -> Any:
+    _note(format_path(object.__getattribute__(value, "path")))
+    return NotImplemented
+
+
+for _use in _USES.split():
+    setattr(_Value, f"__{_use}__", _used)

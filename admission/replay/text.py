@@ -110,6 +110,4 @@ def _subject(example: JsonObject) -> str:
 
 
 def _resource(entry: JsonObject) -> str:
-    subresource = entry["resource"].partition("/")[2]
-    kind = "any kind" if entry["kind"] == "*" else entry["kind"]
-    return f"{kind}/{subresource}" if subresource else str(kind)
+    return "any kind" if entry["kind"] in ("*", "*/*") else str(entry["kind"])

@@ -1,0 +1,168 @@
+"""Replays as jobs, on the stored log, and their pages."""
+
+import time
+
+import pytest
+from django.contrib.auth.models import User
+
+import tasks.replay  # noqa: F401
+from admission.cluster.connection import Connection
+from admission.errors import Invalid
+from admission.replay.overwrites import Overwrite
+from admission.spool import segments
+from admission.spool.batch import Packer
+from admission.spool.writer import SpoolWriter
+from portal.jobs.models import Job
+from portal.jobs.runner import Attempt, run_job
+from portal.log.ids import from_milliseconds
+from portal.log.storing import store
+from portal.replay import jobs
+from portal.replay.models import Part, Replay
+from portal.replay.overwrites import find_overwrites
+from portal.replay.reading import Traffic
+from portal.replay.replaying import propose_files
+from portal.store.drafts import save_documents
+from portal.store.importing import Request, import_documents
+from portal.store.models import Revision
+from tests.replay.policies import adds, replica, requires
+from tests.replay.recording import Recording, counts, with_sidecar
+from tests.support.engine import chain, documents, pod
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def record(tmp_path):
+    """`record(*policies)` publishes them, and gives a Recording with a `store()`."""
+
+    def start(*policies):
+        import_documents(documents(*policies), Request(publish=True), "test", Connection())
+        Job.objects.all().delete()
+        recording = Recording(*policies, start=time.time_ns() // 1_000_000 - 60_000)
+        recording.store = lambda: _store(recording, tmp_path)
+        return recording
+
+    return start
+
+
+def _store(recording, folder):
+    writer, packer = SpoolWriter(folder), Packer("test")
+    for decision in recording.decisions:
+        writer.append(decision, recording.release)
+    writer.close()
+    for name in segments.names_in(folder):
+        packer.add(folder / name)
+    store(packer.message())
+
+
+def start(*policies, **options):
+    saved = save_documents(documents(*policies), author="test")
+    return jobs.start_replay([entry.draft for entry in saved.entries], **options)
+
+
+def work(limit=None):
+    for _ in range(limit or 1000):
+        if not (waiting := Job.objects.filter(state="queued").last()):
+            break
+        run_job(waiting.pk)
+
+
+def result_of(replay):
+    work()
+    replay = Replay.objects.get(pk=replay.pk)
+    assert replay.error == ""
+    return replay.result
+
+
+@pytest.mark.parametrize("size", [1, 4, 1000])
+def test_a_request_counts_once_wherever_the_log_is_divided(record, monkeypatch, size):
+    monkeypatch.setattr(jobs, "PART_CALLS", size)
+    recording = record(adds(), requires())
+    recording.send(pod("a"), pod("b", labels={"team": "shop"}), other_webhook=with_sidecar)
+    for decision in [recording.mutate(replica()) for _ in range(3)]:
+        recording.validate(decision.object)
+    recording.store()
+    result = result_of(start(adds("other", name="add-team")))
+    assert counts(result) == {"total": 5, "newly_denied": 4, "patch_changed": 1}
+    assert (result["by_rule"]["require-team/r"]["newly_denied"], Part.objects.count()) == (4, 0)
+
+
+def test_progress_and_a_worker_that_dies(record, monkeypatch):
+    monkeypatch.setattr(jobs, "PART_CALLS", 4)
+    record(adds()).send(*(pod(f"web-{n}") for n in range(4))).store()
+    replay = start(requires("owner"))
+    work(2)
+    assert (replay.state, replay.percent) == ("running", 50)
+
+    def die(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Attempt, "progress", die)
+        work()
+    Job.objects.update(state="queued")  # every job runs again, the finished ones too
+    assert counts(result_of(replay)) == {"total": 4, "newly_denied": 4}
+
+
+def test_a_replay_of_some_namespaces_knows_nothing_of_the_rest(record):
+    record(adds()).send(pod("ours"), pod("theirs", "bank")).store()
+    result = result_of(start(requires("owner"), namespaces=["shop"]))
+    assert counts(result) == {"total": 1, "newly_denied": 1}
+    assert "bank" not in str(result)
+    assert counts(result_of(start(requires("owner"), namespaces=[]))) == {}
+    with pytest.raises(Invalid, match="cannot make live lookups"):
+        start(requires("owner"), namespaces=["shop"], live=True)
+
+
+def test_since(record):
+    recording = record(adds()).send(pod("early"))
+    since = from_milliseconds(recording.now + 1)
+    recording.send(pod("late")).store()
+    assert counts(result_of(start(requires("owner"), since=since))) == {"total": 1, "newly_denied": 1}
+
+
+def test_files_mean_what_an_import_would_publish_and_nothing_is_stored(record):
+    record(requires(), chain({"policy": "require-team"}))
+    save_documents(documents(requires("unpublished")), author="test")
+    revisions = Revision.objects.count()
+    release = propose_files(documents(chain(), adds()), None, Connection()).release
+    assert ([step.name for step in release.steps], Revision.objects.count()) == (["add-team"], revisions)
+
+
+def test_the_page_shows_progress_and_then_the_result_as_text(record, admin_client, client):
+    record(adds()).send(pod(), userInfo={"username": "<script>"}).store()
+    replay = start(adds(value="<b>"), requires(kinds=["Ingress"]))
+    url = f"/admin/replay/replay/{replay.pk}/change/"
+    waiting = admin_client.get(url)
+    assert ("Replaying: 0%" in waiting.text, waiting.headers["Refresh"]) == (True, "2")
+    work()
+    page = admin_client.get(url)
+    for text in (
+        "Patch changed: 1",
+        "&lt;script&gt; (1)",
+        "+    team: &lt;b&gt;",
+        "Ingress, for require-team: no hook",
+    ):
+        assert text in page.text
+    assert "Refresh" not in page.headers
+    assert "1 patch changed" in admin_client.get("/admin/replay/replay/").text
+    client.force_login(User.objects.create(username="staff", is_staff=True))
+    assert client.get(url).status_code == 403
+
+
+def test_a_failure_is_shown(record, admin_client):
+    record(adds())
+    replay = start(requires(), existing=True)
+    work()
+    assert (
+        "The replay failed: existing objects need a cluster"
+        in admin_client.get(f"/admin/replay/replay/{replay.pk}/change/").text
+    )
+
+
+def test_two_mutators_that_write_one_path(record):
+    recording = record(adds(name="a"), adds("owner", name="b"), adds(name="c", value="shop", always=True))
+    recording.send(pod("one"), pod("two"), pod("labelled", labels={"team": "bank"})).store()
+    overwrite = Overwrite("/metadata/labels/team", "a/r", "c/r")
+    assert find_overwrites(Traffic()) == [(overwrite, 2, recording.decisions[2].id)]
+    assert find_overwrites(Traffic(namespaces=["bank"])) == []
