@@ -41,6 +41,8 @@ INSTALLED_APPS = [
     "portal.log",
     "portal.registration",
     "portal.replay",
+    "portal.findings",
+    "portal.reports",
 ]
 MIDDLEWARE = [
     "portal.health.probes",

@@ -1,11 +1,52 @@
-from django.contrib import admin
+from typing import Any
 
-from portal.jobs.models import Job
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+
+from portal.jobs.models import UNFINISHED, Job
 from portal.read_only import ReadOnlyAdmin
+
+RELOAD_SECONDS = 3
+
+
+def progress_bar(job: Job) -> str:
+    """With no total, the browser draws a bar that only shows activity."""
+    if job.state != Job.State.RUNNING:
+        return job.get_state_display()
+    if not job.total:
+        return format_html('<progress aria-label="Running"></progress> {}', f"{job.done:,}")
+    text = f"{job.done:,} of {job.total:,}"
+    bar = '<progress aria-label="Running" max="{}" value="{}"></progress> {}'
+    return format_html(bar, job.total, job.done, text)
+
+
+def reloading(response: HttpResponse, while_: bool) -> HttpResponse:
+    if while_ and response.status_code == 200:
+        response["Refresh"] = str(RELOAD_SECONDS)
+    return response
 
 
 @admin.register(Job)
 class JobAdmin(ReadOnlyAdmin):
-    list_display = ("__str__", "state", "done", "total", "created_at", "finished_at", "error")
-    list_filter = ("state", "name")
-    exclude = ("checkpoint", "touched_at")
+    list_display: tuple[str, ...] = (
+        "__str__",
+        "progress",
+        "requested_by",
+        "created_at",
+        "finished_at",
+        "error",
+    )
+    list_filter: tuple[str, ...] = ("state", "name")
+    fields: tuple[str, ...] = (
+        *("name", "arguments", "requested_by", "progress", "attempts"),
+        *("created_at", "finished_at", "result", "error"),
+    )
+
+    @admin.display(ordering="state")
+    def progress(self, job: Job) -> str:
+        return progress_bar(job)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        busy = self.get_queryset(request).filter(state__in=UNFINISHED, slow=True).exists()
+        return reloading(super().changelist_view(request, extra_context), busy)

@@ -1,0 +1,51 @@
+"""`gatehouse scan`: judge the objects that exist, and bring the findings up to date."""
+
+import os
+
+import click
+
+from admission.cluster.connection import Connection
+from admission.output.terminal import single_line
+from admission.wording import count
+from portal.cli import BadInput
+from portal.cli.options import cluster_options, data_dir_option, open_store
+
+REQUESTER = "command line"
+
+
+@click.command("scan")
+@data_dir_option
+@cluster_options
+@click.option("--queue", is_flag=True, help="Leave it to the running workers, and return at once.")
+def command(connection: Connection, queue: bool) -> None:
+    """Scan the cluster with the live release, and print the open findings. It writes nothing there.
+
+    Exit status 1 means that a finding is open, or that a kind could not be listed.
+    """
+    if not queue and not connection.has_cluster:
+        raise BadInput(
+            "give --kubeconfig or --in-cluster to scan from here, or --queue to have a worker scan"
+        )
+    open_store()
+    from portal.findings.models import SCAN_JOB, Finding
+    from portal.findings.scanning import start_scan
+    from portal.jobs.foreground import run_here
+    from portal.jobs.models import Job
+    from portal.store.installation import with_known_hosts
+
+    if queue:
+        click.echo(f"Queued {start_scan(REQUESTER)}.")
+        return
+    os.environ.update(with_known_hosts(connection).to_environment())
+    job = run_here("scans", SCAN_JOB, by=REQUESTER)
+    if job.state != Job.State.DONE:
+        raise BadInput(single_line(job.error) or "the scan was interrupted; run it again to go on")
+    found = Finding.objects.filter(closed_at=None).select_related("subject", "rule")
+    for one in found.order_by("subject__namespace", "subject__kind", "subject__name", "rule_id").iterator():
+        click.echo(single_line(f"{one.result}: {one.subject}: [{one.rule}] {one.message}"))
+    for resource, why in job.result["not_listed"].items():
+        click.echo(single_line(f"Warning: {resource} could not be listed: {why}"), err=True)
+    objects, total = count(job.result["objects"], "object"), found.count()
+    click.echo(f"Scanned {objects} with release {job.result['release']}: {count(total, 'open finding')}.")
+    if total or job.result["not_listed"]:
+        raise SystemExit(1)

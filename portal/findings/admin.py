@@ -1,0 +1,104 @@
+"""Findings and scans in the admin."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html, format_html_join
+from django.views.decorators.http import require_POST
+
+from portal.findings.models import Finding, Scan
+from portal.findings.scanning import last_scan, start_scan
+from portal.jobs.admin import JobAdmin
+from portal.read_only import ReadOnlyAdmin
+
+
+class _State(admin.SimpleListFilter):
+    """Its first choice, with no value in the URL, is the open ones."""
+
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("closed", "Closed"), ("all", "All")]
+
+    def choices(self, changelist: Any) -> Any:
+        first, *rest = super().choices(changelist)
+        return [first | {"display": "Open"}, *rest]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Finding]) -> QuerySet[Finding]:
+        return queryset if self.value() == "all" else queryset.filter(closed_at__isnull=not self.value())
+
+
+@admin.register(Finding)
+class FindingAdmin(ReadOnlyAdmin):
+    list_display = ("subject", "rule", "severity", "state", "message", "first_seen", "last_seen")
+    list_filter = (_State, "result", "rule__severity", "rule__step", "subject__namespace", "subject__kind")
+    list_select_related = ("subject", "rule")
+    list_before_template = "findings/scan_now.html"
+    search_fields = ("subject__name", "rule__step", "rule__rule", "message")
+    show_full_result_count = False
+    fields = (
+        *("subject", "rule", "severity", "state", "mode", "message", "release"),
+        *("seen_in", "first_seen", "last_seen", "closed_at"),
+    )
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response: HttpResponse = super().changelist_view(
+            request, {"scan": last_scan(), **(extra_context or {})}
+        )
+        return response
+
+    @admin.display(ordering="rule__severity")
+    def severity(self, finding: Finding) -> str:
+        return finding.rule.severity
+
+    def state(self, finding: Finding) -> str:
+        return finding.get_closed_as_display() or finding.result
+
+    @admin.display(description="Last seen in")
+    def seen_in(self, finding: Finding) -> str:
+        if finding.decision is None:
+            return "a scan"
+        url = reverse("admin:log_decision_change", args=[finding.decision.hex])
+        return format_html('<a class="gh-link" href="{}">decision {}</a>', url, finding.decision.hex)
+
+
+@admin.register(Scan)
+class ScanAdmin(JobAdmin):
+    list_display = (
+        "__str__",
+        "progress",
+        "release",
+        "done",
+        "not_listed",
+        "requested_by",
+        "created_at",
+        "error",
+    )
+    list_filter = ("state",)
+    list_before_template = "findings/scan_now.html"
+    fields = (*list_display[1:], "attempts", "finished_at")
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(self.start_view))
+        return [path("start/", view, name="findings_scan_start"), *super().get_urls()]
+
+    def start_view(self, request: HttpRequest) -> HttpResponse:
+        if not request.user.has_perm("findings.add_scan"):
+            raise PermissionDenied
+        start_scan(request.user.get_username())
+        messages.success(request, "The scan is queued.")
+        return redirect("admin:findings_scan_changelist")
+
+    def release(self, scan: Scan) -> object:
+        return (scan.result or scan.checkpoint).get("release")
+
+    @admin.display(description="Could not be listed")
+    def not_listed(self, scan: Scan) -> str:
+        return format_html_join(
+            "", "<p>{}: {}</p>", (scan.result or scan.checkpoint).get("not_listed", {}).items()
+        )

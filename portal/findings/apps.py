@@ -1,0 +1,15 @@
+from django.apps import AppConfig
+
+
+class FindingsConfig(AppConfig):
+    name = "portal.findings"
+    verbose_name = "Compliance"
+
+    def ready(self) -> None:
+        from portal.findings.checks import on_published
+        from portal.findings.following import on_stored
+        from portal.log.storing import decisions_stored
+        from portal.store.publishing import published
+
+        decisions_stored.connect(on_stored)
+        published.connect(on_published)

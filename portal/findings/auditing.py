@@ -1,0 +1,113 @@
+"""Run the audit rules that a decision deferred, and put their results in its record."""
+
+import orjson
+from django.db import transaction
+from django.db.models import F
+
+from admission.cluster.queries import Cluster
+from admission.patch import apply_patch
+from admission.release import Planned, Release
+from admission.replay.calls import Call
+from admission.replay.findings import is_applied
+from admission.replay.masks import decide_watching
+from admission.replay.plans import Excerpt
+from admission.rule import Mode, Status
+from admission.spool.record import Summary, assemble, decision_line, pieces_of
+from admission.spool.redaction import Redactor
+from admission.values import JsonObject
+from portal.findings import ledger
+from portal.findings.following import Follower, call_of, deferred_in
+from portal.findings.lookups import RecordedFirst, Remembering
+from portal.findings.models import Deferred
+from portal.log.amending import Amendment, amend
+from portal.log.models import Decision
+from portal.log.records import load_records
+
+MAX_ATTEMPTS = 3
+UNKNOWN = "unknown"
+
+
+class Auditor:
+    """For one run of a job."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = Remembering(cluster)
+        self._follower = Follower()
+
+    def take_one(self) -> int | None:
+        """Audits the oldest decision that waits. None if there is none."""
+        if (waiting := Deferred.objects.order_by("decision").first()) is None:
+            return None
+        row, stored = Deferred.objects.filter(pk=waiting.pk), Decision.objects.filter(pk=waiting.pk)
+        # Counted first, so that a decision that kills its worker does not block the rest for ever.
+        row.update(attempts=F("attempts") + 1)
+        amendments: list[Amendment] = []
+        for decision, record in load_records(stored):
+            if waiting.attempts < MAX_ATTEMPTS:
+                release = self._follower.release(decision.release)
+                amendments = audit(call_of(decision, record), release, self._cluster, self._follower.redactor)
+            else:
+                cause = f"its worker died {MAX_ATTEMPTS} times"
+                amendments = [_unknown(index, cause) for index in deferred_in(record)]
+        with transaction.atomic():
+            if row.delete()[0] and amendments:
+                amend(waiting.pk, amendments)
+                ledger.record(self._follower.sightings(list(load_records(stored.all()))))
+        return 1
+
+
+def audit(call: Call, release: Release, cluster: Cluster, redactor: Redactor) -> list[Amendment]:
+    """Each rule runs alone, so that one that needs a redacted value leaves the others their results."""
+    results, amendments = call.record["results"], []
+    plan = {_names(planned): planned for planned in release.plan(call.review.phase, call.review.route)}
+    ended = set()
+    for index in deferred_in(call.record):
+        planned = plan.get(tuple(results[index][name] for name in ("step", "policy", "chain", "rule")))
+        applied = list(filter(is_applied, results[:index]))
+        if planned is None:
+            amendments.append(
+                _unknown(index, f"release {call.release} is not in this database, or no longer compiles")
+            )
+        elif planned.step in ended:
+            note = {
+                "status": Status.SKIP,
+                "message": "an earlier rule applied, and the policy applies only one",
+            }
+            amendments.append(Amendment(index, note))
+        elif call.is_blank or any(result.get("redacted") for result in applied):
+            amendments.append(_unknown(index, "the object is redacted, as a mutator can see Secrets"))
+        else:
+            amendments.append(done := _run(index, planned, call, applied, cluster, redactor))
+            if planned.step.program.first_only and done.note["status"] in (Status.PASS, Status.FAIL):
+                ended.add(planned.step)
+    return amendments
+
+
+def _run(
+    index: int, planned: Planned, call: Call, applied: list[JsonObject], cluster: Cluster, redactor: Redactor
+) -> Amendment:
+    review = call.review
+    for result in applied:
+        if review.object:
+            review = review.replace(object=apply_patch(review.object, result["patch"]))
+    read, decision = decide_watching(Excerpt((planned,)), review, RecordedFirst(call, cluster), call)
+    if read:
+        return _unknown(index, f"it reads {read}, which is redacted")
+    if not decision.results:
+        return _unknown(index, "the rule no longer matches, as the cluster has changed")
+    decision.review = review  # the one that was watched holds marks that cannot be stored
+    decision.results[0].mode = Mode.AUDIT
+    # By way of the spool's own line, so that it is worded and redacted as any other result is.
+    line = decision_line(decision, redactor.redact(decision, None))
+    _, columns, detail, *bodies = pieces_of(line.strip()) or []
+    record, summary = assemble(detail, bodies), Summary._make(orjson.loads(columns))
+    return Amendment(index, record["results"][0], record["facts"], summary)
+
+
+def _names(planned: Planned) -> tuple[object, ...]:
+    step = planned.step
+    return step.name, step.policy and step.policy.full, step.chain and step.chain.name, planned.rule.name
+
+
+def _unknown(index: int, cause: str) -> Amendment:
+    return Amendment(index, {"status": UNKNOWN, "message": f"not run after the reply: {cause}"})

@@ -1,0 +1,63 @@
+"""The rules that findings are about, kept in line with the live release."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.utils import timezone
+
+from admission.output.policy_report import SEVERITIES
+from admission.release import Release, Step
+from admission.review import Phase
+from admission.rule import Rule
+from portal.findings.models import UNRATED, Check, Finding
+from portal.store.releases import live_release
+
+Key = tuple[str, str, str]
+
+_SHOWN = tuple(f"policies.kyverno.io/{name}" for name in ("severity", "category", "scored"))
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses a NUL."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def key_of(step: Step, rule: Rule) -> Key:
+    return storable(step.name), step.policy.full if step.policy else "", storable(rule.name)
+
+
+def is_scanned(rule: Rule) -> bool:
+    """A scan shows a validator each object as if it were being created, by nobody."""
+    creates = any("CREATE" in t.operations and t.subresource in ("", "*") for t in rule.targets)
+    return rule.phase is Phase.VALIDATE and creates and rule.background and not rule.needs_user
+
+
+def scanned_part(release: Release) -> Release:
+    programs = ((step, tuple(filter(is_scanned, step.program.rules))) for step in release.steps)
+    steps = (replace(step, program=replace(step.program, rules=rules)) for step, rules in programs if rules)
+    return Release(release.number, tuple(steps), release.exemptions)
+
+
+def active_checks() -> dict[Key, Check]:
+    return {check.key: check for check in Check.objects.filter(active=True)}
+
+
+def on_published(**_signal: Any) -> None:
+    """In the publisher's transaction, so a removed rule's findings close with or without a scan."""
+    known = {check.key: check for check in Check.objects.all()}
+    live = {}
+    for step, rule in live_release().active_rules():
+        if rule.phase is Phase.VALIDATE:
+            key, written = key_of(step, rule), step.program.annotations
+            live[key] = check = known.get(key) or Check(step=key[0], policy=key[1], rule=key[2])
+            check.annotations = {name: storable(str(written[name])) for name in _SHOWN if name in written}
+            severity = check.annotations.get(_SHOWN[0], "").lower()
+            check.severity = severity if severity in SEVERITIES else UNRATED
+            check.active, check.scanned = True, is_scanned(rule)
+    Check.objects.filter(active=True).update(active=False)
+    changing = ("annotations", "severity", "active", "scanned")
+    Check.objects.bulk_create(
+        live.values(), update_conflicts=True, unique_fields=("id",), update_fields=changing
+    )
+    orphans = Finding.objects.filter(closed_at=None, rule__active=False)
+    orphans.update(closed_at=timezone.now(), closed_as=Finding.Closed.RULE_GONE)

@@ -1,0 +1,155 @@
+"""Open, refresh and close findings. Sightings may come late, twice and in any order."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+
+from admission.rule import Status
+from portal.findings import events
+from portal.findings.checks import active_checks
+from portal.findings.models import Check, Finding, Subject, check_ids
+from portal.findings.sightings import WRONG, Sighting, Verdict
+from portal.store.installation import writing
+
+ROWS_AT_ONCE = 500
+KEEP_CLOSED = timedelta(days=30)
+KEEP_GONE = timedelta(days=1)
+
+Row = TypeVar("Row", bound=Model)
+Closed = Finding.Closed
+_ABSENT = Verdict(Status.UNMATCHED)
+
+
+def record(sightings: Sequence[Sighting]) -> None:
+    """Give a page at a time. It takes the publishers' lock, so a rule cannot go while it is recorded."""
+    if not sightings:
+        return
+    with writing():
+        page = _Page({sighting.subject_id for sighting in sightings})
+        for sighting in sorted(sightings, key=lambda one: one.time):
+            page.take(sighting)
+        page.save()
+
+
+def mark_deleted(subjects: QuerySet[Subject], time: datetime) -> None:
+    """For those of the subjects that nothing has seen since `time`."""
+    unseen = subjects.filter(gone=False, seen_at__lt=time).order_by("id").values_list("id", flat=True)
+    last = ""
+    while True:
+        with writing():
+            if not (ids := list(unseen.filter(id__gt=last)[:ROWS_AT_ONCE])):
+                return
+            found = Finding.objects.filter(subject__in=ids, closed_at=None)
+            found.update(closed_at=time, closed_as=Closed.DELETED)
+            Subject.objects.filter(id__in=ids).update(gone=True, passed="", scanned_at=time, seen_at=time)
+        last = ids[-1]
+
+
+def prune() -> int:
+    """Gives the number of rows removed."""
+    now, total = timezone.now(), 0
+    closed = Finding.objects.filter(closed_at__lt=now - KEEP_CLOSED)
+    gone = Subject.objects.filter(gone=True, seen_at__lt=now - KEEP_GONE, findings=None)
+    for old in (closed, gone):
+        while True:
+            with writing():
+                removed = old.model.objects.filter(pk__in=old.values("pk")[:ROWS_AT_ONCE]).delete()[0]
+            if not removed:
+                break
+            total += removed
+    return total
+
+
+class _Page:
+    def __init__(self, ids: set[str]) -> None:
+        self.checks = active_checks()
+        self.subjects = Subject.objects.in_bulk(ids)
+        self.open: dict[str, dict[int, Finding]] = defaultdict(dict)
+        for finding in Finding.objects.filter(subject__in=list(self.subjects), closed_at=None):
+            self.open[finding.subject_id][finding.rule_id] = finding
+        self.changed: dict[int, Finding] = {}
+        self.news: list[events.News] = []
+
+    def take(self, sighting: Sighting) -> None:
+        time, is_scan = sighting.time, sighting.decision is None
+        subject = self.subjects.get(sighting.subject_id)
+        if subject is None:
+            if not sighting.verdicts and not sighting.deleted:
+                return
+            subject = self.subjects[sighting.subject_id] = Subject(id=sighting.subject_id, seen_at=time)
+        if time < subject.seen_at:
+            # A later scan knows better, but not about the rules that it leaves out.
+            if not (is_scan or subject.gone or (subject.admitted_at and time < subject.admitted_at)):
+                subject.admitted_at = time
+                if sighting.about.uid == subject.uid:
+                    self._judge(subject, sighting, scanned_too=False)
+            return
+        replaced = bool(subject.uid and sighting.about.uid) and subject.uid != sighting.about.uid
+        if sighting.deleted or replaced:
+            subject.passed = ""
+            for rule_id in list(self.open[subject.id]):
+                self._close(subject, rule_id, time, Closed.DELETED)
+        for name, value in sighting.about._asdict().items():
+            setattr(subject, name, value)
+        subject.gone, subject.seen_at = sighting.deleted, time
+        setattr(subject, "scanned_at" if is_scan else "admitted_at", time)
+        if not sighting.deleted:
+            self._judge(subject, sighting, scanned_too=True)
+
+    def save(self) -> None:
+        _upsert(Subject, list(self.subjects.values()))
+        # The old ones first: one may close where a new one opens.
+        _upsert(Finding, [finding for finding in self.changed.values() if finding.pk])
+        Finding.objects.bulk_create(finding for finding in self.changed.values() if not finding.pk)
+        events.announce(self.news)
+
+    def _judge(self, subject: Subject, sighting: Sighting, *, scanned_too: bool) -> None:
+        before, passed = check_ids(subject.passed), []
+        for key, check in self.checks.items():
+            verdict = sighting.verdicts.get(key, _ABSENT if sighting.whole and check.scanned else None)
+            if verdict is None or (check.scanned and not scanned_too):
+                passes = check.pk in before
+            else:
+                passes = verdict.status == Status.PASS
+                if verdict.status in WRONG:
+                    self._see(subject, check, verdict, sighting)
+                elif check.pk in self.open[subject.id]:
+                    why = Closed.EXCEPTED if verdict.lifted else Closed.FIXED if passes else Closed.UNMATCHED
+                    self._close(subject, check.pk, sighting.time, why)
+            if passes:
+                passed.append(check.pk)
+        subject.passed = " ".join(map(str, sorted(passed)))
+
+    def _see(self, subject: Subject, check: Check, verdict: Verdict, sighting: Sighting) -> None:
+        finding = self.open[subject.id].get(check.pk)
+        is_news = finding is None or finding.result != verdict.status or sighting.decision
+        if finding is None:
+            finding = Finding(subject_id=subject.id, rule_id=check.pk, first_seen=sighting.time)
+            self.open[subject.id][check.pk] = finding
+        finding.result, finding.mode, finding.message = (
+            str(verdict.status),
+            str(verdict.mode),
+            verdict.message,
+        )
+        finding.release, finding.decision = sighting.release, sighting.decision
+        finding.last_seen = sighting.time
+        self.changed[id(finding)] = finding
+        if is_news:
+            self.news.append(events.News(sighting.about, str(check), verdict, sighting.decision))
+
+    def _close(self, subject: Subject, rule_id: int, time: datetime, why: str) -> None:
+        finding = self.open[subject.id].pop(rule_id)
+        finding.closed_at, finding.closed_as = time, why
+        self.changed[id(finding)] = finding
+
+
+def _upsert(model: type[Row], rows: list[Row]) -> None:
+    """`bulk_update` would build a CASE for each column."""
+    fields = [field.name for field in model._meta.concrete_fields if not field.primary_key]
+    model._default_manager.bulk_create(
+        rows, update_conflicts=True, unique_fields=("id",), update_fields=fields
+    )

@@ -1,0 +1,155 @@
+"""Judge the objects that exist, a page at a time. A scan changes nothing in the cluster."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+from django.utils import timezone
+
+from admission.cluster.api import PAGE_SIZE
+from admission.cluster.connection import Connection
+from admission.cluster.discovery import discover
+from admission.cluster.inventory import Batch, existing_objects, targets_of
+from admission.cluster.live import LiveCluster, open_cluster
+from admission.engine import decide
+from admission.limits import Deadline
+from admission.manifests import manifest_review
+from admission.release import Release
+from admission.review import Phase
+from admission.spool.redaction import Redactor
+from admission.spool.settings import LogSettings
+from admission.targets import Target
+from admission.values import JsonObject
+from portal.findings import ledger
+from portal.findings.checks import scanned_part
+from portal.findings.lookups import Remembering
+from portal.findings.models import SCAN_JOB, Scan, Subject
+from portal.findings.settings import RETRY_SECONDS, Settings
+from portal.findings.sightings import UNWATCHED, Reference, Sighting, verdicts_of
+from portal.jobs.models import Job
+from portal.jobs.runner import Attempt, JobFailed, start_job
+from portal.store.installation import known_exclusions
+from portal.store.releases import live_number, live_release
+
+AFTER_PUBLISH_SECONDS = 2
+
+
+@dataclass
+class Position:
+    """How far a scan has come. Its times are in ISO 8601."""
+
+    release: int
+    cluster: str
+    started: str
+    excluded: list[str]
+    objects: int = 0
+    resume: str = ""
+    listed_from: str = ""
+    """When the resource at hand was first asked for. All of its pages show the cluster of that moment."""
+    not_listed: dict[str, str] = field(default_factory=dict)
+    """Why, by `resource.group`. The findings of these stay as they were."""
+
+
+def start_scan(by: str = "") -> Job:
+    return start_job(SCAN_JOB, by=by, slow=True)
+
+
+def last_scan() -> Scan | None:
+    """The newest that came to its end."""
+    return Scan.objects.filter(state=Job.State.DONE).first()
+
+
+def scan_period(settings: Settings) -> float | None:
+    """A new release is noticed here, so its scan needs no message and no particular publisher."""
+    if not settings.scan_every or not Connection.from_environment().has_cluster:
+        return None
+    usual = settings.scan_every.total_seconds()
+    if (last := Scan.objects.first()) is None:
+        return usual
+    if last.state == Job.State.FAILED:
+        return min(usual, RETRY_SECONDS)
+    return usual if last.result.get("release") == live_number() else AFTER_PUBLISH_SECONDS
+
+
+def run_scan(attempt: Attempt, page_size: int = PAGE_SIZE) -> JsonObject:
+    """Goes on from the job's checkpoint, and starts again if a release is published meanwhile."""
+    name = Settings.from_environment().cluster_name
+    before, checkpoint = last_scan(), attempt.job.checkpoint
+    with closing(open_cluster(Connection.from_environment())) as cluster:
+        if not isinstance(cluster, LiveCluster):
+            raise JobFailed(
+                "there is no cluster to scan; start the workers with --kubeconfig or --in-cluster"
+            )
+        while True:
+            release, now = live_release(), timezone.now().isoformat()
+            position = Position(release.number, name or cluster.api.host, now, known_exclusions().exclusions)
+            if checkpoint.get("release") == release.number:
+                position = Position(**checkpoint)
+            for _ in _Scanner(cluster, release, position).pages(page_size):
+                expected = max(before.done, position.objects) if before and before.done else None
+                attempt.progress(position.objects, expected, asdict(position))
+                if live_number() != release.number:
+                    break
+            else:
+                attempt.progress(position.objects, position.objects)
+                return asdict(position)
+
+
+class _Scanner:
+    def __init__(self, cluster: LiveCluster, release: Release, position: Position) -> None:
+        self.api = cluster.api
+        self.lookups = Remembering(cluster)
+        self.release = release
+        self.part = scanned_part(release)
+        self.position = position
+        self.redactor = Redactor(LogSettings.from_environment().redact)
+
+    def pages(self, size: int) -> Iterator[None]:
+        """Yields when a page is recorded and the position has moved past it."""
+        position = self.position
+        # Kinds that only admissions have judged are listed too, to learn which objects have gone.
+        known = set(Subject.objects.filter(gone=False).values_list("group", "resource").distinct())
+        targets = targets_of(self.part) | {Target(group=group, resource=name) for group, name in known}
+        if not targets:
+            return
+        self._note_silent_groups(targets)
+        position.listed_from = position.listed_from or position.started
+        for batch in existing_objects(self.api, targets, resume=position.resume, page_size=size):
+            if (batch.resource.group, batch.resource.resource) not in UNWATCHED:
+                self._take(batch)
+            position.resume = batch.token
+            if batch.token.endswith(" "):  # the resource's last page
+                position.listed_from = timezone.now().isoformat()
+            yield
+        self._note_silent_groups(targets)
+        for group, name in known:
+            if not {_title(name, group), _title("*", group)} & position.not_listed.keys():
+                subjects = Subject.objects.filter(group=group, resource=name)
+                ledger.mark_deleted(subjects, datetime.fromisoformat(position.started))
+
+    def _note_silent_groups(self, targets: set[Target]) -> None:
+        """Their kinds may be missing from discovery, which must not pass for a deletion."""
+        for group in discover(self.api, Deadline()).unknown_groups:
+            if any(t.group == group or "*" == t.group == t.resource == t.kind for t in targets):
+                self.position.not_listed[_title("*", group)] = "the server behind this group does not answer"
+
+    def _take(self, batch: Batch) -> None:
+        position, resource = self.position, batch.resource
+        if batch.error:
+            position.not_listed[_title(resource.resource, resource.group)] = batch.error
+        route = {"group": resource.group, "version": resource.version, "resource": resource.resource}
+        time, sightings = datetime.fromisoformat(position.listed_from), []
+        for obj in batch.objects:
+            review = manifest_review(obj, Phase.VALIDATE, resource=route)
+            sighting = Sighting(Reference.of(review), time, self.release.number, whole=True)
+            if review.namespace not in position.excluded:
+                decision = decide(self.part, review, self.lookups)
+                sighting.verdicts = verdicts_of(decision, self.redactor, self.release)
+                position.objects += 1
+            sightings.append(sighting)
+        ledger.record(sightings)
+
+
+def _title(resource: str, group: str) -> str:
+    return f"{resource}.{group}".removesuffix(".")

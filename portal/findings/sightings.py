@@ -1,0 +1,127 @@
+"""What one admission or one scan learnt about one object."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+from uuid import UUID
+
+from admission.decision import Decision
+from admission.release import Release
+from admission.reply import one_line
+from admission.review import Review
+from admission.rule import Status
+from admission.spool.record import json_bytes
+from admission.spool.redaction import MASK, Redactor
+from admission.values import JsonObject, dig
+from portal.findings.checks import Key, key_of, storable
+
+WRONG = (Status.FAIL, Status.ERROR)
+
+UNWATCHED = frozenset(
+    {
+        ("", "events"),
+        ("events.k8s.io", "events"),
+        ("wgpolicyk8s.io", "policyreports"),
+        ("wgpolicyk8s.io", "clusterpolicyreports"),
+    }
+)
+"""Gatehouse writes these about findings, so a finding about one would lead to another."""
+
+_NAME_LENGTH = 512
+_MESSAGE_LENGTH = 1000
+_WEIGHTS: dict[str, int] = {Status.FAIL: 3, Status.ERROR: 2, Status.PASS: 1}
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256(json_bytes(parts)).hexdigest()[:32]
+
+
+class Reference(NamedTuple):
+    group: str
+    version: str
+    resource: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def of(cls, review: Review) -> "Reference":
+        route = review.route
+        name = review.name or dig(review.subject, "metadata", "generateName")
+        place = (route.namespace if route.namespaced else "", name, dig(review.subject, "metadata", "uid"))
+        parts = (route.group, route.version, route.resource, route.kind, *place)
+        return cls._make(storable(str(part or ""))[:_NAME_LENGTH] for part in parts)
+
+    def to_json(self) -> JsonObject:
+        """An ObjectReference."""
+        version = f"{self.group}/{self.version}".removeprefix("/")
+        names = {"kind": self.kind, "namespace": self.namespace, "name": self.name, "uid": self.uid}
+        return {"apiVersion": version, **{key: value for key, value in names.items() if value}}
+
+
+class Verdict(NamedTuple):
+    status: str
+    mode: str = ""
+    message: str = ""
+    lifted: bool = False
+
+
+@dataclass
+class Sighting:
+    about: Reference
+    time: datetime
+    release: int
+    verdicts: dict[Key, Verdict] = field(default_factory=dict)
+    decision: UUID | None = None
+    """None for a scan."""
+    deleted: bool = False
+    whole: bool = False
+    """Whether every scanned rule had its turn, so that one without a verdict does not apply."""
+
+    @cached_property
+    def subject_id(self) -> str:
+        return digest(self.about.group, self.about.resource, self.about.namespace, self.about.name)
+
+
+def verdicts_of(decision: Decision, redactor: Redactor, release: Release) -> dict[Key, Verdict]:
+    """Messages are withheld where the log would withhold them. `release` is the whole one."""
+    results = decision.results
+    any_wrong = any(result.status in WRONG for result in results)
+    exposed = redactor.redact(decision, release).exposed if any_wrong else ()
+    found = []
+    for index, result in enumerate(results):
+        message = ""
+        if result.status in WRONG:
+            message = (result.rule.message or MASK) if index in exposed else result.outcome.message
+        verdict = Verdict(result.status, result.mode, _short(message), bool(result.lifted_by))
+        found.append((key_of(result.step, result.rule), verdict))
+    return _worst(found)
+
+
+def recorded_verdicts(record: JsonObject) -> dict[Key, Verdict]:
+    return _worst(
+        (
+            (storable(result["step"]), result["policy"] or "", storable(result["rule"])),
+            Verdict(
+                result["status"], result["mode"], _short(result.get("message", "")), "lifted_by" in result
+            ),
+        )
+        for result in record["results"]
+    )
+
+
+def _worst(found: Iterable[tuple[Key, Verdict]]) -> dict[Key, Verdict]:
+    """Two chains may each have a step of one name."""
+    worst: dict[Key, Verdict] = {}
+    for key, verdict in found:
+        if key not in worst or _WEIGHTS.get(verdict.status, 0) > _WEIGHTS.get(worst[key].status, 0):
+            worst[key] = verdict
+    return worst
+
+
+def _short(message: str) -> str:
+    return message and one_line(message)[:_MESSAGE_LENGTH]

@@ -1,0 +1,89 @@
+"""Put the results of audit rules that ran after the reply into a stored decision."""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import UUID
+
+import orjson
+from django.db import transaction
+from django.db.models import F
+
+from admission.spool.batch import DIGEST_BYTES, Packed, compress, decompress
+from admission.spool.record import MIN_BODY_BYTES, Finding, Summary, json_bytes
+from admission.values import JsonObject
+from portal.log import rollups
+from portal.log.ids import time_of
+from portal.log.models import Decision, HourlyCalls, Mention, Usage, result_of
+from portal.log.storing import MENTION_BYTES, _storable, _store_bodies
+
+
+@dataclass(frozen=True)
+class Amendment:
+    index: int
+    note: JsonObject
+    """What the result at that position gains, its `status` included. It is redacted already."""
+    facts: JsonObject = field(default_factory=dict)
+    summary: Summary | None = None
+    """That of a decision with just this rule."""
+
+
+@transaction.atomic
+def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
+    """The record, its columns, the search by policy and the hourly counts. Call it once for a decision."""
+    usage = Usage.locked()
+    if (decision := Decision.objects.filter(pk=decision_id).first()) is None:
+        return
+    stored = {name: getattr(decision, name) for name in Summary._fields[:-1]}
+    before = Summary(**stored | {"id": decision_id.hex})
+    late = [amendment.summary for amendment in amendments if amendment.summary]
+    after = _storable(
+        before._replace(
+            message=next(filter(None, (one.message for one in (before, *late))), ""),
+            audited=any(one.audited for one in (before, *late)),
+            erred=any(one.erred for one in (before, *late)),
+            findings=[Finding._make(finding) for one in late for finding in one.findings],
+        )
+    )
+    _recount(before, after)
+    steps = {finding.step for finding in after.findings} - {one.step for one in decision.mentions.all()}
+    Mention.objects.bulk_create(Mention(decision=decision, step=step) for step in steps)
+
+    detail, bodies = _amended(orjson.loads(decompress(bytes(decision.detail))), amendments)
+    digests = [hashlib.sha256(body).digest()[:DIGEST_BYTES] for body in bodies]
+    packed = dict(zip(digests, map(compress, bodies), strict=True))
+    growth = len(detail) - len(decision.detail) + MENTION_BYTES * len(steps)
+    usage.size += growth + _store_bodies([Packed(after, detail, digests)], packed)
+    usage.save()
+    decision.message, decision.audited, decision.erred = after.message, after.audited, after.erred
+    decision.detail, decision.digests = detail, b"".join((decision.digests, *digests))
+    decision.size += growth
+    decision.save()
+
+
+def _recount(before: Summary, after: Summary) -> None:
+    rollups.count([after])
+    bounds = rollups.BOUNDS
+    HourlyCalls.objects.filter(
+        hour=time_of(UUID(before.id)).replace(minute=0, second=0, microsecond=0),
+        namespace=before.namespace,
+        phase=before.phase,
+        result=result_of(before.allowed, before.erred, before.warned, before.audited, before.patched),
+        up_to_microseconds=bounds[bisect_left(bounds, before.microseconds, hi=len(bounds) - 1)],
+    ).update(count=F("count") - 1, microseconds=F("microseconds") - before.microseconds)
+
+
+def _amended(detail: JsonObject, amendments: Sequence[Amendment]) -> tuple[bytes, list[bytes]]:
+    """The new detail, and the bodies that follow its old ones."""
+    notes, bodies = dict(detail["notes"]), []
+    for amendment in amendments:
+        notes[amendment.index] = amendment.note | {"after_reply": True}
+        for key, fact in amendment.facts.items():
+            if key not in detail["facts"]:
+                detail["facts"][key] = fact
+                if len(text := json_bytes(fact)) >= MIN_BODY_BYTES:
+                    detail["facts"][key] = None
+                    detail["cuts"].append(("facts", key))
+                    bodies.append(text)
+    return compress(json_bytes(detail | {"notes": list(notes.items())})), bodies

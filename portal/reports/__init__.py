@@ -1,0 +1,1 @@
+"""Reports: what they hold, their formats, and their storage."""

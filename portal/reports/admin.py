@@ -1,0 +1,96 @@
+"""Order, watch and download reports, and edit their schedules."""
+
+import copy
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.template.defaultfilters import filesizeformat
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.http import content_disposition_header
+from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminTextInputWidget
+
+from portal.jobs.admin import progress_bar, reloading
+from portal.jobs.models import UNFINISHED
+from portal.reports.formats import WRITERS
+from portal.reports.forms import ReportForm, ScheduleForm
+from portal.reports.making import file_name
+from portal.reports.models import Order, Report, Schedule
+from portal.reports.storing import read_report, start_report
+
+
+class _OrderAdmin(ModelAdmin):  # type: ignore[misc]
+    def get_form(self, request: HttpRequest, obj: Any = None, **options: Any) -> Any:
+        form = super().get_form(request, obj, **options)
+        for name in form.declared_fields:
+            field: forms.Field = copy.deepcopy(form.base_fields[name])
+            field.widget = UnfoldAdminTextInputWidget()
+            form.base_fields[name] = field
+        return form
+
+    @admin.display(description="Namespaces")
+    def scope(self, order: Order) -> str:
+        return "all" if order.namespaces is None else ", ".join(order.namespaces) or "none"
+
+
+@admin.register(Report)
+class ReportAdmin(_OrderAdmin):
+    form = ReportForm
+    list_display = ("__str__", "file", "format", "since", "until", "scope", "requested_by", "created_at")
+    list_filter = ("kind", "format", "schedule")
+    list_select_related = ("job",)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.download_view)
+        return [path("<int:pk>/download/", view, name="reports_report_download"), *super().get_urls()]
+
+    def get_fields(self, request: HttpRequest, obj: Report | None = None) -> tuple[str, ...]:
+        return ("kind", "cluster", *self.list_display[1:], "schedule") if obj else ReportForm.Meta.fields
+
+    def has_change_permission(self, request: HttpRequest, obj: Report | None = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: Report, form: Any, change: bool) -> None:
+        obj.requested_by = request.user.get_username()
+        start_report(obj)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        busy = self.get_queryset(request).filter(job__state__in=UNFINISHED).exists()
+        return reloading(super().changelist_view(request, extra_context), busy)
+
+    def download_view(self, request: HttpRequest, pk: int) -> StreamingHttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if (report := self.get_queryset(request).exclude(size=None).filter(pk=pk).first()) is None:
+            raise Http404("There is no such report, or it is not ready")
+        headers = {
+            "Content-Type": WRITERS[report.format].media_type,
+            "Content-Length": str(report.size),
+            "Content-Disposition": content_disposition_header(True, file_name(report)),
+        }
+        return StreamingHttpResponse(read_report(report), headers=headers)
+
+    def file(self, report: Report) -> str:
+        if report.size is not None:
+            url = reverse("admin:reports_report_download", args=[report.pk])
+            return format_html(
+                '<a class="gh-link" href="{}">Download</a> ({})', url, filesizeformat(report.size)
+            )
+        if report.job is None:
+            return "Failed"
+        return f"Failed: {report.job.error}" if report.job.error else progress_bar(report.job)
+
+
+@admin.register(Schedule)
+class ScheduleAdmin(_OrderAdmin):
+    form = ScheduleForm
+    list_display = ("name", "kind", "format", "every", "scope", "enabled", "covered_until", "requested_by")
+
+    def save_model(self, request: HttpRequest, obj: Schedule, form: Any, change: bool) -> None:
+        """Its reports are made in the name of whoever saved it last."""
+        obj.requested_by = request.user.get_username()
+        obj.save()

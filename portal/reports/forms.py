@@ -1,0 +1,64 @@
+"""The checks on an order, for the admin and the command line."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from admission.registration.options import words
+from portal.log.search import SearchForm
+from portal.reports.models import Kind, Report, Schedule
+
+MAX_NAMESPACES = 1000
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+class NamespacesField(forms.Field):
+    def __init__(self) -> None:
+        super().__init__(
+            required=False, help_text="With spaces or commas between them. Empty for the whole cluster."
+        )
+
+    def prepare_value(self, value: Any) -> Any:
+        return " ".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> list[str] | None:
+        names = sorted(set(words(value or "")))
+        if len(names) > MAX_NAMESPACES:
+            raise forms.ValidationError(f"Give at most {MAX_NAMESPACES:,} namespaces.")
+        for name in names:
+            if not _NAMESPACE.fullmatch(name):
+                raise forms.ValidationError(f"{name[:80]!r} is no namespace's name; write it in full.")
+        return names or None
+
+
+class ReportForm(forms.ModelForm[Report]):
+    """`instance` is the report to hand to `start_report` or `render`."""
+
+    namespaces = NamespacesField()
+    since = SearchForm.base_fields["since"]
+    until = SearchForm.base_fields["until"]
+
+    class Meta:
+        model = Report
+        fields = ("kind", "format", "since", "until", "namespaces")
+
+    def clean(self) -> None:
+        given, now = self.cleaned_data, timezone.now()
+        if given.get("kind") == Kind.COMPLIANCE:
+            for name in filter(given.get, ("since", "until")):
+                self.add_error(name, "Compliance is about the present, and takes no period.")
+            return
+        given["until"] = min(given.get("until") or now, now)
+        if given.get("since") and given["since"] >= given["until"]:
+            self.add_error("since", "This is not before the end of the period.")
+
+
+class ScheduleForm(forms.ModelForm[Schedule]):
+    namespaces = NamespacesField()
+
+    class Meta:
+        model = Schedule
+        fields = ("name", "kind", "format", "every", "namespaces", "enabled")

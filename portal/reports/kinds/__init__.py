@@ -1,0 +1,1 @@
+"""The three kinds of report. Each module has `content(scope)`."""

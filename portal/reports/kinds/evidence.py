@@ -1,0 +1,158 @@
+"""For an auditor: what was in force in a period, who put it there, and what the record lacks."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+
+from admission import release as compiled
+from admission.errors import Invalid
+from admission.output.policy_report import report_result
+from admission.rule import Mode
+from admission.spool.record import json_bytes
+from admission.values import JsonObject, dig_map, without
+from admission.wildcard import wildcard_match
+from portal.reports.content import Content, Entry, Scope, Table, stamp
+from portal.reports.kinds.decisions import RESULTS, Counts
+from portal.reports.kinds.gaps import GAP_COLUMNS, gap_rows
+from portal.store.contents import Contents
+from portal.store.installation import known_exclusions
+from portal.store.models import Release
+from portal.store.releases import compile_contents, release_contents
+
+_SPAN = ("from", "until", "releases")
+_RELEASE = ("release", "from", "until", "author", "approver", "route", "note")
+_CHANGE = ("release", "action", "document", "revision", "author")
+_MODE = ("policy", "rule", "phase", "chain", "mode", "namespace_modes", "failure_policy")
+_EXCEPTION = ("exception", "revision", "author", "owner", "reason", "ends", "covers")
+
+
+class _Spans:
+    """Rows that stay the same over several releases are given once, with the time that they held."""
+
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        self.rows: list[JsonObject] = []
+        self._columns = columns
+        self._open: dict[tuple[object, ...], tuple[int, JsonObject]] = {}
+
+    def add(self, values: list[tuple[object, ...]], number: int, start: datetime, end: datetime) -> None:
+        before, self._open = self._open, {}
+        for key in dict.fromkeys(values):
+            if key not in before:
+                before[key] = number, dict(zip(self._columns, key, strict=True)) | {"from": stamp(start)}
+                self.rows.append(before[key][1])
+            first, row = self._open[key] = before[key]
+            row |= {
+                "until": stamp(end),
+                "releases": f"{first} to {number}" if first < number else str(number),
+            }
+
+
+def content(scope: Scope) -> Content:
+    counts, gaps = Counts(scope), gap_rows(scope)
+    releases, changes, modes, exceptions = [], [], _Spans(_MODE), _Spans(_EXCEPTION)
+    before = None
+    for release, end in _in_force(scope):
+        number, start, contents = release.number, release.created_at, release_contents(release.number)
+        restored = f"Rolled back to release {release.restores}. " if release.restores is not None else ""
+        note = (restored + (release.note if scope.namespaces is None else "")).strip()
+        people = (release.author, release.approver, release.get_route_display())
+        values = (number, stamp(start), stamp(end), *people, note)
+        releases.append(dict(zip(_RELEASE, values, strict=True)))
+        if scope.since is None or start >= scope.since:
+            changes += _changes(before or release_contents(number - 1), contents, number, scope)
+        before, start = contents, max(start, scope.since or start)
+        try:
+            rules = compile_contents(contents, number)
+        except Invalid:
+            rules = compiled.Release(number)
+            reason = f"Release {number} no longer compiles, so its modes and exceptions are not listed"
+            gaps.append({"from": stamp(start), "until": stamp(end), "reason": reason})
+        modes.add(list(_modes(rules, scope)), number, start, end)
+        exceptions.add(list(_exceptions(rules, contents, scope)), number, start, end)
+    tables = [
+        Table("gap", "Gaps in the record", GAP_COLUMNS, gaps),
+        Table("release", "Releases", _RELEASE, releases),
+        Table("change", "Changes", _CHANGE, changes),
+        Table("mode", "Modes", (*_MODE, *_SPAN), modes.rows),
+        Table("exception", "Exceptions", (*_EXCEPTION, *_SPAN), exceptions.rows),
+    ]
+    excluded = ", ".join(filter(scope.shows, known_exclusions().exclusions))
+    return Content(
+        "Evidence",
+        scope.cluster,
+        partial(_entries, tables, scope),
+        about=[("Namespaces now outside admission", excluded or "none")],
+        cautions=[
+            "Requests that never reached Gatehouse, as while it was unregistered, leave no trace here."
+        ],
+        figures=[
+            ("Releases", len(releases)),
+            ("Gaps", len(gaps)),
+            ("Decisions", counts.total.total()),
+            *((result.title(), counts.total[result]) for result in RESULTS[2:]),
+        ],
+        charts=[counts.chart()],
+        tables=tables,
+    )
+
+
+def _in_force(scope: Scope) -> list[tuple[Release, datetime]]:
+    """Each with the time at which it was replaced, or at which the period ends."""
+    releases = Release.objects.filter(created_at__lt=scope.until)
+    if scope.since and (first := releases.filter(created_at__lte=scope.since).first()):
+        releases = releases.filter(number__gte=first.number)
+    found = list(releases.order_by("number"))
+    return list(zip(found, [*(release.created_at for release in found[1:]), scope.until], strict=False))
+
+
+def _visible(namespace: str, scope: Scope) -> bool:
+    return not namespace or scope.shows(namespace)
+
+
+def _changes(before: Contents, after: Contents, number: int, scope: Scope) -> Iterator[JsonObject]:
+    for identity in sorted(before.revisions.keys() | after.revisions.keys()):
+        old, new = before.revisions.get(identity), after.revisions.get(identity)
+        if old != new and _visible(identity.namespace, scope):
+            action = "remove" if new is None else "change" if old else "add"
+            values = (number, action, str(identity), new and new.number, new.author if new else "")
+            yield dict(zip(_CHANGE, values, strict=True))
+
+
+def _modes(release: compiled.Release, scope: Scope) -> Iterator[tuple[object, ...]]:
+    for step, rule in release.rules:
+        if _visible(step.namespace, scope):
+            overrides = ", ".join(
+                f"{pattern}: {mode}"
+                for pattern, mode in sorted(step.strictness.namespace_modes.items())
+                if scope.namespaces is None or any(wildcard_match(pattern, name) for name in scope.namespaces)
+            )
+            varying = ", or less by the policy's overrides" if rule.pick_mode else ""
+            mode = str(step.strictness.mode or f"{rule.mode}{varying}")
+            chain = step.chain.name if step.chain else ""
+            yield step.name, rule.name, str(rule.phase), chain, mode, overrides, str(step.failure_policy)
+    for identity in release.idle:
+        if _visible(identity.namespace, scope):
+            yield identity.short, "", "", "", str(Mode.OFF), "", ""
+
+
+def _exceptions(release: compiled.Release, contents: Contents, scope: Scope) -> Iterator[tuple[object, ...]]:
+    """What one covers may name any namespace, so a limited report only names those from outside."""
+    for one in release.exemptions:
+        revision = contents.revisions[one.identity]
+        if scope.shows(one.identity.namespace):
+            spec = without(dig_map(revision.document().body, "spec"), "reason", "owner", "ends")
+            terms = (one.owner, one.reason, stamp(one.ends) or "never", json_bytes(spec).decode())
+            yield str(one.identity), revision.number, revision.author, *terms
+        elif not one.identity.namespace:
+            yield str(one.identity), revision.number, revision.author, "", "", stamp(one.ends) or "never", ""
+
+
+def _entries(tables: list[Table], scope: Scope) -> Iterator[Entry]:
+    """Each row is an unscored result, with its columns as properties."""
+    seconds, unscored = int(scope.until.timestamp()), {"policies.kyverno.io/scored": "false"}
+    for table in tables:
+        for row in table.rows:
+            verdict = "warn" if table.name == "gap" else "skip"
+            result = report_result("evidence", table.name, verdict, row.get("reason", ""), unscored, seconds)
+            properties = {name: str(value) for name, value in row.items() if value not in ("", None)}
+            yield Entry("", result | {"properties": properties})

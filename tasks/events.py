@@ -1,0 +1,25 @@
+"""Send the Events that wait."""
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.values import JsonObject
+from portal.findings import events
+from portal.findings.settings import Settings, period
+from portal.jobs.runner import Attempt, job
+from tasks.failures import failing_plainly
+
+PAUSE_SECONDS = 2
+
+
+def _pause(settings: Settings) -> float | None:
+    wanted = Connection.from_environment().has_cluster and events.due(settings.events_per_minute)
+    return PAUSE_SECONDS if wanted else None
+
+
+@job("events", every=period(_pause))
+@failing_plainly()
+def send(_attempt: Attempt) -> JsonObject:
+    notices = events.due(Settings.from_environment().events_per_minute)
+    with Api(Connection.from_environment()) as api:
+        events.send(api, notices)
+    return {"events": len(notices)}

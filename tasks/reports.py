@@ -1,0 +1,39 @@
+"""Make reports, start the scheduled ones, remove old ones, and keep PolicyReports in the cluster."""
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.values import JsonObject
+from portal.findings.settings import Settings, period
+from portal.jobs.runner import Attempt, job
+from portal.reports import schedules, storing
+from portal.reports.in_cluster import write_policy_reports
+from portal.reports.making import cluster_name
+from tasks.failures import failing_plainly
+
+POLICY_REPORT_SECONDS = 30
+
+
+@job(storing.REPORT_JOB, slow=True)
+@failing_plainly()
+def make(attempt: Attempt) -> JsonObject:
+    return storing.make_report(attempt)
+
+
+@job("report-schedules", every=lambda: 1 if schedules.due() else None)
+def start_scheduled(_attempt: Attempt) -> JsonObject:
+    return {"reports": [report.pk for report in schedules.start_due()]}
+
+
+@job("report-retention", every=3600, slow=True)
+@failing_plainly()
+def prune(_attempt: Attempt) -> JsonObject:
+    return {"removed": storing.prune(Settings.from_environment().reports_keep)}
+
+
+@job("policy-reports", every=period(lambda s: POLICY_REPORT_SECONDS if s.policy_reports else None), slow=True)
+@failing_plainly()
+def write_to_cluster(_attempt: Attempt) -> JsonObject:
+    if not Settings.from_environment().policy_reports:
+        return {}
+    with Api(Connection.from_environment()) as api:
+        return write_policy_reports(api, cluster_name())

@@ -1,0 +1,19 @@
+"""Scan the cluster, and remove findings that closed long ago."""
+
+from admission.values import JsonObject
+from portal.findings import ledger, scanning
+from portal.findings.models import SCAN_JOB
+from portal.findings.settings import period
+from portal.jobs.runner import Attempt, job
+from tasks.failures import failing_plainly
+
+
+@job(SCAN_JOB, every=period(scanning.scan_period), slow=True)
+@failing_plainly()
+def scan(attempt: Attempt) -> JsonObject:
+    return scanning.run_scan(attempt)
+
+
+@job("findings-retention", every=3600, slow=True)
+def prune(_attempt: Attempt) -> JsonObject:
+    return {"removed": ledger.prune()}
