@@ -22,4 +22,5 @@ PLUGIN = Plugin(
     targets=lambda _: [EVERYTHING],
     mutate=allow,
     validate=allow,
+    background=False,
 )

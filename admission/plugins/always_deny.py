@@ -25,4 +25,5 @@ PLUGIN = Plugin(
     targets=lambda _: [EVERYTHING],
     mutate=refuse,
     validate=refuse,
+    background=False,
 )

@@ -32,4 +32,5 @@ PLUGIN = Plugin(
     targets=lambda _: [Target(subresource="*", operations=WRITES | {"DELETE"}, scope="Namespaced")],
     reads=lambda _: [NAMESPACES],
     validate=check,
+    background=False,
 )

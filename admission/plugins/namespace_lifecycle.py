@@ -74,4 +74,5 @@ PLUGIN = Plugin(
     ignores=_ignores,
     reads=lambda _: [NAMESPACES],
     mutate=check,
+    background=False,
 )

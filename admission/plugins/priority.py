@@ -80,4 +80,5 @@ PLUGIN = Plugin(
     reads=lambda _: [Read(*_CLASSES, verb=verb, cached=True) for verb in ("get", "list")],
     mutate=set_priority,
     validate=check_class,
+    background=False,  # the default class would be refused as a second one
 )
