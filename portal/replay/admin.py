@@ -4,11 +4,13 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from admission.replay.text import headline
 from portal.jobs.models import Job
+from portal.people.access import Access
 from portal.read_only import ReadOnlyAdmin
 from portal.replay.models import Replay
 
@@ -19,6 +21,10 @@ RELOAD_SECONDS = 2
 class ReplayAdmin(ReadOnlyAdmin):
     list_display = ("__str__", "base", "requested_by", "created_at", "outcome")
     list_per_page = 25
+
+    def narrow(self, access: Access, rows: QuerySet[Replay]) -> QuerySet[Replay]:
+        """Their own, as long as they have the namespaces that they had."""
+        return rows.filter(requested_by=access.name, namespaces=sorted(access.namespaces or ()))
 
     def outcome(self, replay: Replay) -> str:
         if replay.result:

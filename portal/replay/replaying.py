@@ -25,20 +25,29 @@ from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.log.models import Gap
+from portal.people.access import local_access
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
 from portal.store.installation import known_exclusions, writing
-from portal.store.publishing import Proposal, propose
+from portal.store.proposals import Proposal, propose
 from portal.store.releases import compiled_release
 
 REPORT_EVERY = 1_000
 
 
-def propose_files(documents: list[Document], mode: Mode | None, connection: Connection) -> Proposal:
+def propose_files(
+    documents: list[Document],
+    connection: Connection,
+    *,
+    mode: Mode | None = None,
+    source: str = "",
+    prune: bool = False,
+) -> Proposal:
     """What `import --publish` would make live. It goes the same way, and takes it back. Raises Invalid."""
     with writing():
-        saved = save_documents(documents, author="", mode=mode)
-        proposal = propose((entry.draft for entry in saved.entries if entry.draft), connection)
+        saved = save_documents(documents, author=local_access(source), mode=mode, prune=prune)
+        entries = (*saved.entries, *saved.removed)
+        proposal = propose((entry.draft for entry in entries if entry.draft), connection)
         proposal.warnings[:0] = map(str, saved.warnings)
         transaction.set_rollback(True)
     return proposal

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from django.contrib import admin
 from django.contrib.auth.models import User
 
 import tasks.replay  # noqa: F401
@@ -16,6 +17,8 @@ from portal.jobs.models import Job
 from portal.jobs.runner import Attempt, run_job
 from portal.log.ids import from_milliseconds
 from portal.log.storing import store
+from portal.people.access import Access, local_access
+from portal.people.models import Role
 from portal.replay import jobs
 from portal.replay.models import Part, Replay
 from portal.replay.overwrites import find_overwrites
@@ -36,7 +39,7 @@ def record(tmp_path):
     """`record(*policies)` publishes them, and gives a Recording with a `store()`."""
 
     def start(*policies):
-        import_documents(documents(*policies), Request(publish=True), "test", Connection())
+        import_documents(documents(*policies), Request(publish=True), local_access(), Connection())
         Job.objects.all().delete()
         recording = Recording(*policies, start=time.time_ns() // 1_000_000 - 60_000)
         recording.store = lambda: _store(recording, tmp_path)
@@ -56,7 +59,7 @@ def _store(recording, folder):
 
 
 def start(*policies, **options):
-    saved = save_documents(documents(*policies), author="test")
+    saved = save_documents(documents(*policies), author=local_access())
     return jobs.start_replay([entry.draft for entry in saved.entries], **options)
 
 
@@ -114,6 +117,21 @@ def test_a_replay_of_some_namespaces_knows_nothing_of_the_rest(record):
         start(requires("owner"), namespaces=["shop"], live=True)
 
 
+def test_a_limited_user_is_shown_only_replays_of_their_own_namespaces(record):
+    record(adds())
+    own = start(requires(), by="dev", namespaces=["shop"])
+    for by, namespaces in (("dev", None), ("dev", ["bank", "shop"]), ("other", ["shop"])):
+        start(requires(), by=by, namespaces=namespaces)
+    access = Access("dev", Role.AUTHOR, namespaces=frozenset({"shop"}))
+    assert list(admin.site.get_model_admin(Replay).narrow(access, Replay.objects.all())) == [own]
+
+
+def test_files_can_leave_out_what_their_source_held():
+    import_documents(documents(adds(), requires()), Request(publish=True), local_access("git"), Connection())
+    release = propose_files(documents(requires()), Connection(), source="git", prune=True).release
+    assert [step.name for step in release.steps] == ["require-team"]
+
+
 def test_since(record):
     recording = record(adds()).send(pod("early"))
     since = from_milliseconds(recording.now + 1)
@@ -123,9 +141,9 @@ def test_since(record):
 
 def test_files_mean_what_an_import_would_publish_and_nothing_is_stored(record):
     record(requires(), chain({"policy": "require-team"}))
-    save_documents(documents(requires("unpublished")), author="test")
+    save_documents(documents(requires("unpublished")), author=local_access())
     revisions = Revision.objects.count()
-    release = propose_files(documents(chain(), adds()), None, Connection()).release
+    release = propose_files(documents(chain(), adds()), Connection()).release
     assert ([step.name for step in release.steps], Revision.objects.count()) == (["add-team"], revisions)
 
 

@@ -49,6 +49,8 @@ _CHANGES = ("newly_denied", "newly_allowed", "patch_changed")
 @click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
 )
+@click.option("--source", default="", metavar="NAME", help="What manages these files, as for `import`.")
+@click.option("--prune", is_flag=True, help="Leave out what belongs to that source and is not in the files.")
 @click.option("--fail-on-change", is_flag=True, help="Exit with 1 if a verdict or a patch changes.")
 @click.option("--fail-on-unknown", is_flag=True, help="Exit with 1 if anything is unknown or was not seen.")
 @click.option("-o", "--output-format", "--output", type=click.Choice(["text", "json"]), default="text")
@@ -63,6 +65,8 @@ def command(
     live: bool,
     existing: bool,
     exclude: tuple[str, ...],
+    source: str,
+    prune: bool,
     fail_on_change: bool,
     fail_on_unknown: bool,
     output_format: str,
@@ -89,7 +93,9 @@ def command(
     from portal.store.releases import compiled_release
 
     traffic, connection = Traffic(_moment(since), namespaces or None), with_known_hosts(connection)
-    proposal = propose_files(gathered.documents, Mode(mode) if mode else None, connection)
+    proposal = propose_files(
+        gathered.documents, connection, mode=Mode(mode) if mode else None, source=source, prune=prune
+    )
     blockers = (f"it cannot be published yet: {blocker}" for blocker in proposal.blockers)
     for warning in dict.fromkeys((*gathered.warnings, *proposal.warnings, *blockers)):
         click.echo(f"Warning: {one_line(warning)}", err=True)

@@ -10,12 +10,11 @@ from portal.replay.models import Replay
 register = template.Library()
 
 
-@register.inclusion_tag("replay/result.html", takes_context=True)
-def replay_result(context: template.Context, replay: Replay) -> dict[str, Any]:
+@register.inclusion_tag("replay/result.html")
+def replay_result(replay: Replay) -> dict[str, Any]:
     result = replay.result
     return {
         "replay": replay,
-        "perms": context.get("perms"),
         "summaries": result and text.summaries(result),
         "blind_spots": result and text.blind_spots(result),
     }
