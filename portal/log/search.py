@@ -78,7 +78,7 @@ def _choice(*choices: str) -> forms.ChoiceField:
 
 
 class SearchForm(forms.Form):
-    id = forms.CharField(required=False, label="Decision", help_text="An id, or kubectl's whole message")
+    id = forms.CharField(required=False, label="Decision", help_text="An id, or a whole denial")
     since = _Moment(required=False, help_text="2h, 7d or 2026-01-31T09:00")
     until = _Moment(required=False)
     namespace = _text()
