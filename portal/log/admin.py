@@ -20,6 +20,7 @@ from portal.log import export
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import Search, SearchForm
+from portal.people.access import access_of
 from portal.read_only import ReadOnlyAdmin
 
 PAGE_SIZE = 50
@@ -44,10 +45,12 @@ class DecisionAdmin(ReadOnlyAdmin):
     Every page starts from `get_queryset`.
     """
 
+    namespace_field = "namespace"
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
         self._require_viewer(request)
-        form = _ListForm(request.GET)
-        context: dict[str, Any] = {"form": form, "gaps": _recent_gaps()}
+        form, limited = _ListForm(request.GET), access_of(request.user).limited
+        context: dict[str, Any] = {"form": form, "gaps": None if limited else _recent_gaps()}
         if form.is_valid():
             search = form.search(self.get_queryset(request).defer("detail"))
             if (format_name := request.GET.get("download", "")) in export.MEDIA_TYPES:
@@ -63,6 +66,8 @@ class DecisionAdmin(ReadOnlyAdmin):
         if not (found := list(load_records([decision] if decision else []))):
             raise Http404("There is no such decision")
         decision, record = found[0]
+        if access_of(request.user).limited:
+            record["facts"] = {}  # a cluster's policy may have looked into other namespaces
         if "download" in request.GET:
             body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
             return HttpResponse(body, headers=_attachment(f"{decision}.json", "application/json"))

@@ -8,17 +8,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from admission.reply import denial_message
 from admission.review import Phase
-from admission.rule import Mode, Violation, failed
+from admission.rule import PASS, Mode, Violation, failed
 from portal.cli import main
 from portal.cli.commands import decisions as command_module
 from portal.log import admin, export
 from portal.log.models import Decision, Gap
 from portal.log.search import SearchForm
+from portal.people.models import Profile, Role
 from tests.log.rig import changed, refuse_bad, release, step
 from tests.support.engine import pod
 
@@ -174,13 +175,26 @@ def test_gaps_are_shown(db, admin_client):
     assert "The spool was full" in admin_client.get("/admin/log/gap/").text
 
 
-def test_reading_takes_a_permission(log, client):
+def test_reading_takes_a_role(log, client):
     decision = log.add()
     log.flush()
     urls = (LIST, f"{LIST}?download=jsonl", f"{LIST}{decision.id}/change/")
     assert {client.get(url).status_code for url in urls} == {302}
     client.force_login(user := User.objects.create(username="dev", is_staff=True))
     assert {client.get(url).status_code for url in urls} == {403}
-    user.user_permissions.add(Permission.objects.get(codename="view_decision"))
+    Profile.objects.update_or_create(user=user, defaults={"role": Role.VIEWER})
     assert {client.get(url).status_code for url in urls} == {200}
     assert client.post(f"{LIST}{decision.id}/delete/", {"post": "yes"}).status_code == 403
+
+
+def test_a_team_sees_only_its_namespaces(log, client):
+    rules = release(step("s", lambda review, door: door.namespace("other") and PASS))
+    own, other = log.add(pod("own", "shop"), rules), log.add(pod("theirs", "other"), rules)
+    assert log.row(own)["facts"]
+    client.force_login(user := User.objects.create(username="dev", is_staff=True))
+    Profile.objects.update_or_create(user=user, defaults={"role": Role.VIEWER, "namespaces": ["shop"]})
+    assert (listed(client.get(LIST)), listed(client.get(LIST, {"id": other.id}))) == (["own"], [])
+    download = b"".join(client.get(LIST, {"download": "csv"}).streaming_content).decode()
+    assert [row["name"] for row in table(download)] == ["own"]
+    assert client.get(f"{LIST}{other.id}/change/").status_code == 404
+    assert client.get(f"{LIST}{own.id}/change/?download").json()["facts"] == {}
