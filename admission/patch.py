@@ -1,6 +1,7 @@
 """The JSON patch between two objects."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import jsonpatch
 
@@ -24,15 +25,24 @@ def checked_patch(before: JsonObject, after: JsonObject) -> Patch:
 
 
 def apply_patch(obj: JsonObject, patch: Patch) -> JsonObject:
-    patched: JsonObject = jsonpatch.apply_patch(_copy(obj), _copy(patch), in_place=True)
-    return patched
+    """The result shares what the patch leaves alone with `obj`, which does not change."""
+    for operation in patch:
+        for pointer in (operation["path"], operation.get("from", "")):
+            obj = _own_path(obj, pointer.split("/")[1:-1])
+        obj = jsonpatch.JsonPatch.operations[operation["op"]](operation).apply(obj)
+    return obj
 
 
-def _copy(value: Json) -> Json:
-    # copy.deepcopy would keep a value that appears twice as one, and a patch would change both.
-    if type(value) is dict:
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if type(value) is list else value
+def _own_path(value: Json, parts: list[str]) -> Json:
+    """Copies the maps and lists along a pointer, as far as it leads, so that they can be changed in place."""
+    if type(value) not in (dict, list):
+        return value
+    copy = value.copy()
+    if parts:
+        with suppress(LookupError, ValueError):
+            key = int(parts[0]) if type(value) is list else parts[0].replace("~1", "/").replace("~0", "~")
+            copy[key] = _own_path(value[key], parts[1:])
+    return copy
 
 
 def _differences(before: Json, after: Json, pointer: str) -> Iterator[JsonObject]:
