@@ -1,6 +1,6 @@
 """Join the calls of one API request. Their uids are unrelated, so who, what, content and time must do."""
 
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -25,7 +25,6 @@ class _Waiting:
     time: int
     key: Hashable = None
     output: JsonObject | None = None
-    done: bool = False
 
 
 def pair(calls: Iterable[Call]) -> Iterator[Request]:
@@ -40,7 +39,7 @@ def pair(calls: Iterable[Call]) -> Iterator[Request]:
 
 class _Pairer:
     def __init__(self) -> None:
-        self._queue: deque[_Waiting] = deque()
+        self._queue: OrderedDict[int, _Waiting] = OrderedDict()
         self._mutated: dict[Hashable, list[_Waiting]] = {}
 
     def take(self, call: Call, position: int) -> Request | None:
@@ -48,23 +47,23 @@ class _Pairer:
         if call.review.phase is Phase.VALIDATE:
             if request := self._complete(call):
                 return request
-            self._queue.append(_Waiting(Request(validating=call), position, call.time))
+            self._queue[position] = _Waiting(Request(validating=call), position, call.time)
             return None
         request = self._first_round_of(call) or Request()
         request.mutating.append(call)
         if not call.allowed:
             return request
         key = _keys(call, call.output)[0]
-        self._queue.append(waiting := _Waiting(request, position, call.time, key, essence(call.output)))
+        self._queue[position] = waiting = _Waiting(request, position, call.time, key, essence(call.output))
         self._mutated.setdefault(key, []).append(waiting)
         return None
 
     def expire(self, position: float, time: int) -> Iterator[Request]:
-        queue = self._queue
-        while queue and (queue[0].done or queue[0].position < position or queue[0].time < time):
-            if (waiting := queue.popleft()).done:
-                continue
+        while waiting := next(iter(self._queue.values()), None):
+            if waiting.position >= position and waiting.time >= time:
+                return
             if call := waiting.request.validating:
+                del self._queue[waiting.position]
                 # Only now, so that it cannot take a mutating call from that call's own partner.
                 yield self._complete(call) or waiting.request
             else:
@@ -115,7 +114,7 @@ class _Pairer:
         others.remove(waiting)
         if not others:
             del self._mutated[waiting.key]
-        waiting.done = True
+        del self._queue[waiting.position]
         return waiting.request
 
 

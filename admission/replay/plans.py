@@ -5,6 +5,7 @@ from itertools import groupby
 
 import orjson
 
+from admission.decision import Result
 from admission.registry import Role
 from admission.release import Planned, Release, Step
 from admission.review import Phase, Route
@@ -30,6 +31,9 @@ class Work(Excerpt):
         self.key = key
         self.step = rules[0].step
         self.enforces = any((planned.mode or planned.rule.mode) is Mode.ENFORCE for planned in rules)
+
+    def gave(self, result: Result) -> bool:
+        return result.step is self.step and any(planned.rule is result.rule for planned in self.planned_rules)
 
 
 class Plan(tuple[Work, ...]):

@@ -21,6 +21,8 @@ from admission.review import Phase, Review
 from admission.rule import Status
 from admission.values import JsonObject, dig, with_value
 
+_PASSED = Part()
+
 
 class Trial:
     """Both releases share one, so that what they have in common is worked out once."""
@@ -33,8 +35,7 @@ class Trial:
         """The decisions that had more to go on than the record, and so may have met a secret."""
         self._recorded = recorded
         self._live = live
-        self._checked: dict[tuple[bytes, int], Part] = {}
-        self._reviews: dict[int, Review] = {}
+        self._checked: dict[int, tuple[JsonObject | None, dict[bytes, Part]]] = {}
 
     def mutate(self, plans: Plans) -> Part:
         """Every round. A lone validating call's object stands in for the one that was sent."""
@@ -63,25 +64,35 @@ class Trial:
         return part
 
     def validate(self, plans: Plans, obj: JsonObject | None) -> list[Part]:
-        """A part for each step: validators do not depend on each other."""
+        """Validators do not depend on each other, so only those with no result on this object are run."""
         call = self.request.calls[-1]
-        kept = self._recorded_plan(call, Phase.VALIDATE, obj)
-        parts = []
-        for work in plans.of(Phase.VALIDATE, call.review.route):
-            if (part := self._checked.get(key := (work.key, id(obj)))) is None:
-                if kept and work.key in kept.keys:
-                    part = Part(recorded_findings(call, work))
-                else:
-                    part = self._run(work, work.step.name, self._review(call, obj), call)
-                    part.doubt = part.doubt and part.doubt._replace(enforces=work.enforces)
-                self._checked[key] = part
-            parts.append(part)
-        return parts
+        # The object is kept, so that its id stays its own.
+        _, known = self._checked.setdefault(id(obj), (obj, {}))
+        plan = plans.of(Phase.VALIDATE, call.review.route)
+        if not known and (ran := self._recorded_plan(call, Phase.VALIDATE, obj)):
+            known.update(dict.fromkeys(ran.keys, _PASSED))
+            for work in ran if call.eventful else ():
+                known[work.key] = Part(recorded_findings(call, work))
+        if works := tuple(work for work in plan if work.key not in known):
+            review = Review(call.review.request | {"object": obj}, Phase.VALIDATE)
+            known.update(self._run_validators(plans, works, review, call))
+        return [part for key in plan.keys if (part := known[key]) is not _PASSED]
 
-    def _review(self, call: Call, obj: JsonObject | None) -> Review:
-        if id(obj) not in self._reviews:
-            self._reviews[id(obj)] = Review(call.review.request | {"object": obj}, Phase.VALIDATE)
-        return self._reviews[id(obj)]
+    def _run_validators(
+        self, plans: Plans, works: tuple[Work, ...], review: Review, call: Call
+    ) -> dict[bytes, Part]:
+        """Together, which is quicker, and one by one if it takes that to learn which is in doubt."""
+        decision = self._decide(plans.joined(works), works[0].step.name, review, call)
+        if isinstance(decision, Decision):
+            parts = {work.key: _PASSED for work in works}
+            for result in decision.results:
+                if finding := finding_of(result):
+                    key = next(work.key for work in works if work.gave(result))
+                    parts[key] = Part([*parts[key].findings, finding])
+            return parts
+        if len(works) == 1:
+            return {works[0].key: Part(doubt=decision._replace(enforces=works[0].enforces))}
+        return {work.key: self._run_validators(plans, (work,), review, call)[work.key] for work in works}
 
     def _carry(self, part: Part, previous: Call, following: Call) -> None:
         recorded = Part(object=previous.output)
@@ -128,24 +139,26 @@ class Trial:
         if not works:
             return Part(object=obj)
         review = Review(call.review.request | {"object": obj}, Phase.MUTATE)
-        part = self._run(plans.joined(works), works[-1].step.name if len(works) == 1 else "", review, call)
-        enforcing = tuple(work for work in works if work.enforces)
-        if part.doubt and len(enforcing) < len(works):
-            # Only the enforcing steps bear on the reply.
-            doubt, part = part.doubt, self._run_mutators(plans, enforcing, call, obj)
-            part.findings.append(Finding(doubt.title, "doubts", doubt.cause))
+        decision = self._decide(plans.joined(works), "" if works[1:] else works[0].step.name, review, call)
+        if isinstance(decision, Decision):
+            findings = [finding for result in decision.results if (finding := finding_of(result))]
+            patches = {result.title: result.patch for result in decision.results if result.patch}
+            return Part(findings, None, decision.object if decision.patch else obj, patches)
+        # Only the enforcing steps bear on the reply.
+        if len(enforcing := tuple(work for work in works if work.enforces)) == len(works):
+            return Part(doubt=decision)
+        part = self._run_mutators(plans, enforcing, call, obj)
+        part.findings.append(Finding(decision.title, "doubts", decision.cause))
         return part
 
-    def _run(self, excerpt: Excerpt, title: str, review: Review, call: Call) -> Part:
+    def _decide(self, excerpt: Excerpt, title: str, review: Review, call: Call) -> Decision | Doubt:
         if call.is_blank:
-            return Part(doubt=Doubt(title, "the whole object is redacted, as a mutator can see Secrets"))
+            return Doubt(title, "the whole object is redacted, as a mutator can see Secrets")
         cluster = PastCluster(self.request, call, self._live)
         read, decision = decide_watching(excerpt, review, cluster, call)
         if cause := (read and f"it reads {read}, which is redacted") or cluster.missing:
-            culprit = next((result.title for result in decision.results if result.status is Status.ERROR), "")
-            return Part(doubt=Doubt(culprit or title, cause))
+            erred = (result.title for result in decision.results if result.status is Status.ERROR)
+            return Doubt(next(erred, title), cause)
         if cluster.went_live or call.release is None:
             self.unredacted.append(decision)
-        patches = {r.title: r.patch for r in decision.results if r.patch}
-        findings = [finding for result in decision.results if (finding := finding_of(result))]
-        return Part(findings, None, decision.object if decision.patch else review.object, patches)
+        return decision

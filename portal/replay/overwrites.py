@@ -10,7 +10,7 @@ from portal.log.records import load_records
 from portal.log.search import Search
 from portal.replay.reading import PAGE_SIZE, Traffic
 
-PAGES_READ = 10
+PAGES_READ = 5
 
 
 class Found(NamedTuple):

@@ -17,7 +17,7 @@ from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.log.search import Search
 
-PAGE_SIZE = 200
+PAGE_SIZE = 400
 _WINDOW = timedelta(milliseconds=WINDOW_MILLISECONDS)
 
 

@@ -1,5 +1,6 @@
 """One replay's setting, and the work that the command and the jobs share."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -64,7 +65,7 @@ class Setting:
     def replay_span(self, first: UUID, last: UUID, report: Callable[[int], None]) -> Tally:
         """`report` is given the number of calls that are done, now and then."""
         tally, calls = Tally(), 0
-        with self._comparison(for_existing=False) as comparison:
+        with self._comparison(for_existing=False) as comparison, _rare_collections():
             for request in self.traffic.requests(first, last):
                 tally.count(request, comparison.change(request))
                 calls += len(request.calls)
@@ -109,6 +110,17 @@ class Setting:
                 redactor=Redactor(LogSettings.from_environment().redact),
                 for_existing=for_existing,
             )
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Parsed records have no cycles, and Python would spend a fifth of a replay looking for some."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _past_release(number: int) -> Release | None:
