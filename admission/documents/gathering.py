@@ -7,8 +7,10 @@ from pathlib import Path
 
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
-from admission.errors import PolicyError
+from admission.errors import Invalid, PolicyError
 from admission.registry import is_policy
+from admission.upstream.converting import convert, is_upstream_config
+from admission.upstream.files import storable_chain
 from admission.wording import count
 
 
@@ -20,11 +22,18 @@ class Gathered:
     skipped: str = ""
     """What was passed over, in words."""
 
+    def add(self, document: Document) -> None:
+        try:
+            self.documents.append(storable_chain(document) if document.kind == "Chain" else document)
+        except Invalid as invalid:
+            self.errors += invalid.errors
+
 
 def gather_policies(paths: Sequence[Path], *, exclude: Sequence[str] = ()) -> Gathered:
     found = find_files(paths, exclude=exclude)
     gathered = Gathered(warnings=_overlay_warnings(found.overlays))
     templates = {folder / "templates" for folder, marker in found.overlays.items() if marker == "Chart.yaml"}
+    upstream: list[Document] = []
     others = unrendered = 0
     for path in found.files:
         contents = read_path(path)
@@ -32,10 +41,19 @@ def gather_policies(paths: Sequence[Path], *, exclude: Sequence[str] = ()) -> Ga
         if in_chart and (contents.errors or any("{{" in document.origin for document in contents.documents)):
             unrendered += 1
             continue
-        policies = [document for document in contents.documents if is_policy(document)]
-        gathered.documents += policies
         gathered.errors += contents.errors
-        others += contents.others + len(contents.documents) - len(policies)
+        others += contents.others
+        for document in contents.documents:
+            if is_upstream_config(document):
+                upstream.append(document)
+            elif is_policy(document):
+                gathered.add(document)
+            else:
+                others += 1
+    converted = convert(upstream)
+    gathered.documents += converted.chains
+    gathered.errors += converted.errors
+    gathered.warnings += converted.warnings
     skipped = (
         (others, "document that is no policy", "documents that are no policy"),
         (unrendered, "chart template", ""),

@@ -1,0 +1,158 @@
+"""An OpenShift master config or an AdmissionConfiguration, read as a chain."""
+
+import pytest
+
+from admission.documents.gathering import gather_policies
+from admission.documents.yaml import dump_value
+from admission.errors import Invalid
+from admission.linking import compile_release
+from admission.upstream.presets import OFF_BY_DEFAULT, PRESETS
+
+DISABLED = {"configuration": {"apiVersion": "v1", "kind": "DefaultAdmissionConfig", "disable": True}}
+ENABLED = {"configuration": {"apiVersion": "v1", "kind": "DefaultAdmissionConfig"}}
+SELECTOR = {"podNodeSelectorPluginConfig": {"clusterDefaultNodeSelector": "tier=web"}}
+OTHER_SELECTOR = {"podNodeSelectorPluginConfig": {"clusterDefaultNodeSelector": "tier=db"}}
+
+
+def master(order=(), configs=None, file=None, **rest):
+    admission = {"pluginOrderOverride": list(order) or None, "pluginConfig": configs}
+    arguments = {"admission-control-config-file": [file, "unread.yaml"]} if file else None
+    body = {"admissionConfig": admission, "kubernetesMasterConfig": {"apiServerArguments": arguments}}
+    return {"apiVersion": "v1", "kind": "MasterConfig", "servingInfo": {}, **body, **rest}
+
+
+def configuration(*plugins):
+    return {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AdmissionConfiguration",
+        "plugins": list(plugins),
+    }
+
+
+@pytest.fixture
+def gather(tmp_path):
+    def run(main, **others):
+        for name, body in {"main": main, **others}.items():
+            path = tmp_path / f"{name.replace('__', '/')}.yaml"
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(dump_value(body))
+        return gather_policies([tmp_path])
+
+    return run
+
+
+def steps(gathered):
+    """Each step's config by name, with None for one that is off."""
+    assert gathered.errors == []
+    compile_release(gathered.documents)
+    (chain,) = gathered.documents
+    return {s["plugin"]: None if "mode" in s else s.get("config", {}) for s in chain.body["spec"]["steps"]}
+
+
+def test_a_plain_master_config_is_the_combined_chain_with_its_defaults(gather):
+    gathered = gather(master())
+    found = steps(gathered)
+    assert list(found) == list(PRESETS["combined"])
+    assert {name for name, config in found.items() if config is None} == OFF_BY_DEFAULT
+    assert "the apiserver runs these too, unless told not to: NamespaceLifecycle, " in gathered.warnings[0]
+
+
+def test_the_override_follows_the_alias_and_keeps_the_last_of_two(gather):
+    order = ["LimitRanger", "openshift.io/OriginResourceQuota", "AlwaysDeny", "LimitRanger", "ResourceQuota"]
+    found = steps(gather(master(order)))
+    assert list(found.items()) == [("AlwaysDeny", None), ("LimitRanger", {}), ("ResourceQuota", {})]
+
+
+SWITCHES = {  # name: (plugin, its entry, the step's config)
+    "disabled": ("LimitRanger", DISABLED, None),
+    "enabled": ("AlwaysPullImages", ENABLED, {}),
+    "needs a real config": ("RunOnceDuration", ENABLED, None),
+    "built by hand upstream": ("ServiceAccount", DISABLED, None),
+    "inline": ("PodNodeSelector", {"configuration": SELECTOR}, SELECTOR),
+    "in a file": ("PodNodeSelector", {"location": "sub/selector.yaml"}, OTHER_SELECTOR),
+    "inline wins": (
+        "PodNodeSelector",
+        {"location": "sub/selector.yaml", "configuration": SELECTOR},
+        SELECTOR,
+    ),
+}
+
+
+@pytest.mark.parametrize("plugin, entry, config", SWITCHES.values(), ids=list(SWITCHES))
+def test_a_plugins_config_switches_it(gather, plugin, entry, config):
+    assert steps(gather(master([plugin], {plugin: entry}), sub__selector=OTHER_SELECTOR)) == {plugin: config}
+
+
+@pytest.mark.parametrize(
+    "ingress, allowed", [("172.29.0.0/16", True), ("0.0.0.0/32", False), ("none", False)]
+)
+def test_the_rest_of_the_master_config_feeds_three_plugins(gather, ingress, allowed):
+    network = {
+        "externalIPNetworkCIDRs": ["192.0.2.0/24", "!192.0.2.1/32"],
+        "ingressIPNetworkCIDR": ingress,
+        "serviceNetworkCIDR": "172.30.0.0/16",
+        "clusterNetworks": [{"cidr": "10.128.0.0/14", "hostSubnetLength": 9}],
+    }
+    found = steps(gather(master(networkConfig=network, serviceAccountConfig={"limitSecretReferences": True})))
+    assert found["ExternalIPRanger"].pop("allowIngressIP", False) is allowed
+    assert found["ExternalIPRanger"] == {"externalIPNetworkCIDRs": ["192.0.2.0/24", "!192.0.2.1/32"]}
+    assert found["openshift.io/RestrictedEndpointsAdmission"] == {
+        "restrictedCIDRs": ["172.30.0.0/16", "10.128.0.0/14"]
+    }
+    assert found["ServiceAccount"] == {"limitSecretReferences": True}
+
+
+def test_the_config_file_replaces_plugin_config(gather):
+    file = configuration(
+        {"name": "PodNodeSelector", "path": "selector.yaml"},
+        {"name": "PodNodeSelector", "configuration": OTHER_SELECTOR},
+        {"name": "AlwaysDeny", **ENABLED},
+    )
+    main = master(["LimitRanger", "PodNodeSelector"], {"LimitRanger": DISABLED}, "sub/admission.yaml")
+    gathered = gather(main, sub__admission=file, sub__selector=SELECTOR)
+    assert steps(gathered) == {"LimitRanger": {}, "PodNodeSelector": SELECTOR}
+    assert "the config for 'AlwaysDeny' is ignored" in gathered.warnings[0]
+    assert "pluginConfig is ignored" in gathered.warnings[1]
+
+
+def test_a_config_file_with_no_kind_feeds_the_plugin_that_it_names(gather):
+    gathered = gather(master(["PodNodeSelector"], file="old.yaml"), old=SELECTOR)
+    assert steps(gathered) == {"PodNodeSelector": SELECTOR}
+
+
+def test_an_admission_configuration_alone_runs_only_what_it_names(gather):
+    security = {"kind": "PodSecurityConfiguration", "defaults": {"enforce": "baseline"}}
+    gathered = gather(
+        configuration(
+            {"name": "ResourceQuota"},
+            {"name": "PodSecurity", "configuration": security},
+            {"name": "PodNodeSelectr", "configuration": SELECTOR},
+            {"name": "AlwaysPullImages", **ENABLED},
+        )
+    )
+    assert list(steps(gathered).items()) == [
+        ("AlwaysPullImages", {}),
+        ("PodSecurity", security),
+        ("ResourceQuota", {}),
+    ]
+    assert gathered.warnings[0].endswith("did you mean 'PodNodeSelector'?")
+
+
+MISTAKES = {  # name: (the main file, what the error says)
+    "unknown name": (master(["LimitRange"]), "main.yaml:6, MasterConfig, admissionConfig.pluginOrderOverride[0]: there is no plugin 'LimitRange'; did you mean 'LimitRanger'?"),
+    "bad config": (configuration({"name": "PodSecurity", "configuration": {"default": {}}}), "main.yaml:6, default: there is no field 'default'; did you mean 'defaults'?"),
+    "missing file": (configuration({"name": "PodSecurity", "path": "gone.yaml"}), "main.yaml:5, AdmissionConfiguration, plugins[0].path: there is no file "),
+    "another kind of file": (master(file="main.yaml"), "the file is no AdmissionConfiguration"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("main, message", MISTAKES.values(), ids=list(MISTAKES))
+def test_mistakes(gather, main, message):
+    gathered = gather(main)
+    assert gathered.documents == []
+    assert message in str(gathered.errors[0])
+
+
+def test_an_override_may_not_put_a_step_after_quota(gather):
+    with pytest.raises(Invalid, match="the step comes after ResourceQuota"):
+        steps(gather(master(["ResourceQuota", "LimitRanger"])))

@@ -1,0 +1,84 @@
+import pytest
+
+from admission.catalogue import catalogue
+from admission.cluster.queries import Access, Get
+from admission.errors import LookupFailed
+from admission.rule import Mode
+from admission.run_levels import GUARD_NAME, LABEL, SKIPPED
+from tests.support.engine import Answers, chain, mutate, pod, release_of, validate
+
+STEP = {"plugin": "RunOnceDuration", "config": {"activeDeadlineSecondsOverride": 60}}
+
+
+def test_the_nine_exist():
+    assert len(SKIPPED & catalogue().keys()) == 9
+
+
+LEVELS = {  # name: (namespace, its label, the chain's runLevels, whether the plugin runs)
+    "ordinary": ("shop", None, {}, True),
+    "level 0": ("shop", "0", {}, False),
+    "level 1": ("shop", "1", {}, False),
+    "another value": ("shop", "2", {}, True),
+    "by name": ("default", None, {}, False),
+    "no longer by name": ("default", None, {"namespaces": ["lab"]}, True),
+    "newly by name": ("lab", None, {"namespaces": ["lab"]}, False),
+}
+
+
+@pytest.mark.parametrize("namespace, level, levels, runs", LEVELS.values(), ids=list(LEVELS))
+def test_a_run_level_skips_only_its_plugins(namespace, level, levels, runs):
+    release = release_of(chain(STEP, {"plugin": "AlwaysPullImages"}, runLevels=levels))
+    cluster = Answers(namespaces={namespace: {LABEL: level} if level else {}})
+    decision = mutate(release, pod(namespace=namespace, spec={"restartPolicy": "Never"}), cluster)
+    assert [result.title for result in decision.results] == ["RunOnceDuration"] * runs + ["AlwaysPullImages"]
+
+
+def test_the_plugin_runs_when_the_namespace_cannot_be_read():
+    cluster = Answers({Get("v1", "namespaces", "", "shop"): LookupFailed("away")})
+    decision = mutate(release_of(chain(STEP)), pod(spec={"restartPolicy": "Never"}), cluster)
+    assert [result.title for result in decision.results] == ["RunOnceDuration"]
+
+
+class Authorizer(Answers):
+    def answer(self, query, deadline):
+        assert isinstance(query, Access)
+        return {"allowed": '"user":"root"' in query.spec and '"subresource":"run-level"' in query.spec}
+
+
+def namespace(level):
+    metadata = {"name": "shop", "labels": {LABEL: level} if level else {}}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+LABELLING = {  # name: (user, old level, new level, subresource, allowed)
+    "set": ("dev", None, "1", "", False),
+    "set through status": ("dev", None, "0", "status", False),
+    "lowered": ("dev", "1", "0", "", False),
+    "set with the right": ("root", None, "1", "", True),
+    "kept": ("dev", "1", "1", "", True),
+    "removed": ("dev", "1", None, "", True),
+    "a value that means nothing": ("dev", None, "7", "", True),
+}
+
+
+@pytest.mark.parametrize("user, old, new, subresource, allowed", LABELLING.values(), ids=list(LABELLING))
+def test_only_authorised_users_set_the_label(user, old, new, subresource, allowed):
+    release = release_of(chain(STEP, scope={"rules": [{"resources": ["pods"]}]}))
+    request = {"operation": "UPDATE", "old": namespace(old), "subResource": subresource}
+    assert (
+        validate(release, namespace(new), Authorizer(), userInfo={"username": user}, **request).allowed
+        is allowed
+    )
+
+
+@pytest.mark.parametrize(
+    "strictness, modes",
+    [
+        ({"mode": "off"}, []),
+        ({"mode": "audit"}, [Mode.AUDIT]),
+        ({"mode": "audit", "namespaceModes": {"shop": "enforce"}}, [Mode.ENFORCE]),
+    ],
+)
+def test_the_guard_is_as_strict_as_the_steps_it_guards(strictness, modes):
+    steps = release_of(chain(STEP | strictness)).steps
+    assert [step.strictness.mode for step in steps if step.name == GUARD_NAME] == modes
