@@ -96,6 +96,8 @@ def _field_names(model: type[BaseModel]) -> dict[str, Any]:
 def _models_at(model: type[BaseModel], location: Path) -> list[type[BaseModel]]:
     models = [model]
     for part in location:
+        for owner in models:
+            owner.model_rebuild()  # until then, a model that nests itself holds only its own name
         fields = [names[str(part)] for names in map(_field_names, models) if part in names]
         models = [inner for annotation in fields for inner in _models_in(annotation)] or models
     return models
