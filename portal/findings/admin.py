@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from portal.findings.models import Finding, Scan
 from portal.findings.scanning import last_scan, start_scan
 from portal.jobs.admin import JobAdmin
+from portal.people.access import access_of
 from portal.read_only import ReadOnlyAdmin
 
 
@@ -33,10 +34,25 @@ class _State(admin.SimpleListFilter):
         return queryset if self.value() == "all" else queryset.filter(closed_at__isnull=not self.value())
 
 
+class _Seen(admin.AllValuesFieldListFilter):
+    """Django takes a related field's choices from its whole table, and so from other users' namespaces."""
+
+    def __init__(self, field: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().__init__(field, request, *args, **kwargs)
+        rows = admin.site.get_model_admin(Finding).get_queryset(request)
+        self.lookup_choices = (
+            rows.order_by(self.field_path).values_list(self.field_path, flat=True).distinct()
+        )
+
+
 @admin.register(Finding)
 class FindingAdmin(ReadOnlyAdmin):
     list_display = ("subject", "rule", "severity", "state", "message", "first_seen", "last_seen")
-    list_filter = (_State, "result", "rule__severity", "rule__step", "subject__namespace", "subject__kind")
+    list_filter = (
+        *(_State, "result", "rule__severity"),
+        *((path, _Seen) for path in ("rule__step", "subject__namespace", "subject__kind")),
+    )
+    namespace_field = "subject__namespace"
     list_select_related = ("subject", "rule")
     list_before_template = "findings/scan_now.html"
     search_fields = ("subject__name", "rule__step", "rule__rule", "message")
@@ -47,9 +63,7 @@ class FindingAdmin(ReadOnlyAdmin):
     )
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        response: HttpResponse = super().changelist_view(
-            request, {"scan": last_scan(), **(extra_context or {})}
-        )
+        response: HttpResponse = super().changelist_view(request, _scan_context(request))
         return response
 
     @admin.display(ordering="rule__severity")
@@ -87,8 +101,11 @@ class ScanAdmin(JobAdmin):
         view = self.admin_site.admin_view(require_POST(self.start_view))
         return [path("start/", view, name="findings_scan_start"), *super().get_urls()]
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, _scan_context(request))
+
     def start_view(self, request: HttpRequest) -> HttpResponse:
-        if not request.user.has_perm("findings.add_scan"):
+        if not _may_scan(request):
             raise PermissionDenied
         start_scan(request.user.get_username())
         messages.success(request, "The scan is queued.")
@@ -102,3 +119,12 @@ class ScanAdmin(JobAdmin):
         return format_html_join(
             "", "<p>{}: {}</p>", (scan.result or scan.checkpoint).get("not_listed", {}).items()
         )
+
+
+def _may_scan(request: HttpRequest) -> bool:
+    access = access_of(request.user)
+    return access.can_author and not access.limited
+
+
+def _scan_context(request: HttpRequest) -> dict[str, Any]:
+    return {"scan": last_scan(), "may_scan": _may_scan(request)}

@@ -116,10 +116,13 @@ class Follower:
         read, decision = decide_watching(self._part(sighting.release), review, cluster, call)
         again = verdicts_of(decision, self.redactor, release)
         sighting.whole = not (read or cluster.missed) and sighting.release == self._live_number
-        if cluster.missed:
-            again = {key: verdict for key, verdict in again.items() if verdict.status != Status.ERROR}
-        wrong = {key: verdict for key, verdict in sighting.verdicts.items() if verdict.status in WRONG}
-        sighting.verdicts |= ({} if read else again) | wrong
+        for key, verdict in again.items():
+            if key in sighting.verdicts and sighting.verdicts[key].status in WRONG:
+                continue
+            if cluster.missed and verdict.status == Status.ERROR:
+                sighting.verdicts.pop(key, None)  # it takes a lookup, so the next scan decides
+            elif not read:
+                sighting.verdicts[key] = verdict
 
 
 def deferred_in(record: JsonObject) -> list[int]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
 from django.utils import timezone
@@ -54,6 +54,7 @@ def prune() -> int:
     now, total = timezone.now(), 0
     closed = Finding.objects.filter(closed_at__lt=now - KEEP_CLOSED)
     gone = Subject.objects.filter(gone=True, seen_at__lt=now - KEEP_GONE, findings=None)
+    old: QuerySet[Any]
     for old in (closed, gone):
         while True:
             with writing():

@@ -6,16 +6,18 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
-from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from portal.jobs.admin import progress_bar, reloading
 from portal.jobs.models import UNFINISHED
+from portal.people.access import Access, access_of
+from portal.people.guarded import GuardedAdmin
 from portal.reports.formats import WRITERS
 from portal.reports.forms import ReportForm, ScheduleForm
 from portal.reports.making import file_name
@@ -23,10 +25,10 @@ from portal.reports.models import Order, Report, Schedule
 from portal.reports.storing import read_report, start_report
 
 
-class _OrderAdmin(ModelAdmin):  # type: ignore[misc]
+class _OrderAdmin(GuardedAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, **options: Any) -> Any:
         form = super().get_form(request, obj, **options)
-        for name in form.declared_fields:
+        for name in form.declared_fields.keys() & form.base_fields.keys():
             field: forms.Field = copy.deepcopy(form.base_fields[name])
             field.widget = UnfoldAdminTextInputWidget()
             form.base_fields[name] = field
@@ -41,7 +43,6 @@ class _OrderAdmin(ModelAdmin):  # type: ignore[misc]
 class ReportAdmin(_OrderAdmin):
     form = ReportForm
     list_display = ("__str__", "file", "format", "since", "until", "scope", "requested_by", "created_at")
-    list_filter = ("kind", "format", "schedule")
     list_select_related = ("job",)
 
     def get_urls(self) -> list[URLPattern]:
@@ -50,6 +51,22 @@ class ReportAdmin(_OrderAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Report | None = None) -> tuple[str, ...]:
         return ("kind", "cluster", *self.list_display[1:], "schedule") if obj else ReportForm.Meta.fields
+
+    def narrow(self, access: Access, rows: QuerySet[Report]) -> QuerySet[Report]:
+        """Their own, as long as they may still see every namespace in it."""
+        own = rows.filter(requested_by=access.name).values_list("pk", "namespaces")
+        return rows.filter(pk__in=[pk for pk, names in own if names and all(map(access.can_see, names))])
+
+    def get_list_filter(self, request: HttpRequest) -> tuple[str, ...]:
+        return ("kind", "format", *(() if access_of(request.user).limited else ("schedule",)))
+
+    def get_form(self, request: HttpRequest, obj: Any = None, **options: Any) -> Any:
+        form = super().get_form(request, obj, **options)
+        form.allowed_namespaces = access_of(request.user).namespaces
+        return form
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
 
     def has_change_permission(self, request: HttpRequest, obj: Report | None = None) -> bool:
         return False

@@ -17,9 +17,7 @@ _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 class NamespacesField(forms.Field):
     def __init__(self) -> None:
-        super().__init__(
-            required=False, help_text="With spaces or commas between them. Empty for the whole cluster."
-        )
+        super().__init__(required=False, help_text="With spaces or commas between them. Empty for all.")
 
     def prepare_value(self, value: Any) -> Any:
         return " ".join(value) if isinstance(value, list) else value
@@ -41,9 +39,20 @@ class ReportForm(forms.ModelForm[Report]):
     since = SearchForm.base_fields["since"]
     until = SearchForm.base_fields["until"]
 
+    allowed_namespaces: frozenset[str] | None = None
+    """Those of a requester who is limited."""
+
     class Meta:
         model = Report
         fields = ("kind", "format", "since", "until", "namespaces")
+
+    def clean_namespaces(self) -> list[str] | None:
+        names: list[str] | None = self.cleaned_data["namespaces"]
+        if self.allowed_namespaces is None:
+            return names
+        if barred := sorted(set(names or ()) - self.allowed_namespaces):
+            raise forms.ValidationError(f"You have no access to {', '.join(barred)}.")
+        return names or sorted(self.allowed_namespaces)
 
     def clean(self) -> None:
         given, now = self.cleaned_data, timezone.now()

@@ -6,7 +6,6 @@ import click
 
 from portal.cli import BadInput
 from portal.cli.commands.decisions import FILTERS
-from portal.cli.commands.scan import REQUESTER
 from portal.cli.options import data_dir_option, open_store
 
 FORMATS = ("html", "xlsx", "csv", "jsonl", "policyreport")
@@ -55,6 +54,7 @@ def command(
     if namespace and not "".join(namespace).strip(", "):
         raise BadInput("--namespace is empty; name one, or leave it out for the whole cluster")
     open_store()
+    from portal.people.access import local_access
     from portal.reports.forms import ReportForm
     from portal.reports.making import cluster_name, render
     from portal.reports.storing import start_report
@@ -65,7 +65,7 @@ def command(
         problems = (f"--{name.replace('spaces', 'space')}: {why[0]}" for name, why in form.errors.items())
         raise BadInput("\n".join(problems))
     report = form.instance
-    report.requested_by = REQUESTER
+    report.requested_by = local_access().name
     if queue:
         click.echo(f"Queued report {start_report(report).pk}.")
         return

@@ -10,8 +10,6 @@ from admission.wording import count
 from portal.cli import BadInput
 from portal.cli.options import cluster_options, data_dir_option, open_store
 
-REQUESTER = "command line"
-
 
 @click.command("scan")
 @data_dir_option
@@ -31,13 +29,14 @@ def command(connection: Connection, queue: bool) -> None:
     from portal.findings.scanning import start_scan
     from portal.jobs.foreground import run_here
     from portal.jobs.models import Job
+    from portal.people.access import local_access
     from portal.store.installation import with_known_hosts
 
     if queue:
-        click.echo(f"Queued {start_scan(REQUESTER)}.")
+        click.echo(f"Queued {start_scan(local_access().name)}.")
         return
     os.environ.update(with_known_hosts(connection).to_environment())
-    job = run_here("scans", SCAN_JOB, by=REQUESTER)
+    job = run_here("scans", SCAN_JOB, by=local_access().name)
     if job.state != Job.State.DONE:
         raise BadInput(single_line(job.error) or "the scan was interrupted; run it again to go on")
     found = Finding.objects.filter(closed_at=None).select_related("subject", "rule")

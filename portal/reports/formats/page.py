@@ -21,7 +21,7 @@ _PLOT_WIDTH, _PLOT_HEIGHT = 700, 120
 
 class _Segment(NamedTuple):
     series: str
-    count: int
+    number: int
     start: float
     length: float
 

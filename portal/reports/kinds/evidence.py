@@ -7,6 +7,7 @@ from functools import partial
 from admission import release as compiled
 from admission.errors import Invalid
 from admission.output.policy_report import report_result
+from admission.registry import Role
 from admission.rule import Mode
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig_map, without
@@ -49,7 +50,7 @@ class _Spans:
 
 def content(scope: Scope) -> Content:
     counts, gaps = Counts(scope), gap_rows(scope)
-    releases, changes, modes, exceptions = [], [], _Spans(_MODE), _Spans(_EXCEPTION)
+    releases, changes, modes, exceptions = [], list[JsonObject](), _Spans(_MODE), _Spans(_EXCEPTION)
     before = None
     for release, end in _in_force(scope):
         number, start, contents = release.number, release.created_at, release_contents(release.number)
@@ -105,14 +106,15 @@ def _in_force(scope: Scope) -> list[tuple[Release, datetime]]:
     return list(zip(found, [*(release.created_at for release in found[1:]), scope.until], strict=False))
 
 
-def _visible(namespace: str, scope: Scope) -> bool:
-    return not namespace or scope.shows(namespace)
+def _visible(namespace: str, scope: Scope, role: str = Role.POLICY) -> bool:
+    """Cluster-wide policies bind every namespace. Cluster-wide exceptions tell of other teams' objects."""
+    return scope.shows(namespace) or (not namespace and role != Role.EXCEPTION)
 
 
 def _changes(before: Contents, after: Contents, number: int, scope: Scope) -> Iterator[JsonObject]:
     for identity in sorted(before.revisions.keys() | after.revisions.keys()):
         old, new = before.revisions.get(identity), after.revisions.get(identity)
-        if old != new and _visible(identity.namespace, scope):
+        if old != new and _visible(identity.namespace, scope, (new or before.revisions[identity]).entry.role):
             action = "remove" if new is None else "change" if old else "add"
             values = (number, action, str(identity), new and new.number, new.author if new else "")
             yield dict(zip(_CHANGE, values, strict=True))
@@ -136,15 +138,12 @@ def _modes(release: compiled.Release, scope: Scope) -> Iterator[tuple[object, ..
 
 
 def _exceptions(release: compiled.Release, contents: Contents, scope: Scope) -> Iterator[tuple[object, ...]]:
-    """What one covers may name any namespace, so a limited report only names those from outside."""
     for one in release.exemptions:
         revision = contents.revisions[one.identity]
         if scope.shows(one.identity.namespace):
             spec = without(dig_map(revision.document().body, "spec"), "reason", "owner", "ends")
             terms = (one.owner, one.reason, stamp(one.ends) or "never", json_bytes(spec).decode())
             yield str(one.identity), revision.number, revision.author, *terms
-        elif not one.identity.namespace:
-            yield str(one.identity), revision.number, revision.author, "", "", stamp(one.ends) or "never", ""
 
 
 def _entries(tables: list[Table], scope: Scope) -> Iterator[Entry]:

@@ -1,0 +1,233 @@
+"""Scans and Events, on a real apiserver."""
+
+import base64
+import itertools
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from admission.cluster.api import Api
+from devtools.process import wait_until
+from portal.findings import events, ledger, scanning
+from portal.findings.models import Finding, Notice, Scan
+from portal.jobs.foreground import run_here
+from portal.jobs.models import Job
+from portal.jobs.runner import HANDLERS, Attempt
+from tests.findings.rig import admit, exception, findings, policy, publish, run, settle
+from tests.support.crds import install_crd
+from tests.support.engine import chain
+
+_numbers = itertools.count()
+
+
+class Place:
+    """A new namespace of the shared control plane."""
+
+    def __init__(self, plane):
+        self.plane, self.name = plane, f"scans-{next(_numbers)}"
+        assert plane.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.name}}).status == 201
+
+    def call(self, method, path, body=None, api="/api/v1"):
+        reply = self.plane.request(method, f"{api}/namespaces/{self.name}/{path}", body)
+        assert reply.status < 300, reply.body
+        return reply.body
+
+    def add(self, name, **labels):
+        return self.call("POST", "configmaps", {"metadata": {"name": name, "labels": labels}})
+
+    def policy(self, name="team", kind="ConfigMap", **fields):
+        return policy(name, kind, namespaces=[self.name], **fields)
+
+
+@pytest.fixture
+def place(control_plane, log, monkeypatch):
+    monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(control_plane.kubeconfig))
+    return Place(control_plane)
+
+
+def scan():
+    job = run("scan")
+    assert job.state == "done", job.error
+    return job.result
+
+
+def test_findings_open_and_close_with_the_cluster(place):
+    for name in ("excepted", "fixed", "gone", "stays"):
+        place.add(name)
+    place.add("good", team="a")
+    publish(place.policy(), exception(name="over", ends="2020-01-01", names=["stays"]))
+    scan()
+    assert findings() == [(name, "team", "fail") for name in ("excepted", "fixed", "gone", "stays")]
+    place.call("PATCH", "configmaps/fixed", {"metadata": {"labels": {"team": "a"}}})
+    place.call("DELETE", "configmaps/gone")
+    publish(exception(names=["excepted"]))
+    scan()
+    assert [state for *_, state in findings()] == ["excepted", "fixed", "deleted", "fail"]
+    stays = Finding.objects.get(closed_at=None)
+    assert stays.first_seen < stays.last_seen
+
+
+def test_it_skips_rules_that_are_not_for_existing_objects_and_only_reads(place, monkeypatch):
+    place.add("bad")
+    by_user = {
+        "conditions": {
+            "all": [{"key": "{{ request.userInfo.username || '' }}", "operator": "NotEquals", "value": "x"}]
+        }
+    }
+    publish(
+        place.policy("scanned", failureAction="Enforce"),
+        place.policy("no-background", spec={"background": False}),
+        place.policy("by-user", deny=by_user),
+        place.policy("scan-only", spec={"admission": False}),
+        chain({"plugin": "AlwaysDeny"}, {"plugin": "NamespaceExists"}),
+    )
+    methods, call = set(), Api.call
+    monkeypatch.setattr(
+        Api, "call", lambda api, method, *a, **k: methods.add(method) or call(api, method, *a, **k)
+    )
+    scan()
+    assert (findings(), methods) == ([("bad", "scan-only", "fail"), ("bad", "scanned", "fail")], {"GET"})
+
+
+def test_a_finding_from_admission_alone_stays_until_its_object_goes(place, log):
+    publish(place.policy(spec={"background": False}))
+    admit(log, place.add("bad"), ago=timedelta(seconds=1))
+    settle(log)
+    scan()
+    assert findings() == [("bad", "team", "fail")]
+    place.call("DELETE", "configmaps/bad")
+    scan()
+    assert findings() == [("bad", "team", "deleted")]
+
+
+def test_an_excluded_namespace_is_not_judged(place, monkeypatch):
+    place.add("bad")
+    publish(place.policy())
+    scan()
+    monkeypatch.setenv("GATEHOUSE_EXCLUDE_NAMESPACE", place.name)
+    assert (place.name in scan()["excluded"], findings()) == (True, [("bad", "team", "unmatched")])
+
+
+def test_a_kind_that_cannot_be_listed_is_reported_and_keeps_its_findings(place, monkeypatch):
+    place.add("bad")
+    publish(place.policy())
+    scan()
+    place.call("DELETE", "configmaps/bad")
+    monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(place.plane.dev_kubeconfig))
+    assert "answered 403" in scan()["not_listed"]["configmaps"]
+    assert findings() == [("bad", "team", "fail")]
+
+
+def test_a_removed_crd_closes_its_findings(place):
+    group, version = "scans.example.com", "/apis/scans.example.com/v1"
+    install_crd(place.plane, group, "Gadget", "gadgetry")
+    place.call(
+        "POST",
+        "gadgetry",
+        {"apiVersion": f"{group}/v1", "kind": "Gadget", "metadata": {"name": "g"}},
+        version,
+    )
+    publish(place.policy(kind="Gadget"))
+    wait_until(lambda: scan() and findings() == [("g", "team", "fail")], "discovery to have the CRD")
+    place.plane.request("DELETE", f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gadgetry.{group}")
+    wait_until(lambda: scan() and findings() == [("g", "team", "deleted")], "the CRD to go")
+
+
+def test_a_killed_scan_goes_on_from_its_last_page(place, monkeypatch):
+    names = [f"map-{number}" for number in range(6)]
+    for name in names:
+        place.add(name)
+    publish(place.policy())
+    seen, record = [], ledger.record
+
+    def dying(sightings):
+        own = [one.about.name for one in sightings if one.about.namespace == place.name]
+        if "map-4" in own and "died" not in seen:
+            seen.append("died")
+            raise KeyboardInterrupt
+        seen.extend(own)
+        record(sightings)
+
+    monkeypatch.setattr(ledger, "record", dying)
+    job = Job.objects.create(name="scan", state="running", requested_by="me")
+    with pytest.raises(KeyboardInterrupt):
+        scanning.run_scan(Attempt(job), page_size=1)
+    Job.objects.update(touched_at=timezone.now() - timedelta(minutes=1))
+    again = run_here("scans", "scan", by="me")
+    assert (again.pk, again.state, seen) == (job.pk, "done", [*names[:4], "died", *names[4:]])
+    assert findings() == [(name, "team", "fail") for name in names]
+
+
+def test_a_scan_is_due_on_a_schedule_and_after_a_publish(place, monkeypatch):
+    every = HANDLERS["scan"].every
+    scan()
+    assert every() == 3600
+    publish(place.policy())
+    assert every() == scanning.AFTER_PUBLISH_SECONDS
+    scan()
+    assert every() == 3600
+    Scan.objects.update(state="failed")
+    assert every() == 60
+    monkeypatch.delenv("GATEHOUSE_KUBECONFIG")
+    assert (every(), "there is no cluster to scan" in run("scan").error) == (None, True)
+
+
+def test_findings_and_events_hold_no_secret_value(place):
+    marker = "s3cr3t-marker"
+    place.call("POST", "secrets", {"metadata": {"name": "token"}, "stringData": {"key": marker}})
+    place.add("reader")
+    own, other = "{{ base64_decode(request.object.data.key) }}", "{{ base64_decode(found.data.key) }}"
+    context = [{"name": "found", "apiCall": {"urlPath": f"/api/v1/namespaces/{place.name}/secrets/token"}}]
+    publish(
+        place.policy("own", "Secret", message=own),
+        place.policy("other", message=other, rule={"context": context}),
+    )
+    scan()
+    assert sorted(Finding.objects.values_list("message", flat=True)) == [other, own]
+    assert run("events").result == {"events": 2}
+    text = str(place.call("GET", "events"))
+    assert (own in text, marker in text, base64.b64encode(marker.encode()).decode() in text) == (
+        True,
+        False,
+        False,
+    )
+
+
+def test_events_name_the_object_and_are_not_repeated(place, log):
+    bad = place.add("bad")
+    publish(
+        place.policy(),
+        place.policy("strict", "Secret", failureAction="Enforce"),
+        place.policy("any", "Event"),
+    )
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": place.name}}
+    admit(log, secret | {"metadata": {"name": "dry", "namespace": place.name}}, dryRun=True)
+    denial = admit(log, secret)
+    settle(log)
+    scan()
+    run("events")
+    sent = {event["involvedObject"]["name"]: event for event in place.call("GET", "events")["items"]}
+    assert (sorted(sent), sent["bad"]["involvedObject"]["uid"]) == (["bad", "s"], bad["metadata"]["uid"])
+    assert sent["s"]["message"] == f"Denied: [strict/check] name a team (decision {denial.id})"
+    # Our own Events break the policy "any", at admission and in a scan.
+    assert admit(log, sent["bad"] | {"apiVersion": "v1", "kind": "Event"}).results[0].status == "fail"
+    admit(log, bad, operation="UPDATE")
+    admit(log, secret)
+    settle(log)
+    scan()
+    assert (HANDLERS["events"].every(), findings()) == (None, [("bad", "team", "fail")])
+    Notice.objects.update(sent_at=None)  # as if the worker died before it noted them
+    assert (run("events").state, len(place.call("GET", "events")["items"])) == ("done", 2)
+
+
+def test_events_are_limited_in_rate_and_in_number(place, monkeypatch):
+    monkeypatch.setenv("GATEHOUSE_EVENTS_PER_MINUTE", "2")
+    monkeypatch.setattr(events, "MAX_WAITING_IN_A_NAMESPACE", 3)
+    for number in range(5):
+        place.add(f"map-{number}")
+    publish(place.policy())
+    scan()
+    assert [run("events").result["events"] for _ in range(2)] == [2, 0]
+    Notice.objects.exclude(sent_at=None).update(sent_at=timezone.now() - timedelta(seconds=61))
+    assert (run("events").result["events"], len(place.call("GET", "events")["items"])) == (1, 3)
