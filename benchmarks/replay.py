@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from admission.webhook.wsgi import Application
 
 BATCH = 250
+"""Requests that are under way at once."""
+LABEL = ("request", "object", "metadata", "labels", "cost-centre")
 USER = {"username": "dev", "groups": ["developers"], "extra": {"credential-id": ["1"]}}
 
 
@@ -102,12 +104,9 @@ def _answer_and_store(requests: int) -> float:
     maker = [sys.executable, str(BENCH / "make-pods"), str(requests), "--reviews"]
     with subprocess.Popen(maker, stdout=subprocess.PIPE) as pods:
         while lines := list(islice(pods.stdout or (), BATCH)):
-            for line in lines:
-                review = with_value(orjson.loads(line), ("request", "userInfo"), USER)
-                cpu += _call(application, "/mutate", review)
-                label = ("request", "object", "metadata", "labels", "cost-centre")
-                time.sleep(0.001)  # the apiserver takes longer, and ids order calls by the millisecond
-                cpu += _call(application, "/validate", with_value(review, label, "shared"))
+            reviews = [with_value(orjson.loads(line), ("request", "userInfo"), USER) for line in lines]
+            cpu += sum(_call(application, "/mutate", review) for review in reviews)
+            cpu += sum(_call(application, "/validate", with_value(one, LABEL, "shared")) for one in reviews)
             replica.spool.upkeep()
             packer = Packer("benchmark")
             for name in segments.names_in(data.spool):
