@@ -174,6 +174,7 @@ class _Run:
             door.may_write = self.may_write and acts
         if review.old_object and only_removes_finalizers(review):
             evaluate = _letting_finalizers_go(evaluate, planned)
+        door.enforcing = result.mode is Mode.ENFORCE
         result.outcome = outcome = evaluate(review, door)
         if outcome.object is not None and review.phase is Phase.MUTATE and review.object is not None:
             if type(outcome.object) is not dict:

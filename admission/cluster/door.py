@@ -22,7 +22,7 @@ class Facts:
 
 
 class Door:
-    __slots__ = ("_cluster", "_namespace", "deadline", "facts", "may_write")
+    __slots__ = ("_cluster", "_namespace", "deadline", "enforcing", "facts", "may_write")
 
     def __init__(
         self,
@@ -36,6 +36,8 @@ class Door:
         self.deadline = deadline or Deadline()
         self.facts = facts or Facts()
         self.may_write = False
+        self.enforcing = True
+        """False for a rule in `audit` or `warn`, whose step has changed nothing in an earlier phase."""
 
     def narrowed(self, namespace: str, seconds: float | None) -> "Door":
         """The door for one step: confined to its namespace if it has one, and with less time."""

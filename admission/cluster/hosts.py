@@ -7,6 +7,26 @@ from admission.wildcard import wildcard_match
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
+PUBLIC_REGISTRIES = tuple(
+    f"{host}:443"
+    for hosts in (  # each registry, with the token and storage hosts that it sends a client to
+        "docker.io *.docker.io production.cloudflare.docker.com production.cloudfront.docker.com",
+        "docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com",
+        "ghcr.io pkg-containers.githubusercontent.com",
+        "quay.io cdn*.quay.io",
+        "gcr.io *.gcr.io *-docker.pkg.dev storage.googleapis.com",
+        "registry.k8s.io cdn.registry.k8s.io",
+        "mcr.microsoft.com *.data.mcr.microsoft.com",
+        "public.ecr.aws",
+        "registry.gitlab.com gitlab.com cdn.registry.gitlab-static.net",
+    )
+    for host in hosts.split()
+)
+"""Allowed by default, for reading images only."""
+
+REGISTRY_MARK = "oci://"
+"""Ahead of a host that a rule calls as a registry."""
+
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Metadata services outside the link-local ranges: AWS and Google Cloud over IPv6, and Alibaba Cloud.
 _METADATA = tuple(map(ipaddress.ip_network, ("fd00:ec2::/32", "fd20:ce::254/128", "100.100.100.200/32")))

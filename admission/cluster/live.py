@@ -18,6 +18,7 @@ from admission.cluster.queries import (
     Discover,
     Get,
     HttpCall,
+    ImageQuery,
     ListObjects,
     Query,
     Read,
@@ -26,12 +27,14 @@ from admission.cluster.queries import (
 )
 from admission.cluster.roles import BoundRoles
 from admission.errors import LookupFailed
+from admission.images.queries import Prefetch
 from admission.limits import Deadline
 from admission.selectors import labels_of, parse_selector
 from admission.values import Json, JsonObject, dig
 
 if TYPE_CHECKING:
     from admission.cluster.outbound import Outbound
+    from admission.images.service import Images
 
 AUTHORIZATION = "authorization.k8s.io/v1"
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -39,15 +42,15 @@ _RBAC = "rbac.authorization.k8s.io/v1"
 
 def open_cluster(connection: Connection) -> "Surroundings":
     """Calls nothing yet. Raises BadConnection for a kubeconfig that cannot be used."""
-    hosts = AllowedHosts(connection.allowed_hosts)
-    return LiveCluster(Api(connection), hosts) if connection.has_cluster else Surroundings(hosts)
+    return LiveCluster(Api(connection), connection) if connection.has_cluster else Surroundings(connection)
 
 
 class Surroundings(NoCluster):
-    """What a process can reach with no cluster: the allowed hosts."""
+    """What a process can reach with no cluster: the allowed hosts, and registries."""
 
-    def __init__(self, hosts: AllowedHosts) -> None:
-        self._hosts = hosts
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._images: Images | None = None
         self._outbound: Outbound | None = None
         self._lock = threading.Lock()
 
@@ -56,12 +59,22 @@ class Surroundings(NoCluster):
         from admission.cluster.outbound import Outbound
 
         with self._lock:
-            self._outbound = self._outbound or Outbound(self._hosts)
+            self._outbound = self._outbound or Outbound(AllowedHosts(self._connection.allowed_hosts))
             return self._outbound
+
+    @property
+    def images(self) -> "Images":
+        from admission.images.service import Images
+
+        with self._lock:
+            self._images = self._images or Images(self, self._connection)
+            return self._images
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
         if isinstance(query, HttpCall):
             return self.outbound.answer(query, deadline)
+        if isinstance(query, ImageQuery | Prefetch) and self._connection.reads_registries:
+            return self.images.answer(query, deadline)
         return super().answer(query, deadline)
 
     def follow(self, reads: frozenset[Read]) -> None:
@@ -70,11 +83,13 @@ class Surroundings(NoCluster):
     def close(self) -> None:
         if self._outbound:
             self._outbound.close()
+        if self._images:
+            self._images.close()
 
 
 class LiveCluster(Surroundings):
-    def __init__(self, api: Api, hosts: AllowedHosts) -> None:
-        super().__init__(hosts)
+    def __init__(self, api: Api, connection: Connection) -> None:
+        super().__init__(connection)
         self.api = api
         self._finder = KindFinder(api)
         self._caches: dict[Read, Cache] = {}

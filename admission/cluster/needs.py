@@ -9,7 +9,7 @@ from admission import kinds
 from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import KindFinder
-from admission.cluster.hosts import AllowedHosts, split_host
+from admission.cluster.hosts import PUBLIC_REGISTRIES, REGISTRY_MARK, AllowedHosts, split_host
 from admission.cluster.live import AUTHORIZATION
 from admission.cluster.queries import NAMESPACES, Read
 from admission.errors import LookupFailed, describe
@@ -73,6 +73,7 @@ class _Checker:
         self._connection = connection
         self._stack = stack
         self._hosts = AllowedHosts(connection.allowed_hosts)
+        self._registries = AllowedHosts((*PUBLIC_REGISTRIES, *connection.allowed_hosts))
         self._deadline = Deadline(CHECK_SECONDS)
         self._opened: tuple[Api, KindFinder] | None = None
         self._granted: dict[Permission, bool] = {}
@@ -93,15 +94,17 @@ class _Checker:
                 lack = replace(lack, no_cluster=True)
             if (barred or denied) and Mode.ENFORCE in step.modes(rule):
                 lack = replace(lack, blocks=True)
-            hosts |= barred
+            hosts |= {host.removeprefix(REGISTRY_MARK) for host in barred}
             permissions |= denied
         return replace(lack, hosts=tuple(sorted(hosts)), permissions=tuple(sorted(permissions)))
 
     def _may_call(self, text: str) -> bool:
-        host, port = split_host(text)
+        is_registry = text.startswith(REGISTRY_MARK)
+        host, port = split_host(text.removeprefix(REGISTRY_MARK))
         if has_wildcard(host):
-            return bool(self._connection.allowed_hosts)
-        return self._hosts.allows(host, int(port) if port.isdecimal() else None)
+            return is_registry or bool(self._connection.allowed_hosts)
+        allowed = self._registries if is_registry else self._hosts
+        return allowed.allows(host, int(port) if port.isdecimal() else None)
 
     def _needed(self, read: Read, step: Step) -> Iterator[Permission]:
         """Only what the read cannot do without. A cache that may not watch falls back on live reads."""

@@ -4,8 +4,9 @@ import secrets
 from datetime import UTC, datetime
 
 from admission import kinds
-from admission.cluster.queries import Discover, Get, HttpCall, ImageData, Now, Query, Seed
+from admission.cluster.queries import Discover, Get, HttpCall, ImageQuery, Now, Query, Seed
 from admission.errors import LookupFailed
+from admission.images.queries import Prefetch
 from admission.limits import Deadline
 from admission.values import Json
 
@@ -28,6 +29,8 @@ class NoCluster:
                 return {"resource": known.resource, "namespaced": known.namespaced}
             case HttpCall():
                 raise LookupFailed("no host may be called; allow it with --allow-host")
-            case ImageData():
-                raise LookupFailed("image data comes only from test files; registries are not read")
+            case Prefetch():
+                return None
+            case ImageQuery():
+                raise LookupFailed("registries are not read; give --registry")
         raise LookupFailed("there is no cluster to look this up in; give --kubeconfig or --in-cluster")

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import orjson
 
+from admission.cluster.hosts import service_namespace, split_host
 from admission.limits import Deadline
 from admission.values import Json, without
 
@@ -146,13 +147,33 @@ class Access(Query):
 
 
 @dataclass(frozen=True, slots=True)
-class ImageData(Query):
-    """An image's `manifest`, `configData`, `resolvedImage` and so on, as in Kyverno's context files."""
+class RegistryAccess:
+    """How a policy reaches registries. Secrets are named as [NAMESPACE/]NAME."""
+
+    namespace: str = ""
+    """A namespaced policy's."""
+    secrets: tuple[str, ...] = ()
+    pod_secrets: tuple[str, ...] = ()
+    """The object's own pull secrets. One that is missing or not allowed is passed over."""
+    insecure: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ImageQuery(Query):
+    """A question for an image's registry. admission.images.queries has the others."""
 
     reference: str
+    access: RegistryAccess = RegistryAccess()
 
     def stays_in(self, namespace: str) -> bool:
-        return True
+        access, host = self.access, split_host(self.reference.partition("/")[0])[0]
+        homes = {secret.rpartition("/")[0] or namespace for secret in (*access.secrets, *access.pod_secrets)}
+        return {access.namespace, service_namespace(host) or namespace, *homes} == {namespace}
+
+
+@dataclass(frozen=True, slots=True)
+class ImageData(ImageQuery):
+    """An image's `manifest`, `configData`, `resolvedImage` and so on, as in Kyverno's context files."""
 
 
 @dataclass(frozen=True, slots=True)

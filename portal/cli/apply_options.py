@@ -9,7 +9,7 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.rule import Mode
-from portal.cli.options import Command, cluster_options
+from portal.cli.options import Command, cluster_options, registry_option
 
 FORMATS = ("text", "json", "yaml", "sarif")
 
@@ -29,6 +29,7 @@ class Options:
     cluster: bool
     namespace: str
     connection: Connection
+    registry: bool
     mode: str | None
     audit_warn: bool
     warn_exit_code: int
@@ -96,6 +97,7 @@ _PARAMETERS = (
         help="Manifests or Context files for policies to look up.",
     ),
     cluster_options,
+    registry_option,
     _flag("-c", "--cluster", help="Check the cluster's objects; -r then takes their names."),
     click.option(
         "-n", "--namespace", default="", help="The namespace to read from, or that of manifests with none."

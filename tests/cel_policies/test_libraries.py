@@ -182,7 +182,7 @@ LOOKUPS = [  # the policy's namespace, a true expression, and the read or host t
     (None, f"http.Get('{SERVICE}').n + 0.5 == 1.5", "ledger.example"),
     (None, f"http.Client('pem').Get('{SERVICE}', {{'A': 'b'}}) == [2]", "ledger.example"),
     (None, f"http.Post('{SERVICE}', {{'pod': object.metadata.name}}) == 'seen'", "ledger.example"),
-    (None, "image.GetMetadata(object.spec.containers[0].image).config.os == 'linux'", "*"),
+    (None, "image.GetMetadata(object.spec.containers[0].image).config.os == 'linux'", "oci://*"),
 ]
 
 

@@ -65,7 +65,7 @@ LOOKUPS = {  # name: (entry, what reads 2 from it, the query, the reads and host
         "imageRegistry: {reference: '{{ request.object.spec.containers[0].image }}', jmesPath: configData.config}",
         "v.User",
         ImageData("nginx:1.27"),
-        set(),
+        {"oci://*"},
     ),
 }
 each_lookup = pytest.mark.parametrize("entry, expression, query, needs", LOOKUPS.values(), ids=list(LOOKUPS))

@@ -6,6 +6,8 @@ from typing import TypeAlias
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ImageData, Read
 from admission.errors import EvaluationError, LookupFailed, suggest
+from admission.images.checking import registries_of
+from admission.images.spec import NO_PROVIDERS, RegistryCredentials
 from admission.policies.kyverno.calls import Absent, compile_call, compile_text, known_part
 from admission.policies.kyverno.scope import Loader, Scope, is_given, merged_into, split_name, with_entry
 from admission.policies.kyverno.site import Site
@@ -148,9 +150,14 @@ def _global_reference(spec: GlobalReference, site: Site) -> Loader:
 
 def _image_registry(spec: ImageRegistry, site: Site) -> Loader:
     reference = compile_text(spec.reference, site, "reference")
+    credentials = spec.image_registry_credentials or RegistryCredentials()
+    access = credentials.access(site.namespace)
+    site.needs.hosts |= registries_of([spec.reference])
+    if credentials.names_a_cloud:
+        site.warn(*NO_PROVIDERS, "imageRegistryCredentials", "providers")
 
     def load(scope: Scope, door: Door) -> Json:
-        if (data := door.ask(ImageData(reference(scope, door)))) is None:
+        if (data := door.ask(ImageData(reference(scope, door), access))) is None:
             raise Absent(f"the registry has no image {spec.reference}")
         return data
 

@@ -1,63 +1,66 @@
 """The `images` variable: the images of a workload's containers, or those that `imageExtractors` find."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from admission.cluster.door import Door
 from admission.errors import EvaluationError
-from admission.images.reference import parse_reference
+from admission.images.checking import Located, container_images, is_set
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ImageExtractor
 from admission.review import Review
-from admission.values import Json, JsonObject, Path, dig_map, format_path
-from admission.workloads import TEMPLATE_PATHS_BY_KIND, containers
+from admission.values import Json, JsonObject, Path, format_path
+
+Found = tuple[str, str, Located]
+"""An image, after the names of its group and of its entry there."""
 
 FindImages = Callable[[Review, Door], JsonObject]
+LocateImages = Callable[[Review, Door], Iterator[Found]]
 
 
 def images_of(review: Review) -> JsonObject:
     """By container list and container name."""
-    found: JsonObject = {}
-    if (template := TEMPLATE_PATHS_BY_KIND.get(review.route.kind)) is not None:
-        for path, container in containers(dig_map(review.subject, *template)):
-            if _is_set(image := container.get("image")):
-                described = _describe(image, (*template, *path, "image"))
-                found.setdefault(str(path[1]), {})[str(container.get("name"))] = described
-    return found
+    return _as_variable(_in_containers(review))
 
 
 def compile_extractors(by_kind: Mapping[str, Sequence[ImageExtractor]], site: Site) -> FindImages:
-    """A kind with extractors has only the images that they find."""
+    locate = compile_locator(by_kind, site)
+    return lambda review, door: _as_variable(locate(review, door))
+
+
+def compile_locator(by_kind: Mapping[str, Sequence[ImageExtractor]], site: Site) -> LocateImages:
+    """A kind with extractors has only the images that they find. Two with one name are both listed."""
     compiled = {
-        kind: [(one.name, _extractor(one, site.at(kind, index))) for index, one in enumerate(extractors)]
+        kind: [_extractor(one, site.at(kind, index)) for index, one in enumerate(extractors)]
         for kind, extractors in by_kind.items()
     }
 
-    def find(review: Review, door: Door) -> JsonObject:
+    def locate(review: Review, door: Door) -> Iterator[Found]:
         if review.route.kind not in compiled:
-            return images_of(review)
-        found: JsonObject = {}
-        for name, extract in compiled[review.route.kind]:
-            for key, described in extract(review.subject, door):
-                found.setdefault(name, {})[key] = described
-        return found
+            return _in_containers(review)
+        return (found for extract in compiled[review.route.kind] for found in extract(review.subject, door))
 
-    return find
+    return locate
 
 
-def _extractor(spec: ImageExtractor, site: Site) -> Callable[[Json, Door], Iterator[tuple[str, JsonObject]]]:
+def _in_containers(review: Review) -> Iterator[Found]:
+    for path, container in container_images(review.route.kind, review.subject):
+        yield str(path[-3]), str(container.get("name")), Located.of(path, container["image"])
+
+
+def _extractor(spec: ImageExtractor, site: Site) -> Callable[[Json, Door], Iterator[Found]]:
     steps = [step.strip() for step in spec.path.split("/") if step.strip()]
     field = spec.value or steps.pop()
     reshape = site.search(spec.jmes_path, "jmesPath").search if spec.jmes_path else None
 
-    def extract(resource: Json, door: Door) -> Iterator[tuple[str, JsonObject]]:
+    def extract(resource: Json, door: Door) -> Iterator[Found]:
         for path, holder in _maps_at(resource, steps, ()):
-            if not _is_set(image := holder.get(field)):
+            if not is_set(image := holder.get(field)):
                 continue
-            described = _describe(reshape(image, {}, door) if reshape else image, (*path, field))
-            key = holder.get(spec.key) if spec.key else described["jsonPointer"]
+            located = Located.of((*path, field), reshape(image, {}, door) if reshape else image)
+            key = holder.get(spec.key) if spec.key else _pointer(located)
             if type(key) is not str:
                 raise EvaluationError(f"{format_path(path)}: the image's key {spec.key!r} is not text")
-            yield key, described
+            yield spec.name, key, located
 
     return extract
 
@@ -74,13 +77,12 @@ def _maps_at(value: Json, steps: Sequence[str], path: Path) -> Iterator[tuple[Pa
         raise EvaluationError(f"{format_path(path)}: the image extractor's path does not fit this value")
 
 
-def _is_set(image: Json) -> bool:
-    return type(image) is str and bool(image.strip())
+def _as_variable(found: Iterable[Found]) -> JsonObject:
+    variable: JsonObject = {}
+    for group, key, image in found:
+        variable.setdefault(group, {})[key] = image.reference.fields() | {"jsonPointer": _pointer(image)}
+    return variable
 
 
-def _describe(image: Json, path: Path) -> JsonObject:
-    try:
-        fields = parse_reference(image if type(image) is str else "").fields()
-    except ValueError as error:
-        raise EvaluationError(f"{format_path(path)}: {error}") from None
-    return fields | {"jsonPointer": "".join(f"/{part}" for part in path)}
+def _pointer(image: Located) -> str:
+    return "".join(f"/{part}" for part in image.path)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from admission.cel import Environment
 from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import Spec
@@ -105,12 +106,13 @@ def assemble(
     mode: Mode = Mode.ENFORCE,
     message: str = "",
     reinvoke: bool = False,
+    extend: Callable[[Environment], Environment] = lambda environment: environment,
 ) -> Program:
     """`compile_body` compiles the kind's own part, once for each place that a pod template can have."""
     namespace, scope = identify(document).namespace, spec.match_constraints
 
     def compile_variant(template_path: tuple[str, ...]) -> _Variant:
-        compiler = Compiler(environment_for(namespace), template_path)
+        compiler = Compiler(extend(environment_for(namespace)), template_path)
         compiler.declare(spec.variables, ("spec", "variables"))
         body = guard(compiler, spec.match_conditions, ("spec", "matchConditions"), compile_body(compiler))
         compiler.finish()

@@ -30,6 +30,7 @@ from admission.testing.sources import cluster_resources, resources_in
 from admission.testing.trial import Trial
 from portal.cli import BAD_INPUT, BadInput
 from portal.cli.apply_options import FORMATS, Options, apply_options
+from portal.cli.options import for_local_run
 from portal.cli.progress import Progress
 
 Resources = Iterable[Document | PolicyError]
@@ -62,7 +63,7 @@ def command(**given: Any) -> None:
     with ExitStack() as stack:
         behind: Cluster | None = None
         try:
-            if options.connection.has_cluster or options.connection.allowed_hosts:
+            if options.connection.has_cluster or options.connection.allowed_hosts or options.registry:
                 behind, existing = _connect(options, release, stack)
                 resources = existing if options.cluster else resources
             trial = Trial(
@@ -87,6 +88,7 @@ def _settled(options: Options) -> Options:
     has_input = bool(options.resources or options.payloads)
     options = replace(
         options,
+        connection=for_local_run(options.connection, options.registry),
         cluster=options.cluster or (options.connection.has_cluster and not has_input),
         output_format=options.output_format or ("yaml" if options.policy_report else "text"),
     )

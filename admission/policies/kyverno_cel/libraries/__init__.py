@@ -11,7 +11,7 @@ KYVERNO = ADMISSION.extend(libraries=[each.library for each in (data, http, imag
 _CLUSTER_WIDE = KYVERNO.extend(
     fields={"exceptions": ("allowedImages", "allowedValues")}, libraries=[global_context.library]
 )
-_NAMESPACED = _CLUSTER_WIDE.extend(libraries=[resources.namespaced_library])
+_NAMESPACED = _CLUSTER_WIDE.extend(libraries=[resources.namespaced_library, images.namespaced_library])
 
 
 def environment_for(namespace: str) -> Environment:

@@ -1,17 +1,20 @@
 """Kyverno's image and image data libraries."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from admission.cel import CallSite, Library, Opaque
 from admission.cel.library import succeeds
-from admission.cluster.queries import ImageData
+from admission.cluster.door import Door
+from admission.cluster.queries import ImageData, RegistryAccess
 from admission.errors import EvaluationError, LookupFailed
+from admission.images.checking import registries_of
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.policies.cel.activation import Activation
 from admission.values import JsonObject
 
 library = Library()
+namespaced_library = Library()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +48,20 @@ library.method("containsDigest", Image, returns=bool)(lambda image: bool(image.r
 
 @library.function("image.GetMetadata", str, returns=dict, variables=True)
 def get_metadata(activation: Activation, reference: str) -> JsonObject:
-    data: JsonObject | None = activation.door.ask(ImageData(reference))
+    return metadata(activation.door, reference, RegistryAccess())
+
+
+@namespaced_library.function("image.GetMetadata", str, returns=dict, variables=True)
+def get_metadata_as_tenant(activation: Activation, reference: str) -> JsonObject:
+    return metadata(activation.door, reference, RegistryAccess(activation.review.namespace))
+
+
+def metadata(door: Door, reference: str, access: RegistryAccess) -> JsonObject:
+    data: JsonObject | None = door.ask(ImageData(reference, access))
     if data is None:
         raise LookupFailed(f"the image {reference[:200]!r} was not found")
     return {"config": data.get("configData")} | data
 
 
-def hosts(calls: Iterable[CallSite]) -> Iterator[str]:
-    for call in calls:
-        if call.function == "image.GetMetadata":
-            known = type(call.args[0]) is str and succeeds(image, call.args[0])
-            yield parse_reference(call.args[0]).registry if known else "*"
+def hosts(calls: Iterable[CallSite]) -> set[str]:
+    return registries_of(str(call.args[0]) for call in calls if call.function == "image.GetMetadata")

@@ -1,0 +1,108 @@
+"""Logins and keys from Secrets. They are read behind the door, so no rule or record ever holds them."""
+
+import base64
+from collections.abc import Iterator
+
+import orjson
+
+from admission.cluster.connection import Connection
+from admission.cluster.queries import Cluster, Get, RegistryAccess
+from admission.errors import LookupFailed
+from admission.images.flights import Flights, Kept, Turn
+from admission.images.reference import DOCKER_HUB, Reference
+from admission.images.registry import Login
+from admission.values import Json, JsonObject, dig, dig_map
+from admission.wildcard import has_wildcard, wildcard_match
+
+
+class Credentials:
+    def __init__(self, cluster: Cluster, connection: Connection) -> None:
+        self._cluster = cluster
+        self._allowed = connection.allowed_secrets
+        self._file = connection.registry_config
+        self._flights = Flights()
+
+    def public_key(self, secret: str, turn: Turn) -> str:
+        key = self._data(secret, turn, required=True).get("cosign.pub")
+        if not key:
+            raise LookupFailed(f"the Secret {secret} has no key named cosign.pub")
+        return key.decode(errors="replace")
+
+    def login(self, image: Reference, access: RegistryAccess, turn: Turn) -> Login | None:
+        """From the first source that has one: the policy's Secrets, the pod's, then --registry-config."""
+        for source, config in self._configs(access, turn):
+            try:
+                if login := _login_in(orjson.loads(config), image):
+                    return login
+            except (ValueError, TypeError):
+                raise LookupFailed(f"{source} is not in the form of Docker's config.json") from None
+        return None
+
+    def _configs(self, access: RegistryAccess, turn: Turn) -> Iterator[tuple[str, bytes]]:
+        named = [self._placed(secret, access.namespace) for secret in access.secrets]
+        for secret in (*named, *filter(self._is_allowed, access.pod_secrets)):
+            data = self._data(secret, turn, required=secret in named)
+            if config := data.get(".dockerconfigjson") or data.get(".dockercfg"):
+                yield f"the Secret {secret}", config
+            elif secret in named:
+                raise LookupFailed(f"the Secret {secret} is no pull secret: it has no .dockerconfigjson")
+        # The administrator's own logins would let a tenant's policy read other people's images.
+        if self._file and not access.namespace:
+            try:
+                yield "the file of --registry-config", self._file.read_bytes()
+            except OSError as error:
+                raise LookupFailed(
+                    f"the file of --registry-config cannot be read: {error.strerror}"
+                ) from None
+
+    def _placed(self, secret: str, namespace: str) -> str:
+        """A bare name is in the policy's namespace or, if it has none, where --allow-secret has it."""
+        homes = [namespace] if namespace else [entry.partition("/")[0] for entry in self._allowed]
+        places = [secret] if "/" in secret else [f"{h}/{secret}" for h in homes if not has_wildcard(h)]
+        if allowed := next(filter(self._is_allowed, places), None):
+            return allowed
+        wanted = secret if "/" in secret else f"{namespace or 'NAMESPACE'}/{secret}"
+        raise LookupFailed(f"the Secret {secret} may not be used; allow it with --allow-secret {wanted}")
+
+    def _is_allowed(self, secret: str) -> bool:
+        return any(wildcard_match(pattern, secret) for pattern in self._allowed)
+
+    def _data(self, secret: str, turn: Turn, *, required: bool) -> dict[str, bytes]:
+        namespace, _, name = secret.partition("/")
+        query = Get("v1", "secrets", namespace, name)
+
+        def read(turn: Turn) -> Kept:
+            found = self._cluster.answer(query, turn.deadline)
+            wanted = dig_map(found, "data").keys() & {"cosign.pub", ".dockerconfigjson", ".dockercfg"}
+            data = {key: base64.b64decode(found["data"][key]) for key in wanted}
+            return Kept(found and data, size=sum(map(len, data.values())))
+
+        data: dict[str, bytes] | None = self._flights.get(secret, read, turn)
+        if data is None and required:
+            raise LookupFailed(f"there is no Secret {secret}")
+        return data or {}
+
+
+def _login_in(config: Json, image: Reference) -> Login | None:
+    """As for the kubelet, an entry may have wildcards and a path, and the longest that fits is taken."""
+    entries: JsonObject = dig_map(config, "auths") or dig_map(config)
+    for name in sorted(entries, key=len, reverse=True):
+        if not _covers(name, image):
+            continue
+        entry = entries[name]
+        if auth := dig(entry, "auth"):
+            username, _, password = base64.b64decode(auth).decode().partition(":")
+            return Login(username, password)
+        if password := dig(entry, "password"):
+            return Login(str(dig(entry, "username")), str(password))
+    return None
+
+
+def _covers(name: str, image: Reference) -> bool:
+    host, _, path = name.rpartition("://")[2].rstrip("/").partition("/")
+    if path not in ("", "v1", "v2") and not f"{image.repository}/".startswith(f"{path}/"):
+        return False
+    if host in DOCKER_HUB:
+        return image.registry in DOCKER_HUB
+    patterns, labels = host.lower().split("."), image.registry.lower().split(".")
+    return len(patterns) == len(labels) and all(map(wildcard_match, patterns, labels))

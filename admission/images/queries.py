@@ -1,0 +1,91 @@
+"""What rules ask about images. Queries name Secrets and never hold them, so all of them are recorded."""
+
+from dataclasses import dataclass
+
+from admission.cluster.queries import ImageQuery, Query
+
+ANY_STATEMENT = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Whom a certificate must be for. Each field is a regular expression, and an empty one allows all."""
+
+    issuer: str = ""
+    subject: str = ""
+    extensions: tuple[tuple[str, str], ...] = ()
+    """By name or OID."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attestor:
+    """Who must have signed, and with what proof. Keys and certificates are PEM text.
+
+    With a key, a Secret or a certificate, that is the signer. Otherwise the signature brings its own
+    certificate, which must lead to `roots` or, without those, to the trust root.
+    """
+
+    key: str = ""
+    key_secret: str = ""
+    """NAMESPACE/NAME of a Secret with a `cosign.pub`."""
+    algorithm: str = "sha256"
+    certificate: str = ""
+    roots: str = ""
+    identities: tuple[Identity, ...] = ()
+    """One of them must fit, if there are any."""
+    ignore_log: bool = False
+    log_keys: str = ""
+    ignore_sct: bool = False
+    sct_keys: str = ""
+    timestamp_chain: str = ""
+    annotations: tuple[tuple[str, str], ...] = ()
+    repository: str = ""
+    """Where the signatures are, if not beside the image."""
+    tag_prefix: str = ""
+
+    @property
+    def is_anyone(self) -> bool:
+        return not (self.key or self.key_secret or self.certificate or self.roots or self.identities)
+
+
+@dataclass(frozen=True, slots=True)
+class ResolveImage(ImageQuery):
+    """The digest that a tag stands for now, or None."""
+
+
+@dataclass(frozen=True, slots=True)
+class VerifyImage(ImageQuery):
+    """Whether the attestor signed a digest, as {"refusal": why not, or "", "statements": [...]}."""
+
+    attestor: Attestor = Attestor()
+    attestation: str = ""
+    """The predicate type of the attestations to look for, in place of a signature.
+
+    With ANY_STATEMENT, either will do.
+    """
+    with_statements: bool = False
+    """They can be large, so they are given only to a rule that reads them."""
+    use_cache: bool = True
+
+    def stays_in(self, namespace: str) -> bool:
+        attestor = self.attestor
+        return (
+            ImageQuery.stays_in(self, namespace)
+            and (not attestor.key_secret or attestor.key_secret.startswith(f"{namespace}/"))
+            and ImageQuery(attestor.repository, self.access).stays_in(namespace)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Prefetch(Query):
+    """Starts these at once, so that asking each in turn takes only as long as the slowest. Gives None."""
+
+    queries: tuple[ImageQuery, ...]
+
+    @property
+    def key(self) -> str:
+        """It learns nothing, so a replay need not repeat it exactly."""
+        return '["Prefetch"]'
+
+    def stays_in(self, namespace: str) -> bool:
+        return all(query.stays_in(namespace) for query in self.queries)

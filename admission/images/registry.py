@@ -1,0 +1,194 @@
+"""A client for one repository of an OCI registry. What is asked for by digest is checked against it."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import urlencode, urljoin
+
+import orjson
+
+from admission.cluster.hosts import is_loopback, split_host
+from admission.cluster.outbound import Outbound, Request, Response, Tls
+from admission.errors import LookupFailed
+from admission.images.reference import DIGEST, DOCKER_HUB
+from admission.limits import MAX_DEPTH, MAX_REPLY_BYTES, MIB, Deadline, too_deep
+from admission.values import Json, JsonObject, dig, dig_list
+
+MAX_MANIFEST_BYTES = 4 * MIB
+MAX_REFERRER_PAGES = 10
+
+_MANIFESTS = (
+    "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.docker.distribution.manifest.v2+json"
+)
+_PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
+_NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="?next')
+_NO_REFERRERS_API = (400, 404, 405, 406)
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    username: str
+    password: str = field(repr=False)
+
+    @property
+    def header(self) -> str:
+        return "Basic " + base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+
+
+class Manifest(NamedTuple):
+    digest: str
+    content: JsonObject
+
+
+class Repository:
+    """Safe to share between threads. Only a 404 means "not there"; all else raises LookupFailed."""
+
+    def __init__(
+        self, outbound: Outbound, tls: Tls, registry: str, path: str, login: Login | None, insecure: bool
+    ) -> None:
+        self._outbound, self._tls, self._login = outbound, tls, login
+        self._host = "registry-1.docker.io" if registry in DOCKER_HUB else registry
+        self._path = path
+        self._may_be_plain = insecure or is_loopback(split_host(registry)[0])
+        self._origin = ""
+        self._authorization = ""
+
+    def digest_of(self, tag: str, deadline: Deadline) -> str | None:
+        # Docker Hub counts a GET as a pull, and a HEAD as nothing.
+        response = self._found(self._call(f"manifests/{tag}", deadline, "HEAD"))
+        if response is None:
+            return None
+        if DIGEST.fullmatch(digest := response.headers.get("docker-content-digest", "")):
+            return str(digest)
+        manifest = self.manifest(tag, deadline)
+        return manifest.digest if manifest else None
+
+    def manifest(self, name: str, deadline: Deadline) -> Manifest | None:
+        """By tag or digest."""
+        response = self._found(self._call(f"manifests/{name}", deadline))
+        if response is None:
+            return None
+        digest = self._checked(name, response.body) if ":" in name else _digest(response.body, "sha256")
+        return Manifest(digest, self.parse(response.body))
+
+    def child(self, descriptor: Json, deadline: Deadline) -> Manifest | None:
+        return self.manifest(self._digest_in(descriptor), deadline)
+
+    def blob(self, descriptor: Json, deadline: Deadline) -> bytes:
+        digest = self._digest_in(descriptor)
+        response = self._found(self._call(f"blobs/{digest}", deadline, max_bytes=MAX_REPLY_BYTES))
+        if response is None:
+            raise self._failure(f"has lost the blob {digest}")
+        self._checked(digest, response.body)
+        return response.body
+
+    def referrers(self, digest: str, deadline: Deadline) -> Iterator[Json]:
+        """The descriptors of the manifests whose subject this is."""
+        target = f"referrers/{digest}"
+        response = self._call(target, deadline)
+        if response.status in _NO_REFERRERS_API:
+            index = self.manifest(digest.replace(":", "-"), deadline)
+            yield from dig_list(index.content, "manifests") if index else ()
+            return
+        for _ in range(MAX_REFERRER_PAGES):
+            self._found(response)
+            yield from dig_list(self.parse(response.body), "manifests")
+            if not (link := _NEXT_PAGE.search(response.headers.get("link", ""))):
+                return
+            # Only the query is taken, so that the token stays with this repository.
+            response = self._call(f"{target}?{link[1].partition('?')[2]}", deadline)
+        raise self._failure(f"lists referrers past the limit of {MAX_REFERRER_PAGES} pages")
+
+    def parse(self, body: bytes) -> JsonObject:
+        try:
+            content = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            content = None
+        if type(content) is not dict or too_deep(content):
+            raise self._failure(f"sent something other than a JSON object of up to {MAX_DEPTH} levels")
+        return content
+
+    def _call(
+        self, target: str, deadline: Deadline, method: str = "GET", max_bytes: int = MAX_MANIFEST_BYTES
+    ) -> Response:
+        self._origin = self._origin or self._find_origin(deadline)
+        url = f"{self._origin}/v2/{self._path}/{target}"
+
+        def send() -> Response:
+            headers = (("Accept", _MANIFESTS), *_authorized(self._authorization))
+            return self._outbound.request(Request(url, method, headers, b"", self._tls, max_bytes), deadline)
+
+        response = send()
+        if response.status == 401 and self._authenticate(response, deadline):
+            return send()
+        return response
+
+    def _find_origin(self, deadline: Deadline) -> str:
+        secure, plain = f"https://{self._host}", f"http://{self._host}"
+        if not self._may_be_plain:
+            return secure
+        failures = {}
+        # A server that does not speak TLS may sit on the handshake, so loopback starts with the usual case.
+        for origin in (plain, secure) if is_loopback(split_host(self._host)[0]) else (secure, plain):
+            try:
+                # 400 is how a TLS port answers plain HTTP.
+                if self._outbound.request(Request(f"{origin}/v2/", tls=self._tls), deadline).status != 400:
+                    return origin
+            except LookupFailed as error:
+                failures[origin] = error
+        raise failures.get(secure) or self._failure("answered with the status 400")
+
+    def _authenticate(self, refusal: Response, deadline: Deadline) -> bool:
+        """Whether there is anything new to try."""
+        scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")
+        login = self._login.header if self._login else ""
+        if scheme.lower() != "bearer":
+            self._authorization = login
+            return bool(login)
+        challenge = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(rest)}
+        realm = urljoin(self._origin, challenge.get("realm", ""))
+        if self._origin.startswith("https:") and not realm.startswith("https:"):
+            raise self._failure("names a token service that does not use https")
+        wanted = {"service": challenge.get("service", ""), "scope": f"repository:{self._path}:pull"}
+        url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(wanted)}"
+        request = Request(url, headers=_authorized(login), tls=self._tls, max_bytes=MIB)
+        response = self._found(self._outbound.request(request, deadline))
+        reply = self.parse(response.body) if response else {}
+        if type(token := reply.get("token") or reply.get("access_token")) is not str:
+            raise self._failure("has a token service that gave no token")
+        self._authorization = f"Bearer {token}"
+        return True
+
+    def _found(self, response: Response) -> Response | None:
+        if response.status in (401, 403):
+            fix = "check the credentials" if self._login else "if it is private, give a pull secret"
+            raise self._failure(f"refuses access to {self._path}; {fix}")
+        if response.status not in (200, 404):
+            raise self._failure(f"answered with the status {response.status}")
+        return response if response.status == 200 else None
+
+    def _digest_in(self, descriptor: Json) -> str:
+        if not DIGEST.fullmatch(digest := str(dig(descriptor, "digest"))):
+            raise self._failure("sent a manifest with a malformed digest")
+        return digest
+
+    def _checked(self, digest: str, body: bytes) -> str:
+        if _digest(body, digest.partition(":")[0]) != digest:
+            raise self._failure(f"sent something else for {digest}")
+        return digest
+
+    def _failure(self, what: str) -> LookupFailed:
+        return LookupFailed(f"the registry {self._host} {what}")
+
+
+def _authorized(header: str) -> tuple[tuple[str, str], ...]:
+    return (("Authorization", header),) if header else ()
+
+
+def _digest(body: bytes, algorithm: str) -> str:
+    return f"{algorithm}:{hashlib.new(algorithm, body).hexdigest()}"

@@ -1,0 +1,218 @@
+"""The fields of ImageValidatingPolicy, and the attestors that they stand for."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from admission.documents.schema import Spec
+from admission.images.queries import Attestor, Identity
+from admission.images.spec import (
+    NO_NOTARY,
+    Algorithm,
+    Certificates,
+    Keys,
+    KeysOrSecret,
+    Regex,
+    RegistryCredentials,
+    RepositoryName,
+    identity_pattern,
+    key_fields,
+)
+from admission.policies.cel.spec import NamedExpression
+from admission.policies.kyverno.spec import exactly_one
+from admission.policies.kyverno_cel.validating import ValidatingSpec
+from admission.values import Json, JsonObject, Path, dig_map
+
+_PUBLIC_TUF = "https://tuf-repo-cdn.sigstore.dev"
+
+
+class ImageMatch(Spec):
+    glob: str = ""
+    expression: str = ""
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        exactly_one(self, "glob", "expression")
+        return self
+
+
+class Key(Spec):
+    data: KeysOrSecret = ""
+    kms: KeysOrSecret = ""
+    expression: str = ""
+    hash_algorithm: Algorithm = ""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        exactly_one(self, "data", "kms", "expression")
+        return self
+
+
+class Pem(Spec):
+    value: Certificates = ""
+    expression: str = ""
+
+
+class CertificateSpec(Spec):
+    cert: Pem = Field(default_factory=Pem.model_construct)
+    cert_chain: Pem = Field(default_factory=Pem.model_construct)
+
+    @model_validator(mode="after")
+    def _has_either(self) -> Self:
+        if not any(one.value or one.expression for one in (self.cert, self.cert_chain)):
+            raise ValueError("this needs a cert, a certChain or both")
+        return self
+
+
+class IdentitySpec(Spec):
+    issuer: str = ""
+    issuer_reg_exp: Regex = ""
+    subject: str = ""
+    subject_reg_exp: Regex = ""
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if not (self.issuer or self.issuer_reg_exp or self.subject or self.subject_reg_exp):
+            raise ValueError("this names nobody; give an issuer and a subject")
+        return self
+
+    def identity(self) -> Identity:
+        """As in cosign, an expression takes the place of the plain name."""
+        return Identity(
+            self.issuer_reg_exp or identity_pattern(self.issuer, "", wildcards=False),
+            self.subject_reg_exp or identity_pattern(self.subject, "", wildcards=False),
+        )
+
+
+class Keyless(Spec):
+    identities: tuple[IdentitySpec, ...] = Field(min_length=1)
+    roots: Certificates = ""
+
+
+class SecretName(Spec):
+    name: str = Field(min_length=1)
+
+
+class Source(Spec):
+    repository: RepositoryName = ""
+    pull_secrets: tuple[SecretName, ...] = Field((), alias="PullSecrets")
+    tag_prefix: str = Field("", pattern=r"^[\w.-]*$")
+
+
+class Logs(Spec):
+    url: str = ""
+    """Never called: the proof comes with the signature."""
+    rekor_pub_key: Keys = ""
+    ct_log_pub_key: Keys = ""
+    tsa_cert_chain: Certificates = ""
+    insecure_ignore_tlog: bool = False
+    insecure_ignore_sct: bool = Field(False, alias="insecureIgnoreSCT")
+
+
+class Cosign(Spec):
+    key: Key | None = None
+    keyless: Keyless | None = None
+    certificate: CertificateSpec | None = None
+    source: Source = Field(default_factory=Source.model_construct)
+    ctlog: Logs = Field(default_factory=Logs.model_construct)
+    tuf: JsonObject | None = None
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        exactly_one(self, "key", "keyless", "certificate")
+        return self
+
+    @field_validator("tuf")
+    @classmethod
+    def _is_the_public_root(cls, tuf: JsonObject) -> JsonObject:
+        if (
+            any(dig_map(tuf, "root").values())
+            or str(tuf.get("mirror") or _PUBLIC_TUF).rstrip("/") != _PUBLIC_TUF
+        ):
+            raise ValueError("a TUF repository is not read; remove this, and give its root with --trust-root")
+        return tuf
+
+    def expressions(self) -> dict[Path, str]:
+        """By their place below `cosign`."""
+        found: dict[Path, str] = {("key",): self.key.expression} if self.key else {}
+        if given := self.certificate:
+            found = {("certificate", "cert"): given.cert.expression}
+            found["certificate", "certChain"] = given.cert_chain.expression
+        return {path: source for path, source in found.items() if source}
+
+    def attestor(self, results: Mapping[Path, str]) -> Attestor:
+        """`results` are those of the `expressions`."""
+        fields: dict[str, Any] = {}
+        if self.key:
+            fields = key_fields(results.get(("key",)) or self.key.data or self.key.kms)
+            fields["algorithm"] = self.key.hash_algorithm or "sha256"
+        elif self.certificate:
+            fields["certificate"] = results.get(("certificate", "cert"), self.certificate.cert.value)
+            fields["roots"] = results.get(("certificate", "certChain"), self.certificate.cert_chain.value)
+        elif self.keyless:
+            fields["identities"] = tuple(one.identity() for one in self.keyless.identities)
+            fields["roots"] = self.keyless.roots
+        return Attestor(
+            ignore_log=self.ctlog.insecure_ignore_tlog,
+            log_keys=self.ctlog.rekor_pub_key,
+            ignore_sct=self.ctlog.insecure_ignore_sct,
+            sct_keys=self.ctlog.ct_log_pub_key,
+            timestamp_chain=self.ctlog.tsa_cert_chain,
+            annotations=tuple(self.annotations.items()),
+            repository=self.source.repository,
+            tag_prefix=self.source.tag_prefix,
+            **fields,
+        )
+
+
+class AttestorSpec(Spec):
+    name: str = Field(min_length=1)
+    cosign: Cosign
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_notary(cls, data: Json) -> Json:
+        if dig_map(data).get("notary") is not None:
+            raise ValueError(NO_NOTARY)
+        return data
+
+
+class InToto(Spec):
+    type: str = Field(min_length=1)
+
+
+class AttestationSpec(Spec):
+    name: str = Field(min_length=1)
+    intoto: InToto
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_a_referrer(cls, data: Json) -> Json:
+        if dig_map(data).get("referrer") is not None:
+            raise ValueError(
+                "only Notary signs a referrer, and it is not supported; attest with cosign, and use intoto"
+            )
+        return data
+
+
+class Digests(Spec):
+    mutate_digest: bool = True
+    verify_digest: bool = True
+    required: bool | None = None
+
+
+class ImageValidatingSpec(ValidatingSpec):
+    match_image_references: tuple[ImageMatch, ...] = ()
+    images: tuple[NamedExpression, ...] = ()
+    attestors: tuple[AttestorSpec, ...] = ()
+    attestations: tuple[AttestationSpec, ...] = ()
+    credentials: RegistryCredentials = Field(default_factory=RegistryCredentials.model_construct)
+    validation_configurations: Digests = Field(default_factory=Digests.model_construct)
+
+    @property
+    def is_required(self) -> bool:
+        """A policy with no attestor counts on other policies only if it says so."""
+        required = self.validation_configurations.required
+        return bool(self.attestors) if required is None else required
