@@ -90,6 +90,10 @@ KINDS: dict[tuple[str, str], Kind] = {
         ("NamespacedValidatingPolicy", Role.POLICY, "validating:compile_policy", True),
         ("MutatingPolicy", Role.POLICY, "mutating:compile_policy", False),
         ("NamespacedMutatingPolicy", Role.POLICY, "mutating:compile_policy", True),
+        ("GeneratingPolicy", Role.POLICY, "generating:compile_policy", False),
+        ("NamespacedGeneratingPolicy", Role.POLICY, "generating:compile_policy", True),
+        ("ImageValidatingPolicy", Role.POLICY, "image_validating:compile_policy", False),
+        ("NamespacedImageValidatingPolicy", Role.POLICY, "image_validating:compile_policy", True),
         ("PolicyException", Role.EXCEPTION, "exception:compile_exception", True),
     ),
     **{
@@ -150,7 +154,7 @@ def kind_of(document: Document) -> Kind:
     fix = "leave it out, and keep it on the engine that runs it now"
     if group.endswith("gatekeeper.sh"):
         fix = "Rego is not run; rewrite it as a ValidatingAdmissionPolicy, or leave it out"
-    elif not name.endswith(("CleanupPolicy", "DeletingPolicy", "GeneratingPolicy", "ImageValidatingPolicy")):
+    elif not name.endswith(("CleanupPolicy", "DeletingPolicy")):
         fix = suggest(name, names)
     raise PolicyError(
         f"the kind {name} of {document.api_version!r} is not supported", fix=fix, path=("kind",)

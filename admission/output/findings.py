@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from admission.documents.document import Document
 from admission.output.terminal import single_line
-from admission.rule import Violation
+from admission.rule import Mode, Violation
 from admission.testing.trial import Evaluation
 from admission.values import JsonObject, dig, parse_path, same
 
@@ -57,6 +57,15 @@ class Checked:
         return (
             None if same(evaluation.object, evaluation.submitted) else evaluation.output(self.document.body)
         )
+
+    @property
+    def side_effects(self) -> list[tuple[str, JsonObject]]:
+        """The other objects that enforcing rules would write, each after `generated` or `mutated`."""
+        acting = [finding for finding in self.evaluation.findings if finding.result.mode is Mode.ENFORCE]
+        return [
+            *(("generated", obj) for finding in acting for obj in finding.generated),
+            *(("mutated", edit.after) for finding in acting for edit in finding.edits),
+        ]
 
     def line(self, violation: Violation) -> int:
         """The line of the field at fault or, for one that is absent, of its nearest parent."""

@@ -1,10 +1,11 @@
-"""Mutated manifests, saved to a file or a folder."""
+"""Mutated and generated manifests, saved to a file or a folder."""
 
 import re
 from pathlib import Path
 
 from admission.output.findings import Checked
 from admission.output.text import yaml_document
+from admission.values import JsonObject, dig
 
 _UNFIT_FOR_A_FILE = re.compile(r"[^\w.-]", re.ASCII)
 
@@ -22,9 +23,14 @@ class ManifestFiles:
 
     def add(self, checked: Checked) -> None:
         if mutated := checked.mutated:
-            name = _UNFIT_FOR_A_FILE.sub("_", checked.name)[:200] or "resource"
-            file = self._path if self._one_file else self._path / f"{name}-mutated.yaml"
-            self._files.setdefault(file, []).append(yaml_document(mutated))
+            self._add(checked.name, "mutated", mutated)
+        for how, obj in checked.side_effects:
+            self._add(str(dig(obj, "metadata", "name")), how, obj)
+
+    def _add(self, name: str, how: str, manifest: JsonObject) -> None:
+        name = _UNFIT_FOR_A_FILE.sub("_", name)[:200] or "resource"
+        file = self._path if self._one_file else self._path / f"{name}-{how}.yaml"
+        self._files.setdefault(file, []).append(yaml_document(manifest))
 
     def save(self) -> None:
         """Raises OSError."""

@@ -37,6 +37,9 @@ class Text(Format):
             place = format_place(checked.file, checked.start)
             yield single_line(f"# Mutated: {checked.title}{f' ({place})' if place else ''}") + "\n"
             yield yaml_document(mutated)
+        for how, obj in checked.side_effects if self._manifests else ():
+            yield single_line(f"# {how.capitalize()} for {checked.title}") + "\n"
+            yield yaml_document(obj)
 
 
 def _entry(checked: Checked, line: int, finding: Finding, label: str, message: str) -> str:

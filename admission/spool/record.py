@@ -31,7 +31,7 @@ MIN_BODY_BYTES = 512
 
 
 class Finding(NamedTuple):
-    """A rule that did more than pass or skip. `what` is fail, error, patch, warning or lifted."""
+    """A rule that did more than pass or skip. `what` is fail, error, patch, warning, effect or lifted."""
 
     step: str
     policy: str
@@ -113,6 +113,8 @@ def decision_line(decision: Decision, redacted: Redacted) -> bytes:
         "notes": list(notes.items()),
         "cuts": cuts,
     }
+    if effects := decision.effects:
+        detail["effects"] = effects
     return _line(DECISION, json_bytes(tuple(_summary(decision, notes))), json_bytes(detail), *bodies)
 
 
@@ -142,7 +144,7 @@ def pieces_of(line: bytes) -> list[bytes] | None:
 
 
 def assemble(detail: bytes, bodies: Sequence[bytes]) -> JsonObject:
-    """The record: `request`, `redacted`, `results`, `patch`, `patch_redacted` and `facts`."""
+    """The record: `request`, `redacted`, `results`, `patch`, `patch_redacted`, `facts` and any `effects`."""
     record: JsonObject = orjson.loads(detail)
     for (*parents, key), body in zip(record.pop("cuts"), bodies, strict=True):
         dig(record, *parents)[key] = orjson.loads(body)
@@ -282,5 +284,7 @@ def _what_happened(result: Result) -> Iterator[str]:
         yield "patch"
     elif result.outcome.warnings:
         yield "warning"
+    if result.outcome.effects:
+        yield "effect"
     if result.lifted_by:
         yield "lifted"

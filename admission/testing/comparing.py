@@ -7,8 +7,14 @@ from admission.documents.yaml import dump_value
 from admission.values import Json, JsonObject, dig, same, with_value
 
 
-def difference(actual: JsonObject, candidates: Sequence[JsonObject], source: str) -> str:
-    """A diff from the object's namesake among those read from `source`. Empty if there is no difference."""
+def differences(made: Sequence[JsonObject], candidates: Sequence[JsonObject], source: str) -> str:
+    """Empty if something was made, and each object is like its namesake among those read from `source`."""
+    if not made:
+        return f"the rule made nothing to compare with {source}"
+    return "\n".join(filter(None, (_difference(one, candidates, source) for one in made)))
+
+
+def _difference(actual: JsonObject, candidates: Sequence[JsonObject], source: str) -> str:
     namesakes = [one for one in candidates if _title(one) == _title(actual)]
     namesakes.sort(key=lambda one: _namespace(one) != _namespace(actual))
     if not namesakes and len(candidates) != 1:

@@ -57,12 +57,17 @@ def load_suite(document: Document, path: Path) -> Suite:
     gathered = [gather_policies([one]) for one in dict.fromkeys(beside(*spec.policies, *spec.exceptions))]
     if errors := [error for one in gathered for error in one.errors]:
         raise Invalid(errors)
+    sources = [entry.clone_source_resource for entry in spec.results]
     setting = load_setting(
         spec.values or read_file(Values, *beside(spec.variables)),
         read_file(UserInfo, *beside(spec.userinfo)),
-        beside(spec.context, *spec.cluster_resources, *spec.param_resources, *spec.target_resources),
+        beside(
+            spec.context, *spec.cluster_resources, *spec.param_resources, *spec.target_resources, *sources
+        ),
     )
-    expected = {entry.patched_file for entry in spec.results if entry.patched_file}
+    expected = {
+        name for entry in spec.results for name in (entry.patched_file, entry.generated_resource) if name
+    }
     return Suite(
         str(path),
         [policy for one in gathered for policy in one.documents],

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from admission.documents.document import Document
 from admission.errors import PolicyError, suggest
+from admission.generation.plan import Plan
 from admission.linking import compile_release
 from admission.registry import identify
 from admission.release import Release, Step
-from admission.testing.comparing import difference
+from admission.rule import Status
+from admission.testing.comparing import differences
 from admission.testing.formats import Expectation
 from admission.testing.setting import Setting, is_named
 from admission.testing.trial import UNMATCHED, Evaluation, Finding, Trial, name_of
@@ -103,7 +105,7 @@ class _Run:
 
     def check(self, expectation: Expectation) -> Iterator[Row]:
         steps = self._steps(expectation)
-        for written, subjects in self._subjects(expectation):
+        for written, subjects in self._subjects(expectation, steps):
             row = Row(self.suite.path, expectation.policy, expectation.rule, written, expectation.expected)
             if not steps:
                 fix = suggest(expectation.policy, map(name_of, self.release.steps))
@@ -122,18 +124,27 @@ class _Run:
         kind = expectation.policy_kind
         return [s for s in named if s.policy and s.policy.kind.removeprefix("Namespaced") == kind] or named
 
-    def _subjects(self, expectation: Expectation) -> Iterator[tuple[str, list[_Subject]]]:
+    def _subjects(self, expectation: Expectation, steps: list[Step]) -> Iterator[tuple[str, list[_Subject]]]:
         """Each resource as the entry writes it, with what that stands for. Naming none means all."""
         wanted = [(expectation.kind, name) for name in (*expectation.resources, expectation.resource) if name]
         wanted += ((s.kind, f"{s.namespace}/{s.name}".removeprefix("/")) for s in expectation.resource_specs)
+        known = [*self.subjects, *self._targets(steps, expectation.rule)]
         if not wanted:
-            everything = _of_kind(self.subjects, expectation.kind)
+            everything = _of_kind(known, expectation.kind)
             yield from [(subject.name, [subject]) for subject in everything] or [("", [])]
         for kind, written in wanted:
             namespace, _, name = written.rpartition("/")
             namespace = namespace or expectation.namespace
-            named = [s for s in self.subjects if s.name == name and namespace in ("", s.namespace)]
+            named = [s for s in known if s.name == name and namespace in ("", s.namespace)]
             yield written, _of_kind(named, kind)
+
+    def _targets(self, steps: list[Step], rule: str) -> Iterator[_Subject]:
+        """The existing objects that the rule changes, which an entry can name like resources."""
+        for finding in (finding for subject in self.subjects for finding in subject.evaluation.findings):
+            for edit in finding.edits if finding.result.step in steps and _is_meant(finding, rule) else ():
+                result = replace(finding.result, outcome=Plan(Status.PASS, edits=(edit,)))
+                evaluation = Evaluation(edit.before, edit.after, [Finding(result, finding.verdict)])
+                yield _Subject(edit.before["kind"], edit.place.namespace, edit.place.name, evaluation)
 
     def _judge(self, row: Row, expectation: Expectation, steps: list[Step], subject: _Subject) -> Row:
         findings = [finding for finding in subject.evaluation.findings if finding.result.step in steps]
@@ -154,10 +165,12 @@ class _Run:
 
     def _difference(self, expectation: Expectation, subject: _Subject, finding: Finding) -> str:
         """How the objects that the rule made differ from those that the entry names."""
+        if source := expectation.generated_resource:
+            return differences(finding.generated, self.suite.expected_objects[source], source)
         if not (source := expectation.patched_file):
             return ""
-        actual = subject.evaluation.object_after(finding.result)
-        return difference(actual, self.suite.expected_objects[source], source)
+        changed = [edit.after for edit in finding.edits] or [subject.evaluation.object_after(finding.result)]
+        return differences(changed, self.suite.expected_objects[source], source)
 
     def _unmatched(self, row: Row, reason: str) -> Row:
         if self.lenient and row.actual != row.expected:

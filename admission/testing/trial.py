@@ -8,6 +8,7 @@ from admission import kinds
 from admission.cluster.queries import Cluster, Discover
 from admission.decision import Result
 from admission.engine import decide
+from admission.generation.plan import Edit, Plan
 from admission.limits import Deadline
 from admission.manifests import manifest_review
 from admission.policies.kyverno.scope import split_name
@@ -29,6 +30,16 @@ class Finding:
     result: Result
     verdict: str
     """pass, fail, warn, error, skip or unmatched."""
+
+    @property
+    def generated(self) -> list[JsonObject]:
+        plan = self.result.outcome
+        return [one.object for one in plan.wanted] if isinstance(plan, Plan) else []
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        """What the rule changes in objects other than the manifest."""
+        return self.result.outcome.edits if isinstance(self.result.outcome, Plan) else ()
 
 
 @dataclass(slots=True)

@@ -55,8 +55,8 @@ MISTAKES = {
     ),
     "one patch, not a list": (mutator(PATCH[1:-1]), "make it give a value of type list"),
     "existing objects": (
-        mutator(PATCH, evaluation={"mutateExisting": {"enabled": True}}),
-        "spec.evaluation.mutateExisting.enabled: changing existing objects is not supported",
+        mutator(PATCH, targetMatchConstraints={"resourceRules": [{"resources": ["pods"]}]}),
+        "spec.targetMatchConstraints: targets are existing objects; set evaluation.mutateExisting.enabled",
     ),
     "precondition": (
         classic({"expressions": [{"expression": "true"}]}, named(a="objekt.a")),

@@ -9,7 +9,7 @@ from admission.output.rows import describe_row
 from admission.testing.loading import find_tests, run_file
 from tests.support.shared import shared
 
-FAMILIES = ("classic", "cel")
+FAMILIES = ("classic", "cel", "generate")
 
 with shared("conformance", "kyverno", "index.tsv").open() as index:
     PUBLISHED = [row for row in csv.DictReader(index, delimiter="\t") if row["family"] in FAMILIES]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from admission.errors import PolicyError, suggest
 from admission.policies.kyverno.filters import parse_kind
-from admission.policies.kyverno.spec import Filter, RuleSpec, Selection
+from admission.policies.kyverno.spec import Filter, Generation, RuleSpec, Selection
 from admission.workloads import TEMPLATE_PATHS
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
@@ -46,7 +46,7 @@ def _can_extend(rules: Sequence[RuleSpec]) -> bool:
         and not any(one.name or one.names or one.selector or one.annotations is not None for one in described)
         and not any(len(one.kinds) > 1 and any(map(_is_about_pods, one.kinds)) for one in described)
         and not any(one.patches_json6902 for one in patches)
-        and not any(rule.generation and any(rule.generation.values()) for rule in rules)
+        and not any(rule.generation and rule.generation != Generation() for rule in rules)
     )
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from admission.cluster.door import Door
+from admission.cluster.queries import Read
+from admission.generation.later import Behaviour
 from admission.policies.kyverno.scope import Scope
 from admission.review import Phase, Review
-from admission.rule import Mode, Outcome
+from admission.rule import Mode, Outcome, Stage
 from admission.targets import WRITES
 
 NO_VARIABLES: Scope = {}
@@ -30,7 +32,12 @@ class Body:
     pick_mode: Callable[[Review, Door], Mode] | None = None
     relaxed: Callable[[Sequence[object]], Run] | None = None
     message: str = ""
+    stage: Stage = Stage.ORDINARY
+    reads: frozenset[Read] = frozenset()
+    """Beyond those of the whole rule."""
     enforces: bool = False
     """Whether the document itself asks to enforce."""
     allows_existing: bool = False
     """Whether an update passes when the old object failed too."""
+    later: Behaviour | None = None
+    """For a body that runs after the reply."""

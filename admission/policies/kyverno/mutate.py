@@ -1,6 +1,7 @@
 """`mutate`: strategic merges and JSON patches, alone or in loops."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from admission.cluster.door import Door
@@ -11,6 +12,7 @@ from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.foreach import Foreach
 from admission.policies.kyverno.json6902 import apply_operations, parse_operations
 from admission.policies.kyverno.merge import strategic_merge
+from admission.policies.kyverno.mutate_targets import compile_targets
 from admission.policies.kyverno.scope import Scope, with_request
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import MutationLoop, Patches, PolicySpec, RuleSpec
@@ -26,8 +28,7 @@ _UNCHANGED = skipped("the patch changes nothing")
 def compile_mutate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence[Body]:
     assert rule.mutation
     if rule.mutation.targets:
-        fix = "leave the rule out, and keep it on Kyverno"
-        raise site.mistake("mutate.targets, which changes existing objects, is not supported", fix, "targets")
+        return [compile_targets(rule, policy, site, partial(compile_patches, rule.mutation))]
     change = compile_patches(rule.mutation, site)
 
     def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:

@@ -8,6 +8,7 @@ from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.errors import Invalid, PolicyError
+from admission.generation.later import behaviour_of
 from admission.manifests import is_admission
 from admission.policies.kyverno.autogen import extend
 from admission.policies.kyverno.global_context import GlobalEntry, entries_among
@@ -52,7 +53,7 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
             path, namespace=identity.namespace, template_path=variant.template_path, global_entries=entries
         )
         try:
-            rules += compile_rule(variant.rule, spec, site, identity.name)
+            rules += compile_rule(variant.rule, spec, site, identity)
         except (PolicyError, Invalid) as problem:
             errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
         warnings += site.needs.warnings
@@ -101,7 +102,15 @@ def _outside_admission(rules: Sequence[Rule]) -> list[Rule]:
     def miss(review: Review, door: Door) -> str | None:
         return "the policy has `admission: false`, so it only scans" if is_admission(review) else None
 
-    return [replace(rule, match=_both(miss, rule.match), mode=Mode.AUDIT, pick_mode=None) for rule in rules]
+    return [
+        replace(
+            rule,
+            match=_both(miss, rule.match),
+            mode=rule.mode if behaviour_of(rule) else Mode.AUDIT,
+            pick_mode=None,
+        )
+        for rule in rules
+    ]
 
 
 def _both(first: Match, second: Match | None) -> Match:

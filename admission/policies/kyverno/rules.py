@@ -8,10 +8,13 @@ from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
 from admission.documents.schema import Spec
 from admission.errors import EvaluationError
+from admission.generation.later import deferred
+from admission.identity import Identity
 from admission.policies.kyverno.body import Body, Run
 from admission.policies.kyverno.context import compile_context
 from admission.policies.kyverno.existing import allowing_existing
 from admission.policies.kyverno.findings import explain_conditions
+from admission.policies.kyverno.generate import compile_generate
 from admission.policies.kyverno.images import compile_extractors
 from admission.policies.kyverno.matching import Matcher
 from admission.policies.kyverno.mutate import compile_mutate
@@ -34,25 +37,26 @@ from admission.values import Json
 CompileBody: TypeAlias = Callable[[RuleSpec, PolicySpec, Site], Sequence[Body]]
 
 
-def _unsupported(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence[Body]:
-    raise site.mistake(
-        f"{site.path[-1]} rules are not supported", "leave the rule out, and keep it on Kyverno"
-    )
+def _verify_images(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence[Body]:
+    """Few policies have one, and every command would wait for its models."""
+    from admission.policies.kyverno.verify_images import compile_verify_images
+
+    return compile_verify_images(rule, policy, site)
 
 
 BODIES: dict[str, tuple[str, CompileBody]] = {
     "validate": ("validation", compile_validate),
     "mutate": ("mutation", compile_mutate),
-    "verifyImages": ("verify_images", _unsupported),
-    "generate": ("generation", _unsupported),
+    "verifyImages": ("verify_images", _verify_images),
+    "generate": ("generation", compile_generate),
 }
 """For each field that can be a rule's body, its name in RuleSpec and its compiler."""
 
 
-def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: str) -> list[Rule]:
+def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Identity) -> list[Rule]:
     field = _body_field(spec, site)
     matcher = Matcher(spec.match, spec.exclude, site)
-    frame = _Frame(spec, site, policy_name)
+    frame = _Frame(spec, site, identity.name)
     bodies = BODIES[field][1](spec, policy, frame.site.at(field))
     if spec.cel_preconditions and not (spec.validation and spec.validation.cel):
         raise site.mistake("these work only with validate.cel", "use preconditions", "celPreconditions")
@@ -69,7 +73,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: st
             return lenient(evaluate) if lenient and body.enforces else evaluate
 
         relaxed = body.relaxed
-        return Rule(
+        rule = Rule(
             spec.name,
             body.phase,
             matcher.targets(body.operations, OPERATIONS - {"DELETE"} if body.ignores_delete else OPERATIONS),
@@ -80,11 +84,13 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, policy_name: st
             relaxed=(lambda details: complete(relaxed(details))) if relaxed else None,
             raised=None if body.enforces else lenient,
             message=body.message,
-            reads=frozenset(needs.reads | BINDINGS if needs.roles else needs.reads),
+            reads=body.reads.union(needs.reads, BINDINGS if needs.roles else ()),
+            stage=body.stage,
             hosts=frozenset(needs.hosts),
             needs_user=needs_user,
             background=policy.background and not needs_user,
         )
+        return deferred(rule, identity, body.later) if body.later else rule
 
     return [rule_of(body) for body in bodies]
 

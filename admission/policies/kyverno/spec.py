@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from admission.documents.schema import Spec
+from admission.images.spec import RegistryCredentials
 from admission.pod_security import Level
 from admission.rule import FailurePolicy
 from admission.selectors import LabelSelector
@@ -142,12 +143,6 @@ class GlobalReference(Spec):
     jmes_path: str = ""
 
 
-class RegistryCredentials(Spec):
-    allow_insecure_registry: bool = False
-    providers: tuple[Literal["default", "amazon", "azure", "google", "github"], ...] = ()
-    secrets: tuple[str, ...] = ()
-
-
 class ImageRegistry(Spec):
     reference: str = Field(min_length=1)
     jmes_path: str = ""
@@ -240,9 +235,49 @@ class MutationLoop(Loop, Patches):
     order: Literal["Ascending", "Descending"] | None = None
 
 
+class Reference(Spec):
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class MutationTarget(Reference, Guarded):
+    kind: str = Field(min_length=1)
+    selector: LabelSelector | None = None
+
+
 class Mutation(Patches):
-    targets: tuple[JsonObject, ...] = ()
+    targets: tuple[MutationTarget, ...] = ()
     mutate_existing_on_policy_update: bool | None = None
+
+
+class Clone(Spec):
+    namespace: str = ""
+    name: str = ""
+
+
+class CloneList(Spec):
+    namespace: str = ""
+    kinds: tuple[str, ...] = ()
+    selector: LabelSelector | None = None
+
+
+class Pattern(Reference):
+    data: Json = None
+    clone: Clone = Field(default_factory=Clone)
+    clone_list: CloneList = Field(default_factory=CloneList)
+
+
+class GenerationLoop(Loop, Pattern):
+    pass
+
+
+class Generation(Pattern):
+    foreach: tuple[GenerationLoop, ...] = ()
+    synchronize: bool = False
+    generate_existing: bool | None = None
+    orphan_downstream_on_policy_delete: bool = False
 
 
 class ImageExtractor(Spec):
@@ -268,7 +303,7 @@ class RuleSpec(Guarded):
     skip_background_requests: bool = True
     validation: Validation | None = Field(None, alias="validate")
     mutation: Mutation | None = Field(None, alias="mutate")
-    generation: JsonObject | None = Field(None, alias="generate")
+    generation: Generation | None = Field(None, alias="generate")
     verify_images: tuple[JsonObject, ...] = ()
 
 

@@ -5,13 +5,14 @@ from pydantic import Field
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import PolicyError
+from admission.policies.cel.matching import MatchResources
 from admission.policies.cel.mutations import compile_mutations
 from admission.policies.cel.spec import Mutation, Reinvocation
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
+from admission.policies.kyverno_cel.mutate_existing import also_on_existing, on_targets
 from admission.policies.kyverno_cel.policy import Evaluation, PolicySpec, assemble
 from admission.review import Phase
 from admission.rule import Program
-from admission.values import JsonObject, Path
 
 
 class MutatingAutogen(Autogen):
@@ -30,27 +31,27 @@ class MutatingEvaluation(Evaluation):
 class MutatingSpec(PolicySpec):
     mutations: tuple[Mutation, ...] = Field(min_length=1)
     reinvocation_policy: Reinvocation = "Never"
-    target_match_constraints: JsonObject | None = None
+    target_match_constraints: MatchResources = Field(
+        default_factory=lambda: MatchResources.model_validate({})
+    )
     autogen: MutatingAutogen = Field(default_factory=MutatingAutogen.model_construct)
     evaluation: MutatingEvaluation = Field(default_factory=MutatingEvaluation.model_construct)
 
 
 def compile_policy(document: Document) -> Program:
     spec = parse(MutatingSpec, document.body.get("spec"), "spec")
-    if spec.evaluation.mutate_existing.enabled:
-        raise _no_existing_objects(("spec", "evaluation", "mutateExisting", "enabled"))
-    if spec.target_match_constraints:
-        raise _no_existing_objects(("spec", "targetMatchConstraints"))
+    targets, existing = spec.target_match_constraints, spec.evaluation.mutate_existing.enabled
+    if targets.rules and not existing:
+        cause, fix = "targets are existing objects", "set evaluation.mutateExisting.enabled, or remove this"
+        raise PolicyError(cause, fix=fix, path=("spec", "targetMatchConstraints"))
+    if targets.rules:
+        return on_targets(document, spec, spec.mutations, targets)
     path = ("spec", "mutations")
-    return assemble(
+    program = assemble(
         document,
         spec,
         Phase.MUTATE,
         lambda compiler: compile_mutations(compiler, spec.mutations, path),
         reinvoke=spec.reinvocation_policy == "IfNeeded",
     )
-
-
-def _no_existing_objects(path: Path) -> PolicyError:
-    fix = "remove this to change only the objects in requests, or keep the policy on Kyverno"
-    return PolicyError("changing existing objects is not supported", fix=fix, path=path)
+    return also_on_existing(program, document, spec, spec.mutations) if existing else program

@@ -1,0 +1,99 @@
+"""One rule on one stored trigger, through the engine, so that its scope, mode and exceptions hold."""
+
+from dataclasses import dataclass, field, replace
+
+from admission.cluster.queries import Cluster, Get, ListObjects, Query
+from admission.engine import decide
+from admission.errors import LookupFailed
+from admission.generation.later import MANAGER, Actor, behaviour_of
+from admission.generation.plan import Place, Plan, absent
+from admission.limits import Deadline
+from admission.manifests import manifest_review
+from admission.release import Release
+from admission.review import Phase, Review
+from admission.rule import Mode, Outcome, Status
+from admission.spool.settings import SecretPath
+from admission.values import Json, JsonObject, dig, dig_list
+from admission.wildcard import wildcard_match
+
+SECONDS = 30.0
+
+Source = Get | ListObjects
+
+_WORKER = {"fieldManager": MANAGER}
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluated:
+    outcome: Outcome
+    paused: bool
+    """The step does not enforce here, or an exception lifts it: nothing is made, and nothing removed."""
+    sources: dict[Source, Json] = field(repr=False)
+    """What it looked up, as far as the queries may be stored. The answers may not."""
+    absent: set[Place]
+    holds_secret: bool
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.outcome if isinstance(self.outcome, Plan) and not self.paused else None
+
+    @property
+    def error(self) -> str:
+        """Safe to store."""
+        if self.paused or self.outcome.status is not Status.ERROR:
+            return ""
+        if self.holds_secret and not self.plan:
+            return "the rule failed; the details may quote a Secret, and are withheld"
+        return self.outcome.message
+
+
+def is_workers(review: Review) -> bool:
+    return review.request.get("options") is _WORKER
+
+
+def evaluate(
+    actor: Actor,
+    trigger: JsonObject,
+    request: JsonObject,
+    cluster: Cluster,
+    secret_paths: tuple[SecretPath, ...] = (),
+) -> Evaluated:
+    """`request` has the `operation` and the `resource`, and may have other fields of an AdmissionRequest."""
+    step, rule = actor.step, actor.rule
+    rules = [one for one in step.program.rules if behaviour_of(one)] if step.program.first_only else [rule]
+    step = replace(step, program=replace(step.program, rules=tuple(rules[: rules.index(rule) + 1])))
+    review = manifest_review(trigger, Phase.VALIDATE, options=_WORKER, **request)
+    release = Release(actor.release.number, (step,), actor.release.exemptions)
+    decision = decide(release, review, cluster, deadline=Deadline(SECONDS), explain=True)
+    result = decision.results[-1]
+    holds_secret = is_secret([trigger], secret_paths)
+    sources: dict[Source, Json] = {}
+    for query, answer in decision.facts.answers.items():
+        found = answer and not isinstance(answer, LookupFailed)
+        # An address may have been built from a secret. If it led to an object, it is that object's name.
+        if isinstance(query, Source) and (found or not holds_secret or _is_plain(query, sources)):
+            sources[query] = answer
+        if found and (query.reads_secret or is_secret(_objects(answer), secret_paths)):
+            holds_secret = True
+    paused = result.mode is not Mode.ENFORCE or bool(result.lifted_by and result.status is Status.SKIP)
+    return Evaluated(result.outcome, paused, sources, set(absent(decision.facts.answers)), holds_secret)
+
+
+def is_secret(objects: list[Json], secret_paths: tuple[SecretPath, ...]) -> bool:
+    """Whether one is a Secret, or of a kind that has configured secret paths."""
+    patterns = ("secret", *(path.kind for path in secret_paths))
+    found = {str(dig(obj, "kind")).lower().removesuffix("list") for obj in objects}
+    return any(wildcard_match(pattern, kind) for pattern in patterns for kind in found)
+
+
+def _objects(answer: Json) -> list[Json]:
+    return answer if type(answer) is list else [answer, *dig_list(answer, "items")]
+
+
+def _is_plain(query: Query, earlier: dict[Source, Json]) -> bool:
+    """Whether this is a whole collection, in a namespace that is known already."""
+    return (
+        isinstance(query, ListObjects)
+        and not query.selector
+        and any(one.namespace == query.namespace for one in earlier)
+    )

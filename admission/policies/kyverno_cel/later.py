@@ -1,0 +1,51 @@
+"""The frame of a CEL policy whose body runs after the reply."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from admission.cluster.queries import Read
+from admission.documents.document import Document
+from admission.errors import PolicyError
+from admission.generation.later import Behaviour, deferred
+from admission.policies.cel.activation import Body
+from admission.policies.cel.compiler import Compiler
+from admission.policies.kyverno_cel.autogen import Autogen, PodControllers
+from admission.policies.kyverno_cel.policy import PolicySpec, assemble
+from admission.registry import identify
+from admission.review import Phase
+from admission.rule import Companion, Mode, Program
+
+_NO_CONTROLLERS = Autogen.model_construct(pod_controllers=PodControllers.model_construct(controllers=()))
+
+
+def assemble_later(
+    document: Document,
+    spec: PolicySpec,
+    behaviour: Behaviour,
+    compile_body: Callable[[Compiler], Body],
+    reads: Callable[[Compiler], Iterable[Read]],
+) -> Program:
+    """`reads` gives the permissions that the writes take, once the policy is compiled."""
+    if spec.evaluation.mode != "Kubernetes":
+        path = ("spec", "evaluation", "mode")
+        raise PolicyError("a JSON payload has no cluster to write to", fix="remove this field", path=path)
+    compilers = []
+
+    def compile_and_note(compiler: Compiler) -> Body:
+        compilers.append(compiler)
+        return compile_body(compiler)
+
+    spec = spec.model_copy(update={"autogen": _NO_CONTROLLERS})
+    program = assemble(document, spec, Phase.VALIDATE, compile_and_note)
+    (compiler,) = compilers
+    behaviour, needed = replace(behaviour, reads_old=compiler.reads_path("oldObject")), set(reads(compiler))
+
+    def finished(program: Program) -> Program:
+        (rule,) = program.rules
+        rule = replace(rule, mode=Mode.ENFORCE, reads=rule.reads | needed)
+        return replace(program, rules=(deferred(rule, identify(document), behaviour),))
+
+    def linked(companions: Sequence[Companion]) -> Program:
+        return finished(program.link(companions) if program.link else program)
+
+    return replace(finished(program), link=linked if program.link else None)
