@@ -1,4 +1,4 @@
-"""A MutatingPolicy's changes to existing objects. Conditions, variables and mutations see each as `object`."""
+"""A MutatingPolicy's changes to existing objects. Its expressions see each as `object`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -8,6 +8,7 @@ from admission.cluster.connection import Connection
 from admission.datadir import DataDir
 from admission.registration.options import Options
 from portal.cli import BadInput
+from portal.cli.generation_options import generation_options
 from portal.cli.options import cluster_options
 from portal.cli.registration_options import registration_options
 from portal.cli.server_options import (
@@ -27,6 +28,7 @@ from portal.processes.webhook import Webhook, WebhookOptions
 @portal_options
 @webhook_options(drain_seconds=5)
 @worker_options
+@generation_options
 @cluster_options
 @registration_options
 def command(

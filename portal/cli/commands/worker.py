@@ -4,6 +4,7 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
+from portal.cli.generation_options import generation_options
 from portal.cli.options import cluster_options
 from portal.cli.registration_options import registration_options
 from portal.cli.server_options import open_store_or_go_on, server_options, use_cluster, worker_options
@@ -13,6 +14,7 @@ from portal.processes.supervisor import Supervisor
 @click.command("worker")
 @server_options
 @worker_options
+@generation_options
 @click.option("--scheduler/--no-scheduler", default=True, help="Also start periodic jobs. Two do no harm.")
 @cluster_options
 @registration_options

@@ -1,0 +1,45 @@
+"""The flags for generated objects, of the commands that run workers."""
+
+import functools
+import os
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from portal.cli.options import Command
+from portal.generation.settings import Settings
+
+_DEFAULTS = Settings()
+_SECONDS = click.FloatRange(1, 86_400)
+
+
+def generation_options(function: Command) -> Command:
+    """The flags go into the environment, where jobs read them."""
+
+    @click.option("--adopt-kyverno", is_flag=True, help="Take over the objects that Kyverno generated.")
+    @click.option(
+        "--write-rate",
+        type=click.FloatRange(1, 10_000),
+        default=_DEFAULTS.write_rate,
+        help="The most objects that are generated, changed or removed in a second.",
+    )
+    @click.option(
+        "--sync-seconds",
+        type=_SECONDS,
+        default=_DEFAULTS.sync_seconds,
+        help="How often synchronized objects are compared with their sources.",
+    )
+    @click.option(
+        "--reconcile-seconds",
+        type=_SECONDS,
+        default=_DEFAULTS.reconcile_seconds,
+        help="How often the cluster is searched for triggers that were missed.",
+    )
+    @functools.wraps(function)
+    def wrapper(**given: Any) -> Any:
+        settings = Settings(**{field.name: given.pop(field.name) for field in fields(Settings)})
+        os.environ.update(settings.to_environment())
+        return function(**given)
+
+    return wrapper

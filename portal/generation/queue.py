@@ -1,0 +1,121 @@
+"""Turn effects and differences into rows of work."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db import transaction
+
+from admission.cluster.connection import Connection
+from admission.generation.later import TRIGGER, actors_of
+from admission.generation.plan import Place
+from admission.spool.record import Summary
+from admission.values import Json, JsonObject, dig
+from portal.generation.models import Generator, Work
+from portal.log.models import Decision
+from portal.log.records import load_records
+from portal.store.releases import live_release
+
+EXISTING = "existing"
+RECHECK = "recheck"
+
+_PAGE = 500
+_WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize")
+
+
+def on_stored(summaries: Sequence[Summary], **_signal: Any) -> None:
+    """In the transaction that stores the decisions, so each effect is queued exactly once."""
+    by_id = {
+        one.id: one
+        for one in summaries
+        if one.allowed and not one.dry_run and any(finding.what == "effect" for finding in one.findings)
+    }
+    if not by_id or not Connection.from_environment().has_cluster:
+        return
+    generators = {generator.key: generator for generator in Generator.objects.filter(removed=False)}
+    ids = sorted(by_id)
+    for start in range(0, len(ids), _PAGE):
+        records = load_records(Decision.objects.filter(id__in=ids[start : start + _PAGE]).order_by("id"))
+        Work.objects.bulk_create(
+            work for decision, record in records for work in _work_of(decision, record, generators)
+        )
+
+
+def queue_for(generator: Generator, kind: str, place: Place, uid: str, data: JsonObject) -> None:
+    """It takes the place of earlier work of its kind for that trigger."""
+    with transaction.atomic():
+        Work.objects.filter(generator=generator, trigger_uid=uid, kind=kind).delete()
+        Work.objects.create(
+            kind=kind,
+            data=data | {"place": place},
+            generator=generator,
+            trigger_uid=uid,
+            step=str(generator),
+            namespace=namespace_of(place),
+            subject=str(place),
+            bulk=kind == EXISTING,
+        )
+
+
+def namespace_of(place: Place) -> str:
+    """As in a request, where a Namespace has its own name."""
+    return place.name if place[:2] == ("v1", "namespaces") else place.namespace
+
+
+def _work_of(
+    decision: Decision, record: JsonObject, generators: dict[tuple[str, str], Generator]
+) -> Iterator[Work]:
+    if not (effects := record.get("effects")):
+        return
+    request = record["request"]
+    resource = request["resource"]
+    api_version = f"{resource.get('group') or ''}/{resource['version']}".removeprefix("/")
+    is_namespace = (api_version, resource["resource"]) == ("v1", "namespaces")
+    place = Place(
+        api_version, resource["resource"], "" if is_namespace else decision.namespace, decision.name
+    )
+    shown = {"namespace": decision.namespace, "subject": str(place)}
+    for effect in effects:
+        kind = _storable(str(effect.get("kind")))[:32]
+        if kind != TRIGGER:
+            steps = {mention.step for mention in decision.mentions.all()}
+            yield Work(kind=kind, data=_storable(effect), step=", ".join(sorted(steps)), **shown)
+        elif generator := generators.get((effect["policy"], effect["rule"])):
+            data = _trigger(generator, record) | {"place": place, "replaces": effect["replaces"]}
+            yield Work(
+                kind=kind,
+                data=_storable(data | {"time": decision.time.isoformat()}),
+                generator=generator,
+                trigger_uid=_storable(str(effect["uid"] or ""))[:64],
+                step=str(generator),
+                **shown,
+            )
+
+
+def _trigger(generator: Generator, record: JsonObject) -> JsonObject:
+    """Only what the worker cannot read from the cluster."""
+    request = record["request"]
+    fields = ["operation", "resource", "subResource", "userInfo"]
+    recorded = None
+    if request["operation"] == "DELETE":
+        recorded = "oldObject"
+    elif request["operation"] == "CONNECT" or (request.get("subResource") or "") not in _WHOLE_OBJECT:
+        recorded = "object"
+        fields += ["kind", "name", "namespace"]
+    actor = actors_of(live_release()).get(generator.key)
+    if actor and actor.behaviour.reads_old:
+        fields.append("oldObject")
+    return {
+        "request": {field: request[field] for field in fields if request.get(field)},
+        "recorded": (request.get(recorded) or {}) if recorded else None,
+        "withheld": any([field] in record["redacted"] for field in (recorded, *fields)),
+        "manager": dig(request, "options", "fieldManager"),
+    }
+
+
+def _storable(value: Json) -> Json:
+    """PostgreSQL refuses a NUL, and one such row would hold up the whole log."""
+    if type(value) is dict:
+        return {_storable(key): _storable(item) for key, item in value.items()}
+    if type(value) is list:
+        return list(map(_storable, value))
+    return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if type(value) is str else value

@@ -1,0 +1,73 @@
+"""Work through the queue. One job does so at a time, in slices, since it shares its workers with the log."""
+
+import logging
+import time
+import traceback
+from datetime import timedelta
+
+from django.db import DatabaseError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from admission.errors import LookupFailed, suggest
+from portal.generation.handlers import HANDLERS, NotYet
+from portal.generation.models import Work
+from portal.generation.session import Failure, Hopeless, Session
+from portal.jobs.runner import Superseded
+
+SLICE_SECONDS = 3.0
+MAX_ATTEMPTS = 12
+MAX_DELAY_SECONDS = 300
+PATIENCE = timedelta(seconds=60)
+"""The apiserver gives up on a request after that, so what has not landed by then never will."""
+MAX_ERROR_LENGTH = 4000
+
+log = logging.getLogger(__name__)
+
+
+def due() -> QuerySet[Work]:
+    return Work.objects.filter(due_at__lte=timezone.now())
+
+
+def run_slice(session: Session) -> int:
+    """Gives the number of rows that it tried."""
+    end, count = time.monotonic() + SLICE_SECONDS, 0
+    while time.monotonic() < end and (work := due().order_by("bulk", "due_at", "id").first()):
+        session.alive()
+        _run(session, work)
+        count += 1
+    return count
+
+
+def _run(session: Session, work: Work) -> None:
+    row, now = Work.objects.filter(pk=work.pk), timezone.now()
+    try:
+        if work.kind not in HANDLERS:
+            raise Hopeless(f"there is no effect of the kind {work.kind!r}; {suggest(work.kind, HANDLERS)}")
+        HANDLERS[work.kind](session, work)
+    except NotYet:
+        if (age := now - work.created_at) < PATIENCE:
+            row.update(due_at=now + max(age / 2, timedelta(seconds=0.5)))
+        else:
+            row.delete()
+    except (Failure, LookupFailed) as error:
+        _note(work, str(error), final=isinstance(error, Hopeless))
+    except (DatabaseError, Superseded):
+        raise
+    except Exception as error:
+        # The error's own text may quote a Secret.
+        frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
+        log.error("The work of %r crashed with %s\n%s", work.step, type(error).__name__, frames)
+        _note(work, f"crashed with {type(error).__name__}; see the worker's log", final=False)
+    else:
+        row.delete()
+
+
+def _note(work: Work, error: str, final: bool) -> None:
+    attempts = work.attempts + 1
+    delay = timedelta(seconds=min(2**work.attempts, MAX_DELAY_SECONDS))
+    due_at = None if final or attempts >= MAX_ATTEMPTS else timezone.now() + delay
+    error = error.replace("\0", "")[:MAX_ERROR_LENGTH]
+    Work.objects.filter(pk=work.pk).update(attempts=attempts, error=error, due_at=due_at)
+    if due_at is None:
+        log.warning("Gave up on %r for %r: %r", work.step, work.subject, error)

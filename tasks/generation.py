@@ -1,0 +1,62 @@
+"""The jobs that write after the reply. Each starts by itself when it is needed, one run at a time."""
+
+from functools import partial
+
+from admission.cluster.connection import Connection
+from admission.values import JsonObject
+from portal.generation import reconciling, running, syncing
+from portal.generation.models import Generator
+from portal.generation.session import open_session
+from portal.generation.settings import Settings
+from portal.jobs.models import Job
+from portal.jobs.runner import Attempt, JobFailed, job
+
+AT_ONCE = 0.01
+IDLE_SHARE = 5
+"""A search rests this many times as long as it took, so that a large cluster is asked less often."""
+
+
+def _has_cluster() -> bool:
+    return Connection.from_environment().has_cluster
+
+
+def _rested(name: str, seconds: float) -> float:
+    last = Job.objects.filter(name=name, state=Job.State.DONE).values_list("result", flat=True).first()
+    return max(seconds, IDLE_SHARE * float((last or {}).get("seconds", 0)))
+
+
+def _sync_period() -> float | None:
+    followed = Generator.objects.exclude(synchronize=False, removed=False)
+    if not _has_cluster() or not followed.exists():
+        return None
+    return _rested("generate-sync", Settings.from_environment().sync_seconds)
+
+
+def _reconcile_period() -> float | None:
+    live = Generator.objects.filter(removed=False)
+    if not _has_cluster() or not live.exists():
+        return None
+    if live.filter(swept=False).exists():
+        return AT_ONCE
+    return _rested("generate-reconcile", Settings.from_environment().reconcile_seconds)
+
+
+@job("generate", every=lambda: AT_ONCE if _has_cluster() and running.due().exists() else None)
+def generate(attempt: Attempt) -> JsonObject:
+    with open_session(partial(attempt.progress, 0)) as session:
+        return {"tried": running.run_slice(session)}
+
+
+@job("generate-sync", every=_sync_period)
+def sync(attempt: Attempt) -> JsonObject:
+    with open_session(partial(attempt.progress, 0)) as session:
+        return {"queued": syncing.queue_differences(session), "seconds": session.seconds}
+
+
+@job("generate-reconcile", every=_reconcile_period, slow=True)
+def reconcile(attempt: Attempt) -> JsonObject:
+    with open_session(partial(attempt.progress, 0)) as session:
+        queued, errors = reconciling.reconcile(session)
+    if errors:
+        raise JobFailed(f"some triggers could not be listed: {'; '.join(errors)}")
+    return {"queued": queued, "seconds": session.seconds}
