@@ -76,10 +76,9 @@ def make(format_name: str) -> None:
     run_job(report.job_id or 0)
     report.refresh_from_db()
     # ru_maxrss would count the parent's memory at the fork.
-    peak = next(int(line.split()[1]) for line in Path("/proc/self/status").open() if line.startswith("VmHWM"))
-    print(
-        f"{format_name:13}{time.process_time() - started:7.1f} s CPU{peak / 1024:6.0f} MB peak{report.size / 1e6:8.1f} MB file"
-    )
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    seconds, size = time.process_time() - started, report.size / 1e6
+    print(f"{format_name:13}{seconds:7.1f} s CPU{peak:6.0f} MB peak{size:8.1f} MB file")
 
 
 def main() -> None:

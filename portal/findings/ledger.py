@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.rule import Status
@@ -13,13 +13,13 @@ from portal.findings import events
 from portal.findings.checks import active_checks
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.findings.sightings import WRONG, Sighting, Verdict
+from portal.log import bulk
 from portal.store.installation import writing
 
 ROWS_AT_ONCE = 500
 KEEP_CLOSED = timedelta(days=30)
 KEEP_GONE = timedelta(days=1)
 
-Row = TypeVar("Row", bound=Model)
 Closed = Finding.Closed
 _ABSENT = Verdict(Status.UNMATCHED)
 
@@ -102,9 +102,9 @@ class _Page:
             self._judge(subject, sighting, scanned_too=True)
 
     def save(self) -> None:
-        _upsert(Subject, list(self.subjects.values()))
+        bulk.upsert(Subject, self.subjects.values())
         # The old ones first: one may close where a new one opens.
-        _upsert(Finding, [finding for finding in self.changed.values() if finding.pk])
+        bulk.upsert(Finding, [finding for finding in self.changed.values() if finding.pk])
         Finding.objects.bulk_create(finding for finding in self.changed.values() if not finding.pk)
         events.announce(self.news)
 
@@ -146,11 +146,3 @@ class _Page:
         finding = self.open[subject.id].pop(rule_id)
         finding.closed_at, finding.closed_as = time, why
         self.changed[id(finding)] = finding
-
-
-def _upsert(model: type[Row], rows: list[Row]) -> None:
-    """`bulk_update` would build a CASE for each column."""
-    fields = [field.name for field in model._meta.concrete_fields if not field.primary_key]
-    model._default_manager.bulk_create(
-        rows, update_conflicts=True, unique_fields=("id",), update_fields=fields
-    )

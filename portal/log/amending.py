@@ -1,22 +1,19 @@
 """Put the results of audit rules that ran after the reply into a stored decision."""
 
 import hashlib
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
 import orjson
 from django.db import transaction
-from django.db.models import F
 
 from admission.spool.batch import DIGEST_BYTES, Packed, compress, decompress
 from admission.spool.record import MIN_BODY_BYTES, Finding, Summary, json_bytes
 from admission.values import JsonObject
 from portal.log import rollups
-from portal.log.ids import time_of
-from portal.log.models import Decision, HourlyCalls, Mention, Usage, result_of
-from portal.log.storing import MENTION_BYTES, _storable, _store_bodies
+from portal.log.models import Decision, Mention, Usage
+from portal.log.storing import MENTION_BYTES, storable, store_bodies
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
     stored = {name: getattr(decision, name) for name in Summary._fields[:-1]}
     before = Summary(**stored | {"id": decision_id.hex})
     late = [amendment.summary for amendment in amendments if amendment.summary]
-    after = _storable(
+    after = storable(
         before._replace(
             message=next(filter(None, (one.message for one in (before, *late))), ""),
             audited=any(one.audited for one in (before, *late)),
@@ -46,7 +43,8 @@ def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
             findings=[Finding._make(finding) for one in late for finding in one.findings],
         )
     )
-    _recount(before, after)
+    rollups.count([before], -1)
+    rollups.count([after])
     steps = {finding.step for finding in after.findings} - {one.step for one in decision.mentions.all()}
     Mention.objects.bulk_create(Mention(decision=decision, step=step) for step in steps)
 
@@ -54,24 +52,12 @@ def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
     digests = [hashlib.sha256(body).digest()[:DIGEST_BYTES] for body in bodies]
     packed = dict(zip(digests, map(compress, bodies), strict=True))
     growth = len(detail) - len(decision.detail) + MENTION_BYTES * len(steps)
-    usage.size += growth + _store_bodies([Packed(after, detail, digests)], packed)
+    usage.size += growth + store_bodies([Packed(after, detail, digests)], packed)
     usage.save()
     decision.message, decision.audited, decision.erred = after.message, after.audited, after.erred
     decision.detail, decision.digests = detail, b"".join((decision.digests, *digests))
     decision.size += growth
     decision.save()
-
-
-def _recount(before: Summary, after: Summary) -> None:
-    rollups.count([after])
-    bounds = rollups.BOUNDS
-    HourlyCalls.objects.filter(
-        hour=time_of(UUID(before.id)).replace(minute=0, second=0, microsecond=0),
-        namespace=before.namespace,
-        phase=before.phase,
-        result=result_of(before.allowed, before.erred, before.warned, before.audited, before.patched),
-        up_to_microseconds=bounds[bisect_left(bounds, before.microseconds, hi=len(bounds) - 1)],
-    ).update(count=F("count") - 1, microseconds=F("microseconds") - before.microseconds)
 
 
 def _amended(detail: JsonObject, amendments: Sequence[Amendment]) -> tuple[bytes, list[bytes]]:

@@ -1,9 +1,9 @@
 """Writing many rows at once. The ORM's `bulk_create` would cost more than deciding did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model
 
 Row = Sequence[Any]
@@ -29,6 +29,17 @@ def add_up(model: type[Model], keys: Sequence[str], sums: Sequence[str], rows: M
     statement = f"{_insertion(model, (*keys, *sums))} ON CONFLICT ({_listed(keys)}) DO UPDATE SET {additions}"
     with connection.cursor() as cursor:
         cursor.executemany(statement, [(*key, *values) for key, values in rows.items()])
+
+
+def upsert(model: type[Model], instances: Iterable[Model]) -> None:
+    """Stores whole rows, new or not, by their `id`."""
+    database, fields = connections[DEFAULT_DB_ALIAS], model._meta.concrete_fields
+    columns = [str(field.column) for field in fields]
+    names = map(database.ops.quote_name, (column for column in columns if column != "id"))
+    changes = ", ".join(f"{name} = excluded.{name}" for name in names)
+    rows = [[f.get_db_prep_value(getattr(one, f.attname), database) for f in fields] for one in instances]
+    with database.cursor() as cursor:
+        cursor.executemany(f"{_insertion(model, columns)} ON CONFLICT (id) DO UPDATE SET {changes}", rows)
 
 
 def present(model: type[Model], column: str, values: Sequence[Any]) -> list[Any]:

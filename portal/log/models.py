@@ -1,4 +1,4 @@
-"""The log's tables. Only `storing` and `retention` write them, under the lock of `Usage`."""
+"""The log's tables. Only `storing`, `amending` and `retention` write them, under the lock of `Usage`."""
 
 from datetime import datetime
 

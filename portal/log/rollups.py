@@ -18,7 +18,8 @@ BOUNDS = (1000, 2500, 10_000, 25_000, 100_000, 250_000, 1_000_000, 2_500_000, 30
 """Of `HourlyCalls.up_to_microseconds`. The last is the longest that an apiserver waits."""
 
 
-def count(summaries: Iterable[Summary]) -> None:
+def count(summaries: Iterable[Summary], times: int = 1) -> None:
+    """With `times` -1, it takes them back."""
     calls: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0])
     findings: Counter[tuple[Any, ...]] = Counter()
     for one in summaries:
@@ -26,10 +27,10 @@ def count(summaries: Iterable[Summary]) -> None:
         result = result_of(one.allowed, one.erred, one.warned, one.audited, one.patched)
         bound = BOUNDS[bisect_left(BOUNDS, one.microseconds, hi=len(BOUNDS) - 1)]
         sums = calls[hour, one.namespace, one.phase, result, bound]
-        sums[0] += 1
-        sums[1] += one.microseconds
+        sums[0] += times
+        sums[1] += times * one.microseconds
         for finding in one.findings:
-            findings[hour, one.namespace, *finding] += 1
+            findings[hour, one.namespace, *finding] += times
     keys = ("hour", "namespace", "phase", "result", "up_to_microseconds")
     bulk.add_up(HourlyCalls, keys, ("count", "microseconds"), calls)
     finding_keys = ("hour", "namespace", "step", "policy", "rule", "mode", "what")

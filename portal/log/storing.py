@@ -45,7 +45,7 @@ def store(message: str) -> int:
                 first, last = from_milliseconds(gap.first), from_milliseconds(gap.last)
                 note_gap(gap.reason, _fitted(batch.source), first, last, gap.allowed, gap.denied)
         if new := _new([decision for part in parts for decision in part.decisions]):
-            usage.size += _store_decisions(new) + _store_bodies(new, batch.bodies)
+            usage.size += _store_decisions(new) + store_bodies(new, batch.bodies)
             usage.save()
             summaries = [decision.summary for decision in new]
             rollups.count(summaries)
@@ -58,10 +58,10 @@ def _new(decisions: list[Packed]) -> list[Packed]:
     by_id = {decision.summary.id: decision for decision in decisions}
     for stored in bulk.present(Decision, "id", list(by_id)):
         del by_id[UUID(str(stored)).hex]
-    return [Packed(_storable(summary), detail, digests) for summary, detail, digests in by_id.values()]
+    return [Packed(storable(summary), detail, digests) for summary, detail, digests in by_id.values()]
 
 
-def _storable(summary: Summary) -> Summary:
+def storable(summary: Summary) -> Summary:
     """PostgreSQL refuses a NUL, and text past a column's or an index's length."""
     texts = "".join([value for value in summary if type(value) is str])
     if summary.findings or len(texts) > NAME_LENGTH or "\0" in texts:
@@ -90,7 +90,7 @@ def _store_decisions(decisions: Sequence[Packed]) -> int:
     return total
 
 
-def _store_bodies(decisions: Sequence[Packed], bodies: Mapping[bytes, bytes]) -> int:
+def store_bodies(decisions: Sequence[Packed], bodies: Mapping[bytes, bytes]) -> int:
     used_at = id_time(max(decision.summary.id for decision in decisions))
     used = {digest for decision in decisions for digest in decision.digests}
     denied = {digest for decision in decisions if not decision.summary.allowed for digest in decision.digests}
