@@ -1,6 +1,7 @@
 """Settings for the portal, the relay and the workers. docs/configuration.md lists the variables."""
 
 import secrets
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -25,7 +26,66 @@ _URLS = [urlsplit(url) for url in env.str("GATEHOUSE_PORTAL_URL", "").split()]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *(split_domain_port(url.netloc)[0] for url in _URLS)]
 # A proxy that ends TLS forwards plain HTTP, so the browser's origin differs from the request's.
 CSRF_TRUSTED_ORIGINS = [f"{url.scheme}://{url.netloc}" for url in _URLS]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = {url.scheme for url in _URLS} == {"https"}
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS = {url.scheme for url in _URLS} == {"https"}
+if _HTTPS:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https"
+    # Only the proxy can redirect to HTTPS. Here it would break a port-forward, or loop behind some proxies.
+    SILENCED_SYSTEM_CHECKS = ["security.W008"]
+PROXY_COUNT = max(0, env.int("GATEHOUSE_PROXY_COUNT", 0))
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        # unfold's Alpine evaluates its attributes, and its colours are inline styles.
+        "script-src": ["'self'", "'unsafe-eval'"],
+        "style-src": ["'self'", "'unsafe-inline'"],
+        "img-src": ["'self'", "data:"],
+        "worker-src": ["'self'", "blob:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+SESSION_COOKIE_AGE = 12 * 3600  # a provider's groups are read only at login
+
+# By user and address together: by address alone, one guesser behind a proxy would lock everyone out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+AXES_CLIENT_IP_CALLABLE = "portal.people.logins.client_address"
+AXES_LOCKOUT_CALLABLE = "portal.people.logins.locked_out"
+
+OIDC_ISSUER = env.str("GATEHOUSE_OIDC_ISSUER", "")
+OIDC_CLIENT_ID = env.str("GATEHOUSE_OIDC_CLIENT_ID", "")
+OIDC_NAME = env.str("GATEHOUSE_OIDC_NAME", "single sign-on")
+OIDC_GROUPS = env.str("GATEHOUSE_OIDC_GROUPS", "")
+OIDC_GROUPS_CLAIM = env.str("GATEHOUSE_OIDC_GROUPS_CLAIM", "groups")
+ACCOUNT_EMAIL_VERIFICATION = "none"
+SOCIALACCOUNT_ADAPTER = "portal.people.oidc.Adapter"
+SOCIALACCOUNT_PROVIDERS = {
+    "openid_connect": {
+        "OAUTH_PKCE_ENABLED": True,
+        "SCOPE": env.str("GATEHOUSE_OIDC_SCOPES", "openid profile email").replace(",", " ").split(),
+        "APP": {
+            "provider_id": "sso",
+            "client_id": OIDC_CLIENT_ID,
+            "secret": env.str("GATEHOUSE_OIDC_CLIENT_SECRET", ""),
+            "settings": {"server_url": OIDC_ISSUER.rstrip("/")},
+        },
+    }
+}
 
 INSTALLED_APPS = [
     "unfold",
@@ -35,18 +95,26 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    # It has no tables, and brings an HTTP client and cryptography into every process.
+    *(["allauth.socialaccount.providers.openid_connect"] if OIDC_ISSUER else []),
     "portal.people",
     "portal.jobs",
     "portal.store",
     "portal.log",
     "portal.registration",
     "portal.replay",
+    "portal.generation",
     "portal.findings",
     "portal.reports",
 ]
 MIDDLEWARE = [
     "portal.health.probes",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -54,6 +122,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 LOGIN_URL = "admin:login"

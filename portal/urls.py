@@ -1,10 +1,17 @@
 """The routes of the portal port."""
 
+from django.conf import settings
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
+
+from portal.people import logins
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/login/", logins.login),
+    path("admin/password_change/", admin.site.admin_view(logins.change_password)),
     path("admin/", admin.site.urls),
 ]
+if settings.OIDC_ISSUER:
+    urlpatterns.append(path("accounts/oidc/", include("portal.people.oidc")))

@@ -13,7 +13,7 @@ from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.installation import current_installation, writing
 from portal.store.models import Approval, Entry, Revision
-from portal.store.proposals import Proposal
+from portal.store.proposals import Change, Proposal
 from portal.store.releases import live_number, release_contents
 
 
@@ -33,12 +33,16 @@ def why_approval_is_needed(proposal: Proposal, publisher: Access) -> str:
         return ""
     if current_installation().approval_required:
         return "a second person must approve each release"
-    for change in proposal.changes:
-        if change.entry.role != DocumentRole.EXCEPTION or change.after.removed or publisher.can_administer:
-            continue
-        if not publisher.can_grant_exceptions or publisher.name in _authors(change.after, change.before):
+    for change in _exceptions(proposal):
+        if not (publisher.can_administer or _may_grant(change, publisher)):
             return f"{change.entry} is an exception, which an approver other than its author must grant"
     return ""
+
+
+def grants_by_publishing(proposal: Proposal, publisher: Access) -> bool:
+    """Whether it holds exceptions, and this person is the second for all of them."""
+    changes = _exceptions(proposal)
+    return bool(changes) and all(_may_grant(change, publisher) for change in changes)
 
 
 def is_reviewed_elsewhere(proposal: Proposal, publisher: Access) -> bool:
@@ -151,6 +155,14 @@ def _decide(
         raise Invalid([PolicyError(f"the request is {approval.state}{why}")])
     approval.decided_by, approval.decided_at = by.name, timezone.now()
     move(approval, state, by, comment)
+
+
+def _exceptions(proposal: Proposal) -> list[Change]:
+    return [c for c in proposal.changes if c.entry.role == DocumentRole.EXCEPTION and not c.after.removed]
+
+
+def _may_grant(change: Change, access: Access) -> bool:
+    return access.can_grant_exceptions and access.name not in _authors(change.after, change.before)
 
 
 def _authors(revision: Revision, live: Revision | None) -> set[str]:

@@ -17,6 +17,7 @@ from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value
 from portal.people.access import Access, Refused, local_access
 from portal.people.changes import record
+from portal.people.models import Role as UserRole
 from portal.store.approvals import void
 from portal.store.contents import Contents
 from portal.store.diffs import revision_text
@@ -86,7 +87,7 @@ def save_documents(
                 )
             entry = _store(one, stored, draft, author, saved)
             if identity in incoming:
-                set_source(entry, author.source, by=author)
+                _set_source(entry, author.source, author)
     return saved
 
 
@@ -99,12 +100,16 @@ def remove_entries(entries: Sequence[Entry], *, author: Access) -> None:
         _check_chains(_drafts(), {}, author)
 
 
-def set_source(entry: Entry, source: str, *, by: Access) -> None:
-    """Beside saving, for an administrator to take an entry back from its source, with an empty name."""
+def take_from_source(entry: Entry, *, by: Access) -> None:
+    """Makes it editable in the portal, until a source imports it again."""
+    by.require(UserRole.ADMINISTRATOR, f"take {entry} from its source")
+    with writing():
+        _set_source(entry, "", by)
+
+
+def _set_source(entry: Entry, source: str, by: Access) -> None:
     if entry.source == source:
         return
-    if not (by.can_administer or (source == by.source and by.can_write(entry.role, entry.namespace))):
-        raise Refused(f"{by.name} may not change what manages {entry}", "ask an administrator")
     record(by, "changed", "draft", entry, {"source": entry.source}, {"source": source})
     entry.source = source
     entry.save(update_fields=("source",))

@@ -6,7 +6,6 @@ from datetime import date, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -27,6 +26,7 @@ from portal.store.models import Entry, ExceptionRequest, Release
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, require_unpinned
 from portal.store.releases import live_release
+from portal.validation import field_errors
 
 SOON = timedelta(days=14)
 State = ExceptionRequest.State
@@ -175,12 +175,8 @@ def _name_pattern(decision: Decision) -> str:
 
 
 def _check(request: ExceptionRequest) -> None:
-    try:
+    with field_errors():
         request.clean_fields(exclude=("decided_at", "entry"))
-    except ValidationError as error:
-        raise Invalid(
-            PolicyError(texts[0], path=(name,)) for name, texts in error.message_dict.items()
-        ) from None
     if request.ends < timezone.now().date():
         raise Invalid([PolicyError(f"{request.ends} has passed", fix="ask for a later end", path=("ends",))])
     compile_document(document_of(request))

@@ -144,8 +144,9 @@ def _clear(proposal: Proposal, author: Access) -> tuple[Release.Route, str]:
         return Release.Route.APPROVED, approval.decided_by
     if reason := approvals.why_approval_is_needed(proposal, author):
         raise NeedsApproval(reason, f"request {approval.pk} is waiting" if approval else "ask for approval")
-    reviewed = approvals.is_reviewed_elsewhere(proposal, author)
-    return Release.Route.REVIEWED if reviewed else Release.Route.DIRECT, ""
+    if approvals.is_reviewed_elsewhere(proposal, author):
+        return Release.Route.REVIEWED, ""
+    return Release.Route.DIRECT, author.name if approvals.grants_by_publishing(proposal, author) else ""
 
 
 def _apart(number: int, contents: Contents, other: Contents) -> JsonObject:

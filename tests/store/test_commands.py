@@ -92,3 +92,16 @@ def test_export_and_import_round_trip(gatehouse, request, database):
         "ClusterPolicy/b is off" in gatehouse("import", "-", "--publish", store="copy", input=exported).stderr
     )
     assert gatehouse("export", "--release", "live", store="copy").stdout == exported
+
+
+def test_a_source_is_pruned_only_after_a_clean_read(gatehouse, write, tmp_path):
+    push = ("import", "repo", "--source", "git", "--prune", "--publish")
+    write({"a.yaml": label_policy("a"), "b.yaml": label_policy("b")})
+    gatehouse(*push)
+    write({"b.yaml": "a: ["})
+    assert gatehouse(*push).returncode == 2
+    (tmp_path / "repo/b.yaml").unlink()
+    assert gatehouse(*push).stdout.splitlines() == [
+        "removed  ClusterPolicy/b",
+        "1 document: 0 new, 0 changed, 1 unchanged; 1 removed. Published release 2.",
+    ]

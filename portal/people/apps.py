@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+from django.conf import settings
+from django.db.models.signals import pre_save
+
+
+class PeopleConfig(AppConfig):
+    name = "portal.people"
+
+    def ready(self) -> None:
+        from portal.people.groups import check_settings
+        from portal.people.users import record_other_saves
+
+        check_settings()
+        pre_save.connect(record_other_saves, sender=settings.AUTH_USER_MODEL)

@@ -1,0 +1,121 @@
+"""The one path by which users change."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from axes.handlers.proxy import AxesProxyHandler
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.db import transaction
+
+from admission.errors import Invalid, PolicyError, suggest
+from admission.values import JsonObject
+from portal.people.access import Access, Refused, local_access
+from portal.people.changes import record
+from portal.people.models import Profile, Role
+from portal.validation import field_errors
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+def user_named(name: str) -> User:
+    if user := User.objects.filter(username=name).first():
+        return user
+    fix = suggest(name, known) if (known := User.objects.values_list("username", flat=True)) else "make one"
+    raise Invalid([PolicyError(f"there is no user {name!r}", fix=fix)])
+
+
+def role_of(user: User) -> tuple[str, list[str]]:
+    """The role and the namespaces, even of a user who is switched off."""
+    if user.is_superuser:
+        return Role.ADMINISTRATOR.value, []
+    profile = getattr(user, "profile", None)
+    return (str(profile.role), profile.namespaces) if profile else ("", [])
+
+
+def split_namespaces(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def check_role(role: str, namespaces: Iterable[str]) -> None:
+    if role and role not in Role.values:
+        error = PolicyError(f"there is no role {role!r}", fix=suggest(role, Role.values), path=("role",))
+        raise Invalid([error])
+    for namespace in namespaces:
+        if role == Role.ADMINISTRATOR:
+            cause, fix = "an administrator cannot be limited", "choose another role, or no namespaces"
+        elif not _NAMESPACE.fullmatch(namespace):
+            cause, fix = f"{namespace!r} is no namespace's name", "give whole names, with no wildcard"
+        else:
+            continue
+        raise Invalid([PolicyError(cause, fix=fix, path=("namespaces",))])
+
+
+def save_user(
+    user: User, role: str, namespaces: Iterable[str] = (), *, by: Access, new_password: str = ""
+) -> User:
+    """Saves a new or changed user. No namespaces means the whole cluster, and no role means no access."""
+    by.require(Role.ADMINISTRATOR, "change users")
+    namespaces = sorted(set(namespaces))
+    check_role(role, namespaces)
+    if user.username == by.name and (role != Role.ADMINISTRATOR or not user.is_active):
+        raise Refused("this would take away your own access", "ask another administrator")
+    user.is_superuser, user.is_staff = role == Role.ADMINISTRATOR, bool(role)
+    if new_password:
+        with field_errors("new_password"):
+            validate_password(new_password, user)
+    if new_password or not user.password:
+        user.set_password(new_password or None)
+    with field_errors():
+        user.full_clean()
+    with transaction.atomic():
+        stored = User.objects.filter(pk=user.pk).first()
+        if stored and stored.username != user.username:
+            # The second-person rules go by name.
+            raise Invalid([PolicyError("a user cannot be renamed", fix="add another", path=("username",))])
+        before = _state(stored) if stored else None
+        user.changed_by = None  # type: ignore[attr-defined]
+        user.save()
+        fields = {"role": role, "namespaces": namespaces}
+        user.profile, _ = Profile.objects.update_or_create(user=user, defaults=fields)
+        _record(by, user, before, new_password=bool(new_password))
+    return user
+
+
+def delete_user(user: User, *, by: Access) -> None:
+    by.require(Role.ADMINISTRATOR, "delete users")
+    if user.username == by.name:
+        raise Refused("you cannot delete yourself", "ask another administrator")
+    with transaction.atomic():
+        tokens = [token.name for token in user.tokens.all()]
+        record(by, "removed", "user", user.username, _state(user) | {"tokens": tokens})
+        user.delete()
+
+
+def unlock(username: str, *, by: Access) -> None:
+    """Forgets the user's failed logins, from every address."""
+    by.require(Role.ADMINISTRATOR, "unlock users")
+    with transaction.atomic():
+        if AxesProxyHandler.reset_attempts(username=username):
+            record(by, "unlocked", "user", username)
+
+
+def record_other_saves(instance: User, update_fields: Any = None, **_: Any) -> None:
+    """For Django's own commands and password page, which know nothing of `save_user`."""
+    # A login stores its time, and may hash the same password anew.
+    if update_fields is None and (by := getattr(instance, "changed_by", local_access())):
+        stored = User.objects.filter(pk=instance.pk).first()
+        new_password = stored is not None and stored.password != instance.password
+        _record(by, instance, _state(stored) if stored else None, new_password=new_password)
+
+
+def _state(user: User) -> JsonObject:
+    role, namespaces = role_of(user)
+    return {"role": role, "namespaces": namespaces, "email": user.email, "active": user.is_active}
+
+
+def _record(by: Access, user: User, before: JsonObject | None, *, new_password: bool) -> None:
+    after = _state(user) | ({"password": "set"} if new_password else {})
+    if after != before:
+        record(by, "changed" if before else "added", "user", user.username, before, after)

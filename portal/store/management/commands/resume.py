@@ -1,0 +1,21 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from admission.cluster.connection import Connection
+from portal.people.access import local_access
+from portal.store.holds import resume
+from portal.store.installation import with_known_hosts
+
+
+class Command(BaseCommand):
+    help = "End a pin and every lowered mode, and publish what imports brought meanwhile."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--discard", action="store_true", help="Leave what they brought as drafts.")
+
+    def handle(self, discard: bool, **_: Any) -> str:
+        connection = with_known_hosts(Connection.from_environment())
+        release = resume(connection, by=local_access(), discard=discard)
+        return f"Nothing is held. Published release {release.number}." if release else "Nothing is held."

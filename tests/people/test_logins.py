@@ -1,0 +1,85 @@
+"""Passwords, lock-out and the headers of every page."""
+
+import re
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from axes.models import AccessAttempt
+from django.core.management import call_command
+from django.test import Client
+from django.utils import timezone
+
+from devtools.environment import clean_environment
+from portal.people.models import ChangeRecord
+from tests.support.people import PASSWORD, user
+
+
+def log_in(name, password=PASSWORD, forwarded=""):
+    fields = {"username": name, "password": password}
+    return Client().post("/admin/login/", fields, headers={"X-Forwarded-For": forwarded}).status_code
+
+
+def lock(name, forwarded=""):
+    assert [log_in(name, "wrong", forwarded) for _ in range(5)] == [200, 200, 200, 200, 429]
+
+
+def test_five_failures_lock_that_user_alone_and_for_a_while():
+    user("dev", "viewer"), user("ops", "viewer")
+    lock("dev")
+    assert (log_in("dev"), log_in("ops")) == (429, 302)
+    AccessAttempt.objects.update(attempt_time=timezone.now() - timedelta(minutes=16))
+    assert log_in("dev") == 302
+
+
+PROXIES = {  # proxies, the header while failing, the header later, the status later
+    "no proxy: the header means nothing": (0, "192.0.2.1", "192.0.2.2", 429),
+    "another client of the proxy": (1, "192.0.2.1", "192.0.2.2", 302),
+    "what the client put in front": (1, "192.0.2.7, 192.0.2.1", "192.0.2.8, 192.0.2.1", 429),
+    "two proxies": (2, "192.0.2.1, 10.0.0.1", "192.0.2.1, 10.0.0.2", 429),
+    "a proxy that says nothing": (1, "", "nonsense", 429),
+}
+
+
+@pytest.mark.parametrize("count, first, later, status", PROXIES.values(), ids=list(PROXIES))
+def test_the_address_behind_a_proxy(settings, count, first, later, status):
+    settings.PROXY_COUNT = count
+    user("dev", "viewer")
+    lock("dev", first)
+    assert log_in("dev", forwarded=later) == status
+
+
+@pytest.mark.parametrize("route", ["page", "command"])
+def test_unlocking(admin_client, route):
+    dev = user("dev", "viewer")
+    lock("dev")
+    assert b"locked out" in admin_client.get("/admin/auth/user/").content
+    if route == "page":
+        admin_client.post("/admin/auth/user/", {"action": "unlock", "_selected_action": dev.pk})
+    else:
+        call_command("unlock", "dev")
+    assert (log_in("dev"), ChangeRecord.objects.first().action) == (302, "unlocked")
+
+
+def test_a_user_with_no_role_cannot_log_in():
+    user("dev", "")
+    assert log_in("dev") == 200
+
+
+@pytest.mark.parametrize("path", ["signup", "login", "password/reset", "3rdparty/signup", "oidc/sso/login"])
+def test_nobody_signs_up(client, path):
+    assert client.post(f"/accounts/{path}/").status_code == 404
+
+
+def test_the_policy_allows_no_inline_script_and_the_login_has_none(client):
+    page = client.get("/admin/login/")
+    assert "script-src 'self' 'unsafe-eval'" in page["Content-Security-Policy"].split("; ")
+    assert not re.search(rb"<script(?![^>]* src=)", page.content)
+
+
+def test_production_settings_pass_djangos_checks(tmp_path):
+    command = [sys.executable, "-m", "portal", "manage", "check", "--deploy", "--fail-level", "WARNING"]
+    env = clean_environment(GATEHOUSE_PORTAL_URL="https://gatehouse.example.com")
+    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

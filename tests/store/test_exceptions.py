@@ -1,0 +1,147 @@
+"""Exceptions: asked for by one person, and granted by another."""
+
+from datetime import timedelta
+from uuid import UUID
+
+import pytest
+from django.utils import timezone
+
+from admission.cluster.connection import Connection
+from admission.errors import Invalid
+from portal.people.access import Refused
+from portal.store import approvals, exceptions
+from portal.store.drafts import remove_entries
+from portal.store.models import Entry
+from portal.store.publishing import NeedsApproval
+from portal.store.releases import live_release
+from tests.log.conftest import log, new_log  # noqa: F401
+from tests.store.rig import (
+    ADMIN,
+    APPROVER,
+    AUTHOR,
+    GIT,
+    LOCAL,
+    SECOND,
+    TENANT,
+    TENANT_APPROVER,
+    VIEWER,
+    policy_exception,
+    publish,
+    store,
+)
+from tests.support.policies import label_policy
+
+
+@pytest.fixture
+def send(log):  # noqa: F811
+    """Puts a pod through the live release and into the log."""
+    store(LOCAL, label_policy(), publish=True)
+
+    def run(name="web", namespace="shop", **metadata):
+        metadata |= {"name": name, "namespace": namespace}
+        decision = log.add(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}}, live_release()
+        )
+        log.flush()
+        return decision
+
+    return run
+
+
+def ask(decision, by=TENANT, days=30, **fields):
+    ends = timezone.now().date() + timedelta(days=days)
+    terms = {"reason": "a vendor's chart", "owner": "shop team", "ends": ends} | fields
+    return exceptions.request_exception(UUID(decision.id), by=by, **terms)
+
+
+def grant(request, by=APPROVER):
+    return exceptions.grant(request, Connection(), by=by)
+
+
+def test_a_granted_request_lets_in_that_object_alone(send):
+    approvals.set_approval_required(True, by=ADMIN)
+    store(AUTHOR, label_policy("unrelated"))
+    request = ask(send())
+    assert request.lifts == [{"step": "ClusterPolicy.kyverno.io/require-team", "rules": ["check"]}]
+    assert not send().allowed
+    assert grant(request).approver == "approver"
+    assert [send(*pod).allowed for pod in (("web", "shop"), ("db", "shop"), ("web", "bank"))] == [
+        True,
+        False,
+        False,
+    ]
+    with pytest.raises(Invalid, match="approver has granted it already"):
+        grant(request, SECOND)
+
+
+def test_a_controllers_next_pod_is_covered(send):
+    grant(ask(send("web-5d8f-abcde", generateName="web-5d8f-")))
+    assert send("web-5d8f-fghij").allowed
+
+
+BAD_REQUESTS = {
+    "a viewer": ({"by": VIEWER}, "takes the role author"),
+    "no reason": ({"reason": " "}, "reason: This field cannot be blank"),
+    "no owner": ({"owner": ""}, "owner: This field cannot be blank"),
+    "an end in the past": ({"days": -1}, "has passed"),
+    "a step that did not deny": ({"steps": ["PodSecurity"]}, "did not deny it"),
+}
+
+
+@pytest.mark.parametrize("fields, why", BAD_REQUESTS.values(), ids=list(BAD_REQUESTS))
+def test_a_bad_request(send, fields, why):
+    with pytest.raises(Invalid, match=why):
+        ask(send(), **fields)
+
+
+def test_a_request_takes_a_denial_that_one_may_see(send):
+    for decision in (send(namespace="bank"), send(labels={"team": "a"})):
+        with pytest.raises(Invalid, match="there is no denial"):
+            ask(decision)
+
+
+@pytest.mark.parametrize(
+    "asker, grantor", [(APPROVER, APPROVER), (ADMIN, ADMIN), (TENANT, AUTHOR), (TENANT, TENANT_APPROVER)]
+)
+def test_who_may_not_grant(send, asker, grantor):
+    with pytest.raises(Refused):
+        grant(ask(send(), asker), grantor)
+    assert not send().allowed
+
+
+def test_a_rejected_request_cannot_be_granted(send):
+    exceptions.refuse(request := ask(send()), by=SECOND, comment="fix the chart")
+    with pytest.raises(Invalid, match="second has rejected it"):
+        grant(request)
+
+
+@pytest.mark.parametrize("writer", [AUTHOR, APPROVER, GIT], ids=lambda who: who.name)
+def test_nobody_publishes_an_exception_of_their_own_even_with_approval_off(writer):
+    assert store(writer, label_policy(), policy_exception(), publish=True).release is None
+    for who in (writer, AUTHOR):
+        with pytest.raises(NeedsApproval, match="an approver other than its author"):
+            publish(who)
+    assert publish(SECOND).approver == "second"
+
+
+def test_an_author_may_end_an_exception_but_not_widen_it():
+    store(LOCAL, policy_exception(names="web"), publish=True)
+    assert store(AUTHOR, policy_exception(), publish=True).release is None
+    remove_entries(Entry.objects.all(), author=AUTHOR)
+    publish(AUTHOR)
+    assert not live_release().exemptions
+
+
+def test_those_about_to_end_and_those_never_used(send):
+    for name, namespace, days in (("late", "shop", 60), ("soon", "shop", 3), ("sooner", "bank", 1)):
+        grant(ask(send(name, namespace), AUTHOR, days, reason=name))
+
+    def reasons(query, who):
+        return [one.terms.reason for one in query(who)]
+
+    assert reasons(exceptions.about_to_end, VIEWER) == ["sooner", "soon"]
+    assert reasons(exceptions.about_to_end, TENANT) == ["soon"]
+    assert reasons(exceptions.never_used, VIEWER) == ["late", "soon", "sooner"]
+    send("soon")
+    assert reasons(exceptions.never_used, VIEWER) == ["late", "sooner"]
+    assert reasons(exceptions.never_used, TENANT) == ["late"]
