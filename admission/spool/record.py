@@ -38,6 +38,8 @@ class Finding(NamedTuple):
     rule: str
     mode: str
     what: str
+    lifted_by: str
+    """For `lifted`, the exceptions, as in the record."""
 
 
 class Summary(NamedTuple):
@@ -240,7 +242,8 @@ def _summary(decision: Decision, notes: dict[int, JsonObject]) -> Summary:
         result = results[index]
         for what in _what_happened(result):
             policy = result.step.policy.full if result.step.policy else ""
-            findings.append((result.step.name, policy, result.rule.name, result.mode, what))
+            lifted_by = result.lifted_by if what == "lifted" else ""
+            findings.append((result.step.name, policy, result.rule.name, result.mode, what, lifted_by))
         wrong = result.status in (Status.FAIL, Status.ERROR)
         erred |= result.status is Status.ERROR
         acts = wrong or (result.mode is not Mode.ENFORCE and bool(result.patch))

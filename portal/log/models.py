@@ -184,7 +184,9 @@ class HourlyCalls(models.Model):
 class HourlyFindings(models.Model):
     """Counts of `admission.spool.record.Finding`."""
 
-    pk = models.CompositePrimaryKey("hour", "namespace", "step", "policy", "rule", "mode", "what")
+    pk = models.CompositePrimaryKey(
+        "hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by"
+    )
     hour = models.DateTimeField()
     namespace = _name()
     step = _name()
@@ -192,6 +194,7 @@ class HourlyFindings(models.Model):
     rule = _name()
     mode = models.CharField(max_length=16)
     what = models.CharField(max_length=16)
+    lifted_by = _name()
     count = models.BigIntegerField()
 
     class Meta:

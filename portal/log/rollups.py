@@ -33,7 +33,7 @@ def count(summaries: Iterable[Summary], times: int = 1) -> None:
             findings[hour, one.namespace, *finding] += times
     keys = ("hour", "namespace", "phase", "result", "up_to_microseconds")
     bulk.add_up(HourlyCalls, keys, ("count", "microseconds"), calls)
-    finding_keys = ("hour", "namespace", "step", "policy", "rule", "mode", "what")
+    finding_keys = ("hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by")
     bulk.add_up(HourlyFindings, finding_keys, ("count",), {key: (n,) for key, n in findings.items()})
 
 

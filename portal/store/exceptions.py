@@ -157,14 +157,11 @@ def about_to_end(access: Access, within: timedelta = SOON) -> list[LiveException
 
 def never_used(access: Access) -> list[LiveException]:
     """Those that have lifted nothing for as long as the log keeps its hourly counts."""
-    policies = {step.policy.full: step.policy for step in live_release().steps if step.policy}
     lifted = access.narrow(HourlyFindings.objects.filter(what="lifted"))
-    rules = set(lifted.values_list("step", "policy", "rule").distinct())
-    return [
-        one
-        for one in live_exceptions(access)
-        if not any(one.terms.covers(step, policies.get(policy), rule) for step, policy, rule in rules)
-    ]
+    used = {
+        name for names in lifted.values_list("lifted_by", flat=True).distinct() for name in names.split(", ")
+    }
+    return [one for one in live_exceptions(access) if one.entry.identity.short not in used]
 
 
 def _name_pattern(decision: Decision) -> str:

@@ -85,6 +85,7 @@ class Migration(migrations.Migration):
                         "rule",
                         "mode",
                         "what",
+                        "lifted_by",
                         blank=True,
                         editable=False,
                         primary_key=True,
@@ -98,6 +99,7 @@ class Migration(migrations.Migration):
                 ("rule", models.CharField(blank=True, max_length=317)),
                 ("mode", models.CharField(max_length=16)),
                 ("what", models.CharField(max_length=16)),
+                ("lifted_by", models.CharField(blank=True, max_length=317)),
                 ("count", models.BigIntegerField()),
             ],
             options={
