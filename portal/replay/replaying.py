@@ -26,7 +26,7 @@ from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.log.models import Gap
-from portal.people.access import local_access
+from portal.people.access import Access
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
 from portal.store.installation import known_exclusions, writing
@@ -40,13 +40,13 @@ def propose_files(
     documents: list[Document],
     connection: Connection,
     *,
+    author: Access,
     mode: Mode | None = None,
-    source: str = "",
     prune: bool = False,
 ) -> Proposal:
     """What `import --publish` would make live. It goes the same way, and takes it back. Raises Invalid."""
     with writing():
-        saved = save_documents(documents, author=local_access(source), mode=mode, prune=prune)
+        saved = save_documents(documents, author=author, mode=mode, prune=prune)
         entries = (*saved.entries, *saved.removed)
         proposal = propose((entry.draft for entry in entries if entry.draft), connection)
         proposal.warnings[:0] = map(str, saved.warnings)

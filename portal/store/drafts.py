@@ -15,7 +15,7 @@ from admission.linking import given_twice, resolve_steps
 from admission.registry import Compiled, Role, compile_document
 from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value
-from portal.people.access import Access, Refused, local_access
+from portal.people.access import Access, Refused
 from portal.people.changes import record
 from portal.people.models import Role as UserRole
 from portal.store.approvals import void
@@ -53,7 +53,6 @@ def save_documents(
     A policy keeps its stored settings unless a PolicySettings or `mode` gives others. What is saved comes to
     belong to the author's source, and `prune` removes whatever else belongs to it.
     """
-    author = author or local_access()
     compiled = _compile_all(_under_mode(document, mode) for document in documents)
     saved = Saved(warnings=[warning for one in compiled for warning in one.warnings])
     with writing():

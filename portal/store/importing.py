@@ -10,7 +10,7 @@ from admission.errors import Invalid, PolicyError
 from admission.registry import Role, identify, kind_of
 from admission.rule import Mode
 from admission.wording import count
-from portal.people.access import Access, local_access
+from portal.people.access import Access
 from portal.people.models import Role as UserRole
 from portal.store import approvals, checks, publishing
 from portal.store.contents import settings_body
@@ -45,7 +45,6 @@ def import_documents(
     documents: list[Document], request: Request, author: Access, connection: Connection
 ) -> Report:
     """Raises Invalid, and then stores nothing."""
-    author = local_access() if isinstance(author, str) else author
     author.require(UserRole.AUTHOR, "import")
     if request.clear_modes:
         documents = [*documents, *_empty_settings(documents)]

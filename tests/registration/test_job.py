@@ -9,6 +9,7 @@ from admission.cluster.connection import Connection
 from admission.registration import names
 from admission.registration.options import Options
 from admission.review import Phase
+from portal.people.access import local_access
 from portal.registration import registering
 from portal.registration.models import Replica
 from portal.registration.replicas import Reporter, in_force
@@ -22,7 +23,9 @@ pytestmark = pytest.mark.django_db
 
 def publish(*plugins):
     request = Request(None, False, True, "", False)
-    import_documents(documents(chain(*({"plugin": name} for name in plugins))), request, "test", Connection())
+    import_documents(
+        documents(chain(*({"plugin": name} for name in plugins))), request, local_access(), Connection()
+    )
 
 
 @pytest.fixture

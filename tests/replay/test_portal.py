@@ -128,7 +128,9 @@ def test_a_limited_user_is_shown_only_replays_of_their_own_namespaces(record):
 
 def test_files_can_leave_out_what_their_source_held():
     import_documents(documents(adds(), requires()), Request(publish=True), local_access("git"), Connection())
-    release = propose_files(documents(requires()), Connection(), source="git", prune=True).release
+    release = propose_files(
+        documents(requires()), Connection(), author=local_access("git"), prune=True
+    ).release
     assert [step.name for step in release.steps] == ["require-team"]
 
 
@@ -143,7 +145,7 @@ def test_files_mean_what_an_import_would_publish_and_nothing_is_stored(record):
     record(requires(), chain({"policy": "require-team"}))
     save_documents(documents(requires("unpublished")), author=local_access())
     revisions = Revision.objects.count()
-    release = propose_files(documents(chain(), adds()), Connection()).release
+    release = propose_files(documents(chain(), adds()), Connection(), author=local_access()).release
     assert ([step.name for step in release.steps], Revision.objects.count()) == (["add-team"], revisions)
 
 

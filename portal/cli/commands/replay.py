@@ -87,6 +87,7 @@ def command(
         raise BadInput("the paths hold no policy, chain or exception, so there is nothing to replay")
     open_store()
     from admission.replay import text
+    from portal.people.access import local_access
     from portal.replay.reading import Traffic
     from portal.replay.replaying import Setting, propose_files
     from portal.store.installation import with_known_hosts
@@ -94,7 +95,11 @@ def command(
 
     traffic, connection = Traffic(_moment(since), namespaces or None), with_known_hosts(connection)
     proposal = propose_files(
-        gathered.documents, connection, mode=Mode(mode) if mode else None, source=source, prune=prune
+        gathered.documents,
+        connection,
+        mode=Mode(mode) if mode else None,
+        author=local_access(source),
+        prune=prune,
     )
     blockers = (f"it cannot be published yet: {blocker}" for blocker in proposal.blockers)
     for warning in dict.fromkeys((*gathered.warnings, *proposal.warnings, *blockers)):
