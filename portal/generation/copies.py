@@ -3,6 +3,8 @@
 import secrets
 from dataclasses import dataclass
 
+from django.db import transaction
+
 from admission.generation.evaluating import is_secret
 from admission.generation.later import Actor
 from admission.generation.plan import Place, Wanted
@@ -46,8 +48,9 @@ class Copier:
             return None
         followed = bool(made.uid) and made.links.exists()
         made.source, made.depth = wanted.source, self.depth
-        made.save()
-        self.link.made.add(made)
+        with transaction.atomic():
+            made.save()
+            self.link.made.add(made)
         if current is None:
             return self._create(made, body)
         uid = current["metadata"]["uid"]

@@ -150,7 +150,7 @@ def _forget(session: Session) -> None:
     snapshot = Snapshot(session.cluster)
     for rows, selector in (
         (Link.objects.filter(generator__synchronize=False), ""),
-        (Made.objects.filter(links=None, receipt=""), LABEL),
+        (Made.objects.filter(links=None), LABEL),
     ):
         known = list(rows)
         snapshot.expect((row.place for row in known), selector)
