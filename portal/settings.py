@@ -107,6 +107,8 @@ INSTALLED_APPS = [
     "portal.log",
     "portal.registration",
     "portal.replay",
+    "portal.playground",
+    "django_ace",
     "portal.generation",
     "portal.findings",
     "portal.reports",
@@ -172,7 +174,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
-PUBLISH_CHECKS: list[str] = []
+PUBLISH_CHECKS = ["portal.playground.stored_tests.failures"]
 """Functions, by dotted name, that take a `Proposal` and give a `PolicyError` for each reason to stop it."""
 
 REDIS_URL = env.str("REDIS_URL", "")
@@ -188,4 +190,9 @@ UNFOLD = {
     "SITE_HEADER": "Gatehouse",
     "SITE_URL": None,
     "STYLES": [f"{STATIC_URL}gatehouse/portal.css"],
+    "SCRIPTS": [f"{STATIC_URL}gatehouse/portal.js"],
+    "SITE_SYMBOL": "fort",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}gatehouse/icon.svg"}],
+    "SIDEBAR": {"navigation": "portal.navigation.sidebar"},
+    "DASHBOARD_CALLBACK": "portal.overview.views.dashboard",
 }

@@ -1,133 +1,112 @@
-"""A chain, edited as a form with a row for each step."""
+"""The chain editor."""
 
-from typing import Any
+from datetime import timedelta
 
-from django import forms
 from django.contrib import admin
-from django.http import HttpRequest
-from unfold.admin import StackedInline
-from unfold.widgets import UnfoldAdminIntegerFieldWidget, UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path
+from django.utils import timezone
 
 from admission.catalogue import catalogue
-from admission.documents.document import Document
-from admission.documents.yaml import dump_value
+from admission.errors import Invalid
 from admission.registry import API_VERSION
-from admission.values import Json, JsonObject, dig_map
-from portal.store.models import Chain, Step
-from portal.store.pages.entries import EntryAdmin, EntryForm, code_widget, yaml_value
+from admission.registry import Role as DocumentRole
+from admission.upstream.presets import PRESETS, preset_chain
+from admission.values import JsonObject
+from portal.pages import posted, require
+from portal.people.access import Access, access_of
+from portal.people.models import Role
+from portal.replay.overwrites import Found, find_overwrites
+from portal.replay.reading import Traffic
+from portal.store.diffs import revision_diff
+from portal.store.editing import Conflict, save_edit
+from portal.store.models import Chain, Entry, Policy, Revision
+from portal.store.pages.entries import EntryAdmin
+from portal.store.pages.steps import ChainForm, StepForm
+from portal.store.releases import live_release
 
-
-def _given(fields: JsonObject) -> JsonObject:
-    return {key: value for key, value in fields.items() if value not in (None, "", {})}
-
-
-class ChainForm(EntryForm):
-    description = forms.CharField(required=False, widget=UnfoldAdminTextInputWidget)
-    priority = forms.IntegerField(
-        required=False, widget=UnfoldAdminIntegerFieldWidget, help_text="The lowest runs first; 0 by default."
-    )
-    scope = forms.CharField(
-        required=False,
-        widget=code_widget(4),
-        help_text="YAML: rules, namespaceSelector, objectSelector, matchConditions. Empty means everything.",
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.body = self.instance.draft.document().body if self.instance.draft else {}
-        self.instance.form = self  # for the steps' formset, which is checked last and completes the chain
-        spec = dig_map(self.body, "spec")
-        self.initial["description"] = spec.get("description")
-        self.initial["priority"] = spec.get("priority")
-        self.initial["scope"] = dump_value(spec["scope"]) if spec.get("scope") else ""
-
-    def clean_scope(self) -> Json:
-        return yaml_value(self.cleaned_data["scope"])
-
-    def accept_steps(self, steps: list[JsonObject]) -> None:
-        data = self.cleaned_data
-        spec = _given({key: data[key] for key in ("description", "priority", "scope")}) | {"steps": steps}
-        metadata = self.body.get("metadata") or {"name": data["name"]}
-        body = {"apiVersion": API_VERSION, "kind": "Chain", "metadata": metadata, "spec": spec}
-        # Saved with no change, an imported chain keeps its own text and comments.
-        self.accept(self.instance.draft.document() if body == self.body else Document(body))
-
-
-class StepForm(forms.ModelForm[Step]):
-    position = forms.IntegerField(
-        required=False,
-        widget=UnfoldAdminIntegerFieldWidget,
-        help_text="The lowest runs first; empty is last.",
-    )
-    plugin = forms.ChoiceField(
-        choices=lambda: [("", "none: this step is a policy"), *((name, name) for name in catalogue())],
-        required=False,
-        widget=UnfoldAdminSelectWidget,
-    )
-    config = forms.CharField(required=False, widget=code_widget(3), help_text="The plugin's, as YAML.")
-    namespace_modes = forms.CharField(required=False, widget=code_widget(2))
-
-    def step(self) -> JsonObject:
-        data = self.cleaned_data
-        return _given(
-            {key: data[key] for key in ("plugin", "policy", "name", "mode")}
-            | {"namespaceModes": data["namespace_modes"], "failurePolicy": data["failure_policy"]}
-            | {"config": data["config"]}
-        )
-
-    def clean_config(self) -> Json:
-        return yaml_value(self.cleaned_data["config"])
-
-    def clean_namespace_modes(self) -> Json:
-        return yaml_value(self.cleaned_data["namespace_modes"])
-
-    def _post_clean(self) -> None:
-        """The row is written from the chain's document, not from this form."""
-
-
-class StepFormSet(forms.BaseInlineFormSet[Step, Chain, StepForm]):
-    def clean(self) -> None:
-        chain_form: ChainForm = self.instance.form  # type: ignore[attr-defined]
-        if any(self.errors) or chain_form.errors:
-            return
-        kept = [form for form in self.forms if form.cleaned_data and not form.cleaned_data.get("DELETE")]
-        kept.sort(key=lambda form: (form.cleaned_data["position"] is None, form.cleaned_data["position"]))
-        try:
-            chain_form.accept_steps([form.step() for form in kept])
-        except forms.ValidationError as error:
-            chain_form.add_error(None, error)
-            raise forms.ValidationError("The chain was not saved; the reason is at the top.") from None
-
-
-class StepInline(StackedInline):  # type: ignore[misc]
-    model = Step
-    form = StepForm
-    formset = StepFormSet
-    fields = (
-        ("position", "plugin", "policy"),
-        ("mode", "failure_policy", "name"),
-        ("config", "namespace_modes"),
-    )
-    extra = 0
-
-    def _may_edit_chain(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.has_perm("store.change_chain" if obj else "store.add_chain")
-
-    has_add_permission = has_change_permission = has_delete_permission = _may_edit_chain
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True
+STEPS_LISTED = 6
+RECENT = timedelta(days=7)
 
 
 class ChainAdmin(EntryAdmin):
-    form = ChainForm
-    inlines = (StepInline,)
-    fields = ("name", "description", "priority", "scope", "base")
-    list_display = ("name", "step_names", "revision", "state")
+    roles = (DocumentRole.CHAIN,)
+    list_display = ("name", "step_names", "revision", "state", "managed_by")
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Chain | None = None) -> tuple[str, ...]:
-        return ("name",) if obj else ()
+    def get_urls(self) -> list[URLPattern]:
+        step = path("step/", self.admin_site.admin_view(self.step_view), name="store_chain_step")
+        return [step, *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Chain]:
+        return super().get_queryset(request).prefetch_related("steps")
 
     @admin.display(description="Steps")
     def step_names(self, chain: Chain) -> str:
-        return " → ".join(map(str, chain.steps.all()))
+        names = [str(step) for step in chain.steps.all()]
+        more = [f"{len(names) - STEPS_LISTED} more"] if len(names) > STEPS_LISTED else []
+        return " → ".join(names[:STEPS_LISTED] + more)
+
+    def step_view(self, request: HttpRequest) -> HttpResponse:
+        """The row for a step that is being added."""
+        require(request, Role.AUTHOR)
+        sort = "plugin" if "plugin" in request.GET else "policy"
+        step = StepForm(None, {sort: request.GET.get(sort, "")})
+        return render(request, "store/step.html", {"step": step, "editable": True})
+
+    def edit(self, request: HttpRequest, entry: Entry | None) -> HttpResponse:
+        if "yaml" in request.GET or "from" in request.GET:
+            return super().edit(request, entry)
+        access, draft = access_of(request.user), entry.draft if entry else None
+        form = ChainForm(posted(request), draft.document().body if draft else _new_chain(request))
+        form.initial["base"] = draft and draft.number
+        form.fields["name"].disabled = bool(entry)
+        difference: list[str] = []
+        if form.is_valid():
+            document = form.document()
+            if draft and document.body == draft.document().body:
+                document = draft.document()  # with its comments
+            try:
+                saved = save_edit(document, author=access, entry=entry, base=form.cleaned_data["base"])
+                return self.after_saving(request, saved)
+            except Invalid as invalid:
+                form.show(invalid)
+                if isinstance(invalid, Conflict):
+                    form.start_from(invalid)
+                    difference = revision_diff(invalid.theirs, Revision(text=document.text))
+        return self.entry_page(
+            request,
+            "store/chain.html",
+            entry,
+            form=form,
+            difference=difference,
+            presets=PRESETS,
+            plugins=catalogue().values(),
+            policies=_policy_references(access),
+            overwrites=_overwrites(entry, access) if entry else [],
+        )
+
+
+def _new_chain(request: HttpRequest) -> JsonObject:
+    if (preset := request.GET.get("preset", "")) in PRESETS:
+        return preset_chain(preset)
+    return {"apiVersion": API_VERSION, "kind": "Chain", "metadata": {"name": ""}, "spec": {"steps": []}}
+
+
+def _policy_references(access: Access) -> list[tuple[str, str]]:
+    """The shortest name that stands for each policy alone, and its kind."""
+    policies = [p.identity for p in access.narrow_entries(Policy.objects.filter(role=DocumentRole.POLICY))]
+    names = [identity.name for identity in policies]
+    return [(one.short if names.count(one.name) == 1 else str(one), one.kind) for one in policies]
+
+
+def _overwrites(chain: Entry, access: Access) -> list[Found]:
+    """Those in which one of the chain's live steps has a part."""
+    own = tuple(f"{s.name}/" for s in live_release().steps if s.chain and s.chain.name == chain.name)
+    found = find_overwrites(Traffic(timezone.now() - RECENT, access.namespaces)) if own else []
+    return [
+        one
+        for one in found
+        if f"{one.overwrite.first}/".startswith(own) or f"{one.overwrite.second}/".startswith(own)
+    ]

@@ -1,141 +1,203 @@
-"""What the pages of policies, exceptions and chains share: they all save through `drafts`."""
+"""What policies, exceptions and chains share: the list, the YAML editor, the history and removal."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
-from django.urls import reverse
-from unfold.admin import ModelAdmin
-from unfold.widgets import UnfoldAdminTextareaWidget
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.views.decorators.http import require_POST
 
-from admission.documents.document import Document
-from admission.documents.yaml import load_value
-from admission.errors import Invalid, PolicyError
-from admission.registry import identify
-from admission.values import Json
-from portal.people.access import access_of, local_access
-from portal.store.drafts import remove_entries, save_documents
-from portal.store.models import Entry, ReleaseItem
+from admission.errors import Invalid, describe
+from admission.registry import Role as DocumentRole
+from admission.values import format_path, without
+from portal.pages import errors_on, find, page, posted, require, yaml_editor
+from portal.people.access import Access, access_of
+from portal.people.guarded import GuardedAdmin
+from portal.people.models import Role
+from portal.store.diffs import revision_diff
+from portal.store.drafts import Saved, remove_entries, take_from_source
+from portal.store.editing import Conflict, problems_in, read_one, save_edit
+from portal.store.models import Entry, ReleaseItem, Revision
+from portal.store.pages.fields import ValueForm
+from portal.store.pages.starters import starters
 from portal.store.releases import live_number
 
-
-def code_widget(rows: int) -> forms.Widget:
-    widget: forms.Widget = UnfoldAdminTextareaWidget(
-        {"rows": rows, "class": "gh-code", "spellcheck": "false"}
-    )
-    return widget
+HISTORY_PAGE = 20
 
 
-@contextmanager
-def as_form_errors() -> Iterator[None]:
-    try:
-        yield
-    except PolicyError as error:
-        raise forms.ValidationError(str(error)) from None
-    except Invalid as invalid:
-        raise forms.ValidationError([str(error) for error in invalid.errors]) from None
-
-
-def yaml_value(text: str) -> Json:
-    try:
-        return load_value(text)
-    except PolicyError as error:
-        raise forms.ValidationError(f"line {error.line}: {error}") from None
-
-
-class EntryForm(forms.ModelForm[Any]):
+class DraftForm(ValueForm):
     base = forms.IntegerField(required=False, widget=forms.HiddenInput)
     """The revision that the author started from."""
+    theirs: Revision | None = None
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.documents: list[Document] = []
-        if self.instance.draft:
-            self.initial["base"] = self.instance.draft.number
-
-    def accept(self, document: Document, *more: Document) -> None:
-        """Tries the save and takes it back, so that the form refuses exactly what saving would."""
-        with as_form_errors():
-            try:
-                self._check_identity(document)
-            except PolicyError as error:
-                raise document.locate(error) from None
-            with transaction.atomic():
-                save_documents([document, *more], author=local_access())
-                transaction.set_rollback(True)
-        self._check_base()
-        self.documents = [document, *more]
-
-    def _check_identity(self, document: Document) -> None:
-        identity = identify(document)
-        if self.instance.pk and identity != self.instance.identity:
-            fix = f"keep it, or add {identity} as a new one"
-            raise PolicyError(
-                f"this page is for {self.instance.identity}", fix=fix, path=("metadata", "name")
-            )
-        if not self.instance.pk and type(self.instance).objects.filter(**identity._asdict()).exists():
-            raise PolicyError(
-                "it exists already", fix="edit that one, or rename this", path=("metadata", "name")
-            )
-
-    def _check_base(self) -> None:
-        draft, base = self.instance.draft, self.cleaned_data.get("base")
-        if draft and base and base != draft.number:
-            self.data = self.data.copy()  # type: ignore[attr-defined]
-            self.data["base"] = draft.number  # type: ignore[index]
-            raise forms.ValidationError(
-                f"{draft.author or 'Someone'} saved revision {draft.number} while you were editing. "
-                "Your text is kept here; compare it with theirs in the history, and save again to replace it."
-            )
+    def start_from(self, conflict: Conflict) -> None:
+        """Having been shown the other revision, the author may replace it."""
+        self.theirs = conflict.theirs
+        self.data = self.data.copy()  # type: ignore[attr-defined]
+        self.data["base"] = conflict.theirs.number  # type: ignore[index]
 
 
-class EntryAdmin(ModelAdmin):  # type: ignore[misc]
+class TextForm(DraftForm):
+    text = forms.CharField(label="YAML", strip=False, widget=yaml_editor(28))
+
+
+def badge(text: str, tone: str) -> str:
+    return format_html('<span class="gh-badge gh-{}">{}</span>', tone, text)
+
+
+class EntryAdmin(GuardedAdmin):
+    roles: tuple[DocumentRole, ...]
+    write_role = Role.AUTHOR
     search_fields = ("name", "namespace")
     actions = None
+
+    def get_urls(self) -> list[URLPattern]:
+        view, name = self.admin_site.admin_view, f"store_{self.opts.model_name}"
+        return [
+            path("check/", view(require_POST(self.check_view)), name=f"{name}_check"),
+            path("<int:pk>/unmanage/", view(require_POST(self.unmanage_view)), name=f"{name}_unmanage"),
+            *super().get_urls(),
+        ]
+
+    def narrow(self, access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return access.narrow_entries(rows)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         live = ReleaseItem.objects.filter(release_id=live_number(), revision__entry=OuterRef("pk"))
         same = live.filter(
             revision__text=OuterRef("draft__text"), revision__settings=OuterRef("draft__settings")
         )
-        entries: QuerySet[Any] = (
-            super().get_queryset(request).annotate(is_live=Exists(live), is_published=Exists(same))
-        )
-        return entries
+        rows: QuerySet[Any] = super().get_queryset(request)
+        return rows.annotate(is_live=Exists(live), is_published=Exists(same))  # type: ignore[no-any-return]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        access = access_of(request.user)
+        return access.can_write(self.roles[0], min(access.namespaces or [""]))
+
+    def has_change_permission(self, request: HttpRequest, obj: Entry | None = None) -> bool:
+        return access_of(request.user).can_edit(obj) if obj else self.has_add_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Entry | None = None) -> bool:
+        return self.has_change_permission(request, obj)
 
     @admin.display(description="State")
     def state(self, entry: Any) -> str:
-        return "live" if entry.is_published else "changed since publishing" if entry.is_live else "draft"
+        if entry.is_published:
+            return badge("live", "good")
+        return badge("changed since publishing" if entry.is_live else "draft", "warn")
 
     @admin.display(description="Revision")
     def revision(self, entry: Entry) -> int:
         return entry.draft.number if entry.draft else 0
 
-    def save_model(self, request: HttpRequest, obj: Entry, form: EntryForm, change: bool) -> None:
-        saved = save_documents(form.documents, author=access_of(request.user))
-        obj.pk = saved.entries[0].pk
-        obj.refresh_from_db()
+    @admin.display(description="Managed by", ordering="source")
+    def managed_by(self, entry: Entry) -> str:
+        return entry.source
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        return self.edit(request, None)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        entry = find(self, request, object_id)
+        if request.method == "POST" and not self.has_change_permission(request, entry):
+            raise PermissionDenied
+        return self.edit(request, entry)
+
+    def edit(self, request: HttpRequest, entry: Entry | None) -> HttpResponse:
+        access = access_of(request.user)
+        draft = shown = entry.draft if entry else None
+        if entry and (number := request.GET.get("from", "")).isdecimal():
+            shown = entry.revisions.exclude(body="").filter(number=number[:9]).first() or draft
+        offered = {} if entry else starters(access, self.roles)
+        starter = request.GET.get("starter") or next(iter(offered), "")
+        form = TextForm(posted(request), without(shown.settings, "chained") if shown else {})
+        form.initial = {"text": shown.text if shown else offered.get(starter), "base": draft and draft.number}
+        if has_settings := (entry.role if entry else self.roles[0]) == DocumentRole.POLICY:
+            form.add_strictness("as the document says")
+        difference: list[str] = []
+        if form.is_valid():
+            with errors_on(form):
+                document = read_one(form.cleaned_data["text"], self.roles)
+                settings = form.value() if has_settings else None
+                try:
+                    base = form.cleaned_data["base"]
+                    saved = save_edit(document, author=access, entry=entry, base=base, settings=settings)
+                    return self.after_saving(request, saved)
+                except Conflict as conflict:
+                    form.start_from(conflict)
+                    mine = Revision(text=document.text, settings=settings or {})
+                    difference = revision_diff(conflict.theirs, mine)
+                    raise
+        context = {"form": form, "difference": difference, "starters": offered, "starter": starter}
+        return self.entry_page(request, "store/editor.html", entry, older=shown != draft and shown, **context)
+
+    def entry_page(self, request: HttpRequest, template: str, entry: Any, **context: Any) -> HttpResponse:
+        return page(
+            request,
+            template,
+            str(entry or f"New {self.opts.verbose_name}"),
+            opts=self.opts,
+            original=entry,
+            state=entry and self.state(entry),
+            editable=self.has_change_permission(request, entry),
+            **context,
+        )
+
+    def after_saving(self, request: HttpRequest, saved: Saved) -> HttpResponse:
+        entry = saved.entries[0]
+        if saved.unchanged:
+            messages.info(request, "Nothing changed.")
+        else:
+            text = f"Saved revision {self.revision(entry)} as a draft. It takes effect when it is published."
+            messages.success(request, text)
         for warning in saved.warnings:
             messages.warning(request, str(warning))
-        if not saved.unchanged:
-            messages.info(request, "This is a draft. It takes effect when you publish it, under Releases.")
+        if request.POST.get("then") == "try":
+            return redirect("admin:playground")
+        if request.POST.get("then") == "publish":
+            return redirect("admin:store_release_publish")
+        return redirect(f"admin:store_{self.opts.model_name}_change", entry.pk)
 
-    def save_related(self, request: HttpRequest, form: EntryForm, formsets: Any, change: bool) -> None:
-        """A chain's steps were saved with its document."""
+    def check_view(self, request: HttpRequest) -> JsonResponse:
+        require(request, Role.AUTHOR)
+        found = problems_in(request.POST.get("text", ""), self.roles)
+        problems = [
+            {"type": level, "line": e.line, "text": describe(format_path(e.path), e.cause, e.fix)}
+            for level, errors in found.items()
+            for e in errors
+        ]
+        return JsonResponse({"problems": problems})
 
-    def construct_change_message(self, request: HttpRequest, form: EntryForm, *_: Any, **__: Any) -> str:
-        return f"Saved revision {form.instance.draft.number}."
+    def unmanage_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        access = require(request, Role.ADMINISTRATOR)
+        take_from_source(find(self, request, str(pk)), by=access)
+        messages.success(request, "It can be edited here now, until its source imports it again.")
+        return redirect(f"admin:store_{self.opts.model_name}_change", pk)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        entry = find(self, request, object_id)
+        shown = Paginator(entry.revisions.all(), HISTORY_PAGE).get_page(request.GET.get("page"))
+        earlier = {r.number: r for r in entry.revisions.filter(number__in=[r.number - 1 for r in shown])}
+        rows = [(revision, revision_diff(earlier.get(revision.number - 1), revision)) for revision in shown]
+        live = entry.revisions.filter(items__release_id=live_number()).first()
+        return self.entry_page(request, "store/history.html", entry, rows=rows, shown=shown, live=live)
 
     def get_deleted_objects(self, objs: Sequence[Entry], request: HttpRequest) -> tuple[Any, ...]:
+        """Tries the removal and takes it back, so that the page refuses exactly what removing would."""
         try:
             with transaction.atomic():
-                remove_entries([Entry.objects.get(pk=entry.pk) for entry in objs], author=local_access())
+                copies = [Entry.objects.get(pk=entry.pk) for entry in objs]
+                remove_entries(copies, author=access_of(request.user))
                 transaction.set_rollback(True)
         except Invalid as invalid:
             return [], {}, set(), [f"{error.place} names it; take it out first" for error in invalid.errors]
@@ -143,6 +205,3 @@ class EntryAdmin(ModelAdmin):  # type: ignore[misc]
 
     def delete_model(self, request: HttpRequest, obj: Entry) -> None:
         remove_entries([obj], author=access_of(request.user))
-
-    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        return redirect(reverse("admin:store_revision_changelist", query={"entry": object_id}))

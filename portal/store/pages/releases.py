@@ -1,106 +1,130 @@
-"""Releases: the list, publishing, and rolling back."""
+"""Releases and approvals: their lists, what a release changed, and rolling back."""
 
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 
-from admission.cluster.connection import Connection
-from admission.errors import Invalid
-from portal.people.access import access_of
+from portal.pages import PlainForm, errors_on, find, page, posted
+from portal.people.access import Access, access_of
 from portal.read_only import ReadOnlyAdmin
 from portal.store import publishing
+from portal.store.approvals import visible_approvals
 from portal.store.diffs import revision_diff
-from portal.store.models import Release
+from portal.store.models import Approval, Entry, Release
+from portal.store.pages.controls import controls_view
+from portal.store.pages.entries import badge
+from portal.store.pages.publish import impact_view, publish_url, publish_view
 from portal.store.releases import live_number, release_contents
 
 
-class ReleaseAdmin(ReadOnlyAdmin):
-    list_display = ("__str__", "created_at", "author", "summary", "roll_back")
-    fields = ("number", "created_at", "author", "summary", "contents", "roll_back")
-    list_before_template = "store/publish_link.html"
+class _RollbackForm(PlainForm):
+    note = forms.CharField(label="Reason", required=False, max_length=500)
 
+
+class ReleaseAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view
         return [
-            path("publish/", view(self.publish_view), name="store_release_publish"),
+            path("publish/", view(publish_view), name="store_release_publish"),
+            path("publish/impact/<int:pk>/", view(impact_view), name="store_release_impact"),
+            path("controls/", view(controls_view), name="store_release_controls"),
             path("<int:number>/rollback/", view(self.rollback_view), name="store_release_rollback"),
             *super().get_urls(),
         ]
 
+    def narrow(self, access: Access, rows: QuerySet[Release]) -> QuerySet[Release]:
+        """Releases bind everyone. Their notes and contents are narrowed where they are shown."""
+        return rows
+
+    def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
+        access = access_of(request.user)
+        details = () if access.limited else ("author", "approver", "route", "summary")
+        return ("__str__", "created_at", *details, "roll_back" if access.can_roll_back else "state")
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return False  # a filter in the URL would tell what the hidden columns hold
+
     @admin.display(description="Note")
     def summary(self, release: Release) -> str:
-        restored = f"Rolled back to release {release.restores}. " if release.restores is not None else ""
+        restored = f"The contents of release {release.restores}. " if release.restores is not None else ""
         return restored + release.note
 
-    @admin.display
-    def contents(self, release: Release) -> str:
-        revisions = release_contents(release.number).revisions.values()
-        links = ((reverse("admin:store_revision_change", args=[r.pk]), r) for r in revisions)
-        return format_html_join("", '<p><a class="gh-link" href="{}">{}</a></p>', links)
+    def state(self, release: Release) -> str:
+        return badge("live", "good") if release.number == live_number() else ""
 
-    @admin.display(description="Roll back")
+    @admin.display(description="State")
     def roll_back(self, release: Release) -> str:
-        if release.number == live_number():
-            return "live"
         url = reverse("admin:store_release_rollback", args=[release.number])
-        return format_html('<a class="gh-link" href="{}">Roll back to release {}</a>', url, release.number)
+        link = format_html('<a class="gh-link" href="{}">Roll back to release {}</a>', url, release.number)
+        return self.state(release) or link
 
-    def publish_view(self, request: HttpRequest) -> HttpResponse:
-        _require_publisher(request)
-        changes = publishing.unpublished()
-        posted = set(request.POST.getlist("revision"))
-        chosen = [c.after for c in changes if request.method != "POST" or str(c.after.pk) in posted]
-        errors: list[object] = []
-        warnings: list[str] = []
-        try:
-            proposal = publishing.propose(chosen, Connection.from_environment())
-            errors, warnings = list(proposal.blockers), proposal.warnings
-            if request.method == "POST" and len(chosen) != len(posted):
-                errors.append("A draft changed after you opened this page. Look at it again.")
-            elif request.method == "POST":
-                note = request.POST.get("note", "").replace("\0", "")
-                if release := publishing.publish(proposal, author=access_of(request.user), note=note):
-                    return _done(request, f"Published release {release.number}.", warnings)
-                errors.append("Choose at least one draft.")
-        except Invalid as invalid:
-            errors = list(invalid.errors)
-        rows = [
-            (change, change.after in chosen, revision_diff(change.before, change.after)) for change in changes
-        ]
-        return self._page(request, "publish", "Publish", rows=rows, errors=errors, warnings=warnings)
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        release, access = find(self, request, object_id), access_of(request.user)
+        contents = access.narrow_entries(release.items.select_related("revision__entry"), "revision__entry__")
+        return page(
+            request,
+            "store/release.html",
+            str(release),
+            opts=self.opts,
+            original=release,
+            is_live=release.number == live_number(),
+            rows=_differences(release.number - 1, release.number, access),
+            contents=[item.revision for item in contents.order_by("revision__entry__name")],
+        )
 
     def rollback_view(self, request: HttpRequest, number: int) -> HttpResponse:
-        _require_publisher(request)
-        errors: list[object] = []
-        if request.method == "POST":
-            try:
-                release = publishing.roll_back(number, author=access_of(request.user))
-                return _done(request, f"Release {release.number} has the contents of release {number}.", [])
-            except Invalid as invalid:
-                errors = list(invalid.errors)
-        live, old = release_contents(live_number()).revisions, release_contents(number).revisions
-        diffs = ((i, revision_diff(live.get(i), old.get(i))) for i in sorted(live.keys() | old.keys()))
-        rows = [(str(identity), lines) for identity, lines in diffs if lines]
-        return self._page(request, "rollback", f"Roll back to release {number}", rows=rows, errors=errors)
-
-    def _page(self, request: HttpRequest, name: str, title: str, **context: Any) -> HttpResponse:
-        common = self.admin_site.each_context(request) | {"title": title, "opts": self.opts}
-        return TemplateResponse(request, f"store/{name}.html", common | context)
+        access, live = access_of(request.user), live_number()
+        if not access.can_roll_back:
+            raise PermissionDenied
+        if number > live:
+            raise Http404("There is no such release")
+        form = _RollbackForm(posted(request))
+        if form.is_valid():
+            with errors_on(form):
+                release = publishing.roll_back(number, author=access, note=form.cleaned_data["note"])
+                messages.success(request, f"{release} has the contents of release {number}.")
+                return redirect("admin:store_release_changelist")
+        title = f"Roll back to release {number}" if number else "Roll back to the empty release"
+        return page(request, "store/rollback.html", title, form=form, rows=_differences(live, number, access))
 
 
-def _require_publisher(request: HttpRequest) -> None:
-    if not request.user.has_perm("store.add_release"):
-        raise PermissionDenied
+def _differences(first: int, second: int, access: Access) -> list[tuple[Entry, list[str]]]:
+    before, after = release_contents(first).revisions, release_contents(second).revisions
+    entries = access.narrow_entries(Entry.objects.all())
+    changed = (entry for entry in entries if before.get(entry.identity) != after.get(entry.identity))
+    diffs = ((e, revision_diff(before.get(e.identity), after.get(e.identity))) for e in changed)
+    return [(entry, lines) for entry, lines in diffs if lines]
 
 
-def _done(request: HttpRequest, text: str, warnings: list[str]) -> HttpResponse:
-    messages.success(request, text)
-    for warning in warnings:
-        messages.warning(request, warning)
-    return redirect("admin:store_release_changelist")
+class ApprovalAdmin(ReadOnlyAdmin):
+    list_display = ("__str__", "status", "drafts", "note", "requested_by", "requested_at", "decided_by")
+    list_filter = ("state",)
+    fields = (*list_display[1:], "decided_at", "comment", "base")
+
+    def narrow(self, access: Access, rows: QuerySet[Approval]) -> QuerySet[Approval]:
+        return rows.filter(pk__in=visible_approvals(access))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Approval]:
+        return super().get_queryset(request).prefetch_related("revisions__entry")
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        """An open request is reviewed where its author saw it."""
+        approval = find(self, request, object_id)
+        if approval.state in Approval.OPEN and access_of(request.user).can_author:
+            return redirect(publish_url([revision.pk for revision in approval.revisions.all()]))
+        response: HttpResponse = super().change_view(request, object_id, *args, **kwargs)
+        return response
+
+    @admin.display(description="State", ordering="state")
+    def status(self, approval: Approval) -> str:
+        return badge(approval.state, approval.state)
+
+    def drafts(self, approval: Approval) -> str:
+        return ", ".join(str(revision.entry) for revision in approval.revisions.all())

@@ -1,19 +1,28 @@
-"""The history of drafts."""
+"""Every revision, including those of documents that have been removed."""
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
+from portal.people.access import Access
 from portal.read_only import ReadOnlyAdmin
 from portal.store.diffs import revision_diff
 from portal.store.models import Revision
 
 
 class RevisionAdmin(ReadOnlyAdmin):
-    list_display = ("entry", "number", "author", "created_at")
+    list_display = ("subject", "number", "author", "created_at")
     list_select_related = ("entry",)
     search_fields = ("entry__name",)
-    fields = ("entry", "number", "author", "created_at", "changes", "document")
+    fields = (*list_display, "changes", "document")
+
+    def narrow(self, access: Access, rows: QuerySet[Revision]) -> QuerySet[Revision]:
+        return access.narrow_entries(rows, "entry__")
+
+    @admin.display(description="Of", ordering="entry__name")
+    def subject(self, revision: Revision) -> str:
+        return str(revision.entry)
 
     @admin.display
     def changes(self, revision: Revision) -> str:

@@ -1,0 +1,116 @@
+"""Counts and times of webhook calls, for the namespaces that a person may see."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import accumulate
+from typing import Any
+
+from django.db.models import Q, Sum
+from django.utils import timezone
+
+from portal.log.ids import first_id_at, time_of
+from portal.log.models import Decision, HourlyCalls, HourlyFindings, result_of
+from portal.log.rollups import BOUNDS
+from portal.people.access import Access
+
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+SPANS = {
+    "hour": ("This hour", 10 * MINUTE, MINUTE),
+    "day": ("24 hours", DAY - HOUR, HOUR),
+    "week": ("7 days", 7 * DAY, 6 * HOUR),
+    "month": ("30 days", 30 * DAY, DAY),
+}
+"""Title, least length and bucket. A span begins with a full hour, as the log's counts do."""
+MOST_CALLS_BY_MINUTE = 20_000
+"""Minutes are counted from the decisions themselves. Past this, the hourly counts serve."""
+TOP = 8
+
+
+@dataclass
+class Bucket:
+    start: datetime
+    results: Counter[str] = field(default_factory=Counter)
+    bounds: Counter[int] = field(default_factory=Counter)
+    microseconds: int = 0
+
+    def add(self, result: str, bound: int, calls: int, microseconds: int) -> None:
+        self.results[result] += calls
+        self.bounds[bound] += calls
+        self.microseconds += microseconds
+
+    @property
+    def calls(self) -> int:
+        return self.results.total()
+
+    @property
+    def mean_ms(self) -> float | None:
+        return self.microseconds / self.calls / 1000 if self.calls else None
+
+    @property
+    def p95_ms(self) -> float | None:
+        """A time within which at least 95% of the calls were decided."""
+        if not self.calls:
+            return None
+        within = list(accumulate(self.bounds[bound] for bound in BOUNDS))
+        return BOUNDS[bisect_left(within, 0.95 * self.calls)] / 1000
+
+
+@dataclass(frozen=True)
+class Figures:
+    span: str
+    step: timedelta
+    total: Bucket
+    buckets: list[Bucket]
+    violations: list[dict[str, Any]]
+    """`step`, `rule`, `mode` and `total`, the most frequent first."""
+    namespaces: list[dict[str, Any]]
+    """`namespace`, `denied` and `flagged`, which is warned or audited."""
+
+
+def figures(access: Access, span: str = "") -> Figures:
+    """With no span, the last day or, on a log that has only just begun, this hour."""
+    hourly, now = access.narrow(HourlyCalls.objects.all()), timezone.now()
+    if span not in SPANS:
+        span = "day" if hourly.filter(hour__lt=_start("hour", now)).exists() else "hour"
+    since, step = _start(span, now), SPANS[span][2]
+    hourly = hourly.filter(hour__gte=since)
+    if step < HOUR and (hourly.aggregate(calls=Sum("count"))["calls"] or 0) > MOST_CALLS_BY_MINUTE:
+        step = HOUR
+    sums = hourly.values_list("hour", "result", "up_to_microseconds").annotate(
+        Sum("count"), Sum("microseconds")
+    )
+    total, buckets = Bucket(since), [Bucket(since + n * step) for n in range((now - since) // step + 1)]
+    for moment, result, bound, calls, microseconds in _each_call(access, since) if step < HOUR else sums:
+        # A replica's clock may be ahead of this one.
+        for bucket in (total, buckets[min((moment - since) // step, len(buckets) - 1)]):
+            bucket.add(result, bound, int(calls), int(microseconds))
+    failed = access.narrow(HourlyFindings.objects.filter(hour__gte=since, what="fail"))
+    violations = failed.values("step", "rule", "mode").annotate(total=Sum("count")).order_by("-total", "step")
+    namespaces = (
+        hourly.filter(result__in=("denied", "warned", "audited"))
+        .values("namespace")
+        .annotate(
+            total=Sum("count"),
+            denied=Sum("count", filter=Q(result="denied"), default=0),
+            flagged=Sum("count", filter=~Q(result="denied"), default=0),
+        )
+        .order_by("-total", "namespace")
+    )
+    return Figures(span, step, total, buckets, [*map(dict, violations[:TOP])], [*map(dict, namespaces[:TOP])])
+
+
+def _start(span: str, now: datetime) -> datetime:
+    _, length, step = SPANS[span]
+    start = (now - length).replace(minute=0, second=0, microsecond=0)
+    return start.replace(hour=start.hour - start.hour % max(1, step // HOUR))
+
+
+def _each_call(access: Access, since: datetime) -> Iterator[tuple[datetime, str, int, int, int]]:
+    decisions = access.narrow(Decision.objects.filter(id__gte=first_id_at(since)))
+    columns = ("id", "microseconds", "allowed", "erred", "warned", "audited", "patched")
+    for key, microseconds, *flags in decisions.values_list(*columns):
+        bound = BOUNDS[bisect_left(BOUNDS, microseconds, hi=len(BOUNDS) - 1)]
+        yield time_of(key), result_of(*flags), bound, 1, microseconds

@@ -1,0 +1,32 @@
+"""The overview, as unfold's dashboard."""
+
+from typing import Any
+
+from django.http import HttpRequest
+
+from portal.log.models import HourlyCalls
+from portal.overview.charts import latency_chart, verdict_chart
+from portal.overview.figures import SPANS, figures
+from portal.overview.health import health
+from portal.people.access import access_of
+from portal.store.editing import visible_changes
+from portal.store.models import Entry
+from portal.store.releases import live_number
+
+
+def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    access = access_of(request.user)
+    found = figures(access, request.GET.get("span", ""))
+    return context | {
+        "title": "Overview",
+        "access": access,
+        "spans": {key: title for key, (title, *_) in SPANS.items()},
+        "figures": found,
+        "verdicts": verdict_chart(found),
+        "latency": latency_chart(found),
+        "health": health(access),
+        "live": live_number(),
+        "drafts": len(visible_changes(access)),
+        "has_documents": access.narrow_entries(Entry.objects.all()).exists(),
+        "has_calls": access.narrow(HourlyCalls.objects.all()).exists(),
+    }

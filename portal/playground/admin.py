@@ -1,0 +1,65 @@
+"""The stored tests, each with its result on its policy's draft."""
+
+from typing import Any
+
+import orjson
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path
+
+from admission.documents.yaml import dump_value
+from portal.pages import find, page, require
+from portal.people.access import Access, access_of
+from portal.people.models import Role
+from portal.playground import stored_tests
+from portal.playground.models import StoredTest
+from portal.playground.views import playground_view
+from portal.read_only import ReadOnlyAdmin
+from portal.store.drafts import draft_contents
+
+PAGE_SIZE = 50
+
+
+@admin.register(StoredTest)
+class StoredTestAdmin(ReadOnlyAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        playground = path("try/", self.admin_site.admin_view(playground_view), name="playground")
+        return [playground, *super().get_urls()]
+
+    def narrow(self, access: Access, rows: QuerySet[StoredTest]) -> QuerySet[StoredTest]:
+        return stored_tests.visible_tests(access)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[StoredTest]:
+        return stored_tests.visible_tests(access_of(request.user))
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        require(request, Role.VIEWER)
+        tests, contents = self.get_queryset(request), draft_contents()
+        if (policy := request.GET.get("policy", "")).isdecimal():
+            tests = tests.filter(entry=int(policy[:18]))
+        shown = Paginator(tests, PAGE_SIZE).get_page(request.GET.get("page"))
+        runs = [stored_tests.run_test(test, contents) for test in shown]
+        return page(request, "playground/tests.html", "Stored tests", runs=runs, shown=shown)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        test, access = find(self, request, object_id), access_of(request.user)
+        if request.method == "POST":
+            deleting = request.POST.get("action") == "delete"
+            (stored_tests.delete_test if deleting else stored_tests.accept_result)(test, by=access)
+            messages.success(request, "The test is deleted." if deleting else "The test expects that now.")
+            return redirect("admin:playground_storedtest_changelist")
+        patch = orjson.loads(test.patch_json)
+        return page(
+            request,
+            "playground/test.html",
+            test.name,
+            opts=self.opts,
+            original=test,
+            run=stored_tests.run_test(test, draft_contents()),
+            review=dump_value(orjson.loads(test.request_json)),
+            patch=dump_value(patch) if patch else "",
+            editable=stored_tests.can_keep(test.entry, test.namespace, access),
+        )

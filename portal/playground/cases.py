@@ -1,0 +1,140 @@
+"""A request to try, and what the cluster is taken to hold while it is tried."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from admission.cluster.api import BadConnection
+from admission.cluster.connection import Connection
+from admission.cluster.files import FileCluster
+from admission.cluster.live import open_cluster
+from admission.cluster.offline import NoCluster
+from admission.cluster.queries import Get, Now, Query, Seed
+from admission.cluster.recorded import NotRecorded, RecordedCluster
+from admission.documents.reader import read_text
+from admission.errors import Invalid, LookupFailed, PolicyError
+from admission.limits import Deadline
+from admission.manifests import manifest_review
+from admission.replay.facts import LiveLookups
+from admission.review import Phase, Review
+from admission.values import Json, JsonObject, dig_map
+from portal.log.models import Decision
+from portal.log.records import load_records
+from portal.people.access import Access, Refused
+
+
+@dataclass(frozen=True)
+class Case:
+    request: JsonObject
+    """An AdmissionRequest."""
+    facts: JsonObject = field(default_factory=dict)
+    """As in a decision's record."""
+    objects: Sequence[JsonObject] = ()
+    """They stand in for the cluster's."""
+    notes: Sequence[str] = ()
+
+    @property
+    def review(self) -> Review:
+        return Review(self.request, Phase.MUTATE)
+
+    @property
+    def title(self) -> str:
+        review = self.review
+        name = review.name or str(dig_map(review.subject, "metadata").get("generateName", ""))
+        where = f"{review.namespace}/" if review.route.namespaced else ""
+        return f"{review.operation} {review.route.kind} {where}{name}".replace("\0", "")
+
+
+def pasted_case(
+    text: str, *, operation: str = "CREATE", old: str = "", username: str = "", groups: Sequence[str] = ()
+) -> Case:
+    """The first manifest is the request's. Any others are the cluster's. Raises Invalid."""
+    manifest, *others = _manifests(text)
+    user: JsonObject = {"username": username, "groups": list(groups)} if username or groups else {}
+    before = _manifests(old, "the old object")[0] if old.strip() and operation == "UPDATE" else None
+    review = manifest_review(manifest, operation=operation, old=before, userInfo=user)
+    return Case(review.request, objects=others)
+
+
+def recorded_case(decision_id: UUID, access: Access) -> Case:
+    """Raises Invalid, also for a decision that this person may not see."""
+    found = list(load_records(access.narrow(Decision.objects.filter(pk=decision_id))))
+    if not found or not found[0][1]["request"]:
+        raise Invalid([PolicyError(f"no request is recorded for the decision {decision_id.hex}")])
+    decision, record = found[0]
+    notes = []
+    if decision.phase == Phase.VALIDATE:
+        notes.append("This is a validating call, so the object has been through the mutators once already.")
+    if any(path[0] != "userInfo" for path in record["redacted"]):
+        notes.append("Parts of the object are redacted, so a rule that reads them may decide otherwise.")
+    return Case(record["request"], record["facts"], notes=notes)
+
+
+def _manifests(text: str, source: str = "") -> list[JsonObject]:
+    contents = read_text(text, source)
+    fix = "paste a manifest, with its apiVersion, kind and metadata"
+    errors = contents.errors + [
+        document.locate(PolicyError("this is no Kubernetes object", fix=fix))
+        for document in contents.documents
+        if not (document.api_version and document.kind and dig_map(document.body, "metadata"))
+    ]
+    if errors or contents.others or not contents.documents:
+        raise Invalid(errors or [PolicyError("this is no Kubernetes object", fix=fix, place=source)])
+    return [document.body for document in contents.documents]
+
+
+class _Elsewhere:
+    """For what the case does not hold."""
+
+    def __init__(self, live: LiveLookups | None, notes: set[str]) -> None:
+        self._live = live
+        self._notes = notes
+
+    def answer(self, query: Query, deadline: Deadline) -> Json:
+        if self._live and not isinstance(query, Now | Seed):
+            if isinstance(answer := self._live.ask(query), LookupFailed):
+                raise answer
+            return answer
+        try:
+            answer = NoCluster().answer(query, deadline)
+        except LookupFailed:
+            raise LookupFailed("it looks up something that the case does not hold") from None
+        if isinstance(query, Get):
+            self._notes.add("The Namespace was not given, so it is taken to have no labels.")
+        return answer
+
+
+class CaseCluster:
+    """Answers from the case and then, if given, from the live cluster. It never writes or reads a Secret."""
+
+    def __init__(self, case: Case, live: LiveLookups | None = None) -> None:
+        self.notes: set[str] = set()
+        self._recorded = RecordedCluster(case.facts)
+        self._pasted = FileCluster(case.objects, behind=_Elsewhere(live, self.notes), complete=False)
+
+    def answer(self, query: Query, deadline: Deadline) -> Json:
+        # Masking the answer would not do: a rule's pass or fail tells one bit of it each time.
+        if query.reads_secret:
+            self.notes.add("A step asked for a Secret. None is read here, so that lookup failed.")
+            raise LookupFailed("Secrets are not read here")
+        try:
+            return self._recorded.answer(query, deadline)
+        except NotRecorded:
+            return self._pasted.answer(query, deadline)
+
+
+@contextmanager
+def cluster_for(case: Case, access: Access, connection: Connection | None) -> Iterator[CaseCluster]:
+    """With a connection, what the case does not hold is looked up."""
+    if connection is None:
+        yield CaseCluster(case)
+        return
+    if access.limited:
+        raise Refused(f"{access.name} may not read the cluster", "paste the objects that the policy looks up")
+    try:
+        cluster = open_cluster(connection)
+    except BadConnection as error:
+        raise Invalid([PolicyError(str(error))]) from None
+    with closing(cluster):
+        yield CaseCluster(case, LiveLookups(cluster))

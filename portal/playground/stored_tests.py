@@ -1,0 +1,162 @@
+"""Cases that a policy must keep deciding the same way.
+
+A test runs its policy alone, as the document is written, so that a rollout's modes, exceptions and other
+steps cannot break it.
+"""
+
+from dataclasses import dataclass, replace
+
+import orjson
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+
+from admission.cluster.connection import Connection
+from admission.decision import Decision
+from admission.engine import admit
+from admission.errors import Invalid, PolicyError
+from admission.linking import compile_release
+from admission.patch import Patch
+from admission.registry import Role
+from admission.rule import Status
+from admission.spool.record import json_bytes
+from admission.values import Json, JsonObject
+from portal.people.access import Access, Refused
+from portal.people.changes import record
+from portal.playground.cases import Case, CaseCluster, cluster_for
+from portal.playground.models import StoredTest
+from portal.playground.trying import Trace, records_of
+from portal.store.contents import Contents
+from portal.store.drafts import draft_contents
+from portal.store.models import Entry
+from portal.store.proposals import Proposal
+
+_WORST_FIRST = (Status.ERROR, Status.FAIL, Status.PASS)
+
+
+@dataclass(frozen=True)
+class Run:
+    test: StoredTest
+    verdict: str
+    """`pass`, `fail`, `error`, or `skip` if no rule applied."""
+    patch: Patch
+    message: str
+
+    @property
+    def difference(self) -> str:
+        if self.verdict != self.test.verdict:
+            why = f" ({self.message})" if self.message else ""
+            return f"expected {self.test.verdict}, got {self.verdict}{why}"
+        if self.patch != orjson.loads(self.test.patch_json):
+            return f"expected the patch {self.test.patch_json}, got {_text(self.patch)}"
+        return ""
+
+    @property
+    def passed(self) -> bool:
+        return not self.difference
+
+
+def visible_tests(access: Access) -> QuerySet[StoredTest]:
+    tests = StoredTest.objects.exclude(entry__draft__body="").select_related("entry")
+    return access.narrow(access.narrow_entries(tests, "entry__"))
+
+
+def can_keep(entry: Entry, namespace: str, access: Access) -> bool:
+    """A test can block a policy's release, so it takes someone who may write that policy."""
+    return access.can_write(entry.role, entry.namespace) and entry.namespace in ("", namespace)
+
+
+def keep_test(trace: Trace, entry: Entry, *, by: Access, connection: Connection | None = None) -> StoredTest:
+    """Expects what the policy does now with the object as it met it. Keeping a case twice makes one test."""
+    namespace = trace.case.review.namespace
+    _require_keeper(entry, namespace, by)
+    rows = [row for row in trace.rows if row.policy and row.policy.entry == entry]
+    if not rows:
+        raise Invalid([PolicyError(f"{entry} had no part in this run")])
+    met = next((row for row in rows if row.result["status"] != Status.UNMATCHED), rows[0])
+    case = replace(trace.case, request=trace.case.request | {"object": met.before})
+    with cluster_for(case, by, connection) as cluster:
+        records = list(records_of(_alone(entry, trace.contents, case, cluster)))
+    facts = {key: fact for one in records for key, fact in one["facts"].items()}
+    with transaction.atomic():
+        key = {"entry": entry, "request_json": _text(case.request)}
+        test = StoredTest.objects.filter(**key).first() or StoredTest(**key)
+        test.name, test.namespace = case.title[:500], namespace.replace("\0", "")[:317]
+        test.facts_json = _text(facts)
+        _expect(test, trace.contents, by)
+    return test
+
+
+def accept_result(test: StoredTest, *, by: Access) -> None:
+    """Makes the test expect what its policy's draft does."""
+    _require_keeper(test.entry, test.namespace, by)
+    with transaction.atomic():
+        _expect(test, draft_contents(), by)
+
+
+def delete_test(test: StoredTest, *, by: Access) -> None:
+    _require_keeper(test.entry, test.namespace, by)
+    with transaction.atomic():
+        record(by, "removed", "test", f"{test.entry}: {test}", _state(test))
+        test.delete()
+
+
+def run_test(test: StoredTest, contents: Contents) -> Run:
+    """On the revision of its policy that is in `contents`."""
+    case = Case(orjson.loads(test.request_json), orjson.loads(test.facts_json))
+    try:
+        decisions = _alone(test.entry, contents, case, CaseCluster(case))
+    except Invalid as invalid:
+        return Run(test, Status.ERROR.value, [], str(invalid))
+    results = [result for decision in decisions for result in decision.results]
+    worst = next((result for status in _WORST_FIRST for result in results if result.status is status), None)
+    verdict, message = (worst.status, worst.outcome.message) if worst else (Status.SKIP, "")
+    return Run(test, verdict.value, orjson.loads(_text(decisions[0].patch)), message)
+
+
+def runs_for(proposal: Proposal) -> list[Run]:
+    """The tests of the policies that change and, if a binding or the like does, those that it may bear on."""
+    present = [revision.pk for revision in proposal.contents.revisions.values()]
+    changed = [change.after for change in proposal.changes if not change.after.removed]
+    wanted = Q(entry__in=[revision.entry for revision in changed])
+    if any(change.entry.role == Role.COMPANION for change in proposal.changes):
+        # Not those that were kept for a later draft than the one that would be live.
+        wanted |= Q(entry__revisions__in=present, entry__revisions__number__gte=F("revision"))
+    tests = StoredTest.objects.filter(wanted).distinct().select_related("entry")
+    return [run_test(test, proposal.contents) for test in tests]
+
+
+def failures(proposal: Proposal) -> list[PolicyError]:
+    """For the setting PUBLISH_CHECKS."""
+    fix = "fix the policy, or accept the new result under Stored tests"
+    return [
+        PolicyError(run.difference, fix=fix, place=f"{run.test.entry}, test {run.test.name!r}")
+        for run in runs_for(proposal)
+        if not run.passed
+    ]
+
+
+def _alone(entry: Entry, contents: Contents, case: Case, cluster: CaseCluster) -> list[Decision]:
+    revisions = contents.revisions.values()
+    documents = [r.document() for r in revisions if r.entry.pk == entry.pk or r.entry.role == Role.COMPANION]
+    return admit(compile_release(documents), case.review, cluster)
+
+
+def _expect(test: StoredTest, contents: Contents, by: Access) -> None:
+    before, run = _state(test) if test.pk else None, run_test(test, contents)
+    test.verdict, test.patch_json, test.author = run.verdict, _text(run.patch), by.name
+    test.revision = contents.revisions[test.entry.identity].number
+    test.save()
+    record(by, "changed" if before else "added", "test", f"{test.entry}: {test}", before, _state(test))
+
+
+def _require_keeper(entry: Entry, namespace: str, access: Access) -> None:
+    if not can_keep(entry, namespace, access):
+        raise Refused(f"{access.name} may not change this test", "that takes an author of its policy")
+
+
+def _state(test: StoredTest) -> JsonObject:
+    return {"expects": test.verdict, "patch": test.patch_json, "request": test.request_json}
+
+
+def _text(value: Json) -> str:
+    return json_bytes(value).decode()

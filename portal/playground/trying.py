@@ -1,0 +1,109 @@
+"""Run the live release plus some drafts on one case, and tell what each rule did."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from admission.cluster.connection import Connection
+from admission.decision import Decision
+from admission.documents.yaml import dump_value
+from admission.engine import admit
+from admission.patch import apply_patch
+from admission.review import Phase
+from admission.rule import Mode, Status
+from admission.spool.record import assemble, decision_line, pieces_of
+from admission.spool.redaction import Redactor
+from admission.spool.settings import LogSettings
+from admission.values import JsonObject
+from portal.people.access import Access, Refused
+from portal.people.models import Role
+from portal.playground.cases import Case, cluster_for
+from portal.store.contents import Contents
+from portal.store.editing import discreetly
+from portal.store.models import Entry, Revision
+from portal.store.releases import compile_contents, live_number, release_contents
+
+
+@dataclass(frozen=True)
+class Row:
+    phase: Phase
+    result: JsonObject
+    """As in a decision's record, and redacted alike."""
+    denies: bool
+    policy: Revision | None
+    before: JsonObject | None
+    """The object as the rule met it."""
+    diff: list[str]
+
+
+@dataclass(frozen=True)
+class Trace:
+    case: Case
+    """Redacted."""
+    contents: Contents
+    allowed: bool
+    rows: list[Row]
+    diff: list[str]
+    """From the object that was sent to the one that would be stored."""
+    microseconds: int
+    notes: list[str]
+
+
+def try_case(
+    case: Case, drafts: Iterable[Revision], access: Access, connection: Connection | None = None
+) -> Trace:
+    """It writes nothing. With a connection, lookups go to the cluster. Raises Invalid or Refused."""
+    access.require(Role.AUTHOR, "use the playground")
+    if not access.can_see(case.review.namespace):
+        fix = f"give an object in {', '.join(sorted(access.namespaces or ()))}"
+        raise Refused(f"{access.name} may not try objects outside their namespaces", fix)
+    drafts = list(drafts)
+    if access.narrow_entries(Entry.objects.filter(revisions__in=drafts)).count() != len(set(drafts)):
+        raise Refused(f"{access.name} may not try one of these drafts")
+    contents = release_contents(live_number()).with_revisions(drafts)
+    with discreetly(access):
+        release = compile_contents(contents)
+    with cluster_for(case, access, connection) as cluster:
+        decisions = admit(release, case.review, cluster, explain=True)
+    records = list(records_of(decisions))
+    request = records[0]["request"]
+    rows, current = [], request.get("object")
+    for decision, record in zip(decisions, records, strict=True):
+        for result, shown in zip(decision.results, record["results"], strict=True):
+            after = (
+                apply_patch(current, shown["patch"]) if result.patch and "redacted" not in shown else current
+            )
+            policy = contents.revisions[result.step.policy] if result.step.policy else None
+            if not result.step.namespace or access.can_see(result.step.namespace):
+                phase = decision.review.phase
+                rows.append(Row(phase, shown, result.denies, policy, current, object_diff(current, after)))
+            if result.mode is Mode.ENFORCE and result.status is Status.PASS:
+                current = after
+    return Trace(
+        replace(case, request=request),
+        contents,
+        decisions[-1].allowed,
+        rows,
+        object_diff(request.get("object"), current),
+        sum(decision.nanoseconds for decision in decisions) // 1000,
+        [*case.notes, *sorted(cluster.notes)],
+    )
+
+
+def records_of(decisions: Iterable[Decision]) -> Iterator[JsonObject]:
+    """What the log would store of one request's calls, so that the same values stay hidden."""
+    redactor, carried = Redactor(LogSettings.from_environment().redact), False
+    for decision in decisions:
+        redacted = redactor.redact(decision, None)
+        if carried:  # a mutator wrote a hidden value into the object
+            redacted = replace(redacted, exposed=range(len(decision.results)), facts={})
+        carried = any(decision.results[index].patch for index in redacted.exposed)
+        _tag, _summary, detail, *bodies = pieces_of(decision_line(decision, redacted).strip(b"\n")) or ()
+        yield assemble(detail, bodies)
+
+
+def object_diff(before: JsonObject | None, after: JsonObject | None) -> list[str]:
+    if before is after:
+        return []
+    old, new = (dump_value(value).splitlines() for value in (before, after))
+    return list(difflib.unified_diff(old, new, lineterm=""))[2:]

@@ -1,0 +1,94 @@
+// Behaviour that the portal's templates ask for with data attributes.
+(() => {
+  const CHECK_DELAY = 300;
+  const RELOAD_DELAY = 1000;
+
+  function setUpEditor(widget) {
+    const { editor } = widget;
+    editor.setOptions({
+      enableKeyboardAccessibility: true, // or Tab could never leave it
+      showFoldWidgets: false,
+      textInputAriaLabel: widget.closest(".gh-field").querySelector("label").textContent,
+      readOnly: Boolean(widget.closest("[data-readonly-editor]")),
+    });
+    editor.on("change", () => widget.dispatchEvent(new Event("input", { bubbles: true })));
+    const checked = widget.closest("[data-check]");
+    if (checked) checkWhileTyping(editor, checked.dataset.check, widget.closest("form"));
+  }
+
+  function checkWhileTyping(editor, url, form) {
+    let timer;
+    async function check() {
+      const text = editor.getValue();
+      const body = new URLSearchParams({ text, csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value });
+      const problems = await fetch(url, { method: "POST", body })
+        .then(async (reply) => (await reply.json()).problems)
+        .catch(() => [{ type: "warning", text: "The text could not be checked. Is the portal away, or has your login ended?" }]);
+      if (text === editor.getValue()) showProblems(editor, problems);
+    }
+    editor.on("change", () => {
+      clearTimeout(timer);
+      timer = setTimeout(check, CHECK_DELAY);
+    });
+    check();
+  }
+
+  function showProblems(editor, problems) {
+    editor.session.setAnnotations(problems.map(({ line, text, type }) => ({ row: (line || 1) - 1, text, type })));
+    const rows = problems.map(({ line, text, type }) => {
+      const row = Object.assign(document.createElement("button"), { type: "button", className: `gh-${type}` });
+      row.textContent = line ? `Line ${line}: ${text}` : text;
+      row.addEventListener("click", () => {
+        editor.gotoLine(line || 1);
+        editor.focus();
+      });
+      return row;
+    });
+    const none = Object.assign(document.createElement("p"), { className: "gh-success", textContent: "None found." });
+    document.getElementById("problems").replaceChildren(...(rows.length ? rows : [none]));
+  }
+
+  function reloadWhileRunning() {
+    const part = document.querySelector("[data-reload]");
+    if (!part) return;
+    setTimeout(async () => {
+      const reply = await fetch(part.dataset.reload).catch(() => null);
+      if (reply && (!reply.ok || reply.redirected)) return;
+      if (reply) part.outerHTML = await reply.text();
+      reloadWhileRunning();
+    }, RELOAD_DELAY);
+  }
+
+  function guard(form) {
+    form.addEventListener("input", ({ target }) => {
+      if (target.type !== "search") form.dataset.guard = "dirty";
+    });
+    form.addEventListener("submit", () => (form.dataset.guard = "clean"));
+    window.addEventListener("beforeunload", (event) => {
+      if (form.dataset.guard === "dirty") event.preventDefault();
+    });
+  }
+
+  // There is always an empty row for one more namespace.
+  document.addEventListener("input", ({ target }) => {
+    const last = target.closest("[data-mode-rows]")?.lastElementChild;
+    if (!last?.querySelector("input").value) return;
+    const row = last.cloneNode(true);
+    row.querySelector("input").value = "";
+    last.after(row);
+  });
+
+  // Tests, impact and approval belong to one choice of drafts, so another choice is another page.
+  document.addEventListener("change", ({ target }) => {
+    if (!target.matches("[data-choose]")) return;
+    const chosen = new FormData(target.form).getAll(target.name).map((value) => [target.name, value]);
+    location.replace(`?${new URLSearchParams(chosen.length ? chosen : { none: 1 })}#${target.id}`);
+  });
+
+  document.addEventListener("DOMContentLoaded", () => {
+    document.querySelectorAll("form[data-guard]").forEach(guard);
+    reloadWhileRunning();
+    // Added this late, it runs after django-ace's own listener has made the editors.
+    window.addEventListener("load", () => document.querySelectorAll(".django-ace-widget").forEach(setUpEditor));
+  });
+})();

@@ -1,0 +1,119 @@
+"""One person's edit of one document: its mistakes as they type, and a save that overwrites nobody's."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+
+from admission.documents.document import Document
+from admission.documents.reader import read_bytes, read_text
+from admission.errors import Invalid, PolicyError
+from admission.registry import Role, compile_document, identify, is_policy, kind_of
+from admission.values import JsonObject
+from portal.people.access import Access
+from portal.store.contents import settings_body
+from portal.store.drafts import Saved, save_documents
+from portal.store.installation import writing
+from portal.store.models import Entry, Revision
+from portal.store.proposals import Change, unpublished
+
+
+class Conflict(Invalid):
+    def __init__(self, theirs: Revision) -> None:
+        cause = f"{theirs.author or 'Someone'} saved revision {theirs.number} while you were editing"
+        super().__init__([PolicyError(cause, fix="compare the two, and save again to replace theirs")])
+        self.theirs = theirs
+
+
+def read_one(text: str, roles: Collection[Role]) -> Document:
+    """Raises Invalid unless the text is one document of a kind with one of these roles."""
+    contents = read_text(text)
+    if contents.errors:
+        raise Invalid(contents.errors)
+    if (count := len(contents.documents) + contents.others) > 1:
+        raise Invalid([PolicyError(f"the text holds {count} documents", fix="upload them as a file")])
+    if not contents.documents:
+        raise Invalid([PolicyError("the text is no document", fix="begin with apiVersion and kind")])
+    document = contents.documents[0]
+    try:
+        identify(document)
+        if kind_of(document).role not in roles:
+            raise PolicyError("this kind has a page of its own", fix="add it there", path=("kind",))
+    except PolicyError as error:
+        raise Invalid([document.locate(error)]) from None
+    return document
+
+
+def problems_in(text: str, roles: Collection[Role]) -> dict[str, tuple[PolicyError, ...]]:
+    """Under `error` and `warning`. It takes no lock and reads nothing stored, so it suits each keystroke."""
+    try:
+        return {"warning": compile_document(read_one(text, roles)).warnings}
+    except Invalid as invalid:
+        return {"error": invalid.errors}
+
+
+def save_edit(
+    document: Document,
+    *,
+    author: Access,
+    entry: Entry | None = None,
+    base: int | None = None,
+    settings: JsonObject | None = None,
+) -> Saved:
+    """Adds a document or, with `entry`, replaces its revision number `base`. Raises Invalid or Conflict.
+
+    `settings` replace the modes and failure policy that are stored beside a policy.
+    """
+    identity = compile_document(document).identity
+
+    def misnamed(cause: str, fix: str) -> Invalid:
+        return Invalid([document.locate(PolicyError(cause, fix=fix, path=("metadata", "name")))])
+
+    if entry and identity != entry.identity:
+        raise misnamed(f"this page is for {entry}", f"keep it, or add {identity} as a new one")
+    is_step = kind_of(document).role is Role.POLICY
+    if settings and not is_step:
+        fix = "leave the modes and failure policy empty"
+        raise Invalid([PolicyError(f"a {document.kind} is no step", fix=fix)])
+    with writing():
+        stored = author.narrow_entries(Entry.objects.filter(**identity._asdict())).first()
+        draft = stored.draft if stored else None
+        if draft and not draft.removed and not entry:
+            raise misnamed("it exists already", "edit that one, or rename this")
+        if draft and entry and base is not None and base != draft.number:
+            raise Conflict(draft)
+        documents = [document]
+        if is_step and settings is not None:
+            chained = {"chained": True} if draft and draft.settings.get("chained") else {}
+            documents.append(Document(settings_body(identity, settings | chained)))
+        return save_documents(documents, author=author)
+
+
+def read_uploads(files: Iterable[tuple[str, bytes]]) -> tuple[list[Document], list[str]]:
+    """The documents to import from named files, and a note for each one left out. Raises Invalid."""
+    read = [(name, read_bytes(raw, name)) for name, raw in files]
+    if errors := [error for _, contents in read for error in contents.errors]:
+        raise Invalid(errors)
+    documents = [document for _, contents in read for document in contents.documents]
+    if not (wanted := list(filter(is_policy, documents))):
+        raise Invalid([PolicyError("the files hold no policy, chain or exception")])
+    notes = [
+        f"{d.place()}: left out {d.kind or 'a document'}, no policy" for d in documents if not is_policy(d)
+    ]
+    return wanted, notes + [f"{name}: left out what is no object" for name, one in read if one.others]
+
+
+def visible_changes(access: Access) -> list[Change]:
+    """The unpublished drafts that this person may read."""
+    visible = set(access.narrow_entries(Entry.objects.all()).values_list("pk", flat=True))
+    return [change for change in unpublished() if change.entry.pk in visible]
+
+
+@contextmanager
+def discreetly(access: Access) -> Iterator[None]:
+    """Around compiling a whole release, whose mistakes may name other namespaces' policies."""
+    try:
+        yield
+    except Invalid:
+        if not access.limited:
+            raise
+        cause = "these drafts do not fit the live release"
+        raise Invalid([PolicyError(cause, fix="choose others, or ask an administrator")]) from None

@@ -1,0 +1,93 @@
+"""An administrator's switches: approval, a pinned release, and lowered modes."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from admission.cluster.connection import Connection
+from admission.rule import Mode
+from portal.pages import PlainForm, errors_on, page, require
+from portal.people.access import Access
+from portal.people.models import Role
+from portal.store import holds
+from portal.store.approvals import set_approval_required
+from portal.store.installation import current_installation
+from portal.store.releases import live_number, live_release, release_contents
+
+
+def _reason() -> forms.CharField:
+    return forms.CharField(label="Reason", required=False, max_length=500)
+
+
+def _live_steps() -> list[tuple[str, str]]:
+    steps = (step for step in live_release().steps if step.policy or step.chain)
+    return list({s.policy.full if s.policy else s.name: str(s.policy or s.name) for s in steps}.items())
+
+
+class _Control(PlainForm):
+    def apply(self, by: Access) -> str:
+        """Gives what to tell the user."""
+        raise NotImplementedError
+
+
+class _Approval(_Control):
+    required = forms.BooleanField(required=False, label="A second person must approve each release")
+
+    def apply(self, by: Access) -> str:
+        set_approval_required(self.cleaned_data["required"], by=by)
+        return f"Approval is {'on' if self.cleaned_data['required'] else 'off'}."
+
+
+class _Pin(_Control):
+    release = forms.IntegerField(min_value=0, max_value=2**31 - 1)
+    note = _reason()
+
+    def apply(self, by: Access) -> str:
+        holds.pin(self.cleaned_data["release"], by=by, note=self.cleaned_data["note"])
+        return f"The contents of release {self.cleaned_data['release']} are pinned."
+
+
+class _Lower(_Control):
+    step = forms.ChoiceField(choices=_live_steps)
+    mode = forms.ChoiceField(choices=[(mode.value, mode.value) for mode in (Mode.WARN, Mode.AUDIT, Mode.OFF)])
+    note = _reason()
+
+    def apply(self, by: Access) -> str:
+        data = self.cleaned_data
+        release = holds.lower_mode(data["step"], Mode(data["mode"]), by=by, note=data["note"])
+        return f"{release} holds the step at {data['mode']}."
+
+
+class _Resume(_Control):
+    discard = forms.BooleanField(required=False, label="Leave what is waiting as drafts")
+
+    def apply(self, by: Access) -> str:
+        holds.resume(Connection.from_environment(), by=by, discard=self.cleaned_data["discard"])
+        return "Every hold has ended."
+
+
+_CONTROLS = {"approval": _Approval, "pin": _Pin, "lower": _Lower, "resume": _Resume}
+
+
+def controls_view(request: HttpRequest) -> HttpResponse:
+    access = require(request, Role.ADMINISTRATOR)
+    installation, live, action = current_installation(), live_number(), request.POST.get("action", "")
+    initial = {"required": installation.approval_required, "release": live}
+    shown = {
+        name: control(request.POST if name == action else None, prefix=name, initial=initial)
+        for name, control in _CONTROLS.items()
+    }
+    if (form := shown.get(action)) and form.is_valid():
+        with errors_on(form):
+            messages.success(request, form.apply(access))
+            return redirect("admin:store_release_controls")
+    return page(
+        request,
+        "store/controls.html",
+        "Controls",
+        forms=shown,
+        pinned_by=installation.pinned_by,
+        lowered=release_contents(live).lowered,
+        waiting=holds.waiting_revisions(),
+    )

@@ -1,0 +1,143 @@
+"""Exceptions: those in force, asking for one from a denial, and granting it."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from admission.cluster.connection import Connection
+from admission.errors import Invalid
+from admission.registry import Role as DocumentRole
+from portal.pages import PlainForm, decision_id, errors_on, find, page, posted, require
+from portal.people.access import access_of
+from portal.people.models import Role
+from portal.read_only import ReadOnlyAdmin
+from portal.store import exceptions
+from portal.store.models import ExceptionRequest
+from portal.store.pages.entries import EntryAdmin, badge
+
+USUAL_TERM = timedelta(days=30)
+
+_LISTS = {
+    "live": ("Live", exceptions.live_exceptions),
+    "ending": ("Ending soon", exceptions.about_to_end),
+    "unused": ("Never used", exceptions.never_used),
+}
+
+
+class ExceptionAdmin(EntryAdmin):
+    roles = (DocumentRole.EXCEPTION,)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        access = require(request, Role.VIEWER)
+        lists = {key: (title, found(access)) for key, (title, found) in _LISTS.items()}
+        show = request.GET.get("show", "") if request.GET.get("show") in lists else "live"
+        entries = self.get_queryset(request)
+        return page(
+            request,
+            "store/exceptions.html",
+            "Exceptions",
+            lists=lists,
+            show=show,
+            rows=lists[show][1],
+            now=timezone.now(),
+            readable=set(entries.values_list("pk", flat=True)),
+            drafts=entries.filter(is_published=False),
+            can_add=self.has_add_permission(request),
+        )
+
+
+class _RequestForm(PlainForm):
+    name = forms.CharField(label="Object name", max_length=317, help_text="Or a pattern, such as web-*.")
+    steps = forms.MultipleChoiceField(label="Lift", widget=forms.CheckboxSelectMultiple)
+    reason = forms.CharField(max_length=2000, widget=forms.Textarea({"rows": 3}))
+    owner = forms.CharField(max_length=253, help_text="Who answers for it, and ends it.")
+    ends = forms.DateField(
+        label="Last day",
+        input_formats=["%Y-%m-%d"],
+        widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
+        help_text="It lasts to the end of that day, in UTC.",
+    )
+
+    def __init__(self, data: Any, wish: ExceptionRequest) -> None:
+        steps = [
+            (one["step"], f"{one['step']}: {', '.join(one['rules'])}".removesuffix(": *"))
+            for one in wish.lifts
+        ]
+        initial = {"name": wish.name, "owner": wish.owner, "ends": timezone.now().date() + USUAL_TERM}
+        super().__init__(data, initial=initial | {"steps": [step for step, _ in steps]})
+        self.fields["steps"].choices = steps  # type: ignore[attr-defined]
+
+
+class _VerdictForm(PlainForm):
+    comment = forms.CharField(required=False, max_length=500)
+
+
+class ExceptionRequestAdmin(ReadOnlyAdmin):
+    namespace_field = "namespace"
+    list_display = ("__str__", "status", "subject", "reason", "owner", "ends", "requested_by", "decided_by")
+    list_filter = ("state", "namespace")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return access_of(request.user).can_author
+
+    @admin.display(description="State", ordering="state")
+    def status(self, wish: ExceptionRequest) -> str:
+        return badge(wish.state, wish.state)
+
+    @admin.display(description="For")
+    def subject(self, wish: ExceptionRequest) -> str:
+        return f"{wish.kind} {'/'.join(filter(None, (wish.namespace, wish.name)))}"
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        access, title = require(request, Role.AUTHOR), "Request an exception"
+        if not (denial := request.GET.get("decision")):
+            return page(request, "store/exception_new.html", title)
+        try:
+            wish = exceptions.prefilled(decision_id(denial), access)
+        except Invalid as invalid:
+            return page(request, "store/exception_new.html", title, errors=invalid.errors)
+        form = _RequestForm(posted(request), wish)
+        if form.is_valid():
+            with errors_on(form):
+                wish = exceptions.request_exception(wish.decision, by=access, **form.cleaned_data)
+                messages.success(request, "The exception is requested. Someone else must grant it.")
+                return redirect("admin:store_exceptionrequest_change", wish.pk)
+        return page(
+            request, "store/exception_new.html", title, form=form, wish=wish, subject=self.subject(wish)
+        )
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        wish, access = find(self, request, object_id), access_of(request.user)
+        may_reject = access.can_grant_exceptions or access.name == wish.requested_by
+        if request.method == "POST" and not may_reject:
+            raise PermissionDenied
+        form = _VerdictForm(posted(request))
+        if form.is_valid():
+            with errors_on(form):
+                if request.POST.get("action") == "grant":
+                    release = exceptions.grant(
+                        wish, Connection.from_environment(), by=access, **form.cleaned_data
+                    )
+                    messages.success(request, f"Granted. {release} holds the exception.")
+                elif request.POST.get("action") == "reject":
+                    exceptions.refuse(wish, by=access, **form.cleaned_data)
+                return redirect("admin:store_exceptionrequest_change", wish.pk)
+            wish.refresh_from_db()
+        return page(
+            request,
+            "store/exception_request.html",
+            str(wish),
+            opts=self.opts,
+            original=wish,
+            form=form,
+            subject=self.subject(wish),
+            document=exceptions.document_of(wish).text,
+            why_not=exceptions.why_not_grantor(wish, access),
+            may_reject=may_reject,
+        )

@@ -1,0 +1,146 @@
+"""The one page between drafts and a release: diff, stored tests, impact and approval."""
+
+from datetime import timedelta
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from admission.cluster.connection import Connection
+from admission.errors import Invalid, PolicyError
+from portal.pages import PlainForm, errors_on, page, posted, require
+from portal.people.access import Access
+from portal.people.models import Role
+from portal.playground.stored_tests import runs_for
+from portal.replay.jobs import start_replay
+from portal.replay.models import Replay
+from portal.store import approvals, publishing
+from portal.store.diffs import revision_diff
+from portal.store.editing import discreetly, visible_changes
+from portal.store.installation import current_installation
+from portal.store.models import Approval
+from portal.store.proposals import Proposal
+
+_STALE = "A draft changed, or was published, after you opened this page"
+
+
+class PublishForm(PlainForm):
+    note = forms.CharField(required=False, max_length=500, help_text="Why, for whoever reads the history.")
+    days = forms.TypedChoiceField(
+        label="Requests of",
+        choices=[(7, "the last 7 days"), (1, "the last day"), (30, "the last 30 days")],
+        coerce=int,
+        empty_value=7,
+        required=False,
+    )
+    existing = forms.BooleanField(required=False, label="Also the objects that are in the cluster now")
+
+
+def publish_url(revision_ids: list[int]) -> str:
+    return reverse("admin:store_release_publish", query={"revision": revision_ids})
+
+
+def publish_view(request: HttpRequest) -> HttpResponse:
+    access, connection = require(request, Role.AUTHOR), Connection.from_environment()
+    changes = [c for c in visible_changes(access) if access.can_write(c.entry.role, c.entry.namespace)]
+    given = request.POST if request.method == "POST" else request.GET
+    named = set(given.getlist("revision"))
+    everything = not given and request.method != "POST"
+    chosen = [change.after for change in changes if everything or str(change.after.pk) in named]
+    form = PublishForm(posted(request))
+    errors = [PolicyError(_STALE, fix="look at it again")] if len(named) > len(chosen) else []
+    proposal = None
+    try:
+        with discreetly(access):
+            proposal = publishing.propose(chosen, connection)
+    except Invalid as invalid:
+        errors += invalid.errors
+    if proposal and not errors and form.is_valid():
+        with errors_on(form):
+            return _act(request, proposal, form, access)
+    rows = [
+        (change, change.after in chosen, revision_diff(change.before, change.after)) for change in changes
+    ]
+    context = _findings(proposal, access) if proposal and chosen else {}
+    return page(
+        request,
+        "store/publish.html",
+        "Publish",
+        form=form,
+        rows=rows,
+        errors=errors,
+        has_cluster=connection.has_cluster,
+        **context,
+    )
+
+
+def impact_view(request: HttpRequest, pk: int) -> HttpResponse:
+    """The part of the page that reloads while a replay runs."""
+    replay = get_object_or_404(_replays(require(request, Role.AUTHOR)), pk=pk)
+    return render(request, "store/impact.html", {"replay": replay})
+
+
+def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Access) -> HttpResponse:
+    revisions, note = [change.after for change in proposal.changes], form.cleaned_data["note"]
+    if not revisions:
+        raise PolicyError("Choose at least one draft.")
+    if request.POST.get("base", str(proposal.base)) != str(proposal.base):
+        raise PolicyError(f"Release {proposal.base} came out after you opened this page", fix="look again")
+    match request.POST.get("action", "publish"):
+        case "replay":
+            since = timezone.now() - timedelta(days=form.cleaned_data["days"])
+            existing = form.cleaned_data["existing"]
+            start_replay(
+                revisions, by=access.name, since=since, namespaces=access.namespaces, existing=existing
+            )
+        case "request":
+            approvals.request_approval(proposal, by=access, note=note)
+            messages.success(request, "Approval is requested. An approver finds it under Approvals.")
+        case "approve" | "reject" as action:
+            if (approval := approvals.approval_for(proposal)) is None:
+                raise PolicyError("No request is open for exactly these drafts", fix="ask for approval again")
+            decide = approvals.approve if action == "approve" else approvals.reject
+            decide(approval, by=access, comment=note)
+        case "publish":
+            approval = approvals.approval_for(proposal)
+            note = note or (approval.note if approval else "")
+            publishing.publish(proposal, author=access, note=note)
+            messages.success(request, f"Published release {proposal.base + 1}.")
+            for warning in proposal.warnings:
+                messages.warning(request, warning)
+            return redirect("admin:store_release_changelist")
+    return redirect(publish_url([revision.pk for revision in revisions]))
+
+
+def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
+    runs = runs_for(proposal)
+    approval = approvals.approval_for(proposal)
+    approved = approval is not None and approval.state == Approval.State.APPROVED
+    pinned_by = current_installation().pinned_by
+    return {
+        "proposal": proposal,
+        "runs": runs,
+        "replay": _last_replay(proposal, access),
+        "approval": approval,
+        "why_not_approver": approval and approvals.why_not_approver(approval, access),
+        "needs_approval": "" if approved else approvals.why_approval_is_needed(proposal, access),
+        "pinned_by": pinned_by,
+        "blocked": bool(pinned_by or proposal.blockers or not all(run.passed for run in runs)),
+    }
+
+
+def _replays(access: Access) -> QuerySet[Replay]:
+    """Those that cover what this person may see, no more and no less."""
+    if access.namespaces is None:
+        return Replay.objects.filter(namespaces__isnull=True)
+    return Replay.objects.filter(namespaces=sorted(access.namespaces), requested_by=access.name)
+
+
+def _last_replay(proposal: Proposal, access: Access) -> Replay | None:
+    wanted = {change.after for change in proposal.changes}
+    candidates = _replays(access).filter(base=proposal.base, revisions=proposal.changes[0].after)
+    return next((replay for replay in candidates if set(replay.revisions.all()) == wanted), None)
