@@ -29,7 +29,9 @@ def key_of(step: Step, rule: Rule) -> Key:
 def is_scanned(rule: Rule) -> bool:
     """A scan shows a validator each object as if it were being created, by nobody."""
     creates = any("CREATE" in t.operations and t.subresource in ("", "*") for t in rule.targets)
-    return rule.phase is Phase.VALIDATE and creates and rule.background and not rule.needs_user
+    # A rule that writes, such as a quota, would charge the object a second time.
+    fits = rule.background and not rule.needs_user and not rule.writes
+    return rule.phase is Phase.VALIDATE and creates and fits
 
 
 def scanned_part(release: Release) -> Release:

@@ -51,18 +51,19 @@ def mark_deleted(subjects: QuerySet[Subject], time: datetime) -> None:
 
 def prune() -> int:
     """Gives the number of rows removed."""
-    now, total = timezone.now(), 0
+    now = timezone.now()
     closed = Finding.objects.filter(closed_at__lt=now - KEEP_CLOSED)
     gone = Subject.objects.filter(gone=True, seen_at__lt=now - KEEP_GONE, findings=None)
-    old: QuerySet[Any]
-    for old in (closed, gone):
-        while True:
-            with writing():
-                removed = old.model.objects.filter(pk__in=old.values("pk")[:ROWS_AT_ONCE]).delete()[0]
-            if not removed:
-                break
-            total += removed
-    return total
+    return _remove(closed) + _remove(gone)
+
+
+def _remove(rows: QuerySet[Any]) -> int:
+    total = 0
+    while True:
+        with writing():
+            if not (removed := rows.filter(pk__in=rows.values("pk")[:ROWS_AT_ONCE]).delete()[0]):
+                return total
+        total += removed
 
 
 class _Page:
