@@ -2,10 +2,13 @@
 
 import secrets
 from datetime import UTC, datetime
+from functools import cached_property
 
 from admission import kinds
-from admission.cluster.queries import Discover, Get, HttpCall, ImageQuery, Now, Query, Seed
+from admission.cluster.buckets import Buckets
+from admission.cluster.queries import Discover, Get, HttpCall, ImageQuery, Now, Query, Seed, TakeToken
 from admission.errors import LookupFailed
+from admission.hooks.queries import Callout
 from admission.images.queries import Prefetch
 from admission.limits import Deadline
 from admission.values import Json
@@ -16,10 +19,16 @@ NAME_LABEL = "kubernetes.io/metadata.name"
 class NoCluster:
     """Knows the time, built-in kinds, and that a Namespace has its name label. The rest is an error."""
 
+    @cached_property
+    def _buckets(self) -> Buckets:
+        return Buckets()
+
     def answer(self, query: Query, deadline: Deadline) -> Json:
         match query:
             case Now():
                 return datetime.now(UTC).isoformat()
+            case TakeToken():
+                return self._buckets.take(query)
             case Seed():
                 return secrets.token_hex(16)
             case Get("v1", "namespaces", _, name):
@@ -27,7 +36,7 @@ class NoCluster:
                 return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
             case Discover(api_version, kind) if known := kinds.by_kind(api_version.rpartition("/")[0], kind):
                 return {"resource": known.resource, "namespaced": known.namespaced}
-            case HttpCall():
+            case HttpCall() | Callout():
                 raise LookupFailed("no host may be called; allow it with --allow-host")
             case Prefetch():
                 return None

@@ -196,6 +196,17 @@ class Write(Query):
 
 
 @dataclass(frozen=True, slots=True)
+class TakeToken(Query):
+    """Whether a token bucket of this process had one left. `rate` is in tokens a second."""
+
+    limit: str
+    rate: int
+    burst: int
+    buckets_kept: int
+    bucket: str
+
+
+@dataclass(frozen=True, slots=True)
 class Now(Query):
     """The time, in RFC 3339. It stands still within one decision."""
 

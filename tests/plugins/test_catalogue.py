@@ -28,7 +28,9 @@ ROWS = [
 ]
 
 
-@pytest.mark.parametrize("name", [name for name in TABLES if name != "AlwaysAdmit"])
+@pytest.mark.parametrize(
+    "name", [name for name in TABLES if name not in ("AlwaysAdmit", "NamespaceAutoProvision")]
+)
 def test_examples_show_both_sides(name):
     plugin, examples = catalogue()[name], TABLES[name].values()
     if plugin.validate or name in NEVER_PATCH:

@@ -1,0 +1,193 @@
+"""Refuses what would take a group of namespaces past a ClusterResourceQuota that they share.
+
+A quota selects namespaces by labels, annotations or both, and is judged as a ResourceQuota is, on the sum
+over all of them. Give quotas in the config or import them as documents. With none, those of the cluster
+count, if it serves that kind.
+
+Differences from upstream:
+
+- Usage is counted from the objects themselves on each charged request, not read from `status.total`. That
+  suits quotas of up to about a thousand objects, and the list is recorded with the decision.
+- Before the reply, a charge is reserved in a ConfigMap by compare-and-swap, so that replicas agree. It counts
+  until the object is seen or `reservationSeconds` pass. So a request that is refused later, or an object that
+  is deleted at once, holds its share for that long.
+- Whoever may label or annotate a Namespace can take it out of a quota. Guard those keys with a policy.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from admission import kinds
+from admission.cluster.door import Door
+from admission.cluster.queries import NAMESPACES, Discover, ListObjects, Read
+from admission.documents.schema import Spec
+from admission.plugin import Finding, Plugin
+from admission.plugin_kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
+from admission.plugin_kit.quota.ledger import Ledger, ledger_reads
+from admission.plugin_kit.quota.scopes import ScopeName, ScopeTerm
+from admission.plugin_kit.quota.usage import resource_of
+from admission.plugin_kit.resources import ZERO, Amounts
+from admission.quantity import parse_quantity
+from admission.review import Review
+from admission.rule import Stage, Violation
+from admission.selectors import LabelSelector, labels_of
+from admission.targets import Target
+from admission.values import JsonObject, dig, dig_map
+
+_API, _KIND = "quota.openshift.io/v1", "ClusterResourceQuota"
+
+
+class Selector(Spec):
+    labels: LabelSelector | None = Field(None, description="On the Namespace's labels.")
+    annotations: dict[str, str] = Field(default_factory=dict, description="Pairs that it must have.")
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if self.labels is None and not self.annotations:
+            raise ValueError("the selector is empty; give labels, annotations or both")
+        return self
+
+    def selects(self, namespace: JsonObject) -> bool:
+        annotated = self.annotations.items() <= dig_map(namespace, "metadata", "annotations").items()
+        return annotated and (self.labels is None or self.labels.matches(labels_of(namespace)))
+
+
+class ScopeSelector(Spec):
+    match_expressions: tuple[ScopeTerm, ...] = Field((), description="All must hold.")
+
+
+class Limits(Spec):
+    hard: dict[str, str | int | float] = Field(default_factory=dict, description="As in a ResourceQuota.")
+    scopes: tuple[ScopeName, ...] = Field((), description="As in a ResourceQuota.")
+    scope_selector: ScopeSelector | None = Field(None, description="As in a ResourceQuota.")
+
+    @model_validator(mode="after")
+    def _can_be_counted(self) -> Self:
+        for name, limit in self.hard.items():
+            parse_quantity(str(limit))
+            if resource_of(name) is None:
+                raise ValueError(f"nothing uses {name!r}; give a name such as pods or requests.cpu")
+        return self
+
+
+class QuotaSpec(Spec):
+    selector: Selector = Field(description="The namespaces that share it.")
+    quota: Limits = Field(description="What they may use together.")
+
+
+class ClusterQuota(Spec):
+    api_version: str = Field(_API, description="As in the original YAML.")
+    kind: Literal["ClusterResourceQuota"] = Field(
+        "ClusterResourceQuota", description="As in the original YAML."
+    )
+    metadata: dict[str, Any] = Field(description="Only `name` is used.")
+    spec: QuotaSpec = Field(description="The quota.")
+    status: dict[str, Any] | None = Field(None, description="Ignored.")
+
+
+class Config(Spec):
+    quotas: tuple[ClusterQuota, ...] = Field((), description="ClusterResourceQuotas, in their original YAML.")
+    reservation_namespace: str = Field(
+        "kube-system",
+        description="Where reservations are kept. No quota may select it, and tenants may not write there.",
+    )
+    reservation_seconds: int = Field(45, ge=1, le=600, description="How long a reservation counts.")
+
+
+class _Claim:
+    """One request's charge on one quota."""
+
+    def __init__(self, quota: Quota, selector: Selector, review: Review, config: Config, door: Door) -> None:
+        self.quota, self.review, self.door = quota, review, door
+        self.charge = quota.charge(review, door)
+        namespaces = filter(selector.selects, door.ask(ListObjects("v1", "namespaces")))
+        names = {review.namespace, *(dig(namespace, "metadata", "name") for namespace in namespaces)}
+        route = review.route
+        version = f"{route.group}/{route.version}".removeprefix("/")
+        self.objects = [
+            one for n in sorted(names) for one in door.ask(ListObjects(version, route.resource, n))
+        ]
+        self.stored = [quota.usage(one, door) for one in self.objects]
+        self.ledger = Ledger.open(quota, config.reservation_namespace, door)
+
+    def excess(self) -> list[Violation]:
+        parts: list[Amounts] = [
+            *self.stored,
+            *self.ledger.pending(self.review, self.objects, self.door.now()),
+        ]
+        used = {key: sum((part.get(key, ZERO) for part in parts), ZERO) for key in self.charge}
+        return self.quota.excess(self.charge, used)
+
+    def reserve(self, seconds: int) -> list[Violation]:
+        while not self.ledger.add(self.review, self.charge, seconds, self.door):
+            if problems := self.excess():
+                return problems
+        return []
+
+
+def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+    problems: list[Violation] = []
+    claims: list[_Claim] = []
+    for one in sorted(_quotas(config, door), key=lambda one: str(one.metadata.get("name"))):
+        limits = one.spec.quota.model_dump(mode="json", by_alias=True)
+        quota = Quota.of(str(one.metadata.get("name")), resource_in(review), limits, limits["hard"])
+        if quota.covers(review.subject) and one.spec.selector.selects(door.namespace(review.namespace)):
+            problems += quota.unstated(review.subject)
+            if quota.charge(review, door):
+                claims.append(_Claim(quota, one.spec.selector, review, config, door))
+                problems += claims[-1].excess()
+    for claim in claims:
+        problems = problems or claim.reserve(config.reservation_seconds)
+    yield from problems
+
+
+def _quotas(config: Config, door: Door) -> tuple[ClusterQuota, ...]:
+    if config.quotas or not (served := door.ask(Discover(_API, _KIND))):
+        return config.quotas
+    return tuple(map(ClusterQuota.model_validate, door.ask(ListObjects(_API, served["resource"]))))
+
+
+def _limited(config: Config) -> list[tuple[str, str]]:
+    """The resource and group of everything that the given quotas limit."""
+    found = {resource_of(name) or "" for quota in config.quotas for name in quota.spec.quota.hard}
+    return [resource.partition(".")[::2] for resource in sorted(found)]
+
+
+def _targets(config: Config) -> list[Target]:
+    if not config.quotas:
+        return list(TARGETS)
+    return [
+        Target(group, "*", resource, "*", target.subresource, target.operations, "Namespaced")
+        for resource, group in _limited(config)
+        for target in TARGETS
+        if target.resource == "*" or (target.resource, target.group) == (resource, group)
+    ]
+
+
+def _reads(config: Config) -> Iterator[Read]:
+    yield from (NAMESPACES, Read("v1", "namespaces", verb="list", cached=True))
+    if not config.quotas:
+        yield from (Read(_API, kind=_KIND, verb="list", cached=True), Read("*", "*", verb="list"))
+        return
+    yield from ledger_reads(config.reservation_namespace)
+    for resource, group in _limited(config):
+        known = kinds.by_resource(group, resource)
+        version = f"{group}/{known.version if known else '*'}".removeprefix("/")
+        yield Read(version, resource, verb="list", cached=known is not None)
+
+
+PLUGIN = Plugin(
+    name="openshift.io/ClusterResourceQuota",
+    summary="Keeps a group of namespaces within a quota that they share.",
+    config=Config,
+    targets=_targets,
+    ignores=uses_no_quota,
+    reads=_reads,
+    validate=check,
+    background=False,
+    stage=Stage.QUOTA,
+    writes=True,
+    collects=(_KIND, "quotas"),
+)

@@ -1,0 +1,71 @@
+import pytest
+
+from admission.cluster import buckets
+from admission.cluster.queries import TakeToken
+from admission.errors import Invalid
+from admission.reply import response
+from tests.plugins.examples import Example, manifest
+from tests.support.engine import Answers, chain, release_of, validate
+
+
+def limits(*types, **rest):
+    return {"limits": [{"type": type_, "qps": 1, "burst": 2, **rest} for type_ in types]}
+
+
+def event(namespace="shop", about="web", api="v1"):
+    return manifest(api, "Event", namespace=namespace) | {
+        "involvedObject" if api == "v1" else "regarding": {"name": about}
+    }
+
+
+EMPTY = Answers({TakeToken("Server", 1, 2, 4096, ""): False})
+EXAMPLES = {
+    "a token is left": Example(event(), limits("Server")),
+    "none is": Example(event(), limits("Server"), [""], cluster=EMPTY),
+    "a dry run": Example(event(), limits("Server"), cluster=EMPTY, request={"dryRun": True}),
+}
+
+A, B = event(), event("blog", "db")
+SERIES = {  # name: (config, events or seconds that pass, which events are allowed)
+    "a burst": (limits("Server"), [A, B, A], "++-"),
+    "a refill": (limits("Server"), [A, A, A, 1.0, A, A], "++-+-"),
+    "no more than the burst is saved": (limits("Server"), [A, 60.0, A, A, A], "+++-"),
+    "by namespace": (limits("Namespace"), [A, A, A, B], "++-+"),
+    "by user": (limits("User"), [A, B, B], "++-"),
+    "by object, in either API": (limits("SourceAndObject"), [A, A, event(api="events.k8s.io/v1"), B], "++-+"),
+    "a dropped bucket starts full": (limits("Namespace", cacheSize=1), [A, A, B, A], "++++"),
+    "every limit spends": (
+        {"limits": [{"type": "Namespace", "qps": 1, "burst": 1}, *limits("Server")["limits"]]},
+        [A, A, B],
+        "+--",
+    ),
+}
+
+
+@pytest.mark.parametrize("config, series, allowed", SERIES.values(), ids=list(SERIES))
+def test_buckets(monkeypatch, config, series, allowed):
+    release, cluster, found, now = (
+        release_of(chain({"plugin": "EventRateLimit", "config": config})),
+        Answers(),
+        "",
+        [0.0],
+    )
+    monkeypatch.setattr(buckets, "monotonic", lambda: now[0])
+    for item in series:
+        if type(item) is float:
+            now[0] += item
+        else:
+            found += "+" if validate(release, item, cluster).allowed else "-"
+    assert found == allowed
+
+
+def test_the_status_is_429():
+    status = response(EXAMPLES["none is"].validated("EventRateLimit"))["status"]
+    assert status["code"] == 429
+    assert status["message"].startswith("[EventRateLimit] the Server limit on Events is reached; send fewer")
+
+
+@pytest.mark.parametrize("config", [{}, {"limits": []}, limits("Node"), limits("User", burst=0)])
+def test_a_bad_config_is_refused(config):
+    with pytest.raises(Invalid, match=r"spec\.steps\[0\]\.config"):
+        release_of(chain({"plugin": "EventRateLimit", "config": config}))

@@ -1,0 +1,155 @@
+import json
+
+import pytest
+
+from admission.cluster.queries import Write
+from admission.engine import decide
+from admission.manifests import manifest_review
+from admission.review import Phase
+from admission.values import with_value
+from tests.plugins.examples import Example, manifest, messages
+from tests.plugins.world import APP, World, claim, pod_with, sized, thing, updating
+from tests.support.engine import chain, pod, release_of
+
+OVER = [""]
+ONE_CPU = pod_with(containers=[sized({"cpu": "1"}, {"cpu": "2"})])
+TIMED = pod_with(activeDeadlineSeconds=60)
+HIGH = pod_with(priorityClassName="high")
+PORTS = [{"port": 80}, {"port": 443, "nodePort": 30443}]
+
+
+def quota(hard, used=None, name="q", **spec):
+    status = {"hard": hard, "used": dict.fromkeys(hard, "0") if used is None else used}
+    metadata = {"namespace": "shop", "resourceVersion": "1"}
+    return thing("v1", "ResourceQuota", name, metadata, spec={"hard": hard, **spec}, status=status)
+
+
+def term(scope, operator="In", *values):
+    return {"scopeName": scope, "operator": operator, "values": list(values)}
+
+
+def scoped(*terms):
+    return quota({"pods": "0"}, scopeSelector={"matchExpressions": list(terms)})
+
+
+def under(obj, *quotas, refused=(), config=None, **request):
+    return Example(obj, config, list(refused), request=request, cluster=World(*quotas))
+
+
+def service(**spec):
+    return manifest("v1", "Service", {"ports": PORTS, **spec})
+
+
+def affine(**fields):
+    preferred = [{"weight": 1, "podAffinityTerm": {"topologyKey": "zone", **fields}}]
+    return pod_with(
+        affinity={"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+    )
+
+
+def limited(**match):
+    return {"limitedResources": [{"resource": "pods", **match}]}
+
+
+def resized(cpu, held):
+    status = {"containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": held}}}]}
+    return pod_with(containers=[sized({"cpu": cpu})]) | {"status": status}
+
+
+EXAMPLES = {
+    "no quota": under(pod()),
+    "room for one": under(pod(), quota({"pods": "2"}, {"pods": "1"})),
+    "full": under(pod(), quota({"pods": "2"}, {"pods": "2"}), refused=OVER),
+    "every quota must have room": under(pod(), quota({"pods": "9"}), quota({"count/pods": "0"}, name="b"), refused=OVER),
+    "the limit is that of the status": under(pod(), quota({"pods": "0"}) | {"status": {}}),
+    "usage not counted yet": under(pod(), quota({"pods": "1"}, {}), refused=OVER),
+    "a quota for other things": under(pod(), quota({"secrets": "0"}, {})),
+    "any kind by count": under(manifest("apps/v1", "Deployment"), quota({"count/deployments.apps": "0"}), refused=OVER),
+    "events are free": under(manifest("v1", "Event"), quota({"count/events": "0"})),
+    "a finished pod is no pod": under(pod() | {"status": {"phase": "Failed"}}, quota({"pods": "0"})),
+    "the bare name means requests": under(ONE_CPU, quota({"cpu": "1", "requests.cpu": "1"})),
+    "limits": under(ONE_CPU, quota({"limits.cpu": "1999m"}), refused=OVER),
+    "overhead": under(with_value(ONE_CPU, ("spec", "overhead"), {"cpu": "1m"}), quota({"cpu": "1"}), refused=OVER),
+    "the largest init step": under(with_value(ONE_CPU, ("spec", "initContainers"), [sized({"cpu": "3"})]), quota({"cpu": "2"}), refused=OVER),
+    "an extended resource": under(pod_with(containers=[sized(limits={"example.com/gpu": 2})]), quota({"requests.example.com/gpu": "1"}), refused=OVER),
+    "hugepages": under(pod_with(containers=[sized(limits={"hugepages-2Mi": "4Mi"})]), quota({"hugepages-2Mi": "2Mi"}), refused=OVER),
+    "an unstated amount": under(
+        pod_with(containers=[sized({"memory": "1Mi"})], initContainers=[APP]),
+        quota({"memory": "1Gi", "ephemeral-storage": "1Gi"}),
+        refused=["spec.initContainers[0].resources.requests.memory"],
+    ),
+    "stated for the whole pod": under(pod_with(resources={"requests": {"cpu": "1"}}), quota({"cpu": "1"})),
+    "no charge on a quota that is overdrawn": under(service(), quota({"services.nodeports": "1"}, {"services.nodeports": "5"})),
+    "node ports": under(service(type="NodePort"), quota({"services.nodeports": "1"}), refused=OVER),
+    "only explicit node ports": under(service(type="LoadBalancer", allocateLoadBalancerNodePorts=False), quota({"services.nodeports": "1"})),
+    "becoming a load balancer": under(service(type="LoadBalancer"), quota({"services.loadbalancers": "0", "services": "0"}), refused=OVER, **updating(service())),
+    "storage by class": under(claim("2Gi", {"storageClassName": "fast"}), quota({"fast.storageclass.storage.k8s.io/requests.storage": "1Gi"}), refused=OVER),
+    "another class": under(claim("2Gi", {"storageClassName": "slow"}), quota({"fast.storageclass.storage.k8s.io/persistentvolumeclaims": "0"})),
+    "growth is charged the difference": under(claim("3Gi"), quota({"requests.storage": "3Gi"}, {"requests.storage": "2Gi"}), **updating(claim("2Gi"))),
+    "too much growth": under(claim("4Gi"), quota({"requests.storage": "3Gi"}, {"requests.storage": "2Gi"}), refused=OVER, **updating(claim("2Gi"))),
+    "a grown volume is never refused": under(
+        claim() | {"status": {"allocatedResources": {"storage": "9Gi"}}}, quota({"requests.storage": "1Gi"}), config={"reserve": True}, **updating(claim(), "status")
+    ),
+    "devices": under(
+        manifest("resource.k8s.io/v1", "ResourceClaim", {"devices": {"requests": [{"exactly": {"deviceClassName": "gpu", "count": 2}}]}}),
+        quota({"gpu.deviceclass.resource.k8s.io/devices": "1"}),
+        refused=OVER,
+    ),
+    "a resize up": under(resized("2", "1"), quota({"cpu": "1"}, {"cpu": "1"}), refused=OVER, **updating(resized("1", "1"), "resize")),
+    "a resize back to what it holds": under(resized("2", "2"), quota({"cpu": "2"}, {"cpu": "2"}), **updating(resized("1", "2"), "resize")),
+    "an ordinary pod update": under(pod(), quota({"pods": "0"}, {}), **updating(pod())),
+    "moving into a scope": under(TIMED, quota({"pods": "0"}, scopes=["Terminating"]), refused=OVER, **updating(pod())),
+    "outside the scope": under(TIMED, quota({"pods": "0"}, scopes=["NotTerminating"])),
+    "best effort": under(pod(), quota({"pods": "0"}, scopes=["BestEffort"]), refused=OVER),
+    "not best effort": under(pod(), quota({"pods": "0"}, scopes=["NotBestEffort"])),
+    "a priority class": under(HIGH, scoped(term("PriorityClass", "In", "high")), refused=OVER),
+    "another priority class": under(HIGH, scoped(term("PriorityClass", "NotIn", "high"))),
+    "no priority class": under(pod(), scoped(term("PriorityClass", "Exists"))),
+    "affinity across namespaces": under(affine(namespaceSelector={}), scoped(term("CrossNamespacePodAffinity", "Exists")), refused=OVER),
+    "affinity at home": under(affine(), scoped(term("CrossNamespacePodAffinity", "Exists"))),
+    "a volume attributes class": under(
+        claim(spec={"volumeAttributesClassName": "gold"}),
+        quota({"persistentvolumeclaims": "0"}, scopeSelector={"matchExpressions": [term("VolumeAttributesClass", "In", "gold")]}),
+        refused=OVER,
+    ),
+    "limited and uncovered": under(ONE_CPU, config=limited(matchContains=["limits.cpu"]), refused=OVER),
+    "limited and covered": under(ONE_CPU, quota({"limits.cpu": "2"}), config=limited(matchContains=["limits.cpu"])),
+    "a limited scope": under(HIGH, quota({"pods": "1"}), config=limited(matchScopes=[term("PriorityClass", "In", "high")]), refused=OVER),
+    "a limited scope, covered": under(HIGH, quota({"pods": "1"}, scopes=["PriorityClass"]), config=limited(matchScopes=[term("PriorityClass", "In", "high")])),
+}  # fmt: skip
+
+
+def test_wording():
+    assert messages(EXAMPLES["too much growth"].validated("ResourceQuota")) == [
+        "exceeded quota 'q': requested requests.storage=2Gi, used 2Gi, limited to 3Gi; ask for less, free some, or have the quota raised"
+    ]
+
+
+class Contested(World):
+    """Another replica has just charged one pod."""
+
+    def __init__(self, hard):
+        super().__init__(quota({"pods": hard}))
+        self.newer = with_value(quota({"pods": hard}, {"pods": "1"}), ("metadata", "resourceVersion"), "2")
+        self.written = []
+
+    def answer(self, query, deadline):
+        if not isinstance(query, Write):
+            return super().answer(query, deadline)
+        body = json.loads(query.body)
+        if written := body["metadata"]["resourceVersion"] == "2":
+            self.written.append(body["status"]["used"])
+        return {"written": written, "object": self.newer}
+
+
+@pytest.mark.parametrize(
+    "reserve, hard, allowed, written",
+    [(False, "1", True, []), (True, "2", True, [{"pods": "2"}]), (True, "1", False, [])],
+)
+def test_a_reservation_is_judged_again_after_a_lost_race(reserve, hard, allowed, written):
+    cluster, release = (
+        Contested(hard),
+        release_of(chain({"plugin": "ResourceQuota", "config": {"reserve": reserve}})),
+    )
+    decision = decide(release, manifest_review(pod(), Phase.VALIDATE), cluster, may_write=True)
+    assert (decision.allowed, cluster.written) == (allowed, written)

@@ -1,0 +1,57 @@
+from admission.values import without
+from tests.plugins.examples import manifest
+from tests.plugins.world import claim, pod_with, sized, thing
+from tests.plugins_live.cases import Case, Table, create, patch
+from tests.support.engine import pod
+
+
+def quota(hard, **spec):
+    """With the status that the quota controller would write."""
+    made = manifest("v1", "ResourceQuota", {"hard": hard, **spec})
+    status = {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}}
+    return [made, patch(made, status, subresource="status")]
+
+
+def named(obj, name):
+    return obj | {"metadata": obj["metadata"] | {"name": name}}
+
+
+def event(name, **about):
+    about = {"kind": "Pod", "namespace": "shop", "name": "web", **about}
+    return thing("v1", "Event", name, {"namespace": "shop"}, involvedObject=about)
+
+
+SMALL = pod_with(containers=[sized({"cpu": "600m"}, {"cpu": "1"})])
+PORTS = manifest(
+    "v1", "Service", {"type": "NodePort", "ports": [{"name": "a", "port": 1}, {"name": "b", "port": 2}]}
+)
+GROWN = {"spec": {"activeDeadlineSeconds": 60}}
+MAP = without(manifest("v1", "ConfigMap"), "spec")
+EVENTS = {
+    "apiVersion": "eventratelimit.admission.k8s.io/v1alpha1",
+    "kind": "Configuration",
+    "limits": [{"type": "SourceAndObject", "qps": 1, "burst": 1}],
+}
+
+TABLES = [
+    Table(
+        "ResourceQuota",
+        {
+            "a count": Case(create(pod("a")), create(pod("b"), 403), given=quota({"pods": "1"})),
+            "any kind": Case(create(MAP, 403), given=quota({"count/configmaps": "0"})),
+            "cpu": Case(create(pod(), 403), create(SMALL), create(named(SMALL, "b"), 403), given=quota({"cpu": "1"})),
+            "node ports": Case(create(PORTS, 403), given=quota({"services.nodeports": "1"})),
+            "storage": Case(create(claim("2Gi"), 403), create(claim()), given=quota({"requests.storage": "1Gi"})),
+            "into a scope": Case(create(pod()), patch(pod(), GROWN, 403), given=quota({"pods": "0"}, scopes=["Terminating"])),
+        },
+        config={"reserve": True},
+    ),
+    Table(
+        "EventRateLimit",
+        # A refusal here would hang on the clock; tests/plugins_quota counts those.
+        {"a bucket for each object": Case(create(event("a")), create(event("b", name="db")))},
+        config=EVENTS,
+        upstream_config=EVENTS,
+    ),
+    Table("NamespaceAutoProvision", {"missing": Case(create(MAP), exists=False)}, alone=True),
+]  # fmt: skip
