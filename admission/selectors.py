@@ -27,9 +27,9 @@ def labels_of(obj: Json) -> JsonObject:
 
 
 class Requirement(Spec):
-    key: str = Field(min_length=1)
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    values: tuple[str, ...] = ()
+    key: str = Field(min_length=1, description="The label's key.")
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="The test.")
+    values: tuple[str, ...] = Field((), description="For `In` and `NotIn`.")
 
     @model_validator(mode="after")
     def _values_fit_operator(self) -> Self:
@@ -51,8 +51,8 @@ class Requirement(Spec):
 class LabelSelector(Spec):
     """An empty selector matches everything."""
 
-    match_labels: dict[str, str] = Field(default_factory=dict)
-    match_expressions: tuple[Requirement, ...] = ()
+    match_labels: dict[str, str] = Field(default_factory=dict, description="Labels that must be there.")
+    match_expressions: tuple[Requirement, ...] = Field((), description="Tests that must all pass.")
 
     @property
     def empty(self) -> bool:

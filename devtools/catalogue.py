@@ -33,9 +33,8 @@ def render() -> str:
     modules = built_in_modules()
     lines = [_INTRO, "| Plugin | Phases | Summary |", "|---|---|---|"]
     for name, module in modules.items():
-        lines.append(
-            _row(f"[{name}](#{name.lower()})", ", ".join(module.PLUGIN.actions), module.PLUGIN.summary)
-        )
+        anchor = name.lower().replace(".", "").replace("/", "")
+        lines.append(_row(f"[{name}](#{anchor})", ", ".join(module.PLUGIN.phases), module.PLUGIN.summary))
     for module in modules.values():
         lines += _section(module)
     return "\n".join(lines) + "\n"

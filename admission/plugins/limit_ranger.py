@@ -15,18 +15,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from admission.cluster.door import Door
-from admission.cluster.queries import ListObjects, Read
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.limit_ranges import LIMIT_RANGES, limit_ranges, with_defaults
 from admission.plugin_kit.pods import NEW_PODS, UPDATE, declared_containers, maps_at
 from admission.plugin_kit.resources import ZERO, Amounts, amounts, container_amounts, pod_total
 from admission.quantity import Quantity
 from admission.review import Phase, Review
 from admission.rule import Violation
 from admission.targets import Target
-from admission.values import JsonObject, Path, dig, dig_map, format_path, with_value
-
-ANNOTATION = "kubernetes.io/limit-ranger"
+from admission.values import JsonObject, Path, dig, dig_map, format_path
 
 
 class _Usage(NamedTuple):
@@ -42,15 +40,13 @@ class _Usage(NamedTuple):
 
 
 def fill_defaults(review: Review, config: NoConfig, door: Door) -> Iterator[Changed]:
-    pod = review.subject
-    for limit_range in _limit_ranges(review, door):
-        pod = _filled(pod, limit_range)
+    pod = with_defaults(review.subject, limit_ranges(review, door))
     if pod is not review.subject:
         yield Changed(pod)
 
 
 def check(review: Review, config: NoConfig, door: Door) -> Iterator[Violation]:
-    for limit_range in _limit_ranges(review, door):
+    for limit_range in limit_ranges(review, door):
         for _, item in maps_at(limit_range, "spec", "limits"):
             source = f"per {item.get('type')} in the LimitRange {dig(limit_range, 'metadata', 'name')!r}"
             for usage in _usages(review, item):
@@ -58,43 +54,6 @@ def check(review: Review, config: NoConfig, door: Door) -> Iterator[Violation]:
                 yield from _above_maximum(usage, item, source)
                 if review.route.resource == "pods":
                     yield from _above_ratio(usage, amounts(dig_map(item, "maxLimitRequestRatio")), source)
-
-
-def _limit_ranges(review: Review, door: Door) -> list[JsonObject]:
-    found = door.ask(ListObjects("v1", "limitranges", review.namespace)) or ()
-    return sorted(found, key=lambda one: str(dig(one, "metadata", "name")))
-
-
-def _defaults(limit_range: JsonObject) -> tuple[Amounts, Amounts]:
-    """Requests and limits. The apiserver has completed a stored LimitRange so, but not one from a file."""
-    requests: JsonObject = {}
-    limits: JsonObject = {}
-    for _, item in maps_at(limit_range, "spec", "limits"):
-        if item.get("type") == "Container":
-            default = dig_map(item, "max") | dig_map(item, "default")
-            limits |= default
-            requests |= dig_map(item, "min") | default | dig_map(item, "defaultRequest")
-    return amounts(requests), amounts(limits)
-
-
-def _filled(pod: JsonObject, limit_range: JsonObject) -> JsonObject:
-    requests, limits = _defaults(limit_range)
-    notes = []
-    for path, container in declared_containers(pod):
-        noun = "init container" if path[1] == "initContainers" else "container"
-        for side, defaults in (("requests", requests), ("limits", limits)):
-            # A limit with no request will become its request, so it leaves no gap to fill.
-            own = dig_map(container, "resources", side)
-            if missing := sorted(
-                defaults.keys() - own.keys() - dig_map(container, "resources", "limits").keys()
-            ):
-                added = {name: str(defaults[name]) for name in missing}
-                pod = with_value(pod, (*path, "resources", side), own | added)
-                notes.append(f"{', '.join(missing)} {side[:-1]} for {noun} {container.get('name')}")
-    if notes:
-        note = f"LimitRanger plugin set: {'; '.join(notes)}"
-        pod = with_value(pod, ("metadata", "annotations", ANNOTATION), note)
-    return pod
 
 
 def _usages(review: Review, item: JsonObject) -> Iterator[_Usage]:
@@ -163,7 +122,7 @@ PLUGIN = Plugin(
         Target(group="", resource="persistentvolumeclaims"),
     ],
     ignores=_ignores,
-    reads=lambda _: [Read("v1", "limitranges", verb="list", cached=True)],
+    reads=lambda _: [LIMIT_RANGES],
     mutate=fill_defaults,
     validate=check,
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from admission.plugins.limit_ranger import ANNOTATION
+from admission.plugin_kit.limit_ranges import ANNOTATION
 from tests.plugins.examples import Example, manifest, messages
 from tests.plugins.world import DEBUG, World, claim, pod_with, sized, updating
 from tests.support.engine import pod

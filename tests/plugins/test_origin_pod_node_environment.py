@@ -1,0 +1,46 @@
+from admission.plugins.origin_pod_node_environment import ANNOTATION
+from tests.plugins.examples import Example, messages
+from tests.plugins.openshift import mistake, status_of
+from tests.plugins.world import World, namespace, pod_with, thing, updating
+from tests.support.engine import pod
+
+NAME = "OriginPodNodeEnvironment"
+ZONE = {"zone": "a"}
+NODES = [thing("v1", "Node", name, {"labels": {"zone": name}}) for name in "ab"]
+
+
+def row(own=None, becomes=None, refused=(), annotations=None, node=None, **config):
+    before, after = (pod_with(nodeSelector=selector, nodeName=node) for selector in (own, becomes))
+    cluster = World(namespace(annotations=annotations), *NODES)
+    return Example(
+        before, {"defaultNodeSelector": "zone=a"} | config, list(refused), becomes and after, {}, cluster
+    )
+
+
+EXAMPLES = {
+    "no selector": row(defaultNodeSelector=""),
+    "the default": row(None, ZONE),
+    "the annotation replaces it": row(None, {"a": "1", "b": "2"}, annotations={ANNOTATION: "a=1,b=2"}),
+    "an empty one cancels it": row(annotations={ANNOTATION: ""}),
+    "merged": row({"disk": "ssd"}, ZONE | {"disk": "ssd"}),
+    "conflict": row({"zone": "b"}, refused=["spec.nodeSelector.zone"]),
+    "left to PodNodeSelector": row(annotations={"scheduler.alpha.kubernetes.io/node-selector": ""}),
+    "an ignored namespace": row(ignoredNamespaces=["shop"]),
+    "a node that fits": row(ZONE, node="a"),
+    "one that does not": row(ZONE, node="b", refused=["spec.nodeName"]),
+    "one that is missing": row(ZONE, node="c", refused=["spec.nodeName"]),
+    "any node, with no selector": row(node="c", defaultNodeSelector=""),
+    "an update": Example(pod(), row().config, request=updating(pod())),
+}
+
+
+def test_a_pair_that_has_gone_is_refused():
+    assert messages(EXAMPLES["the default"].validated(NAME)) == [
+        "spec.nodeSelector.zone: the namespace 'shop' runs its pods on nodes with zone=a; set it to 'a'"
+    ]
+
+
+def test_errors():
+    assert "is not a label" in mistake(NAME, {"defaultNodeSelector": "zone in (a)"})
+    assert "is not a label" in status_of(row(annotations={ANNOTATION: "zone!=a"}).mutated(NAME))[1]
+    assert "does not exist" in status_of(Example(pod(), cluster=World(gone=["shop"])).mutated(NAME))[1]

@@ -1,0 +1,56 @@
+from tests.plugins.examples import Example, messages
+from tests.plugins.openshift import by, mistake, right
+from tests.plugins.world import World, thing, updating
+
+NAME = "openshift.io/RestrictedEndpointsAdmission"
+INSIDE, OUTSIDE = "10.128.0.7", "192.0.2.7"
+FIRST = ["subsets[0].addresses[0].ip"]
+ALLOWED = [right("create", "endpoints/restricted", name="web")]
+
+
+def endpoints(*addresses, key="addresses", **port):
+    subset = {key: [{"ip": address} for address in addresses], "ports": [port or {"port": 80}]}
+    return thing("v1", "Endpoints", "web", {"namespace": "shop"}, subsets=[subset])
+
+
+def sliced(address, port=80):
+    fields = {"endpoints": [{"addresses": [address]}], "ports": [{"port": port}]}
+    return thing("discovery.k8s.io/v1", "EndpointSlice", "web", {"namespace": "shop"}, **fields)
+
+
+def row(subject, refused=(), grants=(), config=None, **request):
+    config = {"restrictedCIDRs": ["10.128.0.0/14"], **(config or {})}
+    return Example(subject, config, list(refused), request=request, cluster=World(grants=grants))
+
+
+CONTROLLER = by("system:serviceaccount:kube-system:endpointslice-controller")
+EXAMPLES = {
+    "outside": row(endpoints(OUTSIDE, "not an address")),
+    "the first offender": row(endpoints(INSIDE, "10.128.0.8"), FIRST),
+    "with the right": row(endpoints(INSIDE), grants=ALLOWED),
+    "not ready": row(endpoints(INSIDE, key="notReadyAddresses"), ["subsets[0].notReadyAddresses[0].ip"]),
+    "leading zeros": row(endpoints("010.128.0.07"), FIRST),
+    "mapped": row(endpoints(f"::ffff:{INSIDE}"), FIRST),
+    "link-local": row(endpoints("169.254.0.9"), FIRST),
+    "a port": row(endpoints(OUTSIDE, port=22623), ["subsets[0].ports[0].port"]),
+    "over UDP": row(endpoints(OUTSIDE, port=22623, protocol="UDP")),
+    "other ports": row(endpoints(OUTSIDE, port=22623), config={"restrictedPorts": []}),
+    "unchanged": row(endpoints(INSIDE), **updating(endpoints(INSIDE))),
+    "changed": row(endpoints(INSIDE, OUTSIDE), FIRST, **updating(endpoints(INSIDE))),
+    "an update takes `create`": row(endpoints(INSIDE), grants=ALLOWED, **updating(endpoints())),
+    "a slice": row(sliced(INSIDE), ["endpoints[0].addresses[0]"], ALLOWED),
+    "with its own right": row(
+        sliced(INSIDE), grants=[right("create", "endpointslices/restricted", "discovery.k8s.io", name="web")]
+    ),
+    "a slice's new port": row(sliced(OUTSIDE, 22624), ["ports[0].port"], **updating(sliced(OUTSIDE))),
+    "an unchanged slice": row(sliced(INSIDE), **updating(sliced(INSIDE))),
+    "a controller": row(sliced(INSIDE), **CONTROLLER),
+}
+
+
+def test_wording():
+    assert messages(EXAMPLES["changed"].validated(NAME)) == [
+        "subsets[0].addresses[0].ip: 10.128.0.7 is in the restricted range 10.128.0.0/14; "
+        "remove it, or ask for the right to create endpoints/restricted"
+    ]
+    assert "restrictedCIDRs[0]: 'pods' is not a CIDR range" in mistake(NAME, {"restrictedCIDRs": ["pods"]})
