@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from admission.cluster.door import Door
@@ -109,6 +109,15 @@ def prefetch(door: Door, queries: Iterable[ImageQuery]) -> None:
             door.ask(Prefetch(unasked))
 
 
+@contextmanager
+def noting(errors: list[Exception]) -> Iterator[None]:
+    """The other images are still checked: under Ignore, one's error must not let the rest through."""
+    try:
+        yield
+    except (Abort, EvaluationError) as error:
+        errors.append(error)
+
+
 def resolve_all(
     door: Door,
     images: Sequence[tuple[Located, RegistryAccess]],
@@ -124,11 +133,9 @@ def resolve_all(
     resolved: list[Reference | None] = []
     for image, access in images:
         found = None
-        try:
+        with noting(errors):
             if not (found := resolve(door, image.reference, access)):
                 violations.append(image.violation("is not in its registry", "check the name and the tag"))
-        except Abort as error:
-            errors.append(error)
         resolved.append(found)
     return resolved
 
@@ -155,9 +162,11 @@ def validating_stage(*, relies: bool) -> Stage:
     return Stage.IMAGES if relies else Stage.ORDINARY
 
 
-def was_to_be_pinned(review: Review, door: Door) -> bool:
-    """Whether the mutating phase has pinned what it verified, so that a tag came in after it."""
-    return review.phase is Phase.VALIDATE and door.enforcing and is_admission(review)
+def left_unpinned(images: Iterable[Located], review: Review, door: Door) -> list[Violation]:
+    """The mutating phase pins what it verifies, so a tag in the validating phase came in after it."""
+    if review.phase is Phase.MUTATE or not door.enforcing or not is_admission(review):
+        return []
+    return [not_pinned(image) for image in dict.fromkeys(images) if image.path and not image.reference.digest]
 
 
 def not_pinned(image: Located) -> Violation:

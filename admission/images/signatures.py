@@ -17,6 +17,8 @@ from admission.values import Json, JsonObject, dig, dig_list, dig_map
 
 MAX_SIGNATURES = 100
 MAX_SIGNATURE_BYTES = 32 * MIB
+LARGEST_SIGNATURE = MIB
+"""Anything larger is an attestation, such as an SBOM."""
 
 SIGNATURE_PREDICATE = "https://sigstore.dev/cosign/sign/v1"
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, x509.InvalidVersion)
@@ -68,19 +70,22 @@ def among_referrers(
     def is_wanted(described: Json) -> bool:
         label = dig(described, "annotations", "dev.sigstore.bundle.predicateType")
         kind = str(dig(described, "artifactType") or _BUNDLE)
-        return kind.startswith(_WORTH_OPENING) and _may_be(predicate or SIGNATURE_PREDICATE, label)
+        return kind.startswith(_WORTH_OPENING) and _may_be(predicate, label)
 
     descriptors = _bounded(filter(is_wanted, repository.referrers(digest, deadline)))
     manifests = (repository.child(descriptor, deadline) for descriptor in descriptors)
     contents = (manifest.content for manifest in manifests if manifest and is_wanted(manifest.content))
-    return _download(
-        repository, (one for content in contents for one in dig_list(content, "layers")), deadline
-    )
+    layers = (layer for content in contents for layer in dig_list(content, "layers"))
+    return _download(repository, (layer for layer in layers if predicate or not _is_large(layer)), deadline)
+
+
+def _is_large(layer: Json) -> bool:
+    return type(size := dig(layer, "size")) is int and size > LARGEST_SIGNATURE
 
 
 def _may_be(predicate: str, label: Json) -> bool:
-    """A label is not signed. It only saves fetching what is of no use, such as a large SBOM."""
-    return not label or predicate in (label, ANY_STATEMENT)
+    """A label only saves fetching what is of no use. cosign 3.0 labels every bundle as a signature."""
+    return "/" not in str(label) or label == SIGNATURE_PREDICATE or predicate in (label, ANY_STATEMENT)
 
 
 def _bounded(items: Iterable[Json]) -> list[Json]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from admission.cluster.queries import Cluster
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
 from admission.documents.gathering import gather_policies
@@ -23,7 +24,7 @@ def find_tests(paths: Iterable[Path], file_name: str = TEST_FILE) -> list[Path]:
     return [path for path in found if path.name in names or path in named or path.is_dir()]
 
 
-def run_file(path: Path, *, lenient: bool = False) -> Report:
+def run_file(path: Path, *, lenient: bool = False, behind: Cluster | None = None) -> Report:
     """A test that cannot load gives one row, with its error."""
     whole = Report()
     try:
@@ -33,7 +34,7 @@ def run_file(path: Path, *, lenient: bool = False) -> Report:
                 "the file holds no test", fix="give policies, resources and results", place=str(path)
             )
         for document in documents:
-            report = run_suite(load_suite(document, path), lenient=lenient)
+            report = run_suite(load_suite(document, path), lenient=lenient, behind=behind)
             whole.rows += report.rows
             whole.warnings += (*map(str, document.warnings), *report.warnings)
     except (Invalid, PolicyError) as problem:

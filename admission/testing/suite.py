@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from admission.cluster.queries import Cluster
 from admission.documents.document import Document
 from admission.errors import PolicyError, suggest
 from admission.generation.plan import Plan
@@ -62,10 +63,10 @@ class _Subject:
     evaluation: Evaluation
 
 
-def run_suite(suite: Suite, *, lenient: bool = False) -> Report:
+def run_suite(suite: Suite, *, lenient: bool = False, behind: Cluster | None = None) -> Report:
     """Raises Invalid for policies that do not compile. `lenient` accepts a rule that did not match."""
     release = compile_release(suite.policies, lenient=True)
-    run = _Run(suite, _in_listed_order(release, suite.policies), lenient)
+    run = _Run(suite, _in_listed_order(release, suite.policies), lenient, behind)
     run.report.warnings[:0] = map(str, release.warnings)
     for expectation in suite.expectations:
         run.report.rows += run.check(expectation)
@@ -82,12 +83,13 @@ def _in_listed_order(release: Release, documents: Sequence[Document]) -> Release
 
 
 class _Run:
-    def __init__(self, suite: Suite, release: Release, lenient: bool) -> None:
+    def __init__(self, suite: Suite, release: Release, lenient: bool, behind: Cluster | None) -> None:
         self.suite = suite
         self.release = release
         self.lenient = lenient
         self.report = Report()
-        self.subjects = list(self._evaluate(Trial(release, suite.setting, explain=True)))
+        trial = Trial(release, suite.setting, suite.setting.cluster(behind), explain=True)
+        self.subjects = list(self._evaluate(trial))
 
     def _evaluate(self, trial: Trial) -> Iterator[_Subject]:
         seen = set()

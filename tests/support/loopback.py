@@ -19,7 +19,7 @@ class Call(BaseHTTPRequestHandler):
         self.server.calls.append((self.command, self.path, self.headers, self.body, self.client_address))
         self.server.respond(self)
 
-    do_POST = do_GET  # noqa: N815
+    do_POST = do_HEAD = do_GET  # noqa: N815
 
     def reply(self, status=200, body=b"{}", **headers):
         self.send_response(status)
@@ -30,7 +30,7 @@ class Call(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def log_message(self, *_):
         pass

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from admission.cluster.door import Door
 from admission.cluster.queries import RegistryAccess
-from admission.errors import Abort, EvaluationError
 from admission.images import checking
 from admission.images.checking import Located
 from admission.policies.kyverno.actions import Actions
@@ -85,10 +84,8 @@ def _outcome(cases: Sequence[_Case], review: Review, door: Door, scope: Scope) -
     checking.prefetch(door, (query for _, inspection in inspections for query in inspection.queries()))
     resource = review.subject
     for case, inspection in inspections:
-        try:
+        with checking.noting(errors):
             violations += _violations(case, inspection, review, door, scope)
-        except (Abort, EvaluationError) as error:
-            errors.append(error)
         if not case.image.reference.digest:
             resource = with_value(
                 resource, case.image.path, f"{case.image.reference}@{inspection.image.digest}"
@@ -97,6 +94,10 @@ def _outcome(cases: Sequence[_Case], review: Review, door: Door, scope: Scope) -
         return failed(*dict.fromkeys(violations))
     if errors:
         raise errors[0]
+    # Only now: after an error that was ignored, the mutating phase has pinned none of them.
+    loose = [case.image for case in cases if case.required.spec.mutate_digest]
+    if unpinned := checking.left_unpinned(loose, review, door):
+        return failed(*unpinned)
     return Outcome(Status.PASS, object=resource) if review.phase is Phase.MUTATE else PASS
 
 
@@ -110,5 +111,3 @@ def _violations(
         return
     elif spec.required and not checking.is_verified(door, inspection.image, case.access):
         yield image.violation("is not verified by any rule", "add attestors, or set required to false")
-    elif spec.mutate_digest and not image.reference.digest and checking.was_to_be_pinned(review, door):
-        yield checking.not_pinned(image)

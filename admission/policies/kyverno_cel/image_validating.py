@@ -7,7 +7,7 @@ from functools import partial
 from admission.cel import Environment, LazyMap
 from admission.documents.document import Document
 from admission.documents.schema import parse
-from admission.errors import Abort, EvaluationError, PolicyError
+from admission.errors import PolicyError
 from admission.images import checking
 from admission.images.checking import Located
 from admission.images.reference import Reference
@@ -21,7 +21,7 @@ from admission.policies.kyverno_cel.image_validating_spec import ImageValidating
 from admission.policies.kyverno_cel.policy import assemble
 from admission.registry import identify
 from admission.review import Phase
-from admission.rule import Outcome, Program, Rule, Stage, Status, Violation, failed
+from admission.rule import PASS, Outcome, Program, Rule, Stage, Status, Violation, failed
 from admission.targets import WRITES, Target
 from admission.values import JsonObject, with_value
 from admission.workloads import CONTAINER_LISTS
@@ -118,15 +118,18 @@ class _Check:
             activation = activation.on(self._pinned(activation, lists, pins))
             lists = self._images.find(activation)
         self._declare(activation, lists, session)
-        try:
+        outcome = PASS
+        with checking.noting(errors):
             outcome = self._validate(activation)
-            if outcome.status is Status.FAIL:
-                return _explained(outcome, session)
-            violations += (one for pin in pins for one in self._unmet(activation, session, *pin))
-        except (Abort, EvaluationError) as error:
-            errors.append(error)
+        if outcome.status is Status.FAIL:
+            return _explained(outcome, session)
+        for image, found in pins:
+            with checking.noting(errors):
+                violations += self._unmet(activation, session, image, found)
+        if not (violations or errors) and self._spec.validation_configurations.mutate_digest:
+            violations = checking.left_unpinned(new, review, door)
         if violations:
-            return failed(*dict.fromkeys(violations))
+            return _explained(failed(*dict.fromkeys(violations)), session)
         if errors:
             raise errors[0]
         return replace(outcome, object=activation["object"]) if review.phase is Phase.MUTATE else outcome
@@ -166,13 +169,10 @@ class _Check:
     def _unmet(
         self, activation: Activation, session: Session, image: Located, found: Reference
     ) -> Iterator[Violation]:
-        digests, review = self._spec.validation_configurations, activation.review
+        digests = self._spec.validation_configurations
         if self._spec.is_required and not self._is_verified(activation, session, found):
             yield image.violation("is not verified by any attestor")
-        elif digests.mutate_digest and image.path:
-            if not image.reference.digest and checking.was_to_be_pinned(review, session.door):
-                yield checking.not_pinned(image)
-        elif digests.verify_digest and not image.reference.digest:
+        elif digests.verify_digest and not (image.reference.digest or (digests.mutate_digest and image.path)):
             yield checking.not_pinned(image)
 
     def _is_verified(self, activation: Activation, session: Session, image: Reference) -> bool:

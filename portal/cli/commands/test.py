@@ -1,16 +1,20 @@
 """`gatehouse test`: run Kyverno's test files, strictly."""
 
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import click
 
+from admission.cluster.connection import Connection
+from admission.cluster.queries import Cluster
 from admission.output.rows import FORMATS, describe_row, summary
 from admission.output.terminal import single_line
 from admission.testing.loading import TEST_FILE, find_tests, run_file
 from admission.testing.suite import Row
 from admission.wildcard import wildcard_match
 from portal.cli import BAD_INPUT, BadInput
+from portal.cli.options import for_local_run, outside_options, registry_option
 
 Selector = Callable[[Row], bool]
 
@@ -47,6 +51,8 @@ def _selector(_context: click.Context, _option: click.Parameter, text: str) -> S
 @click.option("--detailed-results", is_flag=True, help="Show the engine's message for right results too.")
 @click.option("--remove-color", is_flag=True, help="Use no colour on a terminal.")
 @click.option("--require-tests", is_flag=True, hidden=True, expose_value=False)
+@registry_option
+@outside_options
 @click.pass_context
 def command(
     context: click.Context,
@@ -58,6 +64,8 @@ def command(
     fail_only: bool,
     detailed_results: bool,
     remove_color: bool,
+    registry: bool,
+    connection: Connection,
 ) -> None:
     """Run every kyverno-test.yaml below PATHS, hidden folders included.
 
@@ -67,9 +75,10 @@ def command(
     files = find_tests(paths, file_name)
     if not files:
         raise BadInput(single_line(f"there is no {file_name} below {', '.join(map(str, paths))}"))
+    behind = _registries(context, connection) if registry else None
     rows: list[Row] = []
     for file in files:
-        report = run_file(file, lenient=lenient)
+        report = run_file(file, lenient=lenient, behind=behind)
         for warning in report.warnings:
             click.echo(f"Warning: {single_line(warning)}", err=True)
         own = list(filter(selects, report.rows))
@@ -83,6 +92,12 @@ def command(
     else:
         click.echo(FORMATS[output_format]([row for row in rows if not (fail_only and row.ok)]))
     context.exit(BAD_INPUT if any(row.error for row in rows) else int(not all(row.ok for row in rows)))
+
+
+def _registries(context: click.Context, connection: Connection) -> Cluster:
+    from admission.cluster.live import open_cluster
+
+    return context.with_resource(closing(open_cluster(for_local_run(connection, registry=True))))
 
 
 def _show(file: Path, rows: list[Row], detailed: bool) -> None:

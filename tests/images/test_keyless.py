@@ -1,0 +1,238 @@
+"""Certificates and transparency logs. cosign and the sigstore library give second opinions."""
+
+import base64
+import shutil
+import subprocess
+import time
+
+import orjson
+import pytest
+from cryptography import x509
+
+from admission.images.trust import parse_trust_root, public_root_file
+from tests.images.authority import ISSUER, Authority, b64, new_key, pem, private_pem, sha256
+from tests.images.support import cel, classic, running, submit, tag_of, verdict
+from tests.support.engine import release_of
+from tests.support.shared import missing
+
+DEV = {"issuer": ISSUER, "subject": "dev@example.com"}
+YESTERDAY = time.time() - 86400
+KEY, OTHER = new_key(), Authority()
+
+
+@pytest.fixture(scope="module")
+def keyless(registry, cosign, authority):
+    """`bundle` and `tag`: signed yesterday by dev@example.com, whose certificate has since expired."""
+    key = cosign.key("alice")
+    certificate = authority.issue(key, at=YESTERDAY)
+    image = registry.image("keyless", "bundle")
+    registry.attach("keyless", image, authority.bundle(image["digest"], key, certificate, YESTERDAY))
+
+    image = registry.image("keyless", "tag")
+    cosign.sign("keyless", image, "tag")
+    manifest = registry.get("keyless", tag_of(image, ".sig"))
+    (layer,) = manifest["layers"]
+    notes = layer["annotations"]
+    signed = {
+        "content": notes["dev.cosignproject.cosign/signature"],
+        "publicKey": {"content": b64(pem(certificate).encode())},
+    }
+    spec = {"data": {"hash": {"algorithm": "sha256", "value": layer["digest"][7:]}}, "signature": signed}
+    notes["dev.sigstore.cosign/bundle"] = orjson.dumps(
+        authority.promise("hashedrekord", spec, YESTERDAY)
+    ).decode()
+    notes["dev.sigstore.cosign/certificate"], notes["dev.sigstore.cosign/chain"] = (
+        pem(certificate),
+        pem(authority.root),
+    )
+    registry.put("keyless", tag_of(image, ".sig"), manifest)
+    return certificate
+
+
+@pytest.mark.parametrize("form", ["bundle", "tag"])
+def test_cosign_accepts_the_fixtures(keyless, registry, cosign, form):
+    flags = f"--certificate-identity dev@example.com --certificate-oidc-issuer {ISSUER} --new-bundle-format={form == 'bundle'}"
+    done = cosign.run(f"verify --trusted-root root.json {flags} {registry.host}/keyless:{form}", check=False)
+    assert done.returncode == 0, done.stdout
+
+
+def identity(**fields):
+    return lambda ca, leaf: classic({"keyless": DEV | fields})
+
+
+def cel_identity(*identities):
+    return lambda ca, leaf: cel({"keyless": {"identities": list(identities)}})
+
+
+WRONG_SIGNER = "the signer is 'dev@example.com' of the issuer 'https://issuer.example'"
+POLICIES = {  # name: (policy for the authority and the signer's certificate, text in the verdict)
+    "identity": (identity(), "pass"),
+    "wildcard": (identity(subject="*@example.com"), "pass"),
+    "expressions": (identity(subject=None, subjectRegExp="^dev@", issuer=None, issuerRegExp="example$"), "pass"),
+    "other subject": (identity(subject="ops@example.com"), WRONG_SIGNER),
+    "part of the subject": (identity(subject="dev@example"), WRONG_SIGNER),
+    "a dot is a dot": (identity(subject="d.v@example.com"), WRONG_SIGNER),
+    "other issuer": (identity(issuer="https://other.example"), WRONG_SIGNER),
+    "extension": (identity(additionalExtensions={"githubWorkflowRepository": "shop/*"}), "pass"),
+    "other extension": (identity(additionalExtensions={"1.3.6.1.4.1.57264.1.5": "bank/*"}), "extensions are not"),
+    "absent extension": (identity(additionalExtensions={"githubWorkflowRef": "*"}), "extensions are not"),
+    "other roots": (identity(roots=pem(OTHER.root)), "not from a trusted authority"),
+    "other log": (identity(rekor={"pubkey": pem(OTHER.log)}), "does not verify against the trust root"),
+    "other certificate log": (identity(ctlog={"pubkey": pem(OTHER.certificate_log)}), "no timestamp (SCT)"),
+    "with no log it has expired": (identity(rekor={"ignoreTlog": True}), "was not valid at"),
+    "old spelling": (lambda ca, leaf: classic(**DEV), "pass"),
+    "chain": (lambda ca, leaf: classic({"certificates": {"certChain": pem(ca.root)}}), "pass"),
+    "certificate": (lambda ca, leaf: classic({"certificates": {"cert": pem(leaf), "certChain": pem(ca.root)}}), "pass"),
+    "certificate of another chain": (lambda ca, leaf: classic({"certificates": {"cert": pem(leaf), "certChain": pem(OTHER.root)}}), "not from a trusted"),
+    "other certificate": (lambda ca, leaf: classic({"certificates": {"cert": pem(ca.issue(KEY))}}), "not with this key"),
+    "cel": (cel_identity(DEV | {"subject": "ops@example.com"}, DEV), "pass"),
+    "cel takes no wildcard": (cel_identity(DEV | {"subject": "*"}), WRONG_SIGNER),
+    "cel expression": (cel_identity({"issuer": ISSUER, "subjectRegExp": r"@example\.com$"}), "pass"),
+    "cel chain": (lambda ca, leaf: cel({"certificate": {"certChain": {"value": pem(ca.root)}}}), "pass"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("form", ["bundle", "tag"])
+@pytest.mark.parametrize("policy, text", POLICIES.values(), ids=list(POLICIES))
+def test_policies(keyless, registry, authority, cluster, form, policy, text):
+    found = verdict(
+        submit(release_of(policy(authority, keyless)), running(f"{registry.host}/keyless:{form}"), cluster)
+    )
+    assert found == "pass" if text == "pass" else found.startswith("fail") and text in found, found
+
+
+def test_the_public_root_is_the_default_and_a_policy_can_bring_its_own(keyless, registry, authority, connect):
+    own = {
+        "roots": pem(authority.root),
+        "rekor": {"pubkey": pem(authority.log)},
+        "ctlog": {"pubkey": pem(authority.certificate_log)},
+    }
+    cluster, manifest = connect(trust_root=None), running(f"{registry.host}/keyless:bundle")
+    found = [
+        verdict(submit(release_of(classic({"keyless": DEV | extra})), manifest, cluster))[:4]
+        for extra in ({}, own)
+    ]
+    assert found == ["fail", "pass"]
+    root = parse_trust_root(public_root_file().read_bytes())
+    assert all((root.logs, root.certificate_logs, root.authorities, root.clocks))
+
+
+def good(ca, digest):
+    return ca.bundle(digest, KEY, ca.issue(KEY))
+
+
+def with_entry(change):
+    def make(ca, digest):
+        bundle = good(ca, digest)
+        entries = bundle["verificationMaterial"]["tlogEntries"]
+        entries[:] = change(ca, entries[0], digest)
+        return bundle
+
+    return make
+
+
+def entries_of(bundle):
+    return bundle["verificationMaterial"]["tlogEntries"]
+
+
+BAD_ENTRY = "does not verify against the trust root"
+BUNDLES = {  # name: (bundle for the authority and a digest, text in the verdict)
+    "sound": (good, "pass"),
+    "no entry": (with_entry(lambda ca, entry, digest: []), "no proof of being in"),
+    "another image's entry": (with_entry(lambda ca, entry, digest: entries_of(good(ca, "0" * 64))), BAD_ENTRY),
+    "another signer's entry": (with_entry(lambda ca, entry, digest: entries_of(ca.bundle(digest, KEY))), BAD_ENTRY),
+    "another log": (lambda ca, digest: OTHER.bundle(digest, KEY, ca.issue(KEY)), BAD_ENTRY),
+    "another authority": (lambda ca, digest: ca.bundle(digest, KEY, OTHER.issue(KEY)), "not from a trusted authority"),
+    "someone else's certificate": (lambda ca, digest: ca.bundle(digest, new_key(), ca.issue(KEY)), "does not fit its own certificate"),
+    "signed after expiry": (lambda ca, digest: ca.bundle(digest, KEY, ca.issue(KEY, at=YESTERDAY)), "was not valid at"),
+    "unpublished certificate": (lambda ca, digest: ca.bundle(digest, KEY, ca.issue(KEY, published=False)), "no timestamp (SCT)"),
+    "a server's certificate": (lambda ca, digest: ca.bundle(digest, KEY, ca.issue(KEY, usage=x509.OID_SERVER_AUTH)), "not for signing code"),
+    "no certificate": (lambda ca, digest: ca.bundle(digest, KEY), "not with a certificate"),
+    "garbage": (lambda ca, digest: good(ca, digest) | {"dsseEnvelope": [1]}, "it is not signed"),
+}  # fmt: skip
+
+
+def judged(registry, cluster, make, entry):
+    image = registry.image("made")
+    registry.attach("made", image, bundle := make(image["digest"]))
+    return verdict(submit(release_of(classic(entry)), running(f"{registry.host}/made:v1"), cluster)), bundle
+
+
+def sigstore_accepts(bundle, trust_root):
+    from sigstore import errors, models, verify
+
+    verifier = verify.Verifier(trusted_root=models.TrustedRoot.from_file(str(trust_root)))
+    try:
+        policy = verify.policy.Identity(identity=DEV["subject"], issuer=ISSUER)
+        verifier.verify_dsse(models.Bundle.from_json(orjson.dumps(bundle)), policy)
+    except (errors.Error, ValueError):
+        return False
+    return True
+
+
+@pytest.mark.parametrize("make, text", BUNDLES.values(), ids=list(BUNDLES))
+def test_bundles(registry, cosign, authority, cluster, make, text):
+    found, bundle = judged(registry, cluster, lambda digest: make(authority, digest), {"keyless": DEV})
+    assert found == "pass" if text == "pass" else found.startswith("fail") and text in found, found
+    assert sigstore_accepts(bundle, cosign.trust_root) is (text == "pass")
+
+
+def test_a_backdated_entry_does_not_revive_a_certificate(registry, authority, cluster):
+    def make(digest):
+        bundle = authority.bundle(digest, KEY, authority.issue(KEY, at=YESTERDAY))
+        entries_of(bundle)[0]["integratedTime"] = str(int(YESTERDAY))
+        return bundle
+
+    assert "was not valid at" in judged(registry, cluster, make, {"keyless": DEV})[0]
+
+
+@pytest.mark.parametrize(
+    "size, index", [(size, index) for size in (1, 2, 5, 6, 7, 8) for index in {0, size // 2, size - 1}]
+)
+@pytest.mark.parametrize("damage, status", [("", "pass"), ("index", "fail"), ("path", "fail")])
+def test_a_keys_inclusion_proof_with_no_promise(registry, authority, cluster, size, index, damage, status):
+    def make(digest):
+        bundle = authority.bundle(digest, KEY)
+        (entry,) = entries_of(bundle)
+        del entry["inclusionPromise"]
+        proof = entry["inclusionProof"] = authority.proof(
+            base64.b64decode(entry["canonicalizedBody"]), index, size
+        )
+        proof["logIndex"] = str(index + (damage == "index"))
+        proof["hashes"] += [b64(sha256(b""))] * (damage == "path")
+        return bundle
+
+    assert judged(registry, cluster, make, {"keys": {"publicKeys": pem(KEY)}})[0][:4] == status
+
+
+@pytest.mark.parametrize("stamped, status", [("signature", "pass"), ("something else", "fail"), ("", "fail")])
+def test_a_timestamp_authority(registry, authority, cluster, tmp_path, stamped, status):
+    clock_key = new_key()
+    clock = authority.issue(clock_key, published=False, usage=x509.OID_TIME_STAMPING)
+    (tmp_path / "clock.pem").write_text(pem(clock) + private_pem(clock_key))
+    settings = "serial=serial\nsigner_cert=clock.pem\nsigner_key=clock.pem\nsigner_digest=sha256\ndigests=sha256\ndefault_policy=1.2.3"
+    (tmp_path / "clock.cnf").write_text(f"[tsa]\ndefault_tsa=own\n[own]\n{settings}\n")
+
+    def openssl(line, data):
+        command = [shutil.which("openssl") or missing("openssl"), "ts", *line.split()]
+        return subprocess.run(command, input=data, cwd=tmp_path, capture_output=True, check=True).stdout
+
+    def make(digest):
+        bundle = good(authority, digest)
+        signature = base64.b64decode(bundle["dsseEnvelope"]["signatures"][0]["sig"])
+        (tmp_path / "query").write_bytes(
+            openssl("-query -sha256 -cert", signature if stamped == "signature" else b"x")
+        )
+        stamps = (
+            [{"signedTimestamp": b64(openssl("-reply -config clock.cnf -queryfile query", b""))}]
+            if stamped
+            else []
+        )
+        bundle["verificationMaterial"] |= {
+            "tlogEntries": [],
+            "timestampVerificationData": {"rfc3161Timestamps": stamps},
+        }
+        return bundle
+
+    entry = DEV | {"rekor": {"ignoreTlog": True}, "ctlog": {"tsaCertChain": pem(clock) + pem(authority.root)}}
+    assert judged(registry, cluster, make, {"keyless": entry})[0][:4] == status
