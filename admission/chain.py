@@ -145,7 +145,13 @@ def compile_chain(document: Document) -> Chain:
             errors += (error.below(*path, "config") for error in invalid.errors)
     if errors := errors or _after_quota(spec, plugins):
         raise Invalid(errors)
-    return Chain(document.name, spec, plugins, *_compile_scope(spec.scope))
+    warnings = tuple(
+        warning.below("spec", "steps", index, "config")
+        for index, program in plugins.items()
+        for warning in program.warnings
+        if spec.steps[index].modes != {Mode.OFF}
+    )
+    return Chain(document.name, spec, plugins, *_compile_scope(spec.scope), warnings)
 
 
 def _compile_plugin(name: str, step: StepSpec, run_levels: RunLevels) -> Program:

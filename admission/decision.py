@@ -44,7 +44,7 @@ class Result:
             return False
         status = self.outcome.status
         return status is Status.FAIL or (
-            status is Status.ERROR and self.step.failure_policy is FailurePolicy.FAIL
+            status is Status.ERROR and self.step.failure_policy_of(self.rule) is FailurePolicy.FAIL
         )
 
 

@@ -6,7 +6,8 @@ but for the few writes that must come before the reply, which only the webhook a
 
 import logging
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter_ns
 
@@ -53,6 +54,8 @@ def decide(
     for planned in run.explained_plan(release) if explain else release.plan(review.phase, review.route):
         if run.again and planned.rule.stage is not Stage.ORDINARY:
             run.reinvoke()
+        if planned.rule.begin and not run.has_begun:
+            run.begin_calls(release.plan(review.phase, review.route), planned)
         run.take(planned)
     if run.again:
         run.reinvoke()
@@ -87,6 +90,16 @@ class _Run:
         self.last_change: Result | None = None
         self.again: list[tuple[Planned, Review]] = []
         """Rules that ask for reinvocation, each with the review that it left."""
+        self.has_begun = False
+
+    def begin_calls(self, plan: tuple[Planned, ...], first: Planned) -> None:
+        """Those of every step, so that they take as long as the slowest. The first needs no thread."""
+        self.has_begun = True
+        for planned in plan:
+            step, rule = planned.step, planned.rule
+            if rule.begin and rule is not first.rule:
+                with suppress(Exception):  # it comes up again in the rule's own turn
+                    self._run(planned, Result(step, rule, planned.mode or rule.mode, PASS), rule.begin)
 
     def explained_plan(self, release: Release) -> Iterator[Planned]:
         route = self.review.route
@@ -145,8 +158,10 @@ class _Run:
             self.last_change.outcome = _as_outcome(error, self.last_change)
             decision.denials.append(self.last_change)
 
-    def _run(self, planned: Planned, result: Result) -> str | None:
-        """Fills in the result, or says why the rule does not match."""
+    def _run(
+        self, planned: Planned, result: Result, begin: Callable[[Review, Door], None] | None = None
+    ) -> str | None:
+        """Fills in the result, or says why the rule does not match. With `begin`, it only starts the rule."""
         step, rule, review = planned.step, planned.rule, self.review
         door = self.door
         seconds = step.program.timeout
@@ -172,6 +187,8 @@ class _Run:
             door = door.narrowed(step.namespace, seconds)
             acts = result.mode is Mode.ENFORCE and not (review.dry_run or self.decision.denials)
             door.may_write = self.may_write and acts
+        if begin:
+            return begin(review, door) if evaluate is rule.evaluate else None
         if review.old_object and only_removes_finalizers(review):
             evaluate = _letting_finalizers_go(evaluate, planned)
         door.enforcing = result.mode is Mode.ENFORCE

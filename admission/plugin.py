@@ -81,6 +81,12 @@ class Plugin(Generic[Config]):
     """A kind and a list in the config. A release's documents of that kind are added to the list."""
     read_files: Callable[[JsonObject, Path], JsonObject] | None = None
     """For a local import: the config with its files' contents, given their folder. Raises PolicyError."""
+    builds: dict[Phase, Callable[[Config], Program]] | None = None
+    """In place of `mutate` or `validate`: one phase, and what makes its rules from the config."""
+
+    @property
+    def phases(self) -> list[Phase]:
+        return list(self.builds or self.actions)
 
     @property
     def actions(self) -> dict[Phase, Action[Config]]:
@@ -90,6 +96,9 @@ class Plugin(Generic[Config]):
     def compile(self, raw_config: Json) -> Program:
         raw_config = {} if raw_config is None else raw_config
         config = parse(self.config, raw_config)
+        if self.builds:
+            [build] = self.builds.values()
+            return build(config)
         rules = tuple(self._rule(phase, action, config) for phase, action in self.actions.items())
         return Program(
             rules, link=partial(self._collect, raw_config, *self.collects) if self.collects else None

@@ -30,6 +30,9 @@ class Step:
     def failure_policy(self) -> FailurePolicy:
         return self.strictness.failure_policy or self.program.failure_policy
 
+    def failure_policy_of(self, rule: Rule) -> FailurePolicy:
+        return self.strictness.failure_policy or rule.failure_policy or self.program.failure_policy
+
     def modes(self, rule: Rule) -> set[Mode]:
         """The modes that a rule has in one namespace or another."""
         return {self.strictness.mode or rule.mode, *self.strictness.namespace_modes.values()}

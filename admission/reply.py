@@ -23,7 +23,8 @@ def response(decision: Decision) -> JsonObject:
     if decision.denials:
         first = min(decision.denials, key=lambda result: result.status is Status.ERROR).outcome
         reply |= refusal(decision.review.uid, denial_message(decision), first.code, first.reason)
-        if first.details:
+        # For an Invalid with details, kubectl prints those in place of the message with the other denials.
+        if first.details and (first.reason != "Invalid" or len(decision.denials) == 1):
             reply["status"]["details"] = first.details
     elif decision.patch:
         reply |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(decision.patch)).decode()}

@@ -135,6 +135,10 @@ class Rule:
     """Whether the rule may call `Door.write`."""
     reinvoke: bool = False
     """Whether a mutator runs once more if a later one changes the object."""
+    failure_policy: FailurePolicy | None = None
+    """The rule's own, in place of its program's."""
+    begin: Callable[[Review, Door], None] | None = None
+    """Starts a validator's call with `Door.start`, so that all such rules wait at the same time."""
 
     @property
     def needs_io(self) -> bool:

@@ -1,6 +1,7 @@
 """What a rule holds to reach outside the request. Each answer is asked for once, and recorded."""
 
 import hashlib
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -19,6 +20,7 @@ class Facts:
     draws: int = 0
     writes: list[Write] = field(default_factory=list)
     """Those that steps asked for, whether or not they were made."""
+    started: dict[Query, Future[Json]] = field(default_factory=dict)
 
 
 class Door:
@@ -53,13 +55,24 @@ class Door:
         answers = self.facts.answers
         # A failure is asked again: it may have come from another step's shorter time limit.
         if query not in answers or isinstance(answers[query], LookupFailed):
-            self.deadline.check()
+            if not (started := self.facts.started.pop(query, None)):
+                self.deadline.check()
             try:
-                answers[query] = self._cluster.answer(query, self.deadline)
+                answers[query] = started.result() if started else self._cluster.answer(query, self.deadline)
             except LookupFailed as error:
                 answers[query] = error
                 raise
         return answers[query]
+
+    def start(self, query: Query) -> None:
+        """Has another thread get the answer meanwhile. Nothing is learnt or recorded until `ask`."""
+        facts = self.facts
+        if query in facts.answers or query in facts.started:
+            return
+        if not self._namespace or query.stays_in(self._namespace):
+            pool = ThreadPoolExecutor(1, "call")  # in a shared pool, a slow call would hold up the others
+            facts.started[query] = pool.submit(self._cluster.answer, query, self.deadline)
+            pool.shutdown(wait=False)
 
     def write(self, write: Write) -> JsonObject:
         """For what must be stored before the reply. Unless the step really acts, it is only noted."""

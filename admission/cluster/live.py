@@ -27,6 +27,7 @@ from admission.cluster.queries import (
 )
 from admission.cluster.roles import BoundRoles
 from admission.errors import LookupFailed
+from admission.hooks.queries import Callout
 from admission.images.queries import Prefetch
 from admission.limits import Deadline
 from admission.selectors import labels_of, parse_selector
@@ -34,6 +35,7 @@ from admission.values import Json, JsonObject, dig
 
 if TYPE_CHECKING:
     from admission.cluster.outbound import Outbound
+    from admission.hooks.caller import Caller
     from admission.images.service import Images
 
 AUTHORIZATION = "authorization.k8s.io/v1"
@@ -50,6 +52,7 @@ class Surroundings(NoCluster):
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._caller: Caller | None = None
         self._images: Images | None = None
         self._outbound: Outbound | None = None
         self._lock = threading.Lock()
@@ -70,7 +73,18 @@ class Surroundings(NoCluster):
             self._images = self._images or Images(self, self._connection)
             return self._images
 
+    @property
+    def caller(self) -> "Caller":
+        from admission.hooks.caller import Caller
+
+        outbound = self.outbound
+        with self._lock:
+            self._caller = self._caller or Caller(self, outbound, self._connection.allowed_secrets)
+            return self._caller
+
     def answer(self, query: Query, deadline: Deadline) -> Json:
+        if isinstance(query, Callout):
+            return self.caller.answer(query, deadline)
         if isinstance(query, HttpCall):
             return self.outbound.answer(query, deadline)
         if isinstance(query, ImageQuery | Prefetch) and self._connection.reads_registries:

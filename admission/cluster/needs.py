@@ -13,6 +13,7 @@ from admission.cluster.hosts import PUBLIC_REGISTRIES, REGISTRY_MARK, AllowedHos
 from admission.cluster.live import AUTHORIZATION
 from admission.cluster.queries import NAMESPACES, Read
 from admission.errors import LookupFailed, describe
+from admission.hooks.overlaps import Overlaps
 from admission.limits import Deadline
 from admission.release import Release, Step
 from admission.rule import Mode, Rule
@@ -44,9 +45,12 @@ class Lack:
     """Why the cluster could not be asked for the permissions."""
     blocks: bool = False
     """Whether an enforcing rule is known to lack a host or a permission."""
+    overlaps: tuple[tuple[str, str], ...] = ()
+    """The cause and the fix for each webhook that the apiserver calls too, or that is Gatehouse itself."""
 
     def messages(self) -> list[str]:
         found = [(f"it calls {_named(host)}, which is not allowed", _allow(host)) for host in self.hosts]
+        found += self.overlaps
         found += [(f"Gatehouse may not {p}", "grant that to its account") for p in self.permissions]
         if self.no_cluster:
             found.append(("it reads the cluster, and there is none", "give --kubeconfig or --in-cluster"))
@@ -77,11 +81,14 @@ class _Checker:
         self._deadline = Deadline(CHECK_SECONDS)
         self._opened: tuple[Api, KindFinder] | None = None
         self._granted: dict[Permission, bool] = {}
+        self._overlaps = Overlaps(
+            (lambda: self._open()[0]) if connection.has_cluster else None, self._deadline
+        )
 
     def check(self, step: Step, rules: list[Rule]) -> Lack:
         hosts: set[str] = set()
         permissions: set[Permission] = set()
-        lack = Lack(step)
+        lack = Lack(step, overlaps=tuple(self._overlaps.among(rules)))
         for rule in rules:
             reads = rule.reads
             barred, denied = {host for host in rule.hosts if not self._may_call(host)}, set()

@@ -14,7 +14,7 @@ import httpcore
 import httpx
 import orjson
 
-from admission.cluster.hosts import AllowedHosts, service_namespace
+from admission.cluster.hosts import AllowedHosts, service_namespace, split_host
 from admission.cluster.queries import HttpCall
 from admission.cluster.sockets import DEADLINE, GuardedBackend
 from admission.errors import LookupFailed
@@ -36,6 +36,12 @@ class Tls:
     ca_bundle: str = ""
     certificate: str = ""
     key: str = field(default="", repr=False)
+    known_as: str = ""
+    """The HOST:PORT for the certificate check and the Host header, where the URL only leads there."""
+
+
+class Dropped(LookupFailed):
+    """The peer closed the connection before its reply was whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +114,10 @@ class Outbound:
                 httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=port, target=url.raw_path),
                 headers=_headers(request, url),
                 content=request.body if request.body or request.method != "GET" else None,
-                extensions={"timeout": {"pool": deadline.remaining()}},
+                extensions={
+                    "timeout": {"pool": deadline.remaining()},
+                    "sni_hostname": split_host(request.tls.known_as)[0],
+                },
             ) as reply:
                 body = bytearray()
                 for chunk in reply.iter_stream():
@@ -119,12 +128,14 @@ class Outbound:
                 return Response(reply.status, httpx.Headers(reply.headers), bytes(body))
         except httpcore.TimeoutException:
             cause = f"no whole reply within the time limit of {deadline.seconds:g} s"
-        except httpcore.NetworkError as error:
+        except httpcore.ConnectError as error:
             cause = str(error) or "the connection broke"
+        except httpcore.NetworkError as error:
+            raise Dropped(f"the call to {place} failed: {str(error) or 'the connection broke'}") from None
         except httpcore.LocalProtocolError:
             cause = "the method or a header holds a character that HTTP does not allow"
         except httpcore.RemoteProtocolError:
-            cause = "the reply is cut short or is not HTTP"
+            raise Dropped(f"the call to {place} failed: the reply is cut short or is not HTTP") from None
         raise LookupFailed(f"the call to {place} failed: {cause}")
 
     def _new_pool(self, tls: Tls) -> httpcore.ConnectionPool:
@@ -153,7 +164,7 @@ def _headers(request: Request, url: httpx.URL) -> list[tuple[bytes, bytes]]:
         for name, value in request.headers
         if name.lower() not in _FRAMING_HEADERS
     ]
-    defaults = {b"host": url.netloc, b"user-agent": b"gatehouse"}
+    defaults = {b"host": request.tls.known_as.encode() or url.netloc, b"user-agent": b"gatehouse"}
     if url.userinfo:
         defaults[b"authorization"] = b"Basic " + base64.b64encode(f"{url.username}:{url.password}".encode())
     return [*(item for item in defaults.items() if item[0] not in dict(given)), *given]

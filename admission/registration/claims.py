@@ -67,7 +67,7 @@ def selected_names(scope: Scope) -> Iterator[tuple[tuple[str, ...], bool]]:
 def _of_rule(step: Step, rule: Rule, policy: FailurePolicy, resolve: Resolve) -> Iterator[Claim]:
     def belongs(mode: Mode | None) -> bool:
         mode = mode or rule.mode
-        needs = step.failure_policy if mode is Mode.ENFORCE else FailurePolicy.IGNORE
+        needs = step.failure_policy_of(rule) if mode is Mode.ENFORCE else FailurePolicy.IGNORE
         return mode is not Mode.OFF and needs is policy
 
     by_mode = _by_mode(step.strictness, belongs)

@@ -85,7 +85,8 @@ def recorded_findings(call: Call, work: Work) -> list[Finding]:
     findings = []
     for result in _recorded_results(call, work) if call.eventful else ():
         status, mode = result["status"], result["mode"]
-        closed = status == Status.ERROR and work.step.failure_policy is FailurePolicy.FAIL
+        rule = next(planned.rule for planned in work.planned_rules if planned.rule.name == result["rule"])
+        closed = status == Status.ERROR and work.step.failure_policy_of(rule) is FailurePolicy.FAIL
         denies = mode == Mode.ENFORCE and (status == Status.FAIL or closed)
         message = result.get("message", "")
         findings.append(Finding(title_of(result), _what(denies, status in _WRONG, mode), message, message))

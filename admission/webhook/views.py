@@ -77,7 +77,9 @@ class AdmissionView(APIView):
             metrics.UNCHECKED.labels("no_release").inc()
             return text(503, "Gatehouse holds no release yet")
         audit = seconds * AUDIT_SHARE
-        decision = decide(release, review, replica.cluster, deadline=deadline, audit_seconds=audit)
+        decision = decide(
+            release, review, replica.cluster, deadline=deadline, audit_seconds=audit, may_write=True
+        )
         reply = _review_reply(version, response(decision))
         record(replica.spool.append, decision, release)
         metrics.count(decision, perf_counter() - started)

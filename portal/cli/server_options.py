@@ -94,7 +94,9 @@ def webhook_options(drain_seconds: float) -> Callable[[Command], Command]:
         click.option("--webhook-address", default="127.0.0.1", callback=_ip_address, help="Its IP address."),
         click.option("--status-port", type=_PORT, help="A plain port there, for probes and metrics only."),
         click.option("--workers", type=_COUNT, default=2, help="Webhook processes."),
-        click.option("--threads", type=_COUNT, default=32, help="Reviews at once in each of them."),
+        click.option(
+            "--threads", type=_COUNT, default=32, help="Threads in each that never wait for other webhooks."
+        ),
         click.option(
             "--tls-name",
             multiple=True,

@@ -16,6 +16,7 @@ from granian.constants import SSLProtocols
 
 from admission.cluster.connection import Connection
 from admission.datadir import DataDir
+from admission.hooks.queries import MAX_WAITING
 from admission.spool.settings import LogSettings
 from admission.webhook.stopping import stop_marker
 from portal.processes import certificates
@@ -83,7 +84,7 @@ class Webhook:
             partial(self._start_worker, status),
             options.address,
             workers=options.workers,
-            blocking_threads=options.threads,
+            blocking_threads=options.threads + MAX_WAITING,  # each is started only when needed
             ssl_cert=self._pair.certificate,
             ssl_key=self._pair.key,
             ssl_protocol_min=SSLProtocols.tls12,

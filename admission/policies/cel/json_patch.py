@@ -14,8 +14,10 @@ _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 _POSITION = re.compile(r"-?[0-9]{1,18}")
 
 
-def apply_json_patch(obj: JsonObject, entries: Json, base: Pointer, meter: Meter) -> JsonObject:
-    """Paths count from `base`. A `test` that fails leaves the object as it was, and is no error."""
+def apply_json_patch(
+    obj: JsonObject, entries: Json, base: Pointer, meter: Meter, *, tests_must_hold: bool = False
+) -> JsonObject:
+    """Paths count from `base`. By default a failed `test` leaves the object as it was, and is no error."""
     if type(entries) is not list or not all(type(entry) is dict for entry in entries):
         raise EvaluationError("the result is not a list of JSONPatch{...}")
     patched = obj
@@ -33,6 +35,8 @@ def apply_json_patch(obj: JsonObject, entries: Json, base: Pointer, meter: Meter
         if op == "test":
             found = _find(patched, path)
             if not same(None if found is ABSENT else found, value):
+                if tests_must_hold:
+                    raise EvaluationError(f"the test of {entry['path']} fails")
                 return obj
             continue
         # As in the apiserver, `replace` may set a key that a map lacks.

@@ -22,7 +22,7 @@ def command(output: str) -> None:
         rows = [
             {
                 "name": p.name,
-                "phases": list(p.actions),
+                "phases": p.phases,
                 "summary": p.summary,
                 "config_schema": p.config.model_json_schema(),
             }
@@ -30,7 +30,7 @@ def command(output: str) -> None:
         ]
         click.echo(json.dumps(rows, indent=2))
         return
-    table = [("NAME", "PHASES", "SUMMARY"), *((p.name, ",".join(p.actions), p.summary) for p in plugins)]
+    table = [("NAME", "PHASES", "SUMMARY"), *((p.name, ",".join(p.phases), p.summary) for p in plugins)]
     name_width, phases_width = (max(len(row[column]) for row in table) for column in (0, 1))
     for name, phases, summary in table:
         click.echo(f"{name:{name_width}}  {phases:{phases_width}}  {summary}")

@@ -1,0 +1,3 @@
+from tests.plugins.hook_examples import VERDICTS
+
+EXAMPLES = VERDICTS
