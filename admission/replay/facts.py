@@ -11,7 +11,7 @@ from admission.cluster.queries import (
     Discover,
     Get,
     HttpCall,
-    ImageData,
+    ImageQuery,
     ListObjects,
     Now,
     Query,
@@ -20,13 +20,14 @@ from admission.cluster.queries import (
 )
 from admission.cluster.recorded import NotRecorded, RecordedCluster
 from admission.errors import LookupFailed
+from admission.images.queries import Prefetch
 from admission.limits import Deadline
 from admission.replay.calls import Call, Request
 from admission.values import Json
 
 # A list of what is harmless, so that a new kind of query is never asked by mistake.
 # The live cluster makes an ApiCall's POST a dry run.
-_ONLY_READ = (Get, ListObjects, ApiCall, Discover, Roles, Access, ImageData)
+_ONLY_READ = (Get, ListObjects, ApiCall, Discover, Roles, Access, ImageQuery, Prefetch)
 
 
 class LiveLookups:
@@ -65,6 +66,8 @@ class PastCluster:
         match query:
             case Now():
                 return self._request.moment.isoformat()
+            case Prefetch() if self._live is None:
+                return None
             case Seed():
                 return self._call.id
             case Discover(api_version, kind) if kinds.by_kind(api_version.rpartition("/")[0], kind):

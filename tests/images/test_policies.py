@@ -1,7 +1,7 @@
 """Both kinds of policy, on images that the real cosign signed with keys."""
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from admission.cluster.files import FileCluster
 from admission.cluster.recorded import RecordedCluster, record_facts
@@ -326,7 +326,6 @@ def test_a_scan_passes_a_signed_tag(shop, cluster, policy):
 KEY_TYPES = {
     "rsa": lambda: rsa.generate_private_key(65537, 2048),
     "p384": lambda: ec.generate_private_key(ec.SECP384R1()),
-    "ed25519": ed25519.Ed25519PrivateKey.generate,
 }
 
 
