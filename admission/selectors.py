@@ -14,7 +14,7 @@ _TERM = re.compile(
     r"(?P<absent>!)\s*(?P<absent_key>[\w./-]+)|(?P<key>[\w./-]+)"
     r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?"
 )
-_OPERATORS = {
+_OPERATORS: dict[str | None, str] = {
     **dict.fromkeys(("=", "==", "in"), "In"),
     **dict.fromkeys(("!=", "notin"), "NotIn"),
     "!": "DoesNotExist",

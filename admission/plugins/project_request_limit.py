@@ -114,7 +114,7 @@ def _count(review: Review, door: Door) -> int:
         for one in door.ask(ListObjects("v1", "namespaces"))
         if dig(one, *_PATH) == review.username and dig(one, "metadata", "name") != review.name
     ]
-    terminating = sum(dig(one, "status", "phase") == "Terminating" for one in own)
+    terminating: int = sum(dig(one, "status", "phase") == "Terminating" for one in own)
     return len(own) - min(terminating, FORGIVEN_TERMINATING)
 
 
