@@ -67,6 +67,10 @@ class ServiceAccountConfig(_Excerpt):
     limit_secret_references: bool = False
 
 
+class ProjectConfig(_Excerpt):
+    default_node_selector: str = ""
+
+
 class Arguments(_Excerpt):
     config_files: tuple[str, ...] = Field((), alias="admission-control-config-file")
 
@@ -79,12 +83,14 @@ class MasterConfig(_Excerpt):
     admission_config: AdmissionConfig = Field(default_factory=AdmissionConfig.model_construct)
     network_config: NetworkConfig = Field(default_factory=NetworkConfig.model_construct)
     service_account_config: ServiceAccountConfig = Field(default_factory=ServiceAccountConfig.model_construct)
+    project_config: ProjectConfig = Field(default_factory=ProjectConfig.model_construct)
+    jenkins_pipeline_config: dict[str, Any] = Field(default_factory=dict)
     kubernetes_master_config: KubernetesMasterConfig = Field(
         default_factory=KubernetesMasterConfig.model_construct
     )
 
     def fed_configs(self) -> dict[str, JsonObject]:
-        """What OpenShift handed to three plugins from outside their own configs."""
+        """What OpenShift handed to some plugins from outside their own configs."""
         network = self.network_config
         pods = [one.cidr for one in network.cluster_networks] or [network.cluster_cidr]
         configs: dict[str, JsonObject] = {
@@ -96,5 +102,9 @@ class MasterConfig(_Excerpt):
                 "restrictedCIDRs": list(filter(None, (network.service_cidr, *pods)))
             },
             "ServiceAccount": {"limitSecretReferences": self.service_account_config.limit_secret_references},
+            "OriginPodNodeEnvironment": {"defaultNodeSelector": self.project_config.default_node_selector},
         }
-        return {name: {k: v for k, v in config.items() if v} for name, config in configs.items()}
+        fed = {name: {k: v for k, v in config.items() if v} for name, config in configs.items()}
+        # Here `false` is not the default, so it must stay.
+        jenkins = {k: v for k, v in self.jenkins_pipeline_config.items() if v not in (None, "")}
+        return fed | {"openshift.io/JenkinsBootstrapper": jenkins}

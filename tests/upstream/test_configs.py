@@ -102,6 +102,14 @@ def test_the_rest_of_the_master_config_feeds_three_plugins(gather, ingress, allo
     assert found["ServiceAccount"] == {"limitSecretReferences": True}
 
 
+def test_it_feeds_the_default_node_selector_and_jenkins(gather):
+    project = {"defaultNodeSelector": "zone=a", "projectRequestMessage": ""}
+    jenkins = {"autoProvisionEnabled": False, "parameters": None, "templateName": ""}
+    found = steps(gather(master(projectConfig=project, jenkinsPipelineConfig=jenkins)))
+    assert found["OriginPodNodeEnvironment"] == {"defaultNodeSelector": "zone=a"}
+    assert found["openshift.io/JenkinsBootstrapper"] == {"autoProvisionEnabled": False}
+
+
 def test_the_config_file_replaces_plugin_config(gather):
     file = configuration(
         {"name": "PodNodeSelector", "path": "selector.yaml"},
