@@ -183,7 +183,7 @@ def _marked(obj: JsonObject) -> JsonObject:
 
 
 def _in_place_of(body: JsonObject, current: JsonObject, ours: JsonObject) -> JsonObject:
-    """The policy's content, with others' status and metadata: controllers would put those back."""
+    """The policy's content, with what controllers and others keep there, and would only put back."""
     metadata = current["metadata"] | body["metadata"]
     for field in _MAPS:
         theirs = _without_kyvernos(without(dig_map(current, "metadata", field), *ours.get(field, ())))
@@ -195,7 +195,18 @@ def _in_place_of(body: JsonObject, current: JsonObject, ours: JsonObject) -> Jso
         *dig_list(body, "metadata", "finalizers"),
     ]:
         metadata["finalizers"] = list(dict.fromkeys(map(str, finalizers)))
-    return body | {"metadata": metadata} | ({"status": current["status"]} if "status" in current else {})
+    kept = {field: current[field] for field in _controllers_fields(body) if field in current}
+    return body | {"metadata": metadata} | kept
+
+
+def _controllers_fields(body: JsonObject) -> list[str]:
+    fields = {
+        "status": True,
+        "data": body.get("type") == "kubernetes.io/service-account-token",
+        "secrets": body["kind"] == "ServiceAccount" and "secrets" not in body,
+        "rules": "aggregationRule" in body,
+    }
+    return [field for field, is_theirs in fields.items() if is_theirs]
 
 
 def _holds(whole: Json, part: Json) -> bool:

@@ -108,7 +108,7 @@ class _Search:
                 for entry in entries
                 if entry.get("manager") not in (MANAGER, EDITOR)
                 and not entry.get("subresource")
-                and entry.get("time") != dig(obj, "metadata", "creationTimestamp")
+                and entry.get("time", "") > dig(obj, "metadata", "creationTimestamp")
             ]
         parsed = ((operation, datetime.fromisoformat(time)) for operation, time in times if time)
         return next((one for one in parsed if self.generator.since < one[1] <= self.until), None)

@@ -40,15 +40,20 @@ class Session:
     def __init__(self, cluster: LiveCluster, username: str, alive: Callable[[], None]) -> None:
         self.cluster = cluster
         self.username = username
-        self.alive = alive
-        """Raises if another worker has taken over the job."""
+        self._alive = alive
         self.settings = Settings.from_environment()
         self.secret_paths = LogSettings.from_environment().redact
-        self._started = self._next_write = time.monotonic()
+        self._started = self._checked = self._next_write = time.monotonic()
 
     @property
     def seconds(self) -> float:
         return round(time.monotonic() - self._started, 3)
+
+    def alive(self) -> None:
+        """Raises if another worker has taken over the job. That takes many seconds, so it seldom asks."""
+        if time.monotonic() - self._checked > 1:
+            self._checked = time.monotonic()
+            self._alive()
 
     def actor(self, key: tuple[str, str]) -> Actor | None:
         """From the release that is live now, so that a rule stops acting as soon as it is told to."""

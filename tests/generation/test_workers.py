@@ -106,6 +106,18 @@ def test_a_changed_rule_reaches_its_objects_and_leaves_others_their_metadata(wor
     assert (data_of(world), data_of(world, "renamed")) == (None, ONE)
 
 
+def test_what_a_controller_fills_in_is_not_taken_out_again(world):
+    token = {
+        "type": "kubernetes.io/service-account-token",
+        "metadata": {"annotations": {"kubernetes.io/service-account.name": "ci"}},
+    }
+    world.publish(making(world, kind="Secret", data=token))
+    world.trigger()
+    filled = world.patch(world.get("Secret", "made"), data={"token": ENCODED})
+    world.sync()
+    assert world.get("Secret", "made") == filled
+
+
 KEPT = {
     "orphaning": lambda w: (w.publish(making(w, orphanDownstreamOnPolicyDelete=True)), w.unpublish()),
     "audit mode": lambda w: (w.publish(making(w), mode=Mode.AUDIT), w.delete(w.get("ConfigMap", "trigger"))),

@@ -84,7 +84,9 @@ def _pattern(spec: Pattern, site: Site, behaviour: Behaviour) -> Make:
         if not getattr(spec, field):
             raise site.mistake(f"the field {field!r} is missing", "add it")
     api_version = api_version_of(spec.api_version, spec.kind, site)
-    site.needs.reads |= reads_for(*map(known_part, (api_version, spec.kind, written)), behaviour.verbs)
+    site.needs.reads |= reads_for(
+        known_part(api_version), known_part(spec.kind), known_part(written), behaviour.verbs
+    )
     fields = {"apiVersion": api_version, "kind": spec.kind, "name": spec.name, "namespace": written}
     texts = [compile_text(text, site, field) for field, text in fields.items()]
     source_names = _source_names(spec, api_version, site) if spec.clone.name else None
@@ -114,7 +116,9 @@ def _pattern(spec: Pattern, site: Site, behaviour: Behaviour) -> Make:
 def _source_names(spec: Pattern, api_version: str, site: Site) -> list[Callable[[Scope, Door], str]]:
     """The source's namespace and name."""
     namespace = own_namespace(spec.clone.namespace, site, "clone", "namespace")
-    site.needs.reads |= reads_for(*map(known_part, (api_version, spec.kind, namespace)), ["get"])
+    site.needs.reads |= reads_for(
+        known_part(api_version), known_part(spec.kind), known_part(namespace), ["get"]
+    )
     return [
         compile_text(namespace, site, "clone", "namespace"),
         compile_text(spec.clone.name, site, "clone", "name"),
