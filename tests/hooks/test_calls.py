@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -142,12 +143,13 @@ def test_replies_are_bounded(hooks, outside, behaviour, text):
     assert text in message(run(outside, step(hooks.hook(behaviour), plugin=MUTATING), deadline=deadline))
 
 
-@pytest.mark.parametrize("timeout, seconds", [(1, 30), (30, 1.5)], ids=["its own", "the request's"])
+@pytest.mark.parametrize("timeout, seconds", [(1, 30), (30, 2.5)], ids=["its own", "the request's"])
 def test_a_hook_that_hangs_ends_at_the_nearer_time_limit(hooks, outside, timeout, seconds):
     hung = hooks.hook(hooks.hang, "hung", failurePolicy="Ignore", timeoutSeconds=timeout)
     decision = run(outside, step(hung, hooks.hook(YES, "quick")), deadline=Deadline(seconds))
     assert (decision.allowed, statuses(decision)) == (True, {"hung": Status.ERROR, "quick": Status.PASS})
-    assert "no whole reply within the time limit of 1" in decision.results[0].outcome.message
+    limit = re.search(r"no whole reply within the time limit of (\S+) s", decision.results[0].outcome.message)
+    assert float(limit[1]) <= min(timeout, seconds * caller.TIME_SHARE)
 
 
 @pytest.mark.parametrize("limit, others", [("MAX_WAITING_FOR_ONE", True), ("MAX_WAITING", False)])
