@@ -126,6 +126,8 @@ class Rule:
     reads: frozenset[Read] = frozenset()
     hosts: frozenset[str] = frozenset()
     """Hosts that the rule calls; `*` for one that is only known per request."""
+    secrets: frozenset[str] = frozenset()
+    """NAMESPACE/NAME of the Secrets that its calls are made with. The rule itself never sees them."""
     needs_user: bool = False
     """Whether the verdict depends on who asks."""
     background: bool = True

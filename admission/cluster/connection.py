@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from admission.wildcard import wildcard_match
+
 
 @dataclass(frozen=True, slots=True)
 class Connection:
@@ -20,6 +22,9 @@ class Connection:
     @property
     def has_cluster(self) -> bool:
         return self.in_cluster or self.kubeconfig is not None
+
+    def allows_secret(self, secret: str) -> bool:
+        return any(wildcard_match(pattern, secret) for pattern in self.allowed_secrets)
 
     @classmethod
     def from_environment(cls) -> "Connection":

@@ -79,7 +79,7 @@ class Surroundings(NoCluster):
 
         outbound = self.outbound
         with self._lock:
-            self._caller = self._caller or Caller(self, outbound, self._connection.allowed_secrets)
+            self._caller = self._caller or Caller(self, outbound, self._connection)
             return self._caller
 
     def answer(self, query: Query, deadline: Deadline) -> Json:

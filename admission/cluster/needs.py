@@ -47,9 +47,12 @@ class Lack:
     """Whether an enforcing rule is known to lack a host or a permission."""
     overlaps: tuple[tuple[str, str], ...] = ()
     """The cause and the fix for each webhook that the apiserver calls too, or that is Gatehouse itself."""
+    secrets: tuple[str, ...] = ()
+    """Not allowed to this process. A server may allow more than a command is told, so they block nothing."""
 
     def messages(self) -> list[str]:
         found = [(f"it calls {_named(host)}, which is not allowed", _allow(host)) for host in self.hosts]
+        found += [(f"it uses the Secret {s}", f"the server needs --allow-secret {s}") for s in self.secrets]
         found += self.overlaps
         found += [(f"Gatehouse may not {p}", "grant that to its account") for p in self.permissions]
         if self.no_cluster:
@@ -88,7 +91,8 @@ class _Checker:
     def check(self, step: Step, rules: list[Rule]) -> Lack:
         hosts: set[str] = set()
         permissions: set[Permission] = set()
-        lack = Lack(step, overlaps=tuple(self._overlaps.among(rules)))
+        secrets = {s for rule in rules for s in rule.secrets if not self._connection.allows_secret(s)}
+        lack = Lack(step, overlaps=tuple(self._overlaps.among(rules)), secrets=tuple(sorted(secrets)))
         for rule in rules:
             reads = rule.reads
             barred, denied = {host for host in rule.hosts if not self._may_call(host)}, set()

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from admission.cluster.connection import Connection
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
 from admission.cluster.queries import Cluster, Get
 from admission.errors import LookupFailed
@@ -29,7 +30,6 @@ from admission.hooks.queries import (
 from admission.hooks.replies import GROUP, hook_response, image_status
 from admission.limits import MIB, Deadline
 from admission.values import Json, JsonObject, dig_map
-from admission.wildcard import wildcard_match
 
 MAX_BYTES = 8 * MIB
 """Room for a patch that replaces the largest object, in base64."""
@@ -46,10 +46,10 @@ _PASSING_FAULTS = (429, 500, 504)
 class Caller:
     """Safe to share between threads."""
 
-    def __init__(self, cluster: Cluster, outbound: Outbound, allowed_secrets: tuple[str, ...]) -> None:
+    def __init__(self, cluster: Cluster, outbound: Outbound, connection: Connection) -> None:
         self._cluster = cluster
         self._outbound = outbound
-        self._allowed_secrets = allowed_secrets
+        self._connection = connection
         self._secrets, self._verdicts = _Recent(), _Recent()
         self._by_request: Counter[int] = Counter()
         self._by_url: Counter[str] = Counter()
@@ -128,7 +128,7 @@ class Caller:
         return Request(target, "POST", tuple(headers), orjson.dumps(body), tls, MAX_BYTES)
 
     def _login(self, secret: str, deadline: Deadline) -> dict[str, str]:
-        if not any(wildcard_match(pattern, secret) for pattern in self._allowed_secrets):
+        if not self._connection.allows_secret(secret):
             raise LookupFailed(f"the Secret {secret} may not be used; allow it with --allow-secret {secret}")
         login: dict[str, str] | None = self._secrets.get(secret)
         if login is None:

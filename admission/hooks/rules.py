@@ -70,6 +70,7 @@ def _rule(name: str, phase: Phase, check: "HookCheck", failure_policy: FailurePo
         message=f"The webhook {hook.name} did not allow the request.",
         reads=scope.reads,
         hosts=frozenset({check.endpoint.address or check.endpoint.place}),
+        secrets=frozenset({check.endpoint.secret} - {""}),
         background=False,
         writes=True,
         reinvoke=check.mutating and hook.reinvocation_policy == "IfNeeded",

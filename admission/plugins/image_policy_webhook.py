@@ -77,6 +77,7 @@ def build(config: Config) -> Program:
         partial(_check, backend, endpoint),
         message="The image policy backend did not allow the images.",
         hosts=frozenset({endpoint.place}),
+        secrets=frozenset({endpoint.secret} - {""}),
         background=False,
         begin=lambda review, door: door.start(_question(backend, endpoint, review, door)),
     )

@@ -134,6 +134,14 @@ def test_a_hook_that_points_back_is_flagged(monkeypatch, tmp_path, ca):
     ]
 
 
+@pytest.mark.parametrize("allowed, told", [((), True), (("policy/*",), False)])
+def test_a_secret_that_is_not_allowed_is_flagged(allowed, told):
+    release = compiled(with_hook() | {"credentials": {"*": "policy/client"}})
+    lacks = lacking(release, Connection(allowed_hosts=("*",), allowed_secrets=allowed))
+    text = f"{VALIDATING}: it uses the Secret policy/client; the server needs --allow-secret policy/client"
+    assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], False)] * told
+
+
 def imported(folder, plugin, config, user=None, cluster=None):
     kubeconfig = {
         "clusters": [
