@@ -11,7 +11,7 @@ _CAPABILITIES = (
     *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
 )
 _SELINUX_TYPES = ("container_t", "container_init_t", "container_kvm_t")
-_SYSCTL_SINCE = {
+SYSCTL_SINCE = {
     "kernel.shm_rmid_forced": 0,
     "net.ipv4.ip_local_port_range": 0,
     "net.ipv4.tcp_syncookies": 0,
@@ -154,7 +154,7 @@ def selinux(pod: Pod, version: int) -> Iterator[Fault]:
 def sysctls(pod: Pod, version: int) -> Iterator[Fault]:
     for index, sysctl in items(pod.own.context, "sysctls"):
         name = sysctl.get("name")
-        if _SYSCTL_SINCE.get(str(name), version + 1) > version:
+        if SYSCTL_SINCE.get(str(name), version + 1) > version:
             cause = f"may not set the sysctl {name!r}"
             yield Fault(pod.own, ("securityContext", "sysctls", index, "name"), (name,), cause, "remove it")
 

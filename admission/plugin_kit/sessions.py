@@ -1,0 +1,35 @@
+"""Exec and attach. Their requests carry only options, so the pod has to be fetched."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from admission.cluster.door import Door
+from admission.cluster.queries import Get, Read
+from admission.plugin import Finding
+from admission.plugin_kit.lookups import not_found
+from admission.review import Review
+from admission.rule import Violation
+from admission.targets import Target
+from admission.values import JsonObject, dig, format_path
+from admission.workloads import containers
+
+SESSIONS = tuple(
+    Target(group="", resource="pods", subresource=name, operations=frozenset({"CONNECT"}))
+    for name in ("exec", "attach")
+)
+# Not cached: a cache could still hold an earlier, harmless pod of the same name.
+LIVE_PODS = Read("v1", "pods")
+SESSION_FIX = "read its logs, or work in a pod without that"
+
+
+def judge_pod(
+    review: Review, door: Door, judge: Callable[[JsonObject], Iterable[Finding]]
+) -> Iterable[Finding]:
+    pod = door.ask(Get("v1", "pods", review.namespace, review.name))
+    return not_found("pod", review.name, "", "check its name") if pod is None else judge(pod)
+
+
+def privileged_containers(pod: JsonObject) -> Iterator[Violation]:
+    for path, container in containers(pod):
+        if dig(container, "securityContext", "privileged"):
+            cause = f"exec and attach are refused, as the container {container.get('name')!r} is privileged"
+            yield Violation(cause, format_path((*path, "securityContext", "privileged")), SESSION_FIX)

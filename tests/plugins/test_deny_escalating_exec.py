@@ -1,0 +1,20 @@
+from tests.plugins.examples import Example, messages
+from tests.plugins_constraints.rows import OF_APP, OPTIONS, entering, secured, session
+
+EXAMPLES = {
+    "plain": entering(secured({"privileged": False}, hostPID=False)),
+    **{
+        field: entering(secured(**{field: True}), [f"spec.{field}"])
+        for field in ("hostPID", "hostIPC", "hostNetwork")
+    },
+    "privileged, by attach": entering(
+        secured({"privileged": True}), [f"{OF_APP}privileged"], subresource="attach"
+    ),
+    "port forwarding": entering(secured(hostPID=True), subresource="portforward"),
+    "no such pod": entering(None, [""]),
+}
+
+
+def test_a_missing_pod_is_a_404_and_a_failed_lookup_an_error():
+    assert EXAMPLES["no such pod"].validated("DenyEscalatingExec").denials[0].outcome.code == 404
+    assert "no cluster" in messages(Example(OPTIONS, request=session()).validated("DenyEscalatingExec"))[0]

@@ -1,0 +1,15 @@
+from admission.workloads import CONTAINER_LISTS
+from tests.plugins.world import DEBUG, pod_with
+from tests.plugins_constraints.common import PRIVILEGED
+from tests.plugins_constraints.rows import entering
+
+EXAMPLES = {
+    "host namespaces": entering(pod_with(hostPID=True, hostIPC=True, hostNetwork=True)),
+    **{
+        group: entering(
+            pod_with(**{group: [DEBUG | PRIVILEGED]}), [f"spec.{group}[0].securityContext.privileged"]
+        )
+        for group in CONTAINER_LISTS
+    },
+    "no such pod": entering(None, [""]),
+}

@@ -1,0 +1,63 @@
+import pytest
+
+from admission.catalogue import catalogue
+from admission.errors import Invalid
+from tests.plugins.examples import Example
+from tests.plugins.world import pod_with, sized, updating
+from tests.plugins_constraints.rows import annotated
+from tests.support.engine import pod
+
+ANY = {"image": "docker.io/library/nginx", "cpu": "1m", "memory": "1Mi"}
+HERE = {"image": "nginx", "namespace": "shop", "cpu": "2m"}
+TAGGED = {"image": "nginx", "tag": "1.27", "cpu": "3m"}
+EXACT = TAGGED | {"namespace": "shop", "cpu": 4}
+BOTH = {"cpu": "1m", "memory": "1Mi"}
+
+
+def row(
+    estimates, before, after=None, note="cpu, memory request for container app", group="containers", **spec
+):
+    note = f"Initial Resources plugin set: {note}"
+    becomes = after and annotated(
+        pod_with(**{group: [after]}, **spec), "kubernetes.io/initial-resources", note
+    )
+    return Example(pod_with(**{group: [before]}, **spec), {"estimates": estimates}, becomes=becomes)
+
+
+EXAMPLES = {
+    "both": row([ANY], sized(), sized(BOTH)),
+    "namespace beats any": row([ANY, HERE], sized(), sized(BOTH | {"cpu": "2m"})),
+    "tag beats namespace": row([ANY, HERE, TAGGED], sized(), sized(BOTH | {"cpu": "3m"})),
+    "tag and namespace beat all": row([ANY, HERE, TAGGED, EXACT], sized(), sized(BOTH | {"cpu": "4"})),
+    "for something else": row(
+        [HERE | {"namespace": "x"}, TAGGED | {"tag": "1"}, ANY | {"image": "x/nginx"}], sized()
+    ),
+    "a request stays": row(
+        [ANY], sized({"cpu": "9"}), sized(BOTH | {"cpu": "9"}), "memory request for container app"
+    ),
+    "limits count": row([ANY], sized(limits=BOTH)),
+    "the pod's own resources count": row([ANY], sized(), resources={"limits": BOTH}),
+    "init container, from a registry with a port": row(
+        [ANY | {"image": "registry.example:5000/job", "tag": "latest"}],
+        sized(image="registry.example:5000/job"),
+        sized(BOTH, image="registry.example:5000/job"),
+        "cpu, memory request for init container app",
+        "initContainers",
+    ),
+    "bad image": row([ANY], sized(image="not an image")),
+    "update": Example(pod(), {"estimates": [ANY]}, request=updating(pod())),
+}
+
+
+@pytest.mark.parametrize(
+    "message, estimate",
+    [
+        ("has a tag or digest", ANY | {"image": "nginx:1"}),
+        ("estimates nothing", {"image": "nginx"}),
+        ("cannot be negative", ANY | {"cpu": -1}),
+        (r"estimates\[0\].memory", ANY | {"memory": "1GB"}),
+    ],
+)
+def test_mistake(message, estimate):
+    with pytest.raises(Invalid, match=message):
+        catalogue()["InitialResources"].compile({"estimates": [estimate]})

@@ -1,0 +1,59 @@
+import pytest
+
+from admission.catalogue import catalogue
+from admission.errors import Invalid
+from tests.plugins.examples import Example, messages
+from tests.plugins.world import MIRROR, World, pod_with, updating
+from tests.plugins_constraints.rows import DEV, annotated
+from tests.support.engine import pod
+
+PODS = {"apiGroups": [""], "apiVersions": ["*"], "resources": ["pods"]}
+CONFIG = {
+    "apiVersion": "admissionregistration.k8s.io/v1alpha1",
+    "kind": "InitializerConfiguration",
+    "metadata": {"name": "example"},
+    "initializers": [{"name": "b.example.com", "rules": [PODS]}, {"name": "a.example.com"}],
+}
+RIGHT = [{"verb": "initialize", "resource": "pods", "namespace": "shop", "name": "web"}]
+
+
+def gated(*names):
+    return pod_with(schedulingGates=[{"name": f"{name}.example.com"} for name in names])
+
+
+def row(manifest, old=None, grants=(), config=None, **rest):
+    request = DEV | (updating(old) if old else {})
+    return Example(manifest, CONFIG | (config or {}), request=request, cluster=World(grants=grants), **rest)
+
+
+EXAMPLES = {
+    "in order": row(pod(), becomes=gated("b", "a")),
+    "after its own": row(gated("own", "a"), becomes=gated("own", "a", "b")),
+    "mirror pod": row(pod(spec={"nodeName": "n"}, annotations=MIRROR)),
+    "bound pod": row(pod_with(nodeName="n"), refused=["spec.nodeName"]),
+    "bound pod, by right": row(pod_with(nodeName="n"), grants=RIGHT),
+    "removing a gate": row(gated("a"), gated("b", "a"), refused=["spec.schedulingGates"]),
+    "by right": row(gated("a"), gated("b", "a"), RIGHT),
+    "by a listed group": row(gated("a"), gated("b", "a"), config={"groups": ["developers"]}),
+    "removing another gate": row(gated("a"), gated("own", "a")),
+    "an older pod": row(annotated(pod(), "a", "b"), pod()),
+}
+
+
+def test_gates_that_a_later_mutator_removed_are_missed():
+    assert messages(row(gated("b")).validated("Initializers")) == [
+        "spec.schedulingGates: dev may not release a pod from a.example.com; leave the gate in place, or ask for the right to initialize pods"
+    ]
+
+
+@pytest.mark.parametrize(
+    "message, initializers",
+    [
+        ("only pods can be held", [{"name": "a", "rules": [PODS, PODS | {"resources": ["secrets"]}]}]),
+        ("cannot name a scheduling gate", [{"name": "a b"}]),
+        ("given twice", [{"name": "a"}, {"name": "a"}]),
+    ],
+)
+def test_mistake(message, initializers):
+    with pytest.raises(Invalid, match=message):
+        catalogue()["Initializers"].compile({"initializers": initializers})

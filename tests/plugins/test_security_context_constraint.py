@@ -1,0 +1,307 @@
+from dataclasses import replace
+
+import pytest
+
+from admission.catalogue import catalogue
+from admission.cluster.queries import ListObjects
+from admission.documents.schema import parse
+from admission.errors import Invalid
+from admission.plugin_kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE
+from tests.plugins.examples import Example, messages
+from tests.plugins.world import DEBUG, World, namespace, updating
+from tests.plugins_constraints.common import NO_ESCALATION, PRIVILEGED, RULES
+from tests.plugins_constraints.rows import (
+    DEV,
+    OF_APP,
+    OF_POD,
+    STOCK,
+    Granting,
+    annotated,
+    mounting,
+    row,
+    scc,
+    secured,
+)
+from tests.support.engine import Answers, chain, documents, mutate, pod, release_of, validate
+
+NAME, CHOSEN, REQUIRED = "SecurityContextConstraint", "openshift.io/scc", "openshift.io/required-scc"
+SHOP = namespace(annotations={UID_RANGE: "1000/10", MCS: "s0:c1,c2"})
+RANGE, NON_ROOT = {"runAsUser": {"type": "MustRunAsRange"}}, {"runAsUser": {"type": "MustRunAsNonRoot"}}
+MUST = {"type": "MustRunAs"}
+GROUPS = {"fsGroup": MUST, "supplementalGroups": MUST}
+STRICT, LOOSE = scc("strict", **NO_ESCALATION), scc("unbound", allowPrivilegedContainer=True)
+THEIRS = LOOSE | {"users": []}
+USE = {
+    "verb": "use",
+    "group": "security.openshift.io",
+    "resource": "securitycontextconstraints",
+    "namespace": "shop",
+}
+ACCOUNT = "system:serviceaccount:shop:builder"
+ROOTFUL, FILLED = secured({"privileged": True}), annotated(secured(NO_ESCALATION), CHOSEN, "strict")
+
+
+def among(sccs, *rest, config=None, **more):
+    return row(CHOSEN, {"constraints": sccs, **(config or {})}, *rest, **{"cluster": World(SHOP)} | more)
+
+
+def under(fields, *rest, **more):
+    return among([scc(**fields)], *rest, **more)
+
+
+def storing(*sccs):
+    return Answers({ListObjects("security.openshift.io/v1", "securitycontextconstraints"): list(sccs)})
+
+
+def user(uid):
+    return secured({"runAsUser": uid, "runAsNonRoot": True})
+
+
+def debugged(*added):
+    return FILLED | {"spec": FILLED["spec"] | {"ephemeralContainers": list(added)}}
+
+
+def seccomp(kind, **more):
+    return {"seccompProfile": {"type": kind, **more}}
+
+
+def ranges(refused=(), config=None, cluster=None, **request):
+    config = {"constraints": [STRICT], **(config or {})}
+    return Example(SHOP, config, list(refused), request=DEV | request, cluster=cluster or World())
+
+
+EXAMPLES = {
+    **{name: under(*rule) for name, rule in RULES.items()},
+    "host access allowed": under(
+        dict.fromkeys(("allowHostNetwork", "allowHostPID", "allowHostIPC", "allowHostPorts"), True),
+        secured(ports=[{"hostPort": 80}], hostNetwork=True, hostPID=True, hostIPC=True),
+    ),
+    "fixed UID is set": under({"runAsUser": MUST | {"uid": 7}}, pod(), user(7)),
+    "another UID": under({"runAsUser": MUST | {"uid": 7}}, user(8), [f"{OF_APP}runAsUser"]),
+    "own range": under(
+        {"runAsUser": RANGE["runAsUser"] | {"uidRangeMin": 5, "uidRangeMax": 9}}, pod(), user(5)
+    ),
+    "namespace's range": under(RANGE, pod(), user(1000)),
+    "last of the range": under(RANGE, user(1009)),
+    "past the range": under(RANGE, user(1010), [f"{OF_APP}runAsUser"]),
+    "range as start-end": under(RANGE, user(20), cluster=World(namespace(annotations={UID_RANGE: "10-20"}))),
+    "inherited UID": under(RANGE, secured(own={"runAsUser": 0}), [f"{OF_POD}runAsUser"]),
+    "container's UID wins": under(
+        RANGE, secured({"runAsUser": 0}, {"runAsUser": 1000}), [f"{OF_APP}runAsUser"]
+    ),
+    "no annotation": under(RANGE, pod(), [""], cluster=World()),
+    "bad annotation": under(RANGE, pod(), [""], cluster=World(namespace(annotations={UID_RANGE: "1000/0"}))),
+    "no annotation drops only that SCC": among([scc("a", **RANGE), scc()], pod(), cluster=World()),
+    "default range": under(
+        RANGE, pod(), user(50), config={"namespaceDefaults": {"uidRange": "50/5"}}, cluster=World()
+    ),
+    "non-root is marked": under(NON_ROOT, pod(), secured({"runAsNonRoot": True})),
+    "root UID": under(NON_ROOT, secured({"runAsUser": 0}), [f"{OF_APP}runAsUser"]),
+    "runAsNonRoot false": under(NON_ROOT, secured(own={"runAsNonRoot": False}), [f"{OF_POD}runAsNonRoot"]),
+    "any UID above 0 is marked": under({}, secured({"runAsUser": 3}), user(3)),
+    "SELinux is set": under(
+        {"seLinuxContext": MUST}, pod(), secured(own={"seLinuxOptions": {"level": "s0:c1,c2"}})
+    ),
+    "categories in any order": under(
+        {"seLinuxContext": MUST}, secured(own={"seLinuxOptions": {"level": "s0:c2,c1"}})
+    ),
+    "other SELinux label": under(
+        {"seLinuxContext": MUST},
+        secured({"seLinuxOptions": {"type": "spc_t", "level": "s0"}}),
+        [f"{OF_APP}seLinuxOptions.type", f"{OF_APP}seLinuxOptions.level"],
+    ),
+    "groups from the UID range": under(
+        GROUPS, pod(), secured(own={"fsGroup": 1000, "supplementalGroups": [1000]})
+    ),
+    "fsGroup is only the first ID": under(
+        GROUPS, secured(own={"fsGroup": 1001, "supplementalGroups": [1001]}), [f"{OF_POD}fsGroup"]
+    ),
+    "blocks of groups": under(
+        GROUPS,
+        secured(own={"supplementalGroups": [6, 20, 7]}),
+        [f"{OF_POD}supplementalGroups[2]"],
+        cluster=World(namespace(annotations={GROUP_RANGES: "5/2,20-21"})),
+    ),
+    "own group ranges": under(
+        {"fsGroup": MUST | {"ranges": [{"min": 1, "max": 9}]}}, secured(own={"fsGroup": 9})
+    ),
+    "absent volumes means all": under({"volumes": None}, mounting(nfs={})),
+    "hostPath against *": under(
+        {"volumes": ["*"]}, mounting(hostPath={"path": "/"}), ["spec.volumes[0].hostPath"]
+    ),
+    "hostPath by its flag": under(
+        {"volumes": ["none"], "allowHostDirVolumePlugin": True}, mounting(hostPath={"path": "/"})
+    ),
+    "seccomp default": under(
+        {"seccompProfiles": ["*", "localhost/a.json"]},
+        pod(),
+        secured(own=seccomp("Localhost", localhostProfile="a.json")),
+    ),
+    "any seccomp": under({"seccompProfiles": ["*"]}, secured(seccomp("Unconfined"))),
+    "other seccomp": under(
+        {"seccompProfiles": ["runtime/default"]}, secured(seccomp("Unconfined")), [f"{OF_APP}seccompProfile"]
+    ),
+    "privileged gains no escalation default": under(
+        {"allowPrivilegedContainer": True, "defaultAllowPrivilegeEscalation": False}, ROOTFUL
+    ),
+    "host users": under({"userNamespaceLevel": "RequirePodLevel"}, pod(), ["spec.hostUsers"]),
+    "own users": under({"userNamespaceLevel": "RequirePodLevel"}, secured(hostUsers=False)),
+    "lower score first": among([LOOSE | {"metadata": {"name": "a"}}, STRICT], pod(), FILLED, by="strict"),
+    "priority before score": among([STRICT, LOOSE | {"priority": 1}], pod(), by="unbound"),
+    "then the name": among([scc("b"), scc("a")], pod(), by="a"),
+    "no defaults from a loser": among([STRICT, LOOSE], ROOTFUL, by="unbound"),
+    "one SCC for the whole pod": among(
+        [LOOSE, scc(allowHostPID=True)],
+        secured({"privileged": True}, hostPID=True),
+        [f"{OF_APP}privileged", "spec.hostPID"],
+    ),
+    "nobody's": among([THEIRS], pod(), [""]),
+    "by group": under({"users": [], "groups": ["developers"]}, pod()),
+    "by account": under({"users": [ACCOUNT]}, secured(serviceAccountName="builder")),
+    "by the account's group": under({"users": [], "groups": ["system:serviceaccounts:shop"]}, pod()),
+    "by RBAC": among([THEIRS], pod(), by="unbound", cluster=Granting("dev", **USE, name="unbound")),
+    "by the account's RBAC": among(
+        [THEIRS],
+        secured(serviceAccountName="builder"),
+        by="unbound",
+        cluster=Granting(ACCOUNT, **USE, name="unbound"),
+    ),
+    "RBAC switched off": among(
+        [THEIRS], pod(), [""], config={"accessReviews": False}, cluster=Granting("dev", **USE, name="unbound")
+    ),
+    "a forged annotation is replaced": among(
+        [STRICT, LOOSE], annotated(pod(), CHOSEN, "unbound"), FILLED, by="strict"
+    ),
+    "required": among([STRICT, LOOSE], annotated(pod(), REQUIRED, "unbound"), by="unbound"),
+    "required but not usable": among([STRICT, THEIRS], annotated(pod(), REQUIRED, "unbound"), [""]),
+    "required but unknown": among(
+        [STRICT], annotated(pod(), REQUIRED, "x"), [f"metadata.annotations[{REQUIRED}]"]
+    ),
+    "required cannot change": among(
+        [STRICT],
+        annotated(FILLED, REQUIRED, "strict"),
+        [f"metadata.annotations[{REQUIRED}]"],
+        request=updating(FILLED),
+    ),
+    "update keeps its SCC": among(
+        [STRICT, LOOSE | {"priority": 1}], annotated(FILLED, "a", "b"), by="strict", request=updating(FILLED)
+    ),
+    "update gains no defaults": among(
+        [STRICT], annotated(pod(), "a", "b"), [f"{OF_APP}allowPrivilegeEscalation"], request=updating(pod())
+    ),
+    "update needs no mark": under(
+        {}, annotated(secured({"runAsUser": 3}), "a", "b"), request=updating(secured({"runAsUser": 3}))
+    ),
+    "owners and finalizers": among(
+        [THEIRS], pod(finalizers=["a/b"], ownerReferences=[{"name": "x"}]), by=None, request=updating(pod())
+    ),
+    "ephemeral container gains defaults": among(
+        [STRICT],
+        debugged(DEBUG),
+        debugged(DEBUG | {"securityContext": NO_ESCALATION}),
+        by=None,
+        request=updating(FILLED, "ephemeralcontainers"),
+    ),
+    "privileged ephemeral container": among(
+        [STRICT],
+        debugged(DEBUG | PRIVILEGED),
+        ["spec.ephemeralContainers[0].securityContext.privileged"],
+        request=updating(FILLED, "ephemeralcontainers"),
+    ),
+    "the cluster's SCCs": among([], pod(), cluster=storing(scc())),
+    "none anywhere": among([], pod(), [""]),
+    "setting ranges": ranges([f"metadata.annotations[{key}]" for key in (UID_RANGE, MCS)]),
+    "setting ranges through status": ranges(
+        [f"metadata.annotations[{UID_RANGE}]"], **updating(namespace(annotations={MCS: "s0:c1,c2"}), "status")
+    ),
+    "keeping ranges": ranges(**updating(annotated(SHOP, "a", "b"))),
+    "setting ranges by right": ranges(
+        cluster=Granting("dev", verb="update", resource="namespaces", subresource="scc-ranges", name="shop")
+    ),
+    "unguarded ranges": ranges(config={"guardRanges": False}),
+}
+
+SCORES = {  # name: (fields, points above an SCC with no volumes that allows any user and label)
+    "privileged": ({"allowPrivilegedContainer": True}, 1_600_000),
+    "host ports": ({"allowHostPorts": True}, 800_000),
+    "host network": ({"allowHostNetwork": True}, 400_000),
+    "host PID and IPC": ({"allowHostPID": True, "allowHostIPC": True}, 0),
+    "hostPath": ({"allowHostDirVolumePlugin": True, "volumes": ["*"]}, 200_000),
+    "other volumes": ({"volumes": ["nfs"]}, 100_000),
+    "plain volumes": ({"volumes": ["secret", "downwardAPI"]}, 0),
+    "non-root": (NON_ROOT, -10_000),
+    "range": (RANGE, -20_000),
+    "fixed label": ({"seLinuxContext": MUST}, -30_000),
+    "capabilities": (
+        {"defaultAddCapabilities": ["A"], "allowedCapabilities": ["B"], "requiredDropCapabilities": ["C"]},
+        260,
+    ),
+    "capped": ({"defaultAddCapabilities": list("ABCD"), "allowedCapabilities": ["*"]}, 4_999),
+}
+
+
+@pytest.mark.parametrize("fields, points", SCORES.values(), ids=list(SCORES))
+def test_score(fields, points):
+    assert parse(SCC, scc(**{"volumes": ["none"]} | fields)).score == 85_000 + points
+
+
+def test_exported_documents():
+    assert parse(SCC, documents(STOCK)[0].body).score == 132_010
+    request = {"userInfo": {"username": "dev", "groups": ["system:authenticated"]}}
+    decision = mutate(release_of(chain({"plugin": NAME}), STOCK), pod(), World(SHOP), **request)
+    app = {"runAsUser": 1000, "runAsNonRoot": True, "capabilities": {"drop": ["ALL"]}} | NO_ESCALATION
+    own = {"fsGroup": 1000, "seLinuxOptions": {"level": "s0:c1,c2"}} | seccomp("RuntimeDefault")
+    assert decision.object == annotated(secured(app, own), CHOSEN, "restricted-v2")
+
+
+def test_validation_believes_no_annotation():
+    forged = among([STRICT, THEIRS], annotated(ROOTFUL, CHOSEN, "unbound"))
+    assert messages(forged.validated(NAME)) == [
+        f"{OF_APP}privileged: under the SCC 'strict', a privileged container is not allowed; remove it"
+    ]
+    assert messages(replace(forged, manifest=annotated(pod(), CHOSEN, "strict")).validated(NAME)) == [
+        f"{OF_APP}allowPrivilegeEscalation: under the SCC 'strict', this must be false; create the pod with it"
+    ]
+
+
+def test_a_step_that_only_warns_does_not_blame_the_pod_for_missing_defaults():
+    release = release_of(chain({"plugin": NAME, "mode": "warn", "config": {"constraints": [STRICT]}}))
+    found = [validate(release, one, World(), **DEV).results[0].outcome.violations for one in (pod(), ROOTFUL)]
+    assert list(map(len, found)) == [0, 1]
+
+
+def test_what_is_missing_is_named():
+    assert (
+        "securitycontextconstraints of security.openshift.io/v1 cannot be read"
+        in messages(Example(pod()).mutated(NAME))[0]
+    )
+    [warning] = EXAMPLES["no annotation drops only that SCC"].mutated(NAME).results[0].outcome.warnings
+    assert warning.startswith(f"under the SCC 'a', the namespace needs the annotation {UID_RANGE}")
+    decision = among([], pod(), cluster=storing(scc(), scc("odd", later=1))).mutated(NAME)
+    assert decision.allowed
+    assert "'odd' is left out: later: there is no field" in decision.results[0].outcome.warnings[0]
+
+
+def test_a_failed_access_review_is_an_error():
+    [message] = messages(Example(pod(), {"constraints": [THEIRS]}, request=DEV).mutated(NAME))
+    assert "no cluster" in message
+
+
+MISTAKES = {
+    "did you mean 'allowHostPID'": [scc(allowHostPid=True)],
+    "did you mean 'configMap'": [scc(volumes=["configMaps"])],
+    "MustRunAs needs a uid": [scc(runAsUser=MUST)],
+    "give both uidRangeMin and uidRangeMax": [scc(runAsUser=RANGE["runAsUser"] | {"uidRangeMin": 1})],
+    "min 2 is above max 1": [scc(fsGroup=MUST | {"ranges": [{"min": 2, "max": 1}]})],
+    "is not a profile": [scc(seccompProfiles=["default"])],
+    "is not a sysctl": [scc(forbiddenSysctls=["*.x"])],
+    "both dropped and added": [scc(defaultAddCapabilities=["KILL"], requiredDropCapabilities=["KILL"])],
+    "is the default but is not allowed": [scc(defaultAllowPrivilegeEscalation=True, **NO_ESCALATION)],
+    "given twice": [scc(), scc()],
+}
+
+
+@pytest.mark.parametrize("message, sccs", MISTAKES.items(), ids=list(MISTAKES))
+def test_mistake(message, sccs):
+    with pytest.raises(Invalid, match=message):
+        catalogue()[NAME].compile({"constraints": sccs})
