@@ -133,7 +133,9 @@ class _Linker:
         policies = resolve_steps(document, self.names, self.errors)
         for index, spec in enumerate(chain.spec.steps):
             if spec.plugin:
-                program = chain.holding(self._linked(document, chain.plugins[index]))
+                program = chain.plugins[index]
+                if spec.modes != {Mode.OFF}:
+                    program = chain.holding(self._linked(document, program))
                 yield Step(spec.name or spec.plugin, program, self._forced(spec), None, chain)
             elif index in policies:
                 yield self._policy_step(policies[index], spec, chain)

@@ -1,7 +1,7 @@
 """What a plugin is, and how one becomes rules. Third-party plugins are written against this module."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -106,8 +106,12 @@ class Plugin(Generic[Config]):
 
     def _collect(self, config: JsonObject, kind: str, field: str, companions: Sequence[Companion]) -> Program:
         found = [companion.value for companion in companions if companion.identity.kind == kind]
+        if not (items := [*dig_list(config, field), *found]):
+            fix = f"import some or list them in `{field}`; its page says what it does without"
+            warning = PolicyError(f"the release gives {self.name} no {kind}", fix=fix)
+            return replace(self.compile(config), warnings=(warning,))
         try:
-            return self.compile(config | {field: [*dig_list(config, field), *found]} if found else config)
+            return self.compile(config | {field: items})
         except Invalid as invalid:
             first = invalid.errors[0]
             raise PolicyError(

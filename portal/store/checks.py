@@ -30,7 +30,7 @@ def review(release: Release, live: Contents, changed: set[Identity], connection:
 def lacks(release: Release, changed: set[Identity], connection: Connection) -> Findings:
     """Only for the steps that these changes bear on, so that an old fault cannot hold up an urgent fix."""
     touched = Release(steps=tuple(step for step in release.steps if _bears_on(changed, step)))
-    found = Findings()
+    found = Findings(_between_documents(release, changed))
     for lack in lacking(touched, connection):
         if lack.blocks:
             found.blockers += (PolicyError(text) for text in lack.messages())
@@ -38,6 +38,13 @@ def lacks(release: Release, changed: set[Identity], connection: Connection) -> F
             found.warnings += lack.messages()
     found.warnings += map(str, hidden(touched, known_exclusions()))
     return found
+
+
+def _between_documents(release: Release, changed: set[Identity]) -> list[str]:
+    """Such as a policy with no binding. What is wrong with one document alone was said when it was saved."""
+    alone = {warning for one in release.compiled.values() for warning in one.warnings}
+    titles = tuple(f"{identity.kind} {identity.name!r}" for identity in changed)
+    return [str(w) for w in release.warnings if w not in alone and w.place.endswith(titles)]
 
 
 def _bears_on(changed: set[Identity], step: ReleaseStep) -> bool:

@@ -184,3 +184,10 @@ def test_publishing_warns_of_a_step_that_the_servers_exclusions_hide(monkeypatch
         remember_hosts(Connection())
     report = store(label_policy(kind="Policy", namespace="lab"), publish=True)
     assert report.warnings[0].startswith("lab/require-team will never run: no request for the namespace lab")
+
+
+def test_publishing_warns_of_a_step_that_has_nothing_to_work_with():
+    steps = {"plugin": "PodSecurityPolicy", "mode": "off"}, {"plugin": "PodPreset"}
+    (warning,) = store(chain(*steps), publish=True).warnings
+    assert "Chain 'default': the release gives PodPreset no PodPreset; import some" in warning
+    assert store(label_policy(), publish=True).warnings == []
