@@ -284,7 +284,7 @@ def test_what_is_missing_is_named():
 
 def test_a_failed_access_review_is_an_error():
     [message] = messages(Example(pod(), {"constraints": [THEIRS]}, request=DEV).mutated(NAME))
-    assert "no cluster" in message
+    assert message.startswith("whether RBAC grants the SCC 'unbound' is not known: there is no cluster")
 
 
 MISTAKES = {

@@ -109,12 +109,17 @@ class Chooser:
         if any(subjects.include(user) for subjects in candidate.subjects for user in self.users):
             return True
         where = {"resource": self.family.resource, "name": candidate.name, "namespace": self.namespace}
-        return self.access_reviews and any(
-            may(user, self.door, "use", group=group, **where)
-            for group in self.family.api_groups
-            for user in self.users
-            if user.get("username")
-        )
+        try:
+            return self.access_reviews and any(
+                may(user, self.door, "use", group=group, **where)
+                for group in self.family.api_groups
+                for user in self.users
+                if user.get("username")
+            )
+        except LookupFailed as error:
+            question = f"whether RBAC grants the {self.family.noun} {candidate.name!r}"
+            fix = "or set `accessReviews: false` to go by the listed users and groups alone"
+            raise LookupFailed(f"{question} is not known: {error}; {fix}") from None
 
     def _is_shown(self, loser: Candidate) -> bool:
         try:
