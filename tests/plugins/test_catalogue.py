@@ -33,9 +33,9 @@ ROWS = [
 )
 def test_examples_show_both_sides(name):
     plugin, examples = catalogue()[name], TABLES[name].values()
-    if plugin.validate or name in NEVER_PATCH:
+    if "validate" in plugin.phases or name in NEVER_PATCH:
         assert {bool(example.refused) for example in examples} == {True, False}
-    if plugin.mutate and name not in NEVER_PATCH:
+    if "mutate" in plugin.phases and name not in NEVER_PATCH:
         assert any(example.becomes for example in examples)
 
 

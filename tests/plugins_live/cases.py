@@ -1,5 +1,6 @@
 """What the files in tables/ are written with. Each has a list `TABLES`; a new file is found by itself."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from admission import kinds
@@ -78,3 +79,5 @@ class Table:
     """Cluster-scoped objects, which the other tables' cases meet too."""
     alone: bool = False
     """For a plugin that would spoil the others' cases. It costs a restart of one apiserver."""
+    backend: Callable | None = None
+    """Given this table and a folder, a context manager that runs a server and fills in both configs."""

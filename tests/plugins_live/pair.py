@@ -65,7 +65,8 @@ class Pair:
         with ThreadPoolExecutor() as pool:
             upstream = pool.submit(self._prepared, *self._flags(self._running))
             self.ours = self._prepared(f"--disable-admission-plugins={_names(self._tables)}")
-            self._gatehouse = new_gatehouse("--workers=1", cluster=self.ours.plane, env=_EVERY_NAMESPACE)
+            env = _EVERY_NAMESPACE | {"GATEHOUSE_ALLOW_HOST": "127.0.0.1"}
+            self._gatehouse = new_gatehouse("--workers=1", cluster=self.ours.plane, env=env)
             self._publish()
         self.upstream = upstream.result()
 

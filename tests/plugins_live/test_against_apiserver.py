@@ -2,6 +2,7 @@
 
 import importlib
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,11 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory, new_control_plane, new_gatehouse):
-    return Pair(TABLES, tmp_path_factory.mktemp("plugins"), new_control_plane, new_gatehouse)
+    with ExitStack() as stack:
+        for table in TABLES:
+            if table.backend:
+                stack.enter_context(table.backend(table, tmp_path_factory.mktemp("backend")))
+        yield Pair(TABLES, tmp_path_factory.mktemp("plugins"), new_control_plane, new_gatehouse)
 
 
 def test_every_plugin_that_the_apiserver_has_is_compared():
