@@ -102,6 +102,10 @@ KINDS: dict[tuple[str, str], Kind] = {
             ("security.openshift.io", "v1", "SecurityContextConstraints", False),
             ("quota.openshift.io", "v1", "ClusterResourceQuota", False),
             ("authorization.openshift.io", "v1", "RoleBindingRestriction", True),
+            # OpenShift 3 also served those three with no group.
+            ("", "v1", "SecurityContextConstraints", False),
+            ("", "v1", "ClusterResourceQuota", False),
+            ("", "v1", "RoleBindingRestriction", True),
             ("policy", "v1beta1", "PodSecurityPolicy", False),
             ("extensions", "v1beta1", "PodSecurityPolicy", False),
             ("settings.k8s.io", "v1alpha1", "PodPreset", True),

@@ -88,6 +88,8 @@ def preset_chain(preset: str, *, with_built_in: bool = False) -> JsonObject:
     description = f"OpenShift's {preset} chain."
     if built_in:
         description += f" Left off, because the apiserver runs them already: {', '.join(built_in)}."
+    if "SecurityContextConstraint" in names:
+        description += " Import your SecurityContextConstraints too: without any, every pod is refused."
     steps = [plugin_step(name, on=name not in OFF_BY_DEFAULT and name not in built_in) for name in names]
     return chain_body(preset, description, steps)
 
