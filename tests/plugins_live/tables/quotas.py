@@ -16,8 +16,8 @@ def named(obj, name):
     return obj | {"metadata": obj["metadata"] | {"name": name}}
 
 
-def event(name, **about):
-    about = {"kind": "Pod", "namespace": "shop", "name": "web", **about}
+def event(name, pod_name="web"):
+    about = {"kind": "Pod", "namespace": "shop", "name": pod_name}
     return thing("v1", "Event", name, {"namespace": "shop"}, involvedObject=about)
 
 
@@ -49,7 +49,7 @@ TABLES = [
     Table(
         "EventRateLimit",
         # A refusal here would hang on the clock; tests/plugins_quota counts those.
-        {"a bucket for each object": Case(create(event("a")), create(event("b", name="db")))},
+        {"a bucket for each object": Case(create(event("a")), create(event("b", "db")))},
         config=EVENTS,
         upstream_config=EVENTS,
     ),
