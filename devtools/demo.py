@@ -1,38 +1,100 @@
-"""`make demo`: Gatehouse with the example chain, in front of a throwaway kube-apiserver.
+"""`make demo`: Gatehouse in front of a throwaway kube-apiserver, with a portal filled by real requests.
 
 Arguments go to `gatehouse serve`.
 """
 
+import random
 import shlex
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from devtools.controlplane import ControlPlane
 from devtools.gatehouse import Gatehouse
 from devtools.programs import program
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+NAMESPACES = {"shop": 8, "payments": 4, "batch": 3, "sandbox": 2}
+"""With each one's share of the traffic."""
+FIRST_REQUESTS = 60
+TRICKLE_REQUESTS = 900
 
 _TRIALS = {
     "Refused": "run root --image=nginx:1.27 --labels=team=shop --privileged",
     "Admitted with a warning": "run stray --image=nginx:1.27",
     "Patched": "run web --image=nginx:1.27 --labels=team=shop -o jsonpath={.metadata.annotations}",
 }
+_DRAFT = """\
+apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata:
+  name: no-latest-tag
+spec:
+  validationActions: [Deny]
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  validations:
+    - expression: object.spec.containers.all(c, !c.image.endsWith(":latest"))
+      message: name a version; what `latest` means can change at any restart
+"""
+
+
+def fill(gatehouse: Gatehouse, plane: ControlPlane, dice: random.Random) -> None:
+    """A live chain, its decisions, and a draft whose replay has something to show."""
+    gatehouse.publish(EXAMPLES)
+    gatehouse.run("import", "-", input=_DRAFT)
+    for name in NAMESPACES:
+        plane.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    for _ in range(FIRST_REQUESTS):
+        send_one(plane, dice)
+
+
+def send_one(plane: ControlPlane, dice: random.Random) -> None:
+    """Mostly a good pod, and now and then one of the usual mistakes."""
+    [namespace] = dice.choices(list(NAMESPACES), list(NAMESPACES.values()))
+    app = dice.choice(("web", "api", "worker"))
+    metadata: dict[str, Any] = {"generateName": f"{app}-"}
+    if dice.random() < 0.06:
+        ingress = {
+            "metadata": metadata,
+            "spec": {"defaultBackend": {"service": {"name": app, "port": {"number": 80}}}},
+        }
+        plane.request("POST", f"/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses", ingress)
+        return
+    tag = "latest" if dice.random() < 0.15 else "1.27"
+    container: dict[str, Any] = {"name": app, "image": f"nginx:{tag}"}
+    if dice.random() < 0.12:
+        container["securityContext"] = {"privileged": True}
+    if dice.random() < 0.8:
+        metadata["labels"] = {"team": namespace}
+    pod = {"metadata": metadata, "spec": {"containers": [container]}}
+    plane.request("POST", f"/api/v1/namespaces/{namespace}/pods", pod)
 
 
 def main(flags: list[str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting etcd, kube-apiserver and Gatehouse. The first run downloads the first two.", flush=True)
     with suppress(KeyboardInterrupt), ControlPlane() as plane, Gatehouse(*flags, cluster=plane) as gatehouse:
-        gatehouse.publish(EXAMPLES)
+        fill(gatehouse, plane, dice := random.Random(0))
         kubectl = shlex.join([str(program("kubectl")), f"--kubeconfig={plane.kubeconfig}"])
         print(f"\nPortal:   {gatehouse.portal_url}/\nUsername: admin\nPassword: {gatehouse.password}\n")
-        print(f"The chain in {EXAMPLES} is live. Try these in another terminal:")
+        print(f"The chain in {EXAMPLES} is live, and a draft waits under Publish. Requests keep coming for")
+        print("about a quarter of an hour. Try your own in another terminal:")
         for outcome, arguments in _TRIALS.items():
             print(f"\n  # {outcome}\n  {kubectl} {arguments}")
         print("\nEach appears under Decisions in the portal. Ctrl-C removes everything.", flush=True)
+        for _ in range(TRICKLE_REQUESTS):
+            if gatehouse.process.popen.poll() is not None:
+                break
+            time.sleep(dice.expovariate(1))
+            send_one(plane, dice)
         if gatehouse.process.popen.wait():
             sys.exit(gatehouse.process.output())
 

@@ -31,6 +31,12 @@ _GROUPS = {
         ("Exception requests", "front_hand", "store.exceptionrequest"),
         ("Findings", "troubleshoot", "findings.finding"),
         ("Reports", "description", "reports.report"),
+        ("Report schedules", "schedule", "reports.schedule"),
+    ],
+    "People": [
+        ("Users", "group", "auth.user"),
+        ("API tokens", "password", "people.token"),
+        ("Changes", "manage_history", "people.changerecord"),
     ],
 }
 

@@ -182,6 +182,7 @@ REDIS_URL = env.str("REDIS_URL", "")
 USE_TZ = True
 TIME_ZONE = "UTC"
 USE_I18N = False
+FORMAT_MODULE_PATH = "portal.formats"
 
 LOGGING = logging_config()
 

@@ -12,7 +12,6 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Sum
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils import timezone
 
 from admission.values import Json, JsonObject, format_path
@@ -20,6 +19,7 @@ from portal.log import export
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import Search, SearchForm
+from portal.pages import page
 from portal.people.access import access_of
 from portal.read_only import ReadOnlyAdmin
 
@@ -58,7 +58,7 @@ class DecisionAdmin(ReadOnlyAdmin):
             context |= _one_page(search, form.cleaned_data["before"], form.cleaned_data["after"])
             if form.cleaned_data["id"] and context["decisions"]:
                 return redirect("admin:log_decision_change", context["decisions"][0].id.hex)
-        return self._page(request, "decisions", "Decisions", context)
+        return page(request, "log/decisions.html", "Decisions", **context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         self._require_viewer(request)
@@ -71,17 +71,11 @@ class DecisionAdmin(ReadOnlyAdmin):
         if "download" in request.GET:
             body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
             return HttpResponse(body, headers=_attachment(f"{decision}.json", "application/json"))
-        return self._page(
-            request, "decision", f"Decision {decision}", {"decision": decision, **_shown(record)}
-        )
+        return page(request, "log/decision.html", f"Decision {decision}", decision=decision, **_shown(record))
 
     def _require_viewer(self, request: HttpRequest) -> None:
         if not self.has_view_permission(request):
             raise PermissionDenied
-
-    def _page(self, request: HttpRequest, name: str, title: str, context: dict[str, Any]) -> HttpResponse:
-        common = self.admin_site.each_context(request) | {"title": title, "opts": self.opts}
-        return TemplateResponse(request, f"log/{name}.html", common | context)
 
 
 @admin.register(Gap)

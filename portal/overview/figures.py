@@ -17,8 +17,9 @@ from portal.log.rollups import BOUNDS
 from portal.people.access import Access
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+FEWEST_MINUTES = 10
 SPANS = {
-    "hour": ("This hour", 10 * MINUTE, MINUTE),
+    "hour": ("This hour", FEWEST_MINUTES * MINUTE, MINUTE),
     "day": ("24 hours", DAY - HOUR, HOUR),
     "week": ("7 days", 7 * DAY, 6 * HOUR),
     "month": ("30 days", 30 * DAY, DAY),
@@ -87,6 +88,9 @@ def figures(access: Access, span: str = "") -> Figures:
         # A replica's clock may be ahead of this one.
         for bucket in (total, buckets[min((moment - since) // step, len(buckets) - 1)]):
             bucket.add(result, bound, int(calls), int(microseconds))
+    if step < HOUR:  # a log that has only just begun would huddle at the right
+        first = next((index for index, bucket in enumerate(buckets) if bucket.calls), 0)
+        buckets = buckets[min(first, len(buckets) - FEWEST_MINUTES) :]
     failed = access.narrow(HourlyFindings.objects.filter(hour__gte=since, what="fail"))
     violations = failed.values("step", "rule", "mode").annotate(total=Sum("count")).order_by("-total", "step")
     namespaces = (

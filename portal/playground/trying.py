@@ -98,7 +98,7 @@ def records_of(decisions: Iterable[Decision]) -> Iterator[JsonObject]:
         if carried:  # a mutator wrote a hidden value into the object
             redacted = replace(redacted, exposed=range(len(decision.results)), facts={})
         carried = any(decision.results[index].patch for index in redacted.exposed)
-        _tag, _summary, detail, *bodies = pieces_of(decision_line(decision, redacted).strip(b"\n")) or ()
+        _tag, _summary, detail, *bodies = pieces_of(decision_line(decision, redacted).strip(b"\n")) or []
         yield assemble(detail, bodies)
 
 

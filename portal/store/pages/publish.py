@@ -34,7 +34,6 @@ class PublishForm(PlainForm):
         label="Requests of",
         choices=[(7, "the last 7 days"), (1, "the last day"), (30, "the last 30 days")],
         coerce=int,
-        empty_value=7,
         required=False,
     )
     existing = forms.BooleanField(required=False, label="Also the objects that are in the cluster now")
@@ -92,7 +91,7 @@ def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Ac
         raise PolicyError(f"Release {proposal.base} came out after you opened this page", fix="look again")
     match request.POST.get("action", "publish"):
         case "replay":
-            since = timezone.now() - timedelta(days=form.cleaned_data["days"])
+            since = timezone.now() - timedelta(days=form.cleaned_data["days"] or 7)
             existing = form.cleaned_data["existing"]
             start_replay(
                 revisions, by=access.name, since=since, namespaces=access.namespaces, existing=existing

@@ -1,13 +1,14 @@
 """The chain editor's forms. The browser posts the steps in the order in which they stand on the page."""
 
 import secrets
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import orjson
 from django import forms
 from django.core.exceptions import BadRequest
 from django.http import QueryDict
+from pydantic import BaseModel
 
 from admission.catalogue import catalogue
 from admission.chain import ChainSpec
@@ -17,10 +18,7 @@ from admission.values import JsonObject, dig, dig_list, dig_map, format_path, wi
 from portal.store.pages.entries import DraftForm
 from portal.store.pages.fields import ValueForm
 
-
-@cache
-def _schema(model: Any) -> JsonObject:
-    return dict(model.model_json_schema())
+_schema: Callable[[type[BaseModel]], JsonObject] = cache(lambda model: model.model_json_schema())
 
 
 def _carried(data: QueryDict, name: str) -> JsonObject:

@@ -1,0 +1,1 @@
+"""How pages write dates: as the log and the command line do."""
