@@ -42,6 +42,8 @@ GROUPS = {
     "opa": Group("1.17.0", ("opa",), ("opa",)),
     "cosign": Group("3.0.4", ("cosign",), ("cosign",)),
     "crane": Group("0.21.6", ("crane",), ("crane",)),
+    "helm": Group("4.2.0", ("kubernetes-helm",), ("helm",)),
+    "nginx": Group("1.31.1", ("nginx",), ("nginx",)),
 }
 _GROUP_OF = {name: key for key, group in GROUPS.items() for name in group.programs}
 _STAMP = ".installed"

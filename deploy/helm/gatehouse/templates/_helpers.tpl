@@ -1,0 +1,141 @@
+{{/* The prefix of every name. It leaves room for the suffixes, and for those that Kubernetes adds. */}}
+{{- define "gatehouse.name" -}}
+{{- ternary .Release.Name (printf "%s-gatehouse" .Release.Name) (contains "gatehouse" .Release.Name) | trunc 40 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Cluster-scoped names hold the namespace too, so that two installations never share one. */}}
+{{- define "gatehouse.clusterName" -}}
+{{ include "gatehouse.name" . }}:{{ .Release.Namespace }}
+{{- end -}}
+
+{{- define "gatehouse.labels" -}}
+app.kubernetes.io/name: gatehouse
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* Takes (list $ COMPONENT), as do the next two. */}}
+{{- define "gatehouse.selector" -}}
+app.kubernetes.io/name: gatehouse
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- define "gatehouse.metadata" -}}
+name: {{ include "gatehouse.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels: {{- include "gatehouse.labels" (first .) | nindent 2 }}
+{{- end -}}
+
+{{- define "gatehouse.podMetadata" -}}
+{{- $ := first . -}}
+labels: {{- merge (include "gatehouse.selector" . | fromYaml) $.Values.podLabels | toYaml | nindent 2 }}
+annotations:
+  gatehouse.dev/urls: {{ list $.Values.database.url $.Values.redis.url | toJson | sha256sum | quote }}
+  {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end -}}
+
+{{- define "gatehouse.podSettings" -}}
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- /* Kubernetes would add variables named for our Services, which could pass for the twins of flags. */}}
+enableServiceLinks: false
+imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+priorityClassName: {{ .Values.priorityClassName | quote }}
+{{- end -}}
+
+{{- define "gatehouse.container" -}}
+image: "{{ required "set image.repository to where you pushed the image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+command: [gatehouse]
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end -}}
+
+{{- define "gatehouse.mounts" -}}
+- {name: data, mountPath: /data}
+- {name: tmp, mountPath: /tmp}
+{{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end -}}
+
+{{/* All that "gatehouse.mounts" needs but `data`, which may be a claim. */}}
+{{- define "gatehouse.volumes" -}}
+- {name: tmp, emptyDir: {}}
+{{- with .Values.extraVolumes }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end -}}
+
+{{- define "gatehouse.standbySecrets" -}}
+{{- range until 4 }}{{ include "gatehouse.name" $ }}-release-{{ . }} {{ end -}}
+{{- end -}}
+
+{{- define "gatehouse.standbyVolume" -}}
+- name: standby
+  projected:
+    sources:
+      {{- range $index, $name := include "gatehouse.standbySecrets" . | trim | splitList " " }}
+      - secret: {name: {{ $name }}, optional: true, items: [{key: part, path: part-{{ $index }}}]}
+      {{- end }}
+{{- end -}}
+
+{{/* The Secret that someone else keeps a certificate in, if any. */}}
+{{- define "gatehouse.tlsSource" -}}
+{{- .Values.certificates.existingSecret | default (ternary (printf "%s-issued" (include "gatehouse.name" .)) "" .Values.certificates.certManager.enabled) -}}
+{{- end -}}
+
+{{- define "gatehouse.webhookKind" -}}
+{{ ternary "StatefulSet" "Deployment" .Values.webhook.spool.persistent }}
+{{- end -}}
+
+{{/* Settings are variables, so that a command in `kubectl exec` has them too. */}}
+{{- define "gatehouse.env" -}}
+{{- $name := include "gatehouse.name" . -}}
+{{- $settings := dict
+  "DATA_DIR" "/data"
+  "LOG_FORMAT" "json"
+  "LOG_LEVEL" .Values.logLevel
+  "MIGRATE" "false"
+  "IN_CLUSTER" "true"
+  "ALLOW_HOST" (join " " .Values.allowedHosts)
+  "ALLOW_SECRET" (join " " .Values.allowedSecrets)
+  "OWN_NAMESPACE" .Release.Namespace
+  "WEBHOOK_SERVICE" (printf "%s/%s-webhook:%v" .Release.Namespace $name .Values.webhook.servicePort)
+  "WEBHOOK_TIMEOUT" (toString .Values.registration.timeoutSeconds)
+  "EXCLUDE_NAMESPACE" (join " " .Values.registration.excludeNamespaces)
+  "INCLUDE_NAMESPACE" (join " " .Values.registration.includeNamespaces)
+  "RECORD_KIND" (join " " .Values.registration.recordKinds)
+  "SPOOL_SIZE" (printf "%vGi" .Values.webhook.spool.sizeGi)
+  "POLICY_REPORTS" (toString .Values.worker.policyReports)
+  "PORTAL_URL" (.Values.portal.url | default (printf "http://%s-portal.%s.svc" $name .Release.Namespace))
+  "TLS_SECRET" (printf "%s-tls" $name)
+  "TLS_SOURCE" (include "gatehouse.tlsSource" .)
+  "WEBHOOK_WORKLOAD" (printf "%ss/%s-webhook" (include "gatehouse.webhookKind" . | lower) $name)
+  "STANDBY_SECRET" (include "gatehouse.standbySecrets" . | trim)
+-}}
+{{- if .Values.portal.ingress.enabled }}{{ $_ := set $settings "PROXY_COUNT" "1" }}{{ end -}}
+{{- $overridden := list }}{{ range .Values.extraEnv }}{{ $overridden = append $overridden .name }}{{ end -}}
+{{- range $key, $value := $settings }}
+{{- if and $value (not (has (printf "GATEHOUSE_%s" $key) $overridden)) }}
+- {name: GATEHOUSE_{{ $key }}, value: {{ $value | quote }}}
+{{- end }}
+{{- end }}
+{{- with .Values.extraEnv }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end -}}
+
+{{/* Takes (list $ SUFFIX KEY...): variables from the user's Secret, or from ours with that suffix. */}}
+{{- define "gatehouse.secretEnv" -}}
+{{- $secret := (first .).Values.existingSecret | default (printf "%s-%s" (include "gatehouse.name" (first .)) (index . 1)) -}}
+{{- range slice . 2 }}
+- {name: {{ . }}, valueFrom: {secretKeyRef: {name: {{ $secret | quote }}, key: {{ . }}}}}
+{{- end }}
+{{- end -}}
+
+{{/* Takes a port's name. Liveness never depends on the database: a restart would not bring that back. */}}
+{{- define "gatehouse.liveness" -}}
+startupProbe: {httpGet: {path: /healthz, port: {{ . }}}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 90}
+livenessProbe: {httpGet: {path: /healthz, port: {{ . }}}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+{{- end -}}

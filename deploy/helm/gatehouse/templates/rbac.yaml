@@ -1,0 +1,34 @@
+{{- $name := include "gatehouse.name" . }}
+{{- range list "webhook" "portal" "worker" "scheduler" "uninstall" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "gatehouse.metadata" (list $ .) | nindent 2 }}
+{{- end }}
+{{- /* Each role's rules are in _rules.tpl. The workers read the hold of `unregister` as they read any ConfigMap. */}}
+{{- $holders := dict
+  "policies" (list "webhook" "portal" "worker")
+  "worker" (list "worker")
+  "registration" (list "worker")
+  "upkeep" (list "worker")
+  "uninstall" (list "uninstall")
+}}
+{{- range $role, $accounts := $holders }}
+{{- $kind := ternary "Role" "ClusterRole" (eq $role "upkeep") }}
+{{- $metadata := dict "name" (printf "%s:%s" (include "gatehouse.clusterName" $) $role) "labels" (include "gatehouse.labels" $ | fromYaml) }}
+{{- if eq $kind "Role" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- include (printf "gatehouse.rules.%s" $role) $ | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $metadata.name }}}
+subjects:
+  {{- range $accounts }}
+  - {kind: ServiceAccount, name: {{ $name }}-{{ . }}, namespace: {{ quote $.Release.Namespace }}}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,115 @@
+{{- $name := include "gatehouse.name" . }}
+{{- $webhook := list . "webhook" }}
+{{- $spool := .Values.webhook.spool }}
+{{- if and $spool.persistent (lt (int .Values.webhook.replicas) 2) }}
+{{- fail "a StatefulSet stops a replica before it starts the next; set webhook.replicas to 2 or more" }}
+{{- end }}
+apiVersion: apps/v1
+kind: {{ include "gatehouse.webhookKind" . }}
+metadata: {{- include "gatehouse.metadata" $webhook | nindent 2 }}
+spec:
+  replicas: {{ .Values.webhook.replicas }}
+  selector:
+    matchLabels: {{- include "gatehouse.selector" $webhook | nindent 6 }}
+  minReadySeconds: 5
+  {{- if $spool.persistent }}
+  serviceName: {{ $name }}-webhook
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: {{ add1 $spool.sizeGi }}Gi}}
+        {{- with $spool.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+  {{- else }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- end }}
+  template:
+    metadata: {{- include "gatehouse.podMetadata" $webhook | nindent 6 }}
+    spec:
+      {{- include "gatehouse.podSettings" . | nindent 6 }}
+      serviceAccountName: {{ $name }}-webhook
+      # Draining, then 10 s for the last calls and 10 s to hand over the spool.
+      terminationGracePeriodSeconds: {{ add .Values.webhook.drainSeconds 25 }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "gatehouse.selector" $webhook | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: webhook
+          {{- include "gatehouse.container" . | nindent 10 }}
+          args:
+            - webhook
+            - "--webhook-address={{ .Values.listenAddress }}"
+            - --webhook-port=8443
+            - --status-port=8080
+            - --workers={{ .Values.webhook.workers }}
+            - --drain-seconds={{ .Values.webhook.drainSeconds }}
+            {{- if .Values.certificates.clientCAConfigMap }}
+            - --client-ca=/client-ca/ca.crt
+            {{- end }}
+          env: {{- include "gatehouse.env" . | nindent 12 }}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: status, containerPort: 8080}
+          {{- include "gatehouse.liveness" "status" | nindent 10 }}
+          readinessProbe: {httpGet: {path: /readyz, port: status}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 2}
+          resources: {{- toYaml .Values.webhook.resources | nindent 12 }}
+          volumeMounts:
+            {{- include "gatehouse.mounts" . | nindent 12 }}
+            - {name: tls, mountPath: /data/tls, readOnly: true}
+            {{- if .Values.certificates.clientCAConfigMap }}
+            - {name: client-ca, mountPath: /client-ca, readOnly: true}
+            {{- end }}
+        # It has no readiness probe: the webhook must stay in the Service while the database is away.
+        - name: relay
+          {{- include "gatehouse.container" . | nindent 10 }}
+          args: [relay, "--status-address={{ .Values.listenAddress }}", --status-port=8081, --standby-dir=/standby]
+          env:
+            {{- include "gatehouse.secretEnv" (list . "env" "DATABASE_URL" "REDIS_URL") | nindent 12 }}
+            {{- include "gatehouse.env" . | nindent 12 }}
+          ports:
+            - {name: relay, containerPort: 8081}
+          {{- include "gatehouse.liveness" "relay" | nindent 10 }}
+          resources: {{- toYaml .Values.webhook.relayResources | nindent 12 }}
+          volumeMounts:
+            {{- include "gatehouse.mounts" . | nindent 12 }}
+            - {name: standby, mountPath: /standby, readOnly: true}
+      volumes:
+        {{- if not $spool.persistent }}
+        - {name: data, emptyDir: {sizeLimit: {{ add1 $spool.sizeGi }}Gi}}
+        {{- end }}
+        {{- include "gatehouse.volumes" . | nindent 8 }}
+        {{- include "gatehouse.standbyVolume" . | nindent 8 }}
+        # A first pod waits here until a worker has made the certificate.
+        - name: tls
+          secret:
+            secretName: {{ $name }}-tls
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
+        {{- with .Values.certificates.clientCAConfigMap }}
+        - {name: client-ca, configMap: {name: {{ quote . }}}}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "gatehouse.metadata" $webhook | nindent 2 }}
+spec:
+  selector: {{- include "gatehouse.selector" $webhook | nindent 4 }}
+  ports:
+    - {name: https, port: {{ .Values.webhook.servicePort }}, targetPort: https}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "gatehouse.metadata" $webhook | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "gatehouse.selector" $webhook | nindent 6 }}

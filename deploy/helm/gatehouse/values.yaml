@@ -1,0 +1,124 @@
+image:
+  # Where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # The chart's appVersion by default. A digest may follow: 0.1.0@sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Give both URLs, or a Secret with the keys DATABASE_URL, REDIS_URL and GATEHOUSE_SECRET_KEY.
+# With Argo CD or `helm template`, use the Secret: each rendering would make another key.
+database:
+  url: ""
+redis:
+  url: ""
+existingSecret: ""
+
+logLevel: info
+# "::" in an IPv6 cluster.
+listenAddress: 0.0.0.0
+
+# Hosts that policies may call, and Secrets (NAMESPACE/NAME) that they may use as credentials.
+allowedHosts: []
+allowedSecrets: []
+
+registration:
+  timeoutSeconds: 10
+  excludeNamespaces: []
+  includeNamespaces: []
+  recordKinds: []
+
+certificates:
+  certManager:
+    # Take the certificate from cert-manager. With no issuerRef, it is self-signed.
+    enabled: false
+    issuerRef: {}
+  # Or take it from a Secret of yours, with tls.crt, tls.key and ca.crt.
+  existingSecret: ""
+  # A ConfigMap whose ca.crt signed the apiserver's client certificate. Other callers are then refused.
+  clientCAConfigMap: ""
+
+webhook:
+  replicas: 2
+  workers: 2
+  drainSeconds: 20
+  servicePort: 443
+  spool:
+    # The most that may wait on each pod while the database is away.
+    sizeGi: 1
+    # A volume for each replica, in a StatefulSet. Without one, a deleted pod loses what still waits.
+    persistent: false
+    storageClass: ""
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  relayResources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+portal:
+  replicas: 1
+  workers: 1
+  # Where browsers reach it. `kubectl port-forward` needs none.
+  url: ""
+  ingress:
+    # For the host of portal.url.
+    enabled: false
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+  resources:
+    requests: {cpu: 50m, memory: 192Mi}
+    limits: {memory: 1Gi}
+
+worker:
+  replicas: 2
+  jobWorkers: 2
+  slowJobWorkers: 1
+  policyReports: false
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
+scheduler:
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+jobs:
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
+
+rbac:
+  # What your policies need beyond reading the usual kinds. Publishing names what is missing.
+  extraRules: []
+  # For the workers alone, such as `list` on custom resources that are only scanned.
+  extraWorkerRules: []
+
+monitoring:
+  # Both need the Prometheus operator.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  labels: {}
+
+# For every container. Each flag of `gatehouse` has a GATEHOUSE_* twin.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# For every pod.
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+# On OpenShift, which assigns them, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
