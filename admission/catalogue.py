@@ -13,6 +13,7 @@ from typing import Any
 import admission.plugins
 from admission.errors import PolicyError, suggest
 from admission.plugin import Action, Plugin
+from admission.values import JsonObject
 
 ENTRY_POINT = "gatehouse.plugins"
 
@@ -54,3 +55,16 @@ def _on_a_copy(action: Action[Any] | None) -> Action[Any] | None:
     if action is None:
         return None
     return lambda review, config, door: action(review.replace(**copy.deepcopy(review.request)), config, door)
+
+
+def listing() -> list[JsonObject]:
+    """For `gatehouse plugins -o json` and the API."""
+    return [
+        {
+            "name": p.name,
+            "phases": p.phases,
+            "summary": p.summary,
+            "config_schema": p.config.model_json_schema(),
+        }
+        for p in catalogue().values()
+    ]

@@ -177,6 +177,15 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 PUBLISH_CHECKS = ["portal.playground.stored_tests.failures"]
 """Functions, by dotted name, that take a `Proposal` and give a `PolicyError` for each reason to stop it."""
 
+# Neither is an installed app, so only the portal's routes import them. `portal.api.base` has the rest.
+REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "portal.api.schema.Operation"}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Gatehouse",
+    "VERSION": "v1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "POSTPROCESSING_HOOKS": [],  # enums stay in place, since many are named `state` or `mode`
+}
+
 REDIS_URL = env.str("REDIS_URL", "")
 
 USE_TZ = True

@@ -12,6 +12,7 @@ urlpatterns = [
     path("admin/login/", logins.login),
     path("admin/password_change/", admin.site.admin_view(logins.change_password)),
     path("admin/", admin.site.urls),
+    path("api/v1/", include("portal.api.urls")),
 ]
 if settings.OIDC_ISSUER:
     urlpatterns.append(path("accounts/oidc/", include("portal.people.oidc")))

@@ -23,8 +23,9 @@ class ReplayAdmin(ReadOnlyAdmin):
     list_per_page = 25
 
     def narrow(self, access: Access, rows: QuerySet[Replay]) -> QuerySet[Replay]:
-        """Their own, as long as they have the namespaces that they had."""
-        return rows.filter(requested_by=access.name, namespaces=sorted(access.namespaces or ()))
+        """Their own, as long as they may still see every namespace in it."""
+        own = rows.filter(requested_by=access.name).values_list("pk", "namespaces")
+        return rows.filter(pk__in=[pk for pk, names in own if names and all(map(access.can_see, names))])
 
     def outcome(self, replay: Replay) -> str:
         if replay.result:

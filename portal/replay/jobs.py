@@ -7,15 +7,18 @@ import orjson
 from django.db import transaction
 
 from admission.cluster.connection import Connection
+from admission.documents.document import Document
 from admission.errors import Invalid, PolicyError
+from admission.linking import compile_release
 from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
-from admission.values import JsonObject
+from admission.values import Json
 from portal.jobs.runner import Attempt, JobFailed, start_job
 from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
 from portal.store.models import Revision
+from portal.store.proposals import Proposal
 from portal.store.releases import compile_contents, compiled_release, live_number, release_contents
 
 DIVIDE_JOB = "replay"
@@ -27,6 +30,7 @@ REPLAYS_KEPT = 500
 def start_replay(
     revisions: Iterable[Revision],
     *,
+    unstored: Proposal | None = None,
     by: str = "",
     since: datetime | None = None,
     namespaces: Collection[str] | None = None,
@@ -35,16 +39,18 @@ def start_replay(
 ) -> Replay:
     """Replays the live release plus these revisions. Raises Invalid if that could not be published.
 
-    With `namespaces`, nothing from outside them is read, counted or shown.
+    With `namespaces`, nothing from outside them is read, counted or shown. `unstored` is from
+    `propose_files`, and stands in for revisions.
     """
     if live and namespaces is not None:
         cause = "a replay that is limited to namespaces cannot make live lookups"
         raise Invalid([PolicyError(cause, fix="replay with the recorded facts")])
-    revisions, base = list(revisions), live_number()
+    revisions, base = list(revisions), unstored.base if unstored else live_number()
     compile_contents(release_contents(base).with_revisions(revisions))
     with transaction.atomic():
         replay = Replay.objects.create(
             base=base,
+            documents_json=_text([one.body for one in unstored.contents.documents()]) if unstored else "",
             since=since,
             namespaces=None if namespaces is None else sorted(namespaces),
             live=live,
@@ -106,7 +112,7 @@ def _finish(replay: Replay) -> None:
     with transaction.atomic():
         # Two parts may end together. The parts go only with a result, so the first result is whole.
         if not _locked(replay).result_json:
-            Replay.objects.filter(pk=replay.pk).update(result_json=result)
+            Replay.objects.filter(pk=replay.pk).update(result_json=result, documents_json="")
             replay.parts.all().delete()
 
 
@@ -115,15 +121,19 @@ def _locked(replay: Replay) -> Replay:
 
 
 def _setting(replay: Replay) -> Setting:
-    contents = release_contents(replay.base).with_revisions(replay.revisions.select_related("entry"))
+    if replay.documents_json:
+        draft = compile_release(map(Document, orjson.loads(replay.documents_json)), replay.base + 1)
+    else:
+        contents = release_contents(replay.base).with_revisions(replay.revisions.select_related("entry"))
+        draft = compile_contents(contents, replay.base + 1)
     return Setting(
         compiled_release(replay.base),
-        compile_contents(contents, replay.base + 1),
+        draft,
         Traffic(replay.since, replay.namespaces),
         Connection.from_environment(),
         replay.live,
     )
 
 
-def _text(value: JsonObject) -> str:
+def _text(value: Json) -> str:
     return json_bytes(value).decode()

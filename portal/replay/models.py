@@ -17,6 +17,8 @@ class Replay(models.Model):
 
     base = models.PositiveIntegerField("beside release")
     revisions = models.ManyToManyField(Revision, related_name="+")
+    documents_json = models.TextField(blank=True)
+    """In place of revisions, a whole release that is stored nowhere else. Emptied once there is a result."""
     since = models.DateTimeField(null=True)
     namespaces = models.JSONField(null=True)
     """The only ones that count, or None for the whole cluster."""

@@ -29,6 +29,7 @@ from portal.log.models import Gap
 from portal.people.access import Access
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
+from portal.store.editing import discreetly
 from portal.store.installation import known_exclusions, writing
 from portal.store.proposals import Proposal, propose
 from portal.store.releases import compiled_release
@@ -48,10 +49,15 @@ def propose_files(
     with writing():
         saved = save_documents(documents, author=author, mode=mode, prune=prune)
         entries = (*saved.entries, *saved.removed)
-        proposal = propose((entry.draft for entry in entries if entry.draft), connection)
+        with discreetly(author):
+            proposal = propose((entry.draft for entry in entries if entry.draft), connection)
         proposal.warnings[:0] = map(str, saved.warnings)
         transaction.set_rollback(True)
     return proposal
+
+
+def warnings_of(proposal: Proposal) -> list[str]:
+    return [*proposal.warnings, *(f"it cannot be published yet: {blocker}" for blocker in proposal.blockers)]
 
 
 @dataclass(frozen=True)

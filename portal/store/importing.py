@@ -15,6 +15,7 @@ from portal.people.models import Role as UserRole
 from portal.store import approvals, checks, publishing
 from portal.store.contents import settings_body
 from portal.store.drafts import Saved, draft_contents, save_documents
+from portal.store.editing import discreetly
 from portal.store.installation import current_installation, with_known_hosts, writing
 from portal.store.models import Approval, Release, Revision, Step
 from portal.store.releases import compile_contents, live_number
@@ -70,7 +71,8 @@ def import_documents(
 
 def _publish(saved: Saved, request: Request, author: Access, connection: Connection, report: Report) -> str:
     entries = (*saved.entries, *saved.removed)
-    proposal = publishing.propose((entry.draft for entry in entries if entry.draft), connection)
+    with discreetly(author):
+        proposal = publishing.propose((entry.draft for entry in entries if entry.draft), connection)
     report.warnings += proposal.warnings
     if author.local and proposal.changes:
         report.warnings += (

@@ -10,12 +10,15 @@ import click
 
 from admission import datadir
 from admission.cluster.connection import Connection
+from admission.documents.document import Document
 from admission.documents.gathering import Gathered, gather_policies
 from admission.errors import Invalid
 from admission.registry import mistakes_in
 from admission.reply import one_line
 from admission.rule import Mode
+from admission.values import JsonObject
 from portal.cli.options import cluster_options, data_dir_option, open_store
+from portal.cli.remote import Remote, as_files, remote_options
 
 
 @click.command("import")
@@ -45,6 +48,7 @@ from portal.cli.options import cluster_options, data_dir_option, open_store
 )
 @click.option("--dry-run", is_flag=True, help="Check everything and say what would change; store nothing.")
 @cluster_options
+@remote_options
 def command(
     paths: tuple[Path, ...],
     mode: str | None,
@@ -56,6 +60,7 @@ def command(
     prune: bool,
     dry_run: bool,
     connection: Connection,
+    remote: Remote | None,
 ) -> None:
     """Store policies, chains and exceptions as drafts: all of them, or none.
 
@@ -70,19 +75,37 @@ def command(
         _warn(warning)
     if gathered.errors:
         raise Invalid([*gathered.errors, *mistakes_in(gathered.documents)])
+    options = {
+        "mode": Mode(mode) if mode else None,
+        "clear_modes": clear_modes,
+        "publish": publish,
+        "note": note,
+        "dry_run": dry_run,
+        "prune": prune,
+    }
+    if remote:
+        report = remote.json(
+            "POST", "import/", {"files": as_files(gathered.documents), "source": source, **options}
+        )
+    else:
+        report = _import_here(gathered.documents, options, source, connection)
+    for warning in report["warnings"]:
+        _warn(warning)
+    for line in (*report["lines"], *_skipped(gathered), report["summary"]):
+        click.echo(line)
+
+
+def _import_here(
+    documents: list[Document], options: JsonObject, source: str, connection: Connection
+) -> JsonObject:
     with ExitStack() as stack:
-        if dry_run and not datadir.DataDir.from_environment().database.exists():
+        if options["dry_run"] and not datadir.DataDir.from_environment().database.exists():
             os.environ[datadir.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
         open_store(create=True)
         from portal.people.access import local_access
         from portal.store.importing import Request, import_documents
 
-        request = Request(Mode(mode) if mode else None, clear_modes, publish, note, dry_run, prune)
-        report = import_documents(gathered.documents, request, local_access(source), connection)
-    for warning in report.warnings:
-        _warn(warning)
-    for line in (*report.lines, *_skipped(gathered), report.summary):
-        click.echo(line)
+        return vars(import_documents(documents, Request(**options), local_access(source), connection))
 
 
 def _skipped(gathered: Gathered) -> list[str]:

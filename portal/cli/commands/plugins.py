@@ -4,7 +4,7 @@ import json
 
 import click
 
-from admission.catalogue import catalogue
+from admission.catalogue import catalogue, listing
 
 
 @click.command("plugins")
@@ -17,19 +17,10 @@ from admission.catalogue import catalogue
 )
 def command(output: str) -> None:
     """List the plugins, built in and installed."""
-    plugins = catalogue().values()
     if output == "json":
-        rows = [
-            {
-                "name": p.name,
-                "phases": p.phases,
-                "summary": p.summary,
-                "config_schema": p.config.model_json_schema(),
-            }
-            for p in plugins
-        ]
-        click.echo(json.dumps(rows, indent=2))
+        click.echo(json.dumps(listing(), indent=2))
         return
+    plugins = catalogue().values()
     table = [("NAME", "PHASES", "SUMMARY"), *((p.name, ",".join(p.phases), p.summary) for p in plugins)]
     name_width, phases_width = (max(len(row[column]) for row in table) for column in (0, 1))
     for name, phases, summary in table:

@@ -1,14 +1,16 @@
 """`gatehouse replay`: what would change if these files were published."""
 
+import time
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from admission.cluster.connection import Connection
-from admission.documents.gathering import gather_policies
-from admission.errors import Invalid, LookupFailed
+from admission.documents.gathering import Gathered, gather_policies
+from admission.errors import Invalid, LookupFailed, PolicyError
 from admission.output.terminal import as_json
 from admission.registry import mistakes_in
 from admission.reply import one_line
@@ -17,11 +19,24 @@ from admission.values import JsonObject
 from portal.cli import BadInput
 from portal.cli.options import cluster_options, data_dir_option, open_store
 from portal.cli.progress import Progress
+from portal.cli.remote import Remote, as_files, remote_options
 
 if TYPE_CHECKING:
     from portal.replay.replaying import Setting
 
 _CHANGES = ("newly_denied", "newly_allowed", "patch_changed")
+_LONGEST_PAUSE = 2.0
+
+
+class _Order(NamedTuple):
+    """The names are the API's."""
+
+    mode: Mode | None
+    source: str
+    prune: bool
+    since: str
+    namespaces: tuple[str, ...] | None
+    existing: bool
 
 
 @click.command("replay")
@@ -55,6 +70,7 @@ _CHANGES = ("newly_denied", "newly_allowed", "patch_changed")
 @click.option("--fail-on-unknown", is_flag=True, help="Exit with 1 if anything is unknown or was not seen.")
 @click.option("-o", "--output-format", "--output", type=click.Choice(["text", "json"]), default="text")
 @cluster_options
+@remote_options
 @click.pass_context
 def command(
     context: click.Context,
@@ -71,12 +87,17 @@ def command(
     fail_on_unknown: bool,
     output_format: str,
     connection: Connection,
+    remote: Remote | None,
 ) -> None:
     """Run the current release plus these files on recorded requests, and show what would change.
 
     PATHS are files, folders, or - for standard input. Nothing is stored, and nothing is written to a cluster.
     """
-    if existing and not connection.has_cluster:
+    if remote and live:
+        raise BadInput(
+            "--live does not go with --server, since a policy could read Secrets; run it on the server"
+        )
+    if existing and not (remote or connection.has_cluster):
         raise BadInput("--existing needs a cluster; give --kubeconfig or --in-cluster")
     if live and not (connection.has_cluster or connection.allowed_hosts):
         raise BadInput("--live has nowhere to look; give --kubeconfig, --in-cluster or --allow-host")
@@ -85,27 +106,11 @@ def command(
         raise Invalid([*gathered.errors, *mistakes_in(gathered.documents)])
     if not gathered.documents:
         raise BadInput("the paths hold no policy, chain or exception, so there is nothing to replay")
-    open_store()
     from admission.replay import text
-    from portal.people.access import local_access
-    from portal.replay.reading import Traffic
-    from portal.replay.replaying import Setting, propose_files
-    from portal.store.installation import with_known_hosts
-    from portal.store.releases import compiled_release
 
-    traffic, connection = Traffic(_moment(since), namespaces or None), with_known_hosts(connection)
-    proposal = propose_files(
-        gathered.documents,
-        connection,
-        mode=Mode(mode) if mode else None,
-        author=local_access(source),
-        prune=prune,
-    )
-    blockers = (f"it cannot be published yet: {blocker}" for blocker in proposal.blockers)
-    for warning in dict.fromkeys((*gathered.warnings, *proposal.warnings, *blockers)):
-        click.echo(f"Warning: {one_line(warning)}", err=True)
-    result = _replay(
-        Setting(compiled_release(proposal.base), proposal.release, traffic, connection, live), existing
+    order = _Order(Mode(mode) if mode else None, source, prune, since or "", namespaces or None, existing)
+    result = (
+        _replay_there(gathered, order, remote) if remote else _replay_here(gathered, order, connection, live)
     )
     click.echo(as_json(result) if output_format == "json" else "\n".join(text.lines(result)))
 
@@ -115,7 +120,51 @@ def command(
     context.exit(1 if (fail_on_change and changed) or (fail_on_unknown and unsure) else 0)
 
 
-def _moment(since: str | None) -> datetime | None:
+def _replay_there(gathered: Gathered, order: _Order, remote: Remote) -> JsonObject:
+    """The portal's workers do it, so no request lasts long enough for a proxy to cut it."""
+    try:
+        replay = remote.json("POST", "replays/", {"files": as_files(gathered.documents), **order._asdict()})
+    except Invalid as invalid:
+        if invalid.errors[0].path == ("since",) and not invalid.errors[0].place:
+            raise BadInput(f"--since {order.since!r}: {invalid.errors[0].cause}") from None
+        raise
+    _warn(*gathered.warnings, *replay["warnings"])
+    pause = 0.05
+    with closing(Progress()) as progress:
+        while replay["state"] == "running":
+            progress.show(f"replay {replay['id']}: {replay['percent']}%")
+            time.sleep(pause := min(pause * 1.5, _LONGEST_PAUSE))
+            replay = remote.json("GET", f"replays/{replay['id']}/")
+    if replay["error"]:
+        raise PolicyError(replay["error"])
+    result: JsonObject = replay["result"]
+    return result
+
+
+def _replay_here(gathered: Gathered, order: _Order, connection: Connection, live: bool) -> JsonObject:
+    open_store()
+    from portal.people.access import local_access
+    from portal.replay.reading import Traffic
+    from portal.replay.replaying import Setting, propose_files, warnings_of
+    from portal.store.installation import with_known_hosts
+    from portal.store.releases import compiled_release
+
+    traffic, connection = Traffic(_moment(order.since), order.namespaces), with_known_hosts(connection)
+    author = local_access(order.source)
+    proposal = propose_files(
+        gathered.documents, connection, mode=order.mode, author=author, prune=order.prune
+    )
+    _warn(*gathered.warnings, *warnings_of(proposal))
+    setting = Setting(compiled_release(proposal.base), proposal.release, traffic, connection, live)
+    return _replay(setting, order.existing)
+
+
+def _warn(*warnings: str) -> None:
+    for warning in dict.fromkeys(warnings):
+        click.echo(f"Warning: {one_line(warning)}", err=True)
+
+
+def _moment(since: str) -> datetime | None:
     from portal.log.search import SearchForm
 
     form = SearchForm({"since": since})

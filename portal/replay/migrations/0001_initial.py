@@ -24,6 +24,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("base", models.PositiveIntegerField(verbose_name="beside release")),
+                ("documents_json", models.TextField(blank=True)),
                 ("since", models.DateTimeField(null=True)),
                 ("namespaces", models.JSONField(null=True)),
                 ("live", models.BooleanField(default=False)),

@@ -1,0 +1,118 @@
+"""What every view shares: who may call it, what it reads, and how it pages."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Model, QuerySet
+from django.utils.cache import add_never_cache_headers
+from django_filters.rest_framework import DjangoFilterBackend
+from rest_framework import mixins, viewsets
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.exceptions import NotAuthenticated, ValidationError
+from rest_framework.pagination import Cursor, CursorPagination
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+from rest_framework.views import APIView
+
+from portal.api.errors import reply_to
+from portal.api.formats import JsonParser, JsonRenderer
+from portal.people.access import Access, Refused, access_of
+from portal.people.authentication import TokenAuthentication
+from portal.people.guarded import GuardedAdmin
+from portal.people.models import Role
+
+PAGE_SIZE = 100
+LARGEST_PAGE = 500
+ID = "[0-9]{1,18}"
+
+
+class Endpoint(APIView):
+    authentication_classes = (TokenAuthentication, SessionAuthentication)
+    parser_classes: tuple[Any, ...] = (JsonParser,)
+    renderer_classes: tuple[Any, ...] = (JsonRenderer,)
+    write_role = Role.AUTHOR
+    """The least that any change takes. The services check the rest."""
+
+    @property
+    def access(self) -> Access:
+        return access_of(self.request.user)
+
+    def check_permissions(self, request: Request) -> None:
+        if not request.user.is_authenticated:
+            raise NotAuthenticated
+        self.access.require(Role.VIEWER if request.method in SAFE_METHODS else self.write_role, "do this")
+
+    def given(self, shape: type[BaseSerializer[Any]]) -> dict[str, Any]:
+        """The checked body."""
+        if self.request.query_params:
+            raise ValidationError("this takes no query; give its options in the body")
+        return checked(shape, self.request.data)
+
+    def reply(self, shape: type[BaseSerializer[Any]], value: Any, status: int = 200) -> Response:
+        return Response(
+            shape(value, many=isinstance(value, list), context={"request": self.request}).data, status
+        )
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A download has its own type, and `format` is a field of reports."""
+        return self.renderer_classes[0](), self.renderer_classes[0].media_type
+
+    def get_exception_handler(self) -> Callable[..., Response | None]:
+        return reply_to
+
+    def finalize_response(self, request: Request, response: Response, *args: Any, **kwargs: Any) -> Response:
+        add_never_cache_headers(response)
+        return super().finalize_response(request, response, *args, **kwargs)
+
+
+class Newest(CursorPagination):
+    ordering = "-pk"
+    page_size = PAGE_SIZE
+    page_size_query_param = "limit"
+    max_page_size = LARGEST_PAGE
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        cursor = super().decode_cursor(request)
+        if cursor and cursor.position is not None and not re.fullmatch(ID, str(cursor.position)):
+            raise ValidationError({"cursor": "follow `next` as it is"})
+        return cursor
+
+
+class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
+    """It has the rows of its model's page in the portal, so that the two cannot differ in who sees what."""
+
+    model: type[Model]
+    pagination_class: type[CursorPagination] | None = Newest
+    filter_backends = (DjangoFilterBackend,)
+    lookup_value_regex = ID
+
+    @property
+    def page(self) -> GuardedAdmin:
+        found = admin.site.get_model_admin(self.model)
+        assert isinstance(found, GuardedAdmin)
+        return found
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        if not self.page.has_view_permission(request):
+            fix = f"that takes the role {self.page.view_role} for the whole cluster"
+            raise Refused(f"{self.access.name} may not see {self.model._meta.verbose_name_plural}", fix)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        if getattr(self, "swagger_fake_view", False):
+            return self.model._default_manager.none()
+        return self.page.get_queryset(self.request)
+
+    def show(self, row: Model, status: int = 200) -> Response:
+        """As a later GET would give it."""
+        return Response(self.get_serializer(self.get_queryset().get(pk=row.pk)).data, status)
+
+
+def checked(shape: type[BaseSerializer[Any]], data: Any) -> dict[str, Any]:
+    serializer = shape(data=data)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)

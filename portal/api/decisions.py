@@ -1,0 +1,101 @@
+"""The log, by its own search."""
+
+from typing import Any
+
+from django import forms
+from django.http import Http404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from portal.api import shapes
+from portal.api.base import LARGEST_PAGE, PAGE_SIZE, Resource
+from portal.api.errors import require_valid
+from portal.log.export import COLUMNS, row_of
+from portal.log.models import Decision, Gap
+from portal.log.records import load_records
+from portal.log.search import SearchForm
+
+
+class _ListForm(SearchForm):
+    cursor = forms.UUIDField(required=False, help_text="From `next`")
+    limit = forms.IntegerField(required=False, min_value=1)
+
+
+_FILTERS = [
+    OpenApiParameter(
+        name,
+        int if isinstance(field, forms.IntegerField) else str,
+        description=str(field.help_text),
+        enum=[value for value, _ in getattr(field, "choices", ()) if value] or None,
+    )
+    for name, field in _ListForm.base_fields.items()
+]
+
+
+# These three describe `row_of` and a record, which the command line gives too.
+class DecisionSerializer(serializers.ModelSerializer[Decision]):
+    id = serializers.CharField()
+    time = serializers.DateTimeField()
+    result = serializers.CharField()
+
+    class Meta:
+        model = Decision
+        fields: tuple[str, ...] = COLUMNS
+
+
+class RecordSerializer(DecisionSerializer):
+    request = shapes.ObjectField(allow_null=True)
+    results = serializers.ListField(child=shapes.ObjectField())
+    patch = serializers.ListField(child=shapes.ObjectField())
+    facts = shapes.ObjectField(help_text="Empty for a user who is limited to namespaces.")
+
+    class Meta(DecisionSerializer.Meta):
+        fields = (*COLUMNS, "request", "results", "patch", "facts")
+
+
+class Decisions(Resource):
+    """Webhook calls, the newest first."""
+
+    model = Decision
+    serializer_class = DecisionSerializer
+    filter_backends = ()
+    lookup_value_regex = "[0-9a-f]{32}"
+
+    @extend_schema(parameters=_FILTERS)
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        require_valid(form := _ListForm(request.query_params))
+        size = min(form.cleaned_data["limit"] or PAGE_SIZE, LARGEST_PAGE)
+        search = form.search(self.get_queryset().defer("detail"))
+        found = [*search.page(size + 1, newest_first=True, beyond=form.cleaned_data["cursor"])]
+        url = request.build_absolute_uri()
+        following = replace_query_param(url, "cursor", found[size - 1].id.hex) if found[size:] else None
+        return Response({"next": following, "results": [row_of(decision) for decision in found[:size]]})
+
+    @extend_schema(
+        responses=RecordSerializer,
+        parameters=[OpenApiParameter("id", str, "path", pattern=f"^{lookup_value_regex}$")],
+    )
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        """A decision with its request, trace, patch and facts."""
+        if not (found := [*load_records([self.get_object()])]):
+            raise Http404
+        decision, record = found[0]
+        # A cluster's policy may have looked into other namespaces.
+        return Response(row_of(decision) | record | ({"facts": {}} if self.access.limited else {}))
+
+
+class GapSerializer(serializers.ModelSerializer[Gap]):
+    class Meta:
+        model = Gap
+        fields = "__all__"
+
+
+class Gaps(Resource):
+    """Decisions that were made but are not in the log."""
+
+    model = Gap
+    serializer_class = GapSerializer
+    filterset_fields = ("reason",)

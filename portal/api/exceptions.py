@@ -1,0 +1,95 @@
+"""Exceptions: their documents, those in force, and requests for them."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from admission.cluster.connection import Connection
+from portal.api import shapes
+from portal.api.base import Resource, checked
+from portal.api.entries import Entries
+from portal.pages import decision_id
+from portal.people.models import Role
+from portal.store import exceptions
+from portal.store.models import ExceptionEntry, ExceptionRequest
+
+_LISTS = {
+    "all": exceptions.live_exceptions,
+    "ending": exceptions.about_to_end,
+    "unused": exceptions.never_used,
+}
+
+
+class _ShowSerializer(shapes.Input):
+    show = serializers.ChoiceField(list(_LISTS), default="all")
+
+
+class LiveExceptionSerializer(shapes.Output):
+    id = serializers.IntegerField(source="entry.pk")
+    kind = serializers.CharField(source="entry.kind")
+    namespace = serializers.CharField(source="entry.namespace")
+    name = serializers.CharField(source="entry.name")
+    reason = serializers.CharField(source="terms.reason")
+    owner = serializers.CharField(source="terms.owner")
+    ends = serializers.DateTimeField(source="terms.ends", allow_null=True)
+
+
+class Exceptions(Entries):
+    """Exceptions and PolicyExceptions, each as its latest draft."""
+
+    model = ExceptionEntry
+
+    @extend_schema(parameters=[_ShowSerializer], responses=LiveExceptionSerializer(many=True))
+    @action(["GET"], detail=False, pagination_class=None, filter_backends=())
+    def live(self, request: Request) -> Response:
+        """Those of the live release: all, those about to end, or those never used."""
+        show = checked(_ShowSerializer, request.query_params.dict())["show"]
+        return self.reply(LiveExceptionSerializer, _LISTS[show](self.access))
+
+
+class ExceptionRequestSerializer(serializers.ModelSerializer[ExceptionRequest]):
+    decision = serializers.UUIDField(format="hex")
+
+    class Meta:
+        model = ExceptionRequest
+        fields = "__all__"
+
+
+class WishSerializer(shapes.Input):
+    decision = serializers.CharField(help_text="A denial's id, or the whole denial as kubectl printed it.")
+    reason = serializers.CharField(max_length=2000)
+    owner = serializers.CharField(max_length=253)
+    ends = serializers.DateField(help_text="Its last day, in UTC.")
+    name = shapes.line(317, "A pattern in place of the object's name.")
+    steps = shapes.strings(default=list, help_text="Only these of the steps that denied it.")
+
+
+class ExceptionRequests(Resource):
+    """Wishes to let a denied object in."""
+
+    model = ExceptionRequest
+    serializer_class = ExceptionRequestSerializer
+    filterset_fields = ("state", "namespace", "requested_by")
+
+    @extend_schema(request=WishSerializer)
+    def create(self, request: Request) -> Response:
+        wish = self.given(WishSerializer)
+        denial = decision_id(wish.pop("decision"))
+        return self.show(exceptions.request_exception(denial, by=self.access, **wish), 201)
+
+    @extend_schema(request=shapes.CommentSerializer)
+    @action(["POST"], detail=True, write_role=Role.APPROVER)
+    def grant(self, request: Request, pk: str) -> Response:
+        """Make the Exception, and publish it alone."""
+        wish, comment = self.get_object(), self.given(shapes.CommentSerializer)
+        exceptions.grant(wish, Connection.from_environment(), by=self.access, **comment)
+        return self.show(wish)
+
+    @extend_schema(request=shapes.CommentSerializer)
+    @action(["POST"], detail=True, write_role=Role.VIEWER)
+    def reject(self, request: Request, pk: str) -> Response:
+        """Reject it or, as its requester, withdraw it."""
+        exceptions.refuse(wish := self.get_object(), by=self.access, **self.given(shapes.CommentSerializer))
+        return self.show(wish)

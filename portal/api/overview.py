@@ -1,0 +1,78 @@
+"""The overview's figures, and the catalogue of plugins."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from admission.catalogue import listing
+from portal.api import shapes
+from portal.api.base import Endpoint, checked
+from portal.overview.figures import SPANS, figures
+from portal.overview.health import health
+from portal.store.releases import live_number
+
+
+class _SpanSerializer(shapes.Input):
+    span = serializers.ChoiceField(list(SPANS), default="day")
+
+
+class BucketSerializer(shapes.Output):
+    start = serializers.DateTimeField()
+    calls = serializers.IntegerField()
+    results = serializers.DictField(child=serializers.IntegerField())
+    mean_ms = serializers.FloatField(allow_null=True)
+    p95_ms = serializers.FloatField(allow_null=True)
+
+
+class ViolationCountSerializer(shapes.Output):
+    step = serializers.CharField()
+    rule = serializers.CharField()
+    mode = serializers.CharField()
+    total = serializers.IntegerField()
+
+
+class NamespaceCountSerializer(shapes.Output):
+    namespace = serializers.CharField()
+    denied = serializers.IntegerField()
+    flagged = serializers.IntegerField()
+
+
+class HealthSerializer(shapes.Output):
+    part = serializers.CharField()
+    state = serializers.CharField(help_text="good, warn, bad or idle")
+    text = serializers.CharField()
+
+
+class OverviewSerializer(shapes.Output):
+    live = serializers.IntegerField()
+    span = serializers.CharField()
+    total = BucketSerializer()
+    buckets = BucketSerializer(many=True)
+    violations = ViolationCountSerializer(many=True)
+    namespaces = NamespaceCountSerializer(many=True)
+    health = HealthSerializer(many=True, help_text="Empty for a user who is limited to namespaces.")
+
+
+class Overview(Endpoint):
+    @extend_schema(parameters=[_SpanSerializer], responses=OverviewSerializer)
+    def get(self, request: Request) -> Response:
+        """Verdicts and latency over time, the top violations and namespaces, and the health of the parts."""
+        found = figures(self.access, **checked(_SpanSerializer, request.query_params.dict()))
+        return self.reply(
+            OverviewSerializer, vars(found) | {"live": live_number(), "health": health(self.access)}
+        )
+
+
+class PluginSerializer(shapes.Output):
+    name = serializers.CharField()
+    phases = shapes.strings()
+    summary = serializers.CharField()
+    config_schema = shapes.ObjectField()
+
+
+class Plugins(Endpoint):
+    @extend_schema(responses=PluginSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """What a chain's steps can name."""
+        return self.reply(PluginSerializer, listing())

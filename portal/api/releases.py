@@ -1,0 +1,185 @@
+"""Publishing, rolling back, and an administrator's holds."""
+
+from typing import Any
+
+from django.http import Http404
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from admission.cluster.connection import Connection
+from admission.rule import Mode
+from portal.api import shapes
+from portal.api.base import Resource
+from portal.api.drafts import ChoiceSerializer, DraftSerializer, proposal_for
+from portal.api.entries import RevisionSerializer
+from portal.api.playground import RunSerializer
+from portal.people.access import access_of
+from portal.people.models import Role
+from portal.playground.stored_tests import runs_for
+from portal.store import approvals, holds, publishing
+from portal.store.installation import current_installation
+from portal.store.models import Approval, Release, Revision
+from portal.store.releases import live_number, release_contents
+
+_CLUSTER_WIDE = ("author", "approver", "route", "note", "restores", "lowered")
+
+
+class ReleaseSerializer(serializers.ModelSerializer[Release]):
+    """A user who is limited to namespaces is not told who made it, how or why."""
+
+    class Meta:
+        model = Release
+        fields: tuple[str, ...] = ("number", "created_at", *_CLUSTER_WIDE)
+        extra_kwargs = {name: {"required": False} for name in _CLUSTER_WIDE}
+
+    def to_representation(self, instance: Release) -> dict[str, Any]:
+        hidden = _CLUSTER_WIDE if access_of(self.context["request"].user).limited else ()
+        return {key: value for key, value in super().to_representation(instance).items() if key not in hidden}
+
+
+class ReleaseContentsSerializer(ReleaseSerializer):
+    revisions = serializers.SerializerMethodField()
+
+    class Meta(ReleaseSerializer.Meta):
+        fields = (*ReleaseSerializer.Meta.fields, "revisions")
+
+    @extend_schema_field(RevisionSerializer(many=True))
+    def get_revisions(self, release: Release) -> Any:
+        held = Revision.objects.filter(items__release=release).select_related("entry")
+        visible = access_of(self.context["request"].user).narrow_entries(held, "entry__")
+        return RevisionSerializer(visible, many=True).data
+
+
+class PublishedSerializer(ReleaseSerializer):
+    warnings = shapes.strings()
+
+    class Meta(ReleaseSerializer.Meta):
+        fields = (*ReleaseSerializer.Meta.fields, "warnings")
+
+
+class PreviewSerializer(shapes.Output):
+    base = serializers.IntegerField()
+    changes = DraftSerializer(many=True)
+    warnings = shapes.strings()
+    blockers = shapes.ErrorSerializer(many=True)
+    tests = RunSerializer(many=True)
+    approval = serializers.IntegerField(allow_null=True, help_text="The open request for exactly this.")
+    needs_approval = serializers.CharField(help_text="Why you cannot publish it yet; empty if you can.")
+
+
+class ControlsSerializer(shapes.Output):
+    live = serializers.IntegerField()
+    approval_required = serializers.BooleanField()
+    pinned_by = serializers.CharField()
+    lowered = serializers.DictField(child=serializers.CharField())
+    waiting = RevisionSerializer(many=True, help_text="What resuming will publish.")
+
+
+class SwitchSerializer(shapes.Input):
+    approval_required = serializers.BooleanField()
+
+
+class LowerSerializer(shapes.NoteSerializer):
+    step = serializers.CharField(max_length=700, help_text="A plugin step, or a policy as a chain names it.")
+    mode = serializers.ChoiceField(shapes.MODES)
+
+
+class ResumeSerializer(shapes.NoteSerializer):
+    discard = serializers.BooleanField(default=False, help_text="Leave what is waiting as drafts.")
+
+
+@extend_schema_view(list=extend_schema(responses=ReleaseSerializer))
+class Releases(Resource):
+    """The newest is the live one."""
+
+    model = Release
+    lookup_field = "number"
+    lookup_value_regex = "[0-9]{1,9}"
+
+    def get_serializer_class(self) -> type[ReleaseSerializer]:
+        return ReleaseContentsSerializer if self.action == "retrieve" else ReleaseSerializer
+
+    @extend_schema(request=ChoiceSerializer, responses={201: PublishedSerializer})
+    def create(self, request: Request) -> Response:
+        """Publish these drafts on top of the live release."""
+        choice = self.given(ChoiceSerializer)
+        note, proposal = choice.pop("note"), proposal_for(self.access, **choice)
+        approval = approvals.approval_for(proposal)
+        release: Any = publishing.publish(
+            proposal, author=self.access, note=note or (approval.note if approval else "")
+        )
+        release.warnings = proposal.warnings
+        return self.reply(PublishedSerializer, release, 201)
+
+    @extend_schema(request=ChoiceSerializer, responses=PreviewSerializer)
+    @action(["POST"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """What publishing these drafts would do. Nothing is stored."""
+        choice = self.given(ChoiceSerializer)
+        proposal = proposal_for(self.access, choice["revisions"], choice.get("base"))
+        approval = approvals.approval_for(proposal)
+        approved = approval is not None and approval.state == Approval.State.APPROVED
+        found = {
+            "tests": runs_for(proposal),
+            "approval": approval and approval.pk,
+            "needs_approval": "" if approved else approvals.why_approval_is_needed(proposal, self.access),
+        }
+        return self.reply(PreviewSerializer, vars(proposal) | found)
+
+    @extend_schema(request=shapes.NoteSerializer, responses={201: ReleaseSerializer})
+    @action(["POST"], detail=True, write_role=Role.APPROVER)
+    def rollback(self, request: Request, number: str) -> Response:
+        """Make a new release with this one's contents. 0 is the empty one."""
+        note = self.given(shapes.NoteSerializer)
+        return self.show(publishing.roll_back(_existing(number), author=self.access, **note), 201)
+
+    @extend_schema(request=shapes.NoteSerializer, responses=ControlsSerializer)
+    @action(["POST"], detail=True, write_role=Role.ADMINISTRATOR)
+    def pin(self, request: Request, number: str) -> Response:
+        """Go back to this release, unless it is live, and stay there until `resume`."""
+        holds.pin(_existing(number), by=self.access, **self.given(shapes.NoteSerializer))
+        return self._controls()
+
+    @extend_schema(request=LowerSerializer, responses=ControlsSerializer)
+    @action(["POST"], detail=False, write_role=Role.ADMINISTRATOR)
+    def lower(self, request: Request) -> Response:
+        """Cap a live step's mode until `resume`."""
+        given = self.given(LowerSerializer)
+        holds.lower_mode(given["step"], Mode(given["mode"]), by=self.access, note=given["note"])
+        return self._controls()
+
+    @extend_schema(request=ResumeSerializer, responses=ControlsSerializer)
+    @action(["POST"], detail=False, write_role=Role.ADMINISTRATOR)
+    def resume(self, request: Request) -> Response:
+        """End every hold."""
+        holds.resume(Connection.from_environment(), by=self.access, **self.given(ResumeSerializer))
+        return self._controls()
+
+    @extend_schema(request=SwitchSerializer, responses=ControlsSerializer)
+    @action(["GET", "PUT"], detail=False, write_role=Role.ADMINISTRATOR)
+    def controls(self, request: Request) -> Response:
+        """The approval switch, and the holds that are in force."""
+        self.access.require(Role.ADMINISTRATOR, "see the controls")
+        if request.method == "PUT":
+            approvals.set_approval_required(self.given(SwitchSerializer)["approval_required"], by=self.access)
+        return self._controls()
+
+    def _controls(self) -> Response:
+        installation, live = current_installation(), live_number()
+        controls = {
+            "live": live,
+            "approval_required": installation.approval_required,
+            "pinned_by": installation.pinned_by,
+            "lowered": release_contents(live).lowered,
+            "waiting": holds.waiting_revisions(),
+        }
+        return self.reply(ControlsSerializer, controls)
+
+
+def _existing(number: str) -> int:
+    if int(number) > live_number():
+        raise Http404
+    return int(number)

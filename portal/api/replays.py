@@ -1,0 +1,93 @@
+"""Replays of drafts, or of files that are stored nowhere."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from admission.cluster.connection import Connection
+from admission.errors import PolicyError
+from portal.api import shapes
+from portal.api.base import Resource
+from portal.api.drafts import proposal_for
+from portal.api.files import FileSerializer, FilesSerializer, documents_in
+from portal.log.search import SearchForm
+from portal.people.access import Refused
+from portal.replay.jobs import start_replay
+from portal.replay.models import Replay
+from portal.replay.replaying import propose_files, warnings_of
+from portal.store.installation import with_known_hosts
+from portal.validation import field_errors
+
+
+class ReplayOrderSerializer(FilesSerializer):
+    """Give `revisions`, or `files` as for an import."""
+
+    revisions = shapes.numbers(required=False, allow_empty=False)
+    files = serializers.ListField(child=FileSerializer(), max_length=shapes.MOST_ITEMS, required=False)
+    since = shapes.line(about="An age such as 7d, or a time. By default the whole log.")
+    namespaces = shapes.strings(default=None, allow_null=True, allow_empty=False, max_length=1000)
+    existing = serializers.BooleanField(default=False, help_text="Also the objects that the cluster holds.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if ("revisions" in attrs) == ("files" in attrs):
+            raise serializers.ValidationError("give either `revisions` or `files`")
+        if "revisions" in attrs and (attrs["mode"] or attrs["prune"]):
+            raise serializers.ValidationError("`mode` and `prune` go with `files`")
+        return attrs
+
+
+class ReplaySerializer(serializers.ModelSerializer[Replay]):
+    namespaces = shapes.strings(allow_null=True)
+    state = serializers.CharField(help_text="running, done or failed")
+    percent = serializers.IntegerField()
+    error = serializers.CharField()
+    result = shapes.ObjectField(allow_null=True, help_text="What `gatehouse replay -o json` prints.")
+    warnings = shapes.strings(required=False, help_text="Only in the reply that starts it.")
+
+    class Meta:
+        model = Replay
+        exclude = ("job", "result_json", "documents_json")
+
+
+class Replays(Resource):
+    """What a change would have done to recorded requests."""
+
+    model = Replay
+    serializer_class = ReplaySerializer
+    filterset_fields = ("requested_by",)
+
+    def get_queryset(self) -> QuerySet[Replay]:
+        return super().get_queryset().defer("documents_json").prefetch_related("revisions")
+
+    @extend_schema(request=ReplayOrderSerializer, responses={202: ReplaySerializer})
+    def create(self, request: Request) -> Response:
+        """Start one. It makes no live lookups, through which a draft could read Secrets."""
+        given, access = self.given(ReplayOrderSerializer), self.access
+        if barred := [name for name in given["namespaces"] or () if not access.can_see(name)]:
+            raise Refused(f"{access.name} may not see {barred[0]!r}", "leave it out")
+        with field_errors("since"):
+            since = SearchForm.base_fields["since"].clean(given["since"])
+        connection = with_known_hosts(Connection.from_environment())
+        if given["existing"] and not connection.has_cluster:
+            raise PolicyError("the portal has no cluster", fix="replay only the log", path=("existing",))
+        if "files" in given:
+            documents = documents_in(given["files"], given["source"], access)
+            proposal = propose_files(
+                documents, connection, author=access, mode=given["mode"], prune=given["prune"]
+            )
+        else:
+            proposal = proposal_for(access, given["revisions"])
+        replay: Any = start_replay(
+            [] if "files" in given else proposal.offered,
+            unstored=proposal if "files" in given else None,
+            by=access.name,
+            since=since,
+            namespaces=set(given["namespaces"]) if given["namespaces"] else access.namespaces,
+            existing=given["existing"],
+        )
+        replay.warnings = warnings_of(proposal)
+        return self.reply(ReplaySerializer, replay, 202)

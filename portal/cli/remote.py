@@ -1,0 +1,169 @@
+"""The way of `import`, `export` and `replay` to a portal elsewhere. Files are read here, and sent as text."""
+
+import functools
+import ipaddress
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import click
+import orjson
+from click.core import ParameterSource
+
+from admission.documents.document import Document
+from admission.errors import Invalid, PolicyError
+from admission.values import JsonObject
+from portal.cli import BadInput
+from portal.cli.options import Command
+
+if TYPE_CHECKING:
+    import httpx
+
+CONNECT_SECONDS = 10
+REPLY_SECONDS = 300
+
+_LOCAL_FLAGS = (
+    *("data_dir", "kubeconfig", "in_cluster", "allow_host", "allow_secret"),
+    *("trust_root", "registry_ca", "registry_config"),
+)
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    token: str = field(repr=False)
+    authorities: Path | None = None
+
+    def json(self, method: str, route: str, body: JsonObject | None = None) -> JsonObject:
+        found: JsonObject = orjson.loads(self.call(method, route, "application/json", body))
+        return found
+
+    def call(self, method: str, route: str, expect: str, body: JsonObject | None = None) -> bytes:
+        """Raises Invalid with the portal's own errors. No redirect is followed: it would get the token."""
+        import httpx
+
+        content = None if body is None else orjson.dumps(body)
+        try:
+            reply = self._client.request(method, f"{self.url}/api/v1/{route}", content=content)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL) as error:
+            fix = "; give its CA with --server-ca" if "CERTIFICATE_VERIFY_FAILED" in str(error) else ""
+            raise BadInput(f"{self.url} cannot be reached: {error}{fix}") from None
+        except httpx.HTTPError as error:
+            raise BadInput(f"{self.url} gave no reply, and may have done it all the same: {error}") from None
+        if reply.is_success and reply.headers.get("Content-Type", "").startswith(expect):
+            return reply.content
+        raise self._refusal(reply)
+
+    @functools.cached_property
+    def _client(self) -> "httpx.Client":
+        import ssl
+
+        import httpx
+
+        try:
+            context = ssl.create_default_context(cafile=self.authorities)
+        except ssl.SSLError:
+            raise BadInput(f"--server-ca {self.authorities} holds no certificate; give a PEM file") from None
+        client = httpx.Client(
+            headers={"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"},
+            verify=context,
+            timeout=httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS),
+            trust_env=self.url.startswith("https:"),  # a proxy would read plain HTTP
+        )
+        return click.get_current_context().with_resource(client)
+
+    def _refusal(self, reply: "httpx.Response") -> Exception:
+        try:
+            return Invalid(
+                PolicyError(e["cause"], fix=e["fix"], path=tuple(e["path"]), place=e["place"])
+                for e in orjson.loads(reply.content)["errors"]
+            )
+        except (ValueError, KeyError, TypeError):
+            fix = (
+                "see its log"
+                if reply.is_server_error
+                else "give the portal's own address, as in its --portal-url"
+            )
+            return BadInput(
+                f"{self.url} answered {reply.status_code}, and not as Gatehouse's API does; {fix}"
+            )
+
+
+def remote_options(function: Command) -> Command:
+    """Adds --server and its flags, which arrive as `remote`. That is None for the local store."""
+
+    @click.option("--server", metavar="URL", help="Work on this portal, through its API.")
+    @click.option("--token", help="An API token for it. Prefer GATEHOUSE_TOKEN: others can see a flag.")
+    @click.option(
+        "--server-ca",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="The CA of its certificate, as PEM, in place of the system's.",
+    )
+    @functools.wraps(function)
+    def wrapper(server: str | None, token: str | None, server_ca: Path | None, **rest: Any) -> Any:
+        if server is None:
+            # With an unset variable for the URL, a pipeline must not publish into a new local folder.
+            _refuse_flags(("token", "server_ca"), "needs --server")
+            return function(remote=None, **rest)
+        _refuse_flags(_LOCAL_FLAGS, "does not go with --server, which has its own data and cluster")
+        return function(remote=Remote(_portal_url(server), _token(token), server_ca), **rest)
+
+    return wrapper
+
+
+def as_files(documents: Iterable[Document]) -> list[JsonObject]:
+    """The texts that they were read from, so that the portal keeps comments and names lines."""
+    files = []
+    for (name, line, text), group in groupby(documents, lambda d: (d.source, d.first_line, d.origin)):
+        # A file's name need not be UTF-8.
+        file: JsonObject = {"name": click.format_filename(name), "line": line, "text": text}
+        same_text = list(group)
+        if not text or any(document.edited for document in same_text):
+            file["documents"] = [document.body for document in same_text]
+        files.append(file)
+    return files
+
+
+def _refuse_flags(names: Iterable[str], why: str) -> None:
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise BadInput(f"--{name.replace('_', '-')} {why}")
+
+
+def _portal_url(text: str) -> str:
+    """The errors do not repeat it, since it may hold a secret."""
+    try:
+        url = urlsplit(text.strip())
+        whole = url.scheme in ("http", "https") and url.port != 0
+    except ValueError:
+        whole = False
+    if not whole or not url.hostname:
+        raise BadInput("--server is no URL; give one such as https://gatehouse.example.com")
+    if "@" in url.netloc or url.query or url.fragment:
+        raise BadInput("--server holds more than an address; give the token in GATEHOUSE_TOKEN")
+    if url.scheme == "http" and not _is_loopback(url.hostname):
+        raise BadInput(
+            "plain HTTP would show the token to the network; use https, or a port-forward to localhost"
+        )
+    return f"{url.scheme}://{url.netloc}{re.sub(r'(/admin|/api/v1)?/*$', '', url.path)}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _token(text: str | None) -> str:
+    if not (token := (text or "").strip()):
+        raise BadInput("--server needs a token; make one under API tokens, and set GATEHOUSE_TOKEN")
+    if not re.fullmatch(r"[-\w]+", token, re.ASCII):
+        raise BadInput(
+            "the token holds characters that no token has; give it alone, without quotes or Bearer"
+        )
+    return token
