@@ -15,6 +15,7 @@ from admission.decision import Decision
 from admission.release import Release
 from admission.review import Phase, Route
 from admission.rule import Mode
+from admission.spool.plain_mutators import is_plain
 from admission.spool.settings import SecretPath
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, without
 from admission.wildcard import has_wildcard, wildcard_match
@@ -138,7 +139,7 @@ def _may_hold_copies(release: Release, route: Route) -> bool:
         routes |= {route._replace(operation=verb, subresource="") for verb in ("CREATE", "UPDATE")}
     is_secret = route.kind.lower() in _BUILT_IN
     return any(
-        is_secret or any(map(_may_read_secrets, planned.rule.reads))
+        (is_secret and not is_plain(release, planned)) or any(map(_may_read_secrets, planned.rule.reads))
         for one in routes
         for planned in release.plan(Phase.MUTATE, one)
         if (planned.mode or planned.rule.mode) is Mode.ENFORCE
@@ -154,10 +155,10 @@ def _may_read_secrets(read: Read) -> bool:
 def _copy_may_hold(annotations: Json, patterns: Patterns) -> bool:
     """Whether a copy among these annotations names every key of some pattern."""
     text = str(annotations)
-    return any(all(f'"{key}"' in text for key in pattern if _is_plain(key)) for pattern in patterns)
+    return any(all(f'"{key}"' in text for key in pattern if _is_literal(key)) for pattern in patterns)
 
 
-def _is_plain(segment: str) -> bool:
+def _is_literal(segment: str) -> bool:
     return not has_wildcard(segment) and not segment.isdigit()
 
 

@@ -217,10 +217,26 @@ def test_an_unchanged_step_that_reads_a_secret_keeps_its_result():
 
 
 def test_an_object_that_was_redacted_whole_is_unknown_only_to_a_change():
-    labeller = adds(kinds=["Secret"])
+    labeller = adds(value="{{ request.object.data.password }}", kinds=["Secret"])
     recording = Recording(labeller).send(secret())
     assert counts(recording.replay(labeller, requires())) == {"total": 1}
     assert counts(recording.replay(labeller, requires(kinds=["Secret"]))) == {"total": 1, "unknown": 1}
+
+
+EVERYWHERE = adds(kinds=["*"])
+BESIDE_A_LABELLER = {  # name: (draft, what changes of a Secret)
+    "nothing": ([EVERYWHERE, requires(kinds=["Secret"])], {}),
+    "another label": ([EVERYWHERE, requires("app", kinds=["Secret"])], {"newly_denied": 1}),
+    "the labeller goes": ([requires(kinds=["Secret"])], {"newly_denied": 1}),
+    "the labeller changes": ([adds(value="other", kinds=["*"])], {"patch_changed": 1}),
+    "a value": ([EVERYWHERE, on_secrets({"data": {"password": "aH*"}})], {"unknown": 1}),
+}
+
+
+@pytest.mark.parametrize("draft, changes", BESIDE_A_LABELLER.values(), ids=list(BESIDE_A_LABELLER))
+def test_a_mutator_that_labels_every_kind_does_not_hide_secrets(draft, changes):
+    recording = Recording(EVERYWHERE, requires(kinds=["Secret"])).send(secret())
+    assert counts(recording.replay(*draft)) == {"total": 1} | changes
 
 
 def test_a_configured_path_may_hide_a_map_and_a_patch():
