@@ -31,10 +31,10 @@ from admission.review import Phase, Review
 from admission.spool import segments
 from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter
+from benchmarks.workload import BENCH
 from devtools.environment import clean_environment
 from devtools.postgres import Postgres
 
-BENCH = Path(__file__).resolve().parents[2] / "shared" / "bench"
 BATCH = 500
 USERS = 50
 PAGES: dict[str, dict[str, str]] = {

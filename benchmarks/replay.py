@@ -24,7 +24,7 @@ from admission.documents.gathering import gather_policies
 from admission.spool import segments
 from admission.spool.batch import Packer
 from admission.values import with_value
-from benchmarks.log import BENCH
+from benchmarks.workload import BENCH
 from devtools.environment import clean_environment
 from devtools.postgres import Postgres
 

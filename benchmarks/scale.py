@@ -1,0 +1,146 @@
+"""Many policies, many requests and large objects."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import cycle, islice, takewhile
+from statistics import median
+from threading import Event
+
+import orjson
+import psutil
+
+from admission.datadir import DataDir
+from admission.values import JsonObject, with_value
+from admission.webhook.holdings import lowest_held
+from benchmarks.contenders import WEBHOOK, Contender, require_agreement
+from benchmarks.load import answered, send
+from benchmarks.tables import Target, micro, milli, print_table
+from benchmarks.workload import Workload, pods, review_body
+from devtools.gatehouse import Gatehouse
+from devtools.process import wait_until
+
+ROUNDS = 4
+SOAK_PARTS = 5
+RATE_WHILE_PUBLISHING = 200
+
+
+def run(workload: Workload) -> list[Target]:
+    further = [_unmatched_policy(number, "team") for number in range(workload.further_policies)]
+    with Gatehouse("--workers=1") as small, Gatehouse("--workers=1") as large:
+        small.publish(workload.policies, mode="enforce")
+        large.publish(workload.policies, *further, mode="enforce")
+        few, many = Contender("few policies", small), Contender("many policies", large)
+        return [
+            _unmatched(few, many, workload),
+            _publishing(many, large, workload),
+            _memory(many, workload),
+            *_growth(few),
+        ]
+
+
+def _unmatched_policy(number: int, label: str) -> JsonObject:
+    """Each misses a new pod in one of four ways."""
+    resources = (
+        {"kinds": ["Service", "ConfigMap"]},
+        {"kinds": [f"example.com/v1/Widget{number}"]},
+        {"kinds": ["Pod"], "namespaces": [f"tenant-{number}"]},
+        {"kinds": ["Pod"], "operations": ["DELETE"]},
+    )[number % 4]
+    pattern = {"metadata": {"labels": {f"{label}-{number}": "?*"}}}
+    rule = {
+        "name": "label",
+        "match": {"any": [{"resources": resources}]},
+        "validate": {"message": "a label is missing", "pattern": pattern},
+    }
+    head = {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": f"other-{number}"}}
+    return head | {"spec": {"rules": [rule]}}
+
+
+def _unmatched(few: Contender, many: Contender, workload: Workload) -> Target:
+    sample = [review_body(manifest) for manifest in workload.manifests]
+    require_agreement({one.name: one.verdicts(sample) for one in (few, many)})
+    for _ in range(ROUNDS):
+        bodies = workload.reviews(max(workload.requests // ROUNDS, 1))
+        few.measure(bodies)
+        many.measure(bodies)
+    ratio = many.answering_cpu / few.answering_cpu
+    return Target(
+        f"A review with {workload.further_policies:,} more policies that do not match it",
+        "at most 20% more CPU",
+        f"{ratio - 1:+.0%} ({micro(many.answering_cpu)} against {micro(few.answering_cpu)})",
+        ratio <= 1.2,
+    )
+
+
+def _publishing(many: Contender, gatehouse: Gatehouse, workload: Workload) -> Target:
+    data, done = DataDir(gatehouse.data), Event()
+    before = lowest_held(data)
+    bodies = takewhile(lambda _: not done.is_set(), cycle(workload.reviews(RATE_WHILE_PUBLISHING)))
+    change = orjson.dumps(_unmatched_policy(0, "owner")).decode()
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(send, many.endpoint, bodies, rate=RATE_WHILE_PUBLISHING)
+        try:
+            started = time.perf_counter()
+            gatehouse.run("import", "--publish", "-", input=change)
+            published = time.perf_counter()
+            wait_until(lambda: lowest_held(data) != before, "the release to be live")
+            live = time.perf_counter()
+        finally:
+            done.set()
+    answers = load.result()
+    failed = sum(answer.status != 200 for answer in answers)
+    return Target(
+        f"Publishing one changed policy among {workload.further_policies:,}",
+        "live within 2 s, no request failed",
+        f"{live - started:.1f} s from the start of `import --publish`, {live - published:.1f} s from its end;"
+        f" {failed} of {len(answers):,} failed",
+        live - started <= 2 and not failed,
+    )
+
+
+def _memory(many: Contender, workload: Workload) -> Target:
+    webhook = [process for process in many.processes() if process.name() == WEBHOOK]
+    worker = max(webhook, key=psutil.Process.num_threads)
+    bodies, megabytes = cycle(workload.reviews(workload.requests)), []
+    for _ in range(SOAK_PARTS):
+        answered(send(many.endpoint, islice(bodies, workload.soak // SOAK_PARTS)))
+        megabytes.append(worker.memory_info().rss / 1e6)
+    many.settle()
+    return Target(
+        f"A worker's memory with {workload.further_policies:,} policies, over {workload.soak:,} requests",
+        "under 250 MB, and flat",
+        f"{', '.join(f'{size:.0f}' for size in megabytes)} MB",
+        max(megabytes) < 250 and megabytes[-1] <= megabytes[0] * 1.05,
+    )
+
+
+def _growth(contender: Contender) -> list[Target]:
+    pod = pods(1)[0]
+    shapes: dict[str, tuple[Callable[[int], JsonObject], int]] = {
+        "containers": (partial(_with_containers, pod), 40),
+        "bytes": (partial(_with_bytes, pod), 100_000),
+    }
+    rows, targets = [], []
+    for name, (make, size) in shapes.items():
+        bodies = [review_body(make(size)), review_body(make(size * 10))]
+        times = [answer.seconds for answer in answered(send(contender.endpoint, bodies * 25, connections=1))]
+        small, large = median(times[::2]), median(times[1::2])
+        rows += [(f"{size:,} {name}", milli(small)), (f"{size * 10:,} {name}", milli(large))]
+        figure = f"{large / small:.1f} times"
+        targets.append(
+            Target(f"Ten times the {name}", "at most 12 times the time", figure, large <= 12 * small)
+        )
+    print_table("Large pods", ("Pod", "Median time of a call"), rows)
+    return targets
+
+
+def _with_containers(pod: JsonObject, count: int) -> JsonObject:
+    first = pod["spec"]["containers"][0]
+    return dict(with_value(pod, ("spec", "containers"), [first | {"name": f"c{n}"} for n in range(count)]))
+
+
+def _with_bytes(pod: JsonObject, size: int) -> JsonObject:
+    variables = [{"name": f"VAR_{n:06}", "value": f"{n:068}"} for n in range(size // 100)]
+    return dict(with_value(pod, ("spec", "containers"), [pod["spec"]["containers"][0] | {"env": variables}]))

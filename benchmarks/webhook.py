@@ -1,0 +1,101 @@
+"""A running Gatehouse, with its log on, beside `opa run --server`."""
+
+from contextlib import ExitStack
+
+from benchmarks.contenders import Contender, Opa, require_agreement
+from benchmarks.load import PACED_CONNECTIONS, Answer, answered, percentile, send
+from benchmarks.tables import Target, micro, milli, print_table
+from benchmarks.workload import MUTATING_CHAIN, Workload, cel_policies, review_body
+from devtools.gatehouse import Gatehouse
+
+ROUNDS = 2
+"""The contenders take turns, so that other load on the machine falls on all alike."""
+
+
+def run(workload: Workload) -> list[Target]:
+    sample = [review_body(manifest) for manifest in workload.manifests]
+    with ExitStack() as stack:
+        ours = []
+        for workers in (1, 2):
+            gatehouse = stack.enter_context(Gatehouse(f"--workers={workers}"))
+            gatehouse.publish(workload.policies, mode="enforce")
+            ours.append(Contender(f"Gatehouse, `--workers {workers}`", gatehouse))
+        peers = [Contender("OPA", stack.enter_context(Opa(workload.rego)))] if workload.rego else []
+        contenders = [*ours, *peers]
+        require_agreement({one.name: one.verdicts(sample) for one in contenders})
+        _measure(contenders, workload)
+        rate = (peers or ours)[0].highest_rate / 2
+        paced = _paced(contenders, workload, rate)
+    print_table(
+        f"Reviews over TLS; the times are at {rate:,.0f} a second",
+        ("Server", "Answering CPU", "All CPU", "Highest rate", "p50", "p99"),
+        [
+            (*_cells(one), *(milli(percentile(paced[one.name], rank)) for rank in (50, 99)))
+            for one in contenders
+        ],
+    )
+    print_table(
+        "CPU a review, by process",
+        ("Process", *(one.name for one in ours)),
+        [(name, *(micro(one.spent[name] / one.calls) for one in ours)) for name in ours[0].spent],
+    )
+    return _targets(ours[-1], peers[0], paced) if peers else []
+
+
+def run_languages(workload: Workload) -> list[Target]:
+    """Always on the Pod Security checks, since only those exist in each language."""
+    workload = Workload(requests=workload.requests)
+    sample = [review_body(manifest) for manifest in workload.manifests]
+    assert workload.rego
+    with Gatehouse("--workers=1") as gatehouse, Opa(workload.rego) as opa:
+        gatehouse.publish(MUTATING_CHAIN, *cel_policies())
+        checks = [
+            Contender("The checks as ValidatingPolicies", gatehouse),
+            Contender("The checks in OPA", opa),
+        ]
+        require_agreement({one.name: one.verdicts(sample) for one in checks})
+        chain = Contender("A chain of four mutators", gatehouse, "mutate")
+        if not all("patch" in answer.response for answer in answered(send(chain.endpoint, sample))):
+            raise SystemExit("the mutating chain left a pod unchanged")
+        chain.settle()
+        _measure([*checks, chain], workload)
+    print_table(
+        "CEL and mutation, on one worker",
+        ("Policies", "Answering CPU", "All CPU", "Highest rate"),
+        map(_cells, (*checks, chain)),
+    )
+    return []
+
+
+def _measure(contenders: list[Contender], workload: Workload) -> None:
+    for _ in range(ROUNDS):
+        for contender in contenders:
+            contender.measure(workload.reviews(workload.requests))
+
+
+def _paced(contenders: list[Contender], workload: Workload, rate: float) -> dict[str, list[Answer]]:
+    bodies, answers = workload.reviews(workload.requests), {}
+    for one in contenders:
+        answers[one.name] = answered(send(one.endpoint, bodies, connections=PACED_CONNECTIONS, rate=rate))
+        one.settle()
+    return answers
+
+
+def _cells(one: Contender) -> tuple[str, ...]:
+    return one.name, micro(one.answering_cpu), micro(one.cpu), f"{one.highest_rate:,.0f}/s"
+
+
+def _targets(ours: Contender, opa: Contender, paced: dict[str, list[Answer]]) -> list[Target]:
+    ratios = (
+        ("The webhook's CPU a review", 0.5, ours.answering_cpu / opa.cpu),
+        ("The CPU of all processes, with storing", 1, ours.cpu / opa.cpu),
+        (
+            "p99 at half of OPA's highest rate",
+            1,
+            percentile(paced[ours.name], 99) / percentile(paced[opa.name], 99),
+        ),
+    )
+    return [
+        Target(measure, f"at most {goal} times OPA's", f"{ratio:.2f} times", ratio <= goal)
+        for measure, goal, ratio in ratios
+    ]
