@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from admission.cluster.connection import Connection
 from admission.documents.yaml import dump_value
 from admission.errors import PolicyError
+from admission.values import JsonObject, dig_map, without
 from portal.pages import PlainForm, decision_id, errors_on, page, require, yaml_editor
 from portal.people.access import Access
 from portal.people.models import Role
@@ -79,7 +80,7 @@ def playground_view(request: HttpRequest) -> HttpResponse:
             if "keep" in request.POST:
                 test = keep_test(trace, _entry_in(trace, request.POST["keep"]), by=access, connection=live)
                 messages.success(request, f"Kept as a test of {test.entry}. It expects: {test.verdict}.")
-    recorded = trace and form.cleaned_data["decision"] and dump_value(trace.case.review.subject)
+    recorded = trace and form.cleaned_data["decision"] and _as_yaml(trace.case.review.subject)
     if trace and "copy" in request.POST:
         form, recorded = _editable_copy(trace.case), ""
     return page(
@@ -111,13 +112,18 @@ def _rows(trace: Trace, access: Access) -> list[tuple[Row, bool]]:
     return [(row, row.policy is not None and offers.get(row.policy.entry_id) is row) for row in trace.rows]
 
 
+def _as_yaml(obj: JsonObject) -> str:
+    """As kubectl shows an object."""
+    return dump_value(obj | {"metadata": without(dig_map(obj, "metadata"), "managedFields")})
+
+
 def _editable_copy(case: Case) -> CaseForm:
     review = case.review
     initial = {
-        "manifest": dump_value(review.subject),
+        "manifest": _as_yaml(review.subject),
         "operation": review.operation,
         "username": review.username,
         "groups": ", ".join(review.user.get("groups") or ()),
-        "old": dump_value(review.old_object) if review.operation == "UPDATE" else "",
+        "old": _as_yaml(review.old_object) if review.old_object and review.object else "",
     }
     return CaseForm(initial=initial)

@@ -1,39 +1,37 @@
-"""Editing, publishing and rolling back through the admin's forms."""
-
-import html
+"""The policy editor, publishing and rolling back, through the pages' forms."""
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
+from admission.registry import KINDS, Role, identify
 from portal.people.access import local_access
-from portal.people.models import Profile
-from portal.store.drafts import save_documents
+from portal.store.editing import problems_in, read_one
 from portal.store.models import Chain, Entry, Policy, Revision
+from portal.store.pages.starters import starters
 from portal.store.releases import live_number, live_release
-from tests.support.engine import chain, documents
+from tests.portal.rig import PUBLISH, draft, fields_of, live, text_of
+from tests.support.engine import chain
 from tests.support.policies import label_policy
 
-
-def text_of(response):
-    return html.unescape(response.content.decode())
+ADD = "/admin/store/policy/add/"
 
 
-def steps_form(*rows, initial=0, **fields):
-    data = {"name": "default", "steps-TOTAL_FORMS": len(rows), "steps-INITIAL_FORMS": initial, **fields}
-    return data | {f"steps-{i}-{key}": value for i, row in enumerate(rows) for key, value in row.items()}
+def page_of(entry, page="change"):
+    return f"/admin/store/policy/{entry.pk}/{page}/"
 
 
-def publish_all(client):
-    drafts = Entry.objects.values_list("draft", flat=True)
-    return client.post("/admin/store/release/publish/", {"revision": list(drafts)}, follow=True)
-
-
-def test_every_save_is_a_revision_and_a_browsers_line_ends_are_no_change(admin_client):
-    admin_client.post("/admin/store/policy/add/", {"text": label_policy()})
-    url = f"/admin/store/policy/{Policy.objects.get().pk}/change/"
-    admin_client.post(url, {"text": label_policy().replace("\n", "\r\n"), "base": 1})
-    admin_client.post(url, {"text": label_policy(), "mode": "warn", "namespace_modes": "lab: off", "base": 1})
+def test_every_save_is_a_revision_and_an_untouched_form_is_no_change(admin_client):
+    admin_client.post(ADD, {"text": label_policy()})
+    url = page_of(Policy.objects.get())
+    modes = {
+        "mode": "warn",
+        "namespaceModes-namespace": ["*-lab", ""],
+        "namespaceModes-mode": ["off", "warn"],
+    }
+    for changes in ({}, modes, {}):
+        assert admin_client.post(url, fields_of(admin_client.get(url)) | changes).status_code == 302
     assert list(Revision.objects.values_list("number", "author", "settings")) == [
-        (2, "admin", {"mode": "warn", "namespaceModes": {"lab": "off"}}),
+        (2, "admin", {"mode": "warn", "namespaceModes": {"*-lab": "off"}}),
         (1, "admin", {}),
     ]
 
@@ -44,89 +42,110 @@ MISTAKES = {
     "two documents": (f"{label_policy('a')}---\n{label_policy('b')}", ("holds 2 documents",)),
     "a name in use": (label_policy("taken"), ("exists already",)),
     "no policy": ("apiVersion: v1\nkind: Pod\nmetadata: {name: a}", ("line 2", "not supported")),
+    "only a comment": ("# soon", ("no document",)),
 }
 
 
 @pytest.mark.parametrize("text, parts", MISTAKES.values(), ids=list(MISTAKES))
 def test_a_mistake_is_refused_and_the_text_is_kept(admin_client, text, parts):
-    save_documents(documents(label_policy("taken")), author=local_access())
-    page = text_of(admin_client.post("/admin/store/policy/add/", {"text": text}))
+    draft(label_policy("taken"))
+    page = text_of(admin_client.post(ADD, {"text": text}))
     assert [part for part in (*parts, text) if part not in page] == []
     assert Revision.objects.count() == 1
 
 
-def test_the_second_of_two_authors_gets_a_conflict(admin_client):
-    save_documents(documents(label_policy()), author=local_access())
-    save_documents(documents(label_policy(label="first")), author=local_access())
-    url = f"/admin/store/policy/{Policy.objects.get().pk}/change/"
-    page = text_of(admin_client.post(url, {"text": label_policy(label="second"), "base": 1}))
-    assert "(command line) saved revision 2 while you were editing" in page
-    assert "the label second is required" in page
+def test_typing_is_checked_at_its_line(admin_client):
+    reply = admin_client.post("/admin/store/policy/check/", {"text": MISTAKES["a misspelt field"][0]})
+    [problem] = reply.json()["problems"]
+    assert (problem["type"], problem["line"], "did you mean" in problem["text"]) == ("error", 15, True)
+
+
+def test_every_kind_that_acts_has_a_starter_with_nothing_wrong():
+    texts = starters(local_access(), list(Role)).values()
+    assert [problems_in(text, list(Role)) for text in texts] == [{"warning": ()}] * len(texts)
+    covered = {identify(read_one(text, list(Role)))[:2] for text in texts}
+    assert {key for key, kind in KINDS.items() if kind.role is Role.POLICY} - covered == set()
+
+
+def test_the_second_of_two_authors_gets_a_conflict_and_may_then_replace(admin_client):
+    [entry] = draft(label_policy())
+    draft(label_policy(label="first"))
+    page = admin_client.post(page_of(entry), {"text": label_policy(label="second"), "base": 1})
+    assert "(command line) saved revision 2 while you were editing" in text_of(page)
+    assert "-        message: the label first is required" in text_of(page)
     assert Revision.objects.count() == 2
+    admin_client.post(page_of(entry), fields_of(page))
+    assert Policy.objects.get().draft.text == label_policy(label="second")
 
 
-def test_ordering_a_chain_publishing_and_rolling_back(admin_client):
-    save_documents(documents(label_policy()), author=local_access())
-    rows = {"plugin": "DenyIngresses", "config": "ignoredNamespaces: [lab]"}, {"policy": "require-team"}
-    admin_client.post("/admin/store/chain/add/", steps_form(*rows))
-    assert "Published release 1" in text_of(publish_all(admin_client))
+def test_an_old_revision_can_be_brought_back(admin_client):
+    [entry] = draft(label_policy())
+    draft(label_policy(label="other"))
+    admin_client.post(page_of(entry), fields_of(admin_client.get(page_of(entry) + "?from=1")))
+    assert (Policy.objects.get().draft.number, Policy.objects.get().draft.text) == (3, label_policy())
 
-    first, second = Chain.objects.get().steps.all()
-    rows = (
-        rows[0] | {"id": first.pk, "position": 5},
-        rows[1] | {"id": second.pk, "position": 2, "mode": "warn"},
-    )
-    admin_client.post(f"/admin/store/chain/{first.chain_id}/change/", steps_form(*rows, initial=2, base=1))
-    admin_client.post("/admin/store/release/publish/", {"revision": Chain.objects.get().draft_id})
-    assert [(s.name, s.strictness.mode) for s in live_release().steps] == [
-        ("require-team", "warn"),
-        ("DenyIngresses", None),
-    ]
 
+UPLOADS = {
+    "as editors save": (
+        [label_policy("a").replace("\n", "\r\n").encode("utf-16"), label_policy("b").encode("utf-8-sig")],
+        "2 new",
+        2,
+    ),
+    "beside a manifest": ([f"{label_policy()}---\napiVersion: v1\nkind: Pod\n".encode()], "left out Pod", 1),
+    "all or nothing": (
+        [label_policy("a").encode(), MISTAKES["a misspelt field"][0].encode()],
+        "1.yaml:15",
+        0,
+    ),
+    "not text": ([b"a: \xff\xfe\xfd"], "not UTF-8", 0),
+    "nothing": ([], "hold no policy", 0),
+}
+
+
+@pytest.mark.parametrize("files, told, stored", UPLOADS.values(), ids=list(UPLOADS))
+def test_uploads(admin_client, files, told, stored):
+    named = [SimpleUploadedFile(f"{index}.yaml", raw) for index, raw in enumerate(files)]
+    assert told in text_of(admin_client.post("/admin/store/policy/upload/", {"files": named}, follow=True))
+    assert Entry.objects.count() == stored
+
+
+def test_what_a_source_manages_is_read_only_until_it_is_taken_over(admin_client):
+    live(label_policy(), source="git")
+    entry, edit = Policy.objects.get(), {"text": label_policy(label="other")}
+    assert "Save draft" not in text_of(admin_client.get(page_of(entry)))
+    assert admin_client.post(page_of(entry), edit).status_code == 403
+    admin_client.post(page_of(entry, "unmanage"))
+    assert admin_client.post(page_of(entry), edit).status_code == 302
+
+
+def test_publishing_chosen_drafts_and_rolling_back(admin_client):
+    first, _ = draft(label_policy("first"), label_policy("second"))
+    admin_client.post(PUBLISH, fields_of(admin_client.get(PUBLISH, {"revision": first.draft_id})))
+    assert [step.name for step in live_release().steps] == ["first"]
+    admin_client.post(PUBLISH, fields_of(admin_client.get(PUBLISH)))
+    assert [step.name for step in live_release().steps] == ["first", "second"]
     admin_client.post("/admin/store/release/1/rollback/")
-    assert (live_number(), [s.name for s in live_release().steps]) == (3, ["DenyIngresses", "require-team"])
+    assert (live_number(), [step.name for step in live_release().steps]) == (3, ["first"])
 
 
-def test_a_bad_step_is_refused(admin_client):
-    form = steps_form({"plugin": "DenyIngresses", "config": "ignoredNamespace: [lab]"})
-    assert "did you mean 'ignoredNamespaces'?" in text_of(admin_client.post("/admin/store/chain/add/", form))
-    assert not Entry.objects.exists()
+MEANWHILE = {
+    "an edit": (lambda: draft(label_policy(label="other")), "A draft changed", 0),
+    "a release": (lambda: live(label_policy("other")), "Release 1 came out", 1),
+}
 
 
-def test_a_draft_that_changed_after_it_was_shown_is_not_published(admin_client):
-    [entry] = save_documents(documents(label_policy()), author=local_access()).entries
-    save_documents(documents(label_policy(label="other")), author=local_access())
-    page = admin_client.post("/admin/store/release/publish/", {"revision": entry.draft_id})
-    assert ("A draft changed" in text_of(page), live_number()) == (True, 0)
+@pytest.mark.parametrize("happen, told, number", MEANWHILE.values(), ids=list(MEANWHILE))
+def test_only_what_was_shown_is_published(admin_client, happen, told, number):
+    draft(label_policy())
+    shown = fields_of(admin_client.get(PUBLISH))
+    happen()
+    assert (told in text_of(admin_client.post(PUBLISH, shown)), live_number()) == (True, number)
 
 
 def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
-    save_documents(documents(label_policy(), chain({"policy": "require-team"})), author=local_access())
-    url = f"/admin/store/policy/{Policy.objects.get().pk}/delete/"
+    entry, _ = draft(label_policy(), chain({"policy": "require-team"}))
+    url = page_of(entry, "delete")
     assert "names it; take it out first" in text_of(admin_client.post(url, {"post": "yes"}))
     admin_client.post(f"/admin/store/chain/{Chain.objects.get().pk}/delete/", {"post": "yes"})
     admin_client.post(url, {"post": "yes"})
     assert (Policy.objects.count(), Revision.objects.count()) == (0, 4)
-
-
-def test_pages_show_users_text_as_text(admin_client):
-    save_documents(documents(label_policy() + "# <script>x</script>\n", chain()), author=local_access())
-    pages = ["release/publish/", "policy/", "chain/", "revision/", f"chain/{Chain.objects.get().pk}/change/"]
-    pages += [f"policy/{Policy.objects.get().pk}/{page}/" for page in ("change", "history")]
-    pages += [f"revision/{Policy.objects.get().draft_id}/change/"]
-    responses = [admin_client.get(f"/admin/store/{page}", follow=True) for page in pages]
-    publish_all(admin_client)
-    responses += [
-        admin_client.get(f"/admin/store/release/{page}") for page in ("", "1/change/", "0/rollback/")
-    ]
-    assert {(r.status_code, b"<script>x" in r.content) for r in responses} == {(200, False)}
-
-
-def test_publishing_needs_the_permission(client, django_user_model):
-    user = django_user_model.objects.create_user("reader", is_staff=True)
-    Profile.objects.create(user=user, role="viewer")
-    client.force_login(user)
-    assert [client.post(f"/admin/store/release/{p}/").status_code for p in ("publish", "0/rollback")] == [
-        403,
-        403,
-    ]

@@ -69,6 +69,17 @@
     });
   }
 
+  // Unfold makes its account menu, theme switch and filters from elements that take only clicks.
+  function openToKeyboard(element) {
+    element.tabIndex = 0;
+    element.role = "button";
+    element.addEventListener("keydown", (event) => {
+      if (event.target !== element || !["Enter", " "].includes(event.key)) return;
+      event.preventDefault();
+      element.click();
+    });
+  }
+
   // There is always an empty row for one more namespace.
   document.addEventListener("input", ({ target }) => {
     const last = target.closest("[data-mode-rows]")?.lastElementChild;
@@ -87,6 +98,7 @@
 
   document.addEventListener("DOMContentLoaded", () => {
     document.querySelectorAll("form[data-guard]").forEach(guard);
+    document.querySelectorAll(":is(a, span, .cursor-pointer)[x-on\\:click]:not(button, [href])").forEach(openToKeyboard);
     reloadWhileRunning();
     // Added this late, it runs after django-ace's own listener has made the editors.
     window.addEventListener("load", () => document.querySelectorAll(".django-ace-widget").forEach(setUpEditor));

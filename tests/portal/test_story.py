@@ -1,0 +1,173 @@
+"""Two people, Chromium and a real kube-apiserver. Any console error fails a test."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from devtools.process import wait_until
+from tests.support.engine import chain
+from tests.support.people import PASSWORD
+from tests.support.policies import label_policy
+
+PATIENCE = 90_000
+
+
+@pytest.fixture
+def server(guarded_cluster, page):
+    page.set_default_timeout(PATIENCE)
+    expect.set_options(timeout=PATIENCE)
+    return guarded_cluster
+
+
+def log_in(page, server, name, password=PASSWORD):
+    page.context.clear_cookies()
+    page.goto(server.portal_url)
+    page.locator("[name=username]").fill(name)
+    page.locator("[name=password]").fill(password)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+
+
+def go(page, name):
+    page.locator("#nav-sidebar-apps").get_by_role("link", name=re.compile(rf" {name}( \d+)?$")).click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def sees(page, text):
+    expect(page.locator("#main")).to_contain_text(text)
+
+
+def replace_text(page, text):
+    page.locator(".ace_content").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text(text)
+
+
+def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
+    def run_pod(name, *flags):
+        return server.cluster.kubectl("run", name, "--image=nginx:1.27", *flags)
+
+    for name, role in (("author", "author"), ("approver", "approver")):
+        fields = {"username": name, "role": role, "new_password": PASSWORD, "is_active": "on"}
+        server.portal.submit("/admin/auth/user/add/", **fields)
+    log_in(page, server, "author")
+    sees(page, "Three things to do first")
+
+    # Traffic for the replay to find.
+    server.publish(chain({"plugin": "PodSecurity", "config": {"defaults": {"enforce": "baseline"}}}))
+    server.portal.submit("/admin/store/release/controls/", action="approval", **{"approval-required": "on"})
+    assert [run_pod("early").returncode, run_pod("tidy", "--labels=team=shop").returncode] == [0, 0]
+
+    page.get_by_role("link", name="Write a policy").click()
+    expect(page.locator("#problems")).to_have_text("None found.")
+    replace_text(page, label_policy().replace("message", "mesage"))
+    expect(page.locator("#problems")).to_contain_text(re.compile("Line 15: .*did you mean 'message'"))
+    expect(page.locator(".ace_gutter-cell.ace_error")).to_have_text("15")
+    replace_text(page, label_policy())
+    expect(page.locator("#problems")).to_have_text("None found.")
+    press(page, "Save and try")
+
+    press(page, "Run")
+    sees(page, "Denied: CREATE Pod default/web")
+    sees(page, "The Namespace was not given")
+    page.get_by_label("Look up the rest in the cluster").check()
+    press(page, "Keep as a test of require-team")
+    sees(page, "It expects: fail")
+    expect(page.locator("#trace")).not_to_contain_text(re.compile("not given|error"))
+
+    wait_until(lambda: "tidy" in server.portal.get("/admin/log/decision/").text, "the decisions")
+    go(page, "Publish")
+    expect(page.locator("#tests")).to_contain_text("passes")
+    press(page, "Replay")
+    expect(page.locator("#impact")).to_contain_text("Newly denied: 1")
+    expect(page.get_by_role("button", name="Publish", exact=True)).to_have_count(0)
+    press(page, "Request approval")
+    sees(page, "author asks for approval")
+
+    log_in(page, server, "approver")
+    go(page, "Approvals")
+    page.get_by_role("link", name="Approval 1").click()
+    expect(page.locator("#impact")).to_contain_text("Newly denied: 1")
+    press(page, "Approve")
+    press(page, "Publish")
+    sees(page, "Published release 2")
+    server.wait_live()
+
+    denial = run_pod("legacy").stderr
+    assert "the label team is required" in denial
+    [decision] = re.findall(r"decision (\w{32})", denial)
+    wait_until(lambda: server.portal.get(f"/admin/log/decision/{decision}/change/").is_success, "the denial")
+    log_in(page, server, "author")
+    go(page, "Decisions")
+    page.get_by_label("Decision", exact=True).fill(denial)
+    page.keyboard.press("Enter")
+    sees(page, "the label team is required")
+    page.get_by_role("link", name="Request an exception").click()
+    expect(page.get_by_label("Object name")).to_have_value("legacy")
+    page.get_by_label("Reason").fill("The next chart version adds the label.")
+    press(page, "Request")
+    sees(page, "You cannot grant it")
+
+    log_in(page, server, "approver")
+    sees(page, "require-team / check")
+    go(page, "Exception requests")
+    page.get_by_role("link", name="Exception request 1").click()
+    press(page, "Grant and publish")
+    sees(page, "Release 3 holds the exception")
+    server.wait_live()
+    assert [run_pod("legacy").returncode, run_pod("other").returncode] == [0, 1]
+
+    go(page, "Reports")
+    page.locator("a[href$='/reports/report/add/']").first.click()
+    page.locator("[name=kind]").select_option("decisions")
+    page.locator("[name=format]").select_option("csv")
+    page.locator("[name=_save]").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert "require-team" in download.value.path().read_text()
+
+    go(page, "Releases")
+    page.get_by_role("link", name="Roll back to release 1").click()
+    sees(page, "-        message: the label team is required")
+    press(page, "Roll back")
+    sees(page, "Release 4 has the contents of release 1")
+    server.wait_live()
+    assert run_pod("other").returncode == 0
+
+
+def test_a_chain_is_built_and_ordered_by_mouse_and_by_keyboard(page, server):
+    def expect_order(*names):
+        expect(page.locator("#steps summary strong")).to_have_text(names)
+
+    log_in(page, server, "admin", server.password)
+    page.goto(f"{server.portal_url}/admin/store/chain/add/")
+    page.get_by_label("Name", exact=True).fill("edge")
+    names = ("AlwaysAdmit", "AlwaysDeny", "AlwaysPullImages", "DenyIngresses")
+    for number, name in enumerate(names, 1):
+        page.get_by_label("Search plugins and policies").fill(name)
+        page.keyboard.press("Enter")
+        expect_order(*names[:number])
+    step = page.locator("#steps > li").last
+    step.get_by_label("ignoredNamespaces").fill("lab")
+    step.get_by_label("Namespace", exact=True).fill("team-*")
+    expect(step.get_by_label("Namespace", exact=True)).to_have_count(2)
+    for summary in page.locator("#steps summary").all():
+        summary.click()
+
+    page.get_by_label("Move DenyIngresses", exact=True).press("Home")
+    page.keyboard.press("ArrowDown")
+    press(page, "Remove AlwaysDeny")
+    expect_order("AlwaysAdmit", "DenyIngresses", "AlwaysPullImages")
+    top = page.locator("#steps > li").first
+    page.get_by_label("Move AlwaysPullImages", exact=True).drag_to(top, target_position={"x": 200, "y": 3})
+    press(page, "Save draft")
+    sees(page, "Saved revision 1")
+    expect_order("AlwaysPullImages", "AlwaysAdmit", "DenyIngresses")
+
+    page.get_by_role("link", name="History", exact=True).click()
+    for line in ("team-*: warn", "- lab"):
+        sees(page, line)
