@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from admission.errors import Invalid, LookupFailed, PolicyError
-from portal.jobs.runner import Attempt, JobFailed, job
+from portal.jobs.runner import Attempt, job
 from portal.replay import jobs
+from tasks.failures import failing_plainly
 
 
 def _run(work: Callable[[Attempt], None], attempt: Attempt) -> None:
-    try:
+    with failing_plainly():
         work(attempt)
-    except (Invalid, PolicyError, LookupFailed) as error:
-        raise JobFailed(str(error)) from None
 
 
 job(jobs.DIVIDE_JOB, slow=True)(partial(_run, jobs.divide))

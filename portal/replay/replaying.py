@@ -14,7 +14,6 @@ from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.documents.document import Document
 from admission.errors import Invalid
-from admission.registration.options import Options
 from admission.release import Release
 from admission.replay.comparing import Comparison
 from admission.replay.coverage import not_seen
@@ -30,7 +29,7 @@ from portal.people.access import Access
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
 from portal.store.editing import discreetly
-from portal.store.installation import known_exclusions, writing
+from portal.store.installation import known_exclusions, known_recorded_kinds, writing
 from portal.store.proposals import Proposal, propose
 from portal.store.releases import compiled_release
 
@@ -90,7 +89,7 @@ class Setting:
         steps = Plans(self.draft).steps_not_in(Plans(self.current))
         past = filter(None, map(_past_release, tally.releases - {self.current.number}))
         since, namespaces = self.traffic.since, self.traffic.namespaces
-        options = replace(known_exclusions(), recorded_kinds=Options.from_environment().recorded_kinds)
+        options = replace(known_exclusions(), recorded_kinds=known_recorded_kinds())
         return tally.summary() | {
             "not_seen": not_seen(steps, [self.current, *past], tally.traffic, options, namespaces),
             "lost": self._lost() if namespaces is None else 0,

@@ -30,8 +30,13 @@ def writing() -> Iterator[None]:
 
 
 def remember_hosts(connection: Connection) -> None:
-    """For commands that are not told: the hosts that this server allows, and its exclusions."""
-    known = {"allowed_hosts": connection.allowed_hosts, "exclusions": Options.from_environment().exclusions}
+    """For commands that are not told: the hosts that this server allows, and what it has sent to it."""
+    options = Options.from_environment()
+    known = {
+        "allowed_hosts": connection.allowed_hosts,
+        "exclusions": options.exclusions,
+        "recorded_kinds": options.recorded_kinds,
+    }
     Installation.objects.update_or_create(pk=1, defaults=known)
 
 
@@ -40,6 +45,10 @@ def known_exclusions() -> Options:
     if names is None:
         return Options.from_environment()
     return Options(excluded_namespaces=tuple(names), included_namespaces=SYSTEM_NAMESPACES)
+
+
+def known_recorded_kinds() -> tuple[str, ...]:
+    return tuple(Installation.objects.values_list("recorded_kinds", flat=True).first() or ())
 
 
 def with_known_hosts(connection: Connection) -> Connection:

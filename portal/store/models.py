@@ -37,7 +37,8 @@ class Installation(models.Model):
     key = models.CharField(max_length=32, default=new_installation_id)
     allowed_hosts = models.JSONField(default=list)
     exclusions = models.JSONField(null=True)
-    """Both are those of the last server that started, for commands that are not told."""
+    recorded_kinds = models.JSONField(default=list)
+    """These three are those of the last server that started, for commands that are not told."""
     approval_required = models.BooleanField(default=False)
     pinned_by = models.CharField(max_length=253, blank=True)
     """While it is set, nothing is published."""

@@ -26,6 +26,7 @@ from portal.replay.reading import Traffic
 from portal.replay.replaying import propose_files
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
+from portal.store.installation import remember_hosts
 from portal.store.models import Revision
 from tests.replay.policies import adds, replica, requires
 from tests.replay.recording import Recording, counts, with_sidecar
@@ -115,6 +116,15 @@ def test_a_replay_of_some_namespaces_knows_nothing_of_the_rest(record):
     assert counts(result_of(start(requires("owner"), namespaces=[]))) == {}
     with pytest.raises(Invalid, match="cannot make live lookups"):
         start(requires("owner"), namespaces=["shop"], live=True)
+
+
+@pytest.mark.parametrize("recorded, unseen", [("", ["Ingress"]), ("Ingress", [])])
+def test_the_kinds_that_the_server_records_are_known_without_its_flags(record, monkeypatch, recorded, unseen):
+    record(adds())
+    with monkeypatch.context() as server:
+        server.setenv("GATEHOUSE_RECORD_KIND", recorded)
+        remember_hosts(Connection())
+    assert [row["kind"] for row in result_of(start(requires(kinds=["Ingress"])))["not_seen"]] == unseen
 
 
 def test_a_limited_user_is_shown_only_replays_of_their_own_namespaces(record):

@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                 ("key", models.CharField(default=portal.store.models.new_installation_id, max_length=32)),
                 ("allowed_hosts", models.JSONField(default=list)),
                 ("exclusions", models.JSONField(null=True)),
+                ("recorded_kinds", models.JSONField(default=list)),
                 ("approval_required", models.BooleanField(default=False)),
                 ("pinned_by", models.CharField(blank=True, max_length=253)),
             ],
