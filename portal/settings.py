@@ -166,7 +166,8 @@ else:
                 # A transaction that starts by reading cannot wait for the write lock later.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 30,
-                "init_command": "PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL",
+                # Every connection runs this, so it must not write: readers would queue behind writers.
+                "init_command": "PRAGMA journal_mode=WAL",
             },
         }
     }
