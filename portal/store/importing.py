@@ -65,6 +65,8 @@ def import_documents(
     if request.dry_run:
         report.release = report.approval = None
     report.summary = f"{count(len(saved.entries), 'document')}: {counts}. {outcome}"
+    if not documents:
+        report.summary = "Found no policy, chain or exception, so nothing was imported."
     report.warnings = list(dict.fromkeys(report.warnings))
     return report
 

@@ -1,10 +1,13 @@
 """`gatehouse import` and `export`, run as a user runs them."""
 
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
+from admission.datadir import DataDir
 from admission.documents.yaml import dump_value
 from devtools.environment import clean_environment
 from tests.support.engine import chain
@@ -60,6 +63,16 @@ def test_a_git_folder(gatehouse, write, tmp_path):
     assert "kubectl kustomize repo/base | gatehouse import -" in dry.stderr
     assert "helm template repo/chart | gatehouse import -" in dry.stderr
     assert not (tmp_path / "untouched").exists()
+
+
+def test_an_empty_import_says_so_and_a_reader_does_not_wait_for_a_writer(gatehouse, tmp_path):
+    empty = gatehouse("import", "-", "--publish", input="# nothing\n---\n")
+    assert empty.returncode == 0
+    assert empty.stdout == "Found no policy, chain or exception, so nothing was imported.\n"
+    with closing(sqlite3.connect(DataDir(tmp_path / "data").database)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        reader = gatehouse("decisions")
+    assert (reader.returncode, reader.stderr) == (0, "")
 
 
 def test_a_bad_file_exits_2_with_its_line_and_stores_nothing(gatehouse, write):
