@@ -166,3 +166,23 @@ def test_awkward_requests_poison_no_batch_and_can_be_searched(stack):
     assert_stored_once(server, verdicts)
     rows = server.decisions("--full", "--policy=require-team", "--since=1h", "--result=denied", "--name=a*")
     assert [(row["name"], row["request"]["name"]) for row in rows] == [("a\ufffdb", "a\0b")]
+
+
+RETENTION = """
+from datetime import timedelta
+from admission.spool.settings import LogSettings
+from portal.log import models, retention
+for settings in (LogSettings(keep_allowed=timedelta()), LogSettings(size=0)):
+    list(retention.prune(settings))
+    print(sorted(set(models.Decision.objects.values_list("allowed", flat=True))))
+print(models.Body.objects.count(), models.Mention.objects.count(), models.Usage.objects.get().size)
+"""
+
+
+def test_retention_by_age_and_then_by_size(stack):
+    server, _ = stack
+    with Load(server) as load:
+        load.wait_for(6)
+    assert_stored_once(server, load.verdicts)
+    left = server.run("manage", "shell", "--no-imports", "-c", RETENTION).stdout
+    assert left.splitlines() == ["[False]", "[]", "0 0 0"]
