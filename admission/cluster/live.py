@@ -25,6 +25,7 @@ from admission.cluster.queries import (
     Roles,
     Write,
 )
+from admission.cluster.replies import Replies
 from admission.cluster.roles import BoundRoles
 from admission.errors import LookupFailed
 from admission.hooks.queries import Callout
@@ -55,6 +56,7 @@ class Surroundings(NoCluster):
         self._caller: Caller | None = None
         self._images: Images | None = None
         self._outbound: Outbound | None = None
+        self._replies = Replies(self)
         self._lock = threading.Lock()
 
     @property
@@ -83,6 +85,8 @@ class Surroundings(NoCluster):
             return self._caller
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
+        if isinstance(query, ApiCall | HttpCall) and query.max_age:
+            return self._replies.answer(query, deadline)
         if isinstance(query, Callout):
             return self.caller.answer(query, deadline)
         if isinstance(query, HttpCall):
@@ -126,7 +130,7 @@ class LiveCluster(Surroundings):
                 return self._get(query, deadline)
             case ListObjects():
                 return self._list(query, deadline)
-            case ApiCall():
+            case ApiCall(max_age=0):
                 return self._call(query, deadline)
             case Discover(api_version, kind):
                 found = self._finder.find(api_version, kind, deadline)

@@ -75,6 +75,8 @@ class ApiCall(Query):
     path: str
     method: str = "GET"
     body: str = ""
+    max_age: float = 0
+    """For how many seconds a reply may be reused."""
 
     @property
     def segments(self) -> list[str]:
@@ -101,6 +103,8 @@ class HttpCall(Query):
     headers: tuple[tuple[str, str], ...] = ()
     body: str = ""
     ca_bundle: str = ""
+    max_age: float = 0
+    """For how many seconds a reply may be reused."""
 
     def stays_in(self, namespace: str) -> bool:
         # A Service is named NAME.NAMESPACE.svc. Other hosts are left to the administrator's list.

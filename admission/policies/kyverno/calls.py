@@ -21,7 +21,7 @@ class Absent(EvaluationError):
     """The cluster answered that there is no such thing. Only a `default` may stand in for it."""
 
 
-def compile_call(call: Call, site: Site) -> Loader:
+def compile_call(call: Call, site: Site, max_age: float = 0) -> Loader:
     data = site.template([pair.model_dump() for pair in call.data], "data").render
 
     def body(scope: Scope, door: Door) -> str:
@@ -30,13 +30,13 @@ def compile_call(call: Call, site: Site) -> Loader:
         return orjson.dumps({to_text(pair["key"]): pair["value"] for pair in data(scope, door)}).decode()
 
     if call.service:
-        return _service_call(call.service, call.method, body, site.at("service"))
+        return _service_call(call.service, call.method, body, site.at("service"), max_age)
     path = compile_text(call.url_path, site, "urlPath")
     if read := _read_of(call):
         site.needs.reads.add(read)
 
     def load(scope: Scope, door: Door) -> Json:
-        reply = door.ask(ApiCall(path(scope, door), call.method, body(scope, door)))
+        reply = door.ask(ApiCall(path(scope, door), call.method, body(scope, door), max_age))
         if reply is None:
             raise Absent(f"the apiserver has nothing at {call.url_path}")
         return reply
@@ -54,7 +54,7 @@ def known_part(text: str) -> str:
     return "*" if "{{" in text or "*" in text else text
 
 
-def _service_call(service: Service, method: str, body: Loader, site: Site) -> Loader:
+def _service_call(service: Service, method: str, body: Loader, site: Site, max_age: float) -> Loader:
     url, bundle = compile_text(service.url, site, "url"), compile_text(service.ca_bundle, site, "caBundle")
     headers = [
         (header.key, compile_text(header.value, site, "headers", index, "value"))
@@ -65,7 +65,8 @@ def _service_call(service: Service, method: str, body: Loader, site: Site) -> Lo
 
     def load(scope: Scope, door: Door) -> Json:
         sent = tuple((key, value(scope, door)) for key, value in headers)
-        reply = door.ask(HttpCall(url(scope, door), method, sent, body(scope, door), bundle(scope, door)))
+        call = HttpCall(url(scope, door), method, sent, body(scope, door), bundle(scope, door), max_age)
+        reply = door.ask(call)
         if not 200 <= reply["status"] < 300:
             who = "the service" if host == "*" else host
             raise LookupFailed(f"{who} answered with the status {reply['status']}")

@@ -84,7 +84,8 @@ def entries_among(companions: Iterable[Companion]) -> tuple[GlobalEntry, ...]:
 
 def _source(spec: EntrySpec, site: Site) -> Callable[[Door], Json]:
     if spec.api_call:
-        call = compile_call(spec.api_call, site.at("apiCall"))
+        seconds = parse_duration(spec.api_call.refresh_interval) / 1e9
+        call = compile_call(spec.api_call, site.at("apiCall"), seconds)
         return lambda door: call({}, door)
     listed = spec.kubernetes_resource
     assert listed

@@ -1,0 +1,57 @@
+"""A GlobalContextEntry's call is made once in each refreshInterval."""
+
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from admission.cluster import replies
+from admission.cluster.connection import Connection
+from admission.cluster.live import open_cluster
+from admission.cluster.queries import ApiCall
+from admission.limits import Deadline
+from tests.kyverno.policies import deny, policy, statuses, workload
+from tests.support.engine import Answers, release_of, validate
+from tests.support.loopback import serving
+
+CASES = {  # name: (refreshInterval, the time and the service's status at each decision, results, calls)
+    "within the interval": ("1m", [(0, 200), (59, 500)], ["fail", "fail"], 1),
+    "after it": ("1m", [(0, 200), (60, 200), (61, 200)], ["fail", "fail", "fail"], 2),
+    "never past an hour": ("24h", [(0, 200), (3600, 200)], ["fail", "fail"], 2),
+    "a failure is not kept": ("1m", [(0, 500), (1, 200)], ["error", "fail"], 2),
+    "an old reply does not hide one": ("1m", [(0, 200), (60, 500)], ["fail", "error"], 2),
+}
+
+
+def release_calling(url, interval):
+    entry = {
+        "apiVersion": "kyverno.io/v2",
+        "kind": "GlobalContextEntry",
+        "metadata": {"name": "shop"},
+        "spec": {"apiCall": {"service": {"url": url}, "refreshInterval": interval}},
+    }
+    context = "context: [{name: shop, globalReference: {name: shop}}]"
+    return release_of(entry, policy(f"{context}\n{deny('{{ shop.closed }}')}"))
+
+
+@pytest.mark.parametrize("interval, moments, results, calls", CASES.values(), ids=list(CASES))
+def test_a_reply_lasts_for_its_interval(monkeypatch, interval, moments, results, calls):
+    now, found = SimpleNamespace(), []
+    monkeypatch.setattr(replies, "time", SimpleNamespace(monotonic=lambda: now.seconds))
+    with (
+        serving(lambda call: call.reply(now.status, b'{"closed": true}')) as server,
+        closing(open_cluster(Connection(allowed_hosts=(server.place,)))) as cluster,
+    ):
+        release = release_calling(server.url, interval)
+        for now.seconds, now.status in moments:
+            found.append(statuses(validate(release, workload(), cluster))["r"])
+    assert (found, len(server.calls)) == (results, calls)
+
+
+@pytest.mark.parametrize("resource, calls", [("pods", 1), ("secrets", 2)])
+def test_secrets_are_not_kept(resource, calls):
+    cluster = Answers({ApiCall(f"/api/v1/{resource}"): {"items": []}})
+    kept = replies.Replies(cluster)
+    for _ in range(2):
+        assert kept.answer(ApiCall(f"/api/v1/{resource}", max_age=60), Deadline()) == {"items": []}
+    assert len(cluster.asked) == calls
