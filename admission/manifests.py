@@ -5,11 +5,17 @@ from admission.review import Given, Phase, Review
 from admission.values import Json, JsonObject, dig, dig_map
 
 _NO_UID = "00000000-0000-0000-0000-000000000000"
+_SCAN_UID = "00000000-0000-0000-0000-000000000001"
 
 
 def is_admission(review: Review) -> bool:
     """Whether an apiserver sent the request. Scans, tests and `apply` make theirs from manifests."""
-    return review.uid != _NO_UID
+    return review.uid not in (_NO_UID, _SCAN_UID)
+
+
+def is_scan(review: Review) -> bool:
+    """Whether an existing object is checked, where `test`, `apply` and the playground stage a request."""
+    return review.uid == _SCAN_UID
 
 
 def manifest_review(
@@ -22,6 +28,8 @@ def manifest_review(
     **request: Json,
 ) -> Review:
     """`request` overrides AdmissionRequest fields, such as `userInfo=` or `subResource=`.
+
+    With neither `userInfo` nor `options`, nobody is asking, and the review is a scan's.
 
     A built-in namespaced kind with no namespace lands in `default`, as with kubectl. Any other kind
     is namespaced if its manifest says so.
@@ -43,7 +51,7 @@ def manifest_review(
         "resource": known.resource if known else kinds.guess_plural(kind),
     }
     fields = {
-        "uid": _NO_UID,
+        "uid": _NO_UID if request.keys() & {"userInfo", "options"} else _SCAN_UID,
         "kind": gvk,
         "resource": gvr,
         "requestKind": request.get("kind", gvk),

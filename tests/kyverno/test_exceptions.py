@@ -42,6 +42,14 @@ def test_scope(rules, fields, lifted):
     assert {name for *_, name in our_verdicts(documents_of("p", rules, fields), RESOURCES)} == ALL - lifted
 
 
+@pytest.mark.parametrize("background, in_a_scan", [(True, "skip"), (False, "fail")])
+def test_background_governs_scans_only(background, in_a_scan):
+    release = release_of(policy(DENY), exception(background=background))
+    assert statuses(validate(release, workload())) == {"r": in_a_scan}
+    assert statuses(validate(release, workload(), userInfo={})) == {"r": "skip"}
+    assert statuses(validate(release, workload(), uid="sent")) == {"r": "skip"}
+
+
 @pytest.mark.servers
 def test_kyverno_gives_the_same(kyverno, tmp_path):
     pairs = [documents_of(f"c{number}", *case[:2]) for number, case in enumerate(CASES.values())]

@@ -9,6 +9,7 @@ from admission.documents.schema import Spec, parse
 from admission.errors import EvaluationError
 from admission.exemption import annotated_terms
 from admission.identity import Identity
+from admission.manifests import is_scan
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.scope import built_in, roles_of, with_request
@@ -49,6 +50,8 @@ def compile_exception(document: Document) -> Exemption:
         return is_classic and any(name == step and rules(rule) for name, rules in lifts)
 
     def match(review: Review, door: Door) -> str | None:
+        if not spec.background and is_scan(review):
+            return "the exception has `background: false`, so scans leave it out"
         if (why := filters.miss(review, door)) or conditions is None:
             return why
         scope = with_request(built_in(review), roles_of(review, door)) if with_roles else built_in(review)
