@@ -166,6 +166,20 @@ class Expectation(_Part):
         return next((kind for kind, flagged in flags.items() if flagged), "")
 
 
+class CheckMatch(_Part):
+    resource: Json = None
+    policy: Json = None
+    rule: Json = None
+
+
+class CheckSpec(_Part):
+    """One entry of a test's `checks`. Every part is an assertion tree."""
+
+    match: CheckMatch = Field(default_factory=CheckMatch)
+    assertion: Json = Field(None, alias="assert")
+    error: Json = None
+
+
 class SuiteFile(_File):
     """A kyverno-test.yaml. Its paths start at its own folder."""
 
@@ -181,7 +195,7 @@ class SuiteFile(_File):
     variables: str = ""
     values: Values | None = None
     userinfo: str = ""
-    checks: tuple[Json, ...] = ()
+    checks: tuple[CheckSpec, ...] = ()
     results: tuple[Expectation, ...] = ()
 
 

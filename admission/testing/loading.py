@@ -8,6 +8,7 @@ from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
 from admission.documents.gathering import gather_policies
 from admission.errors import Invalid, PolicyError
+from admission.testing.checks import Check
 from admission.testing.formats import Context, File, SuiteFile, UserInfo, Values, parse_file
 from admission.testing.setting import Setting
 from admission.testing.suite import Report, Row, Suite, run_suite
@@ -44,11 +45,11 @@ def run_file(path: Path, *, lenient: bool = False, behind: Cluster | None = None
 
 def load_suite(document: Document, path: Path) -> Suite:
     spec = parse_file(SuiteFile, document)
-    if spec.checks:
-        raise document.locate(
-            PolicyError("checks are not run", fix="write them as results", path=("checks",))
-        )
-    if not spec.results:
+    try:
+        checks = [Check(check, ("checks", index)) for index, check in enumerate(spec.checks)]
+    except PolicyError as error:
+        raise document.locate(error) from None
+    if not (spec.results or checks):
         raise document.locate(PolicyError("the test expects nothing", fix="add results"))
 
     def beside(*names: str) -> list[Path]:
@@ -77,6 +78,7 @@ def load_suite(document: Document, path: Path) -> Suite:
         setting,
         read_documents(beside(spec.json_payload)),
         {name: [one.body for one in read_documents(beside(name))] for name in sorted(expected)},
+        checks,
     )
 
 

@@ -11,6 +11,7 @@ from admission.linking import compile_release
 from admission.registry import identify
 from admission.release import Release, Step
 from admission.rule import Status
+from admission.testing.checks import Check
 from admission.testing.comparing import differences
 from admission.testing.formats import Expectation
 from admission.testing.setting import Setting, is_named
@@ -18,6 +19,8 @@ from admission.testing.trial import UNMATCHED, Evaluation, Finding, Trial, name_
 from admission.values import JsonObject, dig
 
 NOT_FOUND = "not found"
+HOLDS, BROKEN = "check holds", "check fails"
+_SELECTS_NOTHING = "the check's match selects no result"
 _GRAVEST_FIRST = ("error", "fail", "warn", "pass", "skip", UNMATCHED)
 
 
@@ -32,6 +35,7 @@ class Suite:
     payloads: Sequence[Document] = ()
     expected_objects: Mapping[str, Sequence[JsonObject]] = field(default_factory=dict)
     """The contents of the files that the expectations name."""
+    checks: Sequence[Check] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +74,9 @@ def run_suite(suite: Suite, *, lenient: bool = False, behind: Cluster | None = N
     run.report.warnings[:0] = map(str, release.warnings)
     for expectation in suite.expectations:
         run.report.rows += run.check(expectation)
+    for check in suite.checks:
+        idle = Row(suite.path, check.title, "", "any resource", HOLDS, NOT_FOUND, reason=_SELECTS_NOTHING)
+        run.report.rows += list(run.apply(check)) or [idle]
     return run.report
 
 
@@ -118,6 +125,19 @@ class _Run:
             else:
                 rows = [self._judge(row, expectation, steps, subject) for subject in subjects]
                 yield min(rows, key=lambda one: one.ok)
+
+    def apply(self, check: Check) -> Iterator[Row]:
+        bodies = {identify(document): document.body for document in self.suite.policies}
+        for subject in self.subjects:
+            for finding in (one for one in subject.evaluation.findings if one.verdict != UNMATCHED):
+                step = finding.result.step
+                policy = bodies[step.policy] if step.policy else {"metadata": {"name": step.name}}
+                complaints = check.complaints(subject.evaluation.submitted, policy, finding)
+                if complaints is None:
+                    continue
+                row = Row(self.suite.path, name_of(step), finding.result.rule.name, subject.name, HOLDS)
+                reason = "\n".join(f"{check.title}: {complaint}" for complaint in complaints)
+                yield replace(row, actual=BROKEN if reason else HOLDS, ok=not reason, reason=reason)
 
     def _steps(self, expectation: Expectation) -> list[Step]:
         written, steps = expectation.policy, self.release.steps

@@ -129,11 +129,46 @@ def test_a_wrong_result_is_explained(run):
     assert "on good" not in output
 
 
+CHECKS = {  # name: (the check, whether it holds by resource)
+    "every result": ({"assert": {"status": "pass"}}, {"good": True, "bad": False, "deploy": False}),
+    "by resource": (
+        {"match": {"resource": {"metadata": {"name": "bad"}}}, "assert": {"ruleType": "Validation"}},
+        {"bad": True},
+    ),
+    "by policy and rule": (
+        {
+            "match": {"policy": {"kind": "ClusterPolicy"}, "rule": {"(starts_with(name, 'auto'))": True}},
+            "assert": {"(contains(message, 'team'))": True},
+        },
+        {"deploy": True},
+    ),
+    "each item, and a whole list": (
+        {
+            "match": {"resource": {"spec": {"~.containers": {"name": "app"}, "containers": [{}]}}},
+            "error": {"status": "('fail')"},
+        },
+        {"good": True, "bad": False},
+    ),
+    "an expression that fails": (
+        {"match": {"rule": {"name": "autogen-check"}}, "error": {"(abs(name))": 1}},
+        {"deploy": False},
+    ),
+    "nothing selected": ({"match": {"rule": {"name": "chek"}}, "assert": {}}, {"any resource": False}),
+}
+
+
+@pytest.mark.parametrize("check, holds", CHECKS.values(), ids=list(CHECKS))
+def test_checks(run, check, holds):
+    rows = json.loads(run("test . -o json", suite(checks=[check])).stdout)
+    assert {row["resource"]: row["ok"] for row in rows} == holds
+
+
 UNLOADABLE = {
     "a missing file": ({"resources": ["gone.yaml"]}, None, "gone.yaml: cannot be read: No such file"),
     "a misspelt field": ({"polices": []}, None, "did you mean 'policies'?"),
     "no results": ({"results": []}, None, "the test expects nothing"),
-    "checks": ({"checks": [{}]}, None, "checks are not run"),
+    "an empty check": ({"checks": [{}]}, None, "checks[0]: the check expects nothing"),
+    "a bad check": ({"checks": [{"assert": {"(lenght(name))": 1}}]}, None, "did you mean 'length'?"),
     "an unknown result": ({"results": [expect("bad", "ok")]}, None, "results[0].result: 'ok' is not a valid"),
     "a bad expression": ({}, denying("{{ lenght(@) }}", 1), "did you mean 'length'?"),
 }
