@@ -33,6 +33,11 @@ class DataDir:
         return self.root / "release.json"
 
     @property
+    def last_good_copy(self) -> Path:
+        """The last release copy that loaded here."""
+        return self.root / "release.last-good.json"
+
+    @property
     def spool(self) -> Path:
         return self.root / "spool"
 

@@ -19,13 +19,17 @@ class BadCopy(ValueError):
     """The file holds no release that this version can read."""
 
 
+def encode_copy(number: int, documents: list[JsonObject]) -> bytes:
+    return orjson.dumps({"format": FORMAT, "number": number, "documents": documents})
+
+
 def write_copy(path: Path, number: int, documents: list[JsonObject]) -> None:
-    replace_file(path, orjson.dumps({"format": FORMAT, "number": number, "documents": documents}))
+    replace_file(path, encode_copy(number, documents))
 
 
 def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
     """A reader, or a start after a power cut, finds the whole old content or the whole new one."""
-    unfinished = path.with_name(f".{path.name}.new")
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     unfinished.touch(mode)
     with unfinished.open("wb") as file:
         file.write(content)
@@ -43,15 +47,21 @@ def stamp(path: Path) -> Stamp:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def load_copy(path: Path, previous: Release | None = None) -> Release:
-    """Raises OSError, BadCopy or Invalid."""
+def decode_copy(copy: bytes) -> tuple[int, list[JsonObject]]:
+    """The number and the documents. Raises BadCopy."""
     try:
-        content = orjson.loads(path.read_bytes())
+        content = orjson.loads(copy)
     except orjson.JSONDecodeError as error:
         raise BadCopy(f"it is not JSON: {error}") from None
     match content:
         case {"format": version, "number": int(number), "documents": list(bodies)} if (
             version == FORMAT and number >= 0 and all(type(body) is dict for body in bodies)
         ):
-            return compile_release(map(Document, bodies), number, previous=previous)
+            return number, bodies
     raise BadCopy(f"it is not a release copy of format {FORMAT}")
+
+
+def compile_copy(copy: bytes, previous: Release | None = None) -> Release:
+    """Raises BadCopy or Invalid."""
+    number, bodies = decode_copy(copy)
+    return compile_release(map(Document, bodies), number, previous=previous)

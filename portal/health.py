@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from admission.webhook.scrape import exposition
 from portal.jobs.models import UNFINISHED, Job
+from portal.registration.models import Registration
 from portal.store.releases import live_number
 
 View = Callable[[HttpRequest], HttpResponseBase]
@@ -48,11 +49,19 @@ class _Stored(Collector):
         try:
             number = live_number()
             families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
-            families += _job_families()
+            families += [*_job_families(), _registration_family()]
         except DatabaseError:
             families = []
         yield GaugeMetricFamily("gatehouse_database_up", "1 while the database answers.", bool(families))
         yield from families
+
+
+def _registration_family() -> GaugeMetricFamily:
+    family = GaugeMetricFamily("gatehouse_registration", "1 for the registration's state.", labels=["state"])
+    if current := Registration.objects.values_list("state", flat=True).first():
+        for state in Registration.State.values:
+            family.add_metric([state], state == current)
+    return family
 
 
 def _job_families() -> list[GaugeMetricFamily]:

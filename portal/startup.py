@@ -41,6 +41,8 @@ def _migrate() -> None:
         executor = MigrationExecutor(connection)
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
             return
+        if os.environ.get("GATEHOUSE_MIGRATE", "").lower() in ("0", "false", "no", "off"):
+            raise NoStore("the database is not set up for this version; run `gatehouse manage migrate`")
         if connection.vendor != "sqlite" and executor.loader.applied_migrations:
             # Other replicas may be running on it, so an upgrade is the operator's call.
             raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")

@@ -12,6 +12,11 @@ COPY_BROKEN = Gauge(
     "1 while the newest release does not load, so that an older one is in force.",
     multiprocess_mode="mostrecent",
 )
+CERTIFICATE_END = Gauge(
+    "gatehouse_certificate_expiry_timestamp_seconds",
+    "When the certificate that this replica serves expires.",
+    multiprocess_mode="mostrecent",
+)
 UNCHECKED = Counter("gatehouse_unchecked_calls", "Calls that never reached the policies.", ["reason"])
 LOG_FAILURES = Counter("gatehouse_log_failures", "Replies sent although the log raised an error.")
 _REVIEWS = Histogram(

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from admission.cluster.connection import Connection
@@ -10,7 +11,7 @@ from admission.cluster.live import open_cluster
 from admission.datadir import DataDir
 from admission.errors import Invalid
 from admission.release import Release
-from admission.release_copy import BadCopy, Stamp, load_copy, stamp
+from admission.release_copy import BadCopy, Stamp, compile_copy, replace_file, stamp
 from admission.spool.writer import SpoolWriter
 from admission.webhook import metrics
 from admission.webhook.holdings import Holding
@@ -50,21 +51,36 @@ class Replica:
         if (current := stamp(self._copy)) in (None, self._seen):
             return
         self._seen = current
+        copy = self._load(self._copy)
+        metrics.COPY_BROKEN.set(copy is None)
+        if copy:
+            self._keep(copy)
+        elif self.release is None and self.data.last_good_copy.exists():
+            self._load(self.data.last_good_copy)  # what the workers that were not restarted still hold
+
+    def _load(self, path: Path) -> bytes | None:
+        """Puts a copy in force, and gives its content if that worked."""
         try:
-            release = load_copy(self._copy, self.release)
+            copy = path.read_bytes()
+            release = compile_copy(copy, self.release)
             self.cluster.follow(release.reads())
         except Exception as error:
             kept = f"release {self.release.number} stays" if self.release else "no release is"
             crashed = not isinstance(error, OSError | BadCopy | Invalid)
-            log.error("%s does not load, and %s in force: %s", self._copy, kept, error, exc_info=crashed)
-            metrics.COPY_BROKEN.set(1)
+            log.error("%s does not load, and %s in force: %s", path, kept, error, exc_info=crashed)
             if isinstance(error, OSError):
                 self._seen = None  # a passing fault, such as no free descriptor
-            return
+            return None
         self.release = release
         self._holding.note(release.number)
-        metrics.COPY_BROKEN.set(0)
         log.info("Release %d is in force", release.number)
+        return copy
+
+    def _keep(self, copy: bytes) -> None:
+        try:
+            replace_file(self.data.last_good_copy, copy)
+        except OSError as error:
+            log.warning("%s cannot be written: %s", self.data.last_good_copy, error)
 
     def _watch(self) -> None:
         while not self._closed.wait(WATCH_SECONDS):

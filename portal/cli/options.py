@@ -134,14 +134,14 @@ def _check(file: Path, read: Callable[[bytes], object]) -> None:
         raise click.BadParameter(f"{file}: {error}") from None
 
 
-def open_store(*, create: bool = False) -> None:
+def open_store(*, create: bool = False, migrate: bool = True) -> None:
     """Start Django on the data folder. Models can be imported after this."""
     from django.db import OperationalError
 
     from portal.startup import NoStore, start
 
     try:
-        start(create=create)
+        start(create=create, migrate=migrate)
     except NoStore as error:
         raise BadInput(str(error)) from None
     except (OperationalError, OSError) as error:

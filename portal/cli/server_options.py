@@ -133,9 +133,32 @@ def webhook_options(drain_seconds: float) -> Callable[[Command], Command]:
     return decorate
 
 
-worker_options = _options(
-    click.option("--job-workers", type=_COUNT, default=2, help="Processes for the log and other quick jobs."),
-    click.option("--slow-job-workers", type=_COUNT, default=1, help="Processes for scans and replays."),
+def worker_options(least: int) -> Callable[[Command], Command]:
+    count = click.IntRange(least, _COUNT.max)
+    return _options(
+        click.option(
+            "--job-workers", type=count, default=2, help="Processes for the log and other quick jobs."
+        ),
+        click.option("--slow-job-workers", type=count, default=1, help="Processes for scans and replays."),
+    )
+
+
+def status_options(function: Command) -> Command:
+    """Adds the port of a command that has no other, which arrives as `status`."""
+
+    @click.option("--status-port", type=_PORT, help="A plain port for probes and metrics.")
+    @click.option("--status-address", default="127.0.0.1", callback=_ip_address, help="Its IP address.")
+    @functools.wraps(function)
+    def wrapper(status_port: int | None, status_address: str, **rest: Any) -> Any:
+        return function(status=Address(status_address, status_port) if status_port else None, **rest)
+
+    return wrapper
+
+
+standby_option = click.option(
+    "--standby-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Where the Secrets with the standby release are mounted.",
 )
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import secrets
 import ssl
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,17 +10,22 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from admission.datadir import DataDir
 from admission.errors import PolicyError
 from admission.release_copy import replace_file
 
 LIFETIME = timedelta(days=3650)
 RENEWAL = timedelta(days=365)
-"""A start with less than this left makes a new one."""
+"""With less than this left, a new one is made."""
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+CERTIFICATE, KEY, CA, CA_KEY = "tls.crt", "tls.key", "ca.crt", "ca.key"
+Files = dict[str, bytes]
 
 _PEM = serialization.Encoding.PEM
 
@@ -61,6 +67,64 @@ def check_client_ca(path: Path) -> None:
         raise PolicyError(f"{path} holds no PEM certificate", place="--client-ca", fix=fix) from None
 
 
+def save_file(path: Path, content: bytes) -> None:
+    replace_file(path, content, 0o600 if path.suffix == ".key" else 0o644)
+
+
+def served_file(data: DataDir) -> Path:
+    """A copy of the certificate with which the webhook on this folder last started."""
+    return data.run / "served.crt"
+
+
+def new_files(hosts: Iterable[str]) -> Files:
+    """A new CA, and a certificate from it."""
+    authority = _make_authority()
+    return authority | _make_server(authority, map(_general_name, hosts))
+
+
+def is_ending(files: Files) -> bool:
+    return min(end_of(files[name]) for name in (CERTIFICATE, CA)) - datetime.now(UTC) <= RENEWAL
+
+
+def end_of(pem: bytes) -> datetime:
+    return x509.load_pem_x509_certificate(pem).not_valid_after_utc
+
+
+def fingerprint(pem: bytes) -> str:
+    return x509.load_pem_x509_certificate(pem).fingerprint(hashes.SHA256()).hex()
+
+
+def hosts_of(pem: bytes) -> list[str]:
+    values = (extension.value for extension in x509.load_pem_x509_certificate(pem).extensions)
+    return [str(n.value) for value in values if isinstance(value, x509.SubjectAlternativeName) for n in value]
+
+
+def fault_of(files: Files, host: str) -> str | None:
+    """Why the apiserver, trusting this CA, would refuse this certificate for that host."""
+    try:
+        chain, authorities = (x509.load_pem_x509_certificates(files[name]) for name in (CERTIFICATE, CA))
+        key = serialization.load_pem_private_key(files[KEY], None)
+    except (ValueError, TypeError):
+        return f"it needs {CERTIFICATE}, {KEY} and {CA}, in PEM and with no password"
+    if key.public_key() != chain[0].public_key():
+        return f"{KEY} is not the key of {CERTIFICATE}"
+    if not {host, f"*.{host.partition('.')[2]}"} & set(hosts_of(files[CERTIFICATE])):
+        return f"{CERTIFICATE} lacks the name {host}"
+    if not chain[0].not_valid_before_utc <= datetime.now(UTC) < chain[0].not_valid_after_utc:
+        return f"{CERTIFICATE} has expired, or is not valid yet"
+    if not any(_vouches(authority, link) for authority in authorities for link in chain):
+        return f"{CA} did not sign {CERTIFICATE}"
+    return None
+
+
+def _vouches(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return certificate == authority
+    return True
+
+
 def _keep_own(folder: Path, hosts: Iterable[str]) -> None:
     """Makes only what is missing, damaged, about to expire or short of a name, so the CA stays."""
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -68,10 +132,11 @@ def _keep_own(folder: Path, hosts: Iterable[str]) -> None:
     if (issuer := _sound(authority)) is None:
         if authority.certificate.exists():
             log.warning("%s is damaged or about to expire, and is replaced", authority.certificate)
-        issuer = _make_authority(authority)
+        _save(folder, made := _make_authority())
+        issuer = x509.load_pem_x509_certificate(made[CA])
     names = [_general_name(host) for host in dict.fromkeys((*LOOPBACK, *hosts))]
     if not _serves(_sound(server), issuer, names):
-        _make_server(server, authority, issuer, names)
+        _save(folder, _make_server({name: (folder / name).read_bytes() for name in (CA, CA_KEY)}, names))
 
 
 def _sound(pair: KeyPair) -> x509.Certificate | None:
@@ -93,9 +158,10 @@ def _serves(leaf: x509.Certificate | None, issuer: x509.Certificate, names: list
     return values.get(x509.AuthorityKeyIdentifier) == _key_of(issuer) and set(names) <= set(covered)
 
 
-def _make_authority(pair: KeyPair) -> x509.Certificate:
+def _make_authority() -> Files:
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=Gatehouse CA")
+    # So that the two in a bundle can be told apart.
+    name = x509.Name.from_rfc4514_string(f"CN=Gatehouse CA {secrets.token_hex(4)}")
     signs_certificates = x509.KeyUsage(
         key_cert_sign=True,
         crl_sign=True,
@@ -112,14 +178,11 @@ def _make_authority(pair: KeyPair) -> x509.Certificate:
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
     )
-    certificate = builder.sign(key, hashes.SHA256())
-    _save(pair, certificate, key)
-    return certificate
+    return {CA_KEY: _key_text(key), CA: builder.sign(key, hashes.SHA256()).public_bytes(_PEM)}
 
 
-def _make_server(
-    pair: KeyPair, authority: KeyPair, issuer: x509.Certificate, names: list[x509.GeneralName]
-) -> None:
+def _make_server(authority: Files, names: Iterable[x509.GeneralName]) -> Files:
+    issuer = x509.load_pem_x509_certificate(authority[CA])
     key = ec.generate_private_key(ec.SECP256R1())
     builder = (
         _builder(key, x509.Name.from_rfc4514_string("CN=Gatehouse webhook"), issuer.subject)
@@ -128,8 +191,9 @@ def _make_server(
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(_key_of(issuer), critical=False)
     )
-    signer = serialization.load_pem_private_key(authority.key.read_bytes(), None)
-    _save(pair, builder.sign(signer, hashes.SHA256()), key)  # type: ignore[arg-type]
+    signer = serialization.load_pem_private_key(authority[CA_KEY], None)
+    certificate = builder.sign(signer, hashes.SHA256())  # type: ignore[arg-type]
+    return {KEY: _key_text(key), CERTIFICATE: certificate.public_bytes(_PEM)}
 
 
 def _key_of(issuer: x509.Certificate) -> x509.AuthorityKeyIdentifier:
@@ -148,10 +212,13 @@ def _builder(key: ec.EllipticCurvePrivateKey, name: x509.Name, issuer: x509.Name
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 
-def _save(pair: KeyPair, certificate: x509.Certificate, key: ec.EllipticCurvePrivateKey) -> None:
-    secret = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    replace_file(pair.key, secret)
-    replace_file(pair.certificate, certificate.public_bytes(_PEM), 0o644)
+def _key_text(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
+
+def _save(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        save_file(folder / name, content)
 
 
 def _general_name(host: str) -> x509.GeneralName:

@@ -46,7 +46,10 @@ class Everything:
             # Only now, since they register the webhook, and the apiserver then needs its answers.
             supervisor.start(*self.consumers, scheduler)
             self._greet(password)
-            supervisor.wait_for_signal()
+            while not supervisor.stopping:
+                supervisor.wait(lambda: supervisor.stopping or self.webhook.has_new_certificate())
+                if not supervisor.stopping:
+                    self.webhook.restart(supervisor)
             supervisor.stop(scheduler)
             withdrawn = self._withdraw()
             self.webhook.drain_and_stop(supervisor)

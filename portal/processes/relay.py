@@ -3,11 +3,16 @@
 import logging
 import socket
 import threading
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+
+from django.db import Error as DatabaseError
 
 from admission.datadir import DataDir
-from admission.release_copy import Stamp, stamp, write_copy
-from admission.webhook.holdings import lowest_held
+from admission.release_copy import BadCopy, Stamp, decode_copy, replace_file, stamp, write_copy
+from admission.webhook.holdings import NO_RELEASE, lowest_held
+from portal.deployment import standby
 from portal.log.shipping import Shipper
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.supervisor import Child
@@ -36,16 +41,46 @@ class Follower:
             self._written = newest, stamp(self._copy)
 
 
-def relay_child(data: DataDir) -> Child:
-    return Child("relay", partial(_run, data), grace=HANDOVER_SECONDS + 2)
+class StandbyFollower:
+    """While the database is away, takes the release in the mounted Secrets if it is newer than the copy."""
+
+    def __init__(self, data: DataDir, folder: Path) -> None:
+        self._copy, self._folder = data.release_copy, folder
+        self._seen: list[Stamp] = []
+
+    def step(self) -> None:
+        if (current := [stamp(self._copy), *map(stamp, sorted(self._folder.iterdir()))]) == self._seen:
+            return
+        try:
+            if (copy := standby.read(self._folder)) and (number := decode_copy(copy)[0]) > self._on_disk():
+                replace_file(self._copy, copy)
+                log.warning("The database is away, so release %d is taken from %s", number, self._folder)
+        except BadCopy as error:
+            log.error("The database is away, and the standby release cannot be used: %s", error)
+        self._seen = current
+
+    def _on_disk(self) -> int:
+        with suppress(OSError, BadCopy):
+            return decode_copy(self._copy.read_bytes())[0]
+        return NO_RELEASE
 
 
-def _run(data: DataDir) -> None:
+def relay_child(data: DataDir, standby_dir: Path | None = None) -> Child:
+    return Child("relay", partial(_run, data, standby_dir), grace=HANDOVER_SECONDS + 2)
+
+
+def _run(data: DataDir, standby_dir: Path | None) -> None:
     stopped = on_termination()
     follower, reporter = Follower(data), Reporter(f"{socket.gethostname()}:{data.root}")
+    fallback = StandbyFollower(data, standby_dir) if standby_dir else None
 
     def follow() -> None:
-        follower.step()
+        try:
+            follower.step()
+        except DatabaseError:
+            if fallback:
+                fallback.step()
+            raise
         if (held := lowest_held(data)) is not None:
             reporter.report(held)
 

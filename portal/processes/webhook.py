@@ -8,8 +8,6 @@ from functools import partial
 from importlib import import_module
 from multiprocessing.util import Finalize
 from pathlib import Path
-from socketserver import ThreadingMixIn
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import WSGIApplication
 
 from granian.constants import SSLProtocols
@@ -17,11 +15,13 @@ from granian.constants import SSLProtocols
 from admission.cluster.connection import Connection
 from admission.datadir import DataDir
 from admission.hooks.queries import MAX_WAITING
+from admission.release_copy import stamp
 from admission.spool.settings import LogSettings
 from admission.webhook.stopping import stop_marker
 from portal.processes import certificates
 from portal.processes.claims import Address
 from portal.processes.http import serve_wsgi
+from portal.processes.status import StatusServer
 from portal.processes.supervisor import Child, Supervisor
 
 QUIET_SHARE = 0.2
@@ -53,6 +53,7 @@ class Webhook:
         LogSettings.from_environment()  # a mistake in them should stop the start, not each worker
         if options.client_ca:
             certificates.check_client_ca(options.client_ca)
+        self._started_with = stamp(self._pair.certificate)
         stop_marker(data).unlink(missing_ok=True)
         self.child = Child("webhook", self._serve, grace=10)
 
@@ -72,6 +73,22 @@ class Webhook:
         supervisor.wait(is_quiet, self._options.drain_seconds)
         supervisor.stop(self.child)
 
+    def has_new_certificate(self) -> bool:
+        if stamp(self._pair.certificate) == self._started_with:
+            return False
+        try:
+            self._pair.check()
+        except OSError:
+            return False  # its key may follow in a moment
+        return True
+
+    def restart(self, supervisor: Supervisor) -> None:
+        """Granian would load a certificate on HUP too, but cut calls in flight."""
+        self.drain_and_stop(supervisor)
+        self._started_with = stamp(self._pair.certificate)
+        stop_marker(self._data).unlink()
+        supervisor.start(self.child)
+
     def preload(self) -> None:
         """What every worker needs, imported once."""
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "admission.webhook.settings")
@@ -79,7 +96,8 @@ class Webhook:
 
     def _serve(self) -> None:
         options = self._options
-        status = _StatusServer(options.status_address) if options.status_address else None
+        certificates.save_file(certificates.served_file(self._data), self._pair.certificate.read_bytes())
+        status = StatusServer(options.status_address) if options.status_address else None
         serve_wsgi(
             partial(self._start_worker, status),
             options.address,
@@ -92,41 +110,24 @@ class Webhook:
             ssl_client_verify=options.client_ca is not None,
         )
 
-    def _start_worker(self, status: "_StatusServer | None") -> WSGIApplication:
+    def _start_worker(self, status: StatusServer | None) -> WSGIApplication:
+        from admission.webhook import metrics
         from admission.webhook.replica import Replica
         from admission.webhook.wsgi import Application
 
+        served = certificates.served_file(self._data).read_bytes()
+        metrics.CERTIFICATE_END.set(certificates.end_of(served).timestamp())
         replica = Replica(self._data, self._connection)
         replica.start()
         Finalize(None, replica.close, exitpriority=0)  # a forked worker skips atexit
         application = Application(replica)
         if status:
             status.set_app(application.status_only)
-            threading.Thread(target=status.serve_beside, args=(self.address,), daemon=True).start()
+            threading.Thread(target=self._serve_status, args=(status,), daemon=True).start()
         return application
 
-
-class _QuietHandler(WSGIRequestHandler):
-    timeout = 10
-
-    def log_message(self, *_: object) -> None:
-        """Probes come every few seconds."""
-
-
-class _StatusServer(ThreadingMixIn, WSGIServer):
-    """The workers share its socket, so an answer here shows that one of them is alive."""
-
-    daemon_threads = True
-    request_queue_size = 64
-
-    def __init__(self, address: Address) -> None:
-        self.address_family = address.family
-        super().__init__((address.host, address.port), _QuietHandler)
-
-    def serve_beside(self, webhook: Address) -> None:
-        while not webhook.is_listening():
+    def _serve_status(self, status: StatusServer) -> None:
+        """The workers share its socket, so an answer there shows that one of them is alive."""
+        while not self.address.is_listening():
             time.sleep(0.05)
-        self.serve_forever(poll_interval=60)
-
-    def handle_error(self, *_: object) -> None:
-        """A prober that hangs up is no news."""
+        status.serve_forever(poll_interval=60)

@@ -27,7 +27,7 @@ from portal.processes.webhook import Webhook, WebhookOptions
 @server_options
 @portal_options
 @webhook_options(drain_seconds=5)
-@worker_options
+@worker_options(least=1)
 @generation_options
 @cluster_options
 @registration_options

@@ -7,21 +7,38 @@ from admission.registration.options import Options
 from portal.cli.generation_options import generation_options
 from portal.cli.options import cluster_options
 from portal.cli.registration_options import registration_options
-from portal.cli.server_options import open_store_or_go_on, server_options, use_cluster, worker_options
+from portal.cli.server_options import (
+    open_store_or_go_on,
+    server_options,
+    status_options,
+    use_cluster,
+    worker_options,
+)
+from portal.processes.claims import Address, check_ports
+from portal.processes.status import status_children
 from portal.processes.supervisor import Supervisor
 
 
 @click.command("worker")
 @server_options
-@worker_options
+@status_options
+@worker_options(least=0)
 @generation_options
 @click.option("--scheduler/--no-scheduler", default=True, help="Also start periodic jobs. Two do no harm.")
 @cluster_options
 @registration_options
 def command(
-    job_workers: int, slow_job_workers: int, scheduler: bool, connection: Connection, registration: Options
+    status: Address | None,
+    job_workers: int,
+    slow_job_workers: int,
+    scheduler: bool,
+    connection: Connection,
+    registration: Options,
 ) -> None:
     """Store decisions, keep the registration, and run the other background jobs."""
+    if not (job_workers or slow_job_workers or scheduler):
+        raise click.UsageError("with no job workers and --no-scheduler there is nothing to run")
+    check_ports({"--status-port": status})
     use_cluster(connection, registration)
     has_database = open_store_or_go_on()
 
@@ -31,7 +48,7 @@ def command(
     if has_database:
         workers.announce(connection)
     with Supervisor() as supervisor:
-        supervisor.start(*workers.consumer_children(job_workers, slow_job_workers))
+        supervisor.start(*workers.consumer_children(job_workers, slow_job_workers), *status_children(status))
         if scheduler:
             supervisor.start(workers.scheduler_child())
         supervisor.wait_for_signal()

@@ -1,0 +1,52 @@
+"""`gatehouse check-release`: whether this version can take over."""
+
+from pathlib import Path
+
+import click
+
+from admission.errors import Invalid
+from admission.output.terminal import visible
+from admission.release import Release
+from admission.release_copy import BadCopy, compile_copy
+from portal.cli import BadInput
+from portal.cli.options import data_dir_option, open_store
+from portal.cli.server_options import standby_option
+from portal.deployment import standby
+
+
+@click.command("check-release")
+@data_dir_option
+@standby_option
+def command(standby_dir: Path | None) -> None:
+    """Compile the live release with this version, before an upgrade. It changes nothing."""
+    open_store(migrate=False)
+    try:
+        release = _live_release(standby_dir)
+    except Invalid as invalid:
+        for error in invalid.errors:
+            click.echo(visible(str(error)), err=True)
+        click.echo("This version cannot run the live release. Publish a fix first.", err=True)
+        raise SystemExit(1) from None
+    except BadCopy as error:
+        raise BadInput(str(error)) from None
+    click.echo(f"This version compiles release {release.number}." if release else "There is no release yet.")
+
+
+def _live_release(standby_dir: Path | None) -> Release | None:
+    from django.db import OperationalError, connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    from portal.store.releases import live_release
+
+    try:
+        executor = MigrationExecutor(connection)
+    except OperationalError as error:
+        raise BadInput(f"the database cannot be opened: {error}") from None
+    if not executor.loader.applied_migrations:
+        return None
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes("store")):
+        return live_release()
+    # This version cannot read the older tables, and migrating first would leave no way back.
+    if copy := standby_dir and standby.read(standby_dir):
+        return compile_copy(copy)
+    raise BadInput("the database is from an older Gatehouse, and --standby-dir holds no release to check")

@@ -1,0 +1,1 @@
+"""Upkeep of a running installation: its certificates, its standby release and its removal."""

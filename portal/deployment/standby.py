@@ -1,0 +1,38 @@
+"""The live release in Secrets, from which a new pod starts while the database is away."""
+
+import lzma
+from pathlib import Path
+
+from admission.cluster.api import Api
+from admission.errors import PolicyError
+from admission.release_copy import BadCopy
+from portal.deployment.own_secret import OwnSecret
+from portal.deployment.settings import Settings
+
+PART_BYTES = 1_000_000
+"""A Secret holds one MiB."""
+
+
+def store(api: Api, settings: Settings, copy: bytes) -> None:
+    names = settings.standby_secrets
+    packed = lzma.compress(copy, preset=1)
+    if len(packed) > len(names) * PART_BYTES:
+        raise PolicyError(
+            f"the release takes {len(packed):,} bytes when compressed, and the standby Secrets hold "
+            f"{len(names) * PART_BYTES:,}, so they keep an older one",
+            fix="remove policies that are not needed",
+        )
+    for index, name in enumerate(names):
+        part = packed[index * PART_BYTES : (index + 1) * PART_BYTES]
+        OwnSecret(api, settings.namespace, name).write({"part": part} if part else {})
+
+
+def read(folder: Path) -> bytes | None:
+    """The copy in mounted Secrets, or None if they are empty. Parts of two releases fail xz's checksum."""
+    paths = sorted(folder.glob("part-*"), key=lambda path: (len(path.name), path.name))
+    if not (packed := b"".join(path.read_bytes() for path in paths)):
+        return None
+    try:
+        return lzma.decompress(packed)
+    except lzma.LZMAError as error:
+        raise BadCopy(f"the standby release in {folder} is damaged: {error}") from None

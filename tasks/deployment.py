@@ -1,0 +1,96 @@
+"""The jobs that keep the certificates and the standby release."""
+
+from contextlib import ExitStack
+
+from admission.cluster.api import Api, ApiError
+from admission.cluster.connection import Connection
+from admission.datadir import DataDir
+from admission.errors import Invalid, LookupFailed, PolicyError
+from admission.registration.options import Options
+from admission.release_copy import encode_copy
+from admission.values import JsonObject
+from portal.deployment import standby
+from portal.deployment.keepers import FolderKeeper, SecretKeeper, registered_bundles
+from portal.deployment.rotation import Keeper, Stage, advance
+from portal.deployment.settings import Settings
+from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.runner import Attempt, JobFailed, job, start_job
+from portal.processes.certificates import CA, CA_KEY
+from portal.store.installation import installation_id
+from portal.store.releases import live_number, live_release, release_documents
+
+PROMPT_SECONDS = 1
+RETRY_SECONDS = 10
+CHECK_SECONDS = 60
+
+
+def _period(name: str, settled: JsonObject) -> float:
+    """By how the last run ended."""
+    last = Job.objects.filter(name=name).exclude(state__in=UNFINISHED).order_by("id").last()
+    if last and last.state == Job.State.FAILED:
+        return RETRY_SECONDS
+    return CHECK_SECONDS if last and last.result == settled else PROMPT_SECONDS
+
+
+def _keeps_certificates() -> bool:
+    return bool(Settings.from_environment().tls_secret) or (DataDir.from_environment().tls / CA_KEY).exists()
+
+
+def _certificates_period() -> float | None:
+    return _period("certificates", {"stage": Stage.STEADY}) if _keeps_certificates() else None
+
+
+def _standby_period() -> float | None:
+    has_secrets = Settings.from_environment().standby_secrets
+    return _period("standby", {"release": live_number()}) if has_secrets else None
+
+
+@job("certificates", every=_certificates_period)
+def keep_certificates(attempt: Attempt) -> JsonObject:
+    if not _keeps_certificates():
+        raise JobFailed(f"the certificate is not Gatehouse's own: the workers' tls folder has no {CA_KEY}")
+    demanded = bool(attempt.job.arguments.get("rotate"))
+    try:
+        try:
+            return {"stage": _advance(demanded)}
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return {"stage": _advance(demanded)}  # another worker took a step meanwhile
+    except (LookupFailed, PolicyError) as error:
+        raise JobFailed(str(error)) from None
+
+
+def _advance(demanded: bool) -> Stage:
+    connection, settings = Connection.from_environment(), Settings.from_environment()
+    with ExitStack() as stack:
+        keeper: Keeper
+        if settings.tls_secret:
+            keeper = SecretKeeper(
+                stack.enter_context(Api(connection)), settings, Options.from_environment().host
+            )
+        else:
+            keeper = stack.enter_context(FolderKeeper.locked(DataDir.from_environment()))
+        bundle = keeper.files.get(CA)
+        stage = advance(keeper, lambda: _registered(connection), demanded)
+        if connection.has_cluster and keeper.files.get(CA) != bundle:
+            start_job("register")
+        return stage
+
+
+def _registered(connection: Connection) -> list[bytes]:
+    if not connection.has_cluster:
+        return []
+    with Api(connection) as api:
+        return registered_bundles(api, installation_id())
+
+
+@job("standby", every=_standby_period)
+def keep_standby(_attempt: Attempt) -> JsonObject:
+    try:
+        number = live_release().number  # compiled, so a release that does not load replaces none that does
+        with Api(Connection.from_environment()) as api:
+            standby.store(api, Settings.from_environment(), encode_copy(number, release_documents(number)))
+    except (LookupFailed, PolicyError, Invalid) as error:
+        raise JobFailed(str(error)) from None
+    return {"release": number}
