@@ -1,13 +1,11 @@
 """The chain editor's forms."""
 
 import pytest
-from django.utils.datastructures import MultiValueDict
 
 from admission.catalogue import catalogue
 from admission.review import Phase
 from admission.upstream.presets import PRESETS, preset_chain
 from portal.store.models import Chain
-from portal.store.pages.steps import ChainForm
 from portal.store.releases import live_release
 from tests.portal.rig import draft, fields_of, labeller, live, text_of
 from tests.support.engine import chain
@@ -92,10 +90,10 @@ def test_two_editors_get_a_conflict(author, editor):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_preset_comes_through_the_form_whole(author, preset):
-    form = ChainForm(MultiValueDict(fields_of(author.get(ADD, {"preset": preset}))), {})
-    assert form.is_valid()
-    assert form.document().body == preset_chain(preset)
+def test_a_preset_is_saved_whole(author, preset):
+    reply = author.post(ADD, fields_of(author.get(ADD, {"preset": preset})))
+    assert reply.status_code == 302, [step.errors for step in reply.context["form"].steps if step.errors]
+    assert stored().document().body == preset_chain(preset)
 
 
 def test_every_plugins_untouched_form_sets_nothing(author):
