@@ -58,6 +58,7 @@ KINDS: dict[tuple[str, str], Kind] = {
         ("Chain", Role.CHAIN, "chain:compile_chain", False),
         ("PolicySettings", Role.SETTINGS, "chain:compile_settings", False),
         ("Exception", Role.EXCEPTION, "exemption:compile_exception", False),
+        ("Exclusions", Role.EXCEPTION, "registration.filters:compile_exclusions", False),
     ),
     **_kinds(
         "kyverno.io",

@@ -1,4 +1,4 @@
-"""From a release to its two webhook configurations. Nothing here touches a cluster.
+"""The webhook configurations, of which two follow from a release. Nothing here touches a cluster.
 
 Hooks divide requests, never steps: a phase has a closed hook for the requests that an enforcing step
 with the failure policy Fail could match, and an open hook for the rest of what the release could match.
@@ -8,6 +8,8 @@ import base64
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
+import orjson
+
 from admission.cluster.discovery import Discovery
 from admission.cluster.offline import NAME_LABEL
 from admission.registration import names
@@ -15,14 +17,21 @@ from admission.registration.cells import Cell, as_rules, from_rules
 from admission.registration.claims import REVIEW_GROUPS, Claim, Claims, claims_of
 from admission.registration.conditions import condition, with_aliases
 from admission.registration.options import Options
+from admission.registration.policy_kinds import POLICY_KINDS
 from admission.release import Release
 from admission.review import Phase
 from admission.rule import FailurePolicy
+from admission.targets import WRITES
 from admission.values import JsonObject, dig_list
 
 MAX_CONDITION_LENGTH = 60_000
 """The apiserver takes 100,000 characters."""
+PROBE_TIMEOUT_SECONDS = 5
+"""The most that a probe, and with it a worker, waits for a webhook that hangs."""
 
+_EVENTS = frozenset({Cell("CREATE", group, "*", "events") for group in ("", "events.k8s.io")})
+_POLICIES = frozenset(Cell("*", kind.group, "*", kind.resource) for kind in POLICY_KINDS.values())
+_POLICY_DELETIONS = frozenset(cell._replace(operation="DELETE") for cell in _POLICIES)
 _NOT_A_REVIEW = f"!(request.resource.group in {list(REVIEW_GROUPS)})"
 _NOT_THE_HOLD = (
     "!(request.resource.resource == 'configmaps' && has(request.namespace) && has(request.name)"
@@ -37,6 +46,8 @@ class Registrant:
     installation: str
     options: Options
     ca_bundle: bytes
+    username: str = ""
+    """The workers', as the apiserver knows it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,34 +72,66 @@ def configuration(
             if hook["name"] == names.hook(phase, policy):
                 held = from_rules(dig_list(hook, "rules"))
                 found.update(Claim(cell) for cell in held if cell.group in discovery.unknown_groups)
-    shares = _divide(claims, discovery)
+    if registrant.options.shadow:
+        claims = {FailurePolicy.FAIL: set(), FailurePolicy.IGNORE: set().union(*claims.values())}
+    # Whoever manages policies by kubectl must be able to delete one while the webhook is down.
+    spared = _POLICY_DELETIONS if registrant.options.follows else frozenset()
+    shares = _divide(claims, discovery, spared)
     if any(len(text) > MAX_CONDITION_LENGTH for s in shares.values() for text in s.conditions.values()):
-        shares = _divide({policy: {Claim(c.cell) for c in claims[policy]} for policy in claims}, discovery)
+        coarse = {policy: {Claim(claim.cell) for claim in found} for policy, found in claims.items()}
+        shares = _divide(coarse, discovery, spared)
+    hooks = [_resource_hook(phase, policy, s, registrant) for policy, s in shares.items() if s.cells]
+    return _configuration(phase, "", registrant, hooks)
+
+
+def policy_configuration(phase: Phase, registrant: Registrant) -> JsonObject:
+    """It fails open: an invalid policy that gets past it is never published, and its status says why."""
+    name = names.DEFAULT_POLICY if phase is Phase.MUTATE else names.CHECK_POLICY
+    cells = {cell._replace(operation=operation) for cell in _POLICIES for operation in WRITES}
+    return _configuration(phase, names.POLICIES, registrant, [_hook(phase, name, cells, registrant)])
+
+
+def verify_configuration(registrant: Registrant) -> JsonObject:
+    """It gets nothing but this installation's probes."""
+    hook = _hook(Phase.MUTATE, names.VERIFY, {Cell("CREATE", "", "v1", "events")}, registrant) | {
+        "objectSelector": {"matchLabels": {names.PROBE_LABEL: registrant.installation}},
+        "timeoutSeconds": min(registrant.options.timeout, PROBE_TIMEOUT_SECONDS),
+    }
+    return _configuration(Phase.MUTATE, names.VERIFY, registrant, [hook])
+
+
+def _configuration(phase: Phase, purpose: str, registrant: Registrant, hooks: list[JsonObject]) -> JsonObject:
     return {
         "apiVersion": names.API_VERSION,
         "kind": names.KINDS[phase],
         "metadata": {
-            "name": names.configuration(registrant.installation),
+            "name": names.configuration(registrant.installation, purpose),
             "labels": names.MANAGED | {names.INSTALLATION_LABEL: registrant.installation},
             "annotations": names.PRUNABLE,
         },
-        "webhooks": [_hook(phase, policy, s, registrant) for policy, s in shares.items() if s.cells],
+        "webhooks": hooks,
     }
 
 
-def _divide(claims: Claims, discovery: Discovery) -> dict[FailurePolicy, _Share]:
+def _divide(claims: Claims, discovery: Discovery, spared: Set[Cell]) -> dict[FailurePolicy, _Share]:
+    """The `spared` requests go to the open hook, whichever steps they are for."""
     closed, open_ = _needed(claims[FailurePolicy.FAIL]), _needed(claims[FailurePolicy.IGNORE])
     closed_cells = {claim.cell for claim in closed}
     for cell in tuple(closed_cells):
         closed_cells.update(_other_versions(cell, {claim.cell for claim in open_}, discovery))
     taken = {claim.cell._replace(version="*") for claim in closed if claim.everywhere}
     open_ = {claim for claim in open_ if not claim.cell.covers(taken)}
+    moved = {c._replace(cell=both) for c in closed for cell in spared if (both := c.cell.meet(cell))}
+    open_ |= moved
     open_cells = {claim.cell for claim in open_}
-    open_conditions = _limited(open_)
+    closed_conditions, open_conditions, unless = _limited(closed), _limited(open_), ""
+    if moved:
+        is_spared = condition(Claim(claim.cell) for claim in moved)
+        closed_conditions["not-the-deletion-of-a-policy"], unless = f"!{is_spared}", f" || {is_spared}"
     if contested := {claim for claim in closed if _overlaps(claim.cell, open_cells)}:
-        open_conditions["not-for-the-closed-hook"] = f"!{condition(contested)}"
+        open_conditions["not-for-the-closed-hook"] = f"!{condition(contested)}{unless}"
     return {
-        FailurePolicy.FAIL: _Share(closed_cells, _limited(closed)),
+        FailurePolicy.FAIL: _Share(closed_cells, closed_conditions),
         FailurePolicy.IGNORE: _Share(open_cells, open_conditions),
     }
 
@@ -116,34 +159,58 @@ def _other_versions(cell: Cell, open_cells: Set[Cell], discovery: Discovery) -> 
     return {both for other in wanted if (both := other.meet(cell._replace(version="*")))}
 
 
-def _hook(phase: Phase, policy: FailurePolicy, share: _Share, registrant: Registrant) -> JsonObject:
-    """With every default spelt out, so that it equals what the apiserver stores."""
+def _resource_hook(phase: Phase, policy: FailurePolicy, share: _Share, registrant: Registrant) -> JsonObject:
     options = registrant.options
     conditions = dict(share.conditions)
     if any(c.group == "*" and (c.resource == "*" or c.resource.endswith("reviews")) for c in share.cells):
         conditions["not-an-authentication-review"] = _NOT_A_REVIEW
     if names.HOLD_NAMESPACE not in options.exclusions:
         conditions["not-the-emergency-exit"] = _NOT_THE_HOLD
+    if registrant.username and any(_overlaps(cell, _EVENTS) for cell in share.cells):
+        conditions["not-our-own-event"] = _not_our_event(registrant.username)
     outside = {"key": NAME_LABEL, "operator": "NotIn", "values": options.exclusions}
-    return {
+    return _hook(phase, phase.value, share.cells, registrant) | {
         "name": names.hook(phase, policy),
-        "admissionReviewVersions": ["v1"],
-        "clientConfig": _address(phase, options)
-        | {"caBundle": base64.b64encode(registrant.ca_bundle).decode()},
         "failurePolicy": policy.value,
-        "matchPolicy": "Equivalent",
         "namespaceSelector": {"matchExpressions": [outside]} if options.exclusions else {},
-        "objectSelector": {},
         "matchConditions": [{"name": name, "expression": text} for name, text in conditions.items()],
-        "rules": as_rules(share.cells),
         "sideEffects": "NoneOnDryRun",
-        "timeoutSeconds": options.timeout,
         # What a later webhook adds, such as a sidecar, must meet the mutators too.
         **({"reinvocationPolicy": "IfNeeded"} if phase is Phase.MUTATE else {}),
     }
 
 
-def _address(phase: Phase, options: Options) -> JsonObject:
+def _not_our_event(username: str) -> str:
+    """Anyone can write a component's name, so the user counts too. Each Events API has its own field."""
+    fields = ("reportingComponent", "reportingController")
+    ours = " || ".join(f"has(object.{field}) && object.{field} == '{names.COMPONENT}'" for field in fields)
+    return (
+        "!(request.operation == 'CREATE' && request.resource.resource == 'events'"
+        " && request.resource.group in ['', 'events.k8s.io'] && has(request.userInfo.username)"
+        f" && request.userInfo.username == {orjson.dumps(username).decode()} && ({ours}))"
+    )
+
+
+def _hook(phase: Phase, path: str, cells: Set[Cell], registrant: Registrant) -> JsonObject:
+    """An open hook with every default spelt out, so that it equals what the apiserver stores."""
+    return {
+        "name": f"{path}.{names.DOMAIN}",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": _address(path, registrant.options)
+        | {"caBundle": base64.b64encode(registrant.ca_bundle).decode()},
+        "failurePolicy": FailurePolicy.IGNORE.value,
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": {},
+        "objectSelector": {},
+        "matchConditions": [],
+        "rules": as_rules(cells),
+        "sideEffects": "None",
+        "timeoutSeconds": registrant.options.timeout,
+        **({"reinvocationPolicy": "Never"} if phase is Phase.MUTATE else {}),
+    }
+
+
+def _address(path: str, options: Options) -> JsonObject:
     if service := options.by_service:
-        return {"service": service._asdict() | {"path": f"/{phase}"}}
-    return {"url": f"{options.url.rstrip('/')}/{phase}"}
+        return {"service": service._asdict() | {"path": f"/{path}"}}
+    return {"url": f"{options.url.rstrip('/')}/{path}"}

@@ -9,7 +9,8 @@ KINDS = {Phase.MUTATE: "MutatingWebhookConfiguration", Phase.VALIDATE: "Validati
 
 DOMAIN = "gatehouse.dev"
 INSTALLATION_LABEL = f"{DOMAIN}/installation"
-MANAGED = {"app.kubernetes.io/managed-by": "gatehouse", f"{DOMAIN}/registration": "true"}
+MANAGED_BY = {"app.kubernetes.io/managed-by": "gatehouse"}
+MANAGED = MANAGED_BY | {f"{DOMAIN}/registration": "true"}
 PRUNABLE = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
 """The emergency exit by kubectl is an `apply --prune`, which deletes only what carries this."""
 
@@ -17,9 +18,23 @@ HOLD_NAMESPACE = "kube-system"
 HOLD = "gatehouse-unregistered"
 """A ConfigMap. Each key is the id of an installation that must not register, or `all`."""
 
+DEFAULT_POLICY, CHECK_POLICY, VERIFY = "default-policy", "check-policy", "verify"
+"""Each is a hook's first label, and its path on the webhook."""
+POLICIES = "policies"
 
-def configuration(installation: str) -> str:
-    return f"gatehouse-{installation}"
+COMPONENT = "gatehouse"
+"""The `reportingComponent` of our Events."""
+PROBE_LABEL = f"{DOMAIN}/probe"
+PROBE_ANSWER = "The webhook was called."
+
+
+def configuration(installation: str, purpose: str = "") -> str:
+    """The purpose is POLICIES or VERIFY; the two for resources have none."""
+    return f"gatehouse-{installation}-{purpose}".removesuffix("-")
+
+
+def installation_in(name: str) -> str:
+    return name.removeprefix("gatehouse-").removesuffix(f"-{POLICIES}").removesuffix(f"-{VERIFY}")
 
 
 def hook(phase: Phase, policy: FailurePolicy) -> str:

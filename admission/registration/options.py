@@ -10,7 +10,9 @@ from admission.cluster.hosts import service_namespace
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 DEFAULT_TIMEOUT_SECONDS = 10
+KYVERNO_CONFIG = "kyverno/kyverno"
 
+_TRUE = ("1", "true", "yes", "on")
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 
 
@@ -43,6 +45,12 @@ class Options:
     """KIND[.GROUP], sent to the webhook even where no step matches."""
     backing_hosts: tuple[str, ...] = ()
     """Those of the database and the broker."""
+    cluster_policies: bool = False
+    shadow: bool = False
+    exception_namespaces: tuple[str, ...] = ()
+    """`*` stands for all."""
+    kyverno_config: str = ""
+    """NAMESPACE/NAME of the ConfigMap whose exclusions are followed."""
 
     def __post_init__(self) -> None:
         if self.url and self.service:
@@ -52,7 +60,8 @@ class Options:
         if self.service and not (self.by_service and 0 < self.by_service.port < 65536):
             raise BadOptions(f"--webhook-service {self.service!r} is not NAMESPACE/NAME[:PORT]")
         own = (self.own_namespace,) if self.own_namespace else ()
-        for name in (*own, *self.excluded_namespaces, *self.included_namespaces):
+        listed = (name for name in self.exception_namespaces if name != "*")
+        for name in (*own, *self.excluded_namespaces, *self.included_namespaces, *listed):
             if not re.fullmatch(_LABEL, name):
                 raise BadOptions(f"{name!r} is no namespace's name; write it in full, with no wildcard")
         if not 1 <= self.timeout <= 30:
@@ -60,6 +69,35 @@ class Options:
         for kind in self.recorded_kinds:
             if not re.fullmatch(r"[A-Z][A-Za-z0-9]*(\.[-a-z0-9.]+)?", kind):
                 raise BadOptions(f"--record-kind {kind!r} is not KIND[.GROUP], as in Pod or Deployment.apps")
+        if self.kyverno_config and not re.fullmatch(rf"{_LABEL}/[a-z0-9][-a-z0-9.]*", self.kyverno_config):
+            raise BadOptions(f"--kyverno-config {self.kyverno_config!r} is not NAMESPACE/NAME")
+        if (self.kyverno_config or self.exception_namespaces) and not self.follows:
+            raise BadOptions("--kyverno-config and --exception-namespace need --cluster-policies or --shadow")
+
+    @property
+    def follows(self) -> bool:
+        """Whether policies come from the cluster."""
+        return self.cluster_policies or self.shadow
+
+    @property
+    def serves_policies(self) -> bool:
+        """Whether Gatehouse also answers for them there, with CRDs, hooks and a status."""
+        return self.cluster_policies and not self.shadow
+
+    @property
+    def followed_config(self) -> str:
+        return self.kyverno_config or (KYVERNO_CONFIG if self.shadow else "")
+
+    def why_no_exceptions(self, namespace: str) -> str:
+        """Empty if an exception that is applied there counts."""
+        if {"*", namespace}.isdisjoint(self.exception_namespaces):
+            return f"exceptions in {namespace} do not count; an administrator can give --exception-namespace"
+        return ""
+
+    @property
+    def home(self) -> str:
+        """The namespace that Gatehouse runs in, if it runs in the cluster."""
+        return self.own_namespace or (self.by_service.namespace if self.by_service else "")
 
     @property
     def has_address(self) -> bool:
@@ -99,6 +137,10 @@ class Options:
             int(timeout) if timeout.isdecimal() else 0,
             words(os.environ.get("GATEHOUSE_RECORD_KIND", "")),
             backing_hosts(),
+            os.environ.get("GATEHOUSE_CLUSTER_POLICIES", "").lower() in _TRUE,
+            os.environ.get("GATEHOUSE_SHADOW", "").lower() in _TRUE,
+            words(os.environ.get("GATEHOUSE_EXCEPTION_NAMESPACE", "")),
+            os.environ.get("GATEHOUSE_KYVERNO_CONFIG", ""),
         )
 
     def to_environment(self) -> dict[str, str]:
@@ -110,6 +152,10 @@ class Options:
             "GATEHOUSE_INCLUDE_NAMESPACE": " ".join(self.included_namespaces),
             "GATEHOUSE_WEBHOOK_TIMEOUT": str(self.timeout),
             "GATEHOUSE_RECORD_KIND": " ".join(self.recorded_kinds),
+            "GATEHOUSE_CLUSTER_POLICIES": str(self.cluster_policies).lower(),
+            "GATEHOUSE_SHADOW": str(self.shadow).lower(),
+            "GATEHOUSE_EXCEPTION_NAMESPACE": " ".join(self.exception_namespaces),
+            "GATEHOUSE_KYVERNO_CONFIG": self.kyverno_config,
         }
 
 

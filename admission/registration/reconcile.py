@@ -1,23 +1,28 @@
 """Bring a cluster's configurations in line with a release."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import urlsplit
 
-from admission.cluster.api import Api, ApiError
+from admission.cluster.api import Api, ApiError, path_of
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import is_loopback
 from admission.cluster.offline import NAME_LABEL
 from admission.limits import Deadline
 from admission.registration import names
 from admission.registration.cells import is_served
-from admission.registration.configurations import Registrant, configuration
+from admission.registration.configurations import (
+    Registrant,
+    configuration,
+    policy_configuration,
+    verify_configuration,
+)
 from admission.registration.options import Options
 from admission.registration.removal import ALL, held, owner_of, remove
 from admission.release import Release
 from admission.review import Phase
-from admission.values import JsonObject, dig_list, dig_map
+from admission.values import JsonObject, dig, dig_list, dig_map
 from admission.wildcard import has_wildcard
 
 _ATTEMPTS = 3
@@ -53,14 +58,38 @@ def reconcile(api: Api, release: Release, registrant: Registrant) -> Reconciled:
         return Reconciled(held=True)
     discovery = discover(api, Deadline())
     done = Reconciled(warnings=_unknown_kinds(release, discovery))
+    registrant, installation = replace(registrant, username=_username(api)), registrant.installation
     try:
         for phase in Phase:
             wanted = partial(configuration, release, phase, discovery, registrant)
-            _store(api, phase, registrant.installation, wanted, done)
+            _store(api, phase, "", installation, wanted, done)
+        for phase in Phase:
+            _keep_policy_hook(api, phase, registrant, done)
+        _store(
+            api, Phase.MUTATE, names.VERIFY, installation, lambda _: verify_configuration(registrant), done
+        )
     finally:
         # `unregister` may have come and gone since the first look.
-        overtaken = bool(done.written) and _obeys_hold(api, registrant.installation)
+        overtaken = bool(done.written) and _obeys_hold(api, installation)
     return Reconciled(held=True) if overtaken else done
+
+
+def _username(api: Api) -> str:
+    review = api.call("POST", path_of("authentication.k8s.io/v1", "selfsubjectreviews"), Deadline(), {})
+    return dig(review, "status", "userInfo", "username") or ""
+
+
+def _keep_policy_hook(api: Api, phase: Phase, registrant: Registrant, done: Reconciled) -> None:
+    installation = registrant.installation
+    if registrant.options.serves_policies:
+        _store(
+            api, phase, names.POLICIES, installation, lambda _: policy_configuration(phase, registrant), done
+        )
+        return
+    name = names.configuration(installation, names.POLICIES)
+    if (current := api.get(names.path(phase, name), Deadline())) and owner_of(current) == installation:
+        api.delete(names.path(phase, name), Deadline())
+        done.written.append(f"{names.KINDS[phase]}/{name}")
 
 
 def _obeys_hold(api: Api, installation: str) -> bool:
@@ -73,11 +102,12 @@ def _obeys_hold(api: Api, installation: str) -> bool:
 def _store(
     api: Api,
     phase: Phase,
+    purpose: str,
     installation: str,
     wanted: Callable[[JsonObject | None], JsonObject],
     done: Reconciled,
 ) -> None:
-    name = names.configuration(installation)
+    name = names.configuration(installation, purpose)
     title = f"{names.KINDS[phase]}/{name}"
     for attempts_left in reversed(range(_ATTEMPTS)):
         current = api.get(names.path(phase, name), Deadline())

@@ -46,7 +46,7 @@ def owner_of(configuration: JsonObject) -> str | None:
     name: str = configuration["metadata"]["name"]
     hooks = (hook["name"] for hook in dig_list(configuration, "webhooks"))
     ours = any(hook.endswith(f".{names.DOMAIN}") for hook in hooks)
-    return name.removeprefix(names.configuration("")) if ours else None
+    return names.installation_in(name) if ours else None
 
 
 def held(api: Api) -> set[str]:

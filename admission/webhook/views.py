@@ -80,7 +80,7 @@ class AdmissionView(APIView):
         decision = decide(
             release, review, replica.cluster, deadline=deadline, audit_seconds=audit, may_write=True
         )
-        reply = _review_reply(version, response(decision))
+        reply = review_reply(version, response(decision))
         record(replica.spool.append, decision, release)
         metrics.count(decision, perf_counter() - started)
         return reply
@@ -90,7 +90,7 @@ class AdmissionView(APIView):
             metrics.UNCHECKED.labels("past_limit").inc()
             number = self.replica.release.number if self.replica.release else 0
             record(self.replica.spool.append_refusal, exc.uid, self.phase, number, str(exc))
-            return _review_reply(exc.api_version, refusal(exc.uid, str(exc), 413, "RequestEntityTooLarge"))
+            return review_reply(exc.api_version, refusal(exc.uid, str(exc), 413, "RequestEntityTooLarge"))
         if isinstance(exc, BadReview):
             metrics.UNCHECKED.labels("bad_body").inc()
             return text(400, f"This is no AdmissionReview: {exc}")
@@ -120,5 +120,5 @@ class ValidateView(AdmissionView):
     phase = Phase.VALIDATE
 
 
-def _review_reply(version: str, answer: JsonObject) -> Reply:
+def review_reply(version: str, answer: JsonObject) -> Reply:
     return Reply(orjson.dumps({"apiVersion": version, "kind": "AdmissionReview", "response": answer}))

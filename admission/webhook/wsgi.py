@@ -6,12 +6,20 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from django.http import HttpRequest
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from admission.registration import names
 from admission.webhook.holdings import NO_RELEASE, lowest_held
+from admission.webhook.policy_views import CheckPolicyView, DefaultPolicyView, VerifyView
 from admission.webhook.replica import Replica
 from admission.webhook.scrape import exposition
 from admission.webhook.views import MutateView, Reply, ValidateView, text
 
-_VIEWS = {"mutate": MutateView, "validate": ValidateView}
+_VIEWS = {
+    "mutate": MutateView,
+    "validate": ValidateView,
+    names.DEFAULT_POLICY: DefaultPolicyView,
+    names.CHECK_POLICY: CheckPolicyView,
+    names.VERIFY: VerifyView,
+}
 _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
 
 

@@ -11,7 +11,15 @@ import click
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.errors import LookupFailed
-from admission.registration.options import DEFAULT_TIMEOUT_SECONDS, BadOptions, Options, backing_hosts, words
+from admission.registration.names import installation_in
+from admission.registration.options import (
+    DEFAULT_TIMEOUT_SECONDS,
+    KYVERNO_CONFIG,
+    BadOptions,
+    Options,
+    backing_hosts,
+    words,
+)
 from admission.registration.removal import ALL
 from portal.cli import BadInput
 from portal.cli.options import Command
@@ -54,6 +62,27 @@ def registration_options(function: Command) -> Command:
         metavar="KIND[.GROUP]",
         help="Record this kind's requests before any policy covers it. Repeatable.",
     )
+    @click.option(
+        "--cluster-policies",
+        is_flag=True,
+        help="Take policies from the cluster, where kubectl, Argo CD or Flux applies them.",
+    )
+    @click.option(
+        "--shadow",
+        is_flag=True,
+        help="Run beside Kyverno: follow its policies with everything in audit, and write only the hooks.",
+    )
+    @click.option(
+        "--exception-namespace",
+        multiple=True,
+        metavar="NAME",
+        help="A namespace whose exceptions count, or * for all. Repeatable.",
+    )
+    @click.option(
+        "--kyverno-config",
+        metavar="NAMESPACE/NAME",
+        help=f"Follow the exclusions in this ConfigMap. With --shadow it is {KYVERNO_CONFIG} by default.",
+    )
     @functools.wraps(function)
     def wrapper(**flags: Any) -> Any:
         try:
@@ -66,9 +95,15 @@ def registration_options(function: Command) -> Command:
                 flags.pop("webhook_timeout"),
                 words(*flags.pop("record_kind")),
                 backing_hosts(),
+                flags.pop("cluster_policies"),
+                flags.pop("shadow"),
+                words(*flags.pop("exception_namespace")),
+                flags.pop("kyverno_config") or "",
             )
         except BadOptions as error:
             raise click.UsageError(str(error)) from None
+        if options.follows and "connection" in flags and not flags["connection"].has_cluster:
+            raise click.UsageError("--cluster-policies and --shadow need --kubeconfig or --in-cluster")
         return function(registration=options, **flags)
 
     return wrapper
@@ -78,7 +113,7 @@ def installation_option(function: Command) -> Command:
     def check(_context: click.Context, _option: click.Parameter, value: str) -> str:
         if not re.fullmatch(r"[-a-z0-9]{1,63}", value):
             raise click.BadParameter("write the id as it stands in a configuration's name, after gatehouse-")
-        return value.removeprefix("gatehouse-")
+        return installation_in(value)
 
     return click.option(
         "--installation", default=ALL, metavar="ID", callback=check, help="Act on one installation only."

@@ -36,7 +36,9 @@ def lacks(release: Release, changed: set[Identity], connection: Connection) -> F
             found.blockers += (PolicyError(text) for text in lack.messages())
         else:
             found.warnings += lack.messages()
-    found.warnings += map(str, hidden(touched, known_exclusions()))
+    steps = release.steps if any(one.kind == "Exclusions" for one in changed) else touched.steps
+    shown = Release(steps=steps, exemptions=release.exemptions)
+    found.warnings += map(str, hidden(shown, known_exclusions()))
     return found
 
 

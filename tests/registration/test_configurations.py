@@ -140,6 +140,8 @@ def test_exclusions(environment, expected, monkeypatch):
         ({"url": "https://a.example", "service": "a/b"}, "not both"),
         ({"service": "hook"}, "NAMESPACE/NAME"),
         ({"excluded_namespaces": ("kube-*",)}, "no wildcard"),
+        ({"exception_namespaces": ("waivers",)}, "need --cluster-policies or --shadow"),
+        ({"shadow": True, "kyverno_config": "kyverno"}, "not NAMESPACE/NAME"),
         ({"timeout": 31}, "from 1 to 30"),
         ({"recorded_kinds": ("pods",)}, "as in Pod"),
     ],

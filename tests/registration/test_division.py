@@ -11,12 +11,14 @@ import pytest
 
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
+from admission.registration.probe import is_called
 from admission.registration.reconcile import reconcile
 from admission.release import Release
 from admission.review import Phase, Route
 from admission.rule import FailurePolicy, Mode
 from admission.targets import EVERYTHING, Target
 from devtools.process import wait_until
+from portal.findings import events
 from tests.support.crds import install_crd
 from tests.support.engine import pod
 from tests.support.loopback import serving
@@ -154,6 +156,32 @@ def test_a_dead_webhook_for_everything_cannot_lock_the_cluster(register, meets):
     }
     assert {path: meets(path, body) for path, body in outside.items()} == dict.fromkeys(outside)
     assert meets("/api/v1/namespaces/dev-a/configmaps", named) == "closed"
+
+
+def test_a_dead_webhook_lets_policies_be_deleted(register, meets, plane):
+    install_crd(plane, "kyverno.io", "Policy", "policies")
+    path, named = "/apis/kyverno.io/v1/namespaces/shop/policies", {"metadata": {"name": "a"}}
+    plane.request("POST", path, {"apiVersion": "kyverno.io/v1", "kind": "Policy", **named})
+    register(step(EVERYTHING), cluster_policies=True)
+    assert meets(f"{path}/a", None, "DELETE") == "open"
+    assert meets("/api/v1/namespaces/shop/pods/running", None, "DELETE") == "closed"
+    assert meets("/api/v1/namespaces/shop/configmaps", named) == "closed"
+
+
+def test_in_the_shadow_every_hook_is_open(register, meets):
+    register(step(MAP), shadow=True)
+    assert meets("/api/v1/namespaces/shop/configmaps", {"metadata": {"name": "a"}}) == "open"
+
+
+def test_our_own_events_and_probes_meet_no_step(register, meets, plane, api):
+    register(step(EVERYTHING))
+    path = "/api/v1/namespaces/shop/events"
+    event = {"metadata": {"name": "a"}, "involvedObject": {"namespace": "shop"}}
+    ours = event | {"reportingComponent": events.COMPONENT}
+    assert (meets(path, ours), meets(path, event)) == (None, "closed")
+    other = {"Impersonate-User": "someone", "Impersonate-Group": "system:masters"}
+    assert "failed calling webhook" in plane.request("POST", path, ours, headers=other).body["message"]
+    assert is_called(api, "abc", Options()) is False
 
 
 def test_the_hold_can_be_stored_even_if_its_namespace_is_included(register, meets):

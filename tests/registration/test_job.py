@@ -10,8 +10,8 @@ from admission.registration import names
 from admission.registration.options import Options
 from admission.review import Phase
 from portal.people.access import local_access
-from portal.registration import registering
-from portal.registration.models import Replica
+from portal.registration import monitor, registering
+from portal.registration.models import Monitor, Replica
 from portal.registration.replicas import Reporter, in_force
 from portal.store.importing import Request, import_documents
 from portal.store.installation import installation_id
@@ -77,3 +77,19 @@ def test_a_failure_changes_nothing_and_shows_in_the_portal(run, ca, admin_client
     ca.write_text("junk")
     assert run() == ("failed", 1, {"ingresses"})
     assert "ca.crt holds no PEM certificate" in admin_client.get("/admin/registration/registration/").text
+
+
+def test_two_lost_probes_raise_the_alarm(run, plane, admin_client):
+    def alarm():
+        monitor.probe(Connection(plane.kubeconfig), Options())
+        shown = "The apiserver does not reach the webhook" in admin_client.get("/admin/").text
+        return shown, 'gatehouse_alarm{alarm="not_called"} 1.0' in admin_client.get("/metrics").text
+
+    assert not monitor.probe_is_due()
+    run()  # no Service is behind the registration
+    assert monitor.probe_is_due()
+    assert [alarm(), alarm()] == [(False, False), (True, True)]
+    Monitor.objects.update(misses=0)
+    assert not monitor.probe_is_due()
+    Monitor.objects.update(probed_at=timezone.now() - 2 * monitor.QUIET)
+    assert monitor.probe_is_due()

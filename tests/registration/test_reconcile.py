@@ -30,6 +30,7 @@ TEMPLATE = Target(kind="PodTemplate")
 STEPS = (step(TEMPLATE), step(TEMPLATE, phase=Phase.MUTATE, namespaceModes={"dev": "audit"}))
 PATH = names.path(Phase.VALIDATE, "gatehouse-abc")
 BOTH = [f"{kind}/gatehouse-abc" for kind in names.KINDS.values()]
+ALL = [*BOTH, "MutatingWebhookConfiguration/gatehouse-abc-verify"]
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def edit(plane, *operations):
 
 @pytest.mark.parametrize("steps", [STEPS, ()], ids=["with hooks", "empty"])
 def test_it_writes_only_a_change_and_in_place(run, plane, steps):
-    assert [run(steps=steps).written, run(steps=steps).written] == [BOTH, []]
+    assert [run(steps=steps).written, run(steps=steps).written] == [ALL, []]
     uid = plane.request("GET", PATH).body["metadata"]["uid"]
     assert BOTH[1] in run(steps=(step(Target(kind="LimitRange")),)).written
     assert plane.request("GET", PATH).body["metadata"]["uid"] == uid
@@ -166,8 +167,8 @@ def test_a_loopback_url_needs_an_apiserver_on_loopback(host):
 
 def test_withdrawing_sets_no_hold(run, plane, api):
     run(), run("other")
-    assert (withdraw(Connection(plane.kubeconfig), "abc"), owners(api)) == (BOTH, ["other"] * 2)
-    assert run().written == BOTH
+    assert (withdraw(Connection(plane.kubeconfig), "abc"), owners(api)) == (sorted(ALL), ["other"] * 3)
+    assert run().written == ALL
 
 
 def test_unregister_holds_until_register(run, plane, api, gatehouse):
@@ -175,15 +176,15 @@ def test_unregister_holds_until_register(run, plane, api, gatehouse):
     foreign = names.path(Phase.MUTATE, "gatehouse-lookalike")
     plane.request("POST", names.path(Phase.MUTATE), {"metadata": {"name": "gatehouse-lookalike"}})
     result = gatehouse("unregister", "--installation=abc")
-    assert (result.exit_code, result.output.count("Removed")) == (0, 2)
-    assert (run().held, run("other").held, owners(api)) == (True, False, ["other"] * 2)
+    assert (result.exit_code, result.output.count("Removed")) == (0, 3)
+    assert (run().held, run("other").held, owners(api)) == (True, False, ["other"] * 3)
     assert gatehouse("register", "--installation=abc").exit_code == 0
-    assert run().written == BOTH
+    assert run().written == ALL
     assert [gatehouse("unregister").exit_code for _ in range(2)] == [0, 0]
     assert (run().held, run("new").held, owners(api)) == (True, True, [])
     assert "leave out --installation" in gatehouse("register", "--installation=abc").output
     assert gatehouse("register").output.startswith("The hold is lifted")
-    assert run().written == BOTH
+    assert run().written == ALL
     assert plane.request("DELETE", foreign).status == 200
 
 

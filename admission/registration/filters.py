@@ -1,0 +1,127 @@
+"""The Exclusions document: requests that no step judges, in the terms of Kyverno's ConfigMap.
+
+It is an exception to every rule, so it is approved, published, replayed and logged like any other.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from admission.cluster.door import Door
+from admission.cluster.queries import BINDINGS
+from admission.documents.document import Document
+from admission.documents.schema import Spec, parse
+from admission.errors import PolicyError
+from admission.identity import Identity
+from admission.policies.kyverno.filters import parse_kind
+from admission.policies.kyverno.scope import roles_of
+from admission.registration.policy_kinds import KYVERNO_GROUPS
+from admission.registry import API_VERSION, identify
+from admission.review import OPERATIONS, Review, Route
+from admission.rule import Exemption
+from admission.targets import Target
+from admission.values import JsonObject, dig_list, dig_map
+from admission.wildcard import compile_wildcards, wildcard_match
+
+_FILTER = re.compile(r"\[([^][,]+),([^][,]*),([^][,]*)\]")
+_PEOPLE = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
+
+
+class ExclusionsSpec(Spec):
+    resource_filters: tuple[str, ...] = ()
+    exclude_usernames: tuple[str, ...] = ()
+    exclude_groups: tuple[str, ...] = ()
+    exclude_roles: tuple[str, ...] = ()
+    exclude_cluster_roles: tuple[str, ...] = ()
+    kyverno_only: bool = False
+    """Whether only Kyverno's kinds of policy are lifted."""
+    reason: str = ""
+    owner: str = ""
+
+
+class ResourceFilter(NamedTuple):
+    text: str
+    target: Target
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Exclusions(Exemption):
+    filters: tuple[ResourceFilter, ...]
+    people: tuple[str, ...]
+    """The users, groups and roles that are excluded."""
+    filtered: Callable[[Route, str], bool]
+    """Given a route and an object's name."""
+
+
+def compile_exclusions(document: Document) -> Exclusions:
+    spec = parse(ExclusionsSpec, document.body.get("spec"), "spec")
+    filters = tuple(_filter(text, index) for index, text in enumerate(spec.resource_filters))
+    lists = (spec.exclude_usernames, spec.exclude_groups, spec.exclude_roles, spec.exclude_cluster_roles)
+    shunned = [compile_wildcards(p for p in listed if not p.startswith("!")) for listed in lists]
+    kept = [compile_wildcards(p[1:].strip() for p in listed if p.startswith("!")) for listed in lists]
+    with_roles = bool(spec.exclude_roles or spec.exclude_cluster_roles)
+
+    @lru_cache(maxsize=1024)
+    def names_on(route: Route) -> Callable[[str], bool]:
+        found = (f for f in filters if f.target.accepts_resource(route))
+        return compile_wildcards(f.name for f in found if wildcard_match(f.namespace, route.namespace))
+
+    def filtered(route: Route, name: str) -> bool:
+        return names_on(route)(name)
+
+    def excludes_person(review: Review, door: Door) -> bool:
+        roles = roles_of(review, door) if with_roles else {}
+        groups = [str(group) for group in dig_list(review.user, "groups")]
+        who = ([review.username], groups, dig_list(roles, "roles"), dig_list(roles, "clusterRoles"))
+        return _any_matches(shunned, who) and not _any_matches(kept, who)
+
+    def match(review: Review, door: Door) -> str | None:
+        if filtered(review.route, review.name) or (review.username and excludes_person(review, door)):
+            return None
+        return "no exclusion covers the request"
+
+    def covers(_step: str, policy: Identity | None, _rule: str) -> bool:
+        return not spec.kyverno_only or (policy is not None and policy.group in KYVERNO_GROUPS)
+
+    return Exclusions(
+        identify(document),
+        covers,
+        match,
+        reason=spec.reason,
+        owner=spec.owner,
+        reads=BINDINGS if with_roles else frozenset(),
+        filters=filters,
+        people=tuple(pattern for listed in lists for pattern in listed if not pattern.startswith("!")),
+        filtered=filtered,
+    )
+
+
+def from_config_map(config_map: JsonObject) -> Document:
+    """Kyverno's defaults leave out all that nodes ask for, so they must not reach NodeRestriction."""
+    data, name = dig_map(config_map, "data"), config_map["metadata"]["name"]
+    lists = {key: [text.strip() for text in data.get(key, "").split(",") if text.strip()] for key in _PEOPLE}
+    lists["resourceFilters"] = [found[0] for found in _FILTER.finditer(data.get("resourceFilters", ""))]
+    reason = f"From the ConfigMap {config_map['metadata']['namespace']}/{name}."
+    spec = {"reason": reason, "kyvernoOnly": True, **{key: value for key, value in lists.items() if value}}
+    return Document(
+        {"apiVersion": API_VERSION, "kind": "Exclusions", "metadata": {"name": name}, "spec": spec}
+    )
+
+
+def _any_matches(tests: Iterable[Callable[[str], bool]], who: Iterable[list[str]]) -> bool:
+    return any(test(name) for test, names in zip(tests, who, strict=True) for name in names)
+
+
+def _filter(text: str, index: int) -> ResourceFilter:
+    path, fix = ("spec", "resourceFilters", index), "write it as in '[Pod,kube-*,*]', quotes included"
+    if not (found := _FILTER.fullmatch(text.strip())):
+        raise PolicyError(f"{text!r} is not [KIND,NAMESPACE,NAME]", fix=fix, path=path)
+    kind, namespace, name = map(str.strip, found.groups())
+    try:
+        return ResourceFilter(text, replace(parse_kind(kind), operations=OPERATIONS), namespace, name)
+    except ValueError as error:
+        raise PolicyError(str(error), fix=fix, path=path) from None

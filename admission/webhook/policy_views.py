@@ -1,0 +1,90 @@
+"""The views behind the policy hooks and the probe. They run no step, and record no decision."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+
+import orjson
+from rest_framework.request import Request
+
+from admission.errors import Invalid
+from admission.linking import compile_release
+from admission.registration import hidden, names
+from admission.registration.options import Options
+from admission.registration.policy_kinds import POLICY_KINDS, document_of, missing_defaults
+from admission.registry import Compiled, Role, compile_document
+from admission.release import Release
+from admission.reply import one_line, refusal
+from admission.review import Phase, Review
+from admission.values import JsonObject
+from admission.webhook.body import read_review
+from admission.webhook.views import AdmissionView, Reply, review_reply
+
+
+class _SideView(AdmissionView):
+    def post(self, request: Request) -> Reply:
+        version, admission_request = read_review(request._request.META["wsgi.input"])
+        review = Review(admission_request, self.phase)
+        return review_reply(version, {"uid": review.uid, "allowed": True} | self.answer(review))
+
+    def answer(self, review: Review) -> JsonObject:
+        raise NotImplementedError
+
+
+class VerifyView(_SideView):
+    phase = Phase.MUTATE
+
+    def answer(self, review: Review) -> JsonObject:
+        return _adding({"/message": names.PROBE_ANSWER} if review.dry_run and review.object else {})
+
+
+class DefaultPolicyView(_SideView):
+    phase = Phase.MUTATE
+
+    def answer(self, review: Review) -> JsonObject:
+        defaults = missing_defaults(_applied(review) or {})
+        return _adding({f"/spec/{key}": value for key, value in defaults.items()})
+
+
+class CheckPolicyView(_SideView):
+    phase = Phase.VALIDATE
+
+    def answer(self, review: Review) -> JsonObject:
+        if (obj := _applied(review)) is None:
+            return {}
+        document = document_of(obj)
+        # An object that was stored invalid must still be able to lose its finalizers.
+        if review.old_object and document_of(review.old_object) == document:
+            return {}
+        try:
+            compiled = compile_document(document)
+        except Invalid as invalid:
+            return refusal(review.uid, "\n".join(one_line(str(e)) for e in invalid.errors), 400, "BadRequest")
+        warnings = [*map(str, compiled.warnings), *self._warnings(compiled)]
+        return {"warnings": [one_line(text) for text in warnings]} if warnings else {}
+
+    def _warnings(self, compiled: Compiled) -> Iterator[str]:
+        options = Options.from_environment()
+        if compiled.role is Role.EXCEPTION and (
+            why := options.why_no_exceptions(compiled.document.namespace)
+        ):
+            yield why
+        elif compiled.role is Role.POLICY:
+            live = self.replica.release or Release()
+            # What it lacks by itself, such as a GlobalContextEntry, may be applied next.
+            with suppress(Invalid):
+                steps = compile_release([compiled.document]).steps
+                yield from map(str, hidden(Release(steps=steps, exemptions=live.exemptions), options))
+
+
+def _applied(review: Review) -> JsonObject | None:
+    """The object, unless the request is for a status or for no policy."""
+    route = review.route
+    return review.object if (route.group, route.kind) in POLICY_KINDS and not route.subresource else None
+
+
+def _adding(values: JsonObject) -> JsonObject:
+    patch = [{"op": "add", "path": path, "value": value} for path, value in values.items()]
+    return (
+        {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(patch)).decode()} if patch else {}
+    )
