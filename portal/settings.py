@@ -112,6 +112,7 @@ INSTALLED_APPS = [
     "portal.generation",
     "portal.findings",
     "portal.reports",
+    "portal.following",
 ]
 MIDDLEWARE = [
     "portal.health.probes",

@@ -2,6 +2,7 @@
 
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
+from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.findings import events
 from portal.findings.settings import Settings, period
@@ -13,7 +14,7 @@ PAUSE_SECONDS = 2
 
 def _pause(settings: Settings) -> float | None:
     wanted = Connection.from_environment().has_cluster and events.due(settings.events_per_minute)
-    return PAUSE_SECONDS if wanted else None
+    return PAUSE_SECONDS if wanted and not Options.from_environment().shadow else None
 
 
 @job("events", every=period(_pause))

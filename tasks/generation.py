@@ -3,6 +3,7 @@
 from functools import partial
 
 from admission.cluster.connection import Connection
+from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.generation import reconciling, running, syncing
 from portal.generation.models import Generator
@@ -16,8 +17,8 @@ IDLE_SHARE = 5
 """A search rests this many times as long as it took, so that a large cluster is asked less often."""
 
 
-def _has_cluster() -> bool:
-    return Connection.from_environment().has_cluster
+def _may_write() -> bool:
+    return Connection.from_environment().has_cluster and not Options.from_environment().shadow
 
 
 def _rested(name: str, seconds: float) -> float:
@@ -27,21 +28,21 @@ def _rested(name: str, seconds: float) -> float:
 
 def _sync_period() -> float | None:
     followed = Generator.objects.exclude(synchronize=False, removed=False)
-    if not _has_cluster() or not followed.exists():
+    if not _may_write() or not followed.exists():
         return None
     return _rested("generate-sync", Settings.from_environment().sync_seconds)
 
 
 def _reconcile_period() -> float | None:
     live = Generator.objects.filter(removed=False)
-    if not _has_cluster() or not live.exists():
+    if not _may_write() or not live.exists():
         return None
     if live.filter(swept=False).exists():
         return AT_ONCE
     return _rested("generate-reconcile", Settings.from_environment().reconcile_seconds)
 
 
-@job("generate", every=lambda: AT_ONCE if _has_cluster() and running.due().exists() else None)
+@job("generate", every=lambda: AT_ONCE if _may_write() and running.due().exists() else None)
 def generate(attempt: Attempt) -> JsonObject:
     with open_session(partial(attempt.progress, 0)) as session:
         return {"tried": running.run_slice(session)}

@@ -1,14 +1,17 @@
-"""The job that keeps the webhook configurations in line with the release."""
+"""The jobs that keep the webhook configurations in line with the release, and see that they work."""
 
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.values import JsonObject
+from portal.following.shadow import set_shadow
 from portal.jobs.runner import Attempt, JobFailed, job
+from portal.registration import monitor
 from portal.registration.models import Registration
 from portal.registration.registering import State, register
 
 REPAIR_SECONDS = 10
 WAITING_SECONDS = 2
+PROBE_SECONDS = 5
 
 
 def _period() -> float | None:
@@ -22,7 +25,18 @@ def keep_registered(_attempt: Attempt) -> JsonObject:
     connection = Connection.from_environment()
     if not connection.has_cluster:
         return {"state": "no cluster"}
-    status = register(connection, Options.from_environment())
+    options = Options.from_environment()
+    set_shadow(options.shadow)
+    status = register(connection, options)
     if status.state == State.FAILED:
         raise JobFailed(status.detail)
     return {"state": status.state, "release": status.release}
+
+
+def _probe_period() -> float | None:
+    return PROBE_SECONDS if Connection.from_environment().has_cluster and monitor.probe_is_due() else None
+
+
+@job("probe", every=_probe_period)
+def probe(_attempt: Attempt) -> JsonObject:
+    return {"misses": monitor.probe(Connection.from_environment(), Options.from_environment()).misses}

@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from portal.read_only import ReadOnlyAdmin
-from portal.registration.models import Registration, Replica
+from portal.registration.models import Monitor, Registration, Replica
 
 
 @admin.register(Registration)
@@ -12,3 +12,8 @@ class RegistrationAdmin(ReadOnlyAdmin):
 @admin.register(Replica)
 class ReplicaAdmin(ReadOnlyAdmin):
     list_display = ("name", "release", "seen_at")
+
+
+@admin.register(Monitor)
+class MonitorAdmin(ReadOnlyAdmin):
+    list_display = ("__str__", "probed_at", "misses", "cause")

@@ -37,3 +37,22 @@ class Replica(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Monitor(models.Model):
+    """One row, rewritten by each probe."""
+
+    probed_at = models.DateTimeField(default=timezone.now)
+    misses = models.PositiveIntegerField(default=0, help_text="Probes in a row that did not come back.")
+    cause = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "monitor"
+
+    def __str__(self) -> str:
+        return "The webhook is not being called" if self.alarmed else "The webhook is being called"
+
+    @property
+    def alarmed(self) -> bool:
+        """One probe may be lost to a restart, or to a registration that the apiserver has yet to notice."""
+        return self.misses >= 2

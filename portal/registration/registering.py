@@ -14,10 +14,12 @@ from admission.registration import hidden
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, reconcile
+from portal.deployment.own_secret import OwnSecret
+from portal.deployment.settings import Settings
 from portal.registration.models import Registration
 from portal.registration.replicas import in_force
 from portal.store.installation import installation_id
-from portal.store.releases import compiled_release, live_release
+from portal.store.releases import compiled_release, is_shadow, live_release
 
 PATIENCE_SECONDS = 2.5
 """How long the first run waits for the replicas. Later ones do not, as they share a queue with the log."""
@@ -40,12 +42,13 @@ def register(connection: Connection, options: Options) -> Registration:
 
 
 def _run(connection: Connection, options: Options, before: Registration | None) -> dict[str, Any]:
-    registrant = Registrant(installation_id(), options, _ca_bundle())
+    registrant = Registrant(installation_id(), options, _ca_bundle(connection))
     release = live_release()
     live = release.number
     number = _rolled_out(live, before)
     if number != live:
-        release = compiled_release(number)
+        # In the shadow, an older release might still enforce, and an open hook passes denials on.
+        release = compiled_release(number if not options.shadow or is_shadow(number) else 0)
     with Api(connection) as api:
         done = reconcile(api, release, registrant)
     if done.held:
@@ -69,7 +72,13 @@ def _rolled_out(live: int, before: Registration | None) -> int:
     return min(number, live)
 
 
-def _ca_bundle() -> bytes:
+def _ca_bundle(connection: Connection) -> bytes:
+    if (own := Settings.from_environment()).tls_secret:
+        with Api(connection) as api:
+            secret = OwnSecret(api, own.namespace, own.tls_secret)
+        if "ca.crt" not in secret.files:
+            raise Refused(f"{secret.title} holds no CA yet; the job `certificates` puts it there")
+        return secret.files["ca.crt"]
     path = DataDir.from_environment().tls / "ca.crt"
     try:
         bundle = path.read_bytes()

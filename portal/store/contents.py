@@ -9,7 +9,7 @@ from admission.identity import Identity, Names
 from admission.linking import resolve_steps
 from admission.registry import API_VERSION, Role
 from admission.values import JsonObject
-from portal.store.lowering import Lowered, capped, lowered_chain
+from portal.store.lowering import Lowered, capped, ceiling_of, lowered_chain
 from portal.store.models import Revision
 
 
@@ -35,7 +35,7 @@ class Contents:
                 continue
             yield revision.document()
             settings = revision.settings | ({"chained": True} if identity in self.chained else {})
-            if ceiling := self.lowered.get(identity.full):
+            if revision.entry.role == Role.POLICY and (ceiling := ceiling_of(identity.full, self.lowered)):
                 settings = capped(settings, ceiling)
             if settings:
                 yield Document(settings_body(identity, settings))

@@ -15,6 +15,7 @@ from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.installation import current_installation, writing
+from portal.store.lowering import SHADOW
 from portal.store.models import Entry, Installation, Release, Revision
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, restore
@@ -62,9 +63,10 @@ def resume(connection: Connection, *, by: Access, note: str = "", discard: bool 
             raise Invalid(proposal.blockers)
         Entry.objects.exclude(waiting=None).update(waiting=None)
         _set_pin("", by)
-        if not (proposal.changes or proposal.contents.lowered):
+        kept = {key: mode for key, mode in proposal.contents.lowered.items() if key == SHADOW}
+        if not proposal.changes and proposal.contents.lowered == kept:
             return None
-        contents = replace(proposal.contents, lowered={})
+        contents = replace(proposal.contents, lowered=kept)
         compile_contents(contents)
         return make_release(contents, by, Release.Route.RESUMED, note=note)
 

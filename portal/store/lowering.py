@@ -11,6 +11,14 @@ from admission.values import Json, JsonObject, dig_list, dig_map, with_value
 Lowered = Mapping[str, str]
 """The strictest mode left to each plugin step, by its name, and each policy, by its full name."""
 
+SHADOW = "every step (shadow mode)"
+"""A key that stands for all. The server's --shadow sets and removes it, and resuming leaves it."""
+
+
+def ceiling_of(step: str, lowered: Lowered) -> str | None:
+    ceilings = (lowered[key] for key in (step, SHADOW) if key in lowered)
+    return min(ceilings, key=lambda mode: list(Mode).index(Mode(mode)), default=None)
+
 
 def capped(strictness: JsonObject, ceiling: str, *, inherits: bool = False) -> JsonObject:
     """`inherits` is for a policy's step, which without a mode of its own takes the policy's."""
@@ -23,11 +31,13 @@ def capped(strictness: JsonObject, ceiling: str, *, inherits: bool = False) -> J
 
 
 def lowered_chain(chain: Document, lowered: Lowered, policies: Iterable[Identity]) -> Document:
-    ceilings = {name: lowered[one.full] for one in policies if one.full in lowered for name in one.references}
+    ceilings = {
+        name: c for one in policies if (c := ceiling_of(one.full, lowered)) for name in one.references
+    }
 
     def lowered_step(step: JsonObject) -> JsonObject:
         policy = step.get("policy")
-        ceiling = ceilings.get(policy) if policy else lowered.get(step.get("name") or step["plugin"])
+        ceiling = ceilings.get(policy) if policy else ceiling_of(step.get("name") or step["plugin"], lowered)
         return capped(step, ceiling, inherits=bool(policy)) if ceiling else step
 
     steps = dig_list(chain.body, "spec", "steps")

@@ -4,6 +4,7 @@ from admission import release as compiled
 from admission.linking import compile_release
 from admission.values import JsonObject
 from portal.store.contents import Contents
+from portal.store.lowering import SHADOW
 from portal.store.models import Release, ReleaseItem
 
 
@@ -24,6 +25,10 @@ _live: dict[tuple[int, object], compiled.Release] = {}
 
 def live_number() -> int:
     return Release.objects.values_list("number", flat=True).first() or 0
+
+
+def is_shadow(number: int) -> bool:
+    return SHADOW in (Release.objects.filter(number=number).values_list("lowered", flat=True).first() or {})
 
 
 def release_contents(number: int) -> Contents:

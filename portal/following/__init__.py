@@ -1,0 +1,1 @@
+"""Policies that come from the cluster, and running in Kyverno's shadow."""

@@ -1,0 +1,65 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path
+from django.views.decorators.http import require_POST
+
+from admission.wording import count
+from portal.following.comparing import MAX_LISTED
+from portal.following.following import accept_removals
+from portal.following.models import Applied, Comparison, Difference, Progress
+from portal.following.shadow import in_shadow
+from portal.people.access import access_of
+from portal.read_only import ReadOnlyAdmin
+
+
+@admin.register(Applied)
+class AppliedAdmin(ReadOnlyAdmin):
+    list_display = ("name", "kind", "namespace", "state", "message", "release")
+    list_filter = ("state", "kind")
+    search_fields = ("name", "namespace")
+    list_before_template = "following/removals.html"
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return super().has_module_permission(request) and Progress.objects.exists()
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(self.accept_view))
+        return [path("accept/", view, name="following_applied_accept"), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        context = {
+            "held": Applied.objects.filter(state=Applied.State.HELD).count(),
+            "trouble": Progress.objects.values_list("trouble", flat=True).first(),
+            "may_accept": access_of(request.user).can_administer,
+        }
+        response: HttpResponse = super().changelist_view(request, context)
+        return response
+
+    def accept_view(self, request: HttpRequest) -> HttpResponse:
+        accepted = accept_removals(by=access_of(request.user))
+        messages.success(request, f"Accepted {count(accepted, 'removal')}.")
+        return redirect("admin:following_applied_changelist")
+
+
+@admin.register(Difference)
+class DifferenceAdmin(ReadOnlyAdmin):
+    list_display = ("policy", "rule", "kind", "namespace", "name", "kyverno", "gatehouse", "message")
+    list_filter = ("policy", "kyverno", "gatehouse")
+    search_fields = ("policy", "rule", "namespace", "name")
+    namespace_field = "namespace"
+    list_before_template = "following/comparison.html"
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return super().has_module_permission(request) and in_shadow()
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        context = {
+            "comparison": Comparison.objects.first(),
+            "most": MAX_LISTED,
+            "sees_all": access_of(request.user).can_see(""),
+        }
+        response: HttpResponse = super().changelist_view(request, context)
+        return response

@@ -1,0 +1,31 @@
+"""What is wrong between Gatehouse and the cluster, for the overview and the metrics alike."""
+
+from typing import NamedTuple
+
+from admission.wording import count
+from portal.following.models import Applied, Progress
+from portal.registration.models import Monitor, Registration
+
+
+class Alarm(NamedTuple):
+    name: str
+    part: str
+    text: str
+    """Empty while all is well."""
+    page: str
+
+
+def alarms() -> list[Alarm]:
+    registered = Registration.objects.exclude(release=None).exists()
+    monitor = Monitor.objects.first()
+    lost = monitor.cause if registered and monitor and monitor.alarmed else ""
+    held = Applied.objects.filter(state=Applied.State.HELD)
+    causes = "; ".join(sorted(set(held.values_list("message", flat=True))))
+    gone = causes and f"The release keeps {count(held.count(), 'document')} that the cluster lost: {causes}."
+    trouble = Progress.objects.values_list("trouble", flat=True).first() or ""
+    page = "admin:following_applied_changelist"
+    return [
+        Alarm("not_called", "Calls", lost, "admin:registration_monitor_changelist"),
+        Alarm("policies_gone", "Policies in the cluster", gone, page),
+        Alarm("not_following", "Policies in the cluster", trouble, page),
+    ]

@@ -1,0 +1,99 @@
+"""Store as many changes as go together, so that one bad object holds up no other."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db import DatabaseError, transaction
+
+from admission.cluster.connection import Connection
+from admission.documents.document import Document
+from admission.errors import Invalid, PolicyError
+from admission.identity import Identity
+from admission.registry import Role as DocumentRole
+from portal.people.access import Access
+from portal.people.models import Role
+from portal.store import publishing
+from portal.store.drafts import remove_entries, save_documents
+from portal.store.models import Approval, Entry, Revision
+
+SOURCE = "cluster"
+CLUSTER = Access("the cluster", Role.ADMINISTRATOR, source=SOURCE)
+"""The role lets exceptions from the listed namespaces through. The rule on approval binds it all the same."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    identity: Identity
+    role: str
+    documents: tuple[Document, ...] = ()
+    """The document, and perhaps its settings. None for a removal."""
+
+    @property
+    def order(self) -> tuple[int, Identity]:
+        """A chain comes after the policies that it names, and lets go of them before they are removed."""
+        is_chain = self.role == DocumentRole.CHAIN
+        return (int(is_chain) if self.documents else 3 - is_chain), self.identity
+
+    @property
+    def tenant(self) -> str:
+        return self.identity.namespace if self.role == DocumentRole.POLICY else ""
+
+
+@dataclass
+class Batch:
+    """Use it inside `writing`."""
+
+    connection: Connection
+    revisions: list[Revision] = field(default_factory=list)
+    """Those that can be published together."""
+    refused: dict[Identity, str] = field(default_factory=dict)
+    rejected: set[Identity] = field(default_factory=set)
+    """An approver has turned down these very revisions, so they are not offered again."""
+
+    def add(self, changes: Sequence[Change]) -> None:
+        """Halves them until the bad ones stand alone."""
+        if not changes:
+            return
+        try:
+            with transaction.atomic():
+                self._store(changes)
+        except DatabaseError:
+            raise
+        except Exception as error:
+            if len(changes) > 1:
+                self.add(changes[: len(changes) // 2])
+                self.add(changes[len(changes) // 2 :])
+            elif isinstance(error, Invalid):
+                self.refused[changes[0].identity] = str(error)
+            else:
+                log.exception("Storing %s crashed", changes[0].identity)
+                self.refused[changes[0].identity] = f"checking it crashed with {type(error).__name__}"
+
+    def _store(self, changes: Sequence[Change]) -> None:
+        # A refusal goes into the object's status, where a tenant must learn nothing of other namespaces.
+        tenant = changes[0].tenant if len(changes) == 1 else ""
+        author = Access(CLUSTER.name, Role.AUTHOR, frozenset({tenant}), source=SOURCE) if tenant else CLUSTER
+        entries = save_documents((d for change in changes for d in change.documents), author=author).entries
+        if gone := {change.identity for change in changes if not change.documents}:
+            leaving = [
+                e for e in Entry.objects.filter(source=SOURCE).select_related("draft") if e.identity in gone
+            ]
+            remove_entries(
+                [entry for entry in leaving if entry.draft and not entry.draft.removed], author=author
+            )
+            entries += leaving
+        drafts = [entry.draft for entry in entries if entry.draft]
+        turned_down = set(
+            Revision.objects.filter(approvals__state=Approval.State.REJECTED).values_list("pk", flat=True)
+        )
+        offered = [draft for draft in drafts if draft.pk not in turned_down]
+        proposal = publishing.propose([*self.revisions, *offered], self.connection)
+        if proposal.blockers:
+            raise Invalid(proposal.blockers)
+        if proposal.changes and (failures := publishing.failed_checks(proposal)):
+            raise Invalid([PolicyError("a stored test fails with it")] if tenant else failures)
+        self.revisions += offered
+        self.rejected |= {draft.entry.identity for draft in drafts if draft.pk in turned_down}

@@ -1,0 +1,143 @@
+"""Where Gatehouse's findings differ from the results in Kyverno's reports."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.db import transaction
+
+from admission import kinds
+from admission.cluster.api import Api, path_of
+from admission.cluster.discovery import discover
+from admission.errors import LookupFailed
+from admission.limits import Deadline
+from admission.registration.filters import Exclusions
+from admission.registration.policy_kinds import CEL_GROUP, KYVERNO_GROUPS
+from admission.release import Release
+from admission.review import Route
+from admission.values import JsonObject, dig_list
+from portal.findings.checks import storable
+from portal.findings.models import Check, Finding, Subject, check_ids
+from portal.following.models import Comparison, Difference
+from portal.store.installation import known_exclusions
+from portal.store.releases import live_release
+
+MAX_LISTED = 5000
+NONE = "no result"
+
+_REPORTS = (
+    ("wgpolicyk8s.io/v1alpha2", "PolicyReport"),
+    ("wgpolicyk8s.io/v1alpha2", "ClusterPolicyReport"),
+    ("openreports.io/v1alpha1", "Report"),
+    ("openreports.io/v1alpha1", "ClusterReport"),
+)
+_WEIGHTS = {"fail": 3, "error": 2, "pass": 1}
+
+
+class Key(NamedTuple):
+    policy: str
+    rule: str
+    """Empty for the CEL kinds, which have no rules of their own."""
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+
+def compare(api: Api) -> Comparison:
+    """A pass, a skip and no result all agree: neither side objects. Raises LookupFailed."""
+    release, theirs = live_release(), dict[Key, str]()
+    for key, result in _reported(api):
+        _keep_worst(theirs, key, result)
+    ours, messages = _found()
+    namespaces = known_exclusions().exclusions
+    keys = {key for key in theirs.keys() | ours.keys() if not _is_excluded(key, release, namespaces)}
+    differing = sorted(key for key in keys if _objection(theirs.get(key)) != _objection(ours.get(key)))
+    rows = (
+        Difference(
+            **{name: storable(text) for name, text in key._asdict().items() if name != "group"},
+            kyverno=theirs.get(key, NONE),
+            gatehouse=ours.get(key, NONE),
+            message=messages.get(key, ""),
+        )
+        for key in differing[:MAX_LISTED]
+    )
+    with transaction.atomic():
+        forget_comparison()
+        Difference.objects.bulk_create(rows)
+        return Comparison.objects.create(
+            release=release.number,
+            agreed=len((keys & theirs.keys() & ours.keys()).difference(differing)),
+            differed=len(differing),
+            excluded=len(theirs.keys() - keys),
+        )
+
+
+def forget_comparison() -> None:
+    Difference.objects.all().delete()
+    Comparison.objects.all().delete()
+
+
+def _objection(result: str | None) -> str | None:
+    return result if result in ("fail", "error") else None
+
+
+def _keep_worst(results: dict[Key, str], key: Key, result: str) -> None:
+    results[key] = max(result, results.get(key, result), key=lambda one: _WEIGHTS.get(one, 0))
+
+
+def _reported(api: Api) -> Iterator[tuple[Key, str]]:
+    discovery = discover(api, Deadline())
+    if not (served := [found for pair in _REPORTS if (found := discovery.find(*pair))]):
+        raise LookupFailed("the cluster serves no PolicyReports; switch on Kyverno's reports to compare with")
+    for resource in served:
+        for page in api.pages(path_of(resource.api_version, resource.resource)):
+            for report in page.objects:
+                yield from _results(report)
+
+
+def _results(report: JsonObject) -> Iterator[tuple[Key, str]]:
+    """Kyverno's source is `kyverno` for the classic kinds, else such as `KyvernoValidatingPolicy`."""
+    for result in dig_list(report, "results"):
+        if not (source := str(result.get("source", "")).lower()).startswith("kyverno"):
+            continue
+        rule = result.get("rule", "") if source == "kyverno" else ""
+        # It reports the failure of a policy that is not scored as a warning.
+        verdict = {"warn": "fail"}.get(result.get("result"), result.get("result", NONE))
+        for about in result.get("resources") or filter(None, [report.get("scope")]):
+            group = about.get("apiVersion", "").rpartition("/")[0]
+            place = (about.get(part, "") for part in ("kind", "namespace", "name"))
+            yield Key(result.get("policy", ""), rule, group, *place), verdict
+
+
+def _found() -> tuple[dict[Key, str], dict[Key, str]]:
+    """Our results, and the messages of those that are findings."""
+    checks = {
+        check.pk: (check.step, "" if group == CEL_GROUP else check.rule)
+        for check in Check.objects.filter(active=True)
+        if (group := check.policy.partition("/")[0].partition(".")[2]) in KYVERNO_GROUPS
+    }
+    results, messages = dict[Key, str](), dict[Key, str]()
+    for subject in Subject.objects.filter(gone=False).iterator():
+        for check in check_ids(subject.passed) & checks.keys():
+            results[_key(checks[check], subject)] = "pass"
+    for finding in Finding.objects.filter(closed_at=None).select_related("subject").iterator():
+        if finding.rule_id in checks:
+            key = _key(checks[finding.rule_id], finding.subject)
+            _keep_worst(results, key, finding.result)
+            messages[key] = finding.message
+    return results, messages
+
+
+def _key(check: tuple[str, str], subject: Subject) -> Key:
+    return Key(*check, subject.group, subject.kind, subject.namespace, subject.name)
+
+
+def _is_excluded(key: Key, release: Release, namespaces: list[str]) -> bool:
+    """Kyverno's scans pass over its resource filters by default, so it reports on what it never enforces."""
+    known = kinds.by_kind(key.group, key.kind)
+    namespace = key.name if (key.group, key.kind) == ("", "Namespace") else key.namespace
+    names = (known.version, known.resource) if known else ("", kinds.guess_plural(key.kind))
+    route = Route("CREATE", key.group, *names, "", key.kind, bool(key.namespace), namespace)
+    return namespace in namespaces or any(
+        one.filtered(route, key.name) for one in release.exemptions if isinstance(one, Exclusions)
+    )

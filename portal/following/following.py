@@ -1,0 +1,114 @@
+"""One run of the job: look at the cluster and, once it has come to rest, bring the store in line."""
+
+import hashlib
+import logging
+import time
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.errors import Invalid, LookupFailed
+from admission.registration.options import Options
+from admission.registration.policy_kinds import POLICY_KINDS
+from portal.following.changes import SOURCE
+from portal.following.models import Applied, Progress
+from portal.following.reading import Snapshot, create_definitions, definition_uid, read_cluster
+from portal.following.statuses import write_statuses
+from portal.following.syncing import Sync
+from portal.people.access import Access
+from portal.people.changes import record
+from portal.people.models import Role
+from portal.store.installation import current_installation, writing
+from portal.store.models import Approval, Entry, Revision
+from portal.store.releases import live_number
+
+LONGEST_WAIT = timedelta(seconds=20)
+"""For a cluster that never comes to rest, so that one restless tenant cannot hold up everyone."""
+RETRY_SECONDS = 60
+"""For what was refused, since a permission that it lacked may have been granted."""
+
+log = logging.getLogger(__name__)
+
+
+def follow(connection: Connection, options: Options) -> Progress:
+    progress = Progress.objects.get_or_create(pk=1)[0]
+    try:
+        with Api(connection) as api:
+            trouble = "; ".join(_run(api, connection, options, progress).errors[:3])
+    except (LookupFailed, Invalid) as error:
+        progress.refresh_from_db(fields=("handled", "definitions", "with_settings"))
+        trouble = str(error)
+    if trouble and trouble != progress.trouble:
+        log.warning("The cluster's policies are not fully followed: %s", trouble)
+    progress.trouble = trouble
+    progress.save()
+    return progress
+
+
+def stop_following() -> None:
+    """What came from the cluster stays in force, and stays its source's."""
+    with transaction.atomic():
+        Applied.objects.all().delete()
+        Progress.objects.all().delete()
+
+
+def accept_removals(*, by: Access) -> int:
+    """Lets go of the policies that were held in force after they had gone from the cluster."""
+    by.require(Role.ADMINISTRATOR, "accept the removal of policies")
+    with writing():
+        held = Applied.objects.filter(state=Applied.State.HELD)
+        if names := [str(row) for row in held]:
+            record(by, "accepted", "removal", SOURCE, after={"removed": names})
+        return held.update(state=Applied.State.RELEASED, message=f"{by.name} has accepted its removal")
+
+
+def _run(api: Api, connection: Connection, options: Options, progress: Progress) -> Snapshot:
+    started = time.monotonic()
+    snapshot = read_cluster(api, options)
+    progress.seconds = time.monotonic() - started
+    if options.serves_policies:
+        create_definitions(api, snapshot)
+    if not _has_settled(snapshot, progress):
+        return snapshot
+    if progress.handled != _inputs(snapshot, options):
+        kinds = {(place.group, place.kind) for place in snapshot.documents}
+        kinds.update(Entry.objects.filter(source=SOURCE).values_list("group", "kind"))
+        # After the lists: a CRD's objects go before it does, but not before it is marked as going.
+        known = {POLICY_KINDS[key] for key in kinds & POLICY_KINDS.keys()} - snapshot.unknown
+        uids = {kind.name: definition_uid(api, kind) for kind in known}
+        with writing():
+            Sync(snapshot, options, progress).run(connection, uids)
+            progress.handled = _inputs(snapshot, options)
+            progress.save()
+    if options.serves_policies:
+        write_statuses(api, snapshot)
+    return snapshot
+
+
+def _has_settled(snapshot: Snapshot, progress: Progress) -> bool:
+    """Two looks in a row must agree, so that changes that arrive together make one release."""
+    now, changed = timezone.now(), snapshot.digest != progress.seen
+    progress.seen, since = snapshot.digest, progress.changing_since or now
+    progress.changing_since = since if changed and now - since < LONGEST_WAIT else None
+    return progress.changing_since is None
+
+
+def _inputs(snapshot: Snapshot, options: Options) -> str:
+    states = sorted(set(Applied.objects.values_list("state", flat=True)))
+    parts = (
+        snapshot.digest,
+        options.exception_namespaces,
+        live_number(),
+        Revision.objects.values_list("pk", flat=True).first(),
+        Approval.objects.values_list("pk", "state").first(),
+        list(Approval.objects.filter(state__in=Approval.OPEN).values_list("pk", "state")),
+        current_installation().pinned_by,
+        current_installation().approval_required,
+        Entry.objects.filter(source=SOURCE).count(),
+        states,
+        Applied.State.INVALID in states and time.time() // RETRY_SECONDS,
+    )
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,0 +1,14 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from admission.wording import count
+from portal.following.following import accept_removals
+from portal.people.access import local_access
+
+
+class Command(BaseCommand):
+    help = "Let go of the policies that are held in force although they have gone from the cluster."
+
+    def handle(self, **_: Any) -> str:
+        return f"Accepted {count(accept_removals(by=local_access()), 'removal')}."

@@ -1,0 +1,96 @@
+"""What became of the cluster's policies, and how findings compare with Kyverno's. Only jobs write these."""
+
+from django.db import models
+from django.utils import timezone
+
+from admission.identity import Identity
+
+
+class Progress(models.Model):
+    """One row, which exists while the cluster is followed."""
+
+    seen = models.CharField(max_length=64, blank=True)
+    """A digest of the cluster's documents at the last look."""
+    changing_since = models.DateTimeField(null=True)
+    handled = models.CharField(max_length=64, blank=True)
+    """A digest of all that the last pass over the store depended on."""
+    definitions = models.JSONField(default=dict)
+    """By name, the uid of the CRD that the stored policies came through."""
+    with_settings = models.JSONField(default=list)
+    """The full names of the policies whose stored settings came from a PolicySettings in the cluster."""
+    trouble = models.TextField(blank=True)
+    seconds = models.FloatField(default=0)
+    """How long it took to read the cluster."""
+
+    class Meta:
+        default_permissions = ()
+
+
+class Applied(models.Model):
+    """An object in the cluster, or one that has gone from there while its policy stays in force."""
+
+    class State(models.TextChoices):
+        PUBLISHED = "Published"
+        INVALID = "Invalid"
+        IGNORED = "Ignored"
+        WAITING = "Waiting"
+        REJECTED = "Rejected"
+        HELD = "Held", "Gone, but held in force"
+        RELEASED = "Released", "Gone, and to be removed"
+
+    group = models.CharField(max_length=253)
+    kind = models.CharField(max_length=63)
+    namespace = models.CharField(max_length=63, blank=True)
+    name = models.CharField(max_length=253)
+    state = models.CharField(max_length=16, choices=State)
+    message = models.TextField(blank=True)
+    release = models.PositiveIntegerField(null=True, help_text="The first that is known to hold it as it is.")
+
+    class Meta:
+        ordering = ("kind", "namespace", "name")
+        verbose_name = "policy in the cluster"
+        verbose_name_plural = "policies in the cluster"
+        default_permissions = ("view",)
+        constraints = (
+            models.UniqueConstraint(fields=("group", "kind", "namespace", "name"), name="one_applied"),
+        )
+
+    def __str__(self) -> str:
+        return str(self.identity)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.group, self.kind, self.namespace, self.name)
+
+
+class Comparison(models.Model):
+    """One row, for the last comparison. It counts results: one rule on one object."""
+
+    release = models.PositiveIntegerField()
+    agreed = models.PositiveIntegerField()
+    differed = models.PositiveIntegerField()
+    excluded = models.PositiveIntegerField()
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+
+
+class Difference(models.Model):
+    policy = models.TextField()
+    rule = models.TextField(blank=True)
+    kind = models.TextField()
+    namespace = models.TextField(blank=True)
+    name = models.TextField()
+    kyverno = models.CharField(max_length=16)
+    gatehouse = models.CharField(max_length=16)
+    message = models.TextField(blank=True, help_text="Gatehouse's. Kyverno's is in its report.")
+
+    class Meta:
+        ordering = ("policy", "rule", "namespace", "kind", "name")
+        verbose_name = "difference from Kyverno"
+        verbose_name_plural = "differences from Kyverno"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"{self.policy} on {self.kind} {self.name}"

@@ -1,0 +1,204 @@
+"""One pass from the cluster's documents to drafts and a release, with each object's outcome."""
+
+from collections.abc import Iterator, Mapping, Set
+
+from admission.chain import PolicySettings
+from admission.cluster.connection import Connection
+from admission.documents.document import Document
+from admission.errors import Invalid, PolicyError
+from admission.identity import Identity, Names
+from admission.registration.options import Options
+from admission.registration.policy_kinds import POLICY_KINDS
+from admission.registry import Role, compile_document, identify
+from admission.reply import one_line
+from portal.following.changes import CLUSTER, SOURCE, Batch, Change
+from portal.following.models import Applied, Progress
+from portal.following.reading import Snapshot
+from portal.store import approvals, publishing
+from portal.store.contents import settings_body
+from portal.store.installation import current_installation
+from portal.store.models import Entry
+from portal.store.releases import live_number, release_contents
+
+FEWEST_IN_A_WIPE = 3
+"""Deleting the only one or two policies is most of them too, and no accident."""
+
+State = Applied.State
+
+
+class Sync:
+    """Use it inside `writing`. A `place` is an identity in the cluster, which may not be the store's."""
+
+    def __init__(self, snapshot: Snapshot, options: Options, progress: Progress) -> None:
+        self.snapshot, self.options, self.progress = snapshot, options, progress
+        self.live = release_contents(live_number()).revisions
+        self.before = {row.identity: row for row in Applied.objects.all()}
+        self.stored = {
+            entry.identity: entry
+            for entry in Entry.objects.filter(source=SOURCE).select_related("draft")
+            if entry.identity in self.live or (entry.draft and not entry.draft.removed)
+        }
+        self.rows: dict[Identity, Applied] = {}
+        self.wanted: dict[Identity, Document] = {}
+        self.settings: dict[Identity, Document] = {}
+        self.places: dict[Identity, Identity] = {}
+        """By place, the entry whose fate the object shares."""
+        self.doubtful_settings = POLICY_KINDS["gatehouse.dev", "PolicySettings"] in snapshot.unknown
+
+    def run(self, connection: Connection, definitions: Mapping[str, str]) -> None:
+        """`definitions` are the uids of the CRDs, by name. Raises Invalid if nothing can be published."""
+        self._sort_objects()
+        removals = list(self._removals(definitions))
+        changes = sorted((*self._updates(), *removals), key=lambda change: change.order)
+        batch = Batch(connection)
+        batch.add(changes)
+        waiting = self._publish(batch)
+        changed = {change.identity for change in changes}
+        for place, identity in self.places.items():
+            self._note_outcome(place, identity, batch, waiting if identity in changed else "")
+        for change in removals:
+            if why := batch.refused.get(change.identity):
+                self._note(change.identity, State.RELEASED, f"it cannot be removed: {why}")
+            elif waiting or change.identity in batch.rejected:
+                self._note(change.identity, State.RELEASED, waiting or "an approver rejected its removal")
+        kept = {*batch.refused, *(self.stored if self.doubtful_settings else ())}
+        earlier = {identity.full for identity in kept}.intersection(self.progress.with_settings)
+        self.progress.with_settings = sorted(earlier | {identity.full for identity in self.settings})
+        Applied.objects.all().delete()
+        Applied.objects.bulk_create(self.rows.values())
+
+    def _sort_objects(self) -> None:
+        for place, document in self.snapshot.documents.items():
+            role = POLICY_KINDS[place.group, place.kind].role
+            if role is Role.SETTINGS:
+                continue
+            if (
+                role is Role.EXCEPTION
+                and place.namespace
+                and (why := self.options.why_no_exceptions(place.namespace))
+            ):
+                self._note(place, State.IGNORED, why)
+                continue
+            try:
+                identity = identify(document)
+            except PolicyError as error:
+                self._note(place, State.INVALID, str(error))
+                continue
+            if self.wanted.setdefault(identity, document) is document:
+                self.places[place] = identity
+            else:
+                self._note(place, State.INVALID, f"another namespace has an {identity} too; rename one")
+        names = Names(i for i in self.wanted if POLICY_KINDS[i.group, i.kind].role is Role.POLICY)
+        for place, document in self.snapshot.documents.items():
+            if POLICY_KINDS[place.group, place.kind].role is Role.SETTINGS:
+                self._take_settings(place, document, names)
+
+    def _take_settings(self, place: Identity, document: Document, names: Names) -> None:
+        """Only for the cluster's own policies: it would publish whatever draft a portal's policy has."""
+        try:
+            settings = compile_document(document).value
+            assert isinstance(settings, PolicySettings)
+            if (policy := names.resolve(settings.spec.policy)) in self.settings:
+                raise PolicyError(f"{policy} has settings already", fix="keep one of the two")
+        except (Invalid, PolicyError) as error:
+            self._note(place, State.INVALID, str(error))
+            # A slip in an edit must not end the audit mode that the object has given so far.
+            self.doubtful_settings |= isinstance(error, Invalid)
+            return
+        self.settings[policy] = Document(
+            settings_body(policy, document.body["spec"] | {"policy": policy.full})
+        )
+        self.places[place] = policy
+
+    def _updates(self) -> Iterator[Change]:
+        for identity, document in self.wanted.items():
+            role, entry = POLICY_KINDS[identity.group, identity.kind].role, self.stored.get(identity)
+            if identity in self.settings:
+                yield Change(identity, role, (document, self.settings[identity]))
+            elif identity.full in self.progress.with_settings and not self.doubtful_settings:
+                yield Change(identity, role, (document, Document(settings_body(identity, {}))))
+            elif not (entry and self._is_live(entry, document)):
+                yield Change(identity, role, (document,))
+
+    def _is_live(self, entry: Entry, document: Document) -> bool:
+        live = self.live.get(entry.identity)
+        return live is not None and live.pk == entry.draft_id and live.document().body == document.body
+
+    def _removals(self, definitions: Mapping[str, str]) -> Iterator[Change]:
+        missing = {
+            identity
+            for identity, entry in self.stored.items()
+            if identity not in self.wanted
+            and POLICY_KINDS[identity.group, identity.kind] not in self.snapshot.unknown
+            and not _is_from_config_map(entry)
+        }
+        states = {identity: self.before[identity].state for identity in missing if identity in self.before}
+        held = {i: self.before[i].message for i, state in states.items() if state == State.HELD}
+        fresh = missing - {i for i, state in states.items() if state in (State.HELD, State.RELEASED)}
+        for identity in fresh:
+            name = POLICY_KINDS[identity.group, identity.kind].name
+            if not definitions[name] or self.progress.definitions.get(name) not in (None, definitions[name]):
+                held[identity] = f"the CRD {name} was deleted"
+        if self._is_wipe(fresh):
+            held = dict.fromkeys(fresh, "most policies went at once") | held
+        self.progress.definitions |= definitions
+        for identity in missing:
+            if identity in held:
+                self._note(identity, State.HELD, held[identity])
+            else:
+                yield Change(identity, self.stored[identity].role)
+
+    def _is_wipe(self, gone: Set[Identity]) -> bool:
+        """Cluster-wide policies also count by themselves, or tenants' many policies would hide their loss."""
+        held = {
+            identity for identity, row in self.before.items() if row.state == State.HELD
+        } - self.wanted.keys()
+        policies = {i for i, entry in self.stored.items() if entry.role == Role.POLICY} - held
+        groups = (policies, {identity for identity in policies if not identity.namespace})
+        return any(len(group & gone) >= max(FEWEST_IN_A_WIPE, len(group) // 2 + 1) for group in groups)
+
+    def _publish(self, batch: Batch) -> str:
+        """Why the changes are not live, or nothing if they are."""
+        proposal, note = publishing.propose(batch.revisions, batch.connection), "Applied in the cluster."
+        try:
+            release = publishing.publish(proposal, author=CLUSTER, note=note, may_wait=True)
+        except publishing.NeedsApproval:
+            approval = approvals.request_approval(proposal, by=CLUSTER, note=note)
+            return f"request {approval.pk} waits for approval in the portal"
+        if proposal.changes and release is None:
+            return f"{current_installation().pinned_by} has pinned release {proposal.base}"
+        return ""
+
+    def _note_outcome(self, place: Identity, identity: Identity, batch: Batch, waiting: str) -> None:
+        stays = "; the revision before it stays in force" if identity in self.live else ""
+        if why := batch.refused.get(identity):
+            self._note(place, State.INVALID, f"{why.removesuffix('.')}{stays}")
+        elif identity in batch.rejected and not self._is_unchanged(identity):
+            self._note(place, State.REJECTED, f"an approver rejected it; change it to ask again{stays}")
+        elif waiting and not self._is_unchanged(identity):
+            self._note(place, State.WAITING, f"{waiting}{stays}")
+        else:
+            old = self.before.get(place)
+            same = old and old.state == State.PUBLISHED and self._is_unchanged(identity)
+            self._note(place, State.PUBLISHED, "", old.release if old and same else live_number())
+
+    def _is_unchanged(self, identity: Identity) -> bool:
+        """Whether its draft is what was live before this pass."""
+        if (live := self.live.get(identity)) is None:
+            return False
+        draft = Entry.objects.select_related("draft").get(pk=live.entry_id).draft
+        return draft is not None and (draft.body, draft.settings) == (live.body, live.settings)
+
+    def _note(self, place: Identity, state: Applied.State, message: str, release: int | None = None) -> None:
+        self.rows[place] = Applied(**place._asdict(), state=state, message=one_line(message), release=release)
+
+
+def _is_from_config_map(entry: Entry) -> bool:
+    """It outlasts the ConfigMap, which goes when Kyverno is uninstalled. An applied one has a namespace."""
+    draft = entry.draft
+    return (
+        entry.kind == "Exclusions"
+        and draft is not None
+        and not draft.removed
+        and not draft.document().namespace
+    )

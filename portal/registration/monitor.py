@@ -1,0 +1,52 @@
+"""Notices when the apiserver has stopped calling, which a hook that fails open would never show."""
+
+import logging
+from datetime import timedelta
+
+from django.utils import timezone
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.errors import LookupFailed
+from admission.registration.options import Options
+from admission.registration.probe import is_called
+from portal.log.models import Decision
+from portal.registration.models import Monitor, Registration
+from portal.store.installation import installation_id
+
+QUIET = timedelta(seconds=30)
+
+log = logging.getLogger(__name__)
+
+
+def probe_is_due() -> bool:
+    """Once a probe is lost, only another one can clear the doubt."""
+    if not Registration.objects.exclude(release=None).exists():
+        return False
+    monitor, decision = Monitor.objects.first(), Decision.objects.order_by("-id").only("id").first()
+    if monitor is None or monitor.misses:
+        return True
+    return all(
+        timezone.now() - heard > QUIET for heard in (monitor.probed_at, decision and decision.time) if heard
+    )
+
+
+def probe(connection: Connection, options: Options) -> Monitor:
+    monitor = Monitor.objects.get_or_create(pk=1)[0]
+    try:
+        with Api(connection) as api:
+            lost = "" if is_called(api, installation_id(), options) else _LOST
+    except LookupFailed as error:
+        lost = f"A probe could not be sent, so it is not known whether the webhook is called: {error}"
+    was_alarmed = monitor.alarmed
+    monitor.misses, monitor.cause, monitor.probed_at = monitor.misses + 1 if lost else 0, lost, timezone.now()
+    monitor.save()
+    if monitor.alarmed and not was_alarmed:
+        log.error("%s", lost)
+    return monitor
+
+
+_LOST = (
+    "The apiserver does not reach the webhook, so open hooks admit unchecked and closed ones refuse. "
+    "Check the webhook's pods, address, certificate and network policies; the apiserver's log has the cause."
+)

@@ -1,0 +1,59 @@
+"""The jobs that follow the cluster's policies, and compare findings with Kyverno's."""
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.registration.options import Options
+from admission.values import JsonObject
+from portal.findings.scanning import last_scan
+from portal.following import comparing, following
+from portal.following.models import Comparison, Progress
+from portal.following.shadow import set_shadow
+from portal.jobs.models import Job
+from portal.jobs.runner import Attempt, JobFailed, job
+from portal.store.releases import live_number
+from tasks.failures import failing_plainly
+
+FOLLOW_SECONDS = 2
+SETTLE_SECONDS = 1
+COMPARE_SECONDS = 60
+IDLE_SHARE = 5
+"""The job rests this many times as long as it read, so that a large cluster is asked less often."""
+
+
+def _follow_period() -> float | None:
+    if not Connection.from_environment().has_cluster:
+        return None
+    if (progress := Progress.objects.first()) is None:
+        return SETTLE_SECONDS if Options.from_environment().follows else None
+    return SETTLE_SECONDS if progress.changing_since else max(FOLLOW_SECONDS, IDLE_SHARE * progress.seconds)
+
+
+def _compare_period() -> float | None:
+    """Only once the live release has been scanned, or its findings would be missing."""
+    if not Options.from_environment().shadow or (scan := last_scan()) is None:
+        return None
+    if scan.result.get("release") != live_number():
+        return None
+    compared = Job.objects.filter(name="compare", created_at__gt=scan.finished_at).exists()
+    return COMPARE_SECONDS if compared else SETTLE_SECONDS
+
+
+@job("follow", every=_follow_period)
+def follow(_attempt: Attempt) -> JsonObject:
+    options = Options.from_environment()
+    set_shadow(options.shadow)
+    if not options.shadow and Comparison.objects.exists():
+        comparing.forget_comparison()
+    if not options.follows:
+        following.stop_following()
+    elif trouble := following.follow(Connection.from_environment(), options).trouble:
+        raise JobFailed(trouble)
+    return {"release": live_number()}
+
+
+@job("compare", every=_compare_period, slow=True)
+@failing_plainly()
+def compare(_attempt: Attempt) -> JsonObject:
+    with Api(Connection.from_environment()) as api:
+        comparison = comparing.compare(api)
+    return {"agreed": comparison.agreed, "differed": comparison.differed}

@@ -1,0 +1,241 @@
+"""From objects on a real apiserver to releases and statuses. The job runs in this process."""
+
+import pytest
+import yaml
+
+from admission.cluster.api import Api, path_of
+from admission.cluster.connection import Connection
+from admission.registration.options import Options
+from admission.registration.policy_kinds import POLICY_KINDS
+from admission.rule import Mode
+from devtools.process import wait_until
+from portal.following.alarms import alarms
+from portal.following.following import follow
+from portal.following.models import Applied
+from portal.following.reading import create_definitions, read_cluster
+from portal.following.shadow import set_shadow
+from portal.people.access import Access, Refused, local_access
+from portal.people.models import Role
+from portal.registration.models import Registration
+from portal.store import approvals, holds
+from portal.store.drafts import save_documents
+from portal.store.models import Approval, Entry, Revision
+from portal.store.releases import live_number, live_release
+from tests.support.engine import documents
+from tests.support.policies import label_policy
+
+pytestmark = pytest.mark.django_db
+
+OPTIONS = Options(cluster_policies=True, exception_namespaces=("waivers",))
+APPROVER = Access("approver", Role.APPROVER)
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
+
+def policy(name, namespace="", **more):
+    kind = "Policy" if namespace else "ClusterPolicy"
+    return yaml.safe_load(label_policy(name, kind=kind, namespace=namespace, **more))
+
+
+def own(kind, name, namespace="", **spec):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "gatehouse.dev/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def waiver(namespace):
+    lifted = [{"policyName": "a", "ruleNames": ["*"]}]
+    spec = {"exceptions": lifted, "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}}
+    return own("PolicyException", "waiver", namespace, **spec) | {"apiVersion": "kyverno.io/v2"}
+
+
+def path(obj):
+    kind, metadata = POLICY_KINDS[obj["apiVersion"].partition("/")[0], obj["kind"]], obj["metadata"]
+    return path_of(obj["apiVersion"], kind.resource, metadata.get("namespace", ""), metadata["name"])
+
+
+def live():
+    return [step.name for step in live_release().steps]
+
+
+def raised():
+    return {alarm.name: alarm.text for alarm in alarms() if alarm.text}
+
+
+class Cluster:
+    def __init__(self, plane):
+        self.plane, self.applied = plane, []
+
+    def define(self):
+        def is_served():
+            create_definitions(api, snapshot := read_cluster(api, OPTIONS))
+            return not (snapshot.unserved or snapshot.errors)
+
+        with Api(Connection(self.plane.kubeconfig)) as api:
+            wait_until(is_served, "the CRDs")
+
+    def apply(self, *objects):
+        for obj in objects:
+            target, patch = f"{path(obj)}?fieldManager=test", "application/apply-patch+yaml"
+            assert self.plane.request("PATCH", target, obj, content_type=patch).status < 300
+        self.applied += objects
+        return self.settle()
+
+    def delete(self, *objects):
+        for obj in objects:
+            self.plane.request("DELETE", path(obj))
+        return self.settle()
+
+    def look(self, options=OPTIONS, user=""):
+        return follow(Connection(self.plane.dev_kubeconfig if user else self.plane.kubeconfig), options)
+
+    def settle(self, options=OPTIONS, user=""):
+        wait_until(lambda: not self.look(options, user).changing_since, "the cluster to rest")
+        return live_number()
+
+    def ready(self, obj):
+        [condition] = self.plane.request("GET", path(obj)).body["status"]["conditions"]
+        return condition["reason"], condition["message"]
+
+
+@pytest.fixture
+def cluster(plane):
+    Registration.objects.create(state="registered", release=1000)
+    cluster = Cluster(plane)
+    cluster.define()
+    yield cluster
+    for obj in cluster.applied:
+        plane.request("DELETE", path(obj))
+
+
+def test_changes_that_arrive_together_make_one_release_and_noise_makes_none(cluster, plane):
+    a, b = policy("a"), policy("b", "shop")
+    plane.request("POST", path(a).rpartition("/")[0], a)
+    cluster.look()
+    assert (cluster.apply(b), live()) == (1, ["shop/b", "a"])
+    assert cluster.ready(a) == cluster.ready(b) == ("Succeeded", "Ready")
+    noise = {
+        "metadata": {"labels": {"chart": "2"}, "annotations": {"argocd.argoproj.io/tracking-id": "x"}},
+        "spec": {"background": True, "admission": True},
+    }
+    version = plane.request("PATCH", path(a), noise).body["metadata"]["generation"]
+    assert (cluster.settle(), Revision.objects.count()) == (1, 2)
+    stored = plane.request("GET", path(a)).body
+    assert stored["status"]["conditions"][0]["observedGeneration"] == version
+    cluster.settle()
+    assert plane.request("GET", path(a)).body == stored
+    with pytest.raises(Refused, match="managed by the source 'cluster'"):
+        save_documents(documents(label_policy("a")), author=Access("admin", Role.ADMINISTRATOR))
+    assert (cluster.delete(a), live()) == (2, ["shop/b"])
+
+
+def test_ready_waits_for_the_registration(cluster):
+    Registration.objects.update(release=0)
+    cluster.apply(a := policy("a"))
+    assert cluster.ready(a)[0] == "Pending"
+    Registration.objects.update(release=1)
+    cluster.settle()
+    assert cluster.ready(a)[0] == "Succeeded"
+
+
+def test_a_bad_object_holds_up_no_other(cluster):
+    cluster.apply(policy("a"), own("Chain", "main", steps=[{"policy": "a"}]))
+    typo, namesake, calling = policy("a"), policy("a", "shop"), policy("calling")
+    typo["spec"]["backgrund"] = False
+    calling["spec"]["rules"][0]["context"] = [
+        {"name": "x", "apiCall": {"service": {"url": "https://a.example"}}}
+    ]
+    assert (cluster.apply(typo, namesake, calling, policy("z")), live()) == (2, ["a", "z"])
+    assert {cluster.ready(obj)[0] for obj in (typo, namesake, calling)} == {"Invalid"}
+    assert cluster.ready(typo)[1].endswith(
+        "did you mean 'background'?; the revision before it stays in force"
+    )
+    assert "use another name, or ask an administrator" in cluster.ready(namesake)[1]
+    assert "give --allow-host a.example" in cluster.ready(calling)[1]
+
+
+def test_a_policy_that_a_chain_names_goes_only_with_its_step(cluster):
+    cluster.apply(a := policy("a"), chain := own("Chain", "main", steps=[{"policy": "a"}]))
+    assert (cluster.delete(a), live()) == (1, ["a"])
+    assert "it cannot be removed" in Applied.objects.get(name="a").message
+    assert (cluster.delete(chain), live()) == (2, [])
+
+
+def test_exceptions_count_only_from_listed_namespaces(cluster):
+    everything = {"resourceFilters": ["[*,*,*]"]}
+    tenants = (waiver("shop"), own("Exclusions", "all", "shop", **everything))
+    cluster.apply(policy("a"), waiver("waivers"), *tenants)
+    assert [one.identity.short for one in live_release().exemptions] == ["waivers/waiver"]
+    why = "exceptions in shop do not count; an administrator can give --exception-namespace"
+    assert {cluster.ready(obj) for obj in tenants} == {("Ignored", why)}
+    cluster.settle(Options(cluster_policies=True))
+    assert live_release().exemptions == ()
+
+
+def test_settings_come_and_go_with_their_object(cluster):
+    save_documents(documents(label_policy("drafted")), author=local_access())
+    settings = own("PolicySettings", "soft", policy="a", mode="warn")
+    stray = own("PolicySettings", "stray", policy="drafted", mode="warn")
+    cluster.apply(policy("a"), settings, stray)
+    assert [(step.name, step.strictness.mode) for step in live_release().steps] == [("a", Mode.WARN)]
+    assert [cluster.ready(obj)[0] for obj in (settings, stray)] == ["Succeeded", "Invalid"]
+    assert cluster.apply(own("PolicySettings", "soft", policy="a", mode="wran")) == 1
+    cluster.delete(settings)
+    assert live_release().steps[0].strictness.mode is None
+
+
+def test_approval_and_a_pin_bind_the_cluster_too(cluster):
+    approvals.set_approval_required(True, by=local_access())
+    assert cluster.apply(a := policy("a")) == 0
+    request = Approval.objects.get()
+    assert cluster.ready(a) == ("Waiting", f"request {request.pk} waits for approval in the portal")
+    approvals.reject(request, by=APPROVER)
+    assert (cluster.apply(b := policy("b")), cluster.ready(a)[0]) == (0, "Rejected")
+    approvals.approve(Approval.objects.get(state="requested"), by=APPROVER)
+    assert (cluster.settle(), live(), cluster.ready(b)[0]) == (1, ["b"], "Succeeded")
+    approvals.set_approval_required(False, by=local_access())
+    holds.pin(1, by=local_access())
+    assert (cluster.apply(c := policy("c")), cluster.ready(c)[0]) == (1, "Waiting")
+    holds.resume(Connection(), by=local_access())
+    assert (cluster.settle(), live(), cluster.ready(c)[0]) == (2, ["b", "c"], "Succeeded")
+
+
+def test_when_most_policies_go_they_hold_until_that_is_accepted(cluster, admin_client):
+    cluster.apply(*(policies := [policy(name) for name in "abcd"]))
+    assert cluster.delete(*policies[:3]) == 1
+    text = "The release keeps 3 documents that the cluster lost: most policies went at once."
+    assert raised() == {"policies_gone": text}
+    assert 'gatehouse_alarm{alarm="policies_gone"} 1.0' in admin_client.get("/metrics").text
+    cluster.apply(policies[0], *map(policy, "xyz"))
+    assert live() == list("abcdxyz")
+    assert "still in force: 2" in admin_client.get("/admin/following/applied/").text
+    admin_client.post("/admin/following/applied/accept/")
+    assert (cluster.settle(), live(), raised()) == (3, list("adxyz"), {})
+
+
+def test_what_cannot_be_listed_is_not_taken_for_deleted(cluster):
+    cluster.apply(policy("a"))
+    assert (cluster.settle(user="dev"), live()) == (1, ["a"])
+    assert "cannot be listed" in raised()["not_following"]
+    assert (cluster.settle(), raised()) == (1, {})
+
+
+def test_shadow_outlasts_resuming_and_leaves_the_drafts_alone(cluster):
+    chain = own("Chain", "main", steps=[{"plugin": "AlwaysDeny"}, {"policy": "a", "mode": "enforce"}])
+    cluster.apply(policy("a"), policy("b"), chain)
+    set_shadow(True)
+    holds.lower_mode("b", Mode.OFF, by=local_access())
+    assert [step.strictness.mode for step in live_release().steps] == [Mode.AUDIT, Mode.AUDIT, Mode.OFF]
+    holds.resume(Connection(), by=local_access())
+    assert {step.strictness.mode for step in live_release().steps} == {Mode.AUDIT}
+    set_shadow(False)
+    assert [step.strictness.mode for step in live_release().steps] == [None, Mode.ENFORCE, None]
+    assert Revision.objects.count() == Entry.objects.count()
+
+
+def test_when_a_crd_vanishes_its_policies_hold(cluster, plane):
+    cluster.apply(only := policy("a", "shop"))
+    plane.request("DELETE", f"{CRDS}/policies.kyverno.io")
+    wait_until(lambda: plane.request("GET", f"{CRDS}/policies.kyverno.io").status == 404, "the CRD to go")
+    cluster.define()
+    assert (cluster.settle(), live()) == (1, ["shop/a"])
+    assert "the CRD policies.kyverno.io was deleted" in raised()["policies_gone"]
+    assert (cluster.apply(only), raised()) == (1, {})
