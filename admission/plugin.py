@@ -120,11 +120,21 @@ class Plugin(Generic[Config]):
 
     def _rule(self, phase: Phase, action: Action[Config], config: Config) -> Rule:
         ignores = self.ignores
+
+        def evaluate(review: Review, door: Door) -> Outcome:
+            outcome = _outcome(list(action(review, config, door)))
+            if self.writes and not door.enforcing and door.facts.writes:
+                places = (
+                    f"{w.resource} {w.namespace}/{w.name}".replace(" /", " ") for w in door.facts.writes
+                )
+                return replace(outcome, note=f"it would write {', '.join(places)}")
+            return outcome
+
         return Rule(
             name="",
             phase=phase,
             targets=tuple(self.targets(config)),
-            evaluate=lambda review, door: _outcome(list(action(review, config, door))),
+            evaluate=evaluate,
             match=(lambda review, _: ignores(review, config)) if ignores else None,
             message=self.summary,
             reads=frozenset(self.reads(config)),

@@ -8,6 +8,8 @@ Differences from upstream:
 - By default it only checks. The apiserver's own plugin runs after all webhooks, so a second charge would
   count twice. Where that plugin is off, set `reserve`, or a burst can overshoot until the next recount.
 - A reservation stays until that recount even if another webhook then refuses the request.
+- For `matchScopes`, an object must be in all of a quota's scopes. Upstream is content with one, though such
+  a quota does not limit it.
 """
 
 from collections.abc import Iterator
@@ -50,11 +52,9 @@ class Config(Spec):
 
 def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
     stored = door.ask(ListObjects("v1", "resourcequotas", review.namespace))
+    problems = list(_uncovered(review, config, [_quota(one, review) for one in stored], door))
     stored = [one for one in stored if _quota(one, review).covers(review.subject)]
-    problems = [
-        *_uncovered(review, config, [_quota(one, review) for one in stored], door),
-        *(problem for one in stored for problem in _judge(one, review, door)),
-    ]
+    problems += (problem for one in stored for problem in _judge(one, review, door))
     yield from problems
     for one in sorted(stored, key=_name) if config.reserve and not problems else ():
         if refusals := _reserve(one, review, door):
@@ -97,17 +97,19 @@ def _reserve(stored: JsonObject | None, review: Review, door: Door) -> list[Viol
 
 
 def _uncovered(review: Review, config: Config, quotas: list[Quota], door: Door) -> Iterator[Violation]:
-    resource, fix = resource_in(review), "ask for a quota that covers it"
+    resource, obj, fix = resource_in(review), review.subject, "ask for a quota that covers it"
+    quotas = [quota for quota in quotas if quota.selects(obj)]
     for limited in config.limited_resources:
         if (limited.api_group, limited.resource) != (review.route.group, review.route.resource):
             continue
-        for key, amount in sorted(usage_of(resource, review.subject, door).items()):
+        for key, amount in sorted(usage_of(resource, obj, door).items()):
             is_limited = amount > ZERO and any(part in key for part in limited.match_contains)
             if is_limited and not any(key in quota.hard for quota in quotas):
                 yield Violation(f"insufficient quota to consume {key}", fix=fix)
+        # A quota that limits nothing counts too: that is how a namespace is let use a priority class.
         covered = {term.scope_name for quota in quotas for term in quota.terms}
         for term in limited.match_scopes:
-            if term.scope_name not in covered and term.selects(resource, review.subject):
+            if term.scope_name not in covered and term.selects(resource, obj):
                 yield Violation(f"insufficient quota to match the scope {term.scope_name}", fix=fix)
 
 

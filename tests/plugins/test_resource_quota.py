@@ -115,6 +115,10 @@ EXAMPLES = {
     "limited and uncovered": under(ONE_CPU, config=limited(matchContains=["limits.cpu"]), refused=OVER),
     "limited and covered": under(ONE_CPU, quota({"limits.cpu": "2"}), config=limited(matchContains=["limits.cpu"])),
     "a limited scope": under(HIGH, quota({"pods": "1"}), config=limited(matchScopes=[term("PriorityClass", "In", "high")]), refused=OVER),
+    "a limited scope, and a quota with no limits": under(HIGH, quota({}, scopeSelector={"matchExpressions": [term("PriorityClass", "In", "high")]}), config=limited(matchScopes=[term("PriorityClass", "In", "high")])),
+    "a limited scope, and a quota for another class": under(HIGH, scoped(term("PriorityClass", "In", "low")), config=limited(matchScopes=[term("PriorityClass", "In", "high")]), refused=OVER),
+    "a limited scope, and a quota that selects the pod in part": under(HIGH, quota({"pods": "1"}, scopes=["PriorityClass", "Terminating"]), config=limited(matchScopes=[term("PriorityClass", "In", "high")]), refused=OVER),
+    "limited, and covered only out of scope": under(ONE_CPU, quota({"limits.cpu": "2"}, scopes=["Terminating"]), config=limited(matchContains=["limits.cpu"]), refused=OVER),
     "a limited scope, covered": under(HIGH, quota({"pods": "1"}, scopes=["PriorityClass"]), config=limited(matchScopes=[term("PriorityClass", "In", "high")])),
 }  # fmt: skip
 
@@ -123,6 +127,13 @@ def test_wording():
     assert messages(EXAMPLES["too much growth"].validated("ResourceQuota")) == [
         "exceeded quota 'q': requested requests.storage=2Gi, used 2Gi, limited to 3Gi; ask for less, free some, or have the quota raised"
     ]
+
+
+@pytest.mark.parametrize("mode, note", [("warn", "it would write resourcequotas shop/q"), ("enforce", "")])
+def test_a_step_that_does_not_enforce_says_what_it_would_write(mode, note):
+    release = release_of(chain({"plugin": "ResourceQuota", "mode": mode, "config": {"reserve": True}}))
+    decision = decide(release, manifest_review(pod(), Phase.VALIDATE), World(quota({"pods": "1"})))
+    assert decision.results[0].outcome.message == note
 
 
 class Contested(World):

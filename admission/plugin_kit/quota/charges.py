@@ -56,8 +56,11 @@ class Quota:
         limits = {key: limit for key, limit in amounts(hard).items() if resource_of(key) == resource}
         return cls(name, resource, limits, terms_of(spec))
 
+    def selects(self, obj: JsonObject) -> bool:
+        return all(term.selects(self.resource, obj) for term in self.terms)
+
     def covers(self, obj: JsonObject) -> bool:
-        return bool(self.hard) and all(term.selects(self.resource, obj) for term in self.terms)
+        return bool(self.hard) and self.selects(obj)
 
     def usage(self, obj: JsonObject | None, door: Door) -> Amounts:
         if obj is None or not self.covers(obj):

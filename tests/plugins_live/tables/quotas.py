@@ -27,6 +27,13 @@ PORTS = manifest(
 )
 GROWN = {"spec": {"activeDeadlineSeconds": 60}}
 MAP = without(manifest("v1", "ConfigMap"), "spec")
+CRITICAL = {"scopeName": "PriorityClass", "operator": "In", "values": ["rationed"]}
+RATIONED = pod_with(priorityClassName="rationed")
+LIMITED = {
+    "apiVersion": "apiserver.config.k8s.io/v1",
+    "kind": "ResourceQuotaConfiguration",
+    "limitedResources": [{"resource": "pods", "matchScopes": [CRITICAL]}],
+}
 EVENTS = {
     "apiVersion": "eventratelimit.admission.k8s.io/v1alpha1",
     "kind": "Configuration",
@@ -43,8 +50,12 @@ TABLES = [
             "node ports": Case(create(PORTS, 403), given=quota({"services.nodeports": "1"})),
             "storage": Case(create(claim("2Gi"), 403), create(claim()), given=quota({"requests.storage": "1Gi"})),
             "into a scope": Case(create(pod()), patch(pod(), GROWN, 403), given=quota({"pods": "0"}, scopes=["Terminating"])),
+            "a limited class": Case(create(RATIONED, 403)),
+            "a quota with no limits": Case(create(RATIONED), given=quota({}, scopeSelector={"matchExpressions": [CRITICAL]})),
         },
-        config={"reserve": True},
+        config=LIMITED | {"reserve": True},
+        upstream_config=LIMITED,
+        given=[thing("scheduling.k8s.io/v1", "PriorityClass", "rationed", value=7)],
     ),
     Table(
         "EventRateLimit",
