@@ -23,17 +23,22 @@ from admission.workloads import containers
 
 
 def set_policies(review: Review, config: NoConfig, door: Door) -> Iterator[Changed]:
-    if not _is_plain_update(review):
-        pod = review.subject
-        for path in _other_policies(review):
-            pod = with_value(pod, path, "Always")
-        yield Changed(pod)
+    pod, paths = review.subject, list(_other_policies(review))
+    if _is_plain_update(review):
+        if not _has_new_image(review):
+            return
+        # A manifest that is applied again takes back what was set when the pod was made.
+        before = set(_other_policies(review.replace(object=review.old_object)))
+        paths = [path for path in paths if path not in before]
+    for path in paths:
+        pod = with_value(pod, path, "Always")
+    yield Changed(pod)
 
 
 def check(review: Review, config: NoConfig, door: Door) -> Iterator[Violation]:
     fix = "set it to Always"
     if _is_plain_update(review):
-        if _images(review.subject) <= _images(review.old_object or {}):
+        if not _has_new_image(review):
             return
         fix = "it cannot change, so replace the pod to use a new image"
     for path in _other_policies(review):
@@ -52,6 +57,10 @@ def _other_policies(review: Review) -> Iterator[Path]:
     for path, volume in () if adding else maps_at(pod, "spec", "volumes"):
         if type(volume.get("image")) is dict and volume["image"].get("pullPolicy") != "Always":
             yield *path, "image", "pullPolicy"
+
+
+def _has_new_image(review: Review) -> bool:
+    return not _images(review.subject) <= _images(review.old_object or {})
 
 
 def _images(pod: JsonObject) -> set[Json]:

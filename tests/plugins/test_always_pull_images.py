@@ -27,6 +27,11 @@ EXAMPLES = {
         pod_with(containers=[DEBUG]), request=updating(full("Never"))
     ),
     "new image": Example(pod_with(containers=[DEBUG | ALWAYS]), request=updating(pod())),
+    "new image, from a manifest with another policy": Example(
+        pod_with(containers=[DEBUG | NEVER]),
+        becomes=pod_with(containers=[DEBUG | ALWAYS]),
+        request=updating(pod_with(containers=[APP | ALWAYS])),
+    ),
     "new image in an older pod": Example(
         pod_with(containers=[DEBUG | NEVER]),
         refused=["spec.containers[0].imagePullPolicy"],

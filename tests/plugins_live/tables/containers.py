@@ -144,6 +144,7 @@ TABLES = [
             "new image": Case(
                 create(pod_with(automountServiceAccountToken=False)),
                 patch(pod(), {"spec": {"containers": [FULL | {"image": "nginx:1.28"}]}}),
+                patch(pod(), {"spec": {"containers": [APP | {"image": "nginx:1.29"}]}}, shows='"Always"'),
             ),
             "ephemeral container": Case(create(pod()), debug(DEBUG | NEVER, ours=200)),
         },
