@@ -1,9 +1,10 @@
 """What both kinds of image policy do: find the images that are new, and resolve each once."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from admission.cluster.door import Door
 from admission.cluster.hosts import REGISTRY_MARK
@@ -19,6 +20,9 @@ from admission.workloads import TEMPLATE_PATHS_BY_KIND, containers
 
 MAX_IMAGES = 100
 
+Item = TypeVar("Item")
+Found = TypeVar("Found")
+
 _REGISTRY = re.compile(r"([\w-]+(\.[\w-]+)+|localhost)(:[0-9]+)?(?=/)")
 
 
@@ -27,14 +31,18 @@ class Located:
     """An image in the object under review."""
 
     path: Path
-    reference: Reference
+    text: str
 
     @classmethod
     def of(cls, path: Path, image: Json) -> "Located":
+        return cls(path, image if type(image) is str else "")
+
+    @property
+    def reference(self) -> Reference:
         try:
-            return cls(path, parse_reference(image if type(image) is str else ""))
+            return parse_reference(self.text)
         except ValueError as error:
-            raise EvaluationError(f"{format_path(path)}: {error}") from None
+            raise EvaluationError(f"{format_path(self.path)}: {error}") from None
 
     def violation(self, cause: str, fix: str = "") -> Violation:
         return Violation(f"the image {self.reference} {cause}", format_path(self.path), fix)
@@ -42,6 +50,17 @@ class Located:
     def is_unchanged(self, review: Review) -> bool:
         """Pinning what already runs would restart it. A scan or a test has no real old object."""
         return is_admission(review) and _at(review.old_object, self.path) == _at(review.object, self.path)
+
+
+def readable(images: Iterable[Located], violations: list[Violation]) -> Iterator[Located]:
+    """Each of the others is a violation. As an error, it would be a way past a policy that ignores errors."""
+    for image in images:
+        try:
+            parse_reference(image.text)
+        except ValueError as error:
+            violations.append(Violation(str(error), format_path(image.path)))
+        else:
+            yield image
 
 
 def _at(value: Json, path: Path) -> Json:
@@ -116,6 +135,18 @@ def noting(errors: list[Exception]) -> Iterator[None]:
         yield
     except (Abort, EvaluationError) as error:
         errors.append(error)
+
+
+def each_judged(images: Iterable[Item], judge: Callable[[Item], Iterable[Found]]) -> Iterator[Found]:
+    """For a plugin. An image's error is raised only if no image is refused."""
+    errors: list[Exception] = []
+    findings: list[Found] = []
+    for image in images:
+        with noting(errors):
+            findings += judge(image)
+    if errors and not any(isinstance(finding, Violation) for finding in findings):
+        raise errors[0]
+    yield from findings
 
 
 def resolve_all(

@@ -21,7 +21,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import ImageData, RegistryAccess
 from admission.documents.schema import Spec
 from admission.errors import EvaluationError
-from admission.images.checking import Located, registries_of, with_pod_secrets
+from admission.images.checking import Located, each_judged, registries_of, with_pod_secrets
 from admission.plugin import Plugin
 from admission.plugin_kit.limit_ranges import LIMIT_RANGES, bounds, limit_ranges
 from admission.plugin_kit.pods import CREATE, EPHEMERAL_CONTAINERS, POD_WRITES
@@ -51,11 +51,14 @@ def check(review: Review, config: Config, door: Door) -> Iterator[Violation]:
         yield from held_to_limit(_pushed_size(dig_map(review.object, "image")), "image")
         return
     access = with_pod_secrets(RegistryAccess(), review)
-    for image in _new_images(review):
+
+    def judge(image: Located) -> Iterator[Violation]:
         if data := door.ask(ImageData(str(image.reference), access)):
             yield from held_to_limit(_manifest_size(data.get("manifest")), format_path(image.path))
         else:
             yield image.violation("is not in its registry", "check the name and the tag")
+
+    yield from each_judged(_new_images(review), judge)
 
 
 def _new_images(review: Review) -> Iterator[Located]:

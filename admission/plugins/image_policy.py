@@ -33,7 +33,7 @@ from pydantic import Field, model_validator
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, ImageData, Read, RegistryAccess
 from admission.errors import LookupFailed
-from admission.images.checking import registries_of, with_pod_secrets
+from admission.images.checking import each_judged, registries_of, with_pod_secrets
 from admission.images.reference import Reference, parse_reference
 from admission.plugin import Advice, Changed, Finding, Plugin
 from admission.plugin_kit.image_rules import (
@@ -202,13 +202,15 @@ def _must_stay(review: Review) -> bool:
 
 def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
     plan = config.plans[review.route.resource]
-    for path, text in _judged(review):
+
+    def judge(field: tuple[Path, str | None]) -> Iterator[Finding]:
+        path, text = field
         try:
             image = _Image(None if text is None else parse_reference(text), review, config, door)
         except ValueError as error:
             yield Violation(str(error), format_path(path))
             yield INVALID
-            continue
+            return
         rules = _in_force(plan.rules, review, door)
         if any(rule.skip_on_resolution_failure for rule in rules) and not isinstance(
             image.resolved, Metadata
@@ -221,6 +223,8 @@ def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
             yield Violation(f"{what} {cause}", format_path(path), "use another image")
             yield INVALID
 
+    return each_judged(_judged(review), judge)
+
 
 def _in_force(rules: list[ExecutionRule], review: Review, door: Door) -> list[ExecutionRule]:
     if all(rule.ignore_namespace_override for rule in rules):
@@ -230,13 +234,15 @@ def _in_force(rules: list[ExecutionRule], review: Review, door: Door) -> list[Ex
 
 
 def _obstacle(image: _Image, rules: list[ExecutionRule], plan: _Plan) -> str | None:
-    if plan.required and image.metadata() is None:
-        return "cannot be resolved, and the policy requires that"
+    """What needs no registry comes first, so that a registry's failure cannot hide it."""
+    rules = sorted(rules, key=lambda rule: rule.needs_metadata)
     if rejecting := next((rule for rule in rules if rule.reject and image.matches(rule)), None):
         return f"is refused by the rule {rejecting.name!r}"
     allowing = [rule.name for rule in plan.rules if not rule.reject]
     if allowing and not any(not rule.reject and image.matches(rule) for rule in rules):
         return f"matches none of the rules that allow images ({', '.join(allowing)})"
+    if plan.required and image.metadata() is None:
+        return "cannot be resolved, and the policy requires that"
     return None
 
 

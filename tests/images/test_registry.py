@@ -87,7 +87,7 @@ def test_trouble_is_an_error_and_never_a_verdict(shop, cluster, gate, intercept,
     assert "internal detail" not in found
 
 
-@pytest.mark.parametrize("family", ["classic", "cel"])
+@pytest.mark.parametrize("family", ["classic", "cel", "cel, not required"])
 @pytest.mark.parametrize(
     "failure_policy, beside, status",
     [("Fail", "signed", "error"), ("Ignore", "signed", "pass"), ("Ignore", "unsigned", "fail:")],
@@ -97,8 +97,24 @@ def test_a_registry_that_is_down_follows_the_failure_policy(
 ):
     policy = classic(by_key(shop.key)) if family == "classic" else cel(cel_key(shop.key))
     policy["spec"]["failurePolicy"] = failure_policy
+    if family == "cel, not required":
+        policy["spec"]["validationConfigurations"] = {"required": False}
     manifest = running(f"127.0.0.1:{free_port()}/app:v1", shop.image(f"tag:{beside}"))
     assert verdict(submit(release_of(policy), manifest, cluster))[:5] == status
+
+
+@pytest.mark.parametrize("family", ["classic", "cel"])
+def test_a_reference_that_cannot_be_read_is_a_failure_even_where_errors_are_ignored(shop, cluster, family):
+    policy = classic(by_key(shop.key)) if family == "classic" else cel(cel_key(shop.key))
+    policy["spec"]["failurePolicy"] = "Ignore"
+    manifest = running(shop.image("TYPO:v1"), shop.image("tag:unsigned"))
+    assert verdict(submit(release_of(policy), manifest, cluster)).startswith("fail: ")
+
+
+def test_an_update_may_keep_a_reference_that_cannot_be_read(shop, cluster):
+    release, manifest = release_of(classic(by_key(shop.key))), running("TYPO")
+    assert "spec.containers[0].image: 'TYPO' is not an image" in verdict(submit(release, manifest, cluster))
+    assert verdict(submit(release, manifest, cluster, operation="UPDATE")) == "pass"
 
 
 def test_a_registry_that_hangs_ends_with_the_deadline(shop, cluster, gate):

@@ -69,6 +69,12 @@ EXAMPLES = {
     ),
     "an image that it had": Example(running("down"), request=updating(running("down")), cluster=CLUSTER),
     "not in its registry": Example(running("gone"), None, ["spec.containers[0].image"], cluster=CLUSTER),
+    "too large, beside one whose registry fails": Example(
+        pod_with(containers=[APP | {"image": "down"}, DEBUG]),
+        None,
+        ["spec.containers[1].image"],
+        cluster=CLUSTER,
+    ),
     "no limit, so no registry is asked": Example(running("down"), cluster=WithImages(IMAGES)),
     "pods left out": Example(running("down"), {"checkPods": False}, cluster=CLUSTER),
 }

@@ -141,6 +141,18 @@ def test_a_registry_that_fails_is_an_error(example):
     assert (code, "the registry does not answer" in message) == (500, True)
 
 
+@pytest.mark.parametrize(
+    "example",
+    [
+        row(pod_with(containers=[APP | {"image": DOWN}, DEBUG | {"image": GOOD}]), BANNED | REJECT),
+        row(DOWN, BANNED | REJECT, QUAY | REJECT),
+        row(DOWN, HUB, resolveImages="Required"),
+    ],
+)
+def test_a_refusal_outweighs_a_registry_that_fails(example):
+    assert status_of(example.validated(NAME))[0] == 422
+
+
 def test_a_failure_that_is_let_through_warns():
     decisions = (
         EXAMPLES["an attempt that fails"].mutated(NAME),

@@ -39,7 +39,11 @@ def _bodies(
     entries: Sequence[Entry], actions: Actions, locate: LocateImages, namespace: str, admits: bool
 ) -> Iterator[Body]:
     def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
-        images = [image for *_, image in locate(review, door) if not image.is_unchanged(review)]
+        unreadable: list[Violation] = []
+        new = (image for *_, image in locate(review, door) if not image.is_unchanged(review))
+        images = list(checking.readable(new, unreadable))
+        if unreadable:
+            return failed(*unreadable)
         required = [entry.requirements(scope, door) for entry in entries] if images else []
         cases = [
             _Case(image, one, checking.with_pod_secrets(one.access(namespace), review))

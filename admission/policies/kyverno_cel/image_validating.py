@@ -108,8 +108,8 @@ class _Check:
         covers = partial(self._images.covers, activation)
         session = Session(door, access, covers, self._types, self._reads_payloads)
         lists = self._images.find(activation)
-        new = self._new_images(lists, activation)
         violations: list[Violation] = []
+        new = list(checking.readable(self._new_images(lists, activation), violations))
         errors: list[Exception] = []
         resolved = checking.resolve_all(door, [(image, access) for image in new], violations, errors)
         pins = [(image, found) for image, found in zip(new, resolved, strict=True) if found]
@@ -121,6 +121,8 @@ class _Check:
         outcome = PASS
         with checking.noting(errors):
             outcome = self._validate(activation)
+        if outcome.status is not Status.FAIL:
+            outcome = self._failure_among_the_rest(activation, lists, session) or outcome
         if outcome.status is Status.FAIL:
             return _explained(outcome, session)
         for image, found in pins:
@@ -133,6 +135,22 @@ class _Check:
         if errors:
             raise errors[0]
         return replace(outcome, object=activation["object"]) if review.phase is Phase.MUTATE else outcome
+
+    def _failure_among_the_rest(
+        self, activation: Activation, lists: Lists, session: Session
+    ) -> Outcome | None:
+        """An expression ends at the first image whose registry fails, so it is run again without that one."""
+        while any(text in session.unanswered for each in lists.values() for _, text in each):
+            lists = {
+                name: [i for i in each if i[1] not in session.unanswered] for name, each in lists.items()
+            }
+            activation = activation.on(activation["object"])
+            self._declare(activation, lists, session)
+            with checking.noting([]):
+                # With no image refused, it may have failed only because the list is shorter.
+                if (outcome := self._validate(activation)).status is Status.FAIL and session.refusals:
+                    return outcome
+        return None
 
     def _new_images(self, lists: Lists, activation: Activation) -> list[Located]:
         allowed = activation["exceptions"]["allowedImages"]

@@ -7,7 +7,7 @@ from typing import Any
 from admission.cel import Library, Opaque
 from admission.cluster.door import Door
 from admission.cluster.queries import RegistryAccess
-from admission.errors import EvaluationError
+from admission.errors import EvaluationError, LookupFailed
 from admission.images import checking
 from admission.images.queries import Attestor, VerifyImage
 from admission.images.reference import Reference, parse_reference
@@ -44,6 +44,8 @@ class Session:
     """Those of the object that exist, with their digests."""
     payloads: dict[tuple[str, str], JsonObject] = field(default_factory=dict)
     refusals: dict[str, None] = field(default_factory=dict)
+    unanswered: set[str] = field(default_factory=set)
+    """The images, as written, whose registry failed."""
 
     def count(self, text: str, attestation: str | None, signers: Sequence[Any]) -> int:
         """How many of the signers have signed the image, or this attestation of it."""
@@ -53,10 +55,14 @@ class Session:
             raise EvaluationError(f"the policy has no attestation {attestation!r}")
         if not self.covers(text):
             return 0
-        if (image := self.resolve(text)) is None:
-            self.refusals[f"{text} is not in its registry"] = None
-            return 0
-        return self.count_for(image, attestation, signers)
+        try:
+            if image := self.resolve(text):
+                return self.count_for(image, attestation, signers)
+        except LookupFailed:
+            self.unanswered.add(text)
+            raise
+        self.refusals[f"{text} is not in its registry"] = None
+        return 0
 
     def count_for(self, image: Reference, attestation: str | None, signers: Sequence[Signer]) -> int:
         predicate = self.types[attestation] if attestation else ""
