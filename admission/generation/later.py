@@ -1,7 +1,8 @@
 """Rules that act after the reply.
 
 In the webhook such a rule only notes that a request matched, so it makes no lookup and cannot refuse the
-request. Given a manifest, as in a worker and in `test` and `apply`, it gives its Plan.
+request. In `audit` and `warn` no worker follows, so it also notes what it would write. Given a manifest, as
+in a worker and in `test` and `apply`, it gives its Plan.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 from admission import kinds
 from admission.cluster.door import Door
 from admission.cluster.queries import Read, Write
-from admission.errors import EvaluationError
+from admission.errors import Abort, EvaluationError
 from admission.generation.plan import Plan
 from admission.identity import Identity
 from admission.manifests import is_admission
@@ -26,6 +27,8 @@ TRIGGER = "trigger"
 MANAGER = "gatehouse"
 EDITOR = "gatehouse-mutate"
 """The field managers of generated objects, and of changes to existing ones."""
+
+_PLACES_SHOWN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,22 @@ class Later:
 
     def __call__(self, review: Review, door: Door) -> Outcome:
         if is_admission(review):
-            return self._noted(review)
+            noted = self._noted(review)
+            return noted if door.enforcing else replace(noted, note=self._forecast(review, door))
+        return self._confined(review, door)
+
+    def _forecast(self, review: Review, door: Door) -> str:
+        """An error is only noted: a worker, which has the stored trigger, might not have met it."""
+        try:
+            outcome = self._confined(review, door)
+        except (Abort, EvaluationError) as error:
+            return f"what it would write is not known: {error}"
+        places = [str(place) for place in outcome.places] if isinstance(outcome, Plan) else []
+        more = f" and {len(places) - _PLACES_SHOWN} more" if len(places) > _PLACES_SHOWN else ""
+        written = f"it would write {', '.join(places[:_PLACES_SHOWN]) or 'nothing'}{more}"
+        return "; ".join(filter(None, (written, outcome.message)))
+
+    def _confined(self, review: Review, door: Door) -> Outcome:
         outcome, namespace = self.plan(review, door), self.policy.namespace
         places = outcome.places if namespace and isinstance(outcome, Plan) else ()
         if not all(Write(*place, body="").stays_in(namespace) for place in places):

@@ -202,8 +202,30 @@ def test_the_webhook_only_notes_the_trigger(mode, dry_run, queued):
         Answers(),
     )
     decision = validate(release, SHOP, cluster, uid="request", dryRun=dry_run)
-    assert (decision.allowed, cluster.asked) == (True, [])
+    assert (decision.allowed, bool(cluster.asked)) == (True, mode is not None)
     assert [effect["rule"] for effect in decision.effects] == ["make"] * queued
+
+
+FORECASTS = {  # name: (policy, the note for ORDER)
+    "objects": (looping(**config_map("{{element}}", "x")), "it would write configmaps x/a, configmaps x/b"),
+    "changes": (editing(name="pull"), "it would write secrets base/pull"),
+    "no source": (
+        on_order(generate=clone("base", "gone")),
+        "it would write nothing; the Secret base/gone to clone does not exist; create it",
+    ),
+    "an error": (
+        on_order("shop", generate=config_map(namespace=TO)),
+        f"what it would write is not known: {OUTSIDE}",
+    ),
+}
+
+
+@pytest.mark.parametrize("mode", [Mode.AUDIT, Mode.WARN])
+@pytest.mark.parametrize("policy, note", FORECASTS.values(), ids=list(FORECASTS))
+def test_a_step_that_does_not_enforce_notes_what_it_would_write(policy, note, mode):
+    decision = validate(release_of(policy, mode=mode), ORDER, FileCluster(CLUSTER), uid="request")
+    assert [(result.status, result.outcome.message) for result in decision.results] == [("pass", note)]
+    assert decision.effects == []
 
 
 def test_a_cel_policy_declares_what_it_writes():
