@@ -28,9 +28,10 @@ class Permission(NamedTuple):
     resource: str
     namespace: str
     """Empty for all namespaces, and for a resource that has none."""
+    name: str = ""
 
     def __str__(self) -> str:
-        what = f"{self.resource}.{self.group}".removesuffix(".")
+        what = f"{self.resource}.{self.group}".removesuffix(".") + (f"/{self.name}" if self.name else "")
         return f"{self.verb} {what}" + (f" in {self.namespace}" if self.namespace else "")
 
 
@@ -98,7 +99,9 @@ class _Checker:
             barred, denied = {host for host in rule.hosts if not self._may_call(host)}, set()
             if self._connection.has_cluster:
                 try:
-                    denied = {p for read in reads for p in self._needed(read, step) if not self._may(p)}
+                    needed = [p for read in reads for p in self._needed(read, step)]
+                    needed += (Permission("get", "", "secrets", *s.split("/")) for s in rule.secrets)
+                    denied = {p for p in needed if not self._may(p)}
                 except LookupFailed as error:
                     lack = replace(lack, unchecked=str(error))
             elif reads - {NAMESPACES}:

@@ -14,9 +14,11 @@ from admission.registration.claims import claims_of
 from admission.registry import is_policy
 from admission.review import Phase
 from admission.upstream.converting import convert
+from devtools.credentials import write_credentials
 from portal.processes.certificates import certificate_in
 from tests.hooks.hook_server import POD_WRITES, hook
 from tests.support.engine import chain, documents, release_of
+from tests.support.loopback import serving
 
 VALIDATING, IMAGES = "ValidatingAdmissionWebhook", "ImagePolicyWebhook"
 FROM_KUBECTL = """
@@ -140,6 +142,22 @@ def test_a_secret_that_is_not_allowed_is_flagged(allowed, told):
     lacks = lacking(release, Connection(allowed_hosts=("*",), allowed_secrets=allowed))
     text = f"{VALIDATING}: it uses the Secret policy/client; the server needs --allow-secret policy/client"
     assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], False)] * told
+
+
+@pytest.mark.parametrize("name, told", [("granted", False), ("other", True)])
+def test_credentials_take_the_right_to_get_that_one_secret(tmp_path, name, told):
+    def authorize(call):
+        asked = json.loads(call.body)["spec"]["resourceAttributes"] if call.body else {}
+        allowed = asked.get("resource") != "secrets" or asked["name"] == "granted"
+        call.reply(200, json.dumps({"items": [], "metadata": {}, "status": {"allowed": allowed}}).encode())
+
+    release = compiled(with_hook() | {"credentials": {"*": f"policy/{name}"}})
+    with serving(authorize) as server:
+        write_credentials(tmp_path, server.url)
+        allowed = {"allowed_hosts": ("*",), "allowed_secrets": ("policy/*",)}
+        lacks = lacking(release, Connection(tmp_path / "admin.kubeconfig", **allowed))
+    text = f"{VALIDATING}: Gatehouse may not get secrets/other in policy; grant that to its account"
+    assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], True)] * told
 
 
 def imported(folder, plugin, config, user=None, cluster=None):
