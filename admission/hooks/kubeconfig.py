@@ -17,7 +17,8 @@ _CERTIFICATE = ("client-key", "client-key-data", "client-certificate", "client-c
 
 def read_hook_files(config: JsonObject, folder: Path) -> JsonObject:
     """An admission webhook's kubeconfig holds only credentials, so nothing of it is kept."""
-    if config.get(FIELD):
+    # OpenShift's installer writes /dev/null for "no credentials".
+    if config.get(FIELD) not in (None, "", "/dev/null"):
         file = _Kubeconfig(folder, config[FIELD], (FIELD,))
         for name in file.entries("user"):
             field = f'credentials: {{"{name}": NAMESPACE/NAME}}'

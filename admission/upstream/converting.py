@@ -64,6 +64,10 @@ class _Converter:
     def master(self, document: Document) -> None:
         master = _parse(MasterConfig, document)
         order = _order(document, master)
+        older = master.kubernetes_master_config.admission_config
+        if older.plugin_config or older.plugin_order_override:
+            cause, fix = "this second chain is not read", "move its entries to the top-level admissionConfig"
+            raise mistake(document, cause, fix, ("kubernetesMasterConfig", "admissionConfig"))
         if files := master.kubernetes_master_config.api_server_arguments.config_files:
             where = ("kubernetesMasterConfig", "apiServerArguments", "admission-control-config-file", 0)
             configs = self._from_file(self.files.named(document, files[0], where), order)

@@ -76,6 +76,7 @@ class Arguments(_Excerpt):
 
 
 class KubernetesMasterConfig(_Excerpt):
+    admission_config: AdmissionConfig = Field(default_factory=AdmissionConfig.model_construct)
     api_server_arguments: Arguments = Field(default_factory=Arguments.model_construct)
 
 

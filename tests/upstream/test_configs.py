@@ -68,6 +68,11 @@ SWITCHES = {  # name: (plugin, its entry, the step's config)
     "enabled": ("AlwaysPullImages", ENABLED, {}),
     "needs a real config": ("RunOnceDuration", ENABLED, None),
     "built by hand upstream": ("ServiceAccount", DISABLED, None),
+    "a webhook plugin with no credentials": (
+        "MutatingAdmissionWebhook",
+        {"configuration": {"kind": "WebhookAdmission", "kubeConfigFile": "/dev/null"}},
+        {"kind": "WebhookAdmission"},
+    ),
     "inline": ("PodNodeSelector", {"configuration": SELECTOR}, SELECTOR),
     "in a file": ("PodNodeSelector", {"location": "sub/selector.yaml"}, OTHER_SELECTOR),
     "inline wins": (
@@ -100,6 +105,13 @@ def test_the_rest_of_the_master_config_feeds_three_plugins(gather, ingress, allo
         "restrictedCIDRs": ["172.30.0.0/16", "10.128.0.0/14"]
     }
     assert found["ServiceAccount"] == {"limitSecretReferences": True}
+
+
+def test_the_older_place_for_plugin_configs_is_not_passed_over_in_silence(gather):
+    older = {"admissionConfig": {"pluginConfig": {"AlwaysPullImages": ENABLED}}}
+    (error,) = gather(master(kubernetesMasterConfig=older)).errors
+    assert "move its entries to the top-level admissionConfig" in str(error)
+    assert steps(gather(master(kubernetesMasterConfig={"admissionConfig": {"pluginConfig": None}})))
 
 
 def test_it_feeds_the_default_node_selector_and_jenkins(gather):
