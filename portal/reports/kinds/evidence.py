@@ -131,7 +131,8 @@ def _modes(release: compiled.Release, scope: Scope) -> Iterator[tuple[object, ..
             varying = ", or less by the policy's overrides" if rule.pick_mode else ""
             mode = str(step.strictness.mode or f"{rule.mode}{varying}")
             chain = step.chain.name if step.chain else ""
-            yield step.name, rule.name, str(rule.phase), chain, mode, overrides, str(step.failure_policy)
+            on_error = str(step.failure_policy_of(rule))
+            yield step.name, rule.name, str(rule.phase), chain, mode, overrides, on_error
     for identity in release.idle:
         if _visible(identity.namespace, scope):
             yield identity.short, "", "", "", str(Mode.OFF), "", ""
