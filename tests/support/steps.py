@@ -14,6 +14,8 @@ def step(
     """`strictness` and `scope` are spelt as in a Chain. With no target, the step is for Pods."""
     targets = targets or (Target(kind="Pod"),)
     rule = Rule("", phase, targets, lambda *_: PASS, reads=frozenset(reads), hosts=frozenset(hosts))
-    chain = Chain("default", ChainSpec.model_validate({"scope": scope}), {}, None) if scope else None
+    chain = (
+        Chain("default", ChainSpec.model_validate({"scope": scope}), {}, None, frozenset()) if scope else None
+    )
     policy = Identity("kyverno.io", "Policy" if namespace else "ClusterPolicy", namespace, name)
     return Step(name, Program((rule,)), Strictness.model_validate(strictness), policy, chain)
