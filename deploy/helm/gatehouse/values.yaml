@@ -28,6 +28,18 @@ registration:
   includeNamespaces: []
   recordKinds: []
 
+# See docs/kubectl.md.
+clusterPolicies:
+  # Take policies from the cluster, where kubectl, Argo CD or Flux applies them.
+  enabled: false
+  # Follow them with everything in audit, beside a running Kyverno. It overrides `enabled`.
+  shadow: false
+  exceptionNamespaces: []
+  # NAMESPACE/NAME of the ConfigMap whose exclusions are followed; kyverno/kyverno in the shadow.
+  kyvernoConfig: ""
+  # Take over what Kyverno generated. Only for the cut-over.
+  adoptKyverno: false
+
 certificates:
   certManager:
     # Take the certificate from cert-manager. With no issuerRef, it is self-signed.

@@ -108,6 +108,11 @@ securityContext:
   "EXCLUDE_NAMESPACE" (join " " .Values.registration.excludeNamespaces)
   "INCLUDE_NAMESPACE" (join " " .Values.registration.includeNamespaces)
   "RECORD_KIND" (join " " .Values.registration.recordKinds)
+  "CLUSTER_POLICIES" (toString .Values.clusterPolicies.enabled)
+  "SHADOW" (toString .Values.clusterPolicies.shadow)
+  "EXCEPTION_NAMESPACE" (join " " .Values.clusterPolicies.exceptionNamespaces)
+  "KYVERNO_CONFIG" .Values.clusterPolicies.kyvernoConfig
+  "ADOPT_KYVERNO" (toString .Values.clusterPolicies.adoptKyverno)
   "SPOOL_SIZE" (printf "%vGi" .Values.webhook.spool.sizeGi)
   "POLICY_REPORTS" (toString .Values.worker.policyReports)
   "PORTAL_URL" (.Values.portal.url | default (printf "http://%s-portal.%s.svc" $name .Release.Namespace))

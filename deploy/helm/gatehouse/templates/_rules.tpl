@@ -17,6 +17,15 @@
 {{- if .Values.worker.policyReports }}
 - {apiGroups: [wgpolicyk8s.io], resources: [policyreports, clusterpolicyreports], verbs: [list, create, patch, delete]}
 {{- end }}
+{{- if or .Values.clusterPolicies.enabled .Values.clusterPolicies.shadow }}
+- {apiGroups: [gatehouse.dev, kyverno.io, policies.kyverno.io], resources: ["*"], verbs: [list]}
+{{- end }}
+{{- if .Values.clusterPolicies.shadow }}
+- {apiGroups: [wgpolicyk8s.io, openreports.io], resources: ["*"], verbs: [list]}
+{{- else if .Values.clusterPolicies.enabled }}
+- {apiGroups: [gatehouse.dev, kyverno.io, policies.kyverno.io], resources: ["*/status"], verbs: [patch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}
+{{- end }}
 {{- with .Values.rbac.extraWorkerRules }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}
 
