@@ -8,13 +8,15 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from admission.wording import count
+from portal.following.alarms import alarms
 from portal.jobs.models import UNFINISHED, Job
 from portal.log.models import Gap, Receipt
 from portal.people.access import Access
 from portal.registration.models import Registration, Replica
 from portal.registration.replicas import SILENCE
 from portal.store.installation import current_installation
-from portal.store.releases import live_number, release_contents
+from portal.store.lowering import SHADOW
+from portal.store.releases import is_shadow, live_number, release_contents
 
 RECENT = timedelta(days=1)
 LONG_WAIT = timedelta(minutes=2)
@@ -32,13 +34,22 @@ def health(access: Access) -> list[Check]:
     """Nothing for a person who is limited to namespaces: it tells of the whole cluster."""
     if not access.can_see(""):
         return []
-    return [*_holds(), _registration(), *_replicas(), _spool(), _jobs()]
+    return [*_alarms(), *_holds(), _registration(), *_replicas(), _spool(), _jobs()]
+
+
+def _alarms() -> list[Check]:
+    checks = [Check(alarm.part, "bad", alarm.text, alarm.page) for alarm in alarms() if alarm.text]
+    if is_shadow(live_number()):
+        text = "Every step is in audit, and Gatehouse enforces nothing."
+        checks.append(Check("Shadow mode", "warn", text, "admin:following_difference_changelist"))
+    return checks
 
 
 def _holds() -> list[Check]:
     pinned_by = current_installation().pinned_by
     texts = [f"{pinned_by} has pinned the release."] if pinned_by else []
-    texts += (f"{step} is held at {mode}." for step, mode in release_contents(live_number()).lowered.items())
+    lowered = release_contents(live_number()).lowered
+    texts += (f"{step} is held at {mode}." for step, mode in lowered.items() if step != SHADOW)
     return (
         [Check("Emergency hold", "warn", " ".join(texts), "admin:store_release_changelist")] if texts else []
     )
