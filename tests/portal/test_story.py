@@ -42,9 +42,12 @@ def sees(page, text):
 
 
 def replace_text(page, text):
-    page.locator(".ace_content").click()
+    page.locator(".ace_scroller").press("Enter")
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.insert_text(text)
+    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    expect(page.locator(".ace_editor:focus-within")).to_have_count(0)
 
 
 def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
