@@ -1,6 +1,7 @@
 """What the engine returns for one review."""
 
 import os
+import random
 import time
 from dataclasses import dataclass, field
 
@@ -48,9 +49,14 @@ class Result:
         )
 
 
+# A call of `os.urandom` for each id would hand the interpreter to another thread. Ids are no secret.
+_ids = random.Random()
+os.register_at_fork(after_in_child=_ids.seed)
+
+
 def new_decision_id() -> str:
     """32 hexadecimal digits that sort by time."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+    return f"{time.time_ns() // 1_000_000:012x}{_ids.getrandbits(80):020x}"
 
 
 @dataclass(slots=True)

@@ -21,7 +21,7 @@ from admission.errors import Abort, EvaluationError
 from admission.finalizers import only_removes_finalizers
 from admission.limits import Deadline
 from admission.patch import checked_patch, derive_patch
-from admission.release import Planned, Release, Step, route_miss
+from admission.release import Planned, Release, Step, as_raised, route_miss
 from admission.review import Phase, Review
 from admission.rule import PASS, Evaluate, Mode, Outcome, Stage, Status, errored, skipped
 
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _APPLIED = (Status.PASS, Status.FAIL)
 _WRONG = (Status.FAIL, Status.ERROR)
+_AUDIT, _ENFORCE = Mode.AUDIT, Mode.ENFORCE  # reading a member from its enum is slow in Python 3.11
 
 
 def decide(
@@ -52,6 +53,9 @@ def decide(
     decision = Decision(review, release.number, door.facts, review.object)
     run = _Run(decision, door, audit_seconds, explain, may_write)
     for planned in run.explained_plan(release) if explain else release.plan(review.phase, review.route):
+        if planned.direct and not run.drops_finalizers:
+            run.take_directly(planned, planned.direct)
+            continue
         if run.again and planned.rule.stage is not Stage.ORDINARY:
             run.reinvoke()
         if planned.rule.begin and not run.has_begun:
@@ -60,6 +64,7 @@ def decide(
     if run.again:
         run.reinvoke()
     run.finish()
+    run.review.forget()
     decision.nanoseconds = perf_counter_ns() - started
     return decision
 
@@ -91,6 +96,7 @@ class _Run:
         self.again: list[tuple[Planned, Review]] = []
         """Rules that ask for reinvocation, each with the review that it left."""
         self.has_begun = False
+        self.drops_finalizers = bool(self.review.old_object) and only_removes_finalizers(self.review)
 
     def begin_calls(self, plan: tuple[Planned, ...], first: Planned) -> None:
         """Those of every step, so that they take as long as the slowest. The first needs no thread."""
@@ -110,6 +116,28 @@ class _Run:
                 self._unmatched(release.planned(step, rule, route), why)
             else:
                 yield release.planned(step, rule, route)
+
+    def take_directly(self, planned: Planned, evaluate: Evaluate) -> None:
+        """`take` without the questions that the release has answered. They cost as much as most rules."""
+        door, rule = self.door, planned.rule
+        mode, secret_reads = planned.mode or rule.mode, door.facts.secret_reads
+        budget = self.audit_seconds if mode is _AUDIT else None
+        if budget is not None:
+            door = door.narrowed("", budget)
+        door.enforcing = mode is _ENFORCE
+        result = Result(planned.step, rule, mode, PASS)
+        started = perf_counter_ns()
+        try:
+            result.outcome = evaluate(self.review, door)
+        except (Exception, SystemExit) as error:
+            result.outcome = _as_outcome(error, result)
+        result.nanoseconds = perf_counter_ns() - started
+        if budget is not None:
+            self.audit_seconds = max(0.0, budget - result.nanoseconds / 1e9)
+        result.read_secret = door.facts.secret_reads != secret_reads
+        self.decision.results.append(result)
+        if result.outcome is not PASS and mode is not _AUDIT:
+            self._act_on(result)
 
     def take(self, planned: Planned) -> None:
         step, rule = planned.step, planned.rule
@@ -179,8 +207,7 @@ class _Run:
         if isinstance(scope, Exception):
             raise scope
         evaluate = self._under_exceptions(planned, result) if planned.exemptions else rule.evaluate
-        if rule.raised and planned.mode in (Mode.WARN, Mode.ENFORCE):
-            evaluate = rule.raised(evaluate)
+        evaluate = as_raised(evaluate, rule, planned.mode)
         if result.mode is Mode.AUDIT and self.audit_seconds is not None and rule.needs_io:
             evaluate = _defer
         if rule.writes:
@@ -229,6 +256,7 @@ class _Run:
     def _act_on(self, result: Result) -> None:
         outcome = result.outcome
         if result.patch and result.mode is Mode.ENFORCE and outcome.status is Status.PASS:
+            self.review.forget()
             self.review = self.review.replace(object=outcome.object)
             self.last_change = result
         if result.denies:

@@ -1,7 +1,7 @@
 """A compiled release: its steps in their one order, indexed by what a request is for."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from admission.chain import Chain, Strictness
 from admission.cluster.queries import Read
@@ -9,7 +9,7 @@ from admission.errors import PolicyError
 from admission.identity import Identity
 from admission.registry import Compiled
 from admission.review import Phase, Route
-from admission.rule import Exemption, FailurePolicy, Mode, Program, Rule
+from admission.rule import Evaluate, Exemption, FailurePolicy, Mode, Program, Rule
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,6 +47,8 @@ class Planned:
     mode: Mode | None
     """The step's mode in this namespace, if it overrides the rule's."""
     exemptions: tuple[Exemption, ...]
+    direct: Evaluate | None
+    """For the usual validator, which has nothing left to settle: the one call that gives its outcome."""
 
 
 class Release:
@@ -73,6 +75,7 @@ class Release:
         self.idle = idle
         """Policies that are off because no chain names them any more."""
         self.plan = lru_cache(maxsize=8192)(self._plan)
+        self._in_mode = cache(self._find_in_mode)
         self._for_resource = lru_cache(maxsize=1024)(self._find_for_resource)
 
     def active_rules(self) -> list[tuple[Step, Rule]]:
@@ -85,8 +88,11 @@ class Release:
         return frozenset().union(*(rule.reads for rule in rules), *(e.reads for e in self.exemptions))
 
     def planned(self, step: Step, rule: Rule, route: Route) -> Planned:
+        return self._in_mode(step, rule, step.strictness.mode_in(route.namespace))
+
+    def _find_in_mode(self, step: Step, rule: Rule, mode: Mode | None) -> Planned:
         exemptions = tuple(e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))
-        return Planned(step, rule, step.strictness.mode_in(route.namespace), exemptions)
+        return Planned(step, rule, mode, exemptions, None if exemptions else _direct(step, rule, mode))
 
     def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
         candidates = self._for_resource(phase, route._replace(namespace=""))
@@ -98,6 +104,20 @@ class Release:
             for step, rule in self.rules
             if rule.phase is phase and any(target.accepts_resource(route) for target in rule.targets)
         )
+
+
+def as_raised(evaluate: Evaluate, rule: Rule, mode: Mode | None) -> Evaluate:
+    return rule.raised(evaluate) if rule.raised and mode in (Mode.WARN, Mode.ENFORCE) else evaluate
+
+
+def _direct(step: Step, rule: Rule, mode: Mode | None) -> Evaluate | None:
+    program = step.program
+    conditional = rule.match or (rule.pick_mode and not mode) or (step.chain and step.chain.miss)
+    confined = step.namespace or program.timeout is not None or program.first_only
+    reaches_out = rule.needs_io or rule.writes or rule.begin
+    if rule.phase is Phase.MUTATE or conditional or confined or reaches_out:
+        return None
+    return as_raised(rule.evaluate, rule, mode)
 
 
 def route_miss(step: Step, rule: Rule, route: Route) -> str | None:

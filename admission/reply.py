@@ -54,7 +54,8 @@ def warnings(decision: Decision) -> list[str]:
 
 def one_line(text: str) -> str:
     """The apiserver drops a warning that holds a control character, and a terminal would obey one."""
-    text = _CONTROL.sub(" ", text[: MAX_LINE_LENGTH + 1]).strip()
+    text = text[: MAX_LINE_LENGTH + 1]
+    text = (text if text.isprintable() and "  " not in text else _CONTROL.sub(" ", text)).strip()
     return text if len(text) <= MAX_LINE_LENGTH else f"{text[: MAX_LINE_LENGTH - 3]}..."
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from admission.values import JsonObject, dig, dig_map
 
 OPERATIONS = frozenset({"CREATE", "UPDATE", "DELETE", "CONNECT"})
+_OBJECT = (dict, type(None))
 
 Given = Callable[[str, str], JsonObject]
 """Variables that a test file or flag supplies for a (policy name, rule name), in place of lookups."""
@@ -61,6 +62,10 @@ class Review:
         """A review with these AdmissionRequest fields changed, such as `object=`."""
         return Review(self.request | fields, self.phase, self.given)
 
+    def forget(self) -> None:
+        """What rules share points back here, and would keep the whole request until the next collection."""
+        self.memo.clear()
+
     @property
     def uid(self) -> str:
         return str(self.request["uid"])
@@ -112,9 +117,7 @@ def _route(request: JsonObject) -> Route:
         ) from None
     if operation not in OPERATIONS:
         raise BadReview("the request's operation is not CREATE, UPDATE, DELETE or CONNECT")
-    if not isinstance(request.get("object"), dict | None) or not isinstance(
-        request.get("oldObject"), dict | None
-    ):
+    if not (isinstance(request.get("object"), _OBJECT) and isinstance(request.get("oldObject"), _OBJECT)):
         raise BadReview("the request's object or oldObject is not a JSON object")
     namespaced = bool(namespace) and (plural != "namespaces" or bool(group))
     return Route(operation, group, version, plural, subresource, kind, namespaced, namespace)

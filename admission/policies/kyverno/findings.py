@@ -1,6 +1,7 @@
 """The words for what a rule found. All of this runs only once a check has not passed."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 from admission.cluster.door import Door
 from admission.errors import EvaluationError
@@ -71,17 +72,19 @@ def _path_of(review: Review, element: JsonObject | None) -> Path:
     if element is None:
         return ()
     if _path_of not in review.memo:
-        review.memo[_path_of] = _paths_by_id(review.subject)
-    path: Path = review.memo[_path_of].get(id(element), ())
-    return path
+        review.memo[_path_of] = {}, _nearest_first(review.subject)
+    # The walk goes only as far as it must, and the next element takes it up there.
+    paths: dict[int, Path]
+    paths, walk = review.memo[_path_of]
+    while id(element) not in paths and (found := next(walk, None)):
+        paths[id(found[1])] = found[0]
+    return paths.get(id(element), ())
 
 
-def _paths_by_id(root: JsonObject) -> dict[int, Path]:
-    paths: dict[int, Path] = {}
-    pending: list[tuple[Path, Json]] = [((), root)]
+def _nearest_first(root: JsonObject) -> Iterator[tuple[Path, Json]]:
+    pending: deque[tuple[Path, Json]] = deque([((), root)])
     while pending:
-        path, value = pending.pop()
-        paths[id(value)] = path
+        path, value = pending.popleft()
+        yield path, value
         children = value.items() if type(value) is dict else enumerate(value)
         pending += (((*path, key), child) for key, child in children if type(child) in (dict, list))
-    return paths

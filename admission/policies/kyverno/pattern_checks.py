@@ -65,7 +65,27 @@ def as_condition(check: Check, globally: bool) -> Check:
     return condition
 
 
+def one_field(field: Field) -> Check:
+    """Most maps of a pattern only lead on to the next, and a loop would double their cost."""
+    name, present, absent = field
+
+    def check(value: Json) -> Mismatch | None:
+        if type(value) is not dict:
+            return Mismatch("a map", value)
+        if name in value:
+            mismatch = present(value[name])
+        elif absent is None:
+            return None
+        else:
+            mismatch = absent(None)
+        return None if mismatch is None else mismatch.under(name)
+
+    return check
+
+
 def all_fields(fields: list[Field]) -> Check:
+    if len(fields) == 1:
+        return one_field(fields[0])
     # The interpreter unpacks plain tuples faster than named ones.
     plain = [(field.name, field.check, field.if_absent) for field in fields]
 
