@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-import zlib
+import threading
 from base64 import b64decode, b64encode
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import orjson
+import zstandard
 
 from admission.limits import MIB
 from admission.spool import segments
@@ -39,19 +40,28 @@ _DICTIONARY = (
     b'"redacted":[["userInfo","extra"]],"patch":[],"patch_redacted":false,"facts":{},"times":[],"notes":[],'
     b'"cuts":[["results"],["request","object","metadata"],["request","object","spec"],["request","oldObject",'
 )
-# With a larger window, setting up costs more than compressing a pod.
-_WINDOW, _MEMORY = -13, 5
+
+
+class _Codecs(threading.local):
+    """Setting one up costs more than compressing a pod, and two threads cannot share one."""
+
+    def __init__(self) -> None:
+        dictionary = zstandard.ZstdCompressionDict(_DICTIONARY, zstandard.DICT_TYPE_RAWCONTENT)
+        self.compressor = zstandard.ZstdCompressor(level=1, dict_data=dictionary)
+        self.decompressor = zstandard.ZstdDecompressor(dict_data=dictionary)
+
+
+_codecs = _Codecs()
 
 
 def compress(piece: bytes) -> bytes:
     """The first byte is the format's version."""
-    compressor = zlib.compressobj(1, zlib.DEFLATED, _WINDOW, _MEMORY, zdict=_DICTIONARY)
-    return b"%c%b%b" % (FORMAT, compressor.compress(piece), compressor.flush())
+    return b"%c%b" % (FORMAT, _codecs.compressor.compress(piece))
 
 
 def decompress(stored: bytes) -> bytes:
     _require_format(stored[0])
-    return zlib.decompressobj(_WINDOW, zdict=_DICTIONARY).decompress(stored[1:])
+    return _codecs.decompressor.decompress(stored[1:])
 
 
 class Packed(NamedTuple):

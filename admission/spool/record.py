@@ -139,7 +139,7 @@ def gap_line(gap: Gap) -> bytes:
 def pieces_of(line: bytes) -> list[bytes] | None:
     """The tag and the pieces, or None for a line that is damaged or of an unknown version."""
     checksum, _, rest = line.partition(b"\t")
-    if checksum != b"%08x" % zlib.crc32(rest):
+    if checksum != b"%08x" % _checksum(rest):
         return None
     pieces = rest.split(b"\t")
     return pieces if pieces[0] in (DECISION, GAP) else None
@@ -160,7 +160,15 @@ def assemble(detail: bytes, bodies: Sequence[bytes]) -> JsonObject:
 def _line(*pieces: bytes) -> bytes:
     rest = b"\t".join(pieces)
     # The first newline parts this record from one that was left half written.
-    return b"\n%08x\t%b\n" % (zlib.crc32(rest), rest)
+    return b"\n%08x\t%b\n" % (_checksum(rest), rest)
+
+
+def _checksum(data: bytes) -> int:
+    """In blocks: given over 5 KiB, zlib hands the interpreter to another thread, which costs more."""
+    checksum = 0
+    for start in range(0, len(data), 5120):
+        checksum = zlib.crc32(data[start : start + 5120], checksum)
+    return checksum
 
 
 def json_bytes(value: Json) -> bytes:

@@ -68,11 +68,15 @@ class LogSettings:
         return cls(
             _read("GATEHOUSE_SPOOL_SIZE", _size, usual.spool_size),
             _read("GATEHOUSE_LOG_REDACT", lambda text: tuple(map(_secret_path, _items(text, ","))), ()),
-            _read("GATEHOUSE_LOG_SKIP", lambda text: tuple(map(_skip_rule, _items(text, ";"))), ()),
+            skip_rules(),
             _read("GATEHOUSE_LOG_KEEP_ALLOWED", parse_age, usual.keep_allowed),
             _read("GATEHOUSE_LOG_KEEP_DENIED", parse_age, usual.keep_denied),
             _read("GATEHOUSE_LOG_SIZE", _size, usual.size),
         )
+
+
+def skip_rules() -> tuple[SkipRule, ...]:
+    return _read("GATEHOUSE_LOG_SKIP", lambda text: tuple(map(_skip_rule, _items(text, ";"))), ())
 
 
 def parse_age(text: str) -> timedelta:

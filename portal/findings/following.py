@@ -40,6 +40,7 @@ from portal.log.records import load_records
 from portal.store.releases import compiled_release, live_release
 
 PAGE = 200
+_SETTLED = frozenset({*WRONG, Status.PASS})
 
 Recorded = tuple[Decision, JsonObject]
 
@@ -126,7 +127,8 @@ class Follower:
 
 
 def deferred_in(record: JsonObject) -> list[int]:
-    return [index for index, result in enumerate(record["results"]) if result["status"] == Status.DEFERRED]
+    deferred = Status.DEFERRED
+    return [index for index, result in enumerate(record["results"]) if result["status"] == deferred]
 
 
 def _earlier(number: int) -> Release:
@@ -154,7 +156,7 @@ def _changes_an_object(decision: Decision) -> bool:
 
 def _settled(verdicts: dict[Key, Verdict]) -> dict[Key, Verdict]:
     """A skip may be about the request, and then says nothing about the object."""
-    return {key: v for key, v in verdicts.items() if v.status in (*WRONG, Status.PASS) or v.lifted}
+    return {key: v for key, v in verdicts.items() if v.status in _SETTLED or v.lifted}
 
 
 def _denials(decision: Decision, record: JsonObject) -> list[events.News]:

@@ -22,6 +22,7 @@ KEEP_GONE = timedelta(days=1)
 
 Closed = Finding.Closed
 _ABSENT = Verdict(Status.UNMATCHED)
+_PASS = Status.PASS
 
 
 def record(sightings: Sequence[Sighting]) -> None:
@@ -68,7 +69,7 @@ def _remove(rows: QuerySet[Any]) -> int:
 
 class _Page:
     def __init__(self, ids: set[str]) -> None:
-        self.checks = active_checks()
+        self.checks = [(key, check.pk, check) for key, check in active_checks().items()]
         self.subjects = Subject.objects.in_bulk(ids)
         self.open: dict[str, dict[int, Finding]] = defaultdict(dict)
         for finding in Finding.objects.filter(subject__in=list(self.subjects), closed_at=None):
@@ -111,19 +112,20 @@ class _Page:
 
     def _judge(self, subject: Subject, sighting: Sighting, *, scanned_too: bool) -> None:
         before, passed = check_ids(subject.passed), []
-        for key, check in self.checks.items():
-            verdict = sighting.verdicts.get(key, _ABSENT if sighting.whole and check.scanned else None)
-            if verdict is None or (check.scanned and not scanned_too):
-                passes = check.pk in before
+        verdicts, still_open = sighting.verdicts, self.open[subject.id]
+        for key, check_id, check in self.checks:
+            verdict = verdicts.get(key, _ABSENT if sighting.whole and check.scanned else None)
+            if verdict is None or (not scanned_too and check.scanned):
+                passes = check_id in before
             else:
-                passes = verdict.status == Status.PASS
+                passes = verdict.status == _PASS
                 if verdict.status in WRONG:
                     self._see(subject, check, verdict, sighting)
-                elif check.pk in self.open[subject.id]:
+                elif check_id in still_open:
                     why = Closed.EXCEPTED if verdict.lifted else Closed.FIXED if passes else Closed.UNMATCHED
-                    self._close(subject, check.pk, sighting.time, why)
+                    self._close(subject, check_id, sighting.time, why)
             if passes:
-                passed.append(check.pk)
+                passed.append(check_id)
         subject.passed = " ".join(map(str, sorted(passed)))
 
     def _see(self, subject: Subject, check: Check, verdict: Verdict, sighting: Sighting) -> None:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -104,13 +104,22 @@ def verdicts_of(decision: Decision, redactor: Redactor, release: Release) -> dic
 
 def recorded_verdicts(record: JsonObject) -> dict[Key, Verdict]:
     return _worst(
-        (
-            (storable(result["step"]), result["policy"] or "", storable(result["rule"])),
-            Verdict(
-                result["status"], result["mode"], _short(result.get("message", "")), "lifted_by" in result
-            ),
-        )
-        for result in record["results"]
+        [
+            _recorded(
+                r["step"], r["policy"], r["rule"], r["status"], r["mode"], r.get("message"), "lifted_by" in r
+            )
+            for r in record["results"]
+        ]
+    )
+
+
+@lru_cache(maxsize=1024)
+def _recorded(
+    step: str, policy: str | None, rule: str, status: str, mode: str, message: str | None, lifted: bool
+) -> tuple[Key, Verdict]:
+    """Most results of a page are the same few passes."""
+    return (storable(step), policy or "", storable(rule)), Verdict(
+        status, mode, _short(message or ""), lifted
     )
 
 

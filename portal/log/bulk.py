@@ -1,12 +1,15 @@
 """Writing many rows at once. The ORM's `bulk_create` would cost more than deciding did."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model
 
 Row = Sequence[Any]
+
+_PLAIN = frozenset({str, int, bool, type(None)})
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Row]) -> None:
@@ -32,12 +35,19 @@ def add_up(model: type[Model], keys: Sequence[str], sums: Sequence[str], rows: M
 
 
 def upsert(model: type[Model], instances: Iterable[Model]) -> None:
-    """Stores whole rows, new or not, by their `id`."""
+    """Stores whole rows, new or not, by their `id`. Text, numbers and None go to the driver as they are."""
     database, fields = connections[DEFAULT_DB_ALIAS], model._meta.concrete_fields
     columns = [str(field.column) for field in fields]
     names = map(database.ops.quote_name, (column for column in columns if column != "id"))
     changes = ", ".join(f"{name} = excluded.{name}" for name in names)
-    rows = [[f.get_db_prep_value(getattr(one, f.attname), database) for f in fields] for one in instances]
+    read = attrgetter(*(field.attname for field in fields))
+    rows = [
+        [
+            value if type(value) in _PLAIN else field.get_db_prep_value(value, database)
+            for field, value in zip(fields, read(one), strict=True)
+        ]
+        for one in instances
+    ]
     with database.cursor() as cursor:
         cursor.executemany(f"{_insertion(model, columns)} ON CONFLICT (id) DO UPDATE SET {changes}", rows)
 

@@ -15,10 +15,10 @@ def load_records(decisions: Iterable[Decision]) -> Iterator[tuple[Decision, Json
     """
     wanted = [(decision, _split(bytes(decision.digests))) for decision in decisions]
     rows = Body.objects.filter(digest__in={digest for _, digests in wanted for digest in digests})
-    stored = {bytes(digest): bytes(data) for digest, data in rows.values_list("digest", "data")}
+    stored = {bytes(digest): decompress(bytes(data)) for digest, data in rows.values_list("digest", "data")}
     for decision, digests in wanted:
         if all(digest in stored for digest in digests):
-            bodies = [decompress(stored[digest]) for digest in digests]
+            bodies = [stored[digest] for digest in digests]
             yield decision, assemble(decompress(bytes(decision.detail)), bodies)
 
 
