@@ -1,11 +1,14 @@
 """The servers under load, and what their processes spend."""
 
 import signal
+import sqlite3
 import ssl
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -78,7 +81,7 @@ class Contender:
         return [answer.response["allowed"] for answer in answers]
 
     def measure(self, bodies: list[bytes]) -> None:
-        """As fast as it answers. The CPU counts until the last decision is stored."""
+        """As fast as it answers. The CPU counts until every decision is stored and looked through."""
         before, started = self._cpu_seconds(), time.perf_counter()
         answered(send(self.endpoint, bodies))
         self.highest_rate = max(self.highest_rate, len(bodies) / (time.perf_counter() - started))
@@ -89,19 +92,22 @@ class Contender:
 
     def settle(self) -> None:
         if isinstance(self.server, Gatehouse):
-            spool = DataDir(self.server.data).spool
-            # Each worker keeps one segment open for what it might have to drop.
-            wait_until(
-                lambda: all(name.endswith(segments.DROPS) for name in segments.names_in(spool)),
-                "the decisions to be stored",
-                timeout=600,
-            )
+            wait_until(partial(_has_caught_up, DataDir(self.server.data)), "the log to catch up", timeout=600)
 
     def _cpu_seconds(self) -> dict[str, float]:
         seconds: dict[str, float] = defaultdict(float)
         for process in self.processes():
             seconds[process.name()] += sum(process.cpu_times()[:2])
         return seconds
+
+
+def _has_caught_up(data: DataDir) -> bool:
+    """Asks no process of the server, whose CPU is being counted."""
+    # Each worker keeps one segment open for what it might have to drop.
+    if not all(name.endswith(segments.DROPS) for name in segments.names_in(data.spool)):
+        return False
+    with closing(sqlite3.connect(data.database)) as database:
+        return not database.execute("SELECT 1 FROM findings_backlog").fetchall()
 
 
 def require_agreement(verdicts: Mapping[str, Sequence[object]]) -> None:

@@ -74,7 +74,7 @@ def percentile(answers: Iterable[Answer], rank: int) -> float:
 
 class _Connection:
     def __init__(self, endpoint: Endpoint) -> None:
-        plain = socket.create_connection(("127.0.0.1", endpoint.port))
+        plain = socket.create_connection(("127.0.0.1", endpoint.port), timeout=60)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket = endpoint.trust.wrap_socket(plain, server_hostname="127.0.0.1")
         self.reader = self.socket.makefile("rb")
