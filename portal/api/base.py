@@ -20,6 +20,7 @@ from rest_framework.views import APIView
 
 from portal.api.errors import reply_to
 from portal.api.formats import JsonParser, JsonRenderer
+from portal.api.shapes import refuse_unknown
 from portal.people.access import Access, Refused, access_of
 from portal.people.authentication import TokenAuthentication
 from portal.people.guarded import GuardedAdmin
@@ -82,12 +83,21 @@ class Newest(CursorPagination):
         return cursor
 
 
+class Filters(DjangoFilterBackend):  # type: ignore[misc]
+    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> Any:
+        if view.action != "list":
+            return queryset
+        filters = self.get_filterset_class(view, queryset)
+        refuse_unknown(request.query_params, ["cursor", "limit", *(filters.base_filters if filters else ())])
+        return super().filter_queryset(request, queryset, view)
+
+
 class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
     """It has the rows of its model's page in the portal, so that the two cannot differ in who sees what."""
 
     model: type[Model]
     pagination_class: type[CursorPagination] | None = Newest
-    filter_backends = (DjangoFilterBackend,)
+    filter_backends: tuple[Any, ...] = (Filters,)
     lookup_value_regex = ID
 
     @property

@@ -66,6 +66,7 @@ class Decisions(Resource):
 
     @extend_schema(parameters=_FILTERS)
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        shapes.refuse_unknown(request.query_params, _ListForm.base_fields)
         require_valid(form := _ListForm(request.query_params))
         size = min(form.cleaned_data["limit"] or PAGE_SIZE, LARGEST_PAGE)
         search = form.search(self.get_queryset().defer("detail"))

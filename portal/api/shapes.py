@@ -1,17 +1,25 @@
 """The serializers and fields that several resources share."""
 
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from admission.errors import PolicyError, suggest
+from admission.errors import Invalid, PolicyError, suggest
 from admission.rule import Mode
 from portal.api.errors import fields_of
 
 MODES = [mode.value for mode in Mode]
 MOST_ITEMS = 20_000
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name[:80] for name in given if name not in known][:20]:
+        raise Invalid(
+            PolicyError("there is no such field", fix=suggest(n, known), path=(n,)) for n in unknown
+        )
 
 
 class Output(serializers.Serializer[Any]):
@@ -21,10 +29,8 @@ class Output(serializers.Serializer[Any]):
 class Input(serializers.Serializer[Any]):
     # Ignoring a misspelt `dry_run` would publish.
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, dict) and (unknown := [key for key in data if key not in self.fields][:20]):
-            raise serializers.ValidationError(
-                {key[:80]: f"there is no such field; {suggest(key[:80], self.fields)}" for key in unknown}
-            )
+        if isinstance(data, dict):
+            refuse_unknown(data, self.fields)
         return super().to_internal_value(data)
 
 
