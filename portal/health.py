@@ -73,4 +73,6 @@ def _job_families() -> list[GaugeMetricFamily]:
     last_runs = jobs.exclude(state__in=UNFINISHED).values("name").annotate(last=Max("id")).values("last")
     for name, state in jobs.filter(pk__in=last_runs).values_list("name", "state"):
         failing.add_metric([name], state == Job.State.FAILED)
-    return [unfinished, failing]
+    last = jobs.aggregate(last=Max("finished_at"))["last"]
+    name, meaning = "gatehouse_job_last_finished_timestamp_seconds", "When any job last ended."
+    return [unfinished, failing, GaugeMetricFamily(name, meaning, last.timestamp() if last else 0)]

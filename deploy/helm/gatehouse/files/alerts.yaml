@@ -1,0 +1,95 @@
+# A Prometheus rule file. `monitoring.alerts` wraps it in a PrometheusRule.
+groups:
+  - name: gatehouse
+    rules:
+      - alert: GatehouseNoWebhook
+        expr: absent(gatehouse_release >= 0)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No webhook replica holds a release, so requests that enforcing steps cover are refused.
+          description: Look at the webhook's pods. `gatehouse unregister` frees the cluster meanwhile.
+      - alert: GatehouseNotRegistered
+        expr: max by (namespace, state) (gatehouse_registration{state=~"held|failed"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The registration is {{ $labels.state }}, so policies may not be enforced.
+          description: The portal's Registration page has the cause. `gatehouse register` ends a hold.
+      - alert: GatehouseReplicaBehind
+        expr: min by (namespace) (gatehouse_release) != max by (namespace) (gatehouse_published_release)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook replica does not hold the newest release.
+          description: Look at the logs of its relay and its webhook.
+      - alert: GatehouseReleaseDoesNotLoad
+        expr: max by (namespace) (gatehouse_release_copy_broken) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The newest release does not load on a replica, and a new pod may not start.
+          description: The webhook's log names the step. Roll back, or publish a fix.
+      - alert: GatehouseUncheckedCalls
+        expr: sum by (namespace, reason) (rate(gatehouse_unchecked_calls_total[10m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls end before they meet a policy, for the reason {{ $labels.reason }}.
+          description: Look at the webhook's log.
+      - alert: GatehouseStepErrors
+        expr: sum by (namespace, step) (rate(gatehouse_findings_total{status="error", mode="enforce"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The step {{ $labels.step }} keeps ending in errors, which its failure policy decides.
+          description: "`gatehouse decisions --result error` shows the causes."
+      - alert: GatehouseSlowReviews
+        expr: histogram_quantile(0.99, sum by (namespace, le) (rate(gatehouse_review_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one review in a hundred takes over a second.
+          description: Each decision in the portal shows the time of its steps.
+      - alert: GatehouseCertificateExpires
+        expr: min by (namespace) (gatehouse_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: A replica's certificate expires within a week.
+          description: Look at the job `certificates` in the portal, and at the webhook's rollout.
+      - alert: GatehouseDatabaseDown
+        expr: max by (namespace) (gatehouse_database_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The database does not answer. Admission goes on, and decisions wait in the spools.
+          description: Delete no webhook pod meanwhile, unless its spool is persistent.
+      - alert: GatehouseSpoolWaits
+        expr: max by (namespace) (min_over_time(gatehouse_spool_bytes[10m])) > 16 * 1024 * 1024
+        labels: {severity: warning}
+        annotations:
+          summary: Decisions are piling up in a replica's spool.
+          description: Look at the workers, the broker and the database.
+      - alert: GatehouseDecisionsLost
+        expr: >-
+          sum by (namespace) (rate(gatehouse_spool_dropped_total[15m])) > 0
+          or sum by (namespace) (rate(gatehouse_log_failures_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Decisions are missing from the log.
+          description: The portal lists them under Gaps.
+      - alert: GatehouseJobFailing
+        expr: max by (namespace, task) (gatehouse_job_failing{task=~"register|certificates|standby|log-retention"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The job {{ $labels.task }} keeps failing.
+          description: The portal's Jobs page has the cause.
+      - alert: GatehouseJobsStalled
+        expr: time() - max by (namespace) (gatehouse_job_last_finished_timestamp_seconds) > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No job has ended for minutes, so nothing repairs the registration.
+          description: Look at the scheduler, the workers and the broker.
