@@ -11,6 +11,7 @@ from admission.registration.claims import Claim, claims_of
 from admission.registration.options import Options
 from admission.release import Release, Step
 from admission.review import Phase
+from admission.spool.settings import SkipRule
 from admission.values import JsonObject
 from admission.wildcard import has_wildcard, wildcard_match
 
@@ -18,6 +19,7 @@ NO_HOOK = "no hook covered it"
 SOME_NAMESPACES = "hooks covered it only in some namespaces"
 SOME_KINDS = "hooks covered only some of these"
 SOME_TIME = "hooks covered it for only a part of the period, with no request"
+SKIPPED = "GATEHOUSE_LOG_SKIP leaves some or all of these out of the log"
 
 # The past is in question, so today's cluster is not asked. Custom kinds go by their usual plural.
 _DISCOVERY = Discovery(kinds.SERVED)
@@ -29,6 +31,7 @@ def not_seen(
     traffic: Collection[tuple[str, ...]],
     options: Options,
     namespaces: Collection[str] | None = None,
+    skip: Sequence[SkipRule] = (),
 ) -> list[JsonObject]:
     """For the draft's new and changed `steps`, given the `releases` of the period and a tally's traffic."""
     hooks = [_claims(release, options.recorded_kinds) for release in releases]
@@ -37,7 +40,7 @@ def not_seen(
     for step in steps:
         wanted = _claims(Release(steps=(step,)))
         for claim in _within(wanted, namespaces):
-            if reason := _gap(claim, wanted, hooks, met):
+            if reason := _gap(claim, wanted, hooks, met) or _skipped(claim, skip):
                 cell = claim.cell
                 kind = f"{_kind(cell, step)}/{cell.subresource}".removesuffix("/")
                 resource = f"{cell.resource}/{cell.subresource}".removesuffix("/")
@@ -94,6 +97,23 @@ def _gap(claim: Claim, wanted: set[Claim], hooks: list[set[Claim]], met: set[Cel
         return SOME_KINDS if any(map(cell.meet, others | met)) else NO_HOOK
     # Requests that no hook of ours asked for came by a configuration that someone else keeps.
     return "" if came and not any(map(anyhow.meet, others)) else NO_HOOK
+
+
+def _skipped(claim: Claim, skip: Sequence[SkipRule]) -> str:
+    """The log leaves out only what passed, which is just what a stricter draft could refuse."""
+    cell = claim.cell
+    resource = f"{cell.resource}/{cell.subresource}".removesuffix("/")
+    for rule in skip:
+        pairs = ((rule.resource, resource), (rule.group, cell.group), (rule.operation, cell.operation))
+        if all(_may_meet(*pair) for pair in pairs) and any(
+            _may_meet(rule.namespace, name) for name in claim.namespaces or ("*",)
+        ):
+            return SKIPPED
+    return ""
+
+
+def _may_meet(pattern: str, name: str) -> bool:
+    return has_wildcard(name) or wildcard_match(pattern, name)
 
 
 def _is_covered(claim: Claim, claims: set[Claim]) -> bool:

@@ -53,6 +53,8 @@ def blind_spots(result: JsonObject) -> list[str]:
         f"for {', '.join(entry['steps'])}: {entry['reason']}"
         for entry in result["not_seen"]
     ]
+    if not result["total"]:
+        spots.append("every request, since the log holds none for this period")
     if lost := result["lost"]:
         spots.append(f"{count(lost, 'decision')} of this period that the log lost")
     not_listed = (result["existing"] or {}).get("not_listed", {})

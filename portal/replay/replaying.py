@@ -29,7 +29,7 @@ from portal.people.access import Access
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
 from portal.store.editing import discreetly
-from portal.store.installation import known_exclusions, known_recorded_kinds, writing
+from portal.store.installation import known_exclusions, known_recorded_kinds, known_skip_rules, writing
 from portal.store.proposals import Proposal, propose
 from portal.store.releases import compiled_release
 
@@ -91,7 +91,9 @@ class Setting:
         since, namespaces = self.traffic.since, self.traffic.namespaces
         options = replace(known_exclusions(), recorded_kinds=known_recorded_kinds())
         return tally.summary() | {
-            "not_seen": not_seen(steps, [self.current, *past], tally.traffic, options, namespaces),
+            "not_seen": not_seen(
+                steps, [self.current, *past], tally.traffic, options, namespaces, known_skip_rules()
+            ),
             "lost": self._lost() if namespaces is None else 0,
             "existing": None if existing is None else existing_summary(existing),
             "release": self.current.number,

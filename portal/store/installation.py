@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from django.db import transaction
 
 from admission.cluster.connection import Connection
 from admission.registration.options import SYSTEM_NAMESPACES, Options
+from admission.spool.settings import SkipRule, skip_rules
 from portal.store.models import Installation
 
 
@@ -30,12 +31,13 @@ def writing() -> Iterator[None]:
 
 
 def remember_hosts(connection: Connection) -> None:
-    """For commands that are not told: the hosts that this server allows, and what it has sent to it."""
+    """For commands that are not told: the hosts that this server allows, and what it records."""
     options = Options.from_environment()
     known = {
         "allowed_hosts": connection.allowed_hosts,
         "exclusions": options.exclusions,
         "recorded_kinds": options.recorded_kinds,
+        "skip_rules": [asdict(rule) for rule in skip_rules()],
     }
     Installation.objects.update_or_create(pk=1, defaults=known)
 
@@ -49,6 +51,11 @@ def known_exclusions() -> Options:
 
 def known_recorded_kinds() -> tuple[str, ...]:
     return tuple(Installation.objects.values_list("recorded_kinds", flat=True).first() or ())
+
+
+def known_skip_rules() -> list[SkipRule]:
+    rules = Installation.objects.values_list("skip_rules", flat=True).first() or ()
+    return [SkipRule(**rule) for rule in rules]
 
 
 def with_known_hosts(connection: Connection) -> Connection:

@@ -38,7 +38,8 @@ class Installation(models.Model):
     allowed_hosts = models.JSONField(default=list)
     exclusions = models.JSONField(null=True)
     recorded_kinds = models.JSONField(default=list)
-    """These three are those of the last server that started, for commands that are not told."""
+    skip_rules = models.JSONField(default=list)
+    """These four are those of the last server that started, for commands that are not told."""
     approval_required = models.BooleanField(default=False)
     pinned_by = models.CharField(max_length=253, blank=True)
     """While it is set, nothing is published."""

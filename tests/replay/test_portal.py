@@ -9,7 +9,9 @@ from django.contrib.auth.models import User
 import tasks.replay  # noqa: F401
 from admission.cluster.connection import Connection
 from admission.errors import Invalid
+from admission.replay.coverage import NO_HOOK, SKIPPED
 from admission.replay.overwrites import Overwrite
+from admission.replay.text import blind_spots
 from admission.spool import segments
 from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter
@@ -118,13 +120,24 @@ def test_a_replay_of_some_namespaces_knows_nothing_of_the_rest(record):
         start(requires("owner"), namespaces=["shop"], live=True)
 
 
-@pytest.mark.parametrize("recorded, unseen", [("", ["Ingress"]), ("Ingress", [])])
-def test_the_kinds_that_the_server_records_are_known_without_its_flags(record, monkeypatch, recorded, unseen):
+RECORDING = {  # name: (the kinds that are recorded, the rules to skip, why Ingresses are not seen)
+    "no hook": ("", "", [NO_HOOK]),
+    "recorded": ("Ingress", "", []),
+    "skipped": ("Ingress", "leases resource=ingresses,namespace=ci-*", [SKIPPED]),
+    "others are skipped": ("Ingress", "leases */status operation=delete", []),
+}
+
+
+@pytest.mark.parametrize("kinds, skip, reasons", RECORDING.values(), ids=list(RECORDING))
+def test_what_the_server_records_is_known_without_its_flags(record, monkeypatch, kinds, skip, reasons):
     record(adds())
     with monkeypatch.context() as server:
-        server.setenv("GATEHOUSE_RECORD_KIND", recorded)
+        server.setenv("GATEHOUSE_RECORD_KIND", kinds)
+        server.setenv("GATEHOUSE_LOG_SKIP", skip)
         remember_hosts(Connection())
-    assert [row["kind"] for row in result_of(start(requires(kinds=["Ingress"])))["not_seen"]] == unseen
+    result = result_of(start(requires(kinds=["Ingress"])))
+    assert [row["reason"] for row in result["not_seen"]] == reasons
+    assert blind_spots(result)[-1] == "every request, since the log holds none for this period"
 
 
 def test_a_limited_user_is_shown_only_replays_of_their_own_namespaces(record):

@@ -57,6 +57,7 @@ class Migration(migrations.Migration):
                 ("allowed_hosts", models.JSONField(default=list)),
                 ("exclusions", models.JSONField(null=True)),
                 ("recorded_kinds", models.JSONField(default=list)),
+                ("skip_rules", models.JSONField(default=list)),
                 ("approval_required", models.BooleanField(default=False)),
                 ("pinned_by", models.CharField(blank=True, max_length=253)),
             ],
