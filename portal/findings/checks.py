@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from admission.generation.later import behaviour_of
 from admission.output.policy_report import SEVERITIES
 from admission.release import Release, Step
 from admission.review import Phase
@@ -49,7 +50,8 @@ def on_published(**_signal: Any) -> None:
     known = {check.key: check for check in Check.objects.all()}
     live = {}
     for step, rule in live_release().active_rules():
-        if rule.phase is Phase.VALIDATE:
+        # A rule that generates or edits objects passes every trigger, whatever comes of its work.
+        if rule.phase is Phase.VALIDATE and not behaviour_of(rule):
             key, written = key_of(step, rule), step.program.annotations
             live[key] = check = known.get(key) or Check(step=key[0], policy=key[1], rule=key[2])
             check.annotations = {name: storable(str(written[name])) for name in _SHOWN if name in written}

@@ -7,10 +7,12 @@ from django.utils import timezone
 
 from admission.rule import Mode
 from portal.findings import ledger
+from portal.findings.checks import active_checks
 from portal.findings.models import Backlog, Finding, Subject
 from portal.findings.settings import Settings
 from portal.jobs.runner import HANDLERS
 from tests.findings.rig import admit, client_of, exception, findings, policy, publish, run, settle
+from tests.replay.policies import kyverno
 from tests.support.engine import chain, pod
 
 BAD, GOOD = pod(uid="1"), pod(uid="1", labels={"team": "a"})
@@ -58,6 +60,13 @@ def test_first_seen_stays_and_last_seen_moves(log):
     finding = Finding.objects.get()
     assert round((finding.last_seen - finding.first_seen) / timedelta(hours=1)) == 1
     assert (finding.decision.hex, finding.mode, "name a team" in finding.message) == (last.id, "audit", True)
+
+
+def test_a_rule_that_generates_counts_as_no_check(log):
+    made = {"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "namespace": "shop", "data": {"data": {}}}
+    generator = kyverno("generator", generate=made)
+    publish(policy(), generator, mode=Mode.AUDIT)
+    assert {check.step for check in active_checks().values()} == {"team"}
 
 
 def test_a_denied_object_has_no_finding(log):
