@@ -13,7 +13,7 @@ from admission.errors import Invalid, PolicyError
 from admission.review import Phase, Review
 from admission.rule import PASS, Companion, Outcome, Program, Rule, Stage, Status, Violation
 from admission.targets import Target
-from admission.values import Json, JsonObject, dig_list
+from admission.values import Json, JsonObject, dig, dig_list
 
 Config = TypeVar("Config", bound=Spec)
 
@@ -151,6 +151,7 @@ def _outcome(findings: list[Finding]) -> Outcome:
         return PASS
     if strays := [finding for finding in findings if not isinstance(finding, Finding)]:
         raise TypeError(f"a plugin yields findings, not {type(strays[0]).__name__}")
+    effects = tuple(f.effect for f in findings if isinstance(f, Afterwards))
     violations = tuple(f for f in findings if isinstance(f, Violation))
     status = next((f for f in findings if isinstance(f, RefusalStatus)), RefusalStatus(403, "Forbidden"))
     return Outcome(
@@ -162,5 +163,11 @@ def _outcome(findings: list[Finding]) -> Outcome:
         code=status.code,
         reason=status.reason,
         details=status.details,
-        effects=tuple(f.effect for f in findings if isinstance(f, Afterwards)),
+        effects=effects,
+        note=f"its work after the verdict: {', '.join(map(_describe, effects))}" if effects else "",
     )
+
+
+def _describe(effect: JsonObject) -> str:
+    name = effect.get("name") or dig(effect, "object", "metadata", "name")
+    return " ".join(filter(None, (effect["kind"], effect.get("resource"), name)))

@@ -54,6 +54,10 @@ def plugins(monkeypatch):
         "Quota": replace(base, validate=reserve, writes=True, stage=Stage.QUOTA),
         "Deny": replace(base, validate=lambda *_: [Violation("no")]),
         "Detailed": replace(base, validate=lambda *_: [Violation("no"), TERMINATING]),
+        "Later": replace(
+            base,
+            validate=lambda *_: [Afterwards({"kind": "patch", "resource": "services", "name": "jenkins"})],
+        ),
         "Live": replace(base, validate=look_up, reads=lambda _: [Read("v1", "configmaps")]),
         "Cached": replace(base, validate=look_up, reads=lambda _: [Read("v1", "configmaps", cached=True)]),
         "Presets": replace(base, validate=list_presets, collects=("PodPreset", "presets")),
@@ -132,3 +136,9 @@ def test_a_refusals_details_reach_the_client():
 
 def test_a_users_extra_is_no_part_of_a_recorded_access_review():
     assert Access('{"extra":{"token":["x"]},"user":"a"}').key == Access('{"user":"a"}').key
+
+
+def test_work_that_is_not_carried_out_is_named_in_the_result():
+    decision = validate(release_of(chain({"plugin": "Later", "mode": "audit"})), pod())
+    note = decision.results[0].outcome.note
+    assert (note, decision.effects) == ("its work after the verdict: patch services jenkins", [])
