@@ -52,6 +52,13 @@ class Activation(dict[str, Any]):
         changed.pop("variables", None)
         return changed
 
+    def finish(self, body: "Body") -> Outcome:
+        """`variables` points back here, and would keep the whole request until the next collection."""
+        try:
+            return body(self)
+        finally:
+            self.pop("variables", None)
+
     def run(self, program: Program) -> Any:
         """The result. An error names the expression, in the apiserver's words."""
         try:

@@ -70,7 +70,7 @@ class Params:
 
 def evaluator(body: Body, variables: Mapping[str, Program], params: Params | None) -> Evaluate:
     if params is None:
-        return lambda review, door: body(activate(review, door, variables))
+        return lambda review, door: activate(review, door, variables).finish(body)
 
     def evaluate(review: Review, door: Door) -> Outcome:
         outcomes: list[Outcome] = []
@@ -81,7 +81,7 @@ def evaluator(body: Body, variables: Mapping[str, Program], params: Params | Non
             activation = activate(review, door, variables)
             activation.update(params=param, object=current)
             try:
-                outcomes.append(body(activation))
+                outcomes.append(activation.finish(body))
                 current = outcomes[-1].object or current
             except (EvaluationError, Abort) as error:
                 first_error = first_error or error

@@ -85,7 +85,7 @@ class _Runner:
         variant = self.controllers.get(review.route.resource, self.own)
         activation = activate(review, door, variant.compiler.variables)
         activation.update(self.values)
-        return variant.body(activation)
+        return activation.finish(variant.body)
 
     def with_value(self, name: str, value: Any) -> "_Runner":
         return replace(self, values={**self.values, name: value})
