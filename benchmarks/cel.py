@@ -18,6 +18,7 @@ from cel_expr_python.ext import ext_optional, ext_strings
 
 from admission.cel import KUBERNETES
 from admission.limits import Deadline
+from benchmarks.tables import print_table
 
 TARGET = 5
 ROUNDS = 15
@@ -146,14 +147,14 @@ def measure(source: str, plain: Callable[[Any], bool]) -> list[float]:
 
 
 def main() -> int:
-    print("CPU microseconds an evaluation. 'reused' is cel-expr-python on an object it has already read.\n")
-    print(f"{'':16}{'Python':>8}{'Gatehouse':>11}{'ratio':>7}{'cel-expr-python':>17}{'reused':>8}")
-    ratios = []
-    for name, case in CASES.items():
-        plain, ours, peer, reused = measure(*case)
-        ratios.append(ours / plain)
-        print(f"{name:16}{plain:8.2f}{ours:11.2f}{ratios[-1]:7.1f}{peer:17.1f}{reused:8.1f}")
-    print(f"\nRatio to Python: geometric mean {geometric_mean(ratios):.1f}, worst {max(ratios):.1f}.")
+    times = {name: measure(*case) for name, case in CASES.items()}
+    print_table(
+        "CPU microseconds an evaluation",
+        ("Expression", "Python", "Gatehouse", "cel-expr-python", "The same, on an object it has read"),
+        [(name, *(f"{one:.2f}" for one in row)) for name, row in times.items()],
+    )
+    ratios = [ours / plain for plain, ours, *_ in times.values()]
+    print(f"Ratio to Python: geometric mean {geometric_mean(ratios):.1f}, worst {max(ratios):.1f}.")
     return int(max(ratios) > TARGET)
 
 

@@ -5,13 +5,14 @@ import sqlite3
 import ssl
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import psutil
+import psycopg
 
 from admission.datadir import DataDir
 from admission.spool import segments
@@ -81,18 +82,25 @@ class Contender:
         return [answer.response["allowed"] for answer in answers]
 
     def measure(self, bodies: list[bytes]) -> None:
-        """As fast as it answers. The CPU counts until every decision is stored and looked through."""
-        before, started = self._cpu_seconds(), time.perf_counter()
-        answered(send(self.endpoint, bodies))
-        self.highest_rate = max(self.highest_rate, len(bodies) / (time.perf_counter() - started))
+        """As fast as it answers."""
+        with self.counting(len(bodies)):
+            started = time.perf_counter()
+            answered(send(self.endpoint, bodies))
+            self.highest_rate = max(self.highest_rate, len(bodies) / (time.perf_counter() - started))
+
+    @contextmanager
+    def counting(self, calls: int) -> Iterator[None]:
+        """The CPU counts until every decision is stored and has given its findings."""
+        before = self._cpu_seconds()
+        yield
         self.settle()
-        self.calls += len(bodies)
+        self.calls += calls
         for name, seconds in self._cpu_seconds().items():
             self.spent[name] = self.spent.get(name, 0) + seconds - before.get(name, 0)
 
     def settle(self) -> None:
         if isinstance(self.server, Gatehouse):
-            wait_until(partial(_has_caught_up, DataDir(self.server.data)), "the log to catch up", timeout=600)
+            wait_until(partial(_has_caught_up, self.server), "the log to catch up", timeout=600)
 
     def _cpu_seconds(self) -> dict[str, float]:
         seconds: dict[str, float] = defaultdict(float)
@@ -101,12 +109,14 @@ class Contender:
         return seconds
 
 
-def _has_caught_up(data: DataDir) -> bool:
+def _has_caught_up(gatehouse: Gatehouse) -> bool:
     """Asks no process of the server, whose CPU is being counted."""
+    data = DataDir(gatehouse.data)
     # Each worker keeps one segment open for what it might have to drop.
     if not all(name.endswith(segments.DROPS) for name in segments.names_in(data.spool)):
         return False
-    with closing(sqlite3.connect(data.database)) as database:
+    url = gatehouse.env.get("DATABASE_URL")
+    with closing(psycopg.connect(url) if url else sqlite3.connect(data.database)) as database:
         return not database.execute("SELECT 1 FROM findings_backlog").fetchall()
 
 

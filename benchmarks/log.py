@@ -61,7 +61,7 @@ def main(rows: int, here: bool) -> None:
         return _measure(rows)
     with Postgres() as postgres:
         for name, variables in (("SQLite", {}), ("PostgreSQL", {"DATABASE_URL": postgres.create_database()})):
-            click.echo(f"{name}, {rows:,} decisions")
+            click.echo(f"\n### The log on {name}, {rows:,} decisions\n\n| Measure | Figure |\n| --- | --- |")
             with tempfile.TemporaryDirectory(prefix="gatehouse-bench-") as folder:
                 command = [sys.executable, "-m", "benchmarks.log", "--here", f"--rows={rows}"]
                 subprocess.run(
@@ -201,7 +201,7 @@ def _peak_kilobytes(pid: int) -> int:
 
 
 def _report(name: str, figure: str) -> None:
-    click.echo(f"  {name:<40}{figure}")
+    click.echo(f"| {name} | {figure} |")
 
 
 if __name__ == "__main__":

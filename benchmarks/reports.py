@@ -78,7 +78,7 @@ def make(format_name: str) -> None:
     # ru_maxrss would count the parent's memory at the fork.
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
     seconds, size = time.process_time() - started, report.size / 1e6
-    print(f"{format_name:13}{seconds:7.1f} s CPU{peak:6.0f} MB peak{size:8.1f} MB file")
+    print(f"| {format_name} | {seconds:.1f} s | {peak:.0f} MB | {size:.1f} MB |")
 
 
 def main() -> None:
@@ -94,6 +94,7 @@ def main() -> None:
         os.environ["GATEHOUSE_DATA_DIR"] = folder
         start(create=True)
         fill(options.rows)
+        print("| Format | CPU | Peak memory | File |\n| --- | --- | --- | --- |", flush=True)
         for format_name in ("csv", "jsonl", "html", "policyreport", "xlsx"):
             subprocess.run([sys.executable, "-m", __spec__.name, "--make", format_name], check=True)
     return None
