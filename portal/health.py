@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from admission.webhook.scrape import exposition
+from portal.following.alarms import alarms
 from portal.jobs.models import UNFINISHED, Job
 from portal.registration.models import Registration
 from portal.store.releases import live_number
@@ -49,7 +50,7 @@ class _Stored(Collector):
         try:
             number = live_number()
             families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
-            families += [*_job_families(), _registration_family()]
+            families += [*_job_families(), _registration_family(), _alarm_family()]
         except DatabaseError:
             families = []
         yield GaugeMetricFamily("gatehouse_database_up", "1 while the database answers.", bool(families))
@@ -61,6 +62,13 @@ def _registration_family() -> GaugeMetricFamily:
     if current := Registration.objects.values_list("state", flat=True).first():
         for state in Registration.State.values:
             family.add_metric([state], state == current)
+    return family
+
+
+def _alarm_family() -> GaugeMetricFamily:
+    family = GaugeMetricFamily("gatehouse_alarm", "1 while the alarm is raised.", labels=["alarm"])
+    for alarm in alarms():
+        family.add_metric([alarm.name], bool(alarm.text))
     return family
 
 

@@ -11,6 +11,7 @@ from admission.documents.document import Document
 from admission.errors import Invalid, PolicyError
 from admission.identity import Identity
 from admission.registry import Role as DocumentRole
+from admission.registry import compile_document
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import publishing
@@ -54,23 +55,36 @@ class Batch:
     """An approver has turned down these very revisions, so they are not offered again."""
 
     def add(self, changes: Sequence[Change]) -> None:
+        """Most mistakes show in a document alone, where finding them takes no attempt on the store."""
+        for change in changes:
+            try:
+                for document in change.documents:
+                    compile_document(document)
+            except Exception as error:
+                self._refuse(change, error)
+        if sound := [change for change in changes if change.identity not in self.refused]:
+            self._attempt(sound)
+
+    def _attempt(self, changes: Sequence[Change]) -> None:
         """Halves them until the bad ones stand alone."""
-        if not changes:
-            return
         try:
             with transaction.atomic():
                 self._store(changes)
         except DatabaseError:
             raise
         except Exception as error:
-            if len(changes) > 1:
-                self.add(changes[: len(changes) // 2])
-                self.add(changes[len(changes) // 2 :])
-            elif isinstance(error, Invalid):
-                self.refused[changes[0].identity] = str(error)
+            if len(changes) == 1:
+                self._refuse(changes[0], error)
             else:
-                log.exception("Storing %s crashed", changes[0].identity)
-                self.refused[changes[0].identity] = f"checking it crashed with {type(error).__name__}"
+                self._attempt(changes[: len(changes) // 2])
+                self._attempt(changes[len(changes) // 2 :])
+
+    def _refuse(self, change: Change, error: Exception) -> None:
+        why = str(error)
+        if not isinstance(error, Invalid):
+            log.error("Checking %s crashed", change.identity, exc_info=error)
+            why = f"checking it crashed with {type(error).__name__}"
+        self.refused[change.identity] = why
 
     def _store(self, changes: Sequence[Change]) -> None:
         # A refusal goes into the object's status, where a tenant must learn nothing of other namespaces.

@@ -55,7 +55,7 @@ def _new_status(found: Found, ready: JsonObject) -> JsonObject | None:
     is_cel = found.kind.group == CEL_GROUP
     status = dig_map(found.object, "status")
     conditions = dig_list(dig(status, "conditionStatus") if is_cel else status, "conditions")
-    old = next((one for one in conditions if dig(one, "type") == "Ready"), {})
+    old: JsonObject = next((one for one in conditions if dig(one, "type") == "Ready"), {})
     ready = {"type": "Ready", **ready, "observedGeneration": found.object["metadata"]["generation"]}
     if ready.items() <= old.items():
         return None

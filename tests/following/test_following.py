@@ -21,6 +21,7 @@ from portal.store import approvals, holds
 from portal.store.drafts import save_documents
 from portal.store.models import Approval, Entry, Revision
 from portal.store.releases import live_number, live_release
+from tests.deploy.chart import rendered
 from tests.support.engine import documents
 from tests.support.policies import label_policy
 
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.django_db
 OPTIONS = Options(cluster_policies=True, exception_namespaces=("waivers",))
 APPROVER = Access("approver", Role.APPROVER)
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
 def policy(name, namespace="", **more):
@@ -159,11 +161,14 @@ def test_a_policy_that_a_chain_names_goes_only_with_its_step(cluster):
     assert (cluster.delete(chain), live()) == (2, [])
 
 
-def test_exceptions_count_only_from_listed_namespaces(cluster):
+def test_exceptions_count_only_from_listed_namespaces(cluster, admin_client):
     everything = {"resourceFilters": ["[*,*,*]"]}
     tenants = (waiver("shop"), own("Exclusions", "all", "shop", **everything))
-    cluster.apply(policy("a"), waiver("waivers"), *tenants)
-    assert [one.identity.short for one in live_release().exemptions] == ["waivers/waiver"]
+    cluster.apply(
+        policy("a"), waiver("waivers"), own("Exclusions", "platform", "waivers", **everything), *tenants
+    )
+    assert [one.identity.short for one in live_release().exemptions] == ["platform", "waivers/waiver"]
+    assert "platform" in admin_client.get("/admin/store/exceptionentry/").text
     why = "exceptions in shop do not count; an administrator can give --exception-namespace"
     assert {cluster.ready(obj) for obj in tenants} == {("Ignored", why)}
     cluster.settle(Options(cluster_policies=True))
@@ -239,3 +244,28 @@ def test_when_a_crd_vanishes_its_policies_hold(cluster, plane):
     assert (cluster.settle(), live()) == (1, ["shop/a"])
     assert "the CRD policies.kyverno.io was deleted" in raised()["policies_gone"]
     assert (cluster.apply(only), raised()) == (1, {})
+
+
+def test_the_charts_rules_are_enough(cluster, plane, tmp_path):
+    def bind(name):
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+        binding = {"metadata": {"name": name}, "roleRef": role, "subjects": [{"kind": "User", "name": "dev"}]}
+        plane.request("POST", f"{RBAC}/clusterrolebindings", binding)
+        return f"{RBAC}/clusterrolebindings/{name}"
+
+    roles = [
+        one for one in rendered(tmp_path, clusterPolicies={"enabled": True}) if one["kind"] == "ClusterRole"
+    ]
+    roles = [role for role in roles if role["metadata"]["name"].endswith((":worker", ":policies"))]
+    bindings = [
+        bind(plane.request("POST", f"{RBAC}/clusterroles", r).body["metadata"]["name"]) for r in roles
+    ]
+    plane.request("DELETE", f"{CRDS}/chains.gatehouse.dev")
+    plane.request("POST", path(a := policy("a")).rpartition("/")[0], a)
+    cluster.applied.append(a)
+    wait_until(lambda: plane.request("GET", f"{CRDS}/chains.gatehouse.dev").status == 404, "the CRD to go")
+    wait_until(lambda: not cluster.look(user="dev").trouble and live(), "a run without trouble")
+    created = plane.request("GET", f"{CRDS}/chains.gatehouse.dev").status
+    for binding in bindings:
+        plane.request("DELETE", binding)
+    assert (cluster.ready(a)[0], created) == ("Succeeded", 200)
