@@ -106,7 +106,12 @@ class AdmissionView(APIView):
     def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
         wrapped = Request(request, negotiator=_NO_NEGOTIATION)
         wrapped.method = request.method  # or each read goes through a failed lookup first
+        wrapped.parser_context = None  # it points back, which would keep the call until the next collection
         return wrapped
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        """There is no renderer to choose, and no header to add."""
+        return response
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """There is no negotiation, versioning, login or throttle."""
