@@ -93,3 +93,10 @@ groups:
         annotations:
           summary: No job has ended for minutes, so nothing repairs the registration.
           description: Look at the scheduler, the workers and the broker.
+      - alert: GatehouseAlarm
+        expr: max by (namespace, alarm) (gatehouse_alarm) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Gatehouse has raised the alarm {{ $labels.alarm }}, so the cluster may not get the checks you expect.
+          description: The portal's overview has the cause.
