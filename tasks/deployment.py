@@ -82,7 +82,7 @@ def _registered(connection: Connection) -> list[bytes]:
     if not connection.has_cluster:
         return []
     with Api(connection) as api:
-        return registered_bundles(api, installation_id())
+        return registered_bundles(api, installation_id(), Options.from_environment().by_service)
 
 
 @job("standby", every=_standby_period)

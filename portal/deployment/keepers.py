@@ -10,9 +10,9 @@ from admission.datadir import DataDir
 from admission.errors import PolicyError
 from admission.limits import Deadline
 from admission.registration import names
-from admission.registration.removal import owner_of
-from admission.review import Phase
-from admission.values import dig, dig_list
+from admission.registration.options import Service
+from admission.values import dig
+from portal.deployment.hooks import calls, registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.rotation import FILE_NAMES
 from portal.deployment.settings import Settings
@@ -22,13 +22,12 @@ from portal.processes.certificates import CA, CERTIFICATE, KEY, Files
 ANNOTATION = f"{names.DOMAIN}/certificate"
 
 
-def registered_bundles(api: Api, installation: str) -> list[bytes]:
+def registered_bundles(api: Api, installation: str, service: Service | None) -> list[bytes]:
+    """Also of hooks that an earlier database left behind: a new certificate would fail their calls."""
     return [
-        b64decode(dig(hook, "clientConfig", "caBundle") or "")
-        for phase in Phase
-        for configuration in api.page(names.path(phase), Deadline()).objects
-        if owner_of(configuration) == installation
-        for hook in dig_list(configuration, "webhooks")
+        b64decode(client.get("caBundle", ""))
+        for owner, client in registered_hooks(api)
+        if owner == installation or calls(client, service)
     ]
 
 

@@ -36,7 +36,7 @@ def _live_release(standby_dir: Path | None) -> Release | None:
     from django.db import OperationalError, connection
     from django.db.migrations.executor import MigrationExecutor
 
-    from portal.store.releases import live_release
+    from portal.store.releases import compiled_release, live_number
 
     try:
         executor = MigrationExecutor(connection)
@@ -45,7 +45,7 @@ def _live_release(standby_dir: Path | None) -> Release | None:
     if not executor.loader.applied_migrations:
         return None
     if not executor.migration_plan(executor.loader.graph.leaf_nodes("store")):
-        return live_release()
+        return compiled_release(live_number())
     # This version cannot read the older tables, and migrating first would leave no way back.
     if copy := standby_dir and standby.read(standby_dir):
         return compile_copy(copy)
