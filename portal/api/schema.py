@@ -1,5 +1,6 @@
 """The OpenAPI description."""
 
+from functools import cache
 from typing import Any
 
 from drf_spectacular.generators import SchemaGenerator
@@ -27,4 +28,9 @@ class Operation(AutoSchema):
 class Schema(Endpoint):
     @extend_schema(exclude=True)
     def get(self, request: Request) -> Response:
-        return Response(SchemaGenerator().get_schema(public=True))  # type: ignore[no-untyped-call]
+        return Response(_description())
+
+
+@cache
+def _description() -> Any:
+    return SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
