@@ -18,6 +18,10 @@ CASES = {  # name: (operations, the spec afterwards)
     "missing maps": ("{op: add, path: /spec/b/d/e, value: 4}", "{a: [1, 2], b: {c: 3, d: {e: 4}}}"),
     "missing list": ("{op: add, path: /spec/b/d/-, value: 4}", "{a: [1, 2], b: {c: 3, d: [4]}}"),
     "missing item": ("{op: add, path: /spec/b/d/1/e, value: 4}", "{a: [1, 2], b: {c: 3, d: [null, {e: 4}]}}"),
+    "the last of none": (
+        "{op: add, path: /spec/d/-1/e/-1, value: 4}",
+        "{a: [1, 2], b: {c: 3}, d: [{e: [4]}]}",
+    ),
     "insert": ("{op: add, path: /spec/a/1, value: 4}", "{a: [1, 4, 2], b: {c: 3}}"),
     "-1 appends": ("{op: add, path: /spec/a/-1, value: 4}", "{a: [1, 2, 4], b: {c: 3}}"),
     "remove the last": ("{op: remove, path: /spec/a/-1}", "{a: [1], b: {c: 3}}"),
@@ -36,6 +40,7 @@ CASES = {  # name: (operations, the spec afterwards)
 ERRORS = {
     "{op: add, path: /spec/a/3, value: 4}": "cannot add /spec/a/3: the list has no position 3",
     "{op: add, path: /spec/a/-4, value: 4}": "the list has no position -4",
+    "{op: add, path: /spec/x/-2/z, value: 4}": "the list has no position -2",
     "{op: add, path: /spec/x/-/z, value: 4}": "'-' is not a position in a list",
     "{op: add, path: /spec/b/c/d, value: 4}": "the parent of 'd' is neither a map nor a list",
     "{op: remove, path: /spec/a/-}": "'-' is not a position in a list",

@@ -144,7 +144,7 @@ def _edit(parent: Json, pointer: Pointer, change: Callable[[Json, str], Json]) -
         return change(parent, key)
     child = _child(parent, key)
     if child is _MISSING and type(parent) is list:
-        parent = _padded(parent, _index(key) + 1)
+        parent = _padded(parent, 1 if key == "-1" else _index(key) + 1)
     if child is _MISSING or child is None:
         child = [] if rest[0] == "-" else _padded([], int(rest[0])) if _INDEX.fullmatch(rest[0]) else {}
     return _set(parent, key, _edit(child, rest, change))
