@@ -33,8 +33,12 @@ class PolicyError(Exception):
         return describe(where, self.cause, self.fix)
 
 
-class UnknownField(PolicyError):
-    """A field that the kind does not have. Saving refuses it; `test` and `apply` drop it and warn."""
+class Dispensable(PolicyError):
+    """A mistake in a part that decides nothing. Saving refuses it; `test` and `apply` drop it and warn."""
+
+
+class UnknownField(Dispensable):
+    """A field that the kind does not have."""
 
 
 class Invalid(Exception):

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError, UnknownField, suggest
+from admission.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
 from admission.identity import Identity
 from admission.rule import Companion, Exemption, Program
 from admission.values import Json, Path, dig, with_value, without
@@ -190,15 +190,15 @@ class Compiled:
 
 
 def compile_document(document: Document, *, lenient: bool = False) -> Compiled:
-    """Raises Invalid, with each mistake placed. With `lenient`, unknown fields are dropped with a warning."""
+    """Raises Invalid, with each mistake placed. With `lenient`, a Dispensable one is only a warning."""
     try:
         return _compile(document)
     except (PolicyError, Invalid) as problem:
         errors = problem.errors if isinstance(problem, Invalid) else (problem,)
     located = [document.locate(error) for error in errors]
-    if lenient and all(isinstance(error, UnknownField) for error in errors):
+    if lenient and all(isinstance(error, Dispensable) for error in errors):
         body = document.body
-        for error in errors:
+        for error in reversed(errors):  # so that dropping an item moves none of the others
             body = _drop(body, error.path)
         if body != document.body:
             pruned = replace(document, body=body, warnings=(*document.warnings, *located))
@@ -237,6 +237,8 @@ def _drop(body: Json, path: Path) -> Json:
     try:
         for part in path[:-1]:
             parent = parent[part]
+        if type(position := path[-1]) is int:
+            return with_value(body, path[:-1], parent[:position] + parent[position + 1 :])
         return with_value(body, path[:-1], without(parent, str(path[-1])))
     except (LookupError, TypeError, AttributeError):
         return body  # the field lies inside embedded text

@@ -21,7 +21,7 @@ MISTAKES = {
     ),
     "variable used too early": (
         validator("true", variables=named(a="variables.b", b="1")),
-        "spec.variables[0].expression",
+        "spec.variables[0]: in the unused variable 'a', line 1, column 11",
     ),
     "variable given twice": (
         validator("true", variables=named(a="1") * 2),

@@ -11,10 +11,13 @@ import pytest
 import yaml
 
 from admission.documents.yaml import dump_value
+from admission.errors import Invalid
 from admission.output.findings import VERDICTS
 from devtools.environment import clean_environment
+from tests.cel_policies.support import named, validator
 from tests.cli.samples import BAD, CLOSED_TIER, GOOD, TIER_LOOKUP, denying, labelling, policy
-from tests.support.engine import chain, pod
+from tests.support.engine import chain, pod, release_of
+from tests.support.loopback import serving
 from tests.support.policies import label_policy
 from tests.support.shared import shared
 
@@ -176,6 +179,33 @@ def test_bad_input(run, command):
     result = run(command, FILES)
     assert result.exit_code == 2
     assert REFUSED[command] in result.stderr
+
+
+BROKEN_CEL = {  # name: (the policy, the exit status, what standard error says)
+    "a message": (validator({"expression": "false", "messageExpression": "No pods"}), 1, "Warning"),
+    "unused variables": (validator("variables.b", variables=named(a="1 +", b="false", c="=>")), 1, "unused"),
+    "a variable in use": (validator("variables.a", variables=named(a="1 +")), 2, "Error"),
+    "a validation": (validator("false", "1 +"), 2, "Error"),
+}
+
+
+@pytest.mark.parametrize("document, status, message", BROKEN_CEL.values(), ids=list(BROKEN_CEL))
+def test_cel_that_decides_nothing_may_be_broken_but_not_saved(run, document, status, message):
+    result = run(APPLY, FILES | {"p.yaml": document})
+    assert (result.exit_code, message in result.stderr) == (status, True)
+    assert ("fail: 2," in result.stdout) == (status == 1)
+    with pytest.raises(Invalid, match="syntax error"):
+        release_of(document)
+
+
+@pytest.mark.parametrize("allowed, counts", [(True, "fail: 2, warn: 0, error: 0"), (False, "error: 2")])
+def test_only_an_allowed_host_is_called(run, allowed, counts):
+    with serving(lambda call: call.reply(body=b'{"closed": true}')) as server:
+        context = [{"name": "shop", "apiCall": {"service": {"url": server.url}}}]
+        files = FILES | {"p.yaml": denying("{{ shop.closed }}", True, context=context)}
+        result = run(f"{APPLY} --allow-host {server.place}" if allowed else APPLY, files)
+    assert counts in result.stdout
+    assert (bool(server.calls), "--allow-host" in result.stdout) == (allowed, not allowed)
 
 
 def test_mutated_manifests(run, tmp_path):

@@ -7,7 +7,7 @@ from typing import Protocol
 from admission import cel
 from admission.cel.objects import TYPE_NAMES
 from admission.cluster.queries import NAMESPACES, Read
-from admission.errors import Invalid, PolicyError
+from admission.errors import Dispensable, Invalid, PolicyError
 from admission.plugin_kit.access import ACCESS_REVIEWS
 from admission.policies.cel import authorizer
 from admission.policies.cel.templates import into_template
@@ -46,6 +46,8 @@ class Compiler:
     variables: dict[str, cel.Program] = field(default_factory=dict)
     programs: list[cel.Program] = field(default_factory=list)
     errors: list[PolicyError] = field(default_factory=list)
+    variable_names: dict[Path, str] = field(default_factory=dict)
+    """By the path of each one's expression."""
 
     def declare(self, variables: Sequence[Named], path: Path) -> None:
         """Each variable can read those before it."""
@@ -55,7 +57,9 @@ class Compiler:
         self.refuse_twins([variable.name for variable in variables], path, "name")
         self.environment = self.environment.extend(fields={"variables": ()})
         for index, variable in enumerate(variables):
-            self.variables[variable.name] = self.compile(variable.expression, (*path, index, "expression"))
+            place = (*path, index, "expression")
+            self.variables[variable.name] = self.compile(variable.expression, place)
+            self.variable_names[place] = variable.name
             self.environment = self.environment.extend(fields={"variables": self.variables})
 
     def compile(self, source: str, path: Path, *results: type) -> cel.Program:
@@ -87,7 +91,17 @@ class Compiler:
 
     def finish(self) -> None:
         if self.errors:
-            raise Invalid(self.errors)
+            raise Invalid(map(self._weighed, self.errors))
+
+    def _weighed(self, error: PolicyError) -> PolicyError:
+        """No verdict depends on a message, or on a variable that nothing reads."""
+        if error.path[-1] == "messageExpression":
+            return Dispensable(error.cause, fix=error.fix, path=error.path)
+        name = self.variable_names.get(error.path)
+        if name is not None and not self.reads_path("variables", name):
+            cause = f"in the unused variable {name!r}, {error.cause}"
+            return Dispensable(cause, fix=error.fix, path=error.path[:-1])
+        return error
 
     def reads_path(self, *wanted: str) -> bool:
         """Whether an expression reads this path, or something in it."""
