@@ -6,9 +6,9 @@ from admission.cluster.door import Door
 from admission.cluster.offline import NoCluster
 from admission.errors import Abort, EvaluationError, PolicyError
 from admission.generation.plan import Plan
+from admission.policies.kyverno.assertions import Assertion, compile_assertion
 from admission.review import Phase
 from admission.rule import Stage
-from admission.testing.assertions import Assertion, compile_assertion
 from admission.testing.formats import CheckSpec
 from admission.testing.trial import Finding
 from admission.values import Json, JsonObject, Path

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from admission.documents.schema import Spec
 from admission.images.spec import RegistryCredentials
@@ -216,7 +216,12 @@ class Validation(Checks):
     pod_security: PodSecurity | None = None
     cel: JsonObject | None = None
     manifests: Json = None
-    assertion: Json = Field(None, alias="assert")
+    assertion: JsonObject | None = Field(None, alias="assert")
+
+    @field_validator("assertion")
+    @classmethod
+    def _empty_is_absent(cls, tree: JsonObject | None) -> JsonObject | None:
+        return tree or None
 
 
 class Patches(Spec):

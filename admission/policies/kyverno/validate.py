@@ -9,6 +9,7 @@ from admission.policies.kyverno.findings import Wording
 from admission.policies.kyverno.pod_security import compile_pod_security
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, RuleSpec, Validation
+from admission.policies.kyverno.validate_assert import compile_assert
 from admission.review import OPERATIONS, Phase
 from admission.rule import Mode
 
@@ -17,7 +18,7 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
     spec = rule.validation
     assert spec
     _refuse_unsupported(spec, site)
-    site.require_one(spec, "pattern", "any_pattern", "deny", "foreach", "pod_security", "cel")
+    site.require_one(spec, "pattern", "any_pattern", "deny", "foreach", "pod_security", "cel", "assertion")
     wording = Wording(site.message("" if spec.cel else spec.message, "message"))
     relaxed, message = None, spec.message
     run: Run
@@ -26,6 +27,8 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
         run = relaxed(())
     elif spec.cel:
         run, message = _cel(rule, spec, site)
+    elif spec.assertion:
+        run = compile_assert(spec.assertion, wording, site.at("assert"))
     else:
         run = compile_checks(spec, wording, site)
     actions = Actions(spec.failure_action, spec.failure_action_overrides, policy, site)
@@ -33,12 +36,12 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
         Phase.VALIDATE,
         run,
         OPERATIONS,
-        ignores_delete=not (spec.deny or spec.foreach or spec.cel),
+        ignores_delete=not (spec.deny or spec.foreach or spec.cel or spec.assertion),
         mode=actions.strictest,
         pick_mode=actions.pick,
         relaxed=relaxed,
         message=message,
-        allows_existing=spec.allow_existing_violations and not spec.cel,
+        allows_existing=spec.allow_existing_violations and not (spec.cel or spec.assertion),
         enforces=actions.usual is Mode.ENFORCE,
     )
     return [body]
@@ -66,5 +69,3 @@ def _refuse_unsupported(spec: Validation, site: Site) -> None:
         raise site.mistake(
             "validate.manifests, which verifies signed manifests, is not supported", fix, "manifests"
         )
-    if spec.assertion:
-        raise site.mistake("validate.assert is not supported", "write it as a pattern, deny or cel", "assert")

@@ -7,7 +7,7 @@ import orjson
 
 from admission.cluster.door import Door
 from admission.errors import PolicyError
-from admission.jmespath import Evaluator, compile_expression
+from admission.jmespath import Evaluator, NotFound, Surroundings, compile_expression
 from admission.values import Json, Path
 
 Assertion: TypeAlias = Callable[[Json, Door], Iterator[str]]
@@ -51,6 +51,7 @@ def _field(key: str, tree: Json, path: Path, parent: str) -> Assertion:
     each, name = name != key, _unescaped(name)
 
     def check(value: Json, door: Door) -> Iterator[str]:
+        door.deadline.check()
         if not search and (type(value) is not dict or name not in value):
             yield f"{place} is not set"
             return
@@ -70,9 +71,17 @@ def _expression(text: Json, path: Path) -> Evaluator | None:
     if type(text) is not str or not (text.startswith("(") and text.endswith(")")):
         return None
     try:
-        return compile_expression(text[1:-1]).search
+        search = compile_expression(text[1:-1]).search
     except PolicyError as error:
         raise error.below(*path) from None
+
+    def or_null(value: Json, door: Surroundings) -> Json:
+        try:
+            return search(value, door)
+        except NotFound:
+            return None
+
+    return or_null
 
 
 def _unescaped(text: Json) -> Json:
