@@ -1,6 +1,7 @@
 """Certificates and signing requests, in the shape that Go's `crypto/x509` types take as JSON."""
 
 import base64
+import warnings
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -9,6 +10,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from cryptography.utils import CryptographyDeprecationWarning
 from cryptography.x509.oid import AuthorityInformationAccessOID, NameOID
 
 from admission.jmespath.text import to_number
@@ -39,6 +41,9 @@ _SIGNATURE_ALGORITHMS = {
     "1.3.101.112": 16,
 }
 _PSS_ALGORITHMS = {"sha256": 13, "sha384": 14, "sha512": 15}
+
+# Some trusted roots have the serial number 0. Their readers can do nothing about it.
+warnings.filterwarnings("ignore", "Parsed a serial number", CryptographyDeprecationWarning, __name__)
 
 
 def describe(pem: str) -> JsonObject:
