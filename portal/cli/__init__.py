@@ -1,5 +1,6 @@
 """The `gatehouse` command. Each module of `commands` is one subcommand, imported only when it runs."""
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -53,3 +54,5 @@ def main() -> None:
 
     Exit status: 0 fine, 1 violations or failed tests, 2 bad input.
     """
+    # At its usual pace the collector takes half the time of compiling, and walks each request several times.
+    gc.set_threshold(20_000, 3, 3)

@@ -68,8 +68,6 @@ class Supervisor:
 
     def start(self, *children: Child) -> None:
         gc.freeze()  # or the children's collectors would touch, and so copy, every shared page
-        # By default a request or a page of the log is walked several times before it is freed anyway.
-        gc.set_threshold(20_000, 3, 3)
         for child in children:
             self._children[child] = _State()
             self._spawn(child)
