@@ -5,7 +5,7 @@ metadata: {name: defaults}
 spec:
   steps:
     - policy: cost-centre
-    - plugin: AlwaysPullImages
+    - plugin: DefaultTolerationSeconds
     - policy: read-only-root
     - policy: no-service-links
 ---
