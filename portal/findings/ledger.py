@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from admission.rule import Status
 from portal.findings import events
-from portal.findings.checks import active_checks
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.findings.sightings import WRONG, Sighting, Verdict
 from portal.log import bulk
@@ -30,7 +29,7 @@ def record(sightings: Sequence[Sighting]) -> None:
     if not sightings:
         return
     with writing():
-        page = _Page({sighting.subject_id for sighting in sightings})
+        page = _Page(sightings)
         for sighting in sorted(sightings, key=lambda one: one.time):
             page.take(sighting)
         page.save()
@@ -68,9 +67,13 @@ def _remove(rows: QuerySet[Any]) -> int:
 
 
 class _Page:
-    def __init__(self, ids: set[str]) -> None:
-        self.checks = [(key, check.pk, check) for key, check in active_checks().items()]
-        self.subjects = Subject.objects.in_bulk(ids)
+    def __init__(self, sightings: Sequence[Sighting]) -> None:
+        checks = Check.objects.filter(active=True)
+        self.active = set(checks.values_list("id", flat=True))
+        if not any(sighting.whole for sighting in sightings):
+            checks = checks.filter(step__in={key[0] for sighting in sightings for key in sighting.verdicts})
+        self.checks = {check.key: check for check in checks}
+        self.subjects = Subject.objects.in_bulk({sighting.subject_id for sighting in sightings})
         self.open: dict[str, dict[int, Finding]] = defaultdict(dict)
         for finding in Finding.objects.filter(subject__in=list(self.subjects), closed_at=None):
             self.open[finding.subject_id][finding.rule_id] = finding
@@ -111,21 +114,23 @@ class _Page:
         events.announce(self.news)
 
     def _judge(self, subject: Subject, sighting: Sighting, *, scanned_too: bool) -> None:
-        before, passed = check_ids(subject.passed), []
-        verdicts, still_open = sighting.verdicts, self.open[subject.id]
-        for key, check_id, check in self.checks:
-            verdict = verdicts.get(key, _ABSENT if sighting.whole and check.scanned else None)
+        passed, still_open = check_ids(subject.passed) & self.active, self.open[subject.id]
+        # Most rules of a large release are for other objects.
+        for key in self.checks if sighting.whole else sighting.verdicts:
+            if (check := self.checks.get(key)) is None:
+                continue
+            verdict = sighting.verdicts.get(key, _ABSENT if check.scanned else None)
             if verdict is None or (not scanned_too and check.scanned):
-                passes = check_id in before
+                continue
+            if passes := verdict.status == _PASS:
+                passed.add(check.id)
             else:
-                passes = verdict.status == _PASS
-                if verdict.status in WRONG:
-                    self._see(subject, check, verdict, sighting)
-                elif check_id in still_open:
-                    why = Closed.EXCEPTED if verdict.lifted else Closed.FIXED if passes else Closed.UNMATCHED
-                    self._close(subject, check_id, sighting.time, why)
-            if passes:
-                passed.append(check_id)
+                passed.discard(check.id)
+            if verdict.status in WRONG:
+                self._see(subject, check, verdict, sighting)
+            elif check.id in still_open:
+                why = Closed.EXCEPTED if verdict.lifted else Closed.FIXED if passes else Closed.UNMATCHED
+                self._close(subject, check.id, sighting.time, why)
         subject.passed = " ".join(map(str, sorted(passed)))
 
     def _see(self, subject: Subject, check: Check, verdict: Verdict, sighting: Sighting) -> None:
