@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 import psycopg
@@ -109,15 +110,19 @@ class Contender:
         return seconds
 
 
-def _has_caught_up(gatehouse: Gatehouse) -> bool:
+def query(gatehouse: Gatehouse, statement: str) -> list[Any]:
     """Asks no process of the server, whose CPU is being counted."""
-    data = DataDir(gatehouse.data)
-    # Each worker keeps one segment open for what it might have to drop.
-    if not all(name.endswith(segments.DROPS) for name in segments.names_in(data.spool)):
-        return False
     url = gatehouse.env.get("DATABASE_URL")
-    with closing(psycopg.connect(url) if url else sqlite3.connect(data.database)) as database:
-        return not database.execute("SELECT 1 FROM findings_backlog").fetchall()
+    database = psycopg.connect(url) if url else sqlite3.connect(DataDir(gatehouse.data).database)
+    with closing(database):
+        return database.execute(statement).fetchall()
+
+
+def _has_caught_up(gatehouse: Gatehouse) -> bool:
+    names = segments.names_in(DataDir(gatehouse.data).spool)
+    # Each worker keeps one segment open for what it might have to drop.
+    is_shipped = all(name.endswith(segments.DROPS) for name in names)
+    return is_shipped and not query(gatehouse, "SELECT 1 FROM findings_backlog")
 
 
 def require_agreement(verdicts: Mapping[str, Sequence[object]]) -> None:

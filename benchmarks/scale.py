@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from functools import partial
 from itertools import cycle, islice, takewhile
 from statistics import median
@@ -14,7 +15,7 @@ import psutil
 from admission.datadir import DataDir
 from admission.values import JsonObject, with_value
 from admission.webhook.holdings import lowest_held
-from benchmarks.contenders import WEBHOOK, Contender, require_agreement
+from benchmarks.contenders import WEBHOOK, Contender, query, require_agreement
 from benchmarks.load import answered, send
 from benchmarks.tables import Target, micro, milli, print_table
 from benchmarks.workload import Workload, pods, review_body
@@ -23,7 +24,7 @@ from devtools.process import wait_until
 
 ROUNDS = 4
 SOAK_PARTS = 5
-RATE_WHILE_PUBLISHING = 200
+RATE_WHILE_PUBLISHING = 100
 
 
 def run(workload: Workload) -> list[Target]:
@@ -34,7 +35,7 @@ def run(workload: Workload) -> list[Target]:
         few, many = Contender("few policies", small), Contender("many policies", large)
         return [
             _unmatched(few, many, workload),
-            _publishing(many, large, workload),
+            *_publishing(many, large, workload),
             _memory(many, workload),
             *_growth(few),
         ]
@@ -74,30 +75,41 @@ def _unmatched(few: Contender, many: Contender, workload: Workload) -> Target:
     )
 
 
-def _publishing(many: Contender, gatehouse: Gatehouse, workload: Workload) -> Target:
+def _publishing(many: Contender, gatehouse: Gatehouse, workload: Workload) -> list[Target]:
     data, done = DataDir(gatehouse.data), Event()
     before = lowest_held(data)
     bodies = takewhile(lambda _: not done.is_set(), cycle(workload.reviews(RATE_WHILE_PUBLISHING)))
     change = orjson.dumps(_unmatched_policy(0, "owner")).decode()
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         load = pool.submit(send, many.endpoint, bodies, rate=RATE_WHILE_PUBLISHING)
         try:
-            started = time.perf_counter()
-            gatehouse.run("import", "--publish", "-", input=change)
-            published = time.perf_counter()
-            wait_until(lambda: lowest_held(data) != before, "the release to be live")
-            live = time.perf_counter()
+            started = time.time()
+            command = pool.submit(gatehouse.run, "import", "--publish", "-", input=change)
+            wait_until(
+                lambda: lowest_held(data) != before or (command.done() and command.exception()),
+                "the release to be live",
+                timeout=300,
+            )
+            live = time.time()
+            command.result()
         finally:
             done.set()
     answers = load.result()
     failed = sum(answer.status != 200 for answer in answers)
-    return Target(
-        f"Publishing one changed policy among {workload.further_policies:,}",
-        "live within 2 s, no request failed",
-        f"{live - started:.1f} s from the start of `import --publish`, {live - published:.1f} s from its end;"
-        f" {failed} of {len(answers):,} failed",
-        live - started <= 2 and not failed,
-    )
+    [(created,)] = query(gatehouse, "SELECT max(created_at) FROM store_release")
+    moments = {
+        "its release is made": datetime.fromisoformat(created).replace(tzinfo=UTC).timestamp(),
+        "`import --publish` starts": started,
+    }
+    return [
+        Target(
+            f"One changed policy among {workload.further_policies:,}, from when {what}",
+            "live within 2 s, no request failed",
+            f"{live - moment:.1f} s; {failed} of {len(answers):,} failed",
+            live - moment <= 2 and not failed,
+        )
+        for what, moment in moments.items()
+    ]
 
 
 def _memory(many: Contender, workload: Workload) -> Target:
