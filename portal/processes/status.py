@@ -48,7 +48,7 @@ def _serve(address: Address) -> None:
         finally:
             connection.close()  # each call has a thread, and so a connection, of its own
         start_response(f"{response.status_code} {response.reason_phrase}", list(response.items()))
-        return list(response)  # type: ignore[call-overload, no-any-return]
+        return list(response)
 
     server = StatusServer(address)
     server.set_app(application)
