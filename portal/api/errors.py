@@ -42,7 +42,7 @@ def reply_to(problem: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(problem, exceptions.ValidationError):
         found = list(_by_field(problem.detail))
     else:
-        found = [PolicyError(str(response.data["detail"]), fix=_FIXES.get(type(problem), ""))]  # type: ignore[arg-type]
+        found = [PolicyError(str(response.data["detail"]), fix=_FIXES.get(type(problem), ""))]
     response.data = {"errors": [fields_of(error) for error in found]}
     return response
 
