@@ -20,7 +20,7 @@ demo: install
 
 test: install chromium
 	$(BIN)/python -m devtools.programs
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-fast: install
 	$(BIN)/python -m pytest -m "not servers" $(ARGS)
