@@ -13,13 +13,13 @@ from django.utils import timezone
 from admission.cluster.api import Api, ApiError, is_segment, path_of
 from admission.cluster.connection import Connection
 from admission.limits import Deadline
+from admission.registration.names import COMPONENT
 from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.values import JsonObject
 from portal.findings.models import Notice
 from portal.findings.sightings import Reference, Verdict, digest
 
-COMPONENT = "gatehouse"
 REPEAT_AFTER = timedelta(hours=1)
 MAX_WAITING = 1000
 MAX_WAITING_IN_A_NAMESPACE = 100
