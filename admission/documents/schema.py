@@ -59,7 +59,7 @@ def _explain(model: type[BaseModel], data: Json, details: ErrorDetails) -> Polic
     if kind == "extra_forbidden":
         name = str(location[-1])
         known = {field for owner in _models_at(model, location[:-1]) for field in _field_names(owner)}
-        return UnknownField(f"there is no field {name!r}", fix=suggest(name, known), path=path)
+        return UnknownField(f"there is no field {name!r}", fix=suggest(name, known - {name}), path=path)
     if kind == "missing":
         return PolicyError(f"the field {location[-1]!r} is missing", fix="add it", path=path)
     found = _FOUND.get(type(value)) or (str(value).lower() if type(value) is bool else repr(value)[:80])
