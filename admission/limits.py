@@ -1,6 +1,7 @@
 """The limits on input and evaluation. docs/limits.md lists them for users."""
 
 import time
+from typing import Protocol
 
 from admission.errors import LimitExceeded
 
@@ -17,12 +18,21 @@ MAX_REPLY_BYTES = 16 * MIB
 DEFAULT_TIMEOUT_SECONDS = 10.0
 
 
+class Pacing(Protocol):
+    """Lets a long evaluation make way for others, at the first check after the time `due`."""
+
+    due: float
+
+    def pause(self, deadline: "Deadline") -> None: ...
+
+
 class Deadline:
     """The moment at which evaluation must stop. Loops call `check`; calls out wait `remaining()`."""
 
-    __slots__ = ("_end", "seconds")
+    __slots__ = ("_end", "_pacing", "seconds")
 
-    def __init__(self, seconds: float = DEFAULT_TIMEOUT_SECONDS) -> None:
+    def __init__(self, seconds: float = DEFAULT_TIMEOUT_SECONDS, pacing: Pacing | None = None) -> None:
+        self._pacing = pacing
         self.seconds = seconds
         self._end = time.monotonic() + seconds
 
@@ -30,12 +40,14 @@ class Deadline:
         return max(0.0, self._end - time.monotonic())
 
     def check(self) -> None:
-        if time.monotonic() >= self._end:
+        if (now := time.monotonic()) >= self._end:
             raise LimitExceeded(f"evaluation went past the time limit of {self.seconds:g} s")
+        if self._pacing and now >= self._pacing.due:
+            self._pacing.pause(self)
 
     def within(self, seconds: float) -> "Deadline":
         """This deadline, or one `seconds` from now if that comes first."""
-        return self if self.remaining() <= seconds else Deadline(seconds)
+        return self if self.remaining() <= seconds else Deadline(seconds, self._pacing)
 
 
 def check_string_length(length: int) -> None:

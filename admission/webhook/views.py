@@ -14,12 +14,13 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from admission.engine import decide
-from admission.limits import DEFAULT_TIMEOUT_SECONDS, Deadline
+from admission.limits import DEFAULT_TIMEOUT_SECONDS, MIB, Deadline
 from admission.reply import refusal, response
 from admission.review import BadReview, Phase, Review
 from admission.values import JsonObject
 from admission.webhook import metrics
 from admission.webhook.body import PastLimit, read_review
+from admission.webhook.load import Load, Pace
 from admission.webhook.replica import Replica, record
 
 MAX_TIMEOUT_SECONDS = 30
@@ -62,24 +63,34 @@ class AdmissionView(APIView):
 
     phase: Phase
     replica: Replica
+    load: Load
     http_method_names = ["post"]
     default_response_headers: dict[str, str] = {}
 
     def post(self, request: Request) -> Reply:
         started = perf_counter()
-        environ, replica = request._request.META, self.replica
+        environ, replica, load = request._request.META, self.replica, self.load
         seconds = evaluation_seconds(environ["QUERY_STRING"])
-        deadline = Deadline(seconds)
+        deadline = Deadline(seconds, Pace(load))
         # Django's own `body` is silently empty for a call without a length.
         version, admission_request = read_review(environ["wsgi.input"])
         review = Review(admission_request, self.phase)
         if (release := replica.release) is None:
             metrics.UNCHECKED.labels("no_release").inc()
             return text(503, "Gatehouse holds no release yet")
+        group = review.route.namespace, review.route.resource
+        seats = 1 + int(environ.get("CONTENT_LENGTH") or 0) // MIB
+        if not load.enter(group, seats):
+            # No verdict, so the hook's failure policy decides, as it would after a timeout.
+            metrics.UNCHECKED.labels("overload").inc()
+            return text(503, "Gatehouse is overloaded; try again, or give it more workers")
         audit = seconds * AUDIT_SHARE
-        decision = decide(
-            release, review, replica.cluster, deadline=deadline, audit_seconds=audit, may_write=True
-        )
+        try:
+            decision = decide(
+                release, review, replica.cluster, deadline=deadline, audit_seconds=audit, may_write=True
+            )
+        finally:
+            load.leave(group, seats)
         reply = review_reply(version, response(decision))
         record(replica.spool.append, decision, release)
         metrics.count(decision, perf_counter() - started)

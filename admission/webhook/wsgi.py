@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from admission.registration import names
 from admission.webhook.holdings import NO_RELEASE, lowest_held
+from admission.webhook.load import Load
 from admission.webhook.policy_views import CheckPolicyView, DefaultPolicyView, VerifyView
 from admission.webhook.replica import Replica
 from admission.webhook.scrape import exposition
@@ -32,12 +33,16 @@ class _Call(HttpRequest):
 
 
 class Application:
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, load: Load) -> None:
         self._replica = replica
+        self._load = load
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         view = _VIEWS.get(environ["PATH_INFO"][1:].partition("/")[0])
-        reply = view(replica=self._replica).dispatch(_Call(environ)) if view else self._status(environ)
+        if view:
+            reply = view(replica=self._replica, load=self._load).dispatch(_Call(environ))
+        else:
+            reply = self._status(environ)
         assert isinstance(reply, Reply)
         return _send(reply, start_response, close=self._replica.stopping)
 

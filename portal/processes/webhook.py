@@ -17,6 +17,7 @@ from admission.datadir import DataDir
 from admission.hooks.queries import MAX_WAITING
 from admission.release_copy import stamp
 from admission.spool.settings import LogSettings
+from admission.webhook.load import SPARE_THREADS, Load
 from admission.webhook.stopping import stop_marker
 from portal.processes import certificates
 from portal.processes.claims import Address
@@ -37,6 +38,10 @@ class WebhookOptions:
     tls_names: tuple[str, ...]
     client_ca: Path | None
     drain_seconds: float
+
+    @property
+    def seats(self) -> int:
+        return self.threads + MAX_WAITING
 
     @property
     def ports(self) -> dict[str, Address | None]:
@@ -102,7 +107,7 @@ class Webhook:
             partial(self._start_worker, status),
             options.address,
             workers=options.workers,
-            blocking_threads=options.threads + MAX_WAITING,  # each is started only when needed
+            blocking_threads=options.seats + SPARE_THREADS,  # each is started only when needed
             ssl_cert=self._pair.certificate,
             ssl_key=self._pair.key,
             ssl_protocol_min=SSLProtocols.tls12,
@@ -120,7 +125,7 @@ class Webhook:
         replica = Replica(self._data, self._connection)
         replica.start()
         Finalize(None, replica.close, exitpriority=0)  # a forked worker skips atexit
-        application = Application(replica)
+        application = Application(replica, Load(self._options.seats))
         if status:
             status.set_app(application.status_only)
             threading.Thread(target=self._serve_status, args=(status,), daemon=True).start()

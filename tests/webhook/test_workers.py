@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,23 @@ def test_steps_that_wait_hold_up_no_other_request(server):
         for peer in peers:
             peer.close()
         assert [call.result()["allowed"] for call in waiting] == [True] * 8
+
+
+def test_a_flood_is_shed_at_once_starves_no_other_namespace_and_passes(server):
+    with socket.create_server(("127.0.0.1", 0)) as gate, ThreadPoolExecutor(80) as pool:
+        gate.settimeout(60)
+        orders = {"wait-for-port": str(gate.getsockname()[1])}
+        waiting = [pool.submit(server.review, annotated("pod-create", orders)) for _ in range(80)]
+        with ExitStack() as peers:
+            for _ in waiting:
+                peers.enter_context(gate.accept()[0])
+            shed = server.webhook.post("/validate", json=captured("pod-create"))
+            assert (shed.status_code, "overloaded" in shed.text) == (503, True)
+            assert server.review(captured("pod-create", namespace="elsewhere"))["uid"]
+            assert not any(call.done() for call in waiting)
+        assert all(call.result()["uid"] for call in waiting)
+    assert server.review(captured("pod-create"))["allowed"] is True
+    assert server.metric("gatehouse_unchecked_calls_total", reason="overload") == 1
 
 
 def test_a_stopping_webhook_is_unready_but_answers_and_a_second_signal_ends_it(server):
