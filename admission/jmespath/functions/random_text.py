@@ -43,9 +43,9 @@ def _plan(pattern: str) -> _Choice:
     for token in _TOKEN.finditer(pattern):
         sequence = groups[-1][-1]
         if token["open"]:
-            groups.append([[]])
             if len(groups) > _MAX_GROUP_DEPTH:
                 raise ValueError(f"the pattern nests deeper than the limit of {_MAX_GROUP_DEPTH} groups")
+            groups.append([[]])
         elif token[0] == ")" and len(groups) > 1:
             closed = _Choice(groups.pop())
             groups[-1][-1].append(closed)

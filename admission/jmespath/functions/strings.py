@@ -39,7 +39,7 @@ def replace(text: str, old: str, new: str, limit: float = -1) -> str:
 
 @function("split", STRING, STRING)
 def split(text: str, separator: str) -> list[str]:
-    check_collection_length(text.count(separator))
+    check_collection_length(text.count(separator) + 1 if separator else len(text))
     return text.split(separator) if separator else list(text)
 
 

@@ -204,7 +204,7 @@ class _Compiler:
                     if not forgiving:
                         raise
                     piece = variable.written
-                check_string_length(len(text) + len(piece))
+                check_string_length(len(text) + len(piece) + len(tail))
                 text += piece + tail
             return text
 
