@@ -1,0 +1,20 @@
+"""Each fuzz target on the same few thousand inputs, with no atheris."""
+
+from random import Random
+
+import pytest
+
+from devtools.fuzz.targets import TARGETS
+
+RUNS = {"cel": 1000, "variables": 2000, "patterns": 5000, "spool": 150, "reviews": 800}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_no_input_meets_a_fault(name):
+    random = Random(name)
+    for _ in range(RUNS.get(name, 10_000)):
+        data = random.randbytes(256)
+        try:
+            TARGETS[name](data)
+        except Exception as error:
+            raise AssertionError(f"{name} fails on {data.hex()}") from error
