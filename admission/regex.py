@@ -1,16 +1,22 @@
 """Authors' regular expressions: Go's dialect, in linear time."""
 
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import re2
 
+from admission.caching import cache_short
+
 Regex: TypeAlias = Any
 
+MAX_PATTERN_LENGTH = 100_000
+"""Far past it, RE2 writes a line to standard error for each further character."""
 
-@lru_cache(maxsize=2048)
+
+@cache_short(maxsize=2048)
 def compile_regex(pattern: str) -> Regex:
     """Raises ValueError, with RE2's reason, for a pattern that Go would refuse."""
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        raise ValueError(f"a regular expression went past the limit of {MAX_PATTERN_LENGTH:,} characters")
     options = re2.Options()
     options.log_errors = False
     try:

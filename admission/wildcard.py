@@ -1,18 +1,21 @@
 """Wildcard patterns, in which `*` is any text and `?` is one character. Nothing else is special."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
+from admission.caching import cache_short
+from admission.errors import LimitExceeded
 from admission.regex import compile_regex
 
 Predicate = Callable[[str], bool]
+
+MAX_REGEX_WILDCARD = 2048
 
 
 def has_wildcard(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
-@lru_cache(maxsize=4096)
+@cache_short(maxsize=4096)
 def compile_wildcard(pattern: str) -> Predicate:
     if not has_wildcard(pattern):
         return lambda text: text == pattern
@@ -20,9 +23,7 @@ def compile_wildcard(pattern: str) -> Predicate:
         least = pattern.count("?")
         return (lambda text: len(text) >= least) if "*" in pattern else (lambda text: len(text) == least)
     if "?" in pattern:
-        source = "".join({"*": ".*", "?": "."}.get(c) or f"\\x{{{ord(c):x}}}" for c in pattern)
-        regex = compile_regex(f"(?s){source}")
-        return lambda text: regex.fullmatch(text) is not None
+        return _by_regex(pattern)
     first, *middle, last = pattern.split("*")
 
     def matches(text: str) -> bool:
@@ -36,6 +37,22 @@ def compile_wildcard(pattern: str) -> Predicate:
         return True
 
     return matches
+
+
+def _by_regex(pattern: str) -> Predicate:
+    """A condition tries an object's value as a pattern too, so one of any length must be able to miss."""
+    least = len(pattern) - pattern.count("*")
+
+    def past_limit(text: str) -> bool:
+        if len(text) < least:
+            return False
+        raise LimitExceeded(f"a pattern with ? went past the limit of {MAX_REGEX_WILDCARD:,} characters")
+
+    if len(pattern) > MAX_REGEX_WILDCARD:
+        return past_limit
+    source = "".join({"*": ".*", "?": "."}.get(c) or f"\\x{{{ord(c):x}}}" for c in pattern)
+    regex = compile_regex(f"(?s){source}")
+    return lambda text: regex.fullmatch(text) is not None
 
 
 def wildcard_match(pattern: str, text: str) -> bool:

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
+from admission.caching import cache_short
 from admission.duration import MICROSECOND, SECOND
 
 RFC3339 = "2006-01-02T15:04:05Z07:00"
@@ -91,7 +91,7 @@ class Moment:
         return f"{year:04}-{clock:%m-%dT%H:%M:%S}{zone}"
 
 
-@lru_cache(maxsize=256)
+@cache_short(maxsize=256)
 def _readers(layout: str) -> list[tuple[str, re.Pattern[str]]]:
     readers: list[tuple[str, str]] = []
     for match in _LAYOUT_PIECE.finditer(layout):

@@ -3,8 +3,9 @@
 import operator
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TypeAlias
+
+from admission.caching import cache_short
 
 # Ordered as tuples are: the three numbers, 1 for a release or 0 for a pre-release, then its parts.
 Version: TypeAlias = tuple[int, int, int, int, tuple[tuple[int, int, str], ...]]
@@ -43,7 +44,7 @@ def matches_range(version: str, allowed: str) -> bool:
     return any(all(test(parsed) for test in tests) for tests in _parse_range(allowed))
 
 
-@lru_cache(maxsize=256)
+@cache_short(maxsize=256)
 def _parse_range(text: str) -> list[list[Callable[[Version], bool]]]:
     options = [[_term(sign, bound) for sign, bound in _TERM.findall(part)] for part in text.split(" || ")]
     if not all(options):

@@ -1,6 +1,7 @@
 """Limits of docs/limits.md, at the value that the page gives and just past it."""
 
 import io
+import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from admission.reply import one_line, response
 from admission.rule import Violation
 from admission.webhook.body import PastLimit, read_review
 from admission.webhook.views import evaluation_seconds
+from admission.wildcard import wildcard_match
 from tests.cel_policies.support import named, validator
 from tests.support.engine import pod, release_of, validate
 from tests.support.loopback import serving
@@ -121,6 +123,8 @@ REFUSED = {  # name: (what is tried with a number, the last number that works, t
     "list in CEL": (lambda n: cel("a + [1]", a=[1] * (n - 1)), 10**6, 10**6 + 1, "1,000,000 items"),
     "list in JMESPath": (lambda n: jmespath("split(a, '')", a="x" * n), 10**6, 10**6 + 1, "1,000,000 items"),
     "list by a separator": (lambda n: jmespath("split(a, ',')", a="," * (n - 1)), 10**6, 10**6 + 1, "1,000,000 items"),
+    "regular expression": (lambda n: jmespath("regex_match(a, 'b')", a="a" * n), 100_000, 100_001, "limit of 100,000 characters"),
+    "wildcard with ?": (lambda n: wildcard_match("?".ljust(n, "a"), "a" * n), 2048, 2049, "limit of 2,048 characters"),
     "quantity's length": (lambda n: parse_quantity("1" * n), 1000, 1001, "is not a quantity"),
     "quantity's exponent": (lambda n: parse_quantity(f"1e{n}"), 1000, 1001, "is not a quantity"),
     "duration's length": (lambda n: parse_duration("1s".rjust(n, "0")), 1000, 1001, "is not a duration"),
@@ -151,6 +155,15 @@ def test_it_works_at_the_limit_and_is_refused_past_it(attempt, within, past, cau
     attempt(within)
     with pytest.raises((PastLimit, PolicyError, Invalid, Abort, EvaluationError, ValueError), match=cause):
         attempt(past)
+
+
+@pytest.mark.parametrize("mark", "?*")
+def test_a_long_value_with_a_wildcard_is_compared_and_not_kept(mark):
+    condition = compile_conditions([{"key": ["{{ note }}"], "operator": "AnyNotIn", "value": ["a", "b"]}])
+    note = f"https://example.com/{mark}" + "x" * 250_000
+    references = sys.getrefcount(note)
+    assert condition.holds({"note": note}, Door(NoCluster()))
+    assert sys.getrefcount(note) == references
 
 
 def classic(**check):

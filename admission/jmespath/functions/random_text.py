@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from hashlib import shake_256
 from itertools import count
 
+from admission.caching import cache_short
 from admission.jmespath.functions.registry import STRING, function
 from admission.jmespath.runtime import Surroundings
 from admission.limits import check_string_length
@@ -34,7 +34,7 @@ class _Choice:
     most: int = 1
 
 
-@lru_cache(maxsize=256)
+@cache_short(maxsize=256)
 def _plan(pattern: str) -> _Choice:
     if not pattern:
         raise ValueError("the pattern is empty")

@@ -1,7 +1,8 @@
 """Anchors: the marks around a key, as in `=(hostPath)`, that say how a pattern or patch treats it."""
 
 from enum import Enum
-from functools import lru_cache
+
+from admission.caching import cache_short
 
 
 class Anchor(Enum):
@@ -18,7 +19,7 @@ class Anchor(Enum):
 _BY_MARK = {anchor.value: anchor for anchor in Anchor}
 
 
-@lru_cache(maxsize=4096)
+@cache_short(maxsize=4096)
 def parse_key(key: str) -> tuple[Anchor | None, str]:
     """A key's anchor and the field that it names: `X(hostPath)` gives (NEGATION, "hostPath")."""
     mark, _, rest = key.strip().partition("(")

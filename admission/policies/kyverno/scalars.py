@@ -4,9 +4,9 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, TypeAlias
 
+from admission.caching import cache_short
 from admission.duration import try_duration
 from admission.quantity import NANO, try_quantity
 from admission.values import Json
@@ -46,7 +46,7 @@ def compile_scalar(pattern: str | float | bool | None) -> Test:
     return equals
 
 
-@lru_cache(maxsize=4096)
+@cache_short(maxsize=4096)
 def _expression(text: str) -> Test:
     test = _any([_all([_term(term.strip(" ")) for term in choice.split("&")]) for choice in text.split("|")])
     if_true, if_false = test(True), test(False)
