@@ -5,11 +5,14 @@ from typing import Any, TypeAlias
 import re2
 
 from admission.caching import cache_short
+from admission.errors import LimitExceeded
 
 Regex: TypeAlias = Any
 
 MAX_PATTERN_LENGTH = 100_000
 """Far past it, RE2 writes a line to standard error for each further character."""
+MAX_SEARCH_STEPS = 640_000_000
+"""A few seconds at worst, and what the whole budget of a CEL expression buys."""
 
 
 @cache_short(maxsize=2048)
@@ -24,3 +27,9 @@ def compile_regex(pattern: str) -> Regex:
     except re2.error as error:
         reason = error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else error.args[0]
         raise ValueError(f"the regular expression {pattern!r} is invalid: {reason}") from None
+
+
+def check_search(regex: Regex, text: str) -> None:
+    """At worst, RE2 runs every instruction of its program for each character, and cannot be interrupted."""
+    if len(text) * regex.programsize > MAX_SEARCH_STEPS:
+        raise LimitExceeded(f"matching a pattern could go past the limit of {MAX_SEARCH_STEPS:,} steps")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from admission.caching import cache_short
 from admission.errors import LimitExceeded
-from admission.regex import compile_regex
+from admission.regex import check_search, compile_regex
 
 Predicate = Callable[[str], bool]
 
@@ -52,7 +52,12 @@ def _by_regex(pattern: str) -> Predicate:
         return past_limit
     source = "".join({"*": ".*", "?": "."}.get(c) or f"\\x{{{ord(c):x}}}" for c in pattern)
     regex = compile_regex(f"(?s){source}")
-    return lambda text: regex.fullmatch(text) is not None
+
+    def matches(text: str) -> bool:
+        check_search(regex, text)
+        return regex.fullmatch(text) is not None
+
+    return matches
 
 
 def wildcard_match(pattern: str, text: str) -> bool:

@@ -124,6 +124,8 @@ REFUSED = {  # name: (what is tried with a number, the last number that works, t
     "list in JMESPath": (lambda n: jmespath("split(a, '')", a="x" * n), 10**6, 10**6 + 1, "1,000,000 items"),
     "list by a separator": (lambda n: jmespath("split(a, ',')", a="," * (n - 1)), 10**6, 10**6 + 1, "1,000,000 items"),
     "regular expression": (lambda n: jmespath("regex_match(a, 'b')", a="a" * n), 100_000, 100_001, "limit of 100,000 characters"),
+    "steps of a search": (lambda n: jmespath("regex_match('b{1000}', a)", a="a" * (n // 1000)), 630_000_000, 641_000_000, "640,000,000 steps"),
+    "steps of a wildcard": (lambda n: wildcard_match("?" + "b" * 1000, "a" * (n // 1000)), 620_000_000, 641_000_000, "640,000,000 steps"),
     "wildcard with ?": (lambda n: wildcard_match("?".ljust(n, "a"), "a" * n), 2048, 2049, "limit of 2,048 characters"),
     "quantity's length": (lambda n: parse_quantity("1" * n), 1000, 1001, "is not a quantity"),
     "quantity's exponent": (lambda n: parse_quantity(f"1e{n}"), 1000, 1001, "is not a quantity"),

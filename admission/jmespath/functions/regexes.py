@@ -8,7 +8,7 @@ from admission.jmespath.functions.registry import NUMBER, STRING, function
 from admission.jmespath.runtime import Surroundings
 from admission.jmespath.text import to_text
 from admission.limits import check_string_length
-from admission.regex import Regex, compile_regex
+from admission.regex import Regex, check_search, compile_regex
 
 _TEXT = STRING | NUMBER
 _GROUP_REFERENCE = re.compile(r"\$(\$|\{\w+\}|\w+)")
@@ -17,7 +17,9 @@ _GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
 
 @function("regex_match", STRING, _TEXT, check_first=compile_regex)
 def regex_match(pattern: str, text: str | float) -> bool:
-    return compile_regex(pattern).search(to_text(text)) is not None
+    regex, text = compile_regex(pattern), to_text(text)
+    check_search(regex, text)
+    return regex.search(text) is not None
 
 
 @function("regex_replace_all_literal", STRING, _TEXT, _TEXT, uses_door=True, check_first=compile_regex)
@@ -48,6 +50,7 @@ def _group(regex: Regex, name: str) -> int | str:
 
 
 def _replace(door: Surroundings, regex: Regex, text: str, expand: Callable[[Any], list[str]]) -> str:
+    check_search(regex, text)
     pieces: list[str] = []
     done, last_end, length = 0, -1, len(text)
     for match in regex.finditer(text):
