@@ -54,11 +54,6 @@ class _ServiceAdmin(GuardedAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: _ServiceForm, change: bool) -> None:
         form.write(obj)
 
-    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        """Django deletes a selection by one query, past the services."""
-        actions = super().get_actions(request)
-        return {name: action for name, action in actions.items() if name != "delete_selected"}
-
 
 class UserForm(_ServiceForm):
     role = forms.ChoiceField(
@@ -102,6 +97,7 @@ class UserAdmin(_ServiceAdmin):
     search_fields = ("username", "email")
     ordering = ("username",)
     actions = ("unlock",)
+    on_removal = "Their tokens stop working at once. What they wrote, and the record of it, stays."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         locks = AccessAttempt.objects.filter(
@@ -163,7 +159,13 @@ class TokenForm(_ServiceForm):
 class TokenAdmin(_ServiceAdmin):
     write_role = Role.VIEWER
     form = TokenForm
-    list_display = ("name", "user", "source", "reviewed", "expires_at", "used_at")
+    list_display = ("name", "user", "source", "skips_approval", "expires_at", "used_at")
+    on_removal = "It stops working at once."
+
+    @admin.display(description="Reviewed elsewhere", ordering="reviewed")
+    def skips_approval(self, token: Token) -> str:
+        """In words: Django's red cross would mark the safe choice as a fault."""
+        return "yes" if token.reviewed else "no"
 
     def narrow(self, access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows

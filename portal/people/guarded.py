@@ -3,6 +3,7 @@
 Nobody is given Django's own permissions, so a page that is no `GuardedAdmin` is for administrators alone.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -23,6 +24,7 @@ class GuardedAdmin(ModelAdmin):  # type: ignore[misc]
     view_role = Role.VIEWER
     write_role = Role.ADMINISTRATOR
     namespace_field = ""
+    on_removal = "This cannot be undone."
 
     def narrow(self, access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
         """The rows for a user who is limited to namespaces."""
@@ -49,6 +51,21 @@ class GuardedAdmin(ModelAdmin):  # type: ignore[misc]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self._allows(request, self.write_role)
+
+    def get_deleted_objects(self, objs: Sequence[Any], request: HttpRequest) -> tuple[Any, ...]:
+        """A sentence, where Django would list the rows of tables that users never see."""
+        return [self.on_removal], {}, set(), []
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        """Django deletes a selection by one query, which leaves no record."""
+        actions = super().get_actions(request)
+        return {name: action for name, action in actions.items() if name != "delete_selected"}
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        context |= {"show_save_and_continue": False, "show_save_and_add_another": False}
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def _allows(self, request: HttpRequest, role: Role) -> bool:
         access = access_of(request.user)

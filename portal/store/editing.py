@@ -18,8 +18,11 @@ from portal.store.proposals import Change, unpublished
 
 class Conflict(Invalid):
     def __init__(self, theirs: Revision) -> None:
-        cause = f"{theirs.author or 'Someone'} saved revision {theirs.number} while you were editing"
-        super().__init__([PolicyError(cause, fix="compare the two, and save again to replace theirs")])
+        did, fix = f"saved revision {theirs.number}", "compare the two, and save again to replace theirs"
+        if theirs.removed:
+            did, fix = "removed this", "save again to bring it back"
+        cause = f"{theirs.author or 'Someone'} {did} while you were editing"
+        super().__init__([PolicyError(cause, fix=fix)])
         self.theirs = theirs
 
 
@@ -78,7 +81,8 @@ def save_edit(
         draft = stored.draft if stored else None
         if draft and not draft.removed and not entry:
             raise misnamed("it exists already", "edit that one, or rename this")
-        if draft and entry and base is not None and base != draft.number:
+        # Saving again would not help against a source, so `save_documents` refuses that in its own words.
+        if draft and entry and base not in (None, draft.number) and (draft.removed or author.can_edit(entry)):
             raise Conflict(draft)
         documents = [document]
         if is_step and settings is not None:

@@ -85,7 +85,6 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
     wait_until(lambda: "tidy" in server.portal.get("/admin/log/decision/").text, "the decisions")
     go(page, "Publish")
     expect(page.locator("#tests")).to_contain_text("passes")
-    press(page, "Replay")
     expect(page.locator("#impact")).to_contain_text("Newly denied: 1")
     expect(page.get_by_role("button", name="Publish", exact=True)).to_have_count(0)
     press(page, "Request approval")

@@ -1,10 +1,15 @@
 """The policy editor, publishing and rolling back, through the pages' forms."""
 
+from datetime import timedelta
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
 from admission.registry import KINDS, Role, identify
 from portal.people.access import local_access
+from portal.replay.models import Replay
+from portal.store.drafts import remove_entries
 from portal.store.editing import problems_in, read_one
 from portal.store.models import Chain, Entry, Policy, Revision
 from portal.store.pages.starters import starters
@@ -149,3 +154,67 @@ def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
     admin_client.post(f"/admin/store/chain/{Chain.objects.get().pk}/delete/", {"post": "yes"})
     admin_client.post(url, {"post": "yes"})
     assert (Policy.objects.count(), Revision.objects.count()) == (0, 4)
+
+
+def test_opening_the_publish_page_starts_one_replay(admin_client):
+    first, _ = draft(label_policy("first"), label_policy("second"))
+    assert "Replaying: 0%" in text_of(admin_client.get(PUBLISH))
+    assert "Replaying: 0%" in text_of(admin_client.get(PUBLISH))
+    assert "another replay of yours" in text_of(admin_client.get(PUBLISH, {"revision": first.draft_id}))
+    assert Replay.objects.count() == 1
+    Replay.objects.update(created_at=timezone.now() - timedelta(hours=2))
+    admin_client.get(PUBLISH)
+    assert Replay.objects.count() == 2
+
+
+def test_save_and_review_leaves_out_other_peoples_drafts(admin_client):
+    draft(label_policy("half-done"))
+    page = admin_client.post(ADD, {"text": label_policy("mine"), "then": "publish"}, follow=True)
+    assert fields_of(page)["revision"] == [str(Policy.objects.get(name="mine").draft_id)]
+
+
+def test_a_rollback_undoes_only_what_was_shown(admin_client):
+    live(label_policy("first"))
+    url = "/admin/store/release/0/rollback/"
+    shown = fields_of(admin_client.get(url))
+    live(label_policy("urgent"))
+    page = admin_client.post(url, shown)
+    assert ("Release 2 came out" in text_of(page), "urgent" in text_of(page), live_number()) == (
+        True,
+        True,
+        2,
+    )
+    admin_client.post(url, fields_of(page))
+    assert live_number() == 3
+
+
+@pytest.mark.parametrize(
+    "model, source", [("policy", label_policy()), ("chain", chain({"plugin": "AlwaysDeny"}))]
+)
+def test_what_was_removed_during_an_edit_can_be_brought_back(admin_client, model, source):
+    [entry] = draft(source)
+    url, body = f"/admin/store/{model}/{entry.pk}/change/", entry.draft.body
+    typed = fields_of(admin_client.get(url))
+    remove_entries([entry], author=local_access())
+    page = admin_client.post(url, typed)
+    assert "removed this while you were editing" in text_of(page)
+    admin_client.post(url, fields_of(page))
+    assert Entry.objects.get().draft.body == body
+
+
+def test_an_edit_comes_back_when_a_source_has_taken_the_policy(admin_client):
+    [entry] = draft(label_policy())
+    live(label_policy(label="theirs"), source="git")
+    page = admin_client.post(page_of(entry), {"text": label_policy(label="mine"), "base": 1})
+    assert (page.status_code, Revision.objects.count()) == (403, 2)
+    assert "managed by the source 'git'" in text_of(page)
+    assert label_policy(label="mine") in text_of(page)
+
+
+@pytest.mark.parametrize(
+    "store, told", [(live, "stays in force until you publish"), (draft, "It was not live")]
+)
+def test_a_removal_says_whether_it_has_taken_effect(admin_client, store, told):
+    store(label_policy())
+    page = admin_client.post(page_of(Policy.objects.get(), "delete"), {"post": "yes"}, follow=True)
+    assert (told in text_of(page), "Remove <strong>" in text_of(page)) == (True, store is live)

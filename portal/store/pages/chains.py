@@ -59,14 +59,15 @@ class ChainAdmin(EntryAdmin):
         if "yaml" in request.GET or "from" in request.GET:
             return super().edit(request, entry)
         access, draft = access_of(request.user), entry.draft if entry else None
-        form = ChainForm(posted(request), draft.document().body if draft else _new_chain(request))
+        stored = draft.document() if draft and not draft.removed else None
+        form = ChainForm(posted(request), stored.body if stored else _new_chain(request))
         form.initial["base"] = draft and draft.number
         form.fields["name"].disabled = bool(entry)
         difference: list[str] = []
         if form.is_valid():
             document = form.document()
-            if draft and document.body == draft.document().body:
-                document = draft.document()  # with its comments
+            if stored and document.body == stored.body:
+                document = stored  # with its comments
             try:
                 saved = save_edit(document, author=access, entry=entry, base=form.cleaned_data["base"])
                 return self.after_saving(request, saved)

@@ -24,9 +24,10 @@ from portal.people.guarded import GuardedAdmin
 from portal.people.models import Role
 from portal.store.diffs import revision_diff
 from portal.store.drafts import Saved, remove_entries, take_from_source
-from portal.store.editing import Conflict, problems_in, read_one, save_edit
+from portal.store.editing import Conflict, problems_in, read_one, save_edit, visible_changes
 from portal.store.models import Entry, ReleaseItem, Revision
 from portal.store.pages.fields import ValueForm
+from portal.store.pages.publish import publish_url
 from portal.store.pages.starters import starters
 from portal.store.releases import live_number
 
@@ -57,7 +58,7 @@ class EntryAdmin(GuardedAdmin):
     roles: tuple[DocumentRole, ...]
     write_role = Role.AUTHOR
     search_fields = ("name", "namespace")
-    actions = None
+    on_removal = "If it is live, it stays in force until you publish its removal. Its history stays."
 
     def get_urls(self) -> list[URLPattern]:
         view, name = self.admin_site.admin_view, f"store_{self.opts.model_name}"
@@ -108,10 +109,21 @@ class EntryAdmin(GuardedAdmin):
         return self.edit(request, None)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        entry = find(self, request, object_id)
-        if request.method == "POST" and not self.has_change_permission(request, entry):
+        if request.method != "POST":
+            return self.edit(request, find(self, request, object_id))
+        # It may have been removed, or taken by a source, since the page was opened. The text must come back.
+        access = access_of(request.user)
+        entry = self._removed(access, object_id) or find(self, request, object_id)
+        if not access.can_write(entry.role, entry.namespace):
             raise PermissionDenied
-        return self.edit(request, entry)
+        response = self.edit(request, entry)
+        if response.status_code == 200 and not access.can_edit(entry):
+            response.status_code = 403
+        return response
+
+    def _removed(self, access: Access, object_id: str) -> Entry | None:
+        removed = access.narrow_entries(self.model._base_manager.filter(role__in=self.roles, draft__body=""))
+        return removed.filter(pk=object_id[:18]).first() if object_id.isdecimal() else None
 
     def edit(self, request: HttpRequest, entry: Entry | None) -> HttpResponse:
         access = access_of(request.user)
@@ -148,7 +160,7 @@ class EntryAdmin(GuardedAdmin):
             str(entry or f"New {self.opts.verbose_name}"),
             opts=self.opts,
             original=entry,
-            state=entry and self.state(entry),
+            state=entry and (badge("removed", "bad") if entry.draft.removed else self.state(entry)),
             editable=self.has_change_permission(request, entry),
             **context,
         )
@@ -165,7 +177,9 @@ class EntryAdmin(GuardedAdmin):
         if request.POST.get("then") == "try":
             return redirect("admin:playground")
         if request.POST.get("then") == "publish":
-            return redirect("admin:store_release_publish")
+            access = access_of(request.user)
+            own = [c.after for c in visible_changes(access) if c.after.author == access.name]
+            return redirect(publish_url([revision.pk for revision in own]))
         return redirect(f"admin:store_{self.opts.model_name}_change", entry.pk)
 
     def check_view(self, request: HttpRequest) -> JsonResponse:
@@ -201,7 +215,16 @@ class EntryAdmin(GuardedAdmin):
                 transaction.set_rollback(True)
         except Invalid as invalid:
             return [], {}, set(), [f"{error.place} names it; take it out first" for error in invalid.errors]
-        return [f"{entry}, once you publish its removal. Its history stays." for entry in objs], {}, set(), []
+        return super().get_deleted_objects(objs, request)
 
     def delete_model(self, request: HttpRequest, obj: Entry) -> None:
         remove_entries([obj], author=access_of(request.user))
+
+    def response_delete(self, request: HttpRequest, obj_display: str, obj_id: int) -> HttpResponse:
+        """Django's "deleted successfully" would be untrue of a policy that still refuses requests."""
+        for change in visible_changes(access_of(request.user)):
+            if change.entry.pk == obj_id:
+                messages.warning(request, f"{obj_display} stays in force until you publish its removal.")
+                return redirect(publish_url([change.after.pk]))
+        messages.success(request, f"{obj_display} is removed. It was not live.")
+        return redirect(f"admin:store_{self.opts.model_name}_changelist")

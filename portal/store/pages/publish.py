@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from admission.cluster.connection import Connection
 from admission.errors import Invalid, PolicyError
+from portal.jobs.models import Job
 from portal.pages import PlainForm, errors_on, page, posted, require
 from portal.people.access import Access
 from portal.people.models import Role
@@ -26,13 +27,16 @@ from portal.store.models import Approval
 from portal.store.proposals import Proposal
 
 _STALE = "A draft changed, or was published, after you opened this page"
+USUAL_DAYS = 7
+FRESH = timedelta(hours=1)
+"""An older replay has missed too many requests to stand for the impact."""
 
 
 class PublishForm(PlainForm):
     note = forms.CharField(required=False, max_length=500, help_text="Why, for whoever reads the history.")
     days = forms.TypedChoiceField(
         label="Requests of",
-        choices=[(7, "the last 7 days"), (1, "the last day"), (30, "the last 30 days")],
+        choices=[(USUAL_DAYS, "the last 7 days"), (1, "the last day"), (30, "the last 30 days")],
         coerce=int,
         required=False,
     )
@@ -91,11 +95,8 @@ def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Ac
         raise PolicyError(f"Release {proposal.base} came out after you opened this page", fix="look again")
     match request.POST.get("action", "publish"):
         case "replay":
-            since = timezone.now() - timedelta(days=form.cleaned_data["days"] or 7)
-            existing = form.cleaned_data["existing"]
-            start_replay(
-                revisions, by=access.name, since=since, namespaces=access.namespaces, existing=existing
-            )
+            days = form.cleaned_data["days"] or USUAL_DAYS
+            _replay(proposal, access, days, existing=form.cleaned_data["existing"])
         case "request":
             approvals.request_approval(proposal, by=access, note=note)
             messages.success(request, "Approval is requested. An approver finds it under Approvals.")
@@ -123,7 +124,7 @@ def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
     return {
         "proposal": proposal,
         "runs": runs,
-        "replay": _last_replay(proposal, access),
+        "replay": _impact(proposal, access),
         "approval": approval,
         "why_not_approver": approval and approvals.why_not_approver(approval, access),
         "needs_approval": "" if approved else approvals.why_approval_is_needed(proposal, access),
@@ -137,6 +138,24 @@ def _replays(access: Access) -> QuerySet[Replay]:
     if access.namespaces is None:
         return Replay.objects.filter(namespaces__isnull=True)
     return Replay.objects.filter(namespaces=sorted(access.namespaces), requested_by=access.name)
+
+
+def _replay(proposal: Proposal, access: Access, days: int, *, existing: bool = False) -> Replay:
+    revisions, since = [change.after for change in proposal.changes], timezone.now() - timedelta(days=days)
+    return start_replay(
+        revisions, by=access.name, since=since, namespaces=access.namespaces, existing=existing
+    )
+
+
+def _impact(proposal: Proposal, access: Access) -> Replay | None:
+    """Starts a replay unless one is fresh. One at a time, or ticking drafts would queue one for each tick."""
+    last, fresh = _last_replay(proposal, access), timezone.now() - FRESH
+    if last and last.created_at > fresh:
+        return last
+    unfinished = Replay.objects.filter(requested_by=access.name, result_json="", created_at__gt=fresh)
+    if any(replay.state == Job.State.RUNNING for replay in unfinished):
+        return last
+    return _replay(proposal, access, USUAL_DAYS)
 
 
 def _last_replay(proposal: Proposal, access: Access) -> Replay | None:

@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
+from admission.errors import PolicyError
 from portal.pages import PlainForm, errors_on, find, page, posted
 from portal.people.access import Access, access_of
 from portal.read_only import ReadOnlyAdmin
@@ -88,11 +89,14 @@ class ReleaseAdmin(ReadOnlyAdmin):
         form = _RollbackForm(posted(request))
         if form.is_valid():
             with errors_on(form):
+                if request.POST.get("base", str(live)) != str(live):
+                    raise PolicyError(f"Release {live} came out after you opened this page", fix="look again")
                 release = publishing.roll_back(number, author=access, note=form.cleaned_data["note"])
                 messages.success(request, f"{release} has the contents of release {number}.")
                 return redirect("admin:store_release_changelist")
         title = f"Roll back to release {number}" if number else "Roll back to the empty release"
-        return page(request, "store/rollback.html", title, form=form, rows=_differences(live, number, access))
+        rows = _differences(live, number, access)
+        return page(request, "store/rollback.html", title, form=form, rows=rows, base=live)
 
 
 def _differences(first: int, second: int, access: Access) -> list[tuple[Entry, list[str]]]:
