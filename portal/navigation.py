@@ -18,9 +18,11 @@ _GROUPS = {
         ("Chains", "format_list_numbered", "store.chain"),
         ("Playground", "science", "playground"),
         ("Stored tests", "checklist", "playground.storedtest"),
+        ("Revisions", "difference", "store.revision"),
     ],
     "Release": [
         ("Publish", "publish", "store_release_publish"),
+        ("Replays", "replay", "replay.replay"),
         ("Approvals", "approval", "store.approval"),
         ("Releases", "history", "store.release"),
         ("Controls", "emergency_home", "store_release_controls"),
@@ -32,6 +34,15 @@ _GROUPS = {
         ("Findings", "troubleshoot", "findings.finding"),
         ("Reports", "description", "reports.report"),
         ("Report schedules", "schedule", "reports.schedule"),
+    ],
+    "Operate": [
+        ("Jobs", "pending_actions", "jobs.job"),
+        ("Scans", "radar", "findings.scan"),
+        ("Failed writes", "sync_problem", "generation.work"),
+        ("Replicas", "dns", "registration.replica"),
+        ("Registration", "webhook", "registration.registration"),
+        ("Monitor", "monitor_heart", "registration.monitor"),
+        ("Gaps in the log", "running_with_errors", "log.gap"),
     ],
     "People": [
         ("Users", "group", "auth.user"),
@@ -69,7 +80,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         return {"title": title, "icon": icon, "link": links[name], "active": links[name] == current, **badge}
 
     placed = {name for rows in _GROUPS.values() for _, _, name in rows}
-    rest = [(str(model["name"]), "chevron_right", label) for label, model in lists.items()]
+    rest = [(str(model["name"]), "list", label) for label, model in lists.items()]
     groups = _GROUPS | {"More": sorted(row for row in rest if row[2] not in placed)}
     return [
         {"title": title, "items": [item(*row) for row in rows if row[2] in links]}

@@ -32,8 +32,7 @@ if _HTTPS:
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https"
-    # Only the proxy can redirect to HTTPS. Here it would break a port-forward, or loop behind some proxies.
-    SILENCED_SYSTEM_CHECKS = ["security.W008"]
+    SECURE_SSL_REDIRECT = env.bool("GATEHOUSE_HTTPS_REDIRECT", True)
 PROXY_COUNT = max(0, env.int("GATEHOUSE_PROXY_COUNT", 0))
 
 CONTENT_SECURITY_POLICY = {
@@ -116,6 +115,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "portal.health.probes",
+    "portal.https.SpareDirectRequests",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -129,6 +129,7 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
+CSRF_FAILURE_VIEW = "portal.error_pages.stale_form"
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 
@@ -201,10 +202,12 @@ UNFOLD = {
     "SITE_TITLE": "Gatehouse",
     "SITE_HEADER": "Gatehouse",
     "SITE_URL": None,
+    "SHOW_HISTORY": False,  # Django's own is empty or partial; see Changes
     "STYLES": [f"{STATIC_URL}gatehouse/portal.css"],
     "SCRIPTS": [f"{STATIC_URL}gatehouse/portal.js"],
     "SITE_SYMBOL": "fort",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}gatehouse/icon.svg"}],
+    "LOGIN": {"form": "portal.people.logins.LoginForm"},
     "SIDEBAR": {"navigation": "portal.navigation.sidebar"},
     "DASHBOARD_CALLBACK": "portal.overview.views.dashboard",
 }

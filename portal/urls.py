@@ -5,7 +5,10 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from portal import error_pages
 from portal.people import logins
+
+handler403, handler404 = error_pages.forbidden, error_pages.not_found
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),

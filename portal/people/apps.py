@@ -1,5 +1,6 @@
 from django.apps import AppConfig
 from django.conf import settings
+from django.core import checks
 from django.db.models.signals import pre_save
 
 
@@ -7,8 +8,10 @@ class PeopleConfig(AppConfig):
     name = "portal.people"
 
     def ready(self) -> None:
+        from portal.https import check_portal_url
         from portal.people.groups import check_settings
         from portal.people.users import record_other_saves
 
         check_settings()
+        checks.register(check_portal_url, checks.Tags.security, deploy=True)
         pre_save.connect(record_other_saves, sender=settings.AUTH_USER_MODEL)

@@ -6,8 +6,15 @@ from django.conf import settings
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from unfold.forms import AuthenticationForm
 
 from portal.people.access import access_of
+
+
+class LoginForm(AuthenticationForm):  # type: ignore[misc]
+    error_messages = AuthenticationForm.error_messages | {
+        "invalid_login": "The username or the password is wrong, or the user is switched off or has no role."
+    }
 
 
 def client_address(request: HttpRequest) -> str | None:

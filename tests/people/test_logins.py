@@ -7,11 +7,13 @@ from datetime import timedelta
 
 import pytest
 from axes.models import AccessAttempt
+from django.core.checks import run_checks
 from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
 from devtools.environment import clean_environment
+from devtools.process import free_port
 from portal.people.models import ChangeRecord
 from tests.support.people import PASSWORD, user
 
@@ -80,6 +82,23 @@ def test_the_policy_allows_no_inline_script_and_the_login_has_none(client):
 
 def test_production_settings_pass_djangos_checks(tmp_path):
     command = [sys.executable, "-m", "portal", "manage", "check", "--deploy", "--fail-level", "WARNING"]
-    env = clean_environment(GATEHOUSE_PORTAL_URL="https://gatehouse.example.com")
+    env = clean_environment(
+        GATEHOUSE_PORTAL_URL="https://gatehouse.example.com",
+        DATABASE_URL=f"postgres://gatehouse@127.0.0.1:{free_port()}/away",
+    )
     result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.stdout, result.stderr) == ("System check identified no issues (0 silenced).\n", "")
+
+
+def test_the_check_tells_which_variable_to_set():
+    [hint] = [m.hint for m in run_checks(include_deployment_checks=True) if m.id == "gatehouse.W001"]
+    assert "GATEHOUSE_PORTAL_URL=https://" in hint
+
+
+@pytest.mark.parametrize(
+    "reported, status, secure", [("http", 301, False), ("https", 200, True), ("", 200, False)]
+)
+def test_only_what_a_proxy_reports_as_plain_is_redirected(client, settings, reported, status, secure):
+    settings.SECURE_SSL_REDIRECT, settings.SECURE_PROXY_SSL_HEADER = True, ("HTTP_X_FORWARDED_PROTO", "https")
+    reply = client.get("/admin/login/", headers={"X-Forwarded-Proto": reported} if reported else {})
+    assert (reply.status_code, reply.wsgi_request.is_secure()) == (status, secure)

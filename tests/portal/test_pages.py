@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.test import Client
 from django.utils import timezone
 
 from admission.documents.yaml import dump_value
@@ -185,3 +186,26 @@ def test_health_names_what_is_wrong(db):
         "Jobs": "bad",
     }
     assert health(Access("dev", Role.APPROVER, frozenset({"shop"}))) == []
+
+
+PROBLEMS = {
+    "a role too low": (PUBLISH, 403, "that takes the role author"),
+    "another's list": ("auth/user/", 403, "Your role does not allow this"),
+    "no such policy": ("store/policy/9/change/", 404, "There is nothing at this address"),
+    "no such page": ("/nowhere/", 404, "To the overview"),
+}
+
+
+@pytest.mark.parametrize("path, status, told", PROBLEMS.values(), ids=list(PROBLEMS))
+def test_a_refusal_says_why_and_keeps_the_sidebar(login, path, status, told):
+    page = login("dev", "viewer").get(url_of(path))
+    assert (page.status_code, told in text_of(page), "Decisions" in text_of(page)) == (status, True, True)
+
+
+def test_a_stranger_is_shown_the_way_to_the_login(db):
+    stranger = Client(enforce_csrf_checks=True)
+    pages = stranger.get("/nowhere/"), stranger.post("/admin/login/")
+    assert [(page.status_code, "To the login" in text_of(page)) for page in pages] == [
+        (404, True),
+        (403, True),
+    ]

@@ -2,7 +2,9 @@
 
 import click
 
-from portal.cli.options import data_dir_option
+from portal.cli.options import data_dir_option, open_store
+
+_LEAVE_THE_SCHEMA = {"check", "makemigrations", "migrate", "showmigrations"}
 
 
 @click.command("manage", context_settings={"ignore_unknown_options": True, "help_option_names": []})
@@ -12,7 +14,5 @@ def command(arguments: tuple[str, ...]) -> None:
     """Run one of Django's commands, such as createsuperuser or changepassword."""
     from django.core.management import execute_from_command_line
 
-    from portal.startup import start
-
-    start(create=True, migrate=not {"makemigrations", "migrate", "showmigrations"} & set(arguments[:1]))
+    open_store(create=True, migrate=not _LEAVE_THE_SCHEMA & set(arguments[:1]))
     execute_from_command_line(["gatehouse manage", *arguments])
