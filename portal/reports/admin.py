@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.template.defaultfilters import filesizeformat
@@ -14,9 +15,11 @@ from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 from unfold.widgets import UnfoldAdminTextInputWidget
 
+from admission.values import JsonObject
 from portal.jobs.admin import progress_bar, reloading
 from portal.jobs.models import UNFINISHED
 from portal.people.access import Access, access_of
+from portal.people.changes import record
 from portal.people.guarded import GuardedAdmin
 from portal.reports.formats import WRITERS
 from portal.reports.forms import ReportForm, ScheduleForm
@@ -33,6 +36,16 @@ class _OrderAdmin(GuardedAdmin):
             field.widget = UnfoldAdminTextInputWidget()
             form.base_fields[name] = field
         return form
+
+    def delete_model(self, request: HttpRequest, obj: Report | Schedule) -> None:
+        with transaction.atomic():
+            record(access_of(request.user), "removed", self.opts.model_name, obj, self._state(obj))
+            obj.delete()
+
+    def _state(self, order: Order) -> JsonObject:
+        return {name: str(getattr(order, name)) for name in self.form.Meta.fields} | {
+            "namespaces": self.scope(order)
+        }
 
     @admin.display(description="Namespaces")
     def scope(self, order: Order) -> str:
@@ -110,4 +123,8 @@ class ScheduleAdmin(_OrderAdmin):
     def save_model(self, request: HttpRequest, obj: Schedule, form: Any, change: bool) -> None:
         """Its reports are made in the name of whoever saved it last."""
         obj.requested_by = request.user.get_username()
-        obj.save()
+        with transaction.atomic():
+            stored = Schedule.objects.filter(pk=obj.pk).first()
+            obj.save()
+            action, before = ("changed", self._state(stored)) if stored else ("added", None)
+            record(access_of(request.user), action, "schedule", obj, before, self._state(obj))

@@ -4,6 +4,8 @@ import pytest
 from django.contrib import admin
 from django.urls import reverse
 
+from portal.people.models import ChangeRecord
+from portal.reports.models import Schedule
 from tests.log.conftest import log, new_log  # noqa: F401
 from tests.support.people import user
 
@@ -56,3 +58,17 @@ def test_a_limited_user_meets_no_decision_from_elsewhere(client, log):  # noqa: 
         page = client.get(f"/admin/log/decision/{query}").getvalue().decode()
         assert [one.id in page for one in (own, *others)] == [True, False, False]
     assert [client.get(f"/admin/log/decision/{one.id}/change/").status_code for one in others] == [404, 404]
+
+
+def test_a_schedules_changes_are_recorded(admin_client):
+    fields = {"name": "weekly", "kind": "compliance", "format": "html", "every": "week", "enabled": "on"}
+    admin_client.post("/admin/reports/schedule/add/", fields)
+    url = f"/admin/reports/schedule/{Schedule.objects.get().pk}/"
+    admin_client.post(f"{url}change/", fields | {"namespaces": "shop"})
+    admin_client.post(f"{url}delete/", {"post": "yes"})
+    records = ChangeRecord.objects.filter(subject="schedule").order_by("id")
+    assert [(r.who, r.action, "shop" in r.before, "shop" in r.after) for r in records] == [
+        ("admin", "added", False, False),
+        ("admin", "changed", False, True),
+        ("admin", "removed", True, False),
+    ]
