@@ -117,7 +117,8 @@ class AdmissionView(APIView):
     def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
         wrapped = Request(request, negotiator=_NO_NEGOTIATION)
         wrapped.method = request.method  # or each read goes through a failed lookup first
-        wrapped.parser_context = None  # it points back, which would keep the call until the next collection
+        # It points back, which would keep the call until the next collection.
+        wrapped.parser_context = None  # type: ignore[assignment]
         return wrapped
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
