@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from devtools.controlplane import ControlPlane
 from devtools.environment import clean_environment
 from devtools.process import Process, Server, free_port, wait_until
+from devtools.warm import run_warm
 
 COMMAND = (sys.executable, "-m", "portal")
 
@@ -42,6 +43,7 @@ class Gatehouse(Server):
         env: Mapping[str, str] | None = None,
         command: Sequence[str | Path] = COMMAND,
         port: int | None = None,
+        warm: bool = False,
     ) -> None:
         super().__init__()
         self.port = port or self.port
@@ -53,6 +55,7 @@ class Gatehouse(Server):
         self.portal_url = f"http://127.0.0.1:{self.portal_port}"
         self.status_url = f"http://127.0.0.1:{self.status_port}"
         self._command = command
+        self._warm = warm
         self._plain = httpx.Client(trust_env=False, timeout=90, headers={"Connection": "close"})
 
     @property
@@ -104,15 +107,13 @@ class Gatehouse(Server):
 
     def run(self, *args: str | Path, input: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
         """Another command, on the same data folder and cluster."""
-        result = subprocess.run(
-            [*self._command, *args],
-            input=input,
-            env=clean_environment(**self._environment()),
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
+        env, command = clean_environment(**self._environment()), [*self._command, *args]
+        if self._warm and self._command is COMMAND and "PYTHONPATH" not in self.env:
+            result = run_warm(args, env=env, cwd=self.folder, input=input)
+        else:
+            result = subprocess.run(
+                command, input=input, env=env, cwd=self.folder, capture_output=True, text=True, timeout=240
+            )
         if check and result.returncode:
             raise RuntimeError(f"gatehouse {' '.join(map(str, args))}: {result.stderr}")
         return result

@@ -83,7 +83,7 @@ def new_gatehouse():
     from devtools.gatehouse import Gatehouse
 
     with ExitStack() as stack:
-        yield lambda *flags, **options: stack.enter_context(Gatehouse(*flags, **options))
+        yield lambda *flags, **options: stack.enter_context(Gatehouse(*flags, warm=True, **options))
 
 
 @pytest.fixture(scope="module")

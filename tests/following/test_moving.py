@@ -144,7 +144,7 @@ SHADOW_HOOKS = {"validate-ignore": "Ignore", "verify": "Ignore"}
 
 
 def test_shadow_cut_over_and_back(plane, before):
-    with Gatehouse(*SHADOW, cluster=plane, env={"GATEHOUSE_POLICY_REPORTS": "true"}) as server:
+    with Gatehouse(*SHADOW, cluster=plane, env={"GATEHOUSE_POLICY_REPORTS": "true"}, warm=True) as server:
         in_the_shadow(plane, server, before)
         server.flags = ["--cluster-policies", "--exception-namespace=waivers", "--adopt-kyverno"]
         server.env["GATEHOUSE_POLICY_REPORTS"] = "false"

@@ -107,7 +107,7 @@ class Production:
 @pytest.fixture(scope="module", params=["SQLite", "PostgreSQL"])
 def stack(request):
     parts = Embedded() if request.param == "SQLite" else Production(request)
-    with Gatehouse("--workers=2", env=parts.env) as server:
+    with Gatehouse("--workers=2", env=parts.env, warm=True) as server:
         server.publish(label_policy())
         yield server, parts
 

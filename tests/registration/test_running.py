@@ -32,7 +32,7 @@ def test_repair_and_the_emergency_exit(plane, api):
 
     maps = "/api/v1/namespaces/default/configmaps"
     plane.request("POST", maps, {"metadata": {"name": "state"}, "data": {"frozen": "no"}})
-    with Gatehouse(cluster=plane) as server:
+    with Gatehouse(cluster=plane, warm=True) as server:
         server.publish(POLICY)
         assert verdict() == "admitted"
         plane.request("PATCH", f"{maps}/state", {"data": {"frozen": "yes"}})

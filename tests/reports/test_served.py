@@ -15,7 +15,7 @@ def test_the_whole_way(new_control_plane, postgres, redis, page, console_errors,
         "asks", "ConfigMap", message="like {{ maps }}", rule={"context": context}, spec={"background": False}
     )
     cluster.request("POST", MAPS, {"metadata": {"name": "old"}})
-    with Gatehouse(cluster=cluster, env=env) as gatehouse:
+    with Gatehouse(cluster=cluster, env=env, warm=True) as gatehouse:
         gatehouse.publish(policy("team", "ConfigMap", severity="high", namespaces=["default"]), asking)
         assert cluster.request("POST", MAPS, {"metadata": {"name": "new"}}).status == 201
 

@@ -1,8 +1,6 @@
 """`gatehouse import` and `export`, run as a user runs them."""
 
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from admission.datadir import DataDir
 from admission.documents.yaml import dump_value
 from devtools.environment import clean_environment
+from devtools.warm import run_warm
 from tests.support.engine import chain
 from tests.support.policies import label_policy
 
@@ -17,9 +16,8 @@ from tests.support.policies import label_policy
 @pytest.fixture
 def gatehouse(tmp_path):
     def run(*arguments, store="data", input="", **environment):
-        command = [sys.executable, "-m", "portal", *arguments, "--data-dir", store]
         env = clean_environment(**environment)
-        return subprocess.run(command, cwd=tmp_path, env=env, input=input, capture_output=True, text=True)
+        return run_warm([*arguments, "--data-dir", store], cwd=tmp_path, env=env, input=input)
 
     return run
 
