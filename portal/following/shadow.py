@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from admission.rule import Mode
 from admission.values import without
+from portal.findings.models import Notice
 from portal.people.access import Access
 from portal.store.installation import writing
 from portal.store.lowering import SHADOW
@@ -30,3 +31,4 @@ def set_shadow(wanted: bool) -> None:
         else:
             lowered = without(dict(live.lowered), SHADOW)
             make_release(replace(live, lowered=lowered), by, Release.Route.RESUMED, note="Shadow mode ended.")
+            Notice.objects.filter(sent_at=None).delete()  # Kyverno has sent its own Events for that time

@@ -43,7 +43,8 @@ class Sync:
         self.settings: dict[Identity, Document] = {}
         self.places: dict[Identity, Identity] = {}
         """By place, the entry whose fate the object shares."""
-        self.doubtful_settings = POLICY_KINDS["gatehouse.dev", "PolicySettings"] in snapshot.unknown
+        unread = {*snapshot.unknown, *snapshot.unserved}
+        self.doubtful_settings = POLICY_KINDS["gatehouse.dev", "PolicySettings"] in unread
 
     def run(self, connection: Connection, definitions: Mapping[str, str]) -> None:
         """`definitions` are the uids of the CRDs, by name. Raises Invalid if nothing can be published."""
@@ -136,9 +137,12 @@ class Sync:
         held = {i: self.before[i].message for i, state in states.items() if state == State.HELD}
         fresh = missing - {i for i, state in states.items() if state in (State.HELD, State.RELEASED)}
         for identity in fresh:
-            name = POLICY_KINDS[identity.group, identity.kind].name
+            kind = POLICY_KINDS[identity.group, identity.kind]
+            name = kind.name
             if not definitions[name] or self.progress.definitions.get(name) not in (None, definitions[name]):
                 held[identity] = f"the CRD {name} was deleted"
+            elif kind in self.snapshot.unserved:
+                held[identity] = f"the CRD {name} is not served in a version that Gatehouse reads"
         if self._is_wipe(fresh):
             held = dict.fromkeys(fresh, "most policies went at once") | held
         self.progress.definitions |= definitions
