@@ -14,10 +14,11 @@ from admission.registration import hidden
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, reconcile
+from admission.registration.removal import ALL, held, registered
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.settings import Settings
 from portal.registration.models import Registration
-from portal.registration.replicas import in_force
+from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import installation_id
 from portal.store.releases import compiled_release, is_shadow, live_release
 
@@ -43,6 +44,9 @@ def register(connection: Connection, options: Options) -> Registration:
 
 def _run(connection: Connection, options: Options, before: Registration | None) -> dict[str, Any]:
     registrant = Registrant(installation_id(), options, _ca_bundle(connection))
+    if _awaits_first_replica(connection, registrant.installation):
+        detail = "no replica of the webhook has started yet, so nothing is checked"
+        return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
     release = live_release()
     live = release.number
     number = _rolled_out(live, before)
@@ -63,11 +67,20 @@ def _run(connection: Connection, options: Options, before: Registration | None) 
     }
 
 
+def _awaits_first_replica(connection: Connection, installation: str) -> bool:
+    """The chart's first pods can start minutes after the workers, and closed hooks would refuse meanwhile."""
+    if not Settings.from_environment().webhook_workload or reported_releases():
+        return False
+    with Api(connection) as api:
+        owners = {owner for _, _, owner in registered(api)}
+        return installation not in owners and held(api).isdisjoint((ALL, installation))
+
+
 def _rolled_out(live: int, before: Registration | None) -> int:
     """Never older than what is registered: a replica that starts on an old copy must not shrink the rules."""
-    registered = (before.release or 0) if before else 0
+    floor = (before.release or 0) if before else 0
     end = time.monotonic() + (0 if before and before.state == State.WAITING else PATIENCE_SECONDS)
-    while (number := max(in_force(), registered)) < live and time.monotonic() < end:
+    while (number := max(in_force(), floor)) < live and time.monotonic() < end:
         time.sleep(0.05)
     return min(number, live)
 

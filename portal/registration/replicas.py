@@ -32,9 +32,14 @@ class Reporter:
         self._last = (release, time.monotonic())
 
 
+def reported_releases() -> list[int]:
+    """One for each replica that has been heard from lately."""
+    heard = Replica.objects.filter(seen_at__gt=timezone.now() - SILENCE)
+    return list(heard.values_list("release", flat=True))
+
+
 def in_force() -> int:
     """The newest release that every replica holds. With no word from any, one that has had time to arrive."""
-    now = timezone.now()
-    reported = Replica.objects.filter(seen_at__gt=now - SILENCE).values_list("release", flat=True)
+    now, reported = timezone.now(), reported_releases()
     arrived = {"number__lte": min(reported)} if reported else {"created_at__lte": now - ROLLOUT}
     return Release.objects.filter(**arrived).values_list("number", flat=True).first() or 0
