@@ -7,6 +7,7 @@ Differences from upstream:
 
 - By default it only checks. The apiserver's own plugin runs after all webhooks, so a second charge would
   count twice. Where that plugin is off, set `reserve`, or a burst can overshoot until the next recount.
+- A limited scope with no quota is refused with 403, not 500.
 - A reservation stays until that recount even if another webhook then refuses the request.
 - For `matchScopes`, an object must be in all of a quota's scopes. Upstream is content with one, though such
   a quota does not limit it.

@@ -50,7 +50,7 @@ TABLES = [
             "node ports": Case(create(PORTS, 403), given=quota({"services.nodeports": "1"})),
             "storage": Case(create(claim("2Gi"), 403), create(claim()), given=quota({"requests.storage": "1Gi"})),
             "into a scope": Case(create(pod()), patch(pod(), GROWN, 403), given=quota({"pods": "0"}, scopes=["Terminating"])),
-            "a limited class": Case(create(RATIONED, 403)),
+            "a limited class": Case(create(RATIONED, 500, ours=403)),
             "a quota with no limits": Case(create(RATIONED), given=quota({}, scopeSelector={"matchExpressions": [CRITICAL]})),
         },
         config=LIMITED | {"reserve": True},
