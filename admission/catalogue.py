@@ -4,6 +4,7 @@ import copy
 import importlib
 import logging
 import pkgutil
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -23,21 +24,30 @@ log = logging.getLogger(__name__)
 @cache
 def catalogue() -> Mapping[str, Plugin[Any]]:
     plugins: dict[str, Plugin[Any]] = {}
-    for plugin in (*_built_in(), *_installed()):
+    for plugin in (*map(_load, _modules()), *_installed()):
         if plugins.setdefault(plugin.name, plugin) is not plugin:
             log.error("Two plugins are named %s; the one from an installed package is left out", plugin.name)
     return dict(sorted(plugins.items()))
 
 
 def find_plugin(name: str) -> Plugin[Any]:
+    # Most files are named after their plugin, and importing all of them is a fifth of a command's start.
+    module = re.sub(r"(?<=.)(?=[A-Z])", "_", name.rpartition("/")[2]).lower()
+    if module in _modules() and (plugin := _load(module)).name == name:
+        return plugin
     if name not in catalogue():
         raise PolicyError(f"there is no plugin {name!r}", fix=suggest(name, catalogue()))
     return catalogue()[name]
 
 
-def _built_in() -> Iterator[Plugin[Any]]:
-    for module in pkgutil.iter_modules(admission.plugins.__path__):
-        yield importlib.import_module(f"admission.plugins.{module.name}").PLUGIN
+@cache
+def _modules() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(admission.plugins.__path__)]
+
+
+def _load(module: str) -> Plugin[Any]:
+    plugin: Plugin[Any] = importlib.import_module(f"admission.plugins.{module}").PLUGIN
+    return plugin
 
 
 def _installed() -> Iterator[Plugin[Any]]:

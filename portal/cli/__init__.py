@@ -1,5 +1,6 @@
 """The `gatehouse` command. Each module of `commands` is one subcommand, imported only when it runs."""
 
+import atexit
 import gc
 import importlib
 import pkgutil
@@ -37,6 +38,9 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # At its usual pace the collector takes much of importing and compiling, and walks each request often.
+        gc.set_threshold(20_000, 3, 3)
+        atexit.register(gc.freeze)  # or leaving walks every object once more
         try:
             return super().invoke(ctx)
         except (Invalid, PolicyError) as problem:
@@ -54,5 +58,3 @@ def main() -> None:
 
     Exit status: 0 fine, 1 violations or failed tests, 2 bad input.
     """
-    # At its usual pace the collector takes half the time of compiling, and walks each request several times.
-    gc.set_threshold(20_000, 3, 3)
