@@ -9,6 +9,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Read
 from admission.errors import PolicyError, describe
 from admission.identity import Identity
+from admission.read_paths import ANYTHING, ReadPaths
 from admission.review import Phase, Review
 from admission.targets import Target
 from admission.values import JsonObject
@@ -123,7 +124,10 @@ class Rule:
     """Adapts the rule where a step's mode makes it warn or enforce."""
     message: str = ""
     """The message before variables are expanded. It is recorded where the real one may hold a secret."""
+    paths: ReadPaths = ANYTHING
+    """What `match` and `evaluate` read of the request."""
     reads: frozenset[Read] = frozenset()
+    """What they read of the cluster."""
     hosts: frozenset[str] = frozenset()
     """Hosts that the rule calls; `*` for one that is only known per request."""
     secrets: frozenset[str] = frozenset()
@@ -187,5 +191,6 @@ class Exemption:
     owner: str = ""
     detail: object = None
     """None lifts the whole rule. Anything else is handed to the rule's `relaxed`."""
+    paths: ReadPaths = ANYTHING
     reads: frozenset[Read] = frozenset()
     warnings: tuple[PolicyError, ...] = ()

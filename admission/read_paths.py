@@ -1,0 +1,67 @@
+"""Which parts of a request a rule reads. Redaction, replay and the subresources that it sees follow from it.
+
+A pattern starts at the AdmissionRequest, as in `("object", "spec", "containers", "*", "image")`. The part
+`*` stands for any key, and for every item of a list. Where it is not known what a rule reads, it reads more.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from admission.values import Path
+
+Pattern = tuple[str, ...]
+
+ANY = "*"
+OBJECTS = ("object", "oldObject")
+
+
+@dataclass(frozen=True, slots=True)
+class ReadPaths:
+    values: frozenset[Pattern] = frozenset()
+    """Whatever is at or below these can decide the verdict, and end up in a message, a patch or a lookup."""
+    present: frozenset[Pattern] = frozenset()
+    """Of these, the rule learns only whether they are there. For a map's keys, the pattern ends in `*`."""
+    written: frozenset[Pattern] = frozenset()
+    """A mutator sets these. Its patch depends on what was there, but it takes that nowhere else."""
+
+    def __or__(self, other: "ReadPaths") -> "ReadPaths":
+        return ReadPaths(
+            self.values | other.values, self.present | other.present, self.written | other.written
+        )
+
+    def can_reveal(self, path: Path) -> bool:
+        """Whether a message, a patch or a lookup can hold something of the value at this path."""
+        return any(_overlap(pattern, path) for pattern in self.values) or any(
+            len(pattern) > len(path) and _overlap(pattern, path) for pattern in self.present
+        )
+
+    def depends_on(self, path: Path) -> bool:
+        """Whether the result can differ if the value at this path is replaced by another."""
+        return self.can_reveal(path) or any(_overlap(pattern, path) for pattern in self.written)
+
+    def notices(self, path: Path) -> bool:
+        """Whether the result can differ if the field at this path is added, removed or replaced."""
+        return self.depends_on(path) or any(
+            len(pattern) == len(path) and _overlap(pattern, path) for pattern in self.present
+        )
+
+
+NOTHING = ReadPaths()
+ANYTHING = ReadPaths(frozenset({()}))
+
+
+def in_objects(*paths: str) -> ReadPaths:
+    """These paths of the new and the old object, written with dots: `spec.containers.*.image`."""
+    return ReadPaths(frozenset((root, *path.split(".")) for root in OBJECTS for path in paths))
+
+
+def joined(parts: Iterable[ReadPaths]) -> ReadPaths:
+    whole = NOTHING
+    for part in parts:
+        whole |= part
+    return whole
+
+
+def _overlap(pattern: Pattern, path: Path) -> bool:
+    """Whether one of the two leads to the other. The path may hold `*` too."""
+    return all(ANY in (wanted, key) or wanted == str(key) for wanted, key in zip(pattern, path, strict=False))
