@@ -1,17 +1,19 @@
 """Which parts of a request a rule reads. Redaction, replay and the subresources that it sees follow from it.
 
-A pattern starts at the AdmissionRequest, as in `("object", "spec", "containers", "*", "image")`. The part
-`*` stands for any key, and for every item of a list. Where it is not known what a rule reads, it reads more.
+A pattern starts at the AdmissionRequest, as in `("object", "spec", "containers", "[]", "image")`. The part
+`[]` is every item of a list, `example.com/*` every key that begins so, and `*` any key or item. Where it is
+not known what a rule reads, it reads more.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from admission.values import Path
+from admission.values import Path, parse_path
 
 Pattern = tuple[str, ...]
 
 ANY = "*"
+ITEM = "[]"
 OBJECTS = ("object", "oldObject")
 
 
@@ -51,8 +53,9 @@ ANYTHING = ReadPaths(frozenset({()}))
 
 
 def in_objects(*paths: str) -> ReadPaths:
-    """These paths of the new and the old object, written with dots: `spec.containers.*.image`."""
-    return ReadPaths(frozenset((root, *path.split(".")) for root in OBJECTS for path in paths))
+    """In the new and the old object: `spec.containers[].image`, `metadata.labels[example.com/team]`."""
+    patterns = [tuple(str(part) or ITEM for part in parse_path(path)) for path in paths]
+    return ReadPaths(frozenset((root, *pattern) for root in OBJECTS for pattern in patterns))
 
 
 def joined(parts: Iterable[ReadPaths]) -> ReadPaths:
@@ -62,6 +65,22 @@ def joined(parts: Iterable[ReadPaths]) -> ReadPaths:
     return whole
 
 
+def as_part(wildcard: str) -> str:
+    """The part of a pattern that covers every key that this text matches, with its `*` and `?`."""
+    beginning = wildcard.replace("?", ANY).partition(ANY)[0]
+    return wildcard if beginning == wildcard else beginning + ANY
+
+
+def parts_meet(first: str, second: str | int) -> bool:
+    """Whether some key or item is named by both."""
+    second = second if isinstance(second, str) else ITEM
+    return (
+        first == second
+        or (first.endswith(ANY) and second.startswith(first[:-1]))
+        or (second.endswith(ANY) and first.startswith(second[:-1]))
+    )
+
+
 def _overlap(pattern: Pattern, path: Path) -> bool:
-    """Whether one of the two leads to the other. The path may hold `*` too."""
-    return all(ANY in (wanted, key) or wanted == str(key) for wanted, key in zip(pattern, path, strict=False))
+    """Whether one of the two leads to the other. The path may be a pattern too."""
+    return all(map(parts_meet, pattern, path))
