@@ -11,12 +11,19 @@ from admission.cluster.queries import Read
 from admission.documents.schema import Spec, parse
 from admission.errors import EvaluationError, Invalid, PolicyError
 from admission.field_types import wrong_types
+from admission.read_paths import ANYTHING, NOTHING, ReadPaths, in_objects
 from admission.review import Phase, Review
 from admission.rule import PASS, Companion, Outcome, Program, Rule, Stage, Status, Violation
 from admission.targets import Target
 from admission.values import Json, JsonObject, dig, dig_list
 
 Config = TypeVar("Config", bound=Spec)
+
+_ABOUT = ("operation", "kind", "resource", "subResource", "namespace", "name", "dryRun")
+ENVELOPE = ReadPaths(frozenset((field,) for field in _ABOUT)) | in_objects("kind", "metadata.name")
+"""What any plugin may read without declaring it."""
+USER = ReadPaths(frozenset(("userInfo", field) for field in ("username", "uid", "groups")))
+"""Comes with `needs_user`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +78,8 @@ class Plugin(Generic[Config]):
     validate: Action[Config] | None = None
     ignores: Callable[[Review, Config], str | None] | None = None
     """Says why a request within the targets is none of this plugin's business."""
+    paths: Callable[[Config], ReadPaths] = lambda _: ANYTHING
+    """What it reads and sets in the object. With `builds`, each rule says so itself."""
     reads: Callable[[Config], Iterable[Read]] = lambda _: ()
     hosts: Callable[[Config], Iterable[str]] = lambda _: ()
     needs_user: bool = False
@@ -123,6 +132,9 @@ class Plugin(Generic[Config]):
 
     def _rule(self, phase: Phase, action: Action[Config], config: Config) -> Rule:
         ignores = self.ignores
+        paths = self.paths(config) | ENVELOPE | (USER if self.needs_user else NOTHING)
+        if phase is Phase.VALIDATE:
+            paths = replace(paths, written=frozenset())
 
         def evaluate(review: Review, door: Door) -> Outcome:
             try:
@@ -146,6 +158,7 @@ class Plugin(Generic[Config]):
             evaluate=evaluate,
             match=(lambda review, _: ignores(review, config)) if ignores else None,
             message=self.summary,
+            paths=paths,
             reads=frozenset(self.reads(config)),
             hosts=frozenset(self.hosts(config)),
             needs_user=self.needs_user,

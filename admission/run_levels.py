@@ -9,7 +9,9 @@ from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec
 from admission.errors import EvaluationError, LookupFailed
+from admission.plugin import ENVELOPE, USER
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
+from admission.plugin_kit.paths import labels
 from admission.review import Phase, Review
 from admission.rule import PASS, Match, Outcome, Program, Rule, Violation, failed
 from admission.targets import Target
@@ -40,7 +42,12 @@ class RunLevels(Spec):
 
     def applied_to(self, program: Program) -> Program:
         rules = tuple(
-            replace(rule, match=self._then(rule.match), reads=rule.reads | {NAMESPACES})
+            replace(
+                rule,
+                match=self._then(rule.match),
+                paths=rule.paths | labels(LABEL),
+                reads=rule.reads | {NAMESPACES},
+            )
             for rule in program.rules
         )
         link = program.link
@@ -89,6 +96,7 @@ GUARD = Program(
             (Target(group="", resource="namespaces", subresource="*"),),
             _guard,
             message="Only authorised users may give a namespace a run level.",
+            paths=ENVELOPE | USER | labels(LABEL),
             reads=frozenset({ACCESS_REVIEWS}),
             needs_user=True,
         ),

@@ -5,6 +5,7 @@ from functools import reduce
 
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
+from admission.plugin_kit.paths import annotations, in_declared_containers, writing
 from admission.plugin_kit.pods import declared_containers, maps_at
 from admission.plugin_kit.resources import Amounts, amounts
 from admission.quantity import Quantity
@@ -13,6 +14,10 @@ from admission.values import JsonObject, dig, dig_map, with_value
 
 ANNOTATION = "kubernetes.io/limit-ranger"
 LIMIT_RANGES = Read("v1", "limitranges", verb="list", cached=True)
+DEFAULTING = in_declared_containers("name", "resources") | writing(
+    in_declared_containers("resources") | annotations(ANNOTATION)
+)
+"""The paths of `with_defaults`."""
 
 
 def limit_ranges(review: Review, door: Door) -> list[JsonObject]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugin_kit.paths import annotations, writing
 from admission.review import Review
 from admission.targets import Target
 from admission.values import dig_map, with_value
@@ -26,6 +27,7 @@ PLUGIN = Plugin(
     summary="Marks Pods as safe for the cluster autoscaler to evict.",
     config=IgnoringConfig,
     targets=lambda _: [Target(group="", resource="pods")],
+    paths=lambda _: writing(annotations(KEY)),
     ignores=ignored_namespace,
     mutate=annotate,
 )

@@ -7,6 +7,7 @@ Narrow the chain's scope to use it as a log of chosen requests.
 from admission.cluster.door import Door
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.targets import EVERYTHING
 
@@ -20,6 +21,7 @@ PLUGIN = Plugin(
     summary="Allows every request.",
     config=NoConfig,
     targets=lambda _: [EVERYTHING],
+    paths=lambda _: NOTHING,
     mutate=allow,
     validate=allow,
     background=False,

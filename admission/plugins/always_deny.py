@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import EVERYTHING
@@ -23,6 +24,7 @@ PLUGIN = Plugin(
     summary="Refuses every request.",
     config=NoConfig,
     targets=lambda _: [EVERYTHING],
+    paths=lambda _: NOTHING,
     mutate=refuse,
     validate=refuse,
     background=False,

@@ -16,7 +16,9 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import in_containers, writing
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES, added_containers, maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import Json, JsonObject, Path, format_path, with_value
@@ -68,11 +70,15 @@ def _images(pod: JsonObject) -> set[Json]:
     return {container.get("image") for _, container in containers(pod)}
 
 
+_POLICIES = in_containers("imagePullPolicy") | in_objects("spec.volumes[].image")
+_PATHS = in_containers("name", "image") | _POLICIES | writing(_POLICIES)
+
 PLUGIN = Plugin(
     name="AlwaysPullImages",
     summary="Makes every container pull its image.",
     config=NoConfig,
     targets=lambda _: [POD_WRITES, EPHEMERAL_CONTAINERS],
+    paths=lambda _: _PATHS,
     mutate=set_policies,
     validate=check,
 )

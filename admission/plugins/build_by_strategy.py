@@ -30,6 +30,7 @@ from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.field_paths import FieldPath
 from admission.plugin_kit.openshift import BUILD_GROUP, GroupResource, ask_api
 from admission.plugin_kit.updates import only_changes_ownership
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -130,6 +131,9 @@ PLUGIN = Plugin(
         *(Target(group=BUILD_GROUP, resource=name, subresource="*") for name in _RESOURCES),
         *(guarded.target for guarded in config.resources),
     ],
+    paths=lambda config: in_objects(
+        "spec.strategy", "metadata.generateName", *(guarded.field for guarded in config.resources)
+    ),
     ignores=_ignores,
     reads=lambda _: [ACCESS_REVIEWS, *(Read(_API, name) for name in _RESOURCES)],
     needs_user=True,

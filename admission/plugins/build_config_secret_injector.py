@@ -35,7 +35,9 @@ from admission.plugin import Advice, Changed, Finding, Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.field_paths import FieldPath
 from admission.plugin_kit.openshift import BUILD_GROUP, GroupResource
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import CREATE
+from admission.read_paths import in_objects, joined
 from admission.review import Review
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map, with_value
@@ -111,6 +113,9 @@ PLUGIN = Plugin(
     targets=lambda config: [
         Target(group=one.group, resource=one.resource, operations=CREATE) for one in config.sources
     ],
+    paths=lambda config: joined(
+        in_objects(one.url_field) | writing(in_objects(one.secret_field)) for one in config.sources
+    ),
     reads=lambda _: [ACCESS_REVIEWS, Read("v1", "secrets", verb="list")],
     needs_user=True,
     background=False,

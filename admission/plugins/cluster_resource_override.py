@@ -26,7 +26,7 @@ from pydantic import Field, model_validator
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.limit_ranges import LIMIT_RANGES, bounds, limit_ranges, with_defaults
+from admission.plugin_kit.limit_ranges import DEFAULTING, LIMIT_RANGES, bounds, limit_ranges, with_defaults
 from admission.plugin_kit.lookups import namespace_setting
 from admission.plugin_kit.openshift import KIND, ConfigFile
 from admission.plugin_kit.pods import NEW_PODS, declared_containers
@@ -103,6 +103,7 @@ PLUGIN = Plugin(
     summary="Derives containers' requests from their limits.",
     config=Config,
     targets=lambda _: [NEW_PODS],
+    paths=lambda _: DEFAULTING,
     ignores=_ignores,
     reads=lambda _: [NAMESPACES, LIMIT_RANGES],
     background=False,

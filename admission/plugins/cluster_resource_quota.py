@@ -29,6 +29,7 @@ from admission.documents.schema import Spec, parse
 from admission.errors import EvaluationError, Invalid
 from admission.plugin import Advice, Finding, Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
+from admission.plugin_kit.paths import USAGE, annotations
 from admission.plugin_kit.pods import UPDATE
 from admission.plugin_kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
 from admission.plugin_kit.quota.ledger import Ledger, ledger_reads
@@ -36,6 +37,7 @@ from admission.plugin_kit.quota.scopes import ScopeName, ScopeTerm
 from admission.plugin_kit.quota.usage import resource_of
 from admission.plugin_kit.resources import ZERO, Amounts
 from admission.quantity import parse_quantity
+from admission.read_paths import ReadPaths, in_objects
 from admission.review import Review
 from admission.rule import Stage, Violation
 from admission.selectors import LabelSelector, labels_of
@@ -229,11 +231,23 @@ def _reads(config: Config) -> Iterator[Read]:
         yield Read(version, resource, verb="list", cached=known is not None)
 
 
+def _paths(config: Config) -> ReadPaths:
+    """Quotas that are stored in the cluster may select a namespace by any label or annotation."""
+    selectors = [quota.spec.selector for quota in config.quotas]
+    annotated = [key for selector in selectors for key in selector.annotations] if selectors else ["*"]
+    return (
+        USAGE
+        | in_objects("metadata.uid", "metadata.resourceVersion", "metadata.labels")
+        | annotations(*annotated)
+    )
+
+
 PLUGIN = Plugin(
     name="openshift.io/ClusterResourceQuota",
     summary="Keeps a group of namespaces within a quota that they share.",
     config=Config,
     targets=lambda config: [*_charged(config), *[_NAMESPACE_UPDATES] * config.guard_selectors],
+    paths=_paths,
     ignores=uses_no_quota,
     reads=_reads,
     validate=check,

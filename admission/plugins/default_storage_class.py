@@ -12,8 +12,10 @@ from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import STORAGE_CLASS, writing
 from admission.plugin_kit.pods import CREATE
 from admission.plugin_kit.storage import STORAGE_API, class_of
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.targets import Target
 from admission.values import dig, dig_map, with_value
@@ -40,6 +42,7 @@ PLUGIN = Plugin(
     summary="Gives claims the default storage class.",
     config=NoConfig,
     targets=lambda _: [Target(group="", resource="persistentvolumeclaims", operations=CREATE)],
+    paths=lambda _: STORAGE_CLASS | writing(in_objects("spec.storageClassName")),
     reads=lambda _: [Read(STORAGE_API, "storageclasses", verb="list", cached=True)],
     mutate=set_class,
 )

@@ -11,7 +11,9 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.plugin import Changed, Plugin
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import POD_WRITES, maps_at, with_tolerations
+from admission.read_paths import in_objects
 from admission.review import Review
 
 
@@ -48,5 +50,6 @@ PLUGIN = Plugin(
     summary="Sets how long Pods stay on a node that has failed.",
     config=Config,
     targets=lambda _: [POD_WRITES],
+    paths=lambda _: writing(in_objects("spec.tolerations")),
     mutate=tolerate,
 )

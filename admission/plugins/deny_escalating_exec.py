@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.sessions import LIVE_PODS, SESSION_FIX, SESSIONS, judge_pod, privileged_containers
+from admission.read_paths import NOTHING
 from admission.rule import Violation
 from admission.values import JsonObject, dig
 
@@ -30,6 +31,7 @@ PLUGIN = Plugin(
     summary="Refuses exec and attach on pods that can reach their node.",
     config=NoConfig,
     targets=lambda _: SESSIONS,
+    paths=lambda _: NOTHING,
     reads=lambda _: [LIVE_PODS],
     validate=lambda review, _, door: judge_pod(review, door, _escalations),
     background=False,

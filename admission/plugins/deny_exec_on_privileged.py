@@ -10,12 +10,14 @@ failure policy. Upstream answered both with 403.
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.sessions import LIVE_PODS, SESSIONS, judge_pod, privileged_containers
+from admission.read_paths import NOTHING
 
 PLUGIN = Plugin(
     name="DenyExecOnPrivileged",
     summary="Refuses exec and attach on privileged pods.",
     config=NoConfig,
     targets=lambda _: SESSIONS,
+    paths=lambda _: NOTHING,
     reads=lambda _: [LIVE_PODS],
     validate=lambda review, _, door: judge_pod(review, door, privileged_containers),
     background=False,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Plugin
 from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -24,6 +25,7 @@ PLUGIN = Plugin(
     targets=lambda _: [
         Target(group=group, resource="ingresses") for group in ("networking.k8s.io", "extensions")
     ],
+    paths=lambda _: NOTHING,
     ignores=ignored_namespace,
     validate=check,
 )

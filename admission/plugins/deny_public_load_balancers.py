@@ -17,6 +17,8 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.plugin import Plugin
 from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugin_kit.paths import annotations
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -28,6 +30,7 @@ _INTERNAL = {
     "gcp": ("networking.gke.io/load-balancer-type", "Internal"),
     "openstack": ("service.beta.kubernetes.io/openstack-internal-load-balancer", "true"),
 }
+_OLDER_KEYS = ("service.beta.kubernetes.io/aws-load-balancer-internal", "cloud.google.com/load-balancer-type")
 
 
 class Config(IgnoringConfig):
@@ -62,6 +65,7 @@ PLUGIN = Plugin(
     summary="Refuses LoadBalancer Services that are not internal.",
     config=Config,
     targets=lambda _: [Target(group="", resource="services")],
+    paths=lambda config: in_objects("spec.type") | annotations(_INTERNAL[config.provider][0], *_OLDER_KEYS),
     ignores=ignored_namespace,
     validate=check,
 )

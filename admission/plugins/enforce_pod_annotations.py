@@ -22,6 +22,7 @@ from admission.dns import DNS_LABEL
 from admission.documents.schema import Spec
 from admission.plugin import Plugin
 from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugin_kit.paths import annotations, in_templates
 from admission.regex import Regex, compile_regex
 from admission.review import Review
 from admission.rule import Violation
@@ -120,6 +121,7 @@ PLUGIN = Plugin(
     summary="Requires annotations on Pods and pod templates.",
     config=Config,
     targets=_targets,
+    paths=lambda config: in_templates(annotations(*config.annotations), *TEMPLATE_PATHS.values()),
     ignores=ignored_namespace,
     validate=check,
 )

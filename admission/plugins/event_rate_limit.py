@@ -17,7 +17,8 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import TakeToken
 from admission.documents.schema import Spec
-from admission.plugin import Finding, Plugin, RefusalStatus
+from admission.plugin import USER, Finding, Plugin, RefusalStatus
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -71,6 +72,7 @@ PLUGIN = Plugin(
     summary="Limits how fast Events are written.",
     config=Config,
     targets=lambda _: [Target(group=group, resource="events") for group in ("", "events.k8s.io")],
+    paths=lambda _: USER | in_objects("source", "deprecatedSource", "involvedObject", "regarding"),
     ignores=lambda review, _: "a dry run spends no token" if review.dry_run else None,
     validate=check,
     background=False,

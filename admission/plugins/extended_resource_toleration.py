@@ -11,8 +11,10 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import in_declared_containers, writing
 from admission.plugin_kit.pods import POD_WRITES, declared_containers, maps_at, with_tolerations
 from admission.plugin_kit.resources import container_amounts, is_extended
+from admission.read_paths import in_objects
 from admission.review import Review
 
 _ANY_VALUE = {"operator": "Exists", "effect": "NoSchedule"}
@@ -35,5 +37,6 @@ PLUGIN = Plugin(
     summary="Adds tolerations for the extended resources that a Pod asks for.",
     config=NoConfig,
     targets=lambda _: [POD_WRITES],
+    paths=lambda _: in_declared_containers("resources") | writing(in_objects("spec.tolerations")),
     mutate=tolerate,
 )

@@ -21,6 +21,7 @@ from admission.cluster.door import Door
 from admission.plugin import Finding, Plugin
 from admission.plugin_kit.addresses import Network, parse_address, parse_network, range_of
 from admission.plugin_kit.openshift import INVALID, KIND, ConfigFile
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -83,5 +84,6 @@ PLUGIN = Plugin(
     summary="Keeps Services' external IPs within allowed ranges.",
     config=Config,
     targets=lambda _: [Target(group="", resource="services", subresource="*")],
+    paths=lambda _: in_objects("spec.externalIPs", "spec.type", "status.loadBalancer.ingress"),
     validate=check,
 )

@@ -49,8 +49,10 @@ from admission.plugin_kit.image_rules import (
 )
 from admission.plugin_kit.lookups import namespace_setting
 from admission.plugin_kit.openshift import INVALID, KIND, ConfigFile, ask_api
+from admission.plugin_kit.paths import IMAGES, annotations, in_containers, in_templates, writing
 from admission.plugin_kit.pod_makers import POD_PATHS
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.selectors import labels_of
@@ -292,11 +294,21 @@ def _hosts(config: Config) -> set[str]:
     return registries_of(["*"] if resolves else [])
 
 
+_OF_PODS = IMAGES | annotations(RESOLVE_NAMES) | writing(in_containers("image"))
+_OF_BUILDS = in_objects("spec.strategy.*.from", "spec.source.images[].from")
+_PATHS = (
+    in_templates(_OF_PODS, *POD_PATHS.values())
+    | _OF_BUILDS
+    | writing(_OF_BUILDS)
+    | in_objects("metadata.ownerReferences")
+)
+
 PLUGIN = Plugin(
     name="openshift.io/ImagePolicy",
     summary="Allows and refuses images by registry or metadata, and pins their digests.",
     config=Config,
     targets=_targets,
+    paths=lambda _: _PATHS,
     reads=lambda config: [NAMESPACES, *([_IMAGE_OBJECTS] if config.reads_image_objects else [])],
     hosts=_hosts,
     mutate=pin_digests,

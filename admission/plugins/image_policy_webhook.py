@@ -21,7 +21,8 @@ from admission.errors import LookupFailed, PolicyError
 from admission.hooks.fields import CaBundle, SecretName, UnreadFile, checked_url
 from admission.hooks.kubeconfig import read_backend_files
 from admission.hooks.queries import Endpoint, ImageReview, digest_of
-from admission.plugin import Plugin
+from admission.plugin import ENVELOPE, Plugin
+from admission.plugin_kit.paths import annotations, in_containers
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES, declared_containers, maps_at
 from admission.review import Phase, Review
 from admission.rule import PASS, FailurePolicy, Outcome, Program, Rule, Status, Violation, failed
@@ -76,6 +77,7 @@ def build(config: Config) -> Program:
         TARGETS,
         partial(_check, backend, endpoint),
         message="The image policy backend did not allow the images.",
+        paths=ENVELOPE | in_containers("image") | annotations("*"),
         hosts=frozenset({endpoint.place}),
         secrets=frozenset({endpoint.secret} - {""}),
         background=False,

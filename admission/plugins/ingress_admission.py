@@ -22,6 +22,7 @@ from admission.plugin import Finding, Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.openshift import INVALID, KIND, ConfigFile
 from admission.plugin_kit.pods import maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -66,6 +67,7 @@ PLUGIN = Plugin(
     summary="Makes a change of an Ingress's hosts take a right.",
     config=Config,
     targets=_targets,
+    paths=lambda _: in_objects("spec.rules[].host"),
     reads=lambda _: [ACCESS_REVIEWS],
     needs_user=True,
     background=False,

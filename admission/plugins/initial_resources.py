@@ -22,6 +22,7 @@ from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.images.reference import Reference, parse_reference
 from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin_kit.paths import RESOURCES, annotations, in_declared_containers, writing
 from admission.plugin_kit.pods import NEW_PODS, maps_at
 from admission.plugin_kit.resources import ZERO
 from admission.quantity import parse_quantity
@@ -111,6 +112,11 @@ PLUGIN = Plugin(
     summary="Fills in missing requests from estimates for each image.",
     config=Config,
     targets=lambda _: [NEW_PODS],
+    paths=lambda _: (
+        RESOURCES
+        | in_declared_containers("name", "image")
+        | writing(in_declared_containers("resources") | annotations(ANNOTATION))
+    ),
     mutate=set_requests,
     background=False,
 )

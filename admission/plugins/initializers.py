@@ -25,8 +25,10 @@ from admission.plugin import Advice, Changed, Finding, Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.labels import is_qualified_name
 from admission.plugin_kit.originals import AS_WRITTEN, Named, refuse_twins
+from admission.plugin_kit.paths import MIRROR_MARK, writing
 from admission.plugin_kit.pods import POD_WRITES, is_mirror
 from admission.plugin_kit.subjects import Subjects
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import JsonObject, dig, dig_list, with_value
@@ -112,6 +114,11 @@ PLUGIN = Plugin(
     summary="Holds new pods back with scheduling gates, until controllers release them.",
     config=Config,
     targets=lambda _: [POD_WRITES],
+    paths=lambda _: (
+        MIRROR_MARK
+        | in_objects("spec.nodeName", "spec.schedulingGates")
+        | writing(in_objects("spec.schedulingGates"))
+    ),
     ignores=_mirror,
     reads=lambda _: [ACCESS_REVIEWS],
     mutate=add_gates,

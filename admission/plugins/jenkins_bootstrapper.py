@@ -28,6 +28,7 @@ from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.openshift import BUILD_GROUP, KIND, ConfigFile, ask_api
 from admission.plugin_kit.pods import CREATE, maps_at
 from admission.plugin_kit.templates import process
+from admission.read_paths import ReadPaths
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -132,6 +133,7 @@ PLUGIN = Plugin(
     targets=lambda _: [
         Target(group=BUILD_GROUP, resource=name, operations=CREATE) for name in ("builds", "buildconfigs")
     ],
+    paths=lambda _: ReadPaths(present=frozenset({("object", *_STRATEGY)})),
     ignores=lambda review, _: "it is no pipeline" if dig(review.object, *_STRATEGY) is None else None,
     reads=_reads,
     needs_user=True,

@@ -12,6 +12,7 @@ from admission.cluster.door import Door
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.pods import POD_WRITES, maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import dig_list, format_path
@@ -36,5 +37,6 @@ PLUGIN = Plugin(
     summary="Limits required pod anti-affinity to single nodes.",
     config=NoConfig,
     targets=lambda _: [POD_WRITES],
+    paths=lambda _: in_objects(".".join(_TERMS)),
     validate=check,
 )

@@ -17,10 +17,12 @@ from typing import NamedTuple
 from admission.cluster.door import Door
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.limit_ranges import LIMIT_RANGES, limit_ranges, with_defaults
+from admission.plugin_kit.limit_ranges import DEFAULTING, LIMIT_RANGES, limit_ranges, with_defaults
+from admission.plugin_kit.paths import RESOURCES
 from admission.plugin_kit.pods import NEW_PODS, UPDATE, declared_containers, maps_at
 from admission.plugin_kit.resources import ZERO, Amounts, amounts, container_amounts, pod_total
 from admission.quantity import Quantity
+from admission.read_paths import in_objects
 from admission.review import Phase, Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -121,6 +123,11 @@ PLUGIN = Plugin(
         Target(group="", resource="pods", subresource="resize", operations=UPDATE),
         Target(group="", resource="persistentvolumeclaims"),
     ],
+    paths=lambda _: (
+        DEFAULTING
+        | RESOURCES
+        | in_objects("spec.initContainers[].restartPolicy", "metadata.deletionTimestamp")
+    ),
     ignores=_ignores,
     reads=lambda _: [LIMIT_RANGES],
     mutate=fill_defaults,

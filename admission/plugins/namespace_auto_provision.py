@@ -18,6 +18,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read, Write
 from admission.plugin import Advice, Finding, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.targets import Target
 
@@ -36,6 +37,7 @@ PLUGIN = Plugin(
     summary="Creates a missing namespace when something is made in it.",
     config=NoConfig,
     targets=lambda _: [Target(subresource="*", operations=frozenset({"CREATE"}), scope="Namespaced")],
+    paths=lambda _: NOTHING,
     reads=lambda _: [NAMESPACES, Read("v1", "namespaces", verb="create")],
     mutate=provide,
     background=False,

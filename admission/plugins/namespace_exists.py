@@ -16,6 +16,7 @@ from admission.cluster.queries import NAMESPACES, Get
 from admission.plugin import Finding, Plugin
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.lookups import not_found
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.targets import WRITES, Target
 
@@ -30,6 +31,7 @@ PLUGIN = Plugin(
     summary="Refuses changes in a namespace that does not exist.",
     config=NoConfig,
     targets=lambda _: [Target(subresource="*", operations=WRITES | {"DELETE"}, scope="Namespaced")],
+    paths=lambda _: NOTHING,
     reads=lambda _: [NAMESPACES],
     validate=check,
     background=False,

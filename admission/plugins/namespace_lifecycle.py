@@ -23,6 +23,7 @@ from admission.cluster.queries import NAMESPACES, Get
 from admission.documents.schema import Spec
 from admission.plugin import Finding, Plugin, RefusalStatus
 from admission.plugin_kit.lookups import not_found
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -71,6 +72,7 @@ PLUGIN = Plugin(
         Target(subresource="*", scope="Namespaced"),
         Target(group="", resource="namespaces", operations=frozenset({"DELETE"})),
     ],
+    paths=lambda _: NOTHING,
     ignores=_ignores,
     reads=lambda _: [NAMESPACES],
     mutate=check,

@@ -26,6 +26,7 @@ from admission.plugin import Finding, Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.lookups import not_found
+from admission.plugin_kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES
 from admission.plugin_kit.pods import MIRROR, is_mirror, maps_at
 from admission.plugin_kit.references import (
     account_of,
@@ -35,6 +36,7 @@ from admission.plugin_kit.references import (
     pull_secrets,
 )
 from admission.plugin_kit.token_audiences import AUDIENCE_READS, needed_audiences
+from admission.read_paths import ReadPaths, in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.selectors import labels_of
@@ -259,6 +261,33 @@ _CHECKS: dict[tuple[str, str], Callable[[str, Review, Door], Iterator[Finding]]]
     ("certificates.k8s.io", "podcertificaterequests"): _pod_certificate,
 }
 
+# A claim's update is compared with the old one whole, but a refusal names only the field.
+_COMPARED = ReadPaths(
+    present=in_objects("metadata.*", "spec.*", "status.*").values,
+    written=in_objects("metadata", "spec", "status").values,
+)
+_PATHS = (
+    ACCOUNT
+    | MIRROR_MARK
+    | REFERENCES
+    | _COMPARED
+    | in_objects(
+        "metadata.labels",
+        "metadata.ownerReferences",
+        *(
+            f"spec.{field}"
+            for field in (
+                "nodeName",
+                "resourceClaims",
+                "boundObjectRef",
+                "audiences",
+                "signerName",
+                "request",
+            )
+        ),
+    )
+)
+
 PLUGIN = Plugin(
     name="NodeRestriction",
     summary="Confines each kubelet to its own Node and Pods.",
@@ -267,6 +296,7 @@ PLUGIN = Plugin(
         Target(group=group, resource=resource, subresource="*", operations=WRITES | {"DELETE"})
         for group, resource in _CHECKS
     ],
+    paths=lambda _: _PATHS,
     ignores=_ignores,
     reads=lambda _: [Read("v1", "pods"), Read("v1", "nodes"), *AUDIENCE_READS, ACCESS_REVIEWS],
     needs_user=True,

@@ -13,6 +13,7 @@ from admission.cluster.queries import NAMESPACES, Get
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.pods import CREATE
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -38,6 +39,7 @@ PLUGIN = Plugin(
     targets=lambda _: [
         Target(group=f"{group}.openshift.io", operations=CREATE, scope="Namespaced") for group in _GROUPS
     ],
+    paths=lambda _: NOTHING,
     ignores=_ignores,
     reads=lambda _: [NAMESPACES],
     background=False,

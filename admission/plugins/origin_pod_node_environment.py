@@ -25,7 +25,9 @@ from admission.plugin_kit.labels import parse_pairs
 from admission.plugin_kit.lookups import namespace_setting
 from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
 from admission.plugin_kit.openshift import KIND, ConfigFile
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import NEW_PODS
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.selectors import labels_of
@@ -87,6 +89,9 @@ PLUGIN = Plugin(
     summary="Keeps a project's Pods on its nodes.",
     config=Config,
     targets=lambda _: [NEW_PODS],
+    paths=lambda _: (
+        in_objects("spec.nodeSelector", "spec.nodeName") | writing(in_objects("spec.nodeSelector"))
+    ),
     ignores=ignored_namespace,
     reads=lambda _: [NAMESPACES, Read("v1", "nodes")],
     mutate=add_selector,

@@ -18,6 +18,7 @@ from admission.plugin import Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.config import NoConfig
 from admission.plugin_kit.pods import maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -98,6 +99,7 @@ PLUGIN = Plugin(
     summary="Checks the rights that a change of owner references takes.",
     config=NoConfig,
     targets=lambda _: [Target(subresource="*")],
+    paths=lambda _: in_objects("metadata.ownerReferences"),
     ignores=_ignores,
     reads=lambda _: [ACCESS_REVIEWS],
     needs_user=True,

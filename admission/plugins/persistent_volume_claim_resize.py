@@ -9,10 +9,12 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import STORAGE_CLASS
 from admission.plugin_kit.pods import UPDATE
 from admission.plugin_kit.resources import ZERO, amounts
 from admission.plugin_kit.storage import STORAGE_API, class_of
 from admission.quantity import Quantity
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -51,6 +53,7 @@ PLUGIN = Plugin(
     summary="Lets a claim grow only if its storage class allows it.",
     config=NoConfig,
     targets=lambda _: [Target(group="", resource="persistentvolumeclaims", operations=UPDATE)],
+    paths=lambda _: STORAGE_CLASS | in_objects("spec.resources.requests", "status.phase"),
     reads=lambda _: [Read(STORAGE_API, "storageclasses", cached=True)],
     validate=check,
 )

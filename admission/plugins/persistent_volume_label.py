@@ -22,8 +22,10 @@ from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.plugin import Advice, Changed, Finding, Plugin
 from admission.plugin_kit.labels import is_label_value
+from admission.plugin_kit.paths import STORAGE_CLASS, annotations, labels, writing
 from admission.plugin_kit.pods import CREATE
 from admission.plugin_kit.storage import class_of
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.selectors import labels_of
 from admission.targets import Target
@@ -127,11 +129,21 @@ def _placeholder(review: Review, config: Config) -> str | None:
     return "it has no disk yet" if _disk_id(review.subject) == "placeholder-for-provisioning" else None
 
 
+_SET = in_objects("spec.nodeAffinity") | labels(*_OLD_KEYS, *_OLD_KEYS.values())
+_PATHS = (
+    STORAGE_CLASS
+    | annotations("pv.kubernetes.io/provisioned-by")
+    | in_objects("spec.csi.driver", "spec.csi.volumeHandle", *(f"spec.{disk}" for disk in _CLOUD_DISKS))
+    | _SET
+    | writing(_SET)
+)
+
 PLUGIN = Plugin(
     name="PersistentVolumeLabel",
     summary="Gives new PersistentVolumes zone labels and node affinity.",
     config=Config,
     targets=lambda _: [Target(group="", resource="persistentvolumes", operations=CREATE)],
+    paths=lambda _: _PATHS,
     ignores=_placeholder,
     mutate=place,
     background=False,

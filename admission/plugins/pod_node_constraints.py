@@ -21,8 +21,10 @@ from admission.finalizers import only_removes_finalizers
 from admission.plugin import Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.openshift import KIND, ConfigFile
+from admission.plugin_kit.paths import MIRROR_MARK, in_templates
 from admission.plugin_kit.pod_makers import POD_PATHS
 from admission.plugin_kit.pods import NEW_PODS, is_mirror, maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -90,6 +92,13 @@ PLUGIN = Plugin(
             if name not in ("pods", "daemonsets")
         ),
     ],
+    paths=lambda _: (
+        MIRROR_MARK
+        | in_templates(
+            in_objects("spec.nodeName", "spec.nodeSelector", "spec.affinity.nodeAffinity"),
+            *POD_PATHS.values(),
+        )
+    ),
     ignores=_ignores,
     reads=lambda _: [ACCESS_REVIEWS],
     needs_user=True,

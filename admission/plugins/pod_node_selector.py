@@ -26,7 +26,9 @@ from admission.documents.schema import Spec
 from admission.plugin import Changed, Finding, Plugin
 from admission.plugin_kit.labels import parse_pairs
 from admission.plugin_kit.lookups import namespace_setting
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import NEW_PODS
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import JsonObject, dig_map, format_path, with_value
@@ -93,6 +95,7 @@ PLUGIN = Plugin(
     summary="Keeps a namespace's Pods on its nodes.",
     config=Config,
     targets=lambda _: [NEW_PODS],
+    paths=lambda _: in_objects("spec.nodeSelector") | writing(in_objects("spec.nodeSelector")),
     reads=lambda _: [NAMESPACES],
     mutate=add_selector,
     validate=check,

@@ -28,8 +28,10 @@ from admission.plugin import Advice, Changed, Finding, Plugin
 from admission.plugin_kit.api_defaults import essence
 from admission.plugin_kit.labels import is_qualified_name
 from admission.plugin_kit.originals import AS_WRITTEN, refuse_twins
+from admission.plugin_kit.paths import MIRROR_MARK, annotations, in_declared_containers, writing
 from admission.plugin_kit.pods import NEW_PODS, declared_containers, is_mirror
 from admission.plugin_kit.volume_sources import source_name
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.selectors import LabelSelector, labels_of
 from admission.values import JsonObject, Path, dig, dig_list, format_path, with_value
@@ -181,11 +183,20 @@ def _excluded(review: Review, config: Config) -> str | None:
     return "it is a mirror pod" if is_mirror(review.subject) else None
 
 
+_LISTS = in_declared_containers("env", "envFrom", "volumeMounts") | in_objects("spec.volumes")
+_PATHS = (
+    MIRROR_MARK
+    | in_objects("metadata.labels")
+    | annotations(f"{PREFIX}exclude")
+    | writing(_LISTS | annotations(f"{PREFIX}podpreset-*"))
+)
+
 PLUGIN = Plugin(
     name="PodPreset",
     summary="Adds variables, volumes and mounts to selected pods.",
     config=Config,
     targets=lambda _: [NEW_PODS],
+    paths=lambda _: _PATHS,
     ignores=_excluded,
     reads=lambda config: [NAMESPACES] if config.shared_presets else [],
     mutate=apply_presets,

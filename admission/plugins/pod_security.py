@@ -24,8 +24,9 @@ from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec
 from admission.errors import Abort, EvaluationError
-from admission.plugin import Advice, AuditNote, Finding, Plugin, RefusalStatus
-from admission.plugin_kit.security_labels import MODES, Standard, Standards, read_labels
+from admission.plugin import USER, Advice, AuditNote, Finding, Plugin, RefusalStatus
+from admission.plugin_kit.paths import SECURITY, annotations, in_containers, in_templates, labels
+from admission.plugin_kit.security_labels import MODES, PREFIX, Standard, Standards, read_labels
 from admission.pod_security import Level, evaluate, parse_version
 from admission.review import Review
 from admission.rule import Violation
@@ -195,11 +196,22 @@ _TARGETS = (
     Target(group="", resource="namespaces"),
 )
 
+_HANDLERS = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle.*")
+_OF_PODS = (
+    SECURITY
+    | in_containers("image", *(f"{handler}.*.host" for handler in _HANDLERS))
+    | annotations(
+        "seccomp.security.alpha.kubernetes.io/pod", "container.seccomp.security.alpha.kubernetes.io/*"
+    )
+)
+_PATHS = USER | in_templates(_OF_PODS, *TEMPLATE_PATHS.values()) | labels(f"{PREFIX}*")
+
 PLUGIN = Plugin(
     name="PodSecurity",
     summary="Holds pods to the Pod Security Standards.",
     config=Config,
     targets=lambda _: _TARGETS,
+    paths=lambda _: _PATHS,
     reads=lambda _: [NAMESPACES, Read("v1", "pods", verb="list")],
     validate=check,
 )

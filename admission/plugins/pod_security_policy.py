@@ -33,6 +33,7 @@ from admission.plugin_kit.access import ACCESS_REVIEWS
 from admission.plugin_kit.constraints.choosing import Candidate, Chooser, Family, bookkeeping, with_account
 from admission.plugin_kit.constraints.psp import Policy
 from admission.plugin_kit.originals import refuse_twins
+from admission.plugin_kit.paths import CONSTRAINED, annotations, writing
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.plugin_kit.subjects import Subjects
 from admission.review import Phase, Review
@@ -92,6 +93,9 @@ PLUGIN = Plugin(
     summary="Admits pods under PodSecurityPolicies.",
     config=Config,
     targets=lambda _: [POD_WRITES, EPHEMERAL_CONTAINERS],
+    paths=lambda _: (
+        CONSTRAINED | annotations(POLICIES.annotation) | writing(annotations(POLICIES.annotation))
+    ),
     ignores=_ignores,
     reads=lambda config: [ACCESS_REVIEWS] if config.access_reviews else [],
     mutate=admit,

@@ -30,8 +30,10 @@ from admission.errors import Invalid
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.labels import is_label_value, is_qualified_name
 from admission.plugin_kit.lookups import namespace_setting
+from admission.plugin_kit.paths import RESOURCES, writing
 from admission.plugin_kit.pods import POD_WRITES, maps_at, with_tolerations
 from admission.plugin_kit.resources import is_best_effort
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import JsonObject, format_path, with_value
@@ -158,6 +160,7 @@ PLUGIN = Plugin(
     summary="Gives Pods their namespace's tolerations, and refuses others.",
     config=Config,
     targets=lambda _: [POD_WRITES],
+    paths=lambda _: RESOURCES | in_objects("spec.tolerations") | writing(in_objects("spec.tolerations")),
     reads=lambda _: [NAMESPACES],
     mutate=add_defaults,
     validate=check,

@@ -13,7 +13,9 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects, Read
 from admission.plugin import Changed, Finding, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import POD_WRITES
+from admission.read_paths import in_objects
 from admission.review import Phase, Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -71,11 +73,14 @@ def _ignores(review: Review, config: NoConfig) -> str | None:
     return None
 
 
+_FIELDS = in_objects("spec.priorityClassName", "spec.priority", "spec.preemptionPolicy")
+
 PLUGIN = Plugin(
     name="Priority",
     summary="Gives Pods the priority of their class.",
     config=NoConfig,
     targets=lambda _: [POD_WRITES, Target(group="scheduling.k8s.io", resource="priorityclasses")],
+    paths=lambda _: in_objects("globalDefault") | _FIELDS | writing(_FIELDS),
     ignores=_ignores,
     reads=lambda _: [Read(*_CLASSES, verb=verb, cached=True) for verb in ("get", "list")],
     mutate=set_priority,

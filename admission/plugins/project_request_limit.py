@@ -33,6 +33,7 @@ from admission.errors import EvaluationError
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.directory import USERS, Directory, find_user
 from admission.plugin_kit.openshift import KIND, ConfigFile
+from admission.plugin_kit.paths import annotations, writing
 from admission.plugin_kit.pods import CREATE
 from admission.review import Review
 from admission.rule import Violation
@@ -134,6 +135,7 @@ PLUGIN = Plugin(
         Target(group="project.openshift.io", resource="projectrequests", operations=CREATE),
         Target(group="", resource="projectrequests", operations=CREATE),
     ],
+    paths=lambda _: annotations(ANNOTATION) | writing(annotations(ANNOTATION)),
     ignores=lambda review, _: None if review.username else "the request names no user",
     reads=_reads,
     needs_user=True,

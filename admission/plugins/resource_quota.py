@@ -24,6 +24,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read, Write
 from admission.documents.schema import Spec
 from admission.plugin import Finding, Plugin
+from admission.plugin_kit.paths import USAGE
 from admission.plugin_kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
 from admission.plugin_kit.quota.scopes import ScopeTerm
 from admission.plugin_kit.quota.usage import CLAIMS, usage_of
@@ -137,6 +138,7 @@ PLUGIN = Plugin(
     summary="Keeps a namespace within its ResourceQuotas.",
     config=Config,
     targets=_targets,
+    paths=lambda _: USAGE,
     ignores=uses_no_quota,
     reads=_reads,
     validate=check,

@@ -33,6 +33,7 @@ from admission.plugin import Plugin
 from admission.plugin_kit.directory import GROUPS, USERS, Directory, find_group, find_user
 from admission.plugin_kit.openshift import ask_api
 from admission.plugin_kit.pods import maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.selectors import LabelSelector, labels_of
@@ -200,6 +201,7 @@ PLUGIN = Plugin(
     summary="Limits whom a namespace's RoleBindings may name.",
     config=Config,
     targets=lambda _: [Target(group="rbac.authorization.k8s.io", resource="rolebindings")],
+    paths=lambda _: in_objects("subjects"),
     reads=_reads,
     collects=("RoleBindingRestriction", "restrictions"),
     validate=check,

@@ -23,6 +23,7 @@ from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.addresses import Network, parse_address, parse_network, range_of
 from admission.plugin_kit.openshift import KIND, ConfigFile
 from admission.plugin_kit.pods import maps_at
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -100,6 +101,7 @@ PLUGIN = Plugin(
         Target(group="", resource="endpoints"),
         Target(group="discovery.k8s.io", resource="endpointslices"),
     ],
+    paths=lambda _: in_objects("subsets", "endpoints", "ports"),
     ignores=_ignores,
     reads=lambda _: [ACCESS_REVIEWS],
     needs_user=True,

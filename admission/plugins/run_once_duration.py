@@ -18,7 +18,9 @@ from admission.cluster.queries import NAMESPACES
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.lookups import namespace_setting
 from admission.plugin_kit.openshift import KIND, ConfigFile
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import NEW_PODS
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.values import dig, with_value
 
@@ -57,6 +59,7 @@ PLUGIN = Plugin(
     summary="Caps how long a run-once Pod may be active.",
     config=Config,
     targets=lambda _: [NEW_PODS],
+    paths=lambda _: in_objects("spec.restartPolicy") | writing(in_objects("spec.activeDeadlineSeconds")),
     ignores=_ignores,
     reads=lambda _: [NAMESPACES],
     background=False,

@@ -20,6 +20,7 @@ from admission.plugin import Finding, Plugin
 from admission.plugin_kit.constraints.choosing import with_account
 from admission.plugin_kit.constraints.scc_config import COLLECTS, SCCConfig, judge_by_sccs
 from admission.plugin_kit.sessions import LIVE_PODS, SESSIONS, judge_pod
+from admission.read_paths import NOTHING
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import JsonObject
@@ -51,6 +52,7 @@ PLUGIN = Plugin(
     summary="Refuses exec and attach on pods beyond the user's SCCs.",
     config=Config,
     targets=lambda _: SESSIONS,
+    paths=lambda _: NOTHING,
     reads=lambda config: [LIVE_PODS, *config.reads()],
     validate=check,
     collects=COLLECTS,

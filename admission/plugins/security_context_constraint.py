@@ -32,7 +32,8 @@ from admission.plugin import Finding, Plugin
 from admission.plugin_kit.access import ACCESS_REVIEWS, may
 from admission.plugin_kit.constraints.choosing import bookkeeping, with_account
 from admission.plugin_kit.constraints.scc import GROUP_RANGES, MCS, UID_RANGE
-from admission.plugin_kit.constraints.scc_config import COLLECTS, REQUIRED_SCC, SCCConfig, judge_by_sccs
+from admission.plugin_kit.constraints.scc_config import COLLECTS, REQUIRED_SCC, SCCS, SCCConfig, judge_by_sccs
+from admission.plugin_kit.paths import CONSTRAINED, annotations, writing
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.review import Phase, Review
 from admission.rule import Violation
@@ -79,6 +80,11 @@ PLUGIN = Plugin(
     summary="Admits pods under OpenShift's SecurityContextConstraints.",
     config=Config,
     targets=lambda config: [POD_WRITES, EPHEMERAL_CONTAINERS, *[_NAMESPACE_WRITES] * config.guard_ranges],
+    paths=lambda _: (
+        CONSTRAINED
+        | annotations(SCCS.annotation, REQUIRED_SCC[-1], UID_RANGE, GROUP_RANGES, MCS)
+        | writing(annotations(SCCS.annotation))
+    ),
     ignores=_ignores,
     reads=lambda config: [*config.reads(), *[ACCESS_REVIEWS] * config.guard_ranges],
     mutate=admit,

@@ -16,8 +16,10 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import in_containers
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.pod_security.model import Part, Pod
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import Json, format_path
@@ -46,5 +48,6 @@ PLUGIN = Plugin(
     summary="Refuses pods that set a user, groups or SELinux options.",
     config=NoConfig,
     targets=lambda _: [POD_WRITES, EPHEMERAL_CONTAINERS],
+    paths=lambda _: in_objects("spec.securityContext") | in_containers("name", "securityContext"),
     validate=check,
 )

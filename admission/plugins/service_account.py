@@ -25,8 +25,10 @@ from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read
 from admission.documents.schema import Spec
 from admission.plugin import Changed, Finding, Plugin
+from admission.plugin_kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES, in_declared_containers, writing
 from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, NEW_PODS, declared_containers, is_mirror, maps_at
 from admission.plugin_kit.references import account_of, mounted_secrets, projections, pull_secrets
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, format_path, with_value
@@ -152,11 +154,15 @@ def _unlisted(used: Iterable[tuple[Path, Json]], account: JsonObject, field: str
             yield Violation(cause, format_path(path), f"add it to the account's {field}")
 
 
+_SET = ACCOUNT | in_objects("spec.imagePullSecrets", "spec.volumes") | in_declared_containers("volumeMounts")
+_PATHS = ACCOUNT | MIRROR_MARK | REFERENCES | in_objects("spec.automountServiceAccountToken") | writing(_SET)
+
 PLUGIN = Plugin(
     name="ServiceAccount",
     summary="Gives Pods their service account and token, and limits their Secrets.",
     config=Config,
     targets=lambda _: [NEW_PODS, EPHEMERAL_CONTAINERS],
+    paths=lambda _: _PATHS,
     reads=lambda _: [Read("v1", "serviceaccounts", cached=True), NAMESPACES],
     mutate=attach_account,
     validate=check,

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from admission.cluster.door import Door
 from admission.plugin import Changed, Plugin
 from admission.plugin_kit.config import NoConfig
+from admission.plugin_kit.paths import writing
 from admission.plugin_kit.pods import CREATE
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.targets import Target
 from admission.values import dig_list, with_value
@@ -33,5 +35,6 @@ PLUGIN = Plugin(
     summary="Keeps claims and volumes from being removed while in use.",
     config=NoConfig,
     targets=lambda _: [Target(group=group, resource=name, operations=CREATE) for group, name in _FINALIZERS],
+    paths=lambda _: writing(in_objects("metadata.finalizers")),
     mutate=protect,
 )
