@@ -1,0 +1,44 @@
+"""Annotations that tell later who last wrote a configuration, and for which release."""
+
+import hashlib
+
+import orjson
+
+from admission.cluster.offline import NAME_LABEL
+from admission.registration import names
+from admission.values import JsonObject, dig, dig_list, dig_map, with_value
+
+DIGEST = f"{names.DOMAIN}/hooks-digest"
+RELEASE = f"{names.DOMAIN}/release"
+
+
+def sealed(configuration: JsonObject, release_mark: str = "") -> JsonObject:
+    added = {DIGEST: _digest(configuration)} | ({RELEASE: release_mark} if release_mark else {})
+    annotations = dig_map(configuration, "metadata", "annotations") | added
+    result: JsonObject = with_value(configuration, ("metadata", "annotations"), annotations)
+    return result
+
+
+def is_intact(configuration: JsonObject) -> bool:
+    """Whether its hooks are as Gatehouse wrote them. It notices accidents: an editor could seal it too."""
+    return bool(dig(configuration, "metadata", "annotations", DIGEST) == _digest(configuration))
+
+
+def release_mark(configuration: JsonObject | None) -> str:
+    return str(dig(configuration, "metadata", "annotations", RELEASE) or "")
+
+
+def is_added_exclusion(expression: JsonObject) -> bool:
+    """A managed cluster may keep hooks off its own namespaces in this way, and would put it back."""
+    return expression["key"] != NAME_LABEL and expression["operator"] in ("NotIn", "DoesNotExist")
+
+
+def _digest(configuration: JsonObject) -> str:
+    hooks = []
+    for hook in dig_list(configuration, "webhooks"):
+        expressions = dig_list(hook, "namespaceSelector", "matchExpressions")
+        own = [expression for expression in expressions if not is_added_exclusion(expression)]
+        hooks.append(
+            hook | {"namespaceSelector": dig_map(hook, "namespaceSelector") | {"matchExpressions": own}}
+        )
+    return hashlib.sha256(orjson.dumps(hooks, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
