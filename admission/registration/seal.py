@@ -38,7 +38,7 @@ def _digest(configuration: JsonObject) -> str:
     for hook in dig_list(configuration, "webhooks"):
         expressions = dig_list(hook, "namespaceSelector", "matchExpressions")
         own = [expression for expression in expressions if not is_added_exclusion(expression)]
-        hooks.append(
-            hook | {"namespaceSelector": dig_map(hook, "namespaceSelector") | {"matchExpressions": own}}
-        )
+        selector = dig_map(hook, "namespaceSelector") | {"matchExpressions": own}
+        stored = {key: value for key, value in hook.items() if value != []}  # as the apiserver has it
+        hooks.append(stored | {"namespaceSelector": selector})
     return hashlib.sha256(orjson.dumps(hooks, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
