@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 from admission.cluster.api import APPLY_PATCH, Api, ApiError, path_of
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import is_loopback
-from admission.cluster.offline import NAME_LABEL
 from admission.limits import Deadline
 from admission.registration import names
 from admission.registration.cells import is_served
@@ -20,6 +19,7 @@ from admission.registration.configurations import (
 )
 from admission.registration.options import Options
 from admission.registration.removal import ALL, held, remove
+from admission.registration.seal import is_added_exclusion, sealed
 from admission.release import Release
 from admission.review import Phase
 from admission.values import JsonObject, dig, dig_list, dig_map
@@ -39,6 +39,8 @@ class Reconciled:
     written: list[str] = field(default_factory=list)
     """As KIND/NAME."""
     warnings: list[str] = field(default_factory=list)
+    release_mark: str = ""
+    """What the cluster is left to remember of the release. See `seal`."""
 
 
 def check_address(api: Api, options: Options) -> None:
@@ -52,13 +54,13 @@ def check_address(api: Api, options: Options) -> None:
         )
 
 
-def reconcile(api: Api, release: Release, registrant: Registrant) -> Reconciled:
+def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: str = "") -> Reconciled:
     """Raises Refused or LookupFailed. What cannot be read leaves the configurations as they are."""
     check_address(api, registrant.options)
     if _obeys_hold(api, registrant.installation):
         return Reconciled(held=True)
     discovery = discover(api, Deadline())
-    done = Reconciled(warnings=_unknown_kinds(release, discovery))
+    done = Reconciled(warnings=_unknown_kinds(release, discovery), release_mark=release_mark)
     registrant, installation = replace(registrant, username=_username(api)), registrant.installation
     try:
         for phase in Phase:
@@ -113,6 +115,8 @@ def _store(
     for attempts_left in reversed(range(_ATTEMPTS)):
         current = api.get(names.path(phase, name), Deadline())
         body = _merged(current, wanted(current)) if current else wanted(None)
+        # Only on the probe's, so that a release with the same rules rewrites no other.
+        body = sealed(body, done.release_mark if purpose == names.VERIFY else "")
         try:
             if body != current:
                 if current:
@@ -155,12 +159,7 @@ def _merged_hook(current: JsonObject, wanted: JsonObject) -> JsonObject:
 
 
 def _added_exclusions(hook: JsonObject) -> list[JsonObject]:
-    """A managed cluster may keep hooks off its own namespaces in this way, and would put it back."""
-    return [
-        expression
-        for expression in dig_list(hook, "namespaceSelector", "matchExpressions")
-        if expression["key"] != NAME_LABEL and expression["operator"] in ("NotIn", "DoesNotExist")
-    ]
+    return list(filter(is_added_exclusion, dig_list(hook, "namespaceSelector", "matchExpressions")))
 
 
 def _without_empty_lists(fields: JsonObject) -> JsonObject:
