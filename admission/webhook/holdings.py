@@ -1,6 +1,7 @@
 """Which release each worker holds, where any process on the data folder can read it.
 
 A worker keeps its file locked, so the file of a dead one is known as such even from another container.
+The number is in the file's length, which takes no block, so a worker also starts on a full disk.
 """
 
 import fcntl
@@ -20,7 +21,7 @@ class Holding:
         fcntl.flock(self._descriptor, fcntl.LOCK_EX)
 
     def note(self, number: int) -> None:
-        os.pwrite(self._descriptor, b"%20d" % number, 0)
+        os.ftruncate(self._descriptor, number - NO_RELEASE)
 
 
 def lowest_held(data: DataDir) -> int | None:
@@ -31,5 +32,5 @@ def lowest_held(data: DataDir) -> int | None:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
-                numbers.append(int(file.read()))
+                numbers.append(os.fstat(file.fileno()).st_size + NO_RELEASE)
     return min(numbers, default=None)
