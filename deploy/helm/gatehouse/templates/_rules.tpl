@@ -4,6 +4,7 @@ policies: [webhook, portal, worker]
 webhook: [webhook]
 portal: [portal]
 worker: [worker]
+scheduler: [scheduler]
 registration: [worker]
 upkeep: [worker]
 uninstall: [uninstall]
@@ -60,6 +61,11 @@ uninstall: [uninstall]
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}
 {{- end }}
 {{- with concat (.Values.rbac.extraRules | default list) (.Values.rbac.extraWorkerRules | default list) }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end -}}
+
+{{/* The uid of kube-system tells whether the database is this cluster's. The others read every namespace. */}}
+{{- define "gatehouse.rules.scheduler" -}}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 {{- end -}}
 
 {{/* The start of a rule for this installation's webhook configurations, or for any if its id is not known. */}}
