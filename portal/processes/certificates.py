@@ -22,6 +22,8 @@ from admission.release_copy import replace_file
 LIFETIME = timedelta(days=3650)
 RENEWAL = timedelta(days=365)
 """With less than this left, a new one is made."""
+VALID_FROM = datetime(2025, 1, 1, tzinfo=UTC)
+"""So that the apiserver also takes a certificate that was made while our clock was ahead."""
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 CERTIFICATE, KEY, CA, CA_KEY = "tls.crt", "tls.key", "ca.crt", "ca.key"
@@ -207,7 +209,7 @@ def _builder(key: ec.EllipticCurvePrivateKey, name: x509.Name, issuer: x509.Name
         subject_name=name,
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
-        not_valid_before=now - timedelta(hours=1),  # the apiserver's clock may be behind
+        not_valid_before=min(now - timedelta(hours=1), VALID_FROM),
         not_valid_after=now + LIFETIME,
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
