@@ -11,6 +11,7 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import PolicyError
 from admission.identity import Identity
+from admission.read_paths import NOTHING, in_objects, selector_paths
 from admission.registry import GROUP, identify
 from admission.review import Review
 from admission.rule import Exemption
@@ -105,4 +106,5 @@ def compile_exception(document: Document) -> Exemption:
         named = kind(review.route.kind) and namespace(review.namespace) and name(review.name)
         return None if selected and named else "the exception is for other objects"
 
-    return Exemption(identify(document), covers, match, spec.ends, spec.reason, spec.owner)
+    paths = in_objects("metadata.name") | (selector_paths(objects.selector) if objects.selector else NOTHING)
+    return Exemption(identify(document), covers, match, spec.ends, spec.reason, spec.owner, paths=paths)

@@ -8,6 +8,7 @@ not known what a rule reads, it reads more.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from admission.selectors import LabelSelector
 from admission.values import Path, parse_path
 
 Pattern = tuple[str, ...]
@@ -53,9 +54,18 @@ ANYTHING = ReadPaths(frozenset({()}))
 
 
 def in_objects(*paths: str) -> ReadPaths:
-    """In the new and the old object: `spec.containers[].image`, `metadata.labels[example.com/team]`."""
-    patterns = [tuple(str(part) or ITEM for part in parse_path(path)) for path in paths]
-    return ReadPaths(frozenset((root, *pattern) for root in OBJECTS for pattern in patterns))
+    """These paths of the new and the old object."""
+    return ReadPaths(frozenset((root, *as_pattern(path)) for root in OBJECTS for path in paths))
+
+
+def selector_paths(selector: LabelSelector) -> ReadPaths:
+    keys = (*map(as_part, selector.match_labels), *(one.key for one in selector.match_expressions))
+    return ReadPaths(frozenset((root, "metadata", "labels", key) for root in OBJECTS for key in keys))
+
+
+def as_pattern(path: str) -> Pattern:
+    """From text such as `spec.containers[].image` or `metadata.labels[example.com/team]`."""
+    return tuple(str(part) or ITEM for part in parse_path(path))
 
 
 def joined(parts: Iterable[ReadPaths]) -> ReadPaths:

@@ -17,6 +17,7 @@ from admission.errors import PolicyError
 from admission.identity import Identity
 from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.scope import roles_of
+from admission.read_paths import ReadPaths, in_objects
 from admission.registration.policy_kinds import KYVERNO_GROUPS
 from admission.registry import API_VERSION, identify
 from admission.review import OPERATIONS, Review, Route
@@ -27,6 +28,9 @@ from admission.wildcard import compile_wildcards, wildcard_match
 
 _FILTER = re.compile(r"\[([^][,]+),([^][,]*),([^][,]*)\]")
 _PEOPLE = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
+_NAME_AND_USER = in_objects("metadata.name") | ReadPaths(
+    frozenset({("userInfo", "username"), ("userInfo", "groups")})
+)
 
 
 class ExclusionsSpec(Spec):
@@ -93,6 +97,7 @@ def compile_exclusions(document: Document) -> Exclusions:
         match,
         reason=spec.reason,
         owner=spec.owner,
+        paths=_NAME_AND_USER,
         reads=BINDINGS if with_roles else frozenset(),
         filters=filters,
         people=tuple(pattern for listed in lists for pattern in listed if not pattern.startswith("!")),

@@ -10,7 +10,9 @@ from admission.cluster.queries import NAMESPACES, Read
 from admission.errors import Dispensable, Invalid, PolicyError
 from admission.plugin_kit.access import ACCESS_REVIEWS
 from admission.policies.cel import authorizer
+from admission.policies.cel.read_paths import TraceMutation, expression_paths
 from admission.policies.cel.templates import into_template
+from admission.read_paths import ReadPaths
 from admission.values import Path
 
 MAX_VARIABLES = 128
@@ -48,6 +50,8 @@ class Compiler:
     errors: list[PolicyError] = field(default_factory=list)
     variable_names: dict[Path, str] = field(default_factory=dict)
     """By the path of each one's expression."""
+    mutations: dict[cel.Program, TraceMutation] = field(default_factory=dict)
+    """The programs whose results change the object."""
 
     def declare(self, variables: Sequence[Named], path: Path) -> None:
         """Each variable can read those before it."""
@@ -111,6 +115,10 @@ class Compiler:
     def needs_user(self) -> bool:
         whole_request = any(("request",) in program.paths for program in self.programs)
         return whole_request or self.reads_path("request", "userInfo") or self.reads_path("authorizer")
+
+    @property
+    def paths(self) -> ReadPaths:
+        return expression_paths(self.variables, self.programs, self.mutations, self.template_path)
 
     @property
     def reads(self) -> frozenset[Read]:

@@ -1,0 +1,27 @@
+"""Where a request holds pods, and which of their fields a rule about images reads."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from admission.path_tracing import Source, Tracer, either, request_at
+from admission.read_paths import Pattern, ReadPaths, as_pattern
+from admission.workloads import CONTAINER_LISTS, TEMPLATE_PATHS
+
+IMAGE_WRITES = tuple(f"spec.{group}[].image" for group in CONTAINER_LISTS)
+IMAGE_READS = (*IMAGE_WRITES, *(f"spec.{group}[].name" for group in CONTAINER_LISTS))
+PULL_SECRETS = "spec.imagePullSecrets"
+
+
+@cache
+def in_pods(fields: tuple[str, ...], template_path: Pattern = ()) -> Source:
+    """These fields of the pod at `template_path` or, with none, wherever some kind keeps its pod."""
+    places: Iterable[Pattern] = (template_path,) if template_path else set(TEMPLATE_PATHS.values())
+    return either(request_at("object", *place, *as_pattern(field)) for place in places for field in fields)
+
+
+def verification_paths(*, has_extractors: bool) -> ReadPaths:
+    """An image that an expression finds is pinned wherever the object holds that text."""
+    tracer = Tracer()
+    tracer.use(in_pods((*IMAGE_READS, PULL_SECRETS)))
+    tracer.write(request_at("object") if has_extractors else in_pods(IMAGE_WRITES))
+    return tracer.paths()
