@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import groupby
 
-from admission.registry import Role
+from admission.definitions import definitions
 from admission.release import Planned, Release, Step
 from admission.review import Phase, Route
-from admission.rule import Mode, Program, Rule
+from admission.rule import Mode, Rule
 from admission.values import JsonObject
 
 
@@ -79,8 +79,7 @@ class Plans:
         self.release = release
         self._for_existing = for_existing
         self._compiled = {one.identity: (digest.hex(), one) for digest, one in release.compiled.items()}
-        self._companions = sorted(d for d, one in self._compiled.values() if one.role is Role.COMPANION)
-        self._definitions = {step: self._define(step) for step in release.steps}
+        self._definitions = definitions(release)
         self._works: dict[str, Work] = {}
         self.of = lru_cache(maxsize=8192)(self._find)
         self.joined: Callable[[tuple[Work, ...]], Plan] = lru_cache(maxsize=256)(Plan)
@@ -122,17 +121,3 @@ class Plans:
         if key not in self._works:
             self._works[key] = Work(key, rules)
         return self._works[key]
-
-    def _define(self, step: Step) -> str:
-        """All that a step's results depend on, but for its mode and its exceptions."""
-        if step.policy:
-            source, one = self._compiled[step.policy]
-            program = one.value
-        else:
-            assert step.chain
-            specs = step.chain.spec.steps
-            index = next(i for i in step.chain.plugins if step.name == (specs[i].name or specs[i].plugin))
-            source, program = repr((specs[index].plugin, specs[index].config)), step.chain.plugins[index]
-        assert isinstance(program, Program)
-        scope = step.chain and (step.chain.name, step.chain.spec.scope.model_dump_json())
-        return repr((step.name, source, scope, step.failure_policy, program.link and self._companions))
