@@ -5,7 +5,7 @@ from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.findings.scanning import last_scan
-from portal.following import comparing, following
+from portal.following import comparing, following, readiness
 from portal.following.models import Comparison, Progress
 from portal.following.shadow import claim_shadow
 from portal.jobs.models import Job
@@ -16,6 +16,7 @@ from tasks.failures import failing_plainly
 FOLLOW_SECONDS = 2
 SETTLE_SECONDS = 1
 COMPARE_SECONDS = 60
+RECHECK_SECONDS = 10
 IDLE_SHARE = 5
 """The job rests this many times as long as it read, so that a large cluster is asked less often."""
 
@@ -38,6 +39,10 @@ def _compare_period() -> float | None:
     return COMPARE_SECONDS if compared else SETTLE_SECONDS
 
 
+def _recheck_period() -> float | None:
+    return RECHECK_SECONDS if Connection.from_environment().has_cluster and readiness.is_due() else None
+
+
 @job("follow", every=_follow_period)
 def follow(_attempt: Attempt) -> JsonObject:
     options = Options.from_environment()
@@ -58,3 +63,10 @@ def compare(_attempt: Attempt) -> JsonObject:
     with Api(Connection.from_environment()) as api:
         comparison = comparing.compare(api)
     return {"agreed": comparison.agreed, "differed": comparison.differed}
+
+
+@job("recheck", every=_recheck_period, slow=True)
+@failing_plainly()
+def recheck(_attempt: Attempt) -> JsonObject:
+    readiness.recheck(Connection.from_environment())
+    return {"release": live_number()}

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from admission.wording import count
 from portal.following.comparing import MAX_LISTED
 from portal.following.following import accept_removals
-from portal.following.models import Applied, Comparison, Difference, Progress
+from portal.following.models import Applied, Comparison, Difference, Progress, Unready
 from portal.following.shadow import in_shadow
 from portal.people.access import access_of
 from portal.read_only import ReadOnlyAdmin
@@ -62,6 +62,7 @@ class DifferenceAdmin(ReadOnlyAdmin):
         context = {
             "comparison": Comparison.objects.first(),
             "most": MAX_LISTED,
+            "unready": Unready.objects.all(),
             "sees_all": access_of(request.user).can_see(""),
         }
         response: HttpResponse = super().changelist_view(request, context)

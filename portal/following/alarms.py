@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from admission.wording import count
-from portal.following.models import Applied, Progress
+from portal.following.models import Applied, Progress, Unready
 from portal.registration.models import Monitor, Registration
+
+MOST_NAMED = 10
 
 
 class Alarm(NamedTuple):
@@ -28,4 +30,12 @@ def alarms() -> list[Alarm]:
         Alarm("not_called", "Calls", lost, "admin:registration_monitor_changelist"),
         Alarm("policies_gone", "Policies in the cluster", gone, page),
         Alarm("not_following", "Policies in the cluster", trouble, page),
+        Alarm("fails_checks", "Steps held in audit", unready_text(), "admin:store_release_changelist"),
     ]
+
+
+def unready_text() -> str:
+    messages = list(Unready.objects.values_list("message", flat=True))
+    rest = f"; and {len(messages) - MOST_NAMED} more" if len(messages) > MOST_NAMED else ""
+    listed = "; ".join(messages[:MOST_NAMED])
+    return listed and f"These fail the checks of publishing, and enforce only once they pass: {listed}{rest}."

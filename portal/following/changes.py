@@ -105,8 +105,9 @@ class Batch:
         )
         offered = [draft for draft in drafts if draft.pk not in turned_down]
         proposal = publishing.propose([*self.revisions, *offered], self.connection)
-        if proposal.blockers:
-            raise Invalid(proposal.blockers)
+        # Nobody is there to read a warning, and what is refused is tried again.
+        if errors := proposal.blockers or proposal.unchecked:
+            raise Invalid(errors)
         if proposal.changes and (failures := publishing.failed_checks(proposal)):
             raise Invalid([PolicyError("a stored test fails with it")] if tenant else failures)
         self.revisions += offered

@@ -14,7 +14,7 @@ from admission.errors import Invalid, LookupFailed
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from portal.following.changes import SOURCE
-from portal.following.models import Applied, Progress
+from portal.following.models import Applied, Progress, Unready
 from portal.following.reading import Snapshot, create_definitions, definition_uid, read_cluster
 from portal.following.statuses import write_statuses
 from portal.following.syncing import SETTINGS_KIND, Sync
@@ -108,6 +108,7 @@ def _inputs(snapshot: Snapshot, options: Options) -> str:
         current_installation().pinned_by,
         current_installation().approval_required,
         Entry.objects.filter(source=SOURCE).count(),
+        list(Unready.objects.values_list("pk", flat=True)),
         states,
         Applied.State.INVALID in states and time.time() // RETRY_SECONDS,
     )

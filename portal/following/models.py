@@ -37,6 +37,18 @@ class ShadowClaim(models.Model):
         default_permissions = ()
 
 
+class Unready(models.Model):
+    """Why a step that shadow mode or a hold keeps in audit would fail the checks of publishing."""
+
+    document = models.TextField(blank=True)
+    """The full name of the step's policy or chain."""
+    message = models.TextField()
+
+    class Meta:
+        ordering = ("id",)
+        default_permissions = ()
+
+
 class Applied(models.Model):
     """An object in the cluster, or one that has gone from there while its policy stays in force."""
 
@@ -44,6 +56,7 @@ class Applied(models.Model):
         PUBLISHED = "Published"
         INVALID = "Invalid"
         IGNORED = "Ignored"
+        UNREADY = "FailsChecks", "Fails the checks, so stays in audit"
         WAITING = "Waiting"
         REJECTED = "Rejected"
         HELD = "Held", "Gone, but held in force"

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.rule import Mode
-from admission.values import without
 from portal.findings.models import Notice
-from portal.following.models import ShadowClaim
+from portal.following.models import Applied, ShadowClaim
+from portal.following.readiness import as_far_as_ready, note_faults
 from portal.people.access import Access
 from portal.store.installation import writing
 from portal.store.lowering import SHADOW
@@ -49,7 +50,10 @@ def claim_shadow(wanted: bool, started: datetime = STARTED) -> bool:
 
 
 def set_shadow(wanted: bool) -> None:
-    """Needs no approval, and works under a pin: whoever starts the server has the database."""
+    """Needs no approval, and works under a pin: whoever starts the server has the database.
+
+    At its end, a step that fails the checks of publishing stays in audit, and holds up no other.
+    """
     if in_shadow() == wanted:
         return
     with writing():
@@ -60,6 +64,9 @@ def set_shadow(wanted: bool) -> None:
             lowered = {**live.lowered, SHADOW: Mode.AUDIT.value}
             make_release(replace(live, lowered=lowered), by, Release.Route.HOLD, note="Shadow mode began.")
         else:
-            lowered = without(dict(live.lowered), SHADOW)
-            make_release(replace(live, lowered=lowered), by, Release.Route.RESUMED, note="Shadow mode ended.")
+            freed, faults = as_far_as_ready(live, Connection.from_environment())
+            note_faults(faults)
+            release = make_release(freed, by, Release.Route.RESUMED, note="Shadow mode ended.")
+            # No policy is Ready on the strength of a release in which it only audited.
+            Applied.objects.filter(state=Applied.State.PUBLISHED).update(release=release.number)
             Notice.objects.filter(sent_at=None).delete()  # Kyverno has sent its own Events for that time

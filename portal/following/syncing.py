@@ -12,7 +12,7 @@ from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind
 from admission.registry import Role, compile_document, identify
 from admission.reply import one_line
 from portal.following.changes import CLUSTER, SOURCE, Batch, Change
-from portal.following.models import Applied, Progress
+from portal.following.models import Applied, Progress, Unready
 from portal.following.reading import Snapshot
 from portal.store import approvals, publishing
 from portal.store.contents import settings_body
@@ -40,6 +40,7 @@ class Sync:
             for entry in Entry.objects.filter(source=SOURCE).select_related("draft")
             if entry.identity in self.live or (entry.draft and not entry.draft.removed)
         }
+        self.unready = list(Unready.objects.all())
         self.rows: dict[Identity, Applied] = {}
         self.wanted: dict[Identity, Document] = {}
         self.settings: dict[Identity, Document] = {}
@@ -209,6 +210,8 @@ class Sync:
             self._note(place, State.REJECTED, f"an approver rejected it; change it to ask again{stays}")
         elif waiting and not self._is_unchanged(identity):
             self._note(place, State.WAITING, f"{waiting}{stays}")
+        elif faults := [row.message for row in self.unready if row.document == identity.full]:
+            self._note(place, State.UNREADY, f"it stays in audit until this is mended: {'; '.join(faults)}")
         else:
             old = self.before.get(place)
             same = old and old.state == State.PUBLISHED and self._is_unchanged(identity)

@@ -117,7 +117,8 @@ def runs_for(proposal: Proposal) -> list[Run]:
     """The tests of the policies that change and, if a binding or the like does, those that it may bear on."""
     present = [revision.pk for revision in proposal.contents.revisions.values()]
     changed = [change.after for change in proposal.changes if not change.after.removed]
-    wanted = Q(entry__in=[revision.entry for revision in changed])
+    # A rollback brings back a revision that the tests of later ones do not describe.
+    wanted = Q(entry__revisions__in=changed, entry__revisions__number__gte=F("revision"))
     if any(change.entry.role == Role.COMPANION for change in proposal.changes):
         # Not those that were kept for a later draft than the one that would be live.
         wanted |= Q(entry__revisions__in=present, entry__revisions__number__gte=F("revision"))

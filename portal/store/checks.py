@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from admission.cluster.connection import Connection
 from admission.cluster.needs import lacking
-from admission.errors import PolicyError
+from admission.definitions import newly_enforcing
+from admission.errors import Invalid, PolicyError
 from admission.identity import Identity
 from admission.registration.exclusions import hidden
 from admission.release import Release
@@ -12,12 +13,15 @@ from admission.release import Step as ReleaseStep
 from portal.store.contents import Contents
 from portal.store.installation import known_exclusions
 from portal.store.models import Step
+from portal.store.releases import live_release
 
 
 @dataclass
 class Findings:
     warnings: list[str] = field(default_factory=list)
     blockers: list[PolicyError] = field(default_factory=list)
+    unchecked: list[PolicyError] = field(default_factory=list)
+    """The warnings about steps that begin to enforce while the cluster does not say what they may do."""
 
 
 def review(release: Release, live: Contents, changed: set[Identity], connection: Connection) -> Findings:
@@ -28,18 +32,32 @@ def review(release: Release, live: Contents, changed: set[Identity], connection:
 
 
 def lacks(release: Release, changed: set[Identity], connection: Connection) -> Findings:
-    """Only for the steps that these changes bear on, so that an old fault cannot hold up an urgent fix."""
-    touched = Release(steps=tuple(step for step in release.steps if _bears_on(changed, step)))
+    """Only a step that begins to enforce can block, so that an old fault cannot hold up an urgent fix."""
+    beginning = beginning_to_enforce(release)
+    touched = Release(steps=tuple(s for s in release.steps if s in beginning or _bears_on(changed, s)))
     found = Findings(_between_documents(release, changed))
     for lack in lacking(touched, connection):
-        if lack.blocks:
-            found.blockers += (PolicyError(text) for text in lack.messages())
-        else:
-            found.warnings += lack.messages()
+        if lack.blocks and lack.step in beginning:
+            found.blockers += map(PolicyError, lack.messages())
+            continue
+        found.warnings += lack.messages()
+        if lack.unchecked and lack.step in beginning:
+            found.unchecked += map(PolicyError, lack.messages())
     steps = release.steps if any(one.kind == "Exclusions" for one in changed) else touched.steps
     shown = Release(steps=steps, exemptions=release.exemptions)
     found.warnings += map(str, hidden(shown, known_exclusions()))
     return found
+
+
+def beginning_to_enforce(release: Release) -> set[ReleaseStep]:
+    return set(newly_enforcing(release, running_release()))
+
+
+def running_release() -> Release:
+    try:
+        return live_release()
+    except Invalid:
+        return Release()  # it may name a plugin that is no longer installed, and a fix must get through
 
 
 def _between_documents(release: Release, changed: set[Identity]) -> list[str]:

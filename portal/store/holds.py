@@ -11,11 +11,13 @@ from admission.cluster.connection import Connection
 from admission.errors import Invalid, PolicyError, suggest
 from admission.release import Step
 from admission.rule import Mode
+from admission.values import without
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
+from portal.store.enforcing import checked
 from portal.store.installation import current_installation, writing
-from portal.store.lowering import SHADOW
+from portal.store.lowering import by_administrators
 from portal.store.models import Entry, Installation, Release, Revision
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, restore
@@ -63,11 +65,10 @@ def resume(connection: Connection, *, by: Access, note: str = "", discard: bool 
             raise Invalid(proposal.blockers)
         Entry.objects.exclude(waiting=None).update(waiting=None)
         _set_pin("", by)
-        kept = {key: mode for key, mode in proposal.contents.lowered.items() if key == SHADOW}
-        if not proposal.changes and proposal.contents.lowered == kept:
+        lowered = dict(proposal.contents.lowered)
+        if not (ended := by_administrators(lowered)) and not proposal.changes:
             return None
-        contents = replace(proposal.contents, lowered=kept)
-        compile_contents(contents)
+        contents = checked(replace(proposal.contents, lowered=without(lowered, *ended)), connection, by)
         return make_release(contents, by, Release.Route.RESUMED, note=note)
 
 

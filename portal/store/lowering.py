@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from admission.documents.document import Document
 from admission.identity import Identity
+from admission.release import Release, Step
 from admission.rule import Mode
+from admission.run_levels import SKIPPED
 from admission.values import Json, JsonObject, dig_list, dig_map, with_value
 
 Lowered = Mapping[str, str]
@@ -14,9 +16,33 @@ Lowered = Mapping[str, str]
 SHADOW = "every step (shadow mode)"
 """A key that stands for all. The server's --shadow sets and removes it, and resuming leaves it."""
 
+UNTIL_CHECKED = " (until it passes the checks)"
+"""Ends the key of a step that is held back in audit. A worker removes it, and resuming leaves it."""
+
+
+def keys_of(step: Step, release: Release) -> list[str]:
+    """What must be lowered to lower this step. The run levels' guard is as strict as the steps it guards."""
+    if step.policy or step.chain:
+        return [step.policy.full if step.policy else step.name]
+    specs = (spec for one in release.steps if one.chain for spec in one.chain.spec.steps)
+    return sorted({spec.name or spec.plugin for spec in specs if spec.plugin and spec.plugin in SKIPPED})
+
+
+def holding_back(keys: Iterable[str]) -> dict[str, str]:
+    return {key + UNTIL_CHECKED: Mode.AUDIT.value for key in keys}
+
+
+def held_back(lowered: Lowered) -> list[str]:
+    return [key.removesuffix(UNTIL_CHECKED) for key in lowered if key.endswith(UNTIL_CHECKED)]
+
+
+def by_administrators(lowered: Lowered) -> dict[str, str]:
+    """What resuming ends."""
+    return {key: mode for key, mode in lowered.items() if key != SHADOW and not key.endswith(UNTIL_CHECKED)}
+
 
 def ceiling_of(step: str, lowered: Lowered) -> str | None:
-    ceilings = (lowered[key] for key in (step, SHADOW) if key in lowered)
+    ceilings = (lowered[key] for key in (step, step + UNTIL_CHECKED, SHADOW) if key in lowered)
     return min(ceilings, key=lambda mode: list(Mode).index(Mode(mode)), default=None)
 
 

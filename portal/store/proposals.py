@@ -1,8 +1,11 @@
 """What publishing some drafts would make of the live release."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from admission import release as compiled
 from admission.cluster.connection import Connection
@@ -39,6 +42,7 @@ class Proposal:
     blockers: list[PolicyError]
     offered: list[Revision]
     """All that was proposed, including what is live already."""
+    unchecked: list[PolicyError] = field(default_factory=list)
 
 
 def unpublished() -> list[Change]:
@@ -57,7 +61,14 @@ def propose(revisions: Iterable[Revision], connection: Connection) -> Proposal:
     named = {step.policy for step in release.steps if step.chain and step.policy}
     contents = replace(contents, chained=contents.chained | named)
     found = checks.review(release, live, {change.entry.identity for change in changes}, connection)
-    return Proposal(base, changes, contents, release, found.warnings, found.blockers, revisions)
+    return Proposal(
+        base, changes, contents, release, found.warnings, found.blockers, revisions, found.unchecked
+    )
+
+
+def failed_checks(proposal: Proposal) -> list[PolicyError]:
+    """What the functions in the setting PUBLISH_CHECKS hold against it. They stop all but a local import."""
+    return [error for name in settings.PUBLISH_CHECKS for error in import_string(name)(proposal)]
 
 
 def _changes(live: Contents, revisions: Iterable[Revision]) -> list[Change]:

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from django.conf import settings
 from django.dispatch import Signal
-from django.utils.module_loading import import_string
 
+from admission.cluster.connection import Connection
 from admission.errors import Invalid, PolicyError
 from admission.values import JsonObject
 from portal.jobs.runner import start_job
@@ -13,15 +12,17 @@ from portal.people.access import Access, Refused
 from portal.people.changes import record
 from portal.store import approvals
 from portal.store.contents import Contents
-from portal.store.installation import current_installation, writing
+from portal.store.enforcing import checked
+from portal.store.installation import current_installation, with_known_hosts, writing
 from portal.store.models import Approval, Entry, Release, ReleaseItem
-from portal.store.proposals import Change, Proposal, propose, unpublished
-from portal.store.releases import compile_contents, live_number, release_contents
+from portal.store.proposals import Change, Proposal, failed_checks, propose, unpublished
+from portal.store.releases import live_number, release_contents
 
 __all__ = [
     "Change",
     "NeedsApproval",
     "Proposal",
+    "failed_checks",
     "propose",
     "publish",
     "published",
@@ -35,11 +36,6 @@ published = Signal()
 
 class NeedsApproval(Refused):
     """Offer `approvals.request_approval`."""
-
-
-def failed_checks(proposal: Proposal) -> list[PolicyError]:
-    """What the functions in the setting PUBLISH_CHECKS hold against it. They stop all but a local import."""
-    return [error for name in settings.PUBLISH_CHECKS for error in import_string(name)(proposal)]
 
 
 def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: bool = False) -> Release | None:
@@ -92,11 +88,11 @@ def require_unpinned() -> None:
 
 
 def restore(number: int, author: Access, route: Release.Route, note: str) -> Release:
-    """Like `make_release`. Modes stay lowered as they are now, not as they were then."""
+    """Use it inside `writing`. Modes stay lowered as they are now, not as they were then."""
     if number and not Release.objects.filter(number=number).exists():
         raise Invalid([PolicyError(f"there is no release {number}", fix=f"the last is {live_number()}")])
     contents = replace(release_contents(number), lowered=release_contents(live_number()).lowered)
-    compile_contents(contents)
+    contents = checked(contents, with_known_hosts(Connection.from_environment()), author)
     return make_release(contents, author, route, note=note, restores=number)
 
 

@@ -7,14 +7,13 @@ from django.shortcuts import redirect
 
 from admission.cluster.connection import Connection
 from admission.rule import Mode
-from admission.values import without
 from portal.pages import PlainForm, errors_on, page, require
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import holds
 from portal.store.approvals import set_approval_required
 from portal.store.installation import current_installation
-from portal.store.lowering import SHADOW
+from portal.store.lowering import by_administrators, held_back
 from portal.store.releases import is_shadow, live_number, live_release, release_contents
 
 
@@ -84,13 +83,15 @@ def controls_view(request: HttpRequest) -> HttpResponse:
         with errors_on(form):
             messages.success(request, form.apply(access))
             return redirect("admin:store_release_controls")
+    lowered = release_contents(live).lowered
     return page(
         request,
         "store/controls.html",
         "Controls",
         forms=shown,
         pinned_by=installation.pinned_by,
-        lowered=without(dict(release_contents(live).lowered), SHADOW),
+        lowered=by_administrators(lowered),
+        held_back=held_back(lowered),
         shadow=is_shadow(live),
         waiting=holds.waiting_revisions(),
     )

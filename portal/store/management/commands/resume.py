@@ -7,6 +7,7 @@ from admission.cluster.connection import Connection
 from portal.people.access import local_access
 from portal.store.holds import resume
 from portal.store.installation import with_known_hosts
+from portal.store.lowering import held_back
 
 
 class Command(BaseCommand):
@@ -18,4 +19,8 @@ class Command(BaseCommand):
     def handle(self, discard: bool, **_: Any) -> str:
         connection = with_known_hosts(Connection.from_environment())
         release = resume(connection, by=local_access(), discard=discard)
-        return f"Nothing is held. Published release {release.number}." if release else "Nothing is held."
+        if release is None:
+            return "Nothing is held."
+        if waiting := ", ".join(held_back(release.lowered)):
+            return f"Published release {release.number}. In audit until a worker's checks pass: {waiting}."
+        return f"Nothing is held. Published release {release.number}."

@@ -1,0 +1,69 @@
+"""The checks of publishing, for the changes that make a step enforce without publishing a draft."""
+
+from dataclasses import dataclass, replace
+
+from admission.cluster.connection import Connection
+from admission.cluster.needs import lacking
+from admission.definitions import enforces
+from admission.errors import Invalid, PolicyError
+from admission.identity import Identity
+from admission.registry import GROUP
+from admission.release import Release, Step
+from portal.people.access import Access
+from portal.registration.models import Registration
+from portal.store.checks import beginning_to_enforce, running_release
+from portal.store.contents import Contents
+from portal.store.lowering import holding_back, keys_of
+from portal.store.proposals import Change, Proposal, failed_checks
+from portal.store.releases import compile_contents, live_number
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a step should not begin to enforce."""
+
+    keys: list[str]
+    """Those that lower the step."""
+    document: Identity | None
+    """The step's policy or, for a plugin, its chain."""
+    messages: list[str]
+    certain: bool = True
+    """False if the cluster could not be asked for its permissions."""
+
+
+def faults_of(contents: Contents, connection: Connection, *, with_tests: bool = True) -> list[Fault]:
+    """Of the steps that would begin to enforce if these contents went live. Raises Invalid."""
+    release = compile_contents(contents)
+    beginning = beginning_to_enforce(release)
+    steps = tuple(step for step in release.steps if step in beginning)
+    # A command may run without the cluster that the workers have.
+    has_cluster = Registration.objects.exists()
+    faults = [
+        Fault(keys_of(lack.step, release), _document_of(lack.step), lack.messages(), lack.blocks)
+        for lack in lacking(Release(steps=steps), connection)
+        if lack.blocks or lack.unchecked or (lack.no_cluster and has_cluster)
+    ]
+    for policy in dict.fromkeys(step.policy for step in steps if step.policy and with_tests):
+        revision = contents.revisions[policy]
+        alone = Proposal(live_number(), [Change(None, revision)], contents, release, [], [], [revision])
+        if errors := failed_checks(alone):
+            faults.append(Fault([policy.full], policy, list(map(str, errors))))
+    return faults
+
+
+def checked(contents: Contents, connection: Connection, by: Access) -> Contents:
+    """Raises Invalid for a step that is known to fail. One that cannot be checked now waits in audit.
+
+    A step that enforces already, in another form, never waits: that would let bad requests in.
+    """
+    faults = faults_of(contents, connection, with_tests=not by.local)
+    if messages := [message for fault in faults if fault.certain for message in fault.messages]:
+        raise Invalid([PolicyError(message) for message in messages])
+    live = running_release()
+    enforcing = {key for step in live.steps if enforces(step) for key in keys_of(step, live)}
+    waiting = (key for fault in faults for key in fault.keys if key not in enforcing)
+    return replace(contents, lowered={**contents.lowered, **holding_back(waiting)})
+
+
+def _document_of(step: Step) -> Identity | None:
+    return step.policy or (Identity(GROUP, "Chain", "", step.chain.name) if step.chain else None)

@@ -1,0 +1,252 @@
+"""No step begins to enforce without the permissions that it needs, on a real apiserver."""
+
+import pytest
+import yaml
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.errors import Invalid
+from admission.registration.options import Options
+from admission.registry import identify
+from admission.rule import Mode
+from devtools.gatehouse import Gatehouse
+from devtools.process import free_port, wait_until
+from portal.following import readiness
+from portal.following.alarms import alarms
+from portal.following.changes import Batch, Change
+from portal.following.reading import create_definitions, read_cluster
+from portal.following.shadow import set_shadow
+from portal.playground.cases import pasted_case
+from portal.playground.stored_tests import keep_test
+from portal.playground.trying import try_case
+from portal.registration.models import Registration
+from portal.store import holds, publishing
+from portal.store.importing import Request, import_documents
+from portal.store.installation import writing
+from portal.store.models import Entry
+from portal.store.releases import live_number, live_release
+from tests.store.rig import ADMIN, LOCAL
+from tests.support.engine import chain, documents, pod
+from tests.support.policies import label_policy
+from tests.support.shared import shared
+
+NAME = "restrict-secrets-by-label"
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+POLICIES = "/apis/kyverno.io/v1/clusterpolicies"
+LACK = f"{NAME}: Gatehouse may not get secrets"
+READ_SECRETS = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}
+BUT_SECRETS = [
+    {
+        "apiGroups": ["kyverno.io", "policies.kyverno.io", "gatehouse.dev", "wgpolicyk8s.io"],
+        "resources": ["*"],
+        "verbs": ["*"],
+    },
+    {
+        "apiGroups": ["admissionregistration.k8s.io", "apiextensions.k8s.io", "apps", "batch"],
+        "resources": ["*"],
+        "verbs": ["*"],
+    },
+    {"apiGroups": [""], "resources": ["namespaces", "pods", "configmaps", "events"], "verbs": ["*"]},
+]
+
+
+def restricting():
+    text = shared("conformance", "kyverno", "library", "other", NAME, f"{NAME}.yaml").read_text()
+    return yaml.safe_load(text.replace("Action: Audit", "Action: Enforce"))
+
+
+def grant(plane, *rules):
+    """Gatehouse runs as the user `dev`."""
+    role = {"metadata": {"name": "gatehouse"}, "rules": [*BUT_SECRETS, *rules]}
+    assert plane.request("PUT", f"{RBAC}/clusterroles/gatehouse", role).status < 300
+    binding = {
+        "metadata": {"name": "gatehouse"},
+        "roleRef": {"kind": "ClusterRole", "name": "gatehouse"},
+        "subjects": [{"kind": "User", "name": "dev"}],
+    }
+    plane.request("POST", f"{RBAC}/clusterrolebindings", binding)
+
+    def answers():
+        paths = ("/api/v1/namespaces/shop", "/api/v1/namespaces/shop/secrets/absent")
+        return [plane.request("GET", path, user="dev").status for path in paths]
+
+    wait_until(lambda: answers() == [200, 404 if rules else 403], "the role")
+
+
+def enforcing():
+    steps = live_release().active_rules()
+    return sorted({step.name for step, rule in steps if Mode.ENFORCE in step.modes(rule)})
+
+
+def raised():
+    return next(alarm.text for alarm in alarms() if alarm.name == "fails_checks")
+
+
+def publish(*sources, **request):
+    connection = Connection.from_environment()
+    return import_documents(documents(*sources), Request(publish=True, **request), LOCAL, connection)
+
+
+@pytest.fixture
+def revoked(db, plane, monkeypatch):
+    """Release 1 enforces the policy and another. Then the right to read Secrets is taken away."""
+    monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(plane.dev_kubeconfig))
+    Registration.objects.create(state="registered", release=1000)
+    grant(plane, READ_SECRETS)
+    publish(restricting(), label_policy())
+    grant(plane)
+
+
+@pytest.fixture
+def unreachable(plane, tmp_path):
+    config = yaml.safe_load(plane.dev_kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{free_port()}"
+    (path := tmp_path / "unreachable").write_text(yaml.safe_dump(config))
+    return Connection(path)
+
+
+def resume():
+    holds.resume(Connection.from_environment(), by=ADMIN)
+
+
+def resume_after_a_pin():
+    holds.lower_mode(NAME, Mode.OFF, by=ADMIN)
+    holds.pin(0, by=ADMIN)
+    publish(restricting())
+
+
+WAYS_BACK = {  # name: (what ends the enforcement, what brings it back)
+    "resume": (lambda: holds.lower_mode(NAME, Mode.WARN, by=ADMIN), resume),
+    "resume with an import that waited": (resume_after_a_pin, resume),
+    "rollback": (
+        lambda: publish(restricting(), mode=Mode.AUDIT),
+        lambda: publishing.roll_back(1, author=ADMIN),
+    ),
+    "pin": (lambda: publishing.roll_back(0, author=ADMIN), lambda: holds.pin(1, by=ADMIN)),
+}
+
+
+@pytest.mark.parametrize("end, bring_back", WAYS_BACK.values(), ids=list(WAYS_BACK))
+def test_a_step_does_not_come_back_without_its_permission(revoked, plane, end, bring_back):
+    end()
+    before = live_number()
+    with pytest.raises(Invalid, match=LACK):
+        bring_back()
+    assert (live_number(), NAME in enforcing()) == (before, False)
+    grant(plane, READ_SECRETS)
+    bring_back()
+    assert NAME in enforcing()
+
+
+def test_an_old_fault_holds_up_no_change_that_makes_nothing_faulty_enforce(revoked, plane):
+    publish(label_policy("second"))
+    publishing.roll_back(1, author=ADMIN)
+    holds.lower_mode("require-team", Mode.AUDIT, by=ADMIN)
+    resume()
+    holds.pin(2, by=ADMIN)
+    resume()
+    assert enforcing() == ["require-team", NAME, "second"]
+    grant(plane, READ_SECRETS)
+    publish(chain({"policy": NAME}, {"policy": "second"}))
+    grant(plane)
+    report = publish(chain({"policy": NAME}, {"policy": "second", "mode": "warn"}))
+    assert (enforcing(), LACK in report.warnings[0]) == (["require-team", NAME], True)
+
+
+def test_enforcing_in_one_more_namespace_is_checked(revoked):
+    publish(chain({"policy": NAME, "mode": "audit"}))
+    with pytest.raises(Invalid, match=LACK):
+        publish(chain({"policy": NAME, "mode": "audit", "namespaceModes": {"shop-*": "enforce"}}))
+
+
+def test_what_cannot_be_checked_waits_in_audit_for_a_worker(revoked, plane, unreachable):
+    holds.lower_mode(NAME, Mode.AUDIT, by=ADMIN)
+    holds.resume(Connection(), by=LOCAL)  # a command that was given no cluster
+    readiness.recheck(unreachable)
+    assert (enforcing(), "its permissions were not checked" in raised()) == (["require-team"], True)
+    readiness.recheck(Connection.from_environment())
+    resume()
+    assert (enforcing(), LACK in raised(), live_number()) == (["require-team"], True, 3)
+    grant(plane, READ_SECRETS)
+    readiness.recheck(Connection.from_environment())
+    assert (enforcing(), raised(), readiness.is_due()) == (["require-team", NAME], "", False)
+
+
+def test_an_applied_document_is_not_published_unchecked(db, unreachable):
+    batch, [document] = Batch(unreachable), documents(restricting())
+    with writing():
+        batch.add([Change(identify(document), "policy", (document,))])
+    assert batch.revisions == []
+    assert "its permissions were not checked" in batch.refused[identify(document)]
+
+
+def test_the_end_of_shadow_holds_back_a_step_whose_host_is_not_allowed(db, monkeypatch):
+    calling = yaml.safe_load(label_policy("calling"))
+    service = {"url": "https://127.0.0.1:1/teams"}
+    calling["spec"]["rules"][0]["context"] = [{"name": "teams", "apiCall": {"service": service}}]
+    set_shadow(True)
+    publish(calling, label_policy())
+    set_shadow(False)
+    assert (enforcing(), "--allow-host 127.0.0.1" in raised()) == (["require-team"], True)
+    publish(label_policy("calling"))
+    readiness.recheck(Connection())
+    assert (enforcing(), raised()) == (["calling", "require-team"], "")
+
+
+def test_a_rollback_runs_the_tests_of_its_own_revision(db):
+    def keep():
+        trace = try_case(pasted_case(yaml.safe_dump(pod(labels={"team": "a"}))), [], ADMIN)
+        keep_test(trace, Entry.objects.get(), by=ADMIN)
+
+    lenient, strict = label_policy(), label_policy().replace('"?*"', "b")
+    publish(lenient)
+    keep()
+    publish(strict)  # the emergency route passes over the test
+    publishing.roll_back(1, author=ADMIN)
+    with pytest.raises(Invalid, match="expected pass, got fail"):
+        publishing.roll_back(2, author=ADMIN)
+    publish(strict)
+    keep()
+    assert publishing.roll_back(1, author=ADMIN).restores == 1
+
+
+def create_pod(plane, secret, **metadata):
+    made = pod(spec={"volumes": [{"name": "v", "secret": {"secretName": secret}}]}, **metadata)
+    reply = plane.request("POST", "/api/v1/namespaces/shop/pods?dryRun=All", made)
+    return reply.body.get("message", "admitted")
+
+
+def ready(plane, name):
+    status = plane.request("GET", f"{POLICIES}/{name}").body.get("status", {})
+    return next(((c["status"], c["reason"], c["message"]) for c in status.get("conditions", ())), ("",) * 3)
+
+
+def test_the_cut_over_refuses_no_good_pod(plane):
+    grant(plane)
+    with Api(Connection(plane.kubeconfig)) as api:
+        create_definitions(api, read_cluster(api, Options(cluster_policies=True)))
+    wait_until(lambda: plane.request("GET", POLICIES).status == 200, "the CRD")
+    plane.request("POST", "/api/v1/namespaces/shop/serviceaccounts", {"metadata": {"name": "default"}})
+    for name in ("open", "protected"):
+        body = {"metadata": {"name": name, "labels": {"status": name}}}
+        assert plane.request("POST", "/api/v1/namespaces/shop/secrets", body).status == 201
+    for policy in (restricting(), yaml.safe_load(label_policy())):
+        assert plane.request("POST", POLICIES, policy).status == 201
+    account, team = f"--kubeconfig={plane.dev_kubeconfig}", {"team": "a"}
+    with Gatehouse("--shadow", account, cluster=plane, warm=True) as server:
+        for page in ("following/difference/", "following/applied/", ""):
+            wait_until(lambda: LACK in server.portal.get(f"/admin/{page}").text, "the fault")  # noqa: B023
+        server.flags = ["--cluster-policies", account]
+        server.restart()
+        wait_until(lambda: ready(plane, "require-team")[0] == "True", "the sound policy")
+        wait_until(lambda: "the label team is required" in create_pod(plane, "open"), "enforcement")
+        assert create_pod(plane, "open", labels=team) == "admitted"
+        status, reason, message = wait_until(lambda: (one := ready(plane, NAME))[0] and one, "its status")
+        assert (status, reason, LACK in message) == ("False", "FailsChecks", True)
+        assert server.metric("gatehouse_alarm", alarm="fails_checks") == 1
+
+        grant(plane, READ_SECRETS)
+        wait_until(lambda: ready(plane, NAME)[0] == "True", "the hold to end")
+        assert NAME in create_pod(plane, "protected", labels=team)
+        assert create_pod(plane, "open", labels=team) == "admitted"
+        assert server.metric("gatehouse_alarm", alarm="fails_checks") == 0
