@@ -163,10 +163,13 @@ class _Compiler:
         return nodes.chain(compiled, strict_source)
 
     def forgiving(self, node: Node, at_root: bool) -> Evaluator:
-        """Go's `[]`, `[?...]` and `.*` give null when a function on their left fails."""
+        """Go's `[]`, `[?...]` and `.*` give null when a function on their left fails.
+
+        Here they do so only for a field that is not set, so that text that cannot be parsed is no empty list.
+        """
         calls_before = self.calls
         compiled = self.compile(node, at_root)
-        return nodes.null_on_failure(compiled) if self.calls > calls_before else compiled
+        return nodes.null_if_unset(compiled) if self.calls > calls_before else compiled
 
     def project(self, items: Evaluator, each: Node) -> Evaluator:
         if keys := _plain_path(each):

@@ -4,10 +4,10 @@ import operator
 from collections.abc import Sequence
 
 from admission.jmespath.runtime import (
-    CallFailed,
     Evaluator,
     FieldPath,
     NotFound,
+    NullArgument,
     Surroundings,
     bounded_list,
     is_true,
@@ -115,11 +115,11 @@ def comparison(name: str, left: Evaluator, right: Evaluator) -> Evaluator:
     return order
 
 
-def null_on_failure(operand: Evaluator) -> Evaluator:
+def null_if_unset(operand: Evaluator) -> Evaluator:
     def attempt(value: Json, door: Surroundings) -> Json:
         try:
             return operand(value, door)
-        except CallFailed:
+        except NullArgument:
             return None
 
     return attempt

@@ -60,9 +60,13 @@ class NotFound(EvaluationError):
 class CallFailed(Exception):
     """A function refused its arguments.
 
-    Some projections absorb this. It becomes an EvaluationError only on leaving the expression, so
-    that they never absorb the failure of a context entry that they caused to load.
+    It becomes an EvaluationError only on leaving the expression, so that a projection never absorbs
+    the failure of a context entry that it caused to load.
     """
+
+
+class NullArgument(CallFailed):
+    """A function was given a field that is not set. Some projections absorb this."""
 
 
 def is_true(value: Json) -> bool:

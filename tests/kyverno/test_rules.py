@@ -73,13 +73,17 @@ CASES = {  # name: (rule, result)
     ),
     "loop over one map": (loop("list: request.object.metadata.labels, pattern: {team: b}"), "fail"),
     "loop over a missing list": (loop("list: request.object.spec.volumes, deny: {}"), "skip"),
-    "loop with a bad list": (loop("list: 'length(request.object.nope)', deny: {}"), "skip"),
+    "loop over a function of a missing map": (loop("list: 'keys(request.object.nope)[]', deny: {}"), "skip"),
+    "loop over a missing list, named by a variable": (
+        loop("list: 'request.object.spec.{{ request.operation }}', deny: {}"),
+        "skip",
+    ),
     "loop index": (loop(f"{CONTAINERS}, {denies('{{ elementIndex }}', 1)}"), "fail"),
     "loop leaves all out": (
         loop(f"{CONTAINERS}, preconditions: {{all: [{{key: 1, operator: Equals, value: 2}}]}}, deny: {{}}"),
         "skip",
     ),
-    "error in the first element": (loop(f"{CONTAINERS}, {denies('{{ element.workingDir }}', 'x')}"), "pass"),
+    "error before a violation": (loop(f"{CONTAINERS}, {denies('{{ element.workingDir }}', '/tmp')}"), "fail"),
     "error in the last element": (loop(f"{CONTAINERS}, {denies('{{ element.args }}', 'x')}"), "error"),
     "element scope on text": (
         loop("list: 'request.object.spec.containers[].name', elementScope: true, pattern: {a: b}"),
@@ -128,6 +132,42 @@ KINDER = {  # Kyverno gives an error for these
     "no service account": (deny("{{ serviceAccountName }}", value=""), "fail"),
     "the controller's namespace": (deny("{{ request.object.metadata.namespace }}", value="shop"), "fail"),
 }
+NOT_JSON = "parse_json(request.object.spec.containers[0].image)"
+FIRST_UNSET = denies("{{ element.workingDir }}", "x")
+STRICTER = {  # Kyverno lets these through
+    "loop with a bad list": (loop(f"list: '{NOT_JSON}', deny: {{}}"), "error"),
+    "bad list, flattened": (loop(f"list: '{NOT_JSON}[]', deny: {{}}"), "error"),
+    "bad list, filtered": (loop(f"list: '{NOT_JSON}[?port]', deny: {{}}"), "error"),
+    "bad list in a condition": (deny(f"{{{{ {NOT_JSON}[].port }}}}", "AnyIn", [23]), "error"),
+    "missing key inside a list's expression": (
+        loop("list: 'request.object.spec.{{ request.object.nope }}', deny: {}"),
+        "error",
+    ),
+    "list from a variable that fails": (
+        "context: [{name: v, variable: {jmesPath: request.object.nope}}]\n" + loop("list: v, deny: {}"),
+        "error",
+    ),
+    "error in the first element": (loop(f"{CONTAINERS}, {FIRST_UNSET}"), "error"),
+    "error in the first element's precondition": (
+        loop(
+            f"{CONTAINERS}, preconditions: [{{key: '{{{{ element.workingDir }}}}', operator: Equals, value: x}}], deny: {{}}"
+        ),
+        "error",
+    ),
+    "error in a nested loop": (
+        loop(f"{CONTAINERS}, foreach: [{{list: '[element]', {FIRST_UNSET}}}]"),
+        "error",
+    ),
+    "bad nested list": (
+        loop(f"{CONTAINERS}, foreach: [{{list: 'split(element.workingDir, `\"/\"`)', pattern: {{}}}}]"),
+        "error",
+    ),
+    "an error in one loop, a violation in the next": (
+        loop(f"{CONTAINERS}, {denies('{{ element.args }}', 'x')}}}, {{{CONTAINERS}, deny: {{}}"),
+        "fail",
+    ),
+}
+EVERY_CASE = CASES | KINDER | STRICTER
 POLICIES = [policy(rule, name=f"c{n}", background=False) for n, (rule, _) in enumerate(CASES.values())]
 
 
@@ -136,10 +176,25 @@ def by_case(verdicts):
     return {(names[int(name[1:])], *rest): verdict for (name, *rest), verdict in verdicts.items()}
 
 
-@pytest.mark.parametrize("rule, result", (CASES | KINDER).values(), ids=list(CASES | KINDER))
+@pytest.mark.parametrize("rule, result", EVERY_CASE.values(), ids=list(EVERY_CASE))
 def test_rule(rule, result):
     expected = {("p", name, kind.lower()): result for kind, name in KINDS.items() if result != "skip"}
     assert our_verdicts([policy(rule)], RESOURCES) == expected
+
+
+LABEL = "patchStrategicMerge: {metadata: {labels: {a: '{{ element.workingDir }}'}}}"
+WRITING_LOOPS = {
+    "mutate": f"mutate: {{foreach: [{{LIST, {LABEL}}}]}}",
+    "nested mutate": f"mutate: {{foreach: [{{list: '[`1`]', foreach: [{{LIST, {LABEL}}}]}}]}}",
+    "generate": "generate: {foreach: [{LIST, kind: ConfigMap, namespace: a, name: '{{ element.workingDir }}', data: {}}]}",
+}
+
+
+@pytest.mark.parametrize("source", [CONTAINERS, f"list: '{NOT_JSON}[]'"], ids=["first element", "list"])
+@pytest.mark.parametrize("rule", WRITING_LOOPS.values(), ids=list(WRITING_LOOPS))
+def test_loops_that_write_have_errors_too(rule, source):
+    verdicts = our_verdicts([policy(rule.replace("LIST", source))], RESOURCES[:1])
+    assert list(verdicts.values()) == ["error"]
 
 
 @pytest.mark.servers

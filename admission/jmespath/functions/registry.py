@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import FunctionType, NoneType
 from typing import TypeAlias, TypeVar
 
-from admission.jmespath.runtime import CallFailed, Evaluator, Surroundings
+from admission.jmespath.runtime import CallFailed, Evaluator, NullArgument, Surroundings
 from admission.values import Json
 
 Types: TypeAlias = frozenset[type]
@@ -68,7 +68,8 @@ class Function:
                 if type(found) not in types and not isinstance(found, dict if dict in types else ()):
                     wanted = " or ".join(sorted(set(map(type_name, types))))
                     actual = type_name(type(found))
-                    raise CallFailed(f"argument {len(given) + 1} of {name} must be {wanted}, not {actual}")
+                    failure = NullArgument if found is None else CallFailed
+                    raise failure(f"argument {len(given) + 1} of {name} must be {wanted}, not {actual}")
                 given.append(found)
             try:
                 return body(door, *given) if uses_door else body(*given)

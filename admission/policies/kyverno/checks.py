@@ -4,12 +4,12 @@ Each is a Run with a fourth argument: the loop element that patterns apply to, o
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from admission.cluster.door import Door
 from admission.errors import Abort, EvaluationError
 from admission.policies.kyverno.body import NO_VARIABLES
-from admission.policies.kyverno.calls import Absent
 from admission.policies.kyverno.findings import (
     MAX_MESSAGE_LENGTH,
     Wording,
@@ -132,6 +132,15 @@ def _deny(spec: Deny, wording: Wording, site: Site) -> Validator:
     return run
 
 
+@dataclass(slots=True)
+class _Tally:
+    """What a rule's loops have found so far."""
+
+    failures: list[Outcome]
+    passed: bool = False
+    error: EvaluationError | Abort | None = None
+
+
 class _Loop:
     __slots__ = ("check", "element_scope", "foreach")
 
@@ -140,21 +149,13 @@ class _Loop:
         self.check = compile_checks(spec, wording, self.foreach.site)
         self.element_scope = spec.element_scope
 
-    def run(
-        self, review: Review, door: Door, scope: Scope, outer: JsonObject | None, failures: list[Outcome]
-    ) -> bool:
-        """Adds to `failures`, and says whether any element passed.
-
-        Policies rely on two leniencies of Kyverno's: a list that cannot be read is empty, and only the
-        last element's error counts. Neither covers a lookup.
-        """
+    def run(self, review: Review, door: Door, scope: Scope, outer: JsonObject | None, tally: _Tally) -> None:
+        enter, check = self.foreach.enter, self.check
         try:
-            elements = self.foreach.elements(scope, door)
-        except Absent:
-            raise
-        except EvaluationError:
-            return False
-        enter, check, passed = self.foreach.enter, self.check, False
+            elements = self.foreach.elements_if_set(scope, door)
+        except EvaluationError as error:
+            tally.error = tally.error or error
+            return
         for index, element in enumerate(elements):
             try:
                 if (inner := enter(scope, door, index, element)) is None:
@@ -166,33 +167,31 @@ class _Loop:
                     review, door, inner, element if is_map and self.element_scope is not False else outer
                 )
             except EvaluationError as error:
-                if isinstance(error, Absent) or index == len(elements) - 1:
-                    raise
+                tally.error = tally.error or error
                 continue
             if outcome is PASS:
-                passed = True
+                tally.passed = True
             elif outcome.status is Status.FAIL:
-                failures.append(outcome)
-                if len(failures) >= MAX_VIOLATIONS:
-                    break
-        return passed
+                tally.failures.append(outcome)
+                if len(tally.failures) >= MAX_VIOLATIONS:
+                    return
 
 
 def _loops(loops: Sequence[_Loop]) -> Validator:
     def run(
         review: Review, door: Door, scope: Scope = NO_VARIABLES, element: JsonObject | None = None
     ) -> Outcome:
-        failures: list[Outcome] = []
-        passed = False
+        tally = _Tally(failures := [])
         try:
             for loop in loops:
-                passed |= loop.run(review, door, scope, element, failures)
-        except (EvaluationError, Abort):
-            # Looking for more violations must not turn one into an error, which may be ignored.
-            if not failures:
-                raise
+                loop.run(review, door, scope, element, tally)
+        except Abort as error:
+            tally.error = error
+        # A violation outweighs an error in another element, which the failure policy may ignore.
         if not failures:
-            return PASS if passed else _NO_ELEMENT
+            if tally.error:
+                raise tally.error
+            return PASS if tally.passed else _NO_ELEMENT
         violations = dict.fromkeys(violation for failure in failures for violation in failure.violations)
         return Outcome(Status.FAIL, tuple(violations)[:MAX_VIOLATIONS], failures[0].note)
 

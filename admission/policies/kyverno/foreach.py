@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from admission.cluster.door import Door
+from admission.jmespath import NotFound
 from admission.policies.kyverno.context import compile_context
 from admission.policies.kyverno.scope import Layer, Scope
 from admission.policies.kyverno.site import Site
@@ -14,10 +15,11 @@ from admission.values import Json
 class Foreach:
     """`site` is where the loop's body compiles."""
 
-    __slots__ = ("_declare", "_element", "_index", "_list", "_preconditions", "site")
+    __slots__ = ("_declare", "_element", "_index", "_list", "_preconditions", "_source", "site")
 
     def __init__(self, spec: Loop, site: Site) -> None:
-        self._list = site.query(_bare(spec.source), "list").render
+        self._source = _bare(spec.source)
+        self._list = site.query(self._source, "list").render
         self._element, self._index = f"element{site.depth}", f"elementIndex{site.depth}"
         self._declare, self.site = compile_context(spec.context, replace(site, depth=site.depth + 1))
         written = spec.preconditions
@@ -27,6 +29,20 @@ class Foreach:
         """A value that is no list counts as a list of one."""
         found = self._list(scope, door)
         return found if type(found) is list else [found]
+
+    def elements_if_set(self, scope: Scope, door: Door) -> list[Json]:
+        """A path to a field that is not set gives none. A variable on the way that fails is an error."""
+        try:
+            return self.elements(scope, door)
+        except NotFound as error:
+            if error.expression != self._source and not self._is_filled_in(error.expression):
+                raise
+            return []
+
+    def _is_filled_in(self, expression: str) -> bool:
+        """Whether this is the list's own expression, with values in place of its variables."""
+        head, braces, _ = self._source.partition("{{")
+        return bool(braces) and expression.startswith(head) and expression not in self._source
 
     def enter(self, scope: Scope, door: Door, index: int, element: Json) -> Scope | None:
         """The element's scope, or None for a null and for one that the preconditions leave out."""
