@@ -31,6 +31,22 @@ CASES = {  # name: (pattern, value, result)
     "every condition must hold": ("{(a): x, (b): x, c: x}", "{a: x, b: z}", "skip"),
     "some items skipped": ("{a: [{(b): x, c: x}]}", "{a: [{b: z}, {b: x, c: x}]}", "pass"),
     "all items skipped": ("{a: [{(b): x, c: x}]}", "{a: [{b: z}]}", "skip"),
+    "a skipped list hides no failure": ("{a: [{(b): x, c: x}], d: x}", "{a: [{b: z}], d: z}", "fail /d/"),
+    "nor does an optional one": ("{=(a): [{(b): x, c: x}], d: x}", "{a: [{b: z}], d: z}", "fail /d/"),
+    "nor two of them": (
+        "{=(a): [{(b): x, c: x}], =(e): [{(b): x, c: x}], d: x}",
+        "{a: [{b: z}], e: [{b: z}], d: z}",
+        "fail /d/",
+    ),
+    "nor one further down": ("{e: {a: [{(b): x, c: x}]}, d: x}", "{e: {a: [{}]}, d: z}", "fail /d/"),
+    "nor one in an item": (
+        "{e: [{a: [{(b): x, c: x}], d: x}]}",
+        "{e: [{a: [{b: z}], d: z}]}",
+        "fail /e/0/d/",
+    ),
+    "a list of conditions alone is about the rest": ("{a: [{(b): x}], d: x}", "{a: [{b: z}], d: z}", "skip"),
+    "so is a list in a condition": ("{(a): [{(b): x, c: x}], d: x}", "{a: [{b: z}], d: z}", "skip"),
+    "and one with a global anchor": ("{a: [{<(b): x, c: x}], d: x}", "{a: [{b: z}], d: z}", "skip"),
     "a satisfied anchor outweighs a skip": ("{=(a): [{(b): x}], =(c): x}", "{a: [{b: z}]}", "pass"),
     "but not a global skip": ("{=(a): {<(b): x}, =(c): x}", "{a: {b: z}}", "skip"),
     "global goes first": ("{a: x, b: [{<(c): x}]}", "{a: z, b: [{c: z}]}", "skip"),
@@ -166,5 +182,8 @@ def test_generated_patterns_agree_with_kyverno(kyverno, tmp_path):
         for name, pattern in patterns.items()
         for widget, spec in specs.items()
     }
-    assert ours == theirs
+    # Kyverno stops at a list whose items are all skipped, whatever comes after it.
+    hidden = {key for key, result in theirs.items() if result == "skip" and ours[key].startswith("fail")}
+    assert all(compile_pattern(patterns[name])(specs[widget][name]).past_skip for name, widget in hidden)
+    assert ours | dict.fromkeys(hidden, "skip") == theirs
     assert {result.split()[0] for result in ours.values()} == {"pass", "fail", "skip", "error"}

@@ -28,6 +28,12 @@ class Mismatch:
     """A negation anchor found its field."""
     globally: bool = False
     """This skip comes from a global anchor, with no list between."""
+    from_global: bool = False
+    """This skip comes from a global anchor, at any depth."""
+    list_only: bool = False
+    """This skip says that a list has no item to check. The fields around the list are still checked."""
+    past_skip: bool = False
+    """This was found after such a skip."""
 
     def under(self, key: str | int) -> "Mismatch":
         self.path = (key, *self.path)

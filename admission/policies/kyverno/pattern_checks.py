@@ -59,7 +59,8 @@ def as_condition(check: Check, globally: bool) -> Check:
     def condition(value: Json) -> Mismatch | None:
         if (mismatch := check(value)) is not None:
             mismatch.outcome = "skip"
-            mismatch.globally = globally
+            mismatch.globally = mismatch.from_global = globally
+            mismatch.list_only = False
         return mismatch
 
     return condition
@@ -92,15 +93,24 @@ def all_fields(fields: list[Field]) -> Check:
     def check(value: Json) -> Mismatch | None:
         if type(value) is not dict:
             return Mismatch("a map", value)
+        skipped = None
         for name, present, absent in plain:
             if name in value:
-                if (mismatch := present(value[name])) is not None:
-                    return mismatch.under(name)
-            elif absent is not None and (mismatch := absent(None)) is not None:
-                return mismatch.under(name)
-        return None
+                if (mismatch := present(value[name])) is None:
+                    continue
+            elif absent is None or (mismatch := absent(None)) is None:
+                continue
+            if not mismatch.list_only:
+                return _after(skipped, mismatch.under(name))
+            skipped = skipped or mismatch.under(name)
+        return skipped
 
     return check
+
+
+def _after(skipped: Mismatch | None, mismatch: Mismatch) -> Mismatch:
+    mismatch.past_skip |= skipped is not None
+    return mismatch
 
 
 def wildcard_field(field: Field, is_condition: bool) -> Check:
@@ -139,19 +149,26 @@ def in_rounds(gates: list[Check], anchored: list[Check], rest: list[Check]) -> C
                 passed = True
             elif mismatch.outcome != "skip" or mismatch.globally:
                 return mismatch
-            else:
+            elif skipped is None or skipped.list_only:
                 skipped = mismatch
-        if skipped and not passed:
+        if passed:
+            skipped = None
+        elif skipped and not skipped.list_only:
             return skipped
         for step in rest:
-            if (mismatch := step(value)) is not None:
-                return mismatch
-        return None
+            if (mismatch := step(value)) is None:
+                continue
+            if not mismatch.list_only:
+                return _after(skipped, mismatch)
+            skipped = skipped or mismatch
+        return skipped
 
     return check
 
 
-def every_item(item_check: Check) -> Check:
+def every_item(item_check: Check, demands: bool) -> Check:
+    """Unless the items' pattern `demands` something, its conditions can only be meant for what is around."""
+
     def check(value: Json) -> Mismatch | None:
         if type(value) is not list:
             return Mismatch("a list", value)
@@ -164,6 +181,7 @@ def every_item(item_check: Check) -> Check:
             elif skipped is None:
                 skipped = mismatch.under(index)
                 skipped.globally = False
+                skipped.list_only = demands and not skipped.from_global
             index += 1  # noqa: SIM113 - enumerate costs as much as checking an item
         return None if passed else skipped
 
@@ -182,8 +200,8 @@ def some_item(checks: list[Check]) -> Check:
     return check
 
 
-def by_position(checks: list[Check]) -> Check:
-    every_pair = every_item(lambda pair: pair[0](pair[1]))
+def by_position(checks: list[Check], demands: bool) -> Check:
+    every_pair = every_item(lambda pair: pair[0](pair[1]), demands)
 
     def check(value: Json) -> Mismatch | None:
         if type(value) is not list:

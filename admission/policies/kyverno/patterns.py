@@ -5,7 +5,7 @@
         mismatch.outcome, mismatch.path, mismatch.cause()
 
 Like Kyverno, a check stops at the first mismatch, so the order in which fields are tried decides between
-fail and skip as well as the path.
+fail and skip as well as the path. Unlike in Kyverno, it goes on past a list that has no item to check.
 """
 
 from admission.errors import PolicyError
@@ -31,7 +31,11 @@ def compile_pattern(pattern: Json) -> Check:
 
     def classified(value: Json) -> Mismatch | None:
         mismatch = check(value)
-        if mismatch is not None and mismatch.outcome == "fail" and not mismatch.forbidden:
+        if (
+            mismatch is not None
+            and mismatch.outcome == "fail"
+            and not (mismatch.forbidden or mismatch.past_skip)
+        ):
             # Kyverno reports an error if a conditional or existence anchor never met its field on the
             # way. Walking again to learn that keeps the bookkeeping off the passing path.
             met: dict[str, bool] = {}
@@ -60,6 +64,13 @@ def check_pattern(pattern: Json, path: Path = ()) -> None:
             check_pattern(value, (*path, key))
 
 
+def _demands(pattern: Json) -> bool:
+    """Whether there is more to the pattern than conditions."""
+    if type(pattern) is dict:
+        return any(parse_key(key)[0] not in _CONDITIONS and _demands(below) for key, below in pattern.items())
+    return type(pattern) is not list or any(map(_demands, pattern))
+
+
 class _Compiler:
     """The counters tell a map what lies below each of its fields, with no second walk."""
 
@@ -77,9 +88,9 @@ class _Compiler:
         if not pattern:
             return lambda value: Mismatch("nothing, since the pattern is an empty list", value)
         if type(pattern[0]) is dict:
-            return checks.every_item(self.node(pattern[0]))
+            return checks.every_item(self.node(pattern[0]), _demands(pattern))
         if type(pattern[0]) is list:
-            return checks.by_position([self.node(item) for item in pattern])
+            return checks.by_position([self.node(item) for item in pattern], _demands(pattern))
         leaf = checks.leaf(pattern[0])
         return lambda value: leaf(value) if type(value) is list else Mismatch("a list", value)
 
