@@ -30,9 +30,9 @@ def capabilities(pod: Pod, version: int) -> Iterator[Fault]:
     if _on_windows(pod, version):
         return
     for part in pod.containers:
-        if "ALL" not in dig_list(part.context, "capabilities", "drop"):
+        if "ALL" not in (dropped := dig_list(part.context, "capabilities", "drop")):
             keys = ("securityContext", "capabilities", "drop")
-            yield Fault(part, keys, (), "must drop all capabilities", "set it to [ALL]")
+            yield Fault(part, keys, tuple(dropped), "must drop all capabilities", "set it to [ALL]")
     yield from added_capabilities(pod, ("NET_BIND_SERVICE",))
 
 

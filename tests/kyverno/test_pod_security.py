@@ -63,6 +63,33 @@ CASES = {  # name: (level, the pod's spec, exclusions, whether they cover it)
         True,
     ),
 }
+SAFE = "securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}"
+IN_CONTAINER = "images: ['*'], restrictedField: 'spec.containers[*].securityContext"
+ESCALATION = f"controlName: Privilege Escalation, {IN_CONTAINER}.allowPrivilegeEscalation'"
+DROP = f"controlName: Capabilities, {IN_CONTAINER}.capabilities.drop'"
+MAY_ESCALATE = f"{SAFE}, {STRICT.replace('allowPrivilegeEscalation: false, ', '')}"
+DROPS_ONE = f"{SAFE}, {STRICT.replace('ALL', 'CHOWN')}"
+NFS = f"{ROOTLESS}, volumes: [{{name: v, nfs: {{server: a, path: /}}}}]"
+BY_VALUE = {  # Kyverno excuses every field that is not set
+    "unset, for one value": ("restricted", MAY_ESCALATE, [f"{ESCALATION}, values: ['true']"], False),
+    "unset, for any value": ("restricted", MAY_ESCALATE, [f"{ESCALATION}, values: ['*']"], True),
+    "unset, for no value": ("restricted", MAY_ESCALATE, [f"{ESCALATION}, values: ['']"], True),
+    "unset on the pod, for one value": (
+        "restricted",
+        STRICT,
+        ["controlName: Seccomp, values: [Unconfined]", "controlName: Running as Non-root"],
+        False,
+    ),
+    "drops what is listed": ("restricted", DROPS_ONE, [f"{DROP}, values: [CHOWN]"], True),
+    "drops something else": ("restricted", DROPS_ONE, [f"{DROP}, values: [KILL]"], False),
+    "need not drop all": ("restricted", DROPS_ONE, [f"{DROP}, values: [ALL]"], True),
+    "a volume type by its field": (
+        "restricted",
+        NFS,
+        ["controlName: Volume Types, restrictedField: 'spec.volumes[*].nfs', values: [a]"],
+        True,
+    ),
+}
 
 
 def documents_of(name, level, exclusions, in_exception):
@@ -73,7 +100,9 @@ def documents_of(name, level, exclusions, in_exception):
 
 
 @pytest.mark.parametrize("in_exception", [False, True], ids=["in the rule", "in an exception"])
-@pytest.mark.parametrize("level, spec, exclusions, covered", CASES.values(), ids=list(CASES))
+@pytest.mark.parametrize(
+    "level, spec, exclusions, covered", (CASES | BY_VALUE).values(), ids=list(CASES | BY_VALUE)
+)
 def test_exclusions(level, spec, exclusions, covered, in_exception):
     documents = documents_of("shop", level, exclusions, in_exception)[: 1 + in_exception]
     for kind in ("Pod", "CronJob"):

@@ -12,6 +12,9 @@ ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
 PREFIX = "autogen-"
 
 _CONTROLLERS = tuple(sorted(kind for (_, kind), path in TEMPLATE_PATHS.items() if path[:1] == ("spec",)))
+_WITH_GROUP = {kind: f"{group}/*/{kind}" for group, kind in TEMPLATE_PATHS}
+"""Custom resources share these names, so a rule extends only to Kubernetes' own kinds."""
+_PODS = frozenset(f"{prefix}Pod" for prefix in ("", "v1/", "*/", "/v1/", "/*/", "*/v1/", "*/*/"))
 _MAX_NAME_LENGTH = 63
 
 
@@ -56,16 +59,18 @@ def _controllers(annotation: str | None, warnings: list[PolicyError]) -> Sequenc
         return _CONTROLLERS
     if named == ["none"]:
         return ()
-    # A custom kind that keeps its pod at spec.template can be named, but not beside a built-in one.
+    # A custom kind that keeps its pod at spec.template can be named, but beside a built-in one
+    # only with its group: a bare name there is more likely misspelt.
     if not any(name in _CONTROLLERS and name != "CronJob" for name in named):
         return named
     path = ("metadata", "annotations", ANNOTATION)
+    kept = [name for name in named if name in _CONTROLLERS or name.count("/") == 2]
     warnings += (
         PolicyError(f"rules do not extend to {name!r}", fix=suggest(name, _CONTROLLERS), path=path)
         for name in named
-        if name not in _CONTROLLERS
+        if name not in kept
     )
-    return [name for name in named if name in _CONTROLLERS]
+    return kept
 
 
 def _extensions(variant: Variant, controllers: Sequence[str]) -> Iterator[Variant]:
@@ -85,7 +90,7 @@ def _extensions(variant: Variant, controllers: Sequence[str]) -> Iterator[Varian
         ),
         (f"{PREFIX}cronjob-", ("CronJob",) * ("CronJob" in controllers), TEMPLATE_PATHS["batch", "CronJob"]),
     ):
-        if kinds:
+        if kinds := tuple(_WITH_GROUP.get(kind, kind) for kind in kinds):
             changes = {
                 "name": (prefix + rule.name)[:_MAX_NAME_LENGTH],
                 "match": _for_controllers(rule.match, kinds),
@@ -108,7 +113,7 @@ def _for_controllers(selection: Selection, kinds: tuple[str, ...]) -> Selection:
 
 
 def _is_for_pods(one: Filter) -> bool:
-    return any(kind == "Pod" or kind.endswith("/Pod") for kind in one.resources.kinds)
+    return any(kind in _PODS for kind in one.resources.kinds)
 
 
 def _is_about_pods(kind: str) -> bool:

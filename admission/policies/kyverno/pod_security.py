@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, cast
 
-from admission import pod_security
+from admission import kinds, pod_security
 from admission.cluster.door import Door
 from admission.errors import EvaluationError, suggest
 from admission.jmespath.text import to_text
@@ -24,6 +24,7 @@ Excludes: TypeAlias = Callable[[Breach], bool]
 
 _CONTROLS = frozenset(check.control for check in pod_security.CHECKS)
 _ALSO_SET_ON_THE_POD = ("Running as Non-root", "Seccomp")
+_NAMESAKE = skipped("this custom resource has no pod where the built-in kind of its name has one")
 _LIFTED = skipped("exceptions lift every control that the pod breaks")
 
 
@@ -42,9 +43,12 @@ def compile_pod_security(
         lifted = cast(Sequence[Excludes], details)
 
         def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
-            if (template := site.template_path or TEMPLATE_PATHS_BY_KIND.get(review.route.kind)) is None:
-                raise EvaluationError(f"podSecurity checks pods, and a {review.route.kind} holds none")
+            route = review.route
+            if (template := site.template_path or TEMPLATE_PATHS_BY_KIND.get(route.kind)) is None:
+                raise EvaluationError(f"podSecurity checks pods, and a {route.kind} holds none")
             pod = dig_map(review.subject, *template)
+            if "containers" not in dig_map(pod, "spec") and not kinds.by_kind(route.group, route.kind):
+                return _NAMESAKE
             breaches = pod_security.evaluate(pod, spec.level, version)
             if breaches and spec.level == "restricted" and (spec.exclude or lifted):
                 # Excluding "Volume Types" leaves "HostPath Volumes", which it otherwise stands in for.
@@ -76,6 +80,15 @@ def _exclusion(spec: Exclusion, site: Site) -> Excludes:
         raise site.mistake(f"there is no control {spec.control_name!r}", fix, "controlName")
     image, allowed = compile_wildcards(spec.images), compile_wildcards(spec.values or ("*",))
 
+    def has_its_values(breach: Breach) -> bool:
+        """A field that is not set counts as the empty text, which only `*` and `""` match."""
+        if breach.path[-1] == "drop" and spec.restricted_field and allowed("ALL"):
+            return True  # it names the capability that need not be dropped
+        texts = [_text_of(value) for value in breach.values] or [""]
+        if breach.control == "Volume Types" and spec.restricted_field and breach.path[-1] != "hostPath":
+            return True  # the field names the type, and such a source has no value to list
+        return all(map(allowed, texts))
+
     def excludes(breach: Breach) -> bool:
         if breach.control != spec.control_name:
             return False
@@ -85,11 +98,7 @@ def _exclusion(spec: Exclusion, site: Site) -> Excludes:
             is_its_part = breach.container is None or (
                 breach.control in _ALSO_SET_ON_THE_POD and not breach.values
             )
-        return (
-            is_its_part
-            and spec.restricted_field in ("", _field_of(breach))
-            and all(allowed(text) for text in map(_text_of, breach.values) if text)
-        )
+        return is_its_part and spec.restricted_field in ("", _field_of(breach)) and has_its_values(breach)
 
     return excludes
 
