@@ -7,6 +7,7 @@ from itertools import groupby
 from admission import kinds
 from admission.cluster.queries import Cluster, Discover
 from admission.decision import Result
+from admission.decoding import as_decoded
 from admission.engine import decide
 from admission.generation.plan import Edit, Plan
 from admission.limits import Deadline
@@ -104,7 +105,7 @@ class Trial:
 
     def run(self, manifest: JsonObject) -> Evaluation:
         """Raises LookupFailed where a live cluster cannot say how it serves the kind."""
-        served = self._discover(manifest)
+        served, manifest = self._discover(manifest), as_decoded(manifest)
         if (not served or served["namespaced"]) and not dig(manifest, *_NAMESPACE):
             manifest = manifest | {"metadata": dig_map(manifest, "metadata") | {"namespace": self._namespace}}
         return self._run(manifest, self._routing(manifest, served))

@@ -315,7 +315,7 @@ class WebhookConfiguration(Spec):
 
 
 class PolicySpec(Spec):
-    rules: tuple[RuleSpec, ...] = Field(min_length=1)
+    rules: tuple[RuleSpec, ...] = ()
     apply_rules: Literal["All", "One"] = "All"
     admission: bool = True
     background: bool = True
