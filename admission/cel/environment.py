@@ -20,6 +20,7 @@ class Program:
 
     Each use of a variable is `variables[name]`, so a dict with `__missing__` makes them lazy.
 
+    tree         the expression, with its names resolved
     variables    the names that it reads
     paths        the longest constant path of each read, such as `("request", "userInfo", "groups")`
     calls        every call of a library function, innermost first
@@ -27,14 +28,14 @@ class Program:
     """
 
     # With `__call__` in a slot, a call goes straight to the generated function.
-    __slots__ = ("__call__", "calls", "paths", "result_type", "source", "variables")
+    __slots__ = ("__call__", "calls", "paths", "result_type", "source", "tree", "variables")
 
     __call__: Evaluate
 
-    def __init__(self, source: str, run: Evaluate, result_type: type | None, checker: Checker) -> None:
-        self.__call__ = run
+    def __init__(self, source: str, tree: Node, checker: Checker) -> None:
+        self.__call__, self.result_type = emit(tree)
         self.source = source
-        self.result_type = result_type
+        self.tree = tree
         self.paths: frozenset[tuple[str, ...]] = frozenset(checker.paths)
         self.variables = frozenset(path[0] for path in self.paths)
         self.calls: tuple[CallSite, ...] = tuple(checker.calls)
@@ -50,7 +51,6 @@ class Environment(Scope):
         """
         checker = Checker(self) if checked else LateChecker(self)
         try:
-            run, result_type = emit(checker.check(root or parse(source)))
+            return Program(source, checker.check(root or parse(source)), checker)
         except Mistake as mistake:
             raise mistake.located(source) from None
-        return Program(source, run, result_type, checker)

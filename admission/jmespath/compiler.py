@@ -14,7 +14,7 @@ from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Quoted,
 from admission.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
 from admission.values import Json
 
-_CHAINS = ("field", "subexpression", "index_expression", "identity", "current")
+CHAINS = ("field", "subexpression", "index_expression", "identity", "current")
 _NO_DOOR = cast(Surroundings, None)
 
 
@@ -33,7 +33,7 @@ class Expression(Reader):
 def compile_expression(source: str, rewrite: Rewrite | None = None) -> Expression:
     """Raises PolicyError. `rewrite` may replace each run of keys that starts at the root."""
     compiler = _Compiler(source, rewrite)
-    body = compiler.compile(_parse(source), at_root=True, strict=True)
+    body = compiler.compile(parsed(source), at_root=True, strict=True)
 
     def search(root: Json, door: Surroundings) -> Json:
         try:
@@ -44,27 +44,35 @@ def compile_expression(source: str, rewrite: Rewrite | None = None) -> Expressio
     return Expression(source, search if compiler.calls else body, frozenset(compiler.reads))
 
 
-_parse = lru_cache(maxsize=1024)(parse)
+parsed = lru_cache(maxsize=1024)(parse)
 
 
-def _steps(node: Node) -> Iterator[Node]:
+def steps_of(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         step = pending.pop()
-        if step["type"] == "field" or step["type"] not in _CHAINS:
+        if step["type"] == "field" or step["type"] not in CHAINS:
             yield step
         else:
             pending += reversed(step["children"])
 
 
-def _leading_keys(steps: list[Node]) -> FieldPath:
+def leading_keys(steps: list[Node]) -> FieldPath:
     return tuple(step["value"] for step in takewhile(lambda step: step["type"] == "field", steps))
+
+
+def rewritten_keys(steps: list[Node], rewrite: Rewrite | None) -> FieldPath:
+    keys = leading_keys(steps)
+    if not (rewrite and keys):
+        return keys
+    marked = tuple(Quoted(key) if step.get("quoted") else key for key, step in zip(keys, steps, strict=False))
+    return tuple(map(str, rewrite(marked)))
 
 
 def _plain_path(node: Node) -> FieldPath:
     """The keys of a node that is nothing but keys; otherwise empty."""
-    steps = list(_steps(node))
-    keys = _leading_keys(steps)
+    steps = list(steps_of(node))
+    keys = leading_keys(steps)
     return keys if len(keys) == len(steps) else ()
 
 
@@ -89,7 +97,7 @@ class _Compiler:
         self.depth += 1
         if self.depth > MAX_EXPRESSION_DEPTH:
             raise too_deep(self.source)
-        compiled = self.chain(node, at_root, strict) if node["type"] in _CHAINS else self.node(node, at_root)
+        compiled = self.chain(node, at_root, strict) if node["type"] in CHAINS else self.node(node, at_root)
         self.depth -= 1
         return compiled
 
@@ -144,14 +152,11 @@ class _Compiler:
         return compiled
 
     def chain(self, node: Node, at_root: bool, strict: bool) -> Evaluator:
-        steps = list(_steps(node))
-        keys = _leading_keys(steps)
+        steps = list(steps_of(node))
+        keys = leading_keys(steps)
         rest = steps[len(keys) :]
         if at_root and (keys or not rest):
-            if self.rewrite and keys:
-                pairs = zip(keys, steps, strict=False)
-                marked = tuple(Quoted(key) if step.get("quoted") else key for key, step in pairs)
-                keys = tuple(map(str, self.rewrite(marked)))
+            keys = rewritten_keys(steps, self.rewrite)
             self.reads.add(keys)
         strict_source = self.source if strict else None
         if not rest:

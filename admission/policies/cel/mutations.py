@@ -10,6 +10,7 @@ from admission.manifests import is_admission
 from admission.policies.cel.activation import Activation, Body
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.json_patch import apply_json_patch
+from admission.policies.cel.read_paths import trace_configuration, trace_json_patch
 from admission.policies.cel.spec import Mutation
 from admission.review import Review
 from admission.rule import Mode, Outcome, Status, skipped
@@ -46,10 +47,14 @@ def acting_only_on_files(review: Review, door: Door) -> Mode:
 
 def _compile(compiler: Compiler, mutation: Mutation, path: Path) -> tuple[Program, Apply]:
     if patch := mutation.json_patch:
-        return compiler.compile(patch.expression, (*path, "jsonPatch", "expression"), list), _patch
+        program = compiler.compile(patch.expression, (*path, "jsonPatch", "expression"), list)
+        compiler.mutations[program] = trace_json_patch
+        return program, _patch
     assert mutation.apply_configuration is not None
     source = mutation.apply_configuration.expression
-    return compiler.compile(source, (*path, "applyConfiguration", "expression"), Struct, dict), _merge
+    program = compiler.compile(source, (*path, "applyConfiguration", "expression"), Struct, dict)
+    compiler.mutations[program] = trace_configuration
+    return program, _merge
 
 
 def _patch(obj: JsonObject, entries: Json, base: tuple[str, ...], meter: Meter) -> JsonObject:

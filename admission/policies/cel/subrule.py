@@ -15,6 +15,7 @@ from admission.policies.cel.conditions import guard
 from admission.policies.cel.params import Params, evaluator
 from admission.policies.cel.spec import AuditAnnotation, NamedExpression, ParamKind, ParamRef, Validation
 from admission.policies.cel.validations import Style, annotate, compile_validations
+from admission.read_paths import ReadPaths
 from admission.rule import Evaluate, Outcome, Violation, failed
 from admission.values import Json, Path
 
@@ -43,6 +44,7 @@ class Subrule:
     message: str
     reads: frozenset[Read]
     needs_user: bool
+    paths: ReadPaths
 
 
 def compile_cel_subrule(
@@ -76,6 +78,7 @@ def compile_cel_subrule(
         style.summary(spec.expressions),
         compiler.reads | ({params.read} if params else set()),
         compiler.needs_user,
+        compiler.paths,
     )
 
 

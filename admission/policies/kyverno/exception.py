@@ -12,6 +12,7 @@ from admission.identity import Identity
 from admission.manifests import is_scan
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
+from admission.policies.kyverno.read_paths import exception_paths
 from admission.policies.kyverno.scope import built_in, roles_of, with_request
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ConditionBlock, Exclusion, Selection
@@ -69,6 +70,7 @@ def compile_exception(document: Document) -> Exemption:
         terms.reason,
         terms.owner,
         detail=compile_exclusions(spec.pod_security, site.at("podSecurity")) if spec.pod_security else None,
+        paths=exception_paths(spec.match, spec.conditions, site),
         reads=frozenset(needs.reads | BINDINGS if with_roles else needs.reads),
         warnings=(*needs.warnings, *terms.warnings),
     )

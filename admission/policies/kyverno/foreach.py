@@ -18,7 +18,7 @@ class Foreach:
     __slots__ = ("_declare", "_element", "_index", "_list", "_preconditions", "_source", "site")
 
     def __init__(self, spec: Loop, site: Site) -> None:
-        self._source = _bare(spec.source)
+        self._source = bare_list(spec.source)
         self._list = site.query(self._source, "list").render
         self._element, self._index = f"element{site.depth}", f"elementIndex{site.depth}"
         self._declare, self.site = compile_context(spec.context, replace(site, depth=site.depth + 1))
@@ -61,7 +61,7 @@ class Foreach:
                 yield inner
 
 
-def _bare(source: str) -> str:
+def bare_list(source: str) -> str:
     """The list is an expression already, so braces around the whole of it add nothing."""
     inner = source.strip().removeprefix("{{").removesuffix("}}")
     return inner if len(inner) == len(source.strip()) - 4 and "{{" not in inner else source

@@ -18,6 +18,7 @@ from admission.policies.kyverno.generate import compile_generate
 from admission.policies.kyverno.images import compile_extractors
 from admission.policies.kyverno.matching import Matcher
 from admission.policies.kyverno.mutate import compile_mutate
+from admission.policies.kyverno.read_paths import rule_paths
 from admission.policies.kyverno.scope import (
     Scope,
     built_in,
@@ -64,6 +65,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
         site.warn("reportProperties are not added to reports", "remove them", "reportProperties")
     needs = site.needs
     needs_user = matcher.needs_user or needs.user
+    paths = rule_paths(spec, policy, site) | needs.cel_paths
 
     def rule_of(body: Body) -> Rule:
         lenient = partial(allowing_existing, matcher=matcher) if body.allows_existing else None
@@ -84,6 +86,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
             relaxed=(lambda details: complete(relaxed(details))) if relaxed else None,
             raised=None if body.enforces else lenient,
             message=body.message,
+            paths=paths,
             reads=body.reads.union(needs.reads, BINDINGS if needs.roles else ()),
             stage=body.stage,
             hosts=frozenset(needs.hosts),

@@ -21,6 +21,7 @@ from admission.policies.kyverno.variables import (
     compile_search,
     compile_template,
 )
+from admission.read_paths import NOTHING, ReadPaths
 from admission.values import Json, Path, with_value
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Needs:
     warnings: list[PolicyError] = field(default_factory=list)
     user_elsewhere: bool = False
     """Whether something other than a variable depends on who asks."""
+    cel_paths: ReadPaths = NOTHING
 
     @property
     def roles(self) -> bool:
@@ -100,19 +102,19 @@ class Site:
 
     def template(self, value: Json, *keys: str | int) -> Template:
         with self.placing(*keys):
-            template = compile_template(value, self._rewrite)
+            template = compile_template(value, self.rewrite)
         self._note(template.reads, keys)
         return template
 
     def query(self, text: str, *keys: str | int) -> Template:
         with self.placing(*keys):
-            query = compile_query(text, self._rewrite)
+            query = compile_query(text, self.rewrite)
         self._note(query.reads, keys)
         return query
 
     def search(self, text: str, *keys: str | int) -> Search:
         with self.placing(*keys):
-            search = compile_search(text, self._rewrite)
+            search = compile_search(text, self.rewrite)
         self._note(search.reads, keys)
         return search
 
@@ -123,14 +125,14 @@ class Site:
             else written.model_dump(by_alias=True)
         )
         with self.placing(*keys):
-            conditions = compile_conditions(plain, self._rewrite)
+            conditions = compile_conditions(plain, self.rewrite)
         self._note(conditions.reads, keys)
         return conditions
 
     def message(self, text: str, *keys: str | int) -> Template:
         """A message decides nothing, so Kyverno takes one with a mistake, and it may name the controller."""
         try:
-            message = compile_message(text, _into_template(self.template_path, ("namespace", "name")))
+            message = compile_message(text, self.message_rewrite)
         except PolicyError as error:
             self.warn(f"the message is shown as written: {error.cause}", error.fix, *keys)
             return Template(lambda scope, door: text, True, text, frozenset())
@@ -142,8 +144,12 @@ class Site:
         return with_value(None, self.template_path, value)
 
     @property
-    def _rewrite(self) -> Rewrite | None:
+    def rewrite(self) -> Rewrite | None:
         return _into_template(self.template_path, ("namespace",))
+
+    @property
+    def message_rewrite(self) -> Rewrite | None:
+        return _into_template(self.template_path, ("namespace", "name"))
 
     def _note(self, reads: frozenset[FieldPath], keys: Path) -> None:
         self.needs.variables |= reads

@@ -58,6 +58,7 @@ def _cel(rule: RuleSpec, spec: Validation, site: Site) -> tuple[Run, str]:
         template_path=site.template_path,
     )
     site.needs.reads |= subrule.reads
+    site.needs.cel_paths = subrule.paths
     site.needs.user_elsewhere |= subrule.needs_user
     evaluate = subrule.evaluate
     return lambda review, door, scope=NO_VARIABLES: evaluate(review, door), subrule.message

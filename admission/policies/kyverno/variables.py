@@ -26,7 +26,7 @@ from admission.values import Json, Path
 MAX_NESTING = 10
 
 _BRACES = r"\{\{((?:\{[^{}]*\}|[^{}])*+)\}\}"
-_VARIABLE = re.compile(rf"(?<!\\){_BRACES}")
+VARIABLE = re.compile(rf"(?<!\\){_BRACES}")
 _ESCAPE = re.compile(rf"\\(?={_BRACES})")
 # A variable that has been compiled leaves its number between lone surrogates, which no document holds.
 _HOLE = re.compile("\ud800([0-9]+)\ud801")
@@ -164,7 +164,7 @@ class _Compiler:
             return f"\ud800{len(self.variables) - 1}\ud801"
 
         for _ in range(MAX_NESTING + 1):
-            text, found = _VARIABLE.subn(hole, text)
+            text, found = VARIABLE.subn(hole, text)
             if not found:
                 return text
         raise PolicyError(f"variables nest deeper than the limit of {MAX_NESTING} levels")
@@ -172,20 +172,14 @@ class _Compiler:
     def variable(self, match: re.Match[str], path: Path) -> _Variable:
         source, rewrite = match[1].removeprefix("-").strip(), self.options.rewrite
         if source == "@":
-            steps = (
-                f"[{step}]" if type(step) is int else f".{to_json(step)}" for step in without_anchors(path)
-            )
-            source = "request.object" + "".join(steps)
+            source = at_same_place(path)
         if _HOLE.search(source):
             search, reads = _nested(self.join(source), rewrite), _likely_reads(source, rewrite)
         else:
             search, reads = _compile_variable(source, rewrite)
         self.reads |= reads
         written = _HOLE.sub(lambda inner: self.variables[int(inner[1])].written, match[0])
-        is_config = bool(reads) and all(
-            read[1:2] == ("data",) and not _FROM_THE_REQUEST.fullmatch(read[0]) for read in reads
-        )
-        return _Variable(written, search, is_config and not match[1].startswith("-"))
+        return _Variable(written, search, is_config(reads) and not match[1].startswith("-"))
 
     def join(self, marked: str, forgiving: bool = False) -> Evaluator:
         first, *rest = _HOLE.split(_ESCAPE.sub("", marked))
@@ -209,6 +203,19 @@ class _Compiler:
             return text
 
         return joined
+
+
+def at_same_place(path: Path) -> str:
+    """The expression that `{{ @ }}` stands for."""
+    steps = (f"[{step}]" if type(step) is int else f".{to_json(step)}" for step in without_anchors(path))
+    return "request.object" + "".join(steps)
+
+
+def is_config(reads: frozenset[FieldPath]) -> bool:
+    """Whether a variable gives a ConfigMap's data, which is expanded again."""
+    return bool(reads) and all(
+        read[1:2] == ("data",) and not _FROM_THE_REQUEST.fullmatch(read[0]) for read in reads
+    )
 
 
 def _as_key(key: Json) -> str:
