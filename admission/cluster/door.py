@@ -16,6 +16,8 @@ class Facts:
     """Everything that one decision learnt. A failed lookup is kept as its LookupFailed."""
 
     answers: dict[Query, Json] = field(default_factory=dict)
+    asked: list[Query] = field(default_factory=list)
+    """Every question in turn, repeats included, which tells what each rule has seen."""
     secret_reads: int = 0
     draws: int = 0
     writes: list[Write] = field(default_factory=list)
@@ -50,6 +52,7 @@ class Door:
         """The answer, which is shared and must not be changed. Raises LookupFailed."""
         if self._namespace and not query.stays_in(self._namespace):
             raise LookupFailed(f"a policy in the namespace {self._namespace!r} may not read outside it")
+        self.facts.asked.append(query)
         if query.reads_secret:
             self.facts.secret_reads += 1
         answers = self.facts.answers
