@@ -3,9 +3,9 @@
 import base64
 from typing import Any, TypeVar
 
-import orjson
 from pydantic import ConfigDict, Field, ValidationError
 
+from admission import go_json
 from admission.documents.schema import Spec
 from admission.errors import LookupFailed
 from admission.hooks.queries import HookCall
@@ -101,8 +101,8 @@ def _parse(model: type[Model], body: bytes) -> Model:
 
 def _decode(text: bytes, what: str) -> Any:
     try:
-        value = orjson.loads(text)
-    except orjson.JSONDecodeError:
+        value = go_json.loads(text)
+    except ValueError:
         raise _invalid(f"{what} is not JSON") from None
     if too_deep(value):
         raise _invalid(f"{what} is past the limit of {MAX_DEPTH} levels")

@@ -7,6 +7,7 @@ from typing import BinaryIO, NoReturn
 
 import orjson
 
+from admission import go_json
 from admission.limits import MAX_DEPTH, MAX_REVIEW_BYTES, MIB, too_deep
 from admission.review import BadReview
 from admission.values import Json, JsonObject
@@ -33,10 +34,10 @@ def read_review(stream: BinaryIO) -> tuple[str, JsonObject]:
     if len(body) > MAX_REVIEW_BYTES:
         _refuse(chain(_in_chunks(body), iter(partial(stream.read, MIB), b"")), _TOO_LARGE)
     try:
-        review = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        if "depth" in error.msg:
-            _refuse(_in_chunks(body), _TOO_DEEP)
+        review = go_json.loads(body)
+    except go_json.TooDeep:
+        _refuse(_in_chunks(body), _TOO_DEEP)
+    except ValueError as error:
         raise BadReview(f"the body is not JSON: {error}") from None
     if _nests_too_deep(review):
         _refuse(_in_chunks(body), _TOO_DEEP)

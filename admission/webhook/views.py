@@ -8,7 +8,6 @@ from io import BytesIO
 from time import monotonic
 from typing import Any, BinaryIO
 
-import orjson
 from django.http import HttpRequest, HttpResponse
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
@@ -18,6 +17,7 @@ from admission.engine import decide
 from admission.limits import DEFAULT_TIMEOUT_SECONDS, MAX_REVIEW_BYTES, MIB, Deadline
 from admission.reply import refusal, response
 from admission.review import BadReview, Phase, Review
+from admission.spool.record import json_bytes
 from admission.values import JsonObject
 from admission.webhook import metrics
 from admission.webhook.body import PastLimit, read_review
@@ -174,4 +174,4 @@ class ValidateView(AdmissionView):
 
 
 def review_reply(version: str, answer: JsonObject) -> Reply:
-    return Reply(orjson.dumps({"apiVersion": version, "kind": "AdmissionReview", "response": answer}))
+    return Reply(json_bytes({"apiVersion": version, "kind": "AdmissionReview", "response": answer}))
