@@ -2,16 +2,22 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
 from admission.decision import Decision, Result
+from admission.review import Phase
 from admission.rule import Mode, Status
 from admission.values import JsonObject
 
 MAX_LINES = 1000
 MAX_LINE_LENGTH = 4096
+WARNING_ROOM = {Phase.MUTATE: 1024, Phase.VALIDATE: 2816}
+"""The apiserver keeps 4,096 characters of a request's warnings, from both phases and its own, and drops
+the rest without a word.
+"""
+SHORT_WARNING_LENGTH = 256
 
 _CONTROL = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _AUDIT_KEY = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
@@ -49,14 +55,40 @@ def denial_message(decision: Decision) -> str:
 
 
 def warnings(decision: Decision) -> list[str]:
-    return _bounded([text for result in decision.notable for text in _warnings_of(result)])
+    texts = (text for result in decision.notable for text in _warnings_of(result))
+    phase = decision.review.phase
+    # The apiserver shows equal warnings once. So the two phases' counts differ in wording, and that of a
+    # mutating call, which may be repeated, has no id.
+    where = "from the mutating steps" if phase is Phase.MUTATE else f"(decision {decision.id})"
+    return fitted_warnings(texts, WARNING_ROOM[phase], where)
+
+
+def fitted_warnings(texts: Iterable[str], room: int, where: str) -> list[str]:
+    """At most `room` characters in all. Long ones are shortened first, and a last one counts the rest."""
+    lines = list(dict.fromkeys(filter(None, map(one_line, texts))))
+    if sum(map(len, lines)) <= room:
+        return lines
+    room -= len(f"and {len(lines)} more {where}")
+    length = max(room // len(lines), SHORT_WARNING_LENGTH)
+    shown: dict[str, None] = {}
+    for line in lines:
+        if (short := _shortened(line, length)) not in shown:
+            if (room := room - len(short)) < 0:
+                break
+            shown[short] = None
+    rest = len(lines) - len(shown)
+    return [*shown, f"and {rest} more {where}"] if rest else list(shown)
 
 
 def one_line(text: str) -> str:
     """The apiserver drops a warning that holds a control character, and a terminal would obey one."""
     text = text[: MAX_LINE_LENGTH + 1]
     text = (text if text.isprintable() and "  " not in text else _CONTROL.sub(" ", text)).strip()
-    return text if len(text) <= MAX_LINE_LENGTH else f"{text[: MAX_LINE_LENGTH - 3]}..."
+    return _shortened(text, MAX_LINE_LENGTH)
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
 
 
 def _warnings_of(result: Result) -> Iterator[str]:

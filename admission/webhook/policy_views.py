@@ -14,7 +14,7 @@ from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, document_of, missing_defaults
 from admission.registry import Compiled, Role, compile_document
 from admission.release import Release
-from admission.reply import one_line, refusal
+from admission.reply import WARNING_ROOM, fitted_warnings, one_line, refusal
 from admission.review import Phase, Review
 from admission.values import JsonObject
 from admission.webhook.body import read_review
@@ -60,8 +60,9 @@ class CheckPolicyView(_SideView):
             compiled = compile_document(document)
         except Invalid as invalid:
             return refusal(review.uid, "\n".join(one_line(str(e)) for e in invalid.errors), 400, "BadRequest")
-        warnings = [*map(str, compiled.warnings), *self._warnings(compiled)]
-        return {"warnings": [one_line(text) for text in warnings]} if warnings else {}
+        texts = [*map(str, compiled.warnings), *self._warnings(compiled)]
+        warnings = fitted_warnings(texts, WARNING_ROOM[self.phase], "about this policy")
+        return {"warnings": warnings} if warnings else {}
 
     def _warnings(self, compiled: Compiled) -> Iterator[str]:
         options = Options.from_environment()
