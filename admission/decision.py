@@ -3,10 +3,11 @@
 import os
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from admission.cluster.door import Facts
-from admission.cluster.queries import Write
+from admission.cluster.queries import Query, Write
 from admission.patch import Patch
 from admission.release import Step
 from admission.review import Review
@@ -30,6 +31,8 @@ class Result:
     """The exceptions that applied."""
     writes: tuple[Write, ...] = ()
     """What it stored in the cluster or, where it did not act, would have stored."""
+    lookups: Sequence[Query] = ()
+    """What it asked the door, in turn."""
 
     @property
     def status(self) -> Status:

@@ -15,8 +15,9 @@ from admission.decision import Decision
 from admission.release import Release
 from admission.review import Phase, Route
 from admission.rule import Mode
+from admission.spool.masking import Masks
 from admission.spool.plain_mutators import is_plain
-from admission.spool.settings import SecretPath
+from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, without
 from admission.wildcard import has_wildcard, wildcard_match
 
@@ -50,8 +51,9 @@ class Redacted:
 
 
 class Redactor:
-    def __init__(self, extra: tuple[SecretPath, ...] = ()) -> None:
-        self._extra = extra
+    def __init__(self, settings: MaskSettings | None = None) -> None:
+        self.masks = Masks(settings)
+        self._extra = self.masks.settings.hidden
         self._patterns = lru_cache(maxsize=1024)(self._find_patterns)
 
     def redact(self, decision: Decision, release: Release | None) -> Redacted:

@@ -18,15 +18,27 @@ from admission.wildcard import wildcard_match
 Value = TypeVar("Value")
 
 _AGE = re.compile(r"(?:([0-9]{1,5})d)?(.*)", re.DOTALL)
-_KIND = re.compile(r"[A-Za-z0-9*?]+")
+_OBJECTS = re.compile(r"(?P<kind>[A-Za-z0-9*?]+)(?:/(?P<namespace>[^/]*)/(?P<name>[^/]+))?")
 
 
 @dataclass(frozen=True, slots=True)
 class SecretPath:
-    """A place in objects of a kind. The kind and each segment are wildcard patterns."""
+    """A place in some objects. Every part is a wildcard pattern, and the kind is in lower case."""
 
     kind: str
     segments: tuple[str, ...]
+    namespace: str = "*"
+    name: str = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class MaskSettings:
+    """Where an administrator departs from what is masked by default."""
+
+    hidden: tuple[SecretPath, ...] = ()
+    shown: tuple[SecretPath, ...] = ()
+    shown_variables: tuple[str, ...] = ()
+    """Wildcard patterns for the names of environment variables."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +68,7 @@ class SkipRule:
 @dataclass(frozen=True, slots=True)
 class LogSettings:
     spool_size: int = 1024 * MIB
-    redact: tuple[SecretPath, ...] = ()
+    redact: MaskSettings = MaskSettings()
     skip: tuple[SkipRule, ...] = ()
     keep_allowed: timedelta = timedelta(days=14)
     keep_denied: timedelta = timedelta(days=90)
@@ -68,12 +80,19 @@ class LogSettings:
         usual = cls()
         return cls(
             _read("GATEHOUSE_SPOOL_SIZE", _size, usual.spool_size),
-            _read("GATEHOUSE_LOG_REDACT", lambda text: tuple(map(_secret_path, _items(text, ","))), ()),
+            mask_settings(),
             skip_rules(),
             _read("GATEHOUSE_LOG_KEEP_ALLOWED", parse_age, usual.keep_allowed),
             _read("GATEHOUSE_LOG_KEEP_DENIED", parse_age, usual.keep_denied),
             _read("GATEHOUSE_LOG_SIZE", _size, usual.size),
         )
+
+
+def mask_settings() -> MaskSettings:
+    hidden = _read("GATEHOUSE_LOG_REDACT", lambda text: tuple(map(_secret_path, _items(text, ","))), ())
+    shown = _read("GATEHOUSE_LOG_SHOW", lambda text: list(map(_shown, _items(text, ","))), [])
+    paths = tuple(one for one in shown if isinstance(one, SecretPath))
+    return MaskSettings(hidden, paths, tuple(one for one in shown if isinstance(one, str)))
 
 
 def skip_rules() -> tuple[SkipRule, ...]:
@@ -109,11 +128,22 @@ def _size(text: str) -> int:
 
 
 def _secret_path(text: str) -> SecretPath:
-    kind, _, pointer = ("*", "", text) if text.startswith("/") else text.partition(":")
-    segments = pointer.split("/")[1:]
-    if not _KIND.fullmatch(kind) or not pointer.startswith("/") or not all(segments):
+    objects, _, pointer = ("*", "", text) if text.startswith("/") else text.partition(":")
+    named, segments = _OBJECTS.fullmatch(objects), pointer.split("/")[1:]
+    if not named or not pointer.startswith("/") or not all(segments):
         raise ValueError(f"{text!r} is not a path; write one such as ConfigMap:/data/* or /spec/password")
-    return SecretPath(kind.lower(), tuple(map(unescape_key, segments)))
+    kind, namespace, name = named.groups("*")
+    return SecretPath(kind.lower(), tuple(map(unescape_key, segments)), namespace, name)
+
+
+def _shown(text: str) -> SecretPath | str:
+    """A path, or the name of an environment variable."""
+    if variable := re.fullmatch("env:([^/]+)", text):
+        return variable[1]
+    path = _secret_path(text)
+    if path.kind == "secret" and path.segments[0] in ("data", "stringData"):
+        raise ValueError(f"{text!r} names a Secret's values, which are never shown; leave it out")
+    return path
 
 
 def _skip_rule(text: str) -> SkipRule:

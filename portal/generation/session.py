@@ -42,7 +42,7 @@ class Session:
         self.username = username
         self._alive = alive
         self.settings = Settings.from_environment()
-        self.secret_paths = LogSettings.from_environment().redact
+        self.secret_paths = LogSettings.from_environment().redact.hidden
         self._started = self._checked = self._next_write = time.monotonic()
 
     @property
