@@ -1,4 +1,4 @@
-"""The keys, tokens and kubeconfigs of a throwaway control plane."""
+"""The keys, tokens and kubeconfigs of throwaway servers."""
 
 import base64
 import ipaddress
@@ -18,8 +18,7 @@ _GROUP_OF_USER = {"admin": "system:masters", "dev": "developers"}
 def write_credentials(folder: Path, url: str) -> dict[str, str]:
     """Write tls.crt, tls.key, accounts.key, tokens.csv and USER.kubeconfig. Gives each user's token."""
     _write_key(folder / "accounts.key")
-    certificate = _self_signed(_write_key(folder / "tls.key"))
-    (folder / "tls.crt").write_bytes(certificate)
+    certificate = write_certificate(folder, "kube-apiserver").read_bytes()
     tokens = {user: secrets.token_urlsafe() for user in _GROUP_OF_USER}
     rows = (f"{tokens[user]},{user},{user},{group}\n" for user, group in _GROUP_OF_USER.items())
     (folder / "tokens.csv").write_text("".join(rows))
@@ -37,14 +36,21 @@ def write_credentials(folder: Path, url: str) -> dict[str, str]:
     return tokens
 
 
+def write_certificate(folder: Path, name: str) -> Path:
+    """Write tls.key, and a tls.crt for 127.0.0.1 that is its own CA. Gives the certificate's path."""
+    folder.mkdir(exist_ok=True)
+    (folder / "tls.crt").write_bytes(_self_signed(_write_key(folder / "tls.key"), name))
+    return folder / "tls.crt"
+
+
 def _write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     key = ec.generate_private_key(ec.SECP256R1())
     path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()))
     return key
 
 
-def _self_signed(key: ec.EllipticCurvePrivateKey) -> bytes:
-    name = x509.Name.from_rfc4514_string("CN=kube-apiserver")
+def _self_signed(key: ec.EllipticCurvePrivateKey, common_name: str) -> bytes:
+    name = x509.Name.from_rfc4514_string(f"CN={common_name}")
     now = datetime.now(UTC)
     loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
     builder = x509.CertificateBuilder(

@@ -1,5 +1,6 @@
-"""Calls to the apiserver, in plain JSON. The `kubernetes` client supplies credentials and connections."""
+"""Calls to the apiserver, in plain JSON."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +9,10 @@ from urllib.parse import quote, urlencode
 
 import orjson
 
+from admission.cluster.apply_body import apply_body
 from admission.cluster.connection import Connection
+from admission.cluster.login import BadConnection as BadConnection
+from admission.cluster.login import Login
 from admission.cluster.own import Own
 from admission.errors import LookupFailed
 from admission.limits import MAX_REPLY_BYTES, MIB, Deadline
@@ -20,12 +24,11 @@ APPLY_PATCH = "application/apply-patch+yaml"
 PAGE_SIZE = 500
 PAGE_SECONDS = 60.0
 MAX_LIST_BYTES = 64 * MIB
+MAX_RETRIES = 10
 
 _CHUNK_BYTES = 256 * 1024
-
-
-class BadConnection(LookupFailed):
-    """The kubeconfig or the pod's service account cannot be used."""
+_TURNED_AWAY = (429, 503)
+"""With Retry-After, these say that nothing was done, so even a write may be sent again."""
 
 
 class TooLarge(LookupFailed):
@@ -35,11 +38,12 @@ class TooLarge(LookupFailed):
 class ApiError(LookupFailed):
     """The apiserver answered with a failure. `body` is its Status, or None."""
 
-    def __init__(self, status: int, body: Json) -> None:
+    def __init__(self, status: int, body: Json, retry_after: int | None = None) -> None:
         message = dig(body, "message") if dig(body, "kind") == "Status" else None
         super().__init__(f"the apiserver answered {status}" + (f": {message}" if message else ""))
         self.status = status
         self.body = body
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +79,9 @@ class Api:
     """Safe to share between threads. Every failure is a LookupFailed, and no redirect is followed."""
 
     def __init__(self, connection: Connection) -> None:
-        from kubernetes.client.rest import RESTClientObject
-
-        self._configuration = _configuration(connection)
-        self._pool = RESTClientObject(self._configuration).pool_manager
+        self._login = Login(connection)
         self._own = Own.from_environment()
-        self.host: str = self._configuration.host
+        self.host = self._login.host
 
     def __enter__(self) -> "Api":
         return self
@@ -89,7 +90,7 @@ class Api:
         self.close()
 
     def close(self) -> None:
-        self._pool.clear()
+        self._login.close()
 
     def call(
         self,
@@ -109,7 +110,9 @@ class Api:
         Policies run on the account that keeps Gatehouse's Secrets, so only `own_secret` gets one of those.
         """
         headers = {"Accept": accept, "Content-Type": content_type}
-        with self._open(method, _with_query(path, query or {}), headers, body, deadline) as response:
+        encode = apply_body if content_type == APPLY_PATCH else orjson.dumps
+        sent = None if body is None else encode(body)
+        with self._open(method, _with_query(path, query or {}), headers, sent, deadline) as response:
             content = _read(response, deadline, max_bytes)
         try:
             reply = orjson.loads(content)
@@ -179,60 +182,74 @@ class Api:
 
     @contextmanager
     def _open(
-        self, method: str, target: str, headers: dict[str, str], body: Json, deadline: Deadline
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None, deadline: Deadline
     ) -> Iterator[Any]:
         import urllib3
 
-        # Asked for on each call, as this is what renews a token.
-        for credential in self._configuration.auth_settings().values():
-            headers[credential["key"]] = credential["value"].strip()
-        response = None
         try:
-            response = self._pool.urlopen(
-                method,
-                self.host + target,
-                body=None if body is None else orjson.dumps(body),
-                headers=headers | {"User-Agent": "gatehouse"},
-                timeout=urllib3.Timeout(total=_remaining(deadline)),
-                retries=False,
-                redirect=False,
-                preload_content=False,
-            )
-            if response.status >= 300:
-                is_json = response.headers.get("Content-Type", "").startswith(JSON)
-                content = _read(response, deadline, MAX_REPLY_BYTES)
-                raise ApiError(response.status, orjson.loads(content) if is_json else None)
-            yield response
+            response = self._accepted(method, target, headers, body, deadline)
+            try:
+                yield response
+            finally:
+                _release(response)
         except (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError) as error:
             late = f"no answer within the time limit of {deadline.seconds:g} s"
             cause = (error.__cause__ or error) if deadline.remaining() else late
             raise LookupFailed(f"the apiserver at {self.host} cannot be reached: {cause}") from None
+
+    def _accepted(
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None, deadline: Deadline
+    ) -> Any:
+        """Tries again with renewed credentials, and after each pause that the deadline has room for."""
+        retries, renewed = 0, False
+        while True:
+            try:
+                return self._send(method, target, headers, body, deadline)
+            except ApiError as error:
+                if error.status == 401 and not renewed:
+                    self._login.renew()
+                    renewed = True
+                    continue
+                pause = error.retry_after if error.status in _TURNED_AWAY else None
+                if pause is None or pause >= deadline.remaining() or retries == MAX_RETRIES:
+                    raise
+            retries += 1
+            time.sleep(pause)
+
+    def _send(
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None, deadline: Deadline
+    ) -> Any:
+        import urllib3
+
+        pool, authorization = self._login.access(deadline)
+        credentials = {"Authorization": authorization} if authorization else {}
+        response = pool.urlopen(
+            method,
+            self.host + target,
+            body=body,
+            headers=headers | credentials | {"User-Agent": "gatehouse"},
+            timeout=urllib3.Timeout(total=_remaining(deadline)),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        if response.status < 300:
+            return response
+        try:
+            content = _read(response, deadline, MAX_REPLY_BYTES)
         finally:
-            # A reply that was read to its end has given its connection back already.
-            if response is not None and response.connection is not None:
-                response.close()
-                response.release_conn()
+            _release(response)
+        is_json = response.headers.get("Content-Type", "").startswith(JSON)
+        pause = response.headers.get("Retry-After", "")
+        retry_after = int(pause) if pause.isdecimal() and len(pause) < 10 else None
+        raise ApiError(response.status, orjson.loads(content) if is_json and content else None, retry_after)
 
 
-def _configuration(connection: Connection) -> Any:
-    from kubernetes import client, config
-
-    configuration = client.Configuration(proxy="")  # only a kubeconfig's `proxy-url` counts
-    configuration.connection_pool_maxsize = 64
-    if not connection.has_cluster:
-        raise BadConnection("there is no cluster; give --kubeconfig or --in-cluster")
-    try:
-        if connection.kubeconfig:
-            path = str(connection.kubeconfig)
-            config.load_kube_config(path, client_configuration=configuration, persist_config=False)
-        else:
-            config.load_incluster_config(configuration)
-    except Exception as error:
-        source = f"the kubeconfig {connection.kubeconfig}" if connection.kubeconfig else "--in-cluster"
-        # Other errors, such as YAML's, quote the file, which holds credentials.
-        plain = isinstance(error, config.ConfigException | OSError)
-        raise BadConnection(f"{source} cannot be used: {error if plain else 'it is malformed'}") from None
-    return configuration
+def _release(response: Any) -> None:
+    # A reply that was read to its end has given its connection back already.
+    if response.connection is not None:
+        response.close()
+        response.release_conn()
 
 
 def _with_query(path: str, query: Mapping[str, str | int]) -> str:
