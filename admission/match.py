@@ -10,6 +10,7 @@ from admission.cluster.door import Door
 from admission.cluster.offline import NAME_LABEL
 from admission.cluster.queries import NAMESPACES, Read
 from admission.documents.schema import Spec
+from admission.read_paths import ReadPaths, joined, selector_paths
 from admission.review import OPERATIONS, Review, Route
 from admission.selectors import LabelSelector, labels_of
 from admission.targets import EVERYTHING, Target
@@ -82,6 +83,13 @@ class Scope(Spec):
         selector = self.namespace_selector
         keys = {*selector.match_labels, *(r.key for r in selector.match_expressions)} if selector else set()
         return frozenset({NAMESPACES} if keys - {NAME_LABEL} else ())
+
+    @cached_property
+    def paths(self) -> ReadPaths:
+        """The labels that the selectors name. A Namespace is in the namespace that it describes."""
+        covers_namespaces = any(target.resource in ("*", "namespaces") for target in self.targets)
+        selectors = (self.object_selector, self.namespace_selector if covers_namespaces else None)
+        return joined(selector_paths(selector) for selector in selectors if selector)
 
     def accepts(self, route: Route) -> bool:
         if self.match_policy == "Exact":
