@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -12,9 +13,12 @@ import pytest
 from admission.catalogue import catalogue
 from admission.cluster.queries import Access, Get, ListObjects
 from admission.errors import Invalid
+from admission.review import Phase
 from admission.rule import Status
 from admission.values import with_value
 from devtools.catalogue import PAGE, built_in_modules, config_rows, render
+from tests.replay.recording import Recording, counts
+from tests.support.engine import chain
 from tests.support.shared import ROOT
 
 TABLES = {
@@ -59,6 +63,23 @@ def test_example(name, example):
     assert [violation.place for outcome in outcomes for violation in outcome.violations] == example.refused
     assert example.manifest == before
     assert [query for decision in decisions for query in undeclared(decision)] == []
+
+
+@pytest.mark.parametrize("name, example", ROWS)
+def test_example_is_replayed(name, example):
+    """On traffic that came before the plugin, and then without it on the traffic that it met."""
+    step = chain({"plugin": name, "config": example.config or {}})
+    now = time.time_ns() // 1_000_000  # some examples hold reservations that were just made
+    before, under = Recording(start=now), Recording(step, cluster=example.cluster, start=now)
+    for recording in (before, under):
+        first = recording.call(Phase.MUTATE, example.manifest, **example.request)
+        if first.allowed:
+            recording.call(Phase.VALIDATE, first.object or example.manifest, **example.request)
+    added, removed = before.replay(step, live=example.cluster), under.replay()
+    denied = not under.decisions[-1].allowed
+    assert added["unknown"] or added["newly_denied"] == denied
+    assert removed["unknown"] or removed["newly_allowed"] == denied
+    assert counts(under.replay(step)) == {"total": 1}
 
 
 def undeclared(decision):
