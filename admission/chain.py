@@ -11,6 +11,7 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import Invalid, PolicyError
 from admission.match import Scope
+from admission.read_paths import NOTHING, ReadPaths
 from admission.rule import FailurePolicy, Match, Mode, Program, Stage
 from admission.run_levels import SKIPPED, RunLevels
 from admission.wildcard import wildcard_match
@@ -101,16 +102,22 @@ class Chain:
     """The plugin steps, by position."""
     miss: Match | None
     """The part of the scope that the route does not decide."""
+    paths: ReadPaths
     reads: frozenset[Read]
     needs_user: bool = False
     warnings: tuple[PolicyError, ...] = ()
 
     def holding(self, program: Program) -> Program:
         """The program as a step of this chain, whose scope adds to what its rules depend on."""
-        if not self.reads and not self.needs_user:
+        if self.paths == NOTHING and not self.reads and not self.needs_user:
             return program
         rules = tuple(
-            replace(rule, reads=rule.reads | self.reads, background=rule.background and not self.needs_user)
+            replace(
+                rule,
+                paths=rule.paths | self.paths,
+                reads=rule.reads | self.reads,
+                background=rule.background and not self.needs_user,
+            )
             for rule in program.rules
         )
         return replace(program, rules=rules)
@@ -179,15 +186,15 @@ def _after_quota(spec: ChainSpec, plugins: dict[int, Program]) -> list[PolicyErr
     ]
 
 
-def _compile_scope(scope: ChainScope) -> tuple[Match | None, frozenset[Read], bool]:
+def _compile_scope(scope: ChainScope) -> tuple[Match | None, ReadPaths, frozenset[Read], bool]:
     if not scope.match_conditions:
-        return None if scope.is_static else scope.miss, scope.reads, False
+        return None if scope.is_static else scope.miss, scope.paths, scope.reads, False
     # Imported on use: most chains need no CEL, and its parser takes time to build.
     from admission.policies.cel.conditions import compile_match_conditions
 
     conditions = compile_match_conditions(scope.match_conditions, ("spec", "scope", "matchConditions"))
-    reads = scope.reads | conditions.reads
-    return lambda *both: scope.miss(*both) or conditions(*both), reads, conditions.needs_user
+    paths, reads = scope.paths | conditions.paths, scope.reads | conditions.reads
+    return lambda *both: scope.miss(*both) or conditions(*both), paths, reads, conditions.needs_user
 
 
 def compile_settings(document: Document) -> PolicySettings:

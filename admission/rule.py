@@ -124,6 +124,8 @@ class Rule:
     """Adapts the rule where a step's mode makes it warn or enforce."""
     message: str = ""
     """The message before variables are expanded. It is recorded where the real one may hold a secret."""
+    written_as: str = ""
+    """For a rule that was extended from Pods to their controllers, the name of the author's."""
     paths: ReadPaths = ANYTHING
     """What `match` and `evaluate` read of the request."""
     reads: frozenset[Read] = frozenset()

@@ -9,6 +9,7 @@ from admission.cluster.queries import Read
 from admission.errors import EvaluationError
 from admission.policies.cel.activation import Activation, Body, activate, blame
 from admission.policies.cel.compiler import ADMISSION, Compiler, Named
+from admission.read_paths import ReadPaths
 from admission.review import Review
 from admission.rule import Outcome, skipped
 from admission.values import Path
@@ -24,6 +25,7 @@ class MatchConditions:
     unmet: Unmet
     reads: frozenset[Read]
     needs_user: bool
+    paths: ReadPaths
 
     def __call__(self, review: Review, door: Door) -> str | None:
         return self.unmet(activate(review, door, {}))
@@ -39,7 +41,7 @@ def compile_match_conditions(
     compiler = Compiler(ADMISSION, template_path)
     unmet = compile_conditions(compiler, conditions, path)
     compiler.finish()
-    return MatchConditions(unmet, compiler.reads, compiler.needs_user)
+    return MatchConditions(unmet, compiler.reads, compiler.needs_user, compiler.paths)
 
 
 def compile_conditions(compiler: Compiler, conditions: Sequence[Named], path: Path) -> Unmet:

@@ -54,7 +54,9 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
             path, namespace=identity.namespace, template_path=variant.template_path, global_entries=entries
         )
         try:
-            rules += compile_rule(variant.rule, spec, site, identity)
+            written_as = spec.rules[variant.index].name if variant.template_path else ""
+            compiled = compile_rule(variant.rule, spec, site, identity)
+            rules += (replace(rule, written_as=written_as) for rule in compiled) if written_as else compiled
         except (PolicyError, Invalid) as problem:
             errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
         warnings += site.needs.warnings
@@ -88,6 +90,7 @@ def _under_match_conditions(rules: Sequence[Rule], written: Sequence[NamedExpres
         replace(
             rule,
             match=_both(miss, rule.match),
+            paths=rule.paths | conditions.paths,
             reads=rule.reads | conditions.reads,
             needs_user=rule.needs_user or conditions.needs_user,
         )

@@ -51,7 +51,7 @@ def compile_exception(document: Document) -> Exemption:
     compiler = Compiler(KYVERNO)
     unmet = compile_conditions(compiler, spec.match_conditions, ("spec", "matchConditions"))
     compiler.finish()
-    match = MatchConditions(unmet, reads_of(compiler, ""), compiler.needs_user)
+    match = MatchConditions(unmet, reads_of(compiler, ""), compiler.needs_user, compiler.paths)
     named = {(document.group, ref.kind, ref.name) for ref in spec.policy_refs}
 
     def covers(step: str, policy: Identity | None, rule: str) -> bool:
@@ -68,6 +68,7 @@ def compile_exception(document: Document) -> Exemption:
         terms.reason,
         terms.owner,
         detail,
+        match.paths,
         match.reads,
         terms.warnings,
     )

@@ -28,6 +28,7 @@ from admission.policies.kyverno_cel.libraries import (
     hosts_of,
     reads_of,
 )
+from admission.read_paths import NOTHING, ReadPaths, joined
 from admission.registry import identify
 from admission.review import Phase, Review
 from admission.rule import Companion, Evaluate, FailurePolicy, Match, Mode, Outcome, Program, Rule, Status
@@ -112,9 +113,13 @@ def assemble(
     mode: Mode = Mode.ENFORCE,
     message: str = "",
     reinvoke: bool = False,
+    paths: ReadPaths = NOTHING,
     extend: Callable[[Environment], Environment] = lambda environment: environment,
 ) -> Program:
-    """`compile_body` compiles the kind's own part, once for each place that a pod template can have."""
+    """`compile_body` compiles the kind's own part, once for each place that a pod template can have.
+
+    `paths` are those that it reads of the request by itself, beside its expressions.
+    """
     namespace, scope = identify(document).namespace, spec.match_constraints
 
     def compile_variant(template_path: tuple[str, ...]) -> _Variant:
@@ -145,6 +150,7 @@ def assemble(
         pick_mode=acting_only_on_files if phase is Phase.MUTATE and not admits else None,
         relaxed=runner.relaxed,
         message=message,
+        paths=joined((scope.paths, paths, *(one.compiler.paths for one in (own, *by_path.values())))),
         reads=reads_of(own.compiler, namespace) | scope.reads,
         hosts=hosts_of(own.compiler),
         needs_user=needs_user,

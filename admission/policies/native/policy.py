@@ -57,6 +57,7 @@ def bindable(
         Mode.AUDIT,
         acting_only_on_files if phase is Phase.MUTATE else None,
         message=message,
+        paths=compiler.paths | scope.paths,
         reads=compiler.reads | scope.reads,
         needs_user=compiler.needs_user,
         background=not compiler.needs_user,
@@ -76,6 +77,7 @@ def bindable(
             match=_both(scope.match, narrower),
             mode=mode_of(binding.validation_actions if isinstance(binding, ValidatingBindingSpec) else ()),
             pick_mode=None,
+            paths=unbound.paths | narrower.paths if narrower else unbound.paths,
             reads=unbound.reads.union([params.read] if params else (), narrower.reads if narrower else ()),
         )
 
