@@ -147,6 +147,8 @@ class Rule:
     """The rule's own, in place of its program's."""
     begin: Callable[[Review, Door], None] | None = None
     """Starts a validator's call with `Door.start`, so that all such rules wait at the same time."""
+    extended: bool = False
+    """Whether this one rule is written for Pods, and reads their controllers' templates too."""
 
     @property
     def needs_io(self) -> bool:
@@ -196,3 +198,8 @@ class Exemption:
     paths: ReadPaths = ANYTHING
     reads: frozenset[Read] = frozenset()
     warnings: tuple[PolicyError, ...] = ()
+    extended: "Exemption | None" = None
+    """What takes its place for an extended rule: it reads a controller's template, as that rule does."""
+
+    def for_rule(self, rule: Rule) -> "Exemption":
+        return self.extended if self.extended and rule.extended else self

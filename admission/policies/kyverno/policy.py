@@ -60,6 +60,8 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
         except (PolicyError, Invalid) as problem:
             errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
         warnings += site.needs.warnings
+    if not spec.rules:
+        warnings.append(PolicyError("the policy has no rules, so it does nothing", path=("spec", "rules")))
     if errors:
         raise Invalid(error for found in errors.values() for error in found)
     webhook = spec.webhook_configuration

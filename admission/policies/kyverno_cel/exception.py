@@ -1,10 +1,11 @@
 """The PolicyException of policies.kyverno.io."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import Field
 
+from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.exemption import annotated_terms
@@ -12,10 +13,18 @@ from admission.identity import Identity
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import MatchConditions, compile_conditions
 from admission.policies.cel.spec import NamedExpression
+from admission.policies.kyverno_cel.autogen import CONTROLLERS
 from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
+from admission.read_paths import joined
 from admission.registry import identify
-from admission.rule import Exemption
+from admission.review import Review
+from admission.rule import Exemption, Match
 from admission.values import JsonObject
+from admission.workloads import TEMPLATE_PATHS
+
+_OBJECTS = ("object", "oldObject")
+_TEMPLATES = ("template", "jobTemplate")
+_PATHS = {(one.group, one.resource): TEMPLATE_PATHS[one.group, one.kind] for one in CONTROLLERS.values()}
 
 
 class PolicyRef(Spec):
@@ -49,9 +58,7 @@ class Allowance:
 def compile_exception(document: Document) -> Exemption:
     spec = parse(ExceptionSpec, document.body.get("spec"), "spec")
     compiler = Compiler(KYVERNO)
-    unmet = compile_conditions(compiler, spec.match_conditions, ("spec", "matchConditions"))
-    compiler.finish()
-    match = MatchConditions(unmet, reads_of(compiler, ""), compiler.needs_user, compiler.paths)
+    match = _conditions(spec, compiler)
     named = {(document.group, ref.kind, ref.name) for ref in spec.policy_refs}
 
     def covers(step: str, policy: Identity | None, rule: str) -> bool:
@@ -60,7 +67,7 @@ def compile_exception(document: Document) -> Exemption:
     partial = spec.images or spec.allowed_values or spec.report_result == "pass"
     detail = Allowance(spec.images, spec.allowed_values) if partial else None
     terms = annotated_terms(document)
-    return Exemption(
+    exemption = Exemption(
         identify(document),
         covers,
         match,
@@ -68,7 +75,28 @@ def compile_exception(document: Document) -> Exemption:
         terms.reason,
         terms.owner,
         detail,
-        match.paths,
-        match.reads,
-        terms.warnings,
+        paths=match.paths,
+        reads=match.reads,
+        warnings=terms.warnings,
     )
+    # Conditions that name a template are written for controllers already.
+    if any(compiler.reads_path(name, "spec", field) for name in _OBJECTS for field in _TEMPLATES):
+        return exemption
+    return replace(exemption, extended=_through_templates(spec, exemption))
+
+
+def _conditions(spec: ExceptionSpec, compiler: Compiler) -> MatchConditions:
+    unmet = compile_conditions(compiler, spec.match_conditions, ("spec", "matchConditions"))
+    compiler.finish()
+    return MatchConditions(unmet, reads_of(compiler, ""), compiler.needs_user, compiler.paths)
+
+
+def _through_templates(spec: ExceptionSpec, for_pods: Exemption) -> Exemption:
+    by_path = {path: _conditions(spec, Compiler(KYVERNO, path)) for path in set(_PATHS.values())}
+    by_resource: dict[tuple[str, str], Match] = {key: by_path[path] for key, path in _PATHS.items()}
+
+    def match(review: Review, door: Door) -> str | None:
+        return by_resource.get((review.route.group, review.route.resource), for_pods.match)(review, door)
+
+    paths = joined((for_pods.paths, *(one.paths for one in by_path.values())))
+    return replace(for_pods, match=match, paths=paths)

@@ -84,12 +84,12 @@ class _Variant:
 @dataclass(frozen=True, slots=True)
 class _Runner:
     own: _Variant
-    controllers: Mapping[str, _Variant]
-    """By resource."""
+    controllers: Mapping[tuple[str, str], _Variant]
+    """By group and resource."""
     values: Mapping[str, Any]
 
     def evaluate(self, review: Review, door: Door) -> Outcome:
-        variant = self.controllers.get(review.route.resource, self.own)
+        variant = self.controllers.get((review.route.group, review.route.resource), self.own)
         activation = activate(review, door, variant.compiler.variables)
         activation.update(self.values)
         return activation.finish(variant.body)
@@ -136,7 +136,7 @@ def assemble(
         own.compiler.reads_path("object", "spec", field) for field in ("template", "jobTemplate")
     )
     by_path = {path: own if as_written else compile_variant(path) for path in set(extensions.values())}
-    controllers = {target.resource: by_path[path] for target, path in extensions.items()}
+    controllers = {(target.group, target.resource): by_path[path] for target, path in extensions.items()}
     runner = _Runner(own, controllers, {"exceptions": Allowance().values()})
     admits, needs_user = spec.evaluation.admission.enabled, own.compiler.needs_user
     match = None if for_payloads or extensions else scope.match
@@ -155,6 +155,7 @@ def assemble(
         hosts=hosts_of(own.compiler),
         needs_user=needs_user,
         reinvoke=reinvoke,
+        extended=bool(extensions) and not as_written,
         background=spec.evaluation.background.enabled and not (needs_user or for_payloads),
     )
     program = Program(
