@@ -26,17 +26,25 @@ class Result:
     nanoseconds: int = 0
     patch: Patch | None = None
     """What a mutator changed or, in `audit` and `warn`, would have changed."""
-    read_secret: bool = False
     lifted_by: str = ""
     """The exceptions that applied."""
     writes: tuple[Write, ...] = ()
     """What it stored in the cluster or, where it did not act, would have stored."""
     lookups: Sequence[Query] = ()
     """What it asked the door, in turn."""
+    _read_secret: bool = False
 
     @property
     def status(self) -> Status:
         return self.outcome.status
+
+    @property
+    def read_secret(self) -> bool:
+        return self._read_secret or any(query.reads_secret for query in self.lookups)
+
+    @read_secret.setter
+    def read_secret(self, value: bool) -> None:
+        self._read_secret = value
 
     @property
     def title(self) -> str:
@@ -77,6 +85,8 @@ class Decision:
     patch: Patch = field(default_factory=list)
     nanoseconds: int = 0
     id: str = field(default_factory=new_decision_id)
+    marked: bool = False
+    """Whether the patch also sets marks, which no step has asked for. See `spool/marks.py`."""
 
     @property
     def allowed(self) -> bool:
