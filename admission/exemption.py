@@ -11,13 +11,15 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import PolicyError
 from admission.identity import Identity
+from admission.ownership import OWNERSHIP_PATHS, Workload, belongs_to, name_or_stand_in
 from admission.read_paths import NOTHING, in_objects, selector_paths
 from admission.registry import GROUP, identify
 from admission.review import Review
 from admission.rule import Exemption
 from admission.selectors import LabelSelector, labels_of
 from admission.values import dig_map
-from admission.wildcard import compile_wildcards
+from admission.wildcard import compile_wildcards, has_wildcard
+from admission.workloads import TEMPLATE_PATHS
 
 
 def _end(value: object) -> datetime:
@@ -65,6 +67,30 @@ class Lifted(Spec):
     rules: tuple[str, ...] = Field(("*",), min_length=1)
 
 
+class WorkloadSpec(Spec):
+    """One object, with what its controller makes of it."""
+
+    api_group: str = ""
+    kind: str = Field(min_length=1)
+    name: str = ""
+    generate_name: str = ""
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if bool(self.name) == bool(self.generate_name):
+            raise ValueError("give exactly one of name and generateName")
+        if has_wildcard(self.kind + self.name + self.generate_name) and self.workload.makes_pods:
+            raise ValueError("a workload takes no wildcard; use kinds and names for a pattern")
+        groups = {group for group, kind in TEMPLATE_PATHS if kind == self.kind}
+        if groups - {""} and not self.api_group:
+            raise ValueError(f"a {self.kind} is not of the core group; add apiGroup: {groups.pop()}")
+        return self
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(self.api_group, self.kind, self.name, self.generate_name)
+
+
 class Objects(Spec):
     """All given fields must match. Names, namespaces and kinds take wildcards."""
 
@@ -72,10 +98,12 @@ class Objects(Spec):
     namespaces: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     selector: LabelSelector | None = None
+    workload: WorkloadSpec | None = None
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        if not (self.kinds or self.namespaces or self.names or (self.selector and not self.selector.empty)):
+        selects = self.selector and not self.selector.empty
+        if not (self.kinds or self.namespaces or self.names or selects or self.workload):
             raise ValueError("this would cover every object; give kinds, namespaces, names or a selector")
         return self
 
@@ -92,6 +120,7 @@ def compile_exception(document: Document) -> Exemption:
     spec = parse(ExceptionSpec, document.body.get("spec"), "spec")
     lifts = [(lifted.step, compile_wildcards(lifted.rules)) for lifted in spec.lifts]
     objects = spec.objects
+    workload = objects.workload and objects.workload.workload
     kind, namespace, name = (
         compile_wildcards(patterns or ("*",))
         for patterns in (objects.kinds, objects.namespaces, objects.names)
@@ -103,8 +132,13 @@ def compile_exception(document: Document) -> Exemption:
 
     def match(review: Review, door: Door) -> str | None:
         selected = objects.selector is None or objects.selector.matches(labels_of(review.subject))
-        named = kind(review.route.kind) and namespace(review.namespace) and name(review.name)
-        return None if selected and named else "the exception is for other objects"
+        named = kind(review.route.kind) and namespace(review.namespace) and name(name_or_stand_in(review))
+        return (
+            None
+            if selected and named and (not workload or belongs_to(workload, review))
+            else "the exception is for other objects"
+        )
 
-    paths = in_objects("metadata.name") | (selector_paths(objects.selector) if objects.selector else NOTHING)
+    paths = OWNERSHIP_PATHS if workload else in_objects("metadata.name", "metadata.generateName")
+    paths |= selector_paths(objects.selector) if objects.selector else NOTHING
     return Exemption(identify(document), covers, match, spec.ends, spec.reason, spec.owner, paths=paths)

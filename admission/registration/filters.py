@@ -15,6 +15,7 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.errors import PolicyError
 from admission.identity import Identity
+from admission.ownership import name_or_stand_in
 from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.scope import roles_of
 from admission.read_paths import ReadPaths, in_objects
@@ -28,7 +29,7 @@ from admission.wildcard import compile_wildcards, wildcard_match
 
 _FILTER = re.compile(r"\[([^][,]+),([^][,]*),([^][,]*)\]")
 _PEOPLE = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
-_NAME_AND_USER = in_objects("metadata.name") | ReadPaths(
+_NAME_AND_USER = in_objects("metadata.name", "metadata.generateName") | ReadPaths(
     frozenset({("userInfo", "username"), ("userInfo", "groups")})
 )
 
@@ -84,7 +85,9 @@ def compile_exclusions(document: Document) -> Exclusions:
         return _any_matches(shunned, who) and not _any_matches(kept, who)
 
     def match(review: Review, door: Door) -> str | None:
-        if filtered(review.route, review.name) or (review.username and excludes_person(review, door)):
+        if filtered(review.route, name_or_stand_in(review)) or (
+            review.username and excludes_person(review, door)
+        ):
             return None
         return "no exclusion covers the request"
 

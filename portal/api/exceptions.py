@@ -62,7 +62,7 @@ class WishSerializer(shapes.Input):
     reason = serializers.CharField(max_length=2000)
     owner = serializers.CharField(max_length=253)
     ends = serializers.DateField(help_text="Its last day, in UTC.")
-    name = shapes.line(317, "A pattern in place of the object's name.")
+    name = shapes.line(317, "A pattern for objects of the denied kind, in place of the workload.")
     steps = shapes.strings(default=list, help_text="Only these of the steps that denied it.")
 
 

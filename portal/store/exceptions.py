@@ -12,7 +12,9 @@ from django.utils import timezone
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.errors import Invalid, PolicyError
+from admission.ownership import workload_of
 from admission.registry import API_VERSION, compile_document
+from admission.review import Phase, Review
 from admission.rule import Exemption, Mode, Status
 from admission.values import JsonObject
 from portal.log.models import Decision, HourlyFindings
@@ -31,6 +33,8 @@ from portal.validation import field_errors
 SOON = timedelta(days=14)
 State = ExceptionRequest.State
 
+_WORKLOAD_FIELDS = ("apiGroup", "kind", "name", "generateName")
+
 
 class LiveException(NamedTuple):
     entry: Entry
@@ -43,7 +47,7 @@ def visible_requests(access: Access) -> QuerySet[ExceptionRequest]:
 
 
 def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
-    """An unsaved request for that object, and for the rules that denied it."""
+    """An unsaved request for that object's workload, and for the rules that denied it."""
     found = list(load_records(access.narrow(Decision.objects.filter(pk=decision_id, allowed=False))))
     if not found:
         raise Invalid([PolicyError(f"there is no denial {decision_id.hex}", fix="give the id from kubectl")])
@@ -56,11 +60,15 @@ def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
         rules.setdefault(result["policy"] or result["step"], []).append(result["rule"] or "*")
     if not rules:
         raise Invalid([PolicyError("no step made this denial, so no exception can lift it")])
+    workload = workload_of(Review(details["request"], Phase(decision.phase)))
+    if workload.kind != "Pod":
+        rules = {step: _for_pods_and_controllers(step, names) for step, names in rules.items()}
     return ExceptionRequest(
         decision=decision.id,
-        kind=decision.kind,
+        kind=workload.kind,
         namespace=decision.namespace,
-        name=_name_pattern(decision),
+        name=workload.name or f"{workload.generate_name}*",
+        workload={field: text for field, text in zip(_WORKLOAD_FIELDS, workload, strict=True) if text},
         lifts=[{"step": step, "rules": list(dict.fromkeys(names))} for step, names in rules.items()],
         owner=access.name,
     )
@@ -76,11 +84,20 @@ def request_exception(
     name: str = "",
     steps: Collection[str] = (),
 ) -> ExceptionRequest:
-    """`name` replaces the object's name with a pattern, and `steps` keeps only some of the denying steps."""
+    """`name` is a pattern for objects of the denied kind, in place of the workload.
+
+    `steps` keeps only some of the denying steps.
+    """
     by.require(Role.AUTHOR, "ask for an exception")
     request = prefilled(decision_id, by)
     request.reason, request.owner, request.ends = reason.strip(), owner.strip(), ends
-    request.name, request.requested_by = name.strip() or request.name, by.name
+    request.requested_by = by.name
+    if name.strip():
+        request.kind, request.name, request.workload = (
+            Decision.objects.get(pk=decision_id).kind,
+            name.strip(),
+            {},
+        )
     if strangers := set(steps) - {lifted["step"] for lifted in request.lifts}:
         raise Invalid([PolicyError(f"{min(strangers)!r} did not deny it", path=("steps",))])
     request.lifts = [lifted for lifted in request.lifts if not steps or lifted["step"] in steps]
@@ -94,12 +111,13 @@ def request_exception(
 def document_of(request: ExceptionRequest) -> Document:
     """What granting it publishes."""
     namespaces = {"namespaces": [request.namespace]} if request.namespace else {}
+    named = {"kinds": [request.kind], "names": [request.name]}
     spec: JsonObject = {
         "reason": request.reason,
         "owner": request.owner,
         "ends": request.ends.isoformat(),
         "lifts": request.lifts,
-        "objects": {"kinds": [request.kind], **namespaces, "names": [request.name]},
+        "objects": {**namespaces, **({"workload": request.workload} if request.workload else named)},
     }
     metadata = {"name": f"request-{request.pk or 0}-{request.decision.hex[-6:]}"}
     return Document({"apiVersion": API_VERSION, "kind": "Exception", "metadata": metadata, "spec": spec})
@@ -164,11 +182,12 @@ def never_used(access: Access) -> list[LiveException]:
     return [one for one in live_exceptions(access) if one.entry.identity.short not in used]
 
 
-def _name_pattern(decision: Decision) -> str:
-    """A controller's next Pod has another name, and in the mutating call none yet."""
-    if not decision.name:
-        return "*"
-    return f"{decision.generate_name}*" if decision.generate_name else decision.name
+def _for_pods_and_controllers(policy: str, denying: list[str]) -> list[str]:
+    """A rule for Pods has other names where it extends to their controllers."""
+    steps = (step for step in live_release().steps if step.policy and step.policy.full == policy)
+    origins = {rule.name: rule.written_as or rule.name for step in steps for rule in step.program.rules}
+    written = {origins.get(name) for name in denying}
+    return [*denying, *(name for name, origin in origins.items() if name and origin in written)]
 
 
 def _check(request: ExceptionRequest) -> None:

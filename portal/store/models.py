@@ -237,7 +237,9 @@ class ExceptionRequest(models.Model):
     kind = models.CharField(max_length=317)
     namespace = models.CharField(max_length=317, blank=True)
     name = models.CharField(max_length=317)
-    """The object's, or a pattern."""
+    """The workload's, or a pattern."""
+    workload = models.JSONField(default=dict, blank=True)
+    """As in an Exception's spec. Empty if the request is for a pattern."""
     lifts = models.JSONField()
     """As in an Exception's spec."""
     reason = models.TextField(max_length=2000)

@@ -133,7 +133,7 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
     page.keyboard.press("Enter")
     sees(page, "the label team is required")
     page.get_by_role("link", name="Request an exception").click()
-    expect(page.get_by_label("Object name")).to_have_value("legacy")
+    expect(page.get_by_text("/legacy")).to_be_visible()
     page.get_by_label("Reason").fill("The next chart version adds the label.")
     press(page, "Request")
     sees(page, "You cannot grant it")

@@ -77,9 +77,16 @@ def test_a_granted_request_lets_in_that_object_alone(send):
         grant(request, SECOND)
 
 
-def test_a_controllers_next_pod_is_covered(send):
-    grant(ask(send("web-5d8f-abcde", generateName="web-5d8f-")))
-    assert send("web-5d8f-fghij").allowed
+def test_a_pod_with_a_generated_name_is_covered_under_its_next_one(send):
+    grant(ask(send("", generateName="db-")))
+    assert [send(name, generateName="db-").allowed for name in ("", "db-x7k2p")] == [True, True]
+    assert [send(name).allowed for name in ("db-admin", "db-backup-tool", "web")] == [False] * 3
+    assert not send("", generateName="db-backup-").allowed
+
+
+def test_a_pattern_matches_a_name_that_is_still_to_be_generated(send):
+    grant(ask(send(), name="report-5f6d-*"))
+    assert [send("", generateName=start).allowed for start in ("report-5f6d-", "report-")] == [True, False]
 
 
 BAD_REQUESTS = {

@@ -53,7 +53,6 @@ class ExceptionAdmin(EntryAdmin):
 
 
 class _RequestForm(PlainForm):
-    name = forms.CharField(label="Object name", max_length=317, help_text="Or a pattern, such as web-*.")
     steps = forms.MultipleChoiceField(label="Lift", widget=forms.CheckboxSelectMultiple)
     reason = forms.CharField(max_length=2000, widget=forms.Textarea({"rows": 3}))
     owner = forms.CharField(max_length=253, help_text="Who answers for it, and ends it.")
@@ -63,13 +62,19 @@ class _RequestForm(PlainForm):
         widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
         help_text="It lasts to the end of that day, in UTC.",
     )
+    name = forms.CharField(
+        label="Name pattern",
+        required=False,
+        max_length=317,
+        help_text="To cover other objects instead: those of the denied kind with a name such as web-*.",
+    )
 
     def __init__(self, data: Any, wish: ExceptionRequest) -> None:
         steps = [
             (one["step"], f"{one['step']}: {', '.join(one['rules'])}".removesuffix(": *"))
             for one in wish.lifts
         ]
-        initial = {"name": wish.name, "owner": wish.owner, "ends": timezone.now().date() + USUAL_TERM}
+        initial = {"owner": wish.owner, "ends": timezone.now().date() + USUAL_TERM}
         super().__init__(data, initial=initial | {"steps": [step for step, _ in steps]})
         self.fields["steps"].choices = steps  # type: ignore[attr-defined]
 
@@ -92,7 +97,8 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
 
     @admin.display(description="For")
     def subject(self, wish: ExceptionRequest) -> str:
-        return f"{wish.kind} {'/'.join(filter(None, (wish.namespace, wish.name)))}"
+        named = f"{wish.kind} {'/'.join(filter(None, (wish.namespace, wish.name)))}"
+        return f"{named} and what it makes" if wish.workload.get("apiGroup") else named
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         access, title = require(request, Role.AUTHOR), "Request an exception"
