@@ -82,14 +82,18 @@ class ControlPlane(Server):
         content_type: str = "",
         headers: dict[str, str] | None = None,
     ) -> Reply:
-        """One HTTP call, much quicker than kubectl. A PATCH is a merge patch unless told otherwise."""
+        """One HTTP call, much quicker than kubectl. A PATCH is a merge patch unless told otherwise.
+
+        A body of bytes is sent as it is.
+        """
         usual_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {
             "Authorization": f"Bearer {self._tokens[user]}",
             "Content-Type": content_type or usual_type,
             **(headers or {}),
         }
-        response = self._client.request(method, path, json=body, headers=headers)
+        content: dict[str, Any] = {"content" if type(body) is bytes else "json": body}
+        response = self._client.request(method, path, headers=headers, **content)
         is_json = response.headers.get("Content-Type", "").startswith("application/json")
         return Reply(
             response.status_code,
