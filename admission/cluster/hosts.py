@@ -9,16 +9,14 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 PUBLIC_REGISTRIES = tuple(
     f"{host}:443"
-    for hosts in (  # each registry, with the token and storage hosts that it sends a client to
-        "docker.io *.docker.io production.cloudflare.docker.com production.cloudfront.docker.com",
-        "docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com",
-        "ghcr.io pkg-containers.githubusercontent.com",
-        "quay.io cdn*.quay.io",
-        "gcr.io *.gcr.io *-docker.pkg.dev storage.googleapis.com",
-        "registry.k8s.io cdn.registry.k8s.io",
-        "mcr.microsoft.com *.data.mcr.microsoft.com",
+    for hosts in (  # each registry, with the hosts that it sends a client to for tokens and manifests
+        "docker.io *.docker.io",
+        "ghcr.io",
+        "quay.io",
+        "gcr.io *.gcr.io *-docker.pkg.dev registry.k8s.io",
+        "mcr.microsoft.com",
         "public.ecr.aws",
-        "registry.gitlab.com gitlab.com cdn.registry.gitlab-static.net",
+        "registry.gitlab.com gitlab.com",
     )
     for host in hosts.split()
 )
@@ -28,8 +26,13 @@ REGISTRY_MARK = "oci://"
 """Ahead of a host that a rule calls as a registry."""
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
-# Metadata services outside the link-local ranges: AWS and Google Cloud over IPv6, and Alibaba Cloud.
-_METADATA = tuple(map(ipaddress.ip_network, ("fd00:ec2::/32", "fd20:ce::254/128", "100.100.100.200/32")))
+# Metadata services outside the link-local ranges: AWS and Google Cloud over IPv6, Alibaba Cloud and Azure.
+_METADATA = tuple(
+    map(ipaddress.ip_network, ("fd00:ec2::/32", "fd20:ce::254/128", "100.100.100.200/32", "168.63.129.16/32"))
+)
+_GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
+# `is_global` lets these through in some versions of Python: protocol assignments, and tunnels to IPv4.
+_NOT_PUBLIC = (*_METADATA, *map(ipaddress.ip_network, ("192.0.0.0/24", "2001::/32", "2002::/16")))
 
 
 class AllowedHosts:
@@ -57,6 +60,18 @@ class AllowedHosts:
         return [
             host for host, ports in self._entries if port is None or wildcard_match(ports or "*", str(port))
         ]
+
+
+def is_public(address: str) -> bool:
+    """Whether it is one host on the internet, and so none of a cluster's or a cloud's own."""
+    ip = _unwrapped(ipaddress.ip_address(address))
+    is_unicast = not ip.is_multicast if ip.version == 4 else ip in _GLOBAL_UNICAST
+    return is_unicast and ip.is_global and not any(ip in network for network in _NOT_PUBLIC)
+
+
+def refusal_unless_public(address: str, port: int) -> str | None:
+    """As `AllowedHosts.refusal`, for a host that is not on the list."""
+    return None if is_public(address) else "it is no public address, so its host needs --allow-host"
 
 
 def split_host(text: str) -> tuple[str, str]:

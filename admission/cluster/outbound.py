@@ -15,7 +15,7 @@ import httpcore
 import httpx
 import orjson
 
-from admission.cluster.hosts import AllowedHosts, service_namespace, split_host
+from admission.cluster.hosts import AllowedHosts, refusal_unless_public, service_namespace, split_host
 from admission.cluster.queries import HttpCall
 from admission.cluster.sockets import DEADLINE, GuardedBackend
 from admission.errors import LookupFailed
@@ -53,6 +53,8 @@ class Request:
     body: bytes = field(default=b"", repr=False)
     tls: Tls = field(default_factory=Tls)
     max_bytes: int = MAX_REPLY_BYTES
+    is_blob: bool = False
+    """The caller checks the reply against a digest, so a redirect may go to any public address over HTTPS."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,8 @@ class Response:
     status: int
     headers: httpx.Headers
     body: bytes
+    is_from_elsewhere: bool = False
+    """Whether a redirect led to another host, which was given none of the request's credentials."""
 
 
 class Outbound:
@@ -67,13 +71,15 @@ class Outbound:
 
     def __init__(self, allowed: AllowedHosts) -> None:
         self._allowed = allowed
-        self._backend = GuardedBackend(allowed)
+        self._backend = GuardedBackend(allowed.refusal)
+        self._public_backend = GuardedBackend(refusal_unless_public)
         self._pools = lru_cache(maxsize=64)(self._new_pool)
         self._lock = threading.Lock()
 
     def close(self) -> None:
         self._pools.cache_clear()
         self._backend.close()
+        self._public_backend.close()
 
     def answer(self, call: HttpCall, deadline: Deadline) -> JsonObject:
         headers = call.headers
@@ -94,24 +100,34 @@ class Outbound:
     def request(self, request: Request, deadline: Deadline) -> Response:
         """The reply, of any status, at the end of the redirects. Raises LookupFailed."""
         token = DEADLINE.set(deadline)
+        backend, has_left = self._backend, False
         try:
             for _ in range(MAX_REDIRECTS + 1):
-                response = self._exchange(request, deadline)
+                response = self._exchange(request, backend, deadline)
                 if response.status not in _REDIRECTS or "location" not in response.headers:
-                    return response
-                request = _redirected(request, response)
+                    return replace(response, is_from_elsewhere=True) if has_left else response
+                old, request = _parse(request.url), _redirected(request, response)
+                new = _parse(request.url)
+                has_left = has_left or not _is_same_origin(old, new)
+                if request.is_blob and new.scheme == "https" and not self._allows(new):
+                    # For good: a host that nobody listed must not send the call back into the cluster.
+                    backend = self._public_backend
+                if backend is self._public_backend:
+                    request = replace(request, url=str(new.copy_with(userinfo=b"")))
         finally:
             DEADLINE.reset(token)
         raise LookupFailed(f"the call went past the limit of {MAX_REDIRECTS} redirects")
 
-    def _exchange(self, request: Request, deadline: Deadline) -> Response:
+    def _allows(self, url: httpx.URL) -> bool:
+        return self._allowed.allows(url.raw_host.decode(), url.port or _PORTS[url.scheme])
+
+    def _exchange(self, request: Request, backend: GuardedBackend, deadline: Deadline) -> Response:
         url = _parse(request.url)
-        host, port = url.raw_host.decode(), url.port or _PORTS[url.scheme]
-        place = url.netloc.decode()
-        if not self._allowed.allows(host, port):
+        place, port = url.netloc.decode(), url.port or _PORTS[url.scheme]
+        if backend is self._backend and not self._allows(url):
             raise LookupFailed(f"the host {place} may not be called; allow it with --allow-host {place}")
         try:
-            with self._pool(request.tls).stream(
+            with self._pool(request.tls, backend).stream(
                 request.method.encode(),
                 httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=port, target=url.raw_path),
                 headers=_headers(request, url),
@@ -140,18 +156,18 @@ class Outbound:
             raise Dropped(f"the call to {place} failed: the reply is cut short or is not HTTP") from None
         raise LookupFailed(f"the call to {place} failed: {cause}")
 
-    def _pool(self, tls: Tls) -> httpcore.ConnectionPool:
+    def _pool(self, tls: Tls, backend: GuardedBackend) -> httpcore.ConnectionPool:
         # Without the lock, calls that start together would each load the system's roots.
         with self._lock:
-            return self._pools(tls)
+            return self._pools(tls, backend)
 
-    def _new_pool(self, tls: Tls) -> httpcore.ConnectionPool:
+    def _new_pool(self, tls: Tls, backend: GuardedBackend) -> httpcore.ConnectionPool:
         return httpcore.ConnectionPool(
             _context(tls),
             max_connections=256,
             max_keepalive_connections=32,
             keepalive_expiry=30,
-            network_backend=self._backend,
+            network_backend=backend,
         )
 
 
@@ -187,10 +203,14 @@ def _redirected(request: Request, response: Response) -> Request:
     request = replace(request, url=str(new))
     if response.status < 307 and request.method != "HEAD":
         request = replace(request, method="GET", body=b"")
-    if (old.scheme, old.netloc) == (new.scheme, new.netloc):
+    if _is_same_origin(old, new):
         return request
     headers = tuple(header for header in request.headers if header[0].lower() in _PUBLIC_HEADERS)
     return replace(request, headers=headers, tls=Tls(request.tls.ca_bundle))
+
+
+def _is_same_origin(one: httpx.URL, other: httpx.URL) -> bool:
+    return (one.scheme, one.netloc) == (other.scheme, other.netloc)
 
 
 def _context(tls: Tls) -> ssl.SSLContext:

@@ -2,13 +2,13 @@
 
 import socket
 import ssl
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any
 
 import httpcore
 
-from admission.cluster.hosts import AllowedHosts
 from admission.errors import LookupFailed
 from admission.limits import Deadline
 
@@ -19,15 +19,16 @@ _WRITE_BYTES = 16_384
 
 
 class GuardedBackend(httpcore.SyncBackend):
-    def __init__(self, allowed: AllowedHosts) -> None:
-        self._allowed = allowed
+    def __init__(self, refusal: Callable[[str, int], str | None]) -> None:
+        """`refusal` says why an address and port may not be connected to."""
+        self._refusal = refusal
         self._resolver = ThreadPoolExecutor(8, "resolver")  # getaddrinfo takes no time limit
 
     def connect_tcp(self, host: str, port: int, *_args: Any, **_options: Any) -> httpcore.NetworkStream:
         """Connects to the very address that was checked, so a second DNS answer cannot slip in."""
         addresses = self._resolve(host, port)
         for address in addresses:
-            if why := self._allowed.refusal(address, port):
+            if why := self._refusal(address, port):
                 raise LookupFailed(f"{host} resolves to {address}, which may not be called: {why}")
         *others, last = addresses
         for address in others:

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import math
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,6 +21,9 @@ from admission.values import Json, JsonObject, dig, dig_list
 
 MAX_MANIFEST_BYTES = 4 * MIB
 MAX_REFERRER_PAGES = 10
+TOKEN_SECONDS = 60
+"""How long a token lasts if its service does not say, as Docker's token specification has it."""
+MAX_TOKEN_SECONDS = 3600
 
 _MANIFESTS = (
     "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
@@ -28,6 +33,8 @@ _MANIFESTS = (
 _PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
 _NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="?next')
 _NO_REFERRERS_API = (400, 404, 405, 406)
+# What some registries answer to a token that has ended, with no challenge. public.ecr.aws gives 400.
+_MAYBE_STALE = (400, 403)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +45,13 @@ class Login:
     @property
     def header(self) -> str:
         return "Basic " + base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+
+
+@dataclass(frozen=True, slots=True)
+class _Authorization:
+    header: str = field(default="", repr=False)
+    until: float = math.inf
+    """On the monotonic clock."""
 
 
 class Manifest(NamedTuple):
@@ -56,7 +70,7 @@ class Repository:
         self._path = path
         self._may_be_plain = insecure or is_loopback(split_host(registry)[0])
         self._origin = ""
-        self._authorization = ""
+        self._authorization = _Authorization()
 
     def digest_of(self, tag: str, deadline: Deadline) -> str | None:
         # Docker Hub counts a GET as a pull, and a HEAD as nothing.
@@ -81,7 +95,7 @@ class Repository:
 
     def blob(self, descriptor: Json, deadline: Deadline) -> bytes:
         digest = self._digest_in(descriptor)
-        response = self._found(self._call(f"blobs/{digest}", deadline, max_bytes=MAX_REPLY_BYTES))
+        response = self._found(self._call(f"blobs/{digest}", deadline, is_blob=True))
         if response is None:
             raise self._failure(f"has lost the blob {digest}")
         self._checked(digest, response.body)
@@ -113,19 +127,27 @@ class Repository:
             raise self._failure(f"sent something other than a JSON object of up to {MAX_DEPTH} levels")
         return content
 
-    def _call(
-        self, target: str, deadline: Deadline, method: str = "GET", max_bytes: int = MAX_MANIFEST_BYTES
-    ) -> Response:
+    def _call(self, target: str, deadline: Deadline, method: str = "GET", is_blob: bool = False) -> Response:
         self._origin = self._origin or self._find_origin(deadline)
         url = f"{self._origin}/v2/{self._path}/{target}"
+        max_bytes = MAX_REPLY_BYTES if is_blob else MAX_MANIFEST_BYTES
 
-        def send() -> Response:
-            headers = (("Accept", _MANIFESTS), *_authorized(self._authorization))
-            return self._outbound.request(Request(url, method, headers, b"", self._tls, max_bytes), deadline)
+        def send(authorization: str) -> Response:
+            headers = (("Accept", _MANIFESTS), *_authorized(authorization))
+            request = Request(url, method, headers, b"", self._tls, max_bytes, is_blob)
+            return self._outbound.request(request, deadline)
 
-        response = send()
-        if response.status == 401 and self._authenticate(response, deadline):
-            return send()
+        kept = self._authorization
+        header = kept.header if time.monotonic() < kept.until else ""
+        response = send(header)
+        if header.startswith("Bearer ") and response.status in _MAYBE_STALE:
+            self._authorization = _Authorization()
+            response = send("")  # for a new challenge
+        # A host that the registry redirects to has no say in where the login goes.
+        if response.status == 401 and not response.is_from_elsewhere:
+            self._authorization = fresh = self._authenticate(response, deadline)
+            if fresh.header:
+                return send(fresh.header)
         return response
 
     def _find_origin(self, deadline: Deadline) -> str:
@@ -143,13 +165,11 @@ class Repository:
                 failures[origin] = error
         raise failures.get(secure) or self._failure("answered with the status 400")
 
-    def _authenticate(self, refusal: Response, deadline: Deadline) -> bool:
-        """Whether there is anything new to try."""
+    def _authenticate(self, refusal: Response, deadline: Deadline) -> _Authorization:
         scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")
         login = self._login.header if self._login else ""
         if scheme.lower() != "bearer":
-            self._authorization = login
-            return bool(login)
+            return _Authorization(login)
         challenge = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(rest)}
         realm = urljoin(self._origin, challenge.get("realm", ""))
         if self._origin.startswith("https:") and not realm.startswith("https:"):
@@ -157,14 +177,18 @@ class Repository:
         wanted = {"service": challenge.get("service", ""), "scope": f"repository:{self._path}:pull"}
         url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(wanted)}"
         request = Request(url, headers=_authorized(login), tls=self._tls, max_bytes=MIB)
+        asked_at = time.monotonic()
         response = self._found(self._outbound.request(request, deadline))
         reply = self.parse(response.body) if response else {}
         if type(token := reply.get("token") or reply.get("access_token")) is not str:
             raise self._failure("has a token service that gave no token")
-        self._authorization = f"Bearer {token}"
-        return True
+        seconds = told if type(told := reply.get("expires_in")) is int and told > 0 else TOKEN_SECONDS
+        # It is given up a little early, so that it does not end on its way to the registry.
+        return _Authorization(f"Bearer {token}", asked_at + 0.9 * min(seconds, MAX_TOKEN_SECONDS))
 
     def _found(self, response: Response) -> Response | None:
+        if response.is_from_elsewhere and response.status not in (200, 404):
+            raise self._failure(f"redirects to a host that answered with the status {response.status}")
         if response.status in (401, 403):
             fix = "check the credentials" if self._login else "if it is private, give a pull secret"
             raise self._failure(f"refuses access to {self._path}; {fix}")

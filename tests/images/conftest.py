@@ -8,6 +8,7 @@ from admission.cluster.live import open_cluster
 from devtools.process import Process, free_port, is_listening
 from tests.images.authority import Authority
 from tests.images.support import FORMS, Cosign, Registry, tag_of
+from tests.support.loopback import serving
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +54,25 @@ def shop(registry, cosign):
         image=lambda name: f"{registry.host}/{name}",
         pinned=lambda name: f"{registry.host}/{name}@{digests[name]}",
     )
+
+
+@pytest.fixture
+def gate(registry, shop):
+    """`gate(intercept)` passes on each call for which `intercept(call)` gives nothing to reply with."""
+
+    def start(intercept=lambda call: None, **options):
+        def respond(call):
+            if own := intercept(call):
+                status, body, headers = own
+                return call.reply(status, body, **headers)
+            reply = registry.http.request(call.command, f"http://{registry.host}{call.path}")
+            kept = {name: reply.headers[name] for name in ("docker-content-digest",) if name in reply.headers}
+            return call.reply(reply.status_code, reply.content, **kept)
+
+        return stack.enter_context(serving(respond, **options))
+
+    with ExitStack() as stack:
+        yield start
 
 
 @pytest.fixture

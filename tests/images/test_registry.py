@@ -3,7 +3,7 @@
 import base64
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import orjson
 import pytest
@@ -31,29 +31,9 @@ from tests.images.support import (
     verdict,
 )
 from tests.support.engine import release_of
-from tests.support.loopback import serving
 
 PASSWORD = "correct-horse"
 BASIC = "Basic " + b64(f"robot:{PASSWORD}".encode())
-
-
-@pytest.fixture
-def gate(registry, shop):
-    """`gate(intercept)` passes on each call for which `intercept(call)` gives nothing to reply with."""
-
-    def start(intercept=lambda call: None, **options):
-        def respond(call):
-            if own := intercept(call):
-                status, body, headers = own
-                return call.reply(status, body, **headers)
-            reply = registry.http.request(call.command, f"http://{registry.host}{call.path}")
-            kept = {name: reply.headers[name] for name in ("docker-content-digest",) if name in reply.headers}
-            return call.reply(reply.status_code, reply.content, **kept)
-
-        return stack.enter_context(serving(respond, **options))
-
-    with ExitStack() as stack:
-        yield start
 
 
 def check(shop, cluster, *images, **options):
