@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.x509 import verification
+from cryptography.x509.certificate_transparency import SignedCertificateTimestamp
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from admission.images.keys import Refused, is_signed, key_id
 from admission.images.queries import Identity
-from admission.images.transparency import Logs
-from admission.images.trust import Chain, Trusted
+from admission.images.trust import Chain, Logs, Trusted
 from admission.regex import compile_regex
 
 _FULCIO = "1.3.6.1.4.1.57264.1."
@@ -52,10 +52,20 @@ def issuer_of(chain: Chain, authorities: Sequence[Trusted[Chain]], moment: datet
         raise Refused("the certificate is not from a trusted authority") from None
 
 
+def is_authority(certificate: x509.Certificate) -> bool:
+    return any(
+        isinstance(one.value, x509.BasicConstraints) and one.value.ca for one in certificate.extensions
+    )
+
+
+def published_stamps(leaf: x509.Certificate) -> list[SignedCertificateTimestamp]:
+    kind = x509.PrecertificateSignedCertificateTimestamps
+    return [stamp for one in leaf.extensions if isinstance(one.value, kind) for stamp in one.value]
+
+
 def check_published(leaf: x509.Certificate, issuer: x509.Certificate, logs: Logs) -> None:
     """Raises Refused unless a trusted log has signed an embedded timestamp, under RFC 6962."""
-    kind = x509.PrecertificateSignedCertificateTimestamps
-    for stamp in (stamp for one in leaf.extensions if isinstance(one.value, kind) for stamp in one.value):
+    for stamp in published_stamps(leaf):
         unsigned, extensions = leaf.tbs_precertificate_bytes, stamp.extension_bytes
         milliseconds = (stamp.timestamp - _EPOCH) // timedelta(milliseconds=1)
         message = b"".join(

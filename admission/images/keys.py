@@ -10,12 +10,12 @@ from typing import TypeAlias
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 PublicKey: TypeAlias = PublicKeyTypes
 
-_HASHES = {one.name: one() for one in (hashes.SHA224, hashes.SHA256, hashes.SHA384, hashes.SHA512)}
+_HASHES = {one().digest_size: one() for one in (hashes.SHA224, hashes.SHA256, hashes.SHA384, hashes.SHA512)}
 _BLOCK = re.compile(r"-----BEGIN ([A-Z ]+)-----([^-]*)-----END \1-----")
 
 
@@ -58,19 +58,34 @@ def key_id(key: PublicKey) -> bytes:
     return hashlib.sha256(key_bytes(key)).digest()
 
 
+def digest_like(other: bytes, content: bytes) -> bytes:
+    """By the hash that gave the other digest. Raises KeyError if there is none of that size."""
+    return hashlib.new(_HASHES[len(other)].name, content).digest()
+
+
 def is_signed(key: PublicKey, signature: bytes, message: bytes, algorithm: str = "sha256") -> bool:
-    try:
-        if isinstance(key, ed25519.Ed25519PublicKey):
+    if isinstance(key, ed25519.Ed25519PublicKey):
+        try:
             key.verify(signature, message)
-        elif isinstance(key, rsa.RSAPublicKey):
-            key.verify(signature, message, padding.PKCS1v15(), _HASHES[algorithm])
+        except InvalidSignature:
+            return False
+        return True
+    # Bundles pair each curve with the hash of its size, where older signatures use SHA-256 for all.
+    size = key.key_size if isinstance(key, ec.EllipticCurvePublicKey) else 0
+    names = {algorithm, {384: "sha384", 521: "sha512"}.get(size, algorithm)}
+    return any(is_digest_signed(key, signature, hashlib.new(name, message).digest()) for name in names)
+
+
+def is_digest_signed(key: PublicKey, signature: bytes, digest: bytes) -> bool:
+    """Raises KeyError if no hash has digests of that size."""
+    hashed = utils.Prehashed(_HASHES[len(digest)])
+    try:
+        if isinstance(key, rsa.RSAPublicKey):
+            key.verify(signature, digest, padding.PKCS1v15(), hashed)
         elif isinstance(key, ec.EllipticCurvePublicKey):
-            key.verify(signature, message, ec.ECDSA(_HASHES[algorithm]))
+            key.verify(signature, digest, ec.ECDSA(hashed))
         else:
             return False
     except InvalidSignature:
-        # Bundles pair each curve with the hash of its size, where older signatures use SHA-256 for all.
-        size = key.key_size if isinstance(key, ec.EllipticCurvePublicKey) else 0
-        paired = {384: "sha384", 521: "sha512"}.get(size, algorithm)
-        return paired != algorithm and is_signed(key, signature, message, paired)
+        return False
     return True

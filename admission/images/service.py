@@ -18,11 +18,12 @@ from admission.errors import LookupFailed
 from admission.images.credentials import Credentials
 from admission.images.flights import Flights, Kept, Turn, wait
 from admission.images.keys import Refused
+from admission.images.layouts import Signature
 from admission.images.queries import ANY_STATEMENT, Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.images.registry import Repository
-from admission.images.signatures import Signature, among_referrers, under_tag
-from admission.images.trust import TrustRoot, parse_trust_root, public_root_file
+from admission.images.signatures import among_referrers, under_tag
+from admission.images.trust import PUBLIC_ROOT_FILE, TrustRoot, parse_trust_root
 from admission.images.verification import NO_CERTIFICATE, OTHER_KEY, Verifier
 from admission.limits import Deadline
 from admission.values import Json, JsonObject, dig, dig_list
@@ -142,12 +143,13 @@ class Images:
         }
 
     def _read_trust_root(self) -> TrustRoot:
-        return parse_trust_root(_read(self._connection.trust_root or public_root_file()))
+        return parse_trust_root(_read(self._connection.trust_root or PUBLIC_ROOT_FILE))
 
 
 def _fetched(fetch: partial[list[Signature]], turn: Turn) -> Kept:
     signatures = fetch(turn.deadline)
-    return Kept(signatures, size=sum(len(one.payload) + len(one.stamped) for one in signatures))
+    held = {part for one in signatures for part in (one.payload, one.blob)}  # shared within an envelope
+    return Kept(signatures, size=sum(map(len, held)))
 
 
 def _contents(repository: Repository, digest: str, turn: Turn) -> Kept:

@@ -1,19 +1,15 @@
-"""What cosign stores in a registry, in the tag form or as bundles, read into one shape. None is verified."""
+"""Fetches what cosign stores in a registry, in the tag form or as bundles."""
 
-import base64
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
-import orjson
-from cryptography import x509
-
 from admission.errors import LookupFailed
-from admission.images.keys import load_certificates
+from admission.images.layouts import BUNDLE, ENVELOPE, MALFORMED, SIMPLE, Signature, from_bundle, from_layer
 from admission.images.queries import ANY_STATEMENT
 from admission.images.registry import Repository
 from admission.limits import MIB, Deadline
-from admission.values import Json, JsonObject, dig, dig_list, dig_map
+from admission.values import Json, dig, dig_list
 
 MAX_SIGNATURES = 100
 MAX_SIGNATURE_BYTES = 32 * MIB
@@ -21,36 +17,9 @@ LARGEST_SIGNATURE = MIB
 """Anything larger is an attestation, such as an SBOM."""
 
 SIGNATURE_PREDICATE = "https://sigstore.dev/cosign/sign/v1"
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, x509.InvalidVersion)
-"""What reading a stranger's JSON, base64 and DER can raise."""
 
-_BUNDLE = "application/vnd.dev.sigstore.bundle"
-_ENVELOPE = "application/vnd.dsse.envelope.v1+json"
-_SIMPLE = "application/vnd.dev.cosign.simplesigning.v1+json"
-_IN_TOTO = "application/vnd.in-toto+json"
 # An index that a client keeps in place of the referrers API gives the type of the config, which is empty.
-_WORTH_OPENING = (_BUNDLE, "application/vnd.dev.cosign.artifact.", "application/vnd.oci.empty.")
-
-
-@dataclass(frozen=True, slots=True)
-class Signature:
-    payload: bytes
-    is_statement: bool
-    """Whether the payload is an in-toto statement in a DSSE envelope, or cosign's older JSON."""
-    values: tuple[bytes, ...]
-    certificates: tuple[x509.Certificate, ...]
-    """The signer's first."""
-    log_entries: tuple[JsonObject, ...]
-    """As in a bundle."""
-    timestamps: tuple[bytes, ...]
-    stamped: bytes
-    """What the timestamps are over."""
-
-    @property
-    def message(self) -> bytes:
-        if not self.is_statement:
-            return self.payload
-        return b"DSSEv1 %d %b %d %b" % (len(_IN_TOTO), _IN_TOTO.encode(), len(self.payload), self.payload)
+_WORTH_OPENING = (BUNDLE, "application/vnd.dev.cosign.artifact.", "application/vnd.oci.empty.")
 
 
 def under_tag(
@@ -69,7 +38,7 @@ def among_referrers(
 ) -> list[Signature]:
     def is_wanted(described: Json) -> bool:
         label = dig(described, "annotations", "dev.sigstore.bundle.predicateType")
-        kind = str(dig(described, "artifactType") or _BUNDLE)
+        kind = str(dig(described, "artifactType") or BUNDLE)
         return kind.startswith(_WORTH_OPENING) and _may_be(predicate, label)
 
     descriptors = _bounded(filter(is_wanted, repository.referrers(digest, deadline)))
@@ -96,70 +65,14 @@ def _bounded(items: Iterable[Json]) -> list[Json]:
 
 
 def _download(repository: Repository, layers: Iterable[Json], deadline: Deadline) -> list[Signature]:
-    signed = (one for one in layers if str(dig(one, "mediaType")).startswith((_BUNDLE, _ENVELOPE, _SIMPLE)))
+    signed = (one for one in layers if str(dig(one, "mediaType")).startswith((BUNDLE, ENVELOPE, SIMPLE)))
     found: list[Signature] = []
     total = 0
     for layer in _bounded(signed):
         blob = repository.blob(layer, deadline)
         if (total := total + len(blob)) > MAX_SIGNATURE_BYTES:
             raise LookupFailed(f"the image's signatures went past the limit of {MAX_SIGNATURE_BYTES:,} bytes")
-        try:
-            found += (
-                _from_bundle(blob) if layer["mediaType"].startswith(_BUNDLE) else _from_layer(layer, blob)
-            )
-        except MALFORMED:
-            continue  # it signs nothing, and must not hide those that do
+        read = from_bundle(blob) if layer["mediaType"].startswith(BUNDLE) else from_layer(layer, blob)
+        with suppress(*MALFORMED):  # it signs nothing, and must not hide those that do
+            found += islice(read, MAX_SIGNATURES)
     return found
-
-
-def _from_bundle(blob: bytes) -> Iterator[Signature]:
-    bundle = orjson.loads(blob)
-    material = bundle["verificationMaterial"]
-    chain = dig_list(material, "x509CertificateChain", "certificates") or [material.get("certificate")]
-    stamps = dig_list(material, "timestampVerificationData", "rfc3161Timestamps")
-    payload, values = _open(bundle["dsseEnvelope"])
-    yield Signature(
-        payload,
-        True,
-        values,
-        tuple(x509.load_der_x509_certificate(base64.b64decode(one["rawBytes"])) for one in chain if one),
-        tuple(dig_list(material, "tlogEntries")),
-        tuple(base64.b64decode(stamp["signedTimestamp"]) for stamp in stamps),
-        values[0],
-    )
-
-
-def _from_layer(layer: JsonObject, blob: bytes) -> Iterator[Signature]:
-    notes = {key.rpartition("/")[2]: value for key, value in dig_map(layer, "annotations").items()}
-    is_statement = layer["mediaType"] == _ENVELOPE
-    payload, values = (
-        _open(orjson.loads(blob)) if is_statement else (blob, (base64.b64decode(notes["signature"]),))
-    )
-    pem, stamp = notes.get("certificate"), notes.get("rfc3161timestamp")
-    yield Signature(
-        payload,
-        is_statement,
-        values,
-        load_certificates(pem + notes.get("chain", "")) if pem else (),
-        (_as_entry(orjson.loads(notes["bundle"])),) if notes.get("bundle") else (),
-        (base64.b64decode(orjson.loads(stamp)["SignedRFC3161Timestamp"]),) if stamp else (),
-        blob if is_statement else values[0],
-    )
-
-
-def _open(envelope: Json) -> tuple[bytes, tuple[bytes, ...]]:
-    if envelope["payloadType"] != _IN_TOTO:
-        raise ValueError("the envelope holds no statement")
-    values = tuple(base64.b64decode(one["sig"]) for one in envelope["signatures"][:MAX_SIGNATURES])
-    return base64.b64decode(envelope["payload"]), values
-
-
-def _as_entry(promise: Json) -> JsonObject:
-    signed = promise["Payload"]
-    return {
-        "canonicalizedBody": signed["body"],
-        "integratedTime": signed["integratedTime"],
-        "logIndex": signed["logIndex"],
-        "logId": {"keyId": base64.b64encode(bytes.fromhex(signed["logID"])).decode()},
-        "inclusionPromise": {"signedEntryTimestamp": promise["SignedEntryTimestamp"]},
-    }

@@ -1,7 +1,7 @@
 """Sigstore's trust root: the logs and authorities that vouch for signatures, each for a period."""
 
 import base64
-import importlib.util
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,10 +13,13 @@ from cryptography.hazmat.primitives.serialization import load_der_public_key
 
 from admission.images.keys import PublicKey, load_certificates, load_keys
 from admission.images.queries import Attestor
-from admission.values import Json, dig, dig_list
+from admission.values import Json, dig_list
 
 T = TypeVar("T")
 Chain = tuple[x509.Certificate, ...]
+
+PUBLIC_ROOT_FILE = Path(__file__).with_name("public_trust_root.json")
+"""The keys of Sigstore's public services, as its root-signing project publishes them. Nothing is fetched."""
 
 _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
@@ -29,6 +32,9 @@ class Trusted(Generic[T]):
 
     def holds_at(self, moment: datetime) -> bool:
         return self.start <= moment <= self.end
+
+
+Logs = Sequence[Trusted[PublicKey]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +57,6 @@ class TrustRoot:
         if attestor.timestamp_chain:
             root = replace(root, clocks=(Trusted(load_certificates(attestor.timestamp_chain)),))
         return root
-
-
-def public_root_file() -> Path:
-    """The root of Sigstore's public services, as the sigstore package ships it. Nothing is fetched."""
-    package = importlib.util.find_spec("sigstore")
-    assert package
-    store = Path(str(package.origin)).with_name("_store")
-    return store / "https%3A%2F%2Ftuf-repo-cdn.sigstore.dev" / "trusted_root.json"
 
 
 def parse_trust_root(text: bytes) -> TrustRoot:
@@ -88,8 +86,10 @@ def _authority(entry: Json) -> Trusted[Chain]:
 
 
 def _period(entry: Json) -> tuple[datetime, datetime]:
-    start, end = dig(entry, "validFor", "start"), dig(entry, "validFor", "end")
+    if (period := entry.get("validFor")) is None:
+        return _FIRST, _LAST
+    start, end = period["start"], period.get("end")  # a period with no start is damaged, not endless
     return (
-        datetime.fromisoformat(start).astimezone(UTC) if start else _FIRST,
+        datetime.fromisoformat(start).astimezone(UTC),
         datetime.fromisoformat(end).astimezone(UTC) if end else _LAST,
     )

@@ -4,11 +4,20 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import orjson
+from cryptography import x509
 
 from admission.images.certificates import check_identity, check_published, issuer_of
-from admission.images.keys import PublicKey, Refused, is_signed, load_certificates, load_keys
+from admission.images.keys import (
+    PublicKey,
+    Refused,
+    is_digest_signed,
+    is_signed,
+    load_certificates,
+    load_keys,
+)
+from admission.images.layouts import MALFORMED, Content, Signature
 from admission.images.queries import ANY_STATEMENT, Attestor
-from admission.images.signatures import MALFORMED, SIGNATURE_PREDICATE, Signature
+from admission.images.signatures import SIGNATURE_PREDICATE
 from admission.images.transparency import logged_at, stamped_at
 from admission.images.trust import Chain, TrustRoot
 from admission.limits import too_deep
@@ -31,15 +40,18 @@ class Verifier:
     def verify(self, signature: Signature, digest: str, predicate: str) -> JsonObject | None:
         """The signed content, or None if it is about something other than `predicate`. Raises Refused."""
         try:
-            content = orjson.loads(signature.payload)
-            claimed = content["predicateType"] if signature.is_statement else SIGNATURE_PREDICATE
-            if predicate != ANY_STATEMENT and claimed != (predicate or SIGNATURE_PREDICATE):
+            content = {} if signature.content is Content.DIGEST else orjson.loads(signature.payload)
+            if not _serves(predicate, signature, content):
                 return None
+            if signature.flaw:
+                raise Refused(signature.flaw)
             if self._keys:
                 self._check_by_key(signature)
             else:
                 self._check_by_certificate(signature)
-            self._check_claim(content, signature.is_statement, digest)
+            annotations = _annotations_for(digest, signature, content)
+            if predicate in ("", ANY_STATEMENT, SIGNATURE_PREDICATE):
+                self._check_annotations(annotations)
             return _with_data_parsed(content)
         except MALFORMED:
             raise Refused("the signature is malformed") from None
@@ -48,56 +60,80 @@ class Verifier:
         key = next((key for key in self._keys if self._made_by(key, signature)), None)
         if key is None:
             raise Refused(OTHER_KEY)
-        if self._certificate and self._attestor.roots:
-            # The policy names this very certificate, so its expiry does not undo what it signed.
-            self._check_issuer(self._certificate, self._certificate[0].not_valid_before_utc)
-        if not self._attestor.ignore_log:
-            logged_at(signature, key, self._root.logs)
-        self._stamps(signature)
+        moments = self._moments(signature, key)
+        for named in self._certificate:
+            # The policy names this very certificate, so its expiry does not undo what it signed before.
+            if self._attestor.roots:
+                self._check_issuer(self._certificate, named.not_valid_before_utc)
+            if any(moment > named.not_valid_after_utc for moment in moments):
+                raise Refused("the signature was made after the policy's certificate had expired")
 
     def _check_by_certificate(self, signature: Signature) -> None:
         if not signature.certificates:
             raise Refused(NO_CERTIFICATE)
-        leaf = signature.certificates[0]
+        attestor, leaf = self._attestor, signature.certificates[0]
         if not self._made_by(leaf.public_key(), signature):
             raise Refused("the signature does not fit its own certificate")
-        moments = self._stamps(signature)
-        if not self._attestor.ignore_log and (logged := logged_at(signature, leaf, self._root.logs)):
-            moments.append(logged)
+        moments = self._moments(signature, leaf)
+        if not moments and not attestor.ignore_log:
+            raise Refused("the signature has no time from its log, and no timestamp from a trusted authority")
         for moment in moments or [datetime.now(UTC)]:
             self._check_issuer(signature.certificates, moment)
-        if self._attestor.identities:
-            check_identity(leaf, self._attestor.identities)
+        if attestor.identities:
+            check_identity(leaf, attestor.identities)
+        # The library knows no other layout or hash, and cannot do without either log.
+        is_usual = not attestor.ignore_log and not attestor.ignore_sct and attestor.algorithm == "sha256"
+        if signature.bundle_type and is_usual:
+            from admission.images.sigstore_library import check_bundle
+
+            check_bundle(signature, self._root)
 
     def _made_by(self, key: PublicKey, signature: Signature) -> bool:
-        message = signature.message
-        return any(is_signed(key, value, message, self._attestor.algorithm) for value in signature.values)
+        if signature.content is Content.DIGEST:
+            return is_digest_signed(key, signature.value, signature.payload)
+        return is_signed(key, signature.value, signature.message, self._attestor.algorithm)
 
     def _check_issuer(self, chain: Chain, moment: datetime) -> None:
         issuer = issuer_of(chain, self._root.authorities, moment)
         if not self._attestor.ignore_sct:
             check_published(chain[0], issuer, self._root.certificate_logs)
 
-    def _stamps(self, signature: Signature) -> list[datetime]:
-        moments = list(stamped_at(signature, self._root.clocks))
-        if self._attestor.timestamp_chain and not moments:
+    def _moments(self, signature: Signature, signer: PublicKey | x509.Certificate) -> list[datetime]:
+        """When timestamp authorities and the log saw it. Raises Refused if one that is demanded did not."""
+        stamps = list(stamped_at(signature, self._root.clocks))
+        logged = [] if self._attestor.ignore_log else logged_at(signature, signer, self._root.logs, stamps)
+        if self._attestor.timestamp_chain and not stamps:
             raise Refused("the signature has no timestamp from the policy's timestamp authority")
-        return moments
+        return stamps + logged
 
-    def _check_claim(self, content: JsonObject, is_statement: bool, digest: str) -> None:
-        if is_statement:
-            algorithm, _, value = digest.partition(":")
-            subjects = [one for one in dig_list(content, "subject") if dig(one, "digest", algorithm) == value]
-            annotations = [dig_map(subject, "annotations") for subject in subjects]
-        else:
-            is_this = dig(content, "critical", "image", "docker-manifest-digest") == digest
-            annotations = [dig_map(content, "optional")] if is_this else []
-        if not annotations:
-            raise Refused("the signature is for another image")
-        if content.get("predicateType", SIGNATURE_PREDICATE) == SIGNATURE_PREDICATE:
-            for name, wanted in self._attestor.annotations:
-                if annotations[0].get(name) != wanted:
-                    raise Refused(f"the signature lacks the annotation {name}={wanted}")
+    def _check_annotations(self, annotations: JsonObject) -> None:
+        for name, wanted in self._attestor.annotations:
+            if annotations.get(name) != wanted:
+                raise Refused(f"the signature lacks the annotation {name}={wanted}")
+
+
+def _serves(predicate: str, signature: Signature, content: JsonObject) -> bool:
+    if predicate == ANY_STATEMENT:
+        return True
+    if signature.content is Content.DIGEST:
+        return False  # whoever signs files would sign images too, which `cosign verify` does not accept
+    claimed = content["predicateType"] if signature.content is Content.STATEMENT else SIGNATURE_PREDICATE
+    return bool(claimed == (predicate or SIGNATURE_PREDICATE))
+
+
+def _annotations_for(digest: str, signature: Signature, content: JsonObject) -> JsonObject:
+    """Raises Refused unless the signature is about that digest."""
+    algorithm, _, value = digest.partition(":")
+    match signature.content:
+        case Content.STATEMENT:
+            for subject in dig_list(content, "subject"):
+                if dig(subject, "digest", algorithm) == value:
+                    return dig_map(subject, "annotations")
+        case Content.CLAIM if dig(content, "critical", "image", "docker-manifest-digest") == digest:
+            return dig_map(content, "optional")
+        case Content.DIGEST if signature.payload.hex() == value:
+            return {}
+    raise Refused("the signature is for another image")
 
 
 def _with_data_parsed(statement: JsonObject) -> JsonObject:

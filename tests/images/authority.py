@@ -132,10 +132,14 @@ class Authority:
             "checkpoint": {"envelope": f"{note}\n\N{EM DASH} 127.0.0.1 {line}\n"},
         }
 
-    def bundle(self, digest, key, certificate=None, at=None):
+    def bundle(self, digest, key, certificate=None, at=None, predicate=SIGN):
         """A signature of the digest, in the log."""
         subject = {"digest": {"sha256": digest.removeprefix("sha256:")}}
-        statement = {"_type": "https://in-toto.io/Statement/v1", "subject": [subject], "predicateType": SIGN}
+        statement = {
+            "_type": "https://in-toto.io/Statement/v1",
+            "subject": [subject],
+            "predicateType": predicate,
+        }
         payload = orjson.dumps(statement | {"predicate": {}})
         signature = b64(sign(key, f"DSSEv1 {len(IN_TOTO)} {IN_TOTO} {len(payload)} ".encode() + payload))
         envelope = {"payload": b64(payload), "payloadType": IN_TOTO, "signatures": [{"sig": signature}]}

@@ -52,12 +52,13 @@ class Registry:
         return self.put(name, tag, {"mediaType": MANIFEST, "config": described, "layers": []})
 
     def attach(self, name, subject, bundle):
-        kind = bundle["mediaType"]
+        """The bundle is an object, or the bytes of one."""
+        kind = "application/vnd.dev.sigstore.bundle.v0.3+json"
         manifest = {
             "mediaType": MANIFEST,
             "artifactType": kind,
             "config": self.blob(name, b"{}", "application/vnd.oci.empty.v1+json"),
-            "layers": [self.blob(name, orjson.dumps(bundle), kind)],
+            "layers": [self.blob(name, bundle if type(bundle) is bytes else orjson.dumps(bundle), kind)],
             "subject": subject,
         }
         listed = self.put(name, "", manifest) | {"artifactType": kind}

@@ -3,13 +3,17 @@
 import base64
 import shutil
 import subprocess
+import sys
 import time
 
 import orjson
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
 
-from admission.images.trust import parse_trust_root, public_root_file
+from admission.images.trust import PUBLIC_ROOT_FILE, parse_trust_root
+from devtools.environment import clean_environment
+from devtools.programs import NO_NETWORK
 from tests.images.authority import ISSUER, Authority, b64, new_key, pem, private_pem, sha256
 from tests.images.support import cel, classic, running, submit, tag_of, verdict
 from tests.support.engine import release_of
@@ -113,8 +117,19 @@ def test_the_public_root_is_the_default_and_a_policy_can_bring_its_own(keyless, 
         for extra in ({}, own)
     ]
     assert found == ["fail", "pass"]
-    root = parse_trust_root(public_root_file().read_bytes())
+    root = parse_trust_root(PUBLIC_ROOT_FILE.read_bytes())
     assert all((root.logs, root.certificate_logs, root.authorities, root.clocks))
+
+
+def test_the_public_root_is_not_behind_the_librarys(offline, tmp_path):
+    """When this fails, Sigstore has changed its keys: take the library's file."""
+    code = "from sigstore.models import ClientTrustConfig; ClientTrustConfig.production(offline=True)"
+    environment = clean_environment(HOME=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
+    subprocess.run(
+        [*NO_NETWORK, sys.executable, "-c", code], env=environment, check=True, capture_output=True
+    )
+    (theirs,) = tmp_path.rglob("trusted_root.json")
+    assert orjson.loads(PUBLIC_ROOT_FILE.read_bytes()) == orjson.loads(theirs.read_bytes())
 
 
 def good(ca, digest):
@@ -177,13 +192,52 @@ def test_bundles(registry, cosign, authority, cluster, make, text):
     assert sigstore_accepts(bundle, cosign.trust_root) is (text == "pass")
 
 
+def stating_another_root(ca, entry, digest):
+    """Our own check goes by the signed checkpoint, and has no use for this field."""
+    entry["inclusionProof"]["rootHash"] = b64(sha256(b""))
+    return [entry]
+
+
+@pytest.mark.parametrize("own_root", [False, True])
+def test_the_library_judges_keyless_bundles(registry, authority, connect, cluster, own_root):
+    own = {
+        "roots": pem(authority.root),
+        "rekor": {"pubkey": pem(authority.log)},
+        "ctlog": {"pubkey": pem(authority.certificate_log)},
+    }
+    cluster, entry = (connect(trust_root=None), DEV | own) if own_root else (cluster, DEV)
+    make = with_entry(stating_another_root)
+    found, _ = judged(registry, cluster, lambda digest: make(authority, digest), {"keyless": entry})
+    assert "the bundle breaks Sigstore's rules: invalid log entry" in found
+
+
+@pytest.mark.parametrize("curve", [ec.SECP384R1, ec.SECP521R1])
+def test_a_key_that_the_library_does_not_know(registry, authority, cluster, curve):
+    key = ec.generate_private_key(curve())
+    certificate = authority.issue(key)
+    found, _ = judged(registry, cluster, lambda d: authority.bundle(d, key, certificate), {"keyless": DEV})
+    assert found == "pass"
+
+
+@pytest.mark.parametrize("part", ["tlogs", "ctlogs", "certificateAuthorities"])
+def test_a_retired_part_of_the_root_vouches_for_nothing_new(
+    registry, authority, cosign, connect, tmp_path, part
+):
+    root = orjson.loads(cosign.trust_root.read_bytes())
+    (retired,) = root[part]
+    retired.get("publicKey", retired)["validFor"]["end"] = "2021-01-01T00:00:00Z"
+    (tmp_path / "root.json").write_bytes(orjson.dumps(root))
+    cluster = connect(trust_root=tmp_path / "root.json")
+    assert judged(registry, cluster, lambda d: good(authority, d), {"keyless": DEV})[0].startswith("fail")
+
+
 def test_a_backdated_entry_does_not_revive_a_certificate(registry, authority, cluster):
     def make(digest):
         bundle = authority.bundle(digest, KEY, authority.issue(KEY, at=YESTERDAY))
         entries_of(bundle)[0]["integratedTime"] = str(int(YESTERDAY))
         return bundle
 
-    assert "was not valid at" in judged(registry, cluster, make, {"keyless": DEV})[0]
+    assert BAD_ENTRY in judged(registry, cluster, make, {"keyless": DEV})[0]
 
 
 @pytest.mark.parametrize(
