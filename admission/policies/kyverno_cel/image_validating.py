@@ -11,6 +11,7 @@ from admission.errors import PolicyError
 from admission.images import checking
 from admission.images.spec import NO_PROVIDERS
 from admission.policies.cel.validations import mode_of
+from admission.policies.image_paths import verification_paths
 from admission.policies.kyverno_cel.image_validating_check import Check
 from admission.policies.kyverno_cel.image_validating_library import library
 from admission.policies.kyverno_cel.image_validating_spec import ImageValidatingSpec
@@ -37,7 +38,10 @@ def compile_policy(document: Document) -> Program:
 
     mode, message = mode_of(spec.validation_actions), STYLE.summary(spec.validations)
     body = partial(Check, spec, namespace)
-    program = assemble(document, spec, Phase.VALIDATE, body, mode=mode, message=message, extend=extend)
+    paths = verification_paths(has_extractors=bool(spec.images))
+    program = assemble(
+        document, spec, Phase.VALIDATE, body, mode=mode, message=message, paths=paths, extend=extend
+    )
     return _in_both_phases(program, spec, namespace)
 
 
