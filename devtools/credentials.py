@@ -12,7 +12,9 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-_GROUP_OF_USER = {"admin": "system:masters", "dev": "developers"}
+CONTROLLERS = "system:kube-controller-manager"
+
+_GROUP_OF_USER = {"admin": "system:masters", "dev": "developers", CONTROLLERS: "system:masters"}
 
 
 def write_credentials(folder: Path, url: str) -> dict[str, str]:
