@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run demo test test-fast lint bench chromium
+.PHONY: install run demo test test-fast lint bench system-packages
 
 install: $(INSTALLED)
 
@@ -18,7 +18,7 @@ run: install
 demo: install
 	$(BIN)/python -m devtools.demo $(ARGS)
 
-test: install chromium
+test: install system-packages
 	$(BIN)/python -m devtools.programs
 	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
@@ -34,12 +34,16 @@ lint: install
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chromium:
-	@if command -v chromium >/dev/null || command -v chromium-browser >/dev/null; then :; \
+# What the tests need and conda-forge lacks. One target, since two runs of apt-get cannot overlap.
+system-packages:
+	@PATH="$$PATH:/usr/sbin:/sbin"; missing=; \
+	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing=" chromium"; \
+	command -v pgbouncer >/dev/null || missing="$$missing pgbouncer"; \
+	if [ -z "$$missing" ]; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
-		echo "Installing Chromium"; \
+		echo "Installing$$missing"; \
 		apt-get update -qq && \
-		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; \
+		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing >/dev/null; \
 	else \
-		echo "The browser tests need chromium on PATH. On Debian: sudo apt-get install chromium"; \
+		echo "Some tests need$$missing. On Debian: sudo apt-get install$$missing"; \
 	fi

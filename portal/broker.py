@@ -15,6 +15,8 @@ SLOW_QUEUE = "gatehouse-slow"
 
 @cache
 def celery_app() -> Celery:
+    for name in ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):
+        os.environ.pop(name, None)  # Celery would prefer that broker to ours, and not verify it
     app = Celery("gatehouse")
     app.conf.update(
         _transport(),
@@ -37,9 +39,8 @@ def send(task: str, *arguments: Any, slow: bool = False) -> None:
 
 
 def _transport() -> dict[str, Any]:
-    if settings.REDIS_URL:
-        timeouts = {"socket_timeout": 5, "socket_connect_timeout": 2}
-        return {"broker_url": settings.REDIS_URL, "broker_transport_options": timeouts}
+    if settings.REDIS_BROKER:
+        return dict(settings.REDIS_BROKER)
     settings.DATA.broker.mkdir(parents=True, exist_ok=True)
     folders = dict.fromkeys(("data_folder_in", "data_folder_out"), str(settings.DATA.broker))
     return {

@@ -10,6 +10,7 @@ import environ
 from django.http.request import split_domain_port
 
 from admission.datadir import DataDir
+from portal import database_url, redis_url
 from portal.logs import logging_config
 
 django_stubs_ext.monkeypatch()
@@ -158,12 +159,10 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
 
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db_url("DATABASE_URL") | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
-    if "postgresql" in DATABASES["default"]["ENGINE"]:
-        # Without these, a database that vanishes without a word would hold a query for many minutes.
-        _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
-        DATABASES["default"]["OPTIONS"] = _TIMEOUTS | DATABASES["default"].get("OPTIONS", {})
+if _DATABASE_URL := env.str("DATABASE_URL", ""):
+    DATABASES = {
+        "default": database_url.database_settings(_DATABASE_URL, env.str(database_url.CA_VARIABLE, ""))
+    }
 else:
     DATABASES = {
         "default": {
@@ -198,6 +197,7 @@ SPECTACULAR_SETTINGS = {
 }
 
 REDIS_URL = env.str("REDIS_URL", "")
+REDIS_BROKER = redis_url.broker_settings(REDIS_URL, env.str(redis_url.CA_VARIABLE, "")) if REDIS_URL else {}
 
 USE_TZ = True
 TIME_ZONE = "UTC"

@@ -30,6 +30,7 @@ def command(connection: Connection, queue: bool) -> None:
     from portal.findings.scanning import start_scan
     from portal.jobs.foreground import run_here
     from portal.jobs.models import Job
+    from portal.paging import each_row
     from portal.people.access import local_access
     from portal.store.installation import with_known_hosts
 
@@ -41,7 +42,7 @@ def command(connection: Connection, queue: bool) -> None:
     if job.state != Job.State.DONE:
         raise BadInput(single_line(job.error) or "the scan was interrupted; run it again to go on")
     found = Finding.objects.filter(closed_at=None).select_related("subject", "rule")
-    for one in found.order_by("subject__namespace", "subject__kind", "subject__name", "rule_id").iterator():
+    for one in each_row(found, "subject__namespace", "subject__kind", "subject__name", "rule_id"):
         click.echo(single_line(f"{one.result}: {one.subject}: [{one.rule}] {one.message}"))
     warn(*(f"{resource} could not be listed: {why}" for resource, why in job.result["not_listed"].items()))
     objects, total = count(job.result["objects"], "object"), found.count()

@@ -3,23 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from django.db.models import Count, Model, QuerySet
+from django.db.models import Count
 
 from admission.output.policy_report import SEVERITIES, report_result
 from admission.values import JsonObject
 from portal.findings.models import UNRATED, Check, Finding, Subject, check_ids
 from portal.findings.scanning import last_scan
 from portal.findings.sightings import Reference
+from portal.paging import each_row
 from portal.reports.content import Chart, Content, Entry, Scope, Table, stamp
 from portal.store.releases import live_number
 
 RESULTS = ("pass", "fail", "error")
 
-Row = TypeVar("Row", bound=Model)
-
-_PAGE = 1000
 _FINDING = ("namespace", "kind", "name", "policy", "rule", "severity", "mode", "result", "message")
 _COLUMNS = (*_FINDING, "first_seen", "last_seen")
 
@@ -41,13 +39,13 @@ class Standing:
             self._add(*row)
 
     def findings_in(self, namespace: str) -> Iterator[Finding]:
-        return _walk(self.findings.filter(subject__namespace=namespace).select_related("subject", "rule"))
+        return each_row(self.findings.filter(subject__namespace=namespace).select_related("subject", "rule"))
 
     def results_in(self, namespace: str) -> Iterator[JsonObject]:
         """As a PolicyReport has them. The findings come first."""
         for one in self.findings_in(namespace):
             yield _result(one.subject, one.rule, one.result, one.message, one.last_seen.timestamp())
-        for subject in _walk(self.subjects.filter(namespace=namespace)):
+        for subject in each_row(self.subjects.filter(namespace=namespace)):
             for check in sorted(check_ids(subject.passed) & self.checks.keys()):
                 yield _result(subject, self.checks[check], "pass", "", subject.seen_at.timestamp())
 
@@ -85,14 +83,6 @@ def content(scope: Scope) -> Content:
             Table("finding", "Open findings", _COLUMNS, rows, total=found, page_columns=_COLUMNS[:-1]),
         ],
     )
-
-
-def _walk(rows: QuerySet[Row]) -> Iterator[Row]:
-    """With no cursor left open: SQLite could not write the report while one reads an older state."""
-    page = list(rows.order_by("pk")[:_PAGE])
-    while page:
-        yield from page
-        page = list(rows.filter(pk__gt=page[-1].pk).order_by("pk")[:_PAGE]) if len(page) == _PAGE else []
 
 
 def _cautions(scan: JsonObject | None, scope: Scope) -> list[str]:
