@@ -120,7 +120,8 @@ class _Run:
     def take_directly(self, planned: Planned, evaluate: Evaluate) -> None:
         """`take` without the questions that the release has answered. They cost as much as most rules."""
         door, rule = self.door, planned.rule
-        mode, secret_reads = planned.mode or rule.mode, door.facts.secret_reads
+        mode = planned.mode or rule.mode
+        asked_before = len(asked := door.facts.asked)
         budget = self.audit_seconds if mode is _AUDIT else None
         if budget is not None:
             door = door.narrowed("", budget)
@@ -134,7 +135,8 @@ class _Run:
         result.nanoseconds = perf_counter_ns() - started
         if budget is not None:
             self.audit_seconds = max(0.0, budget - result.nanoseconds / 1e9)
-        result.read_secret = door.facts.secret_reads != secret_reads
+        if len(asked) > asked_before:
+            result.lookups = asked[asked_before:]
         self.decision.results.append(result)
         if result.outcome is not PASS and mode is not _AUDIT:
             self._act_on(result)
@@ -144,7 +146,7 @@ class _Run:
         if step in self.ended:
             return self._unmatched(planned, "an earlier rule applied, and the policy applies only one")
         facts = self.door.facts
-        secret_reads = facts.secret_reads
+        asked_before = len(facts.asked)
         result = Result(step, rule, planned.mode or rule.mode, PASS)
         started = perf_counter_ns()
         try:
@@ -156,7 +158,7 @@ class _Run:
             self.audit_seconds = max(0.0, self.audit_seconds - result.nanoseconds / 1e9)
         if why is not None:
             return self._unmatched(planned, why)
-        result.read_secret = facts.secret_reads != secret_reads
+        result.lookups = facts.asked[asked_before:]
         if rule.writes:
             result.writes, facts.writes = tuple(facts.writes), []
         self.decision.results.append(result)
