@@ -18,6 +18,7 @@ from admission.values import JsonObject, dig_list
 from portal.findings.checks import storable
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.following.models import Comparison, Difference
+from portal.paging import each_row
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_release
 
@@ -117,10 +118,10 @@ def _found() -> tuple[dict[Key, str], dict[Key, str]]:
         if (group := check.policy.partition("/")[0].partition(".")[2]) in KYVERNO_GROUPS
     }
     results, messages = dict[Key, str](), dict[Key, str]()
-    for subject in Subject.objects.filter(gone=False).iterator():
+    for subject in each_row(Subject.objects.filter(gone=False)):
         for check in check_ids(subject.passed) & checks.keys():
             results[_key(checks[check], subject)] = "pass"
-    for finding in Finding.objects.filter(closed_at=None).select_related("subject").iterator():
+    for finding in each_row(Finding.objects.filter(closed_at=None).select_related("subject")):
         if finding.rule_id in checks:
             key = _key(checks[finding.rule_id], finding.subject)
             _keep_worst(results, key, finding.result)

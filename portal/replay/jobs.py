@@ -14,6 +14,7 @@ from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
 from admission.values import Json
 from portal.jobs.runner import Attempt, JobFailed, start_job
+from portal.paging import each_row
 from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
@@ -104,7 +105,7 @@ def _finish(replay: Replay) -> None:
     if replay.parts.filter(done=False).exists():
         return
     tally, existing = Tally(), None
-    for part in replay.parts.iterator(chunk_size=10):
+    for part in each_row(replay.parts.all(), size=10):
         if part.existing:
             existing = orjson.loads(part.found_json)
         else:
