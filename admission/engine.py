@@ -21,9 +21,12 @@ from admission.errors import Abort, EvaluationError
 from admission.finalizers import only_removes_finalizers
 from admission.limits import Deadline
 from admission.patch import checked_patch, derive_patch
+from admission.read_paths import ReadPaths
 from admission.release import Planned, Release, Step, as_raised, route_miss
 from admission.review import Phase, Review
 from admission.rule import PASS, Evaluate, Mode, Outcome, Stage, Status, errored, skipped
+from admission.subresources.table import subresource_of
+from admission.subresources.updates import Write
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +68,8 @@ def decide(
         run.reinvoke()
     run.finish()
     run.review.forget()
+    if run.write:
+        run.write.forget()
     decision.nanoseconds = perf_counter_ns() - started
     return decision
 
@@ -97,13 +102,15 @@ class _Run:
         """Rules that ask for reinvocation, each with the review that it left."""
         self.has_begun = False
         self.drops_finalizers = bool(self.review.old_object) and only_removes_finalizers(self.review)
+        self.write: Write | None = None
+        """Made for the first rule that sees the request as an update of its parent."""
 
     def begin_calls(self, plan: tuple[Planned, ...], first: Planned) -> None:
         """Those of every step, so that they take as long as the slowest. The first needs no thread."""
         self.has_begun = True
         for planned in plan:
             step, rule = planned.step, planned.rule
-            if rule.begin and rule is not first.rule:
+            if rule.begin and rule is not first.rule and not planned.watches:
                 with suppress(Exception):  # it comes up again in the rule's own turn
                     self._run(planned, Result(step, rule, planned.mode or rule.mode, PASS), rule.begin)
 
@@ -112,10 +119,12 @@ class _Run:
         for step, rule in release.rules:
             if rule.phase is not self.review.phase:
                 continue
-            if why := route_miss(step, rule, route):
-                self._unmatched(release.planned(step, rule, route), why)
-            else:
+            if not (why := route_miss(step, rule, route)):
                 yield release.planned(step, rule, route)
+            elif watching := release.watching(step, rule, route):
+                yield watching
+            else:
+                self._unmatched(release.planned(step, rule, route), why)
 
     def take_directly(self, planned: Planned, evaluate: Evaluate) -> None:
         """`take` without the questions that the release has answered. They cost as much as most rules."""
@@ -150,7 +159,8 @@ class _Run:
         result = Result(step, rule, planned.mode or rule.mode, PASS)
         started = perf_counter_ns()
         try:
-            why = self._run(planned, result)
+            watches = planned.watches
+            why = self._run_on_parent(planned, watches, result) if watches else self._run(planned, result)
         except (Exception, SystemExit) as error:
             why, result.outcome, result.patch = None, _as_outcome(error, result), None
         result.nanoseconds = perf_counter_ns() - started
@@ -228,6 +238,41 @@ class _Run:
             result.patch = derive_patch(review.object, outcome.object)
             orjson.dumps(result.patch)  # what cannot be sent is this step's error, not the reply's
         return None
+
+    def _run_on_parent(self, planned: Planned, paths: ReadPaths, result: Result) -> str | None:
+        """`_run`, for a rule that is about the object of which the request writes a subresource."""
+        review = self.review
+        if self.write is None:
+            subresource = subresource_of(review.route)
+            assert subresource
+            self.write = Write(review, subresource, self.door)
+        if why := self.write.miss(paths, planned.exemptions):
+            return why
+        if result.mode is Mode.AUDIT and self.audit_seconds is not None and self.write.needs_lookup(paths):
+            result.outcome = _defer(review, self.door)
+            return None
+        update = self.write.update_for(planned.rule, paths)
+        if isinstance(update, str):
+            return update
+        why = self._run_on(update.review, planned, result)
+        if why is None and result.status in _WRONG and update.without_the_write:
+            before = Result(planned.step, planned.rule, result.mode, PASS)
+            self._run_on(update.without_the_write, planned, before)
+            if update.adds_nothing(result.outcome, before.outcome):
+                result.outcome = skipped("the object had this violation before, and the write adds none")
+        return why
+
+    def _run_on(self, review: Review, planned: Planned, result: Result) -> str | None:
+        """`_run` on another review, for which the chain's scope is judged anew."""
+        kept = self.review, self.scopes
+        self.review, self.scopes = review, {}
+        try:
+            return self._run(planned, result)
+        except EvaluationError as error:
+            result.outcome = errored(str(error))
+            return None
+        finally:
+            self.review, self.scopes = kept
 
     def _scope(self, chain: Chain) -> str | Exception | None:
         """Judged once, on the object as the chain first meets it."""

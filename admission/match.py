@@ -1,8 +1,9 @@
 """Scopes: rules and selectors that mean what they mean in a webhook configuration."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -16,6 +17,9 @@ from admission.selectors import LabelSelector, labels_of
 from admission.targets import EVERYTHING, Target
 from admission.values import JsonObject
 from admission.wildcard import has_wildcard
+
+_UPDATE = frozenset({"UPDATE"})
+_POD_UPDATE = Route("UPDATE", "", "v1", "pods", "", "Pod", True, "")
 
 
 def _whole_wildcard(text: str) -> str:
@@ -48,7 +52,18 @@ class ResourceRule(Spec):
     def targets(self, equivalent: bool) -> tuple[Target, ...]:
         operations = OPERATIONS if "*" in self.operations else frozenset(self.operations)
         return tuple(
-            Target(group, version, resource, "*", subresource, operations, self.scope, (), equivalent)
+            Target(
+                group,
+                version,
+                resource,
+                "*",
+                subresource,
+                operations,
+                self.scope,
+                (),
+                equivalent,
+                as_written=True,
+            )
             for group, version, (resource, _, subresource) in product(
                 self.api_groups, self.api_versions, (text.partition("/") for text in self.resources)
             )
@@ -57,6 +72,9 @@ class ResourceRule(Spec):
 
 class Scope(Spec):
     """Everything by default. `accepts` is the part that the route decides, and `miss` is the rest."""
+
+    pod_subresources: ClassVar[tuple[str, ...]] = ()
+    """Those that a rule for updates of `pods` covers too."""
 
     rules: tuple[ResourceRule, ...] = ()
     exclude_rules: tuple[ResourceRule, ...] = ()
@@ -94,9 +112,10 @@ class Scope(Spec):
     def accepts(self, route: Route) -> bool:
         if self.match_policy == "Exact":
             return True  # it goes by the version that was asked for, which the route does not hold
-        return any(target.accepts(route) for target in self.targets) and not any(
-            target.accepts(route) for target, names in self._excluded if not names
-        )
+        return any(target.accepts(route) for target in self.targets) and not self.excludes(route)
+
+    def excludes(self, route: Route) -> bool:
+        return any(target.accepts(route) for target, names in self._excluded if not names)
 
     def miss(self, review: Review, door: Door) -> str | None:
         """Why the request is out of scope, or None if it is in scope."""
@@ -130,7 +149,13 @@ class Scope(Spec):
 
     def _expand(self, rules: tuple[ResourceRule, ...]) -> list[tuple[Target, tuple[str, ...]]]:
         equivalent = self.match_policy == "Equivalent"
-        return [(target, rule.resource_names) for rule in rules for target in rule.targets(equivalent)]
+        found = [(target, rule.resource_names) for rule in rules for target in rule.targets(equivalent)]
+        return found + [
+            (replace(target, group="", resource="pods", subresource=name, operations=_UPDATE), names)
+            for target, names in found
+            for name in self.pod_subresources
+            if not target.subresource and target.accepts(_POD_UPDATE)
+        ]
 
 
 def namespace_labels(review: Review, door: Door) -> JsonObject:

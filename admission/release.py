@@ -1,15 +1,18 @@
 """A compiled release: its steps in their one order, indexed by what a request is for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 from admission.chain import Chain, Strictness
 from admission.cluster.queries import Read
 from admission.errors import PolicyError
 from admission.identity import Identity
+from admission.read_paths import ReadPaths, joined
 from admission.registry import Compiled
 from admission.review import Phase, Route
 from admission.rule import Evaluate, Exemption, FailurePolicy, Mode, Program, Rule
+from admission.subresources.table import parent_route, subresource_of
+from admission.subresources.watching import may_accept, watching_targets
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,6 +52,8 @@ class Planned:
     exemptions: tuple[Exemption, ...]
     direct: Evaluate | None
     """For the usual validator, which has nothing left to settle: the one call that gives its outcome."""
+    watches: ReadPaths | None = None
+    """Where the request is for a subresource and the rule for the object: all that decides its result."""
 
 
 class Release:
@@ -76,6 +81,7 @@ class Release:
         """Policies that are off because no chain names them any more."""
         self.plan = lru_cache(maxsize=8192)(self._plan)
         self._in_mode = cache(self._find_in_mode)
+        self.paths_of = cache(self._find_paths)
         self._for_resource = lru_cache(maxsize=1024)(self._find_for_resource)
 
     def active_rules(self) -> list[tuple[Step, Rule]]:
@@ -90,11 +96,38 @@ class Release:
     def planned(self, step: Step, rule: Rule, route: Route) -> Planned:
         return self._in_mode(step, rule, step.strictness.mode_in(route.namespace))
 
+    def watching(self, step: Step, rule: Rule, route: Route) -> Planned | None:
+        """A rule that the route misses, if the request can change what it reads of the parent object."""
+        if (subresource := subresource_of(route)) is None:
+            return None
+        parent, paths = parent_route(route, subresource), self.paths_of(step, rule)
+        if not any(may_accept(target, parent) for target in watching_targets(rule, paths, subresource)):
+            return None
+        scope = step.chain and step.chain.spec.scope
+        if _step_miss(step, rule, parent) or (scope and (scope.excludes(route) or not scope.accepts(parent))):
+            return None
+        return replace(self.planned(step, rule, route), direct=None, watches=paths)
+
+    def _find_paths(self, step: Step, rule: Rule) -> ReadPaths:
+        """Those of the rule, of its exceptions, and of the rules that it gives way to or they to it."""
+        rules = step.program.rules if step.program.first_only else (rule,)
+        exemptions = self._in_mode(step, rule, None).exemptions
+        return joined((*(one.paths for one in rules), *(one.paths for one in exemptions)))
+
     def _find_in_mode(self, step: Step, rule: Rule, mode: Mode | None) -> Planned:
         exemptions = tuple(e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))
         return Planned(step, rule, mode, exemptions, None if exemptions else _direct(step, rule, mode))
 
     def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
+        if phase is Phase.VALIDATE and subresource_of(route):
+            found = (
+                self.watching(step, rule, route)
+                if route_miss(step, rule, route)
+                else self.planned(step, rule, route)
+                for step, rule in self.rules
+                if rule.phase is phase
+            )
+            return tuple(filter(None, found))
         candidates = self._for_resource(phase, route._replace(namespace=""))
         return tuple(self.planned(s, rule, route) for s, rule in candidates if not route_miss(s, rule, route))
 
@@ -122,14 +155,20 @@ def _direct(step: Step, rule: Rule, mode: Mode | None) -> Evaluate | None:
 
 def route_miss(step: Step, rule: Rule, route: Route) -> str | None:
     """Why no request on this route meets the rule, or None if one can."""
-    if step.namespace and (step.namespace != route.namespace or not route.namespaced):
-        return f"the policy is for the namespace {step.namespace}"
-    if (step.strictness.mode_in(route.namespace) or rule.mode) is Mode.OFF:
-        return "the step is off"
+    if why := _step_miss(step, rule, route):
+        return why
     if not any(target.accepts(route) for target in rule.targets):
         what = "/".join(filter(None, (route.resource, route.subresource)))
         where = f" in {route.namespace}" if route.namespaced else ""
         return f"the rule does not cover {route.operation} of {what} ({route.kind}){where}"
     if step.chain and not step.chain.spec.scope.accepts(route):
         return f"the request is outside the scope of the chain {step.chain.name}"
+    return None
+
+
+def _step_miss(step: Step, rule: Rule, route: Route) -> str | None:
+    if step.namespace and (step.namespace != route.namespace or not route.namespaced):
+        return f"the policy is for the namespace {step.namespace}"
+    if (step.strictness.mode_in(route.namespace) or rule.mode) is Mode.OFF:
+        return "the step is off"
     return None

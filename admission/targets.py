@@ -18,6 +18,9 @@ class Target:
     `Pod/exec`. The subresource "" is the object itself, and `*` is that or any subresource.
     `namespaces`, if any, are tested on the request's. With `equivalent`, the other versions of the
     resource count too, as under the apiserver's `matchPolicy: Equivalent`.
+
+    A validator of updates also sees the writes through subresources that change what it reads, unless
+    its target is `as_written`.
     """
 
     group: str = "*"
@@ -29,6 +32,7 @@ class Target:
     scope: Literal["*", "Namespaced", "Cluster"] = "*"
     namespaces: tuple[str, ...] = ()
     equivalent: bool = False
+    as_written: bool = False
 
     def accepts(self, route: Route) -> bool:
         return self.accepts_resource(route) and (

@@ -1,13 +1,13 @@
 """What a release is known to need and not to have, so that nobody finds out from a refused pod."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from admission.cluster.accounts import account_groups, account_username
-from admission.cluster.api import Api, path_of
+from admission.cluster.api import Api, ApiError, path_of
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import PUBLIC_REGISTRIES, REGISTRY_MARK, AllowedHosts, split_host
@@ -21,6 +21,8 @@ from admission.kinds import ApiResource, by_resource
 from admission.limits import Deadline
 from admission.release import Release, Step
 from admission.rule import Mode, Rule
+from admission.subresources.lookups import BOUND_PODS, may_look_up, parent_reads
+from admission.subresources.updates import CRDS, Scaling
 from admission.values import JsonObject
 from admission.wildcard import has_wildcard
 
@@ -84,7 +86,7 @@ def lacking(release: Release, connection: Connection) -> list[Lack]:
     for step, rule in release.active_rules():
         rules.setdefault(step, []).append(rule)
     with ExitStack() as stack:
-        checker = _Checker(connection, stack)
+        checker = _Checker(release, connection, stack)
         lacks = [checker.check(step, own) for step, own in rules.items()]
     return [lack for lack in lacks if lack.messages()]
 
@@ -92,7 +94,8 @@ def lacking(release: Release, connection: Connection) -> list[Lack]:
 class _Checker:
     """Asks each question once, and opens the cluster only if there is one to ask."""
 
-    def __init__(self, connection: Connection, stack: ExitStack) -> None:
+    def __init__(self, release: Release, connection: Connection, stack: ExitStack) -> None:
+        self._release = release
         self._connection = connection
         self._stack = stack
         self._hosts = AllowedHosts(connection.allowed_hosts)
@@ -100,6 +103,7 @@ class _Checker:
         self._own = Own.from_environment()
         self._deadline = Deadline(CHECK_SECONDS)
         self._granted: dict[Permission, bool] = {}
+        self._definitions: dict[str, JsonObject | None] = {}
         self._overlaps = Overlaps((lambda: self._api) if connection.has_cluster else None, self._deadline)
 
     def check(self, step: Step, rules: list[Rule]) -> Lack:
@@ -110,10 +114,13 @@ class _Checker:
         lack = Lack(step, overlaps=tuple(self._overlaps.among(rules)), secrets=tuple(sorted(secrets)))
         for rule in rules:
             reads = rule.reads
-            barred, denied = {host for host in rule.hosts if not self._may_call(host)}, set()
+            barred, denied, rare = {host for host in rule.hosts if not self._may_call(host)}, set(), set()
             if self._connection.has_cluster:
                 try:
-                    denied = {p for p in self._permissions(rule, step) if not self._may(p)}
+                    parents = self._parent_reads(rule, step)
+                    denied = self._denied(rule, step, reads | (parents - {BOUND_PODS}))
+                    # Without this right only a binding that sets what the rule reads fails, and few do.
+                    rare = self._denied(rule, step, parents & {BOUND_PODS})
                     unserved.update(filter(self._lacks, reads))
                 except LookupFailed as error:
                     lack = replace(lack, unchecked=str(error))
@@ -122,7 +129,7 @@ class _Checker:
             if (barred or denied) and Mode.ENFORCE in step.modes(rule):
                 lack = replace(lack, blocks=True)
             hosts |= {host.removeprefix(REGISTRY_MARK) for host in barred}
-            permissions |= denied
+            permissions |= denied | rare
         apis = {f"{read.resource or read.kind} of {read.api_version}" for read in unserved}
         lack = replace(lack, unserved=tuple(sorted(apis)))
         return replace(lack, hosts=tuple(sorted(hosts)), permissions=tuple(sorted(permissions)))
@@ -146,10 +153,13 @@ class _Checker:
         allowed = self._registries if is_registry else self._hosts
         return allowed.allows(host, int(port) if port.isdecimal() else None)
 
-    def _permissions(self, rule: Rule, step: Step) -> Iterator[Permission]:
+    def _denied(self, rule: Rule, step: Step, reads: Iterable[Read]) -> set[Permission]:
+        return {one for one in self._permissions(rule, step, reads) if not self._may(one)}
+
+    def _permissions(self, rule: Rule, step: Step, reads: Iterable[Read]) -> Iterator[Permission]:
         """Any read may also fall to a worker, in an audit or a scan. A write falls to one of the two."""
         webhook, worker = self._own.webhook_account, self._own.worker_account
-        for read in rule.reads:
+        for read in reads:
             # What is written before the reply is named by its resource, never by a kind.
             writer = worker if behaviour_of(rule) or read.kind else webhook
             accounts = {webhook, worker} if read.verb in ("get", "list", "watch") else {writer}
@@ -157,6 +167,21 @@ class _Checker:
         for secret in rule.secrets:
             namespace, _, name = secret.partition("/")
             yield from (Permission("get", "", "secrets", namespace, name, one) for one in {webhook, worker})
+
+    def _parent_reads(self, rule: Rule, step: Step) -> set[Read]:
+        paths = self._release.paths_of(step, rule)
+        if not may_look_up(rule, paths):
+            return set()
+        return set(parent_reads(rule, paths, self._discovery.resources, self._scaling))
+
+    def _scaling(self, custom: ApiResource) -> Scaling:
+        name = f"{custom.resource}.{custom.group}"
+        if name not in self._definitions:
+            try:
+                self._definitions[name] = self._api.call("GET", path_of(*CRDS, "", name), self._deadline)
+            except ApiError:
+                self._definitions[name] = None  # a missing right is reported as one
+        return Scaling.of(self._definitions[name], custom.version)
 
     def _needed(self, read: Read, step: Step) -> Iterator[Permission]:
         """Only what the read cannot do without. A cache that may not watch falls back on live reads."""

@@ -8,6 +8,8 @@ from admission import kinds
 from admission.cluster.cache import watched
 from admission.cluster.queries import Read
 from admission.release import Release
+from admission.subresources.lookups import custom_kinds_to_scale, parent_reads
+from admission.subresources.updates import CRDS, Scaling
 from admission.values import JsonObject
 from admission.wildcard import has_wildcard
 
@@ -58,6 +60,14 @@ def rights_for(release: Release) -> Rights:
     for step, rule in release.active_rules():
         for read in rule.reads:
             rights.add(step.name, read, step.namespace)
+        paths = release.paths_of(step, rule)
+        for read in parent_reads(rule, paths, kinds.SERVED, lambda served: Scaling(served.kind)):
+            rights.add(step.name, read, step.namespace)
+        for kind in custom_kinds_to_scale(rule, paths):
+            rights.add(step.name, Read(*CRDS))
+            rights.doubts.append(
+                f"if {kind} has a scale subresource, {step.name} may get it; add that by hand"
+            )
         for secret in rule.secrets:
             namespace, _, name = secret.partition("/")
             rights.verbs[namespace, "", "secrets", name].add("get")

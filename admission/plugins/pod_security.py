@@ -25,9 +25,11 @@ from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec
 from admission.errors import Abort, EvaluationError
 from admission.plugin import USER, Advice, AuditNote, Finding, Plugin, RefusalStatus
-from admission.plugin_kit.paths import SECURITY, annotations, in_containers, in_templates, labels
+from admission.plugin_kit.paths import in_templates, labels
 from admission.plugin_kit.security_labels import MODES, PREFIX, Standard, Standards, read_labels
 from admission.pod_security import Level, evaluate, parse_version
+from admission.pod_security.read_paths import POD_SECURITY_READS
+from admission.read_paths import in_objects
 from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
@@ -196,14 +198,7 @@ _TARGETS = (
     Target(group="", resource="namespaces"),
 )
 
-_HANDLERS = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle.*")
-_OF_PODS = (
-    SECURITY
-    | in_containers("image", *(f"{handler}.*.host" for handler in _HANDLERS))
-    | annotations(
-        "seccomp.security.alpha.kubernetes.io/pod", "container.seccomp.security.alpha.kubernetes.io/*"
-    )
-)
+_OF_PODS = in_objects(*POD_SECURITY_READS, "spec.runtimeClassName")
 _PATHS = USER | in_templates(_OF_PODS, *TEMPLATE_PATHS.values()) | labels(f"{PREFIX}*")
 
 PLUGIN = Plugin(

@@ -1,6 +1,6 @@
 """Which requests a release can match, and for which of them an outage must mean a refusal."""
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from admission.cluster.discovery import Discovery
 from admission.cluster.offline import NAME_LABEL
 from admission.match import Scope
 from admission.registration.cells import Cell, cells_of
+from admission.registration.changes import Change
 from admission.release import Release, Step
 from admission.review import Phase
 from admission.rule import FailurePolicy, Mode, Rule
@@ -29,10 +30,11 @@ class Claim(NamedTuple):
     namespaces: tuple[str, ...] = ()
     """Patterns; none stands for all."""
     filters: tuple[Filter, ...] = ()
+    change: Change | None = None
 
     @property
     def everywhere(self) -> bool:
-        return not self.namespaces and not self.filters
+        return not self.namespaces and not self.filters and not self.change
 
 
 Claims = dict[FailurePolicy, set[Claim]]
@@ -44,7 +46,7 @@ def claims_of(release: Release, phase: Phase, discovery: Discovery, recorded: tu
     for step, rule in release.active_rules():
         if rule.phase is phase:
             for policy, found in claims.items():
-                found.update(_of_rule(step, rule, policy, resolve))
+                found.update(claims_of_rule(step, rule, rule.targets, policy, resolve))
     for kind, _, group in (text.partition(".") for text in recorded):
         target = Target(group or "*", kind=kind, operations=frozenset({"CREATE", "UPDATE", "DELETE"}))
         claims[FailurePolicy.IGNORE].update(map(Claim, resolve(target)))
@@ -64,7 +66,9 @@ def selected_names(scope: Scope) -> Iterator[tuple[tuple[str, ...], bool]]:
                 yield requirement.values, requirement.operator == "In"
 
 
-def _of_rule(step: Step, rule: Rule, policy: FailurePolicy, resolve: Resolve) -> Iterator[Claim]:
+def claims_of_rule(
+    step: Step, rule: Rule, targets: Iterable[Target], policy: FailurePolicy, resolve: Resolve
+) -> Iterator[Claim]:
     def belongs(mode: Mode | None) -> bool:
         mode = mode or rule.mode
         needs = step.failure_policy_of(rule) if mode is Mode.ENFORCE else FailurePolicy.IGNORE
@@ -75,7 +79,7 @@ def _of_rule(step: Step, rule: Rule, policy: FailurePolicy, resolve: Resolve) ->
         return
     scope = step.chain.spec.scope if step.chain else Scope.model_validate({})
     filters = tuple(f for f in (by_mode, *_by_name(scope)) if not all(wanted for _, wanted in f))
-    for target in rule.targets:
+    for target in targets:
         namespaces = () if "*" in target.namespaces else target.namespaces
         cells = _within(resolve(target), scope, resolve)
         if step.namespace:
@@ -100,14 +104,18 @@ def _by_name(scope: Scope) -> Iterator[Filter]:
         yield ("*", not wanted), *((name, wanted) for name in names if not has_wildcard(name)), ("", True)
 
 
-def _within(cells: Set[Cell], scope: Scope, resolve: Resolve) -> set[Cell]:
-    included = {cell for target in scope.targets for cell in resolve(target)}
-    excluded = {
+def excluded_cells(scope: Scope, resolve: Resolve) -> set[Cell]:
+    return {
         cell
         for rule in scope.exclude_rules
         if not rule.resource_names
         for target in rule.targets(equivalent=False)
         for cell in resolve(target)
     }
+
+
+def _within(cells: Set[Cell], scope: Scope, resolve: Resolve) -> set[Cell]:
+    included = {cell for target in scope.targets for cell in resolve(target)}
+    excluded = excluded_cells(scope, resolve)
     shared = {both for cell in cells for bound in sorted(included) if (both := cell.meet(bound))}
     return {cell for cell in shared if not cell.covers(excluded)} if excluded else shared

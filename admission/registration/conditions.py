@@ -12,6 +12,7 @@ from itertools import groupby
 import orjson
 
 from admission.registration.cells import Cell
+from admission.registration.changes import Change, any_change
 from admission.registration.claims import Claim, Filter
 
 _KEY = (
@@ -23,23 +24,26 @@ _KEY = (
 # The one resource that two groups serve. A rule for either gets the requests for both.
 _EVENT_GROUPS = ("", "events.k8s.io")
 
+Tests = tuple[str, ...]
+"""Expressions that must hold besides the match of the key."""
+
 
 def condition(claims: Iterable[Claim]) -> str:
     """True for the requests that any of the claims holds."""
-    spaces: dict[tuple[tuple[Filter, ...], Cell], set[str]] = defaultdict(set)
-    for claim in claims:
-        for cell in with_aliases(claim.cell._replace(version="*")):
-            spaces[claim.filters, cell].update(claim.namespaces or "*")
-    operations: dict[tuple[tuple[Filter, ...], str, Cell], set[str]] = defaultdict(set)
-    for (filters, cell), patterns in spaces.items():
-        operations[filters, _any_of(patterns), cell._replace(operation="")].add(cell.operation)
-    routes: dict[tuple[tuple[Filter, ...], str], list[str]] = defaultdict(list)
-    for (filters, namespaces, cell), listed in sorted(operations.items()):
+    spaces: dict[tuple[Tests, Cell], set[str]] = defaultdict(set)
+    for claim, tests in _with_tests(claims):
+        for cell in with_aliases(claim.cell):
+            spaces[tests, cell].update(claim.namespaces or "*")
+    operations: dict[tuple[Tests, str, Cell], set[str]] = defaultdict(set)
+    for (tests, cell), patterns in spaces.items():
+        operations[tests, _any_of(patterns), cell._replace(operation="")].add(cell.operation)
+    routes: dict[tuple[Tests, str], list[str]] = defaultdict(list)
+    for (tests, namespaces, cell), listed in sorted(operations.items()):
         names = (cell.group, cell.resource, cell.subresource, cell.scope)
-        routes[filters, namespaces].append("/".join((_any_of(listed), *map(_regex, names))))
+        routes[tests, namespaces].append("/".join((_any_of(listed), *map(_regex, names))))
     clauses = (
-        " && ".join((_matches(f"^({'|'.join(listed)})/{namespaces}$"), *map(_filter, filters)))
-        for (filters, namespaces), listed in routes.items()
+        " && ".join((_matches(f"^({'|'.join(listed)})/{namespaces}$"), *tests))
+        for (tests, namespaces), listed in routes.items()
     )
     return f"[{_KEY}].exists(key, {' || '.join(clauses)})"
 
@@ -48,6 +52,16 @@ def with_aliases(cell: Cell) -> Iterator[Cell]:
     yield cell
     if cell.group in _EVENT_GROUPS and cell.resource in ("events", "*"):
         yield from (cell._replace(group=group, resource="events") for group in _EVENT_GROUPS)
+
+
+def _with_tests(claims: Iterable[Claim]) -> Iterator[tuple[Claim, Tests]]:
+    """Claims that differ only in the change that they wait for share one test."""
+    changes: dict[Claim, list[Change | None]] = defaultdict(list)
+    for claim in claims:
+        changes[claim._replace(cell=claim.cell._replace(version="*"), change=None)].append(claim.change)
+    for claim, listed in changes.items():
+        tests = tuple(map(_filter, claim.filters))
+        yield claim, tests if None in listed else (*tests, any_change(filter(None, listed)))
 
 
 def _filter(entries: Filter) -> str:

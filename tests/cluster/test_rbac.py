@@ -13,8 +13,13 @@ from tests.support.engine import chain, release_of
 from tests.support.policies import label_policy
 
 
+def on_creation(**policy):
+    """A rule for updates also reads a pod whose binding sets the label."""
+    return label_policy(**policy).replace("kinds: [Pod]", "kinds: [Pod]\n              operations: [CREATE]")
+
+
 def with_context(entry, **policy):
-    return label_policy(**policy).replace("      validate:", f"      context: [{entry}]\n      validate:")
+    return on_creation(**policy).replace("      validate:", f"      context: [{entry}]\n      validate:")
 
 
 def rbac(text, *flags):
@@ -23,7 +28,8 @@ def rbac(text, *flags):
 
 WATCH = ["get", "list", "watch"]
 CASES = {  # name: (documents, [(namespace, resource, verbs)])
-    "nothing is read": (label_policy(), []),
+    "nothing is read": (on_creation(), []),
+    "a label that a binding can set": (label_policy(), [(None, "pods", ["get"])]),
     "a cached ConfigMap": (with_context("{name: x, configMap: {name: a, namespace: shop}}"), [("shop", "configmaps", WATCH)]),
     "a live call": (with_context("{name: x, apiCall: {urlPath: /apis/apps/v1/deployments}}"), [(None, "deployments", ["list"])]),
     "a step that is off": (dump_value(chain({"plugin": "LimitRanger", "mode": "off"})), []),

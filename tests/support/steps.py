@@ -2,6 +2,7 @@
 
 from admission.chain import Chain, ChainSpec, Strictness
 from admission.identity import Identity
+from admission.read_paths import NOTHING
 from admission.release import Step
 from admission.review import Phase
 from admission.rule import PASS, Program, Rule
@@ -9,13 +10,25 @@ from admission.targets import Target
 
 
 def step(
-    *targets, name="step", namespace="", scope=None, reads=(), hosts=(), phase=Phase.VALIDATE, **strictness
+    *targets,
+    name="step",
+    namespace="",
+    scope=None,
+    reads=(),
+    hosts=(),
+    phase=Phase.VALIDATE,
+    paths=NOTHING,
+    **strictness,
 ):
     """`strictness` and `scope` are spelt as in a Chain. With no target, the step is for Pods."""
     targets = targets or (Target(kind="Pod"),)
-    rule = Rule("", phase, targets, lambda *_: PASS, reads=frozenset(reads), hosts=frozenset(hosts))
+    rule = Rule(
+        "", phase, targets, lambda *_: PASS, paths=paths, reads=frozenset(reads), hosts=frozenset(hosts)
+    )
     chain = (
-        Chain("default", ChainSpec.model_validate({"scope": scope}), {}, None, frozenset()) if scope else None
+        Chain("default", ChainSpec.model_validate({"scope": scope}), {}, None, NOTHING, frozenset())
+        if scope
+        else None
     )
     policy = Identity("kyverno.io", "Policy" if namespace else "ClusterPolicy", namespace, name)
     return Step(name, Program((rule,)), Strictness.model_validate(strictness), policy, chain)
