@@ -114,7 +114,13 @@ class Plans:
 
     def _work(self, rules: tuple[Planned, ...]) -> Work:
         parts = [
-            (p.rule.phase, p.rule.name, p.mode, [self._compiled[e.identity][0] for e in p.exemptions])
+            (
+                p.rule.phase,
+                p.rule.name,
+                p.mode,
+                bool(p.watches),
+                [self._compiled[e.identity][0] for e in p.exemptions],
+            )
             for p in rules
         ]
         key = sys.intern(repr((self._definitions[rules[0].step], parts)))  # so that it compares at once
