@@ -77,6 +77,9 @@ class MatchCondition(Spec):
 
 
 class ChainScope(Scope):
+    # Steps name these themselves, and a chain for `pods` must not hide them.
+    pod_subresources = ("ephemeralcontainers", "resize")
+
     match_conditions: tuple[MatchCondition, ...] = Field((), max_length=64)
 
 
