@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from devtools.credentials import write_credentials
+from devtools.credentials import CONTROLLERS, write_credentials
 from devtools.environment import clean_environment
 from devtools.process import Server, free_port, is_listening
 from devtools.programs import program
@@ -160,7 +160,7 @@ class ControlPlane(Server):
     def _start_controllers(self) -> None:
         self._spawn(
             program("kube-controller-manager"),
-            f"--kubeconfig={self.kubeconfig}",
+            f"--kubeconfig={self.folder}/{CONTROLLERS}.kubeconfig",
             "--secure-port=0",
             "--leader-elect=false",
             "--root-ca-file=tls.crt",
