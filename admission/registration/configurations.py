@@ -6,13 +6,14 @@ with the failure policy Fail could match, and an open hook for the rest of what 
 
 import base64
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import orjson
 
 from admission.cluster.discovery import Discovery
 from admission.cluster.offline import NAME_LABEL
 from admission.registration import names
+from admission.registration.addresses import address
 from admission.registration.cells import Cell, as_rules, from_rules
 from admission.registration.claims import REVIEW_GROUPS, Claim, Claims, claims_of
 from admission.registration.conditions import condition, with_aliases
@@ -52,6 +53,8 @@ class Registrant:
     """The workers', as the apiserver knows it."""
     roles: tuple[str, ...] = ()
     """The names of its ClusterRoles, which their bindings share."""
+    token: str = field(default="", repr=False)
+    """It ends each hook's path. With none given, `reconcile` keeps the cluster's, or makes one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,7 +216,7 @@ def _hook(phase: Phase, path: str, cells: Set[Cell], registrant: Registrant) -> 
     return {
         "name": f"{path}.{names.DOMAIN}",
         "admissionReviewVersions": ["v1"],
-        "clientConfig": _address(path, registrant.options)
+        "clientConfig": address(path, registrant.token, registrant.options)
         | {"caBundle": base64.b64encode(registrant.ca_bundle).decode()},
         "failurePolicy": FailurePolicy.IGNORE.value,
         "matchPolicy": "Equivalent",
@@ -225,9 +228,3 @@ def _hook(phase: Phase, path: str, cells: Set[Cell], registrant: Registrant) -> 
         "timeoutSeconds": registrant.options.timeout,
         **({"reinvocationPolicy": "Never"} if phase is Phase.MUTATE else {}),
     }
-
-
-def _address(path: str, options: Options) -> JsonObject:
-    if service := options.by_service:
-        return {"service": service._asdict() | {"path": f"/{path}"}}
-    return {"url": f"{options.url.rstrip('/')}/{path}"}

@@ -114,6 +114,11 @@ class Options:
         return self.by_service.host if self.by_service else urlsplit(self.url).hostname or ""
 
     @property
+    def base_url(self) -> str:
+        """What the apiserver calls, less a hook's path. Empty with no address."""
+        return f"https://{self.host}:{self.by_service.port}" if self.by_service else self.url
+
+    @property
     def exclusions(self) -> list[str]:
         """The namespaces that are outside the registration, sorted."""
         service = self.by_service

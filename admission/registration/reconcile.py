@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from admission.cluster.api import APPLY_PATCH, Api, ApiError, path_of
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import is_loopback
+from admission.hook_token import new_token
 from admission.limits import Deadline
 from admission.registration import names
+from admission.registration.addresses import tokens_in
 from admission.registration.cells import is_served
 from admission.registration.configurations import (
     Registrant,
@@ -61,7 +63,9 @@ def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: 
         return Reconciled(held=True)
     discovery = discover(api, Deadline())
     done = Reconciled(warnings=_unknown_kinds(release, discovery), release_mark=release_mark)
-    registrant, installation = replace(registrant, username=_username(api)), registrant.installation
+    installation = registrant.installation
+    token = registrant.token or _kept_token(api, installation)
+    registrant = replace(registrant, username=_username(api), token=token)
     try:
         for phase in Phase:
             wanted = partial(configuration, release, phase, discovery, registrant)
@@ -80,6 +84,11 @@ def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: 
 def _username(api: Api) -> str:
     review = api.call("POST", path_of("authentication.k8s.io/v1", "selfsubjectreviews"), Deadline(), {})
     return dig(review, "status", "userInfo", "username") or ""
+
+
+def _kept_token(api: Api, installation: str) -> str:
+    path = names.path(Phase.MUTATE, names.configuration(installation, names.VERIFY))
+    return min(tokens_in(api.get(path, Deadline(), own_secret=True)), default=new_token())
 
 
 def _keep_policy_hook(api: Api, phase: Phase, registrant: Registrant, done: Reconciled) -> None:
@@ -113,7 +122,7 @@ def _store(
     name = names.configuration(installation, purpose)
     title = f"{names.KINDS[phase]}/{name}"
     for attempts_left in reversed(range(_ATTEMPTS)):
-        current = api.get(names.path(phase, name), Deadline())
+        current = api.get(names.path(phase, name), Deadline(), own_secret=True)
         body = _merged(current, wanted(current)) if current else wanted(None)
         # Only on the probe's, so that a release with the same rules rewrites no other.
         body = sealed(body, done.release_mark if purpose == names.VERIFY else "")

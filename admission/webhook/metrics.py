@@ -18,6 +18,7 @@ CERTIFICATE_END = Gauge(
     multiprocess_mode="mostrecent",
 )
 UNCHECKED = Counter("gatehouse_unchecked_calls", "Calls that never reached the policies.", ["reason"])
+STRANGERS = Counter("gatehouse_refused_callers", "Calls that were refused as not the apiserver's.")
 LOG_FAILURES = Counter("gatehouse_log_failures", "Replies sent although the log raised an error.")
 _REVIEWS = Histogram(
     "gatehouse_review_seconds",

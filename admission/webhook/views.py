@@ -24,10 +24,13 @@ from admission.webhook.body import PastLimit, read_review
 from admission.webhook.lanes import Pace
 from admission.webhook.load import Load
 from admission.webhook.replica import Replica, record
+from admission.webhook.token_files import note_failed_calls
 
 MAX_TIMEOUT_SECONDS = 30
 MARGIN_SECONDS = 1.5
 """The apiserver rounds its timeout up to whole seconds, and the reply has yet to be logged and sent."""
+LATE_SECONDS = 0.5
+"""This long after the deadline, the apiserver may have given up."""
 AUDIT_SHARE = 0.1
 QUEUE_SHARE = 0.5
 """A call that has waited for this much of its time is shed."""
@@ -129,7 +132,9 @@ class AdmissionView(APIView):
             load.leave(group, seats)
         reply = review_reply(version, response(decision))
         record(replica.spool.append, decision, release)
-        metrics.count(decision, monotonic() - arrived)
+        metrics.count(decision, seconds := monotonic() - arrived)
+        if seconds > deadline.seconds + LATE_SECONDS:
+            note_failed_calls(replica.data)
         return reply
 
     def handle_exception(self, exc: Exception) -> Any:

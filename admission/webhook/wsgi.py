@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from admission.registration import names
+from admission.webhook.callers import Callers
 from admission.webhook.holdings import NO_RELEASE, lowest_held
 from admission.webhook.load import Load
 from admission.webhook.policy_views import CheckPolicyView, DefaultPolicyView, VerifyView
@@ -33,16 +34,20 @@ class _Call(HttpRequest):
 
 
 class Application:
-    def __init__(self, replica: Replica, load: Load) -> None:
+    def __init__(self, replica: Replica, load: Load, callers: Callers | None) -> None:
+        """`callers` is None where TLS lets in nobody but the apiserver."""
+        self._callers = callers
         self._replica = replica
         self._load = load
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
-        view = _VIEWS.get(environ["PATH_INFO"][1:].partition("/")[0])
-        if view:
-            reply = view(replica=self._replica, load=self._load).dispatch(_Call(environ))
+        name, _, below = environ["PATH_INFO"][1:].partition("/")
+        if (view := _VIEWS.get(name)) is None:
+            reply: object = self._status(environ)
+        elif self._callers and not self._callers.admits(below, environ["REMOTE_ADDR"]):
+            reply = text(403, "Gatehouse takes reviews only at the paths of its registered hooks")
         else:
-            reply = self._status(environ)
+            reply = view(replica=self._replica, load=self._load).dispatch(_Call(environ))
         assert isinstance(reply, Reply)
         return _send(reply, start_response, close=self._replica.stopping)
 

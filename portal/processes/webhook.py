@@ -15,6 +15,7 @@ from granian.constants import SSLProtocols
 from admission.cluster.connection import Connection
 from admission.datadir import DataDir
 from admission.hooks.queries import MAX_WAITING
+from admission.registration.options import Options
 from admission.release_copy import stamp
 from admission.spool.settings import LogSettings
 from admission.webhook.load import Load
@@ -118,7 +119,9 @@ class Webhook:
         )
 
     def _start_worker(self, status: StatusServer | None) -> WSGIApplication:
+        from admission.cluster.live import LiveCluster
         from admission.webhook import metrics
+        from admission.webhook.callers import Callers
         from admission.webhook.replica import Replica
         from admission.webhook.wsgi import Application
 
@@ -128,7 +131,12 @@ class Webhook:
         replica = Replica(self._data, self._connection)
         replica.start()
         Finalize(None, replica.close, exitpriority=0)  # a forked worker skips atexit
-        application = Application(replica, Load(self._options.seats))
+        callers = None
+        if not self._options.client_ca:
+            api = replica.cluster.api if isinstance(replica.cluster, LiveCluster) else None
+            callers = Callers(self._data, self.address.port, Options.from_environment(), api)
+            callers.start()
+        application = Application(replica, Load(self._options.seats), callers)
         if status:
             status.set_app(application.status_only)
             threading.Thread(target=self._serve_status, args=(status,), daemon=True).start()

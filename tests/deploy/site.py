@@ -79,8 +79,14 @@ class Site:
         with httpx.Client(verify=trust, trust_env=False, timeout=60) as client:
             name = {"sni_hostname": f"gatehouse-webhook.{NAMESPACE}.svc"}
             (review := captured("pod-create-privileged"))["request"]["namespace"] = "default"
-            reply = client.post(f"https://{replica.address}:8443/validate", json=review, extensions=name)
+            reply = client.post(
+                f"https://{replica.address}:8443{self.validating_path()}", json=review, extensions=name
+            )
         return "privileged" in reply.json()["response"]["status"]["message"]
+
+    def validating_path(self):
+        hooks = (hook for found in self.configurations() for hook in found.get("webhooks", ()))
+        return next(h["clientConfig"]["service"]["path"] for h in hooks if h["name"].startswith("validate-"))
 
     def configurations(self):
         kinds = ("mutating", "validating")

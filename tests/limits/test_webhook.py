@@ -55,7 +55,7 @@ def call(rules, *, timeout=10, size=0, worker=None, manifest=None, stream=io.Byt
         "CONTENT_LENGTH": str(len(body)),
         "wsgi.input": stream(body),
     }
-    (reply,) = Application(replica, worker or Load(160))(environ, lambda line, _: lines.append(line))
+    (reply,) = Application(replica, worker or Load(160), None)(environ, lambda line, _: lines.append(line))
     return SimpleNamespace(status=int(lines[0][:3]), body=reply, decisions=decisions)
 
 

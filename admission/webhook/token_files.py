@@ -1,0 +1,42 @@
+"""What the webhook and its relay tell each other about the hooks' token, through the data folder."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from admission.datadir import DataDir
+from admission.release_copy import replace_file
+
+
+class Tokens(NamedTuple):
+    url: str = ""
+    """Where the workers have told the apiserver to call."""
+    tokens: tuple[str, ...] = ()
+
+
+def write_tokens(data: DataDir, tokens: Tokens) -> None:
+    replace_file(_tokens_file(data), orjson.dumps(tokens._asdict()))
+
+
+def read_tokens(data: DataDir) -> Tokens:
+    try:
+        content = orjson.loads(_tokens_file(data).read_bytes())
+        return Tokens(content["url"], tuple(content["tokens"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return Tokens()
+
+
+def failed_calls_marker(data: DataDir) -> Path:
+    return data.run / "failed-calls"
+
+
+def note_failed_calls(data: DataDir) -> None:
+    """The apiserver shows a hook's URL to the user whose call failed, so the token has to be replaced."""
+    with suppress(OSError):
+        failed_calls_marker(data).touch()
+
+
+def _tokens_file(data: DataDir) -> Path:
+    return data.root / "hook-tokens.json"

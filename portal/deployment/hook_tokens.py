@@ -1,0 +1,89 @@
+"""Keep the token in the hooks' paths, and replace it once a user may have seen it.
+
+When a call to a closed hook fails, the apiserver quotes the hook's URL to the user. It sends nothing else
+that could carry a secret.
+"""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from admission.datadir import DataDir
+from admission.hook_token import new_token
+from admission.registration.options import Options
+from admission.release_copy import Stamp, stamp
+from admission.webhook.token_files import Tokens, failed_calls_marker, read_tokens, write_tokens
+from portal.deployment.models import HookToken
+from portal.registration.models import Monitor, Registration, Replica
+from portal.registration.replicas import SILENCE
+
+LIFETIME = timedelta(hours=1)
+"""For failures that nobody noticed. Each new token costs every apiserver new clients and connections."""
+LIFETIME_WHILE_FAILING = timedelta(minutes=5)
+SETTLING = timedelta(seconds=10)
+"""For a replica that has started to get into the Service. A token made sooner could be shown too."""
+_LATELY = timedelta(minutes=10)
+
+
+def token_to_register(options: Options) -> str:
+    """Call `note_registered` once no hook has another."""
+    now = timezone.now()
+    row = HookToken.objects.get_or_create(pk=1)[0]
+    if row.url != options.base_url:
+        HookToken.objects.update(url=options.base_url)
+    is_silent = Replica.objects.filter(seen_at__lt=now - SILENCE).exists()
+    if is_silent or Monitor.objects.filter(misses__gt=0).exists():
+        row.failed_at = now
+        HookToken.objects.update(failed_at=now)
+    if row.is_registered and _is_due(row, now):
+        # Of two workers, only one finds the row as it was.
+        HookToken.objects.filter(current=row.current).update(
+            previous=row.current,
+            current=row.following,
+            following=new_token(),
+            is_registered=False,
+            made_at=now,
+        )
+        row.refresh_from_db()
+    return row.current
+
+
+def note_registered(token: str) -> None:
+    HookToken.objects.filter(current=token, is_registered=False).update(
+        is_registered=True, made_at=timezone.now()
+    )
+
+
+def _is_due(row: HookToken, now: datetime) -> bool:
+    # A time in the future means that the clock was set back.
+    if not -SETTLING < (age := now - row.made_at) < LIFETIME:
+        return True
+    if row.failed_at is None or row.failed_at + SETTLING <= row.made_at:
+        return False
+    return now >= row.failed_at + SETTLING or age >= LIFETIME_WHILE_FAILING
+
+
+class TokenRelay:
+    """Tells the workers of failed calls, and the webhook beside it of the tokens."""
+
+    def __init__(self, data: DataDir) -> None:
+        self._data = data
+        self._reported: Stamp = None
+
+    def step(self) -> None:
+        row = HookToken.objects.get_or_create(pk=1)[0]
+        if (marked := stamp(failed_calls_marker(self._data))) != self._reported:
+            HookToken.objects.update(failed_at=timezone.now())
+            self._reported = marked
+        copy = read_tokens(self._data)
+        tokens = {row.current, row.following} | (set() if row.is_registered else _earlier(row, copy))
+        if (wanted := Tokens(row.url or copy.url, tuple(sorted(tokens)))) != copy:
+            write_tokens(self._data, wanted)
+
+
+def _earlier(row: HookToken, copy: Tokens) -> set[str]:
+    """What the hooks may still have. If the database was lost, only the copy knows."""
+    kept = Registration.objects.exclude(release=None).filter(checked_at__gt=timezone.now() - _LATELY)
+    if not row.previous and kept.exists():
+        return {"", *copy.tokens}  # from workers that give hooks no token
+    return {row.previous, *copy.tokens} - {""}
