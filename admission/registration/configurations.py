@@ -194,7 +194,7 @@ def _not_our_event(username: str) -> str:
     fields = ("reportingComponent", "reportingController")
     ours = " || ".join(f"has(object.{field}) && object.{field} == '{names.COMPONENT}'" for field in fields)
     return (
-        "!(request.operation == 'CREATE' && request.resource.resource == 'events'"
+        "!(request.operation in ['CREATE', 'UPDATE'] && request.resource.resource == 'events'"
         " && request.resource.group in ['', 'events.k8s.io'] && has(request.userInfo.username)"
         f" && request.userInfo.username == {orjson.dumps(username).decode()} && ({ours}))"
     )

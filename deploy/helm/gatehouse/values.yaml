@@ -10,8 +10,13 @@ image:
 # With Argo CD or `helm template`, use the Secret: each rendering would make another key.
 database:
   url: ""
+  # A private CA for its certificate: the name of a ConfigMap or a Secret with the key ca.crt.
+  caConfigMap: ""
+  caSecret: ""
 redis:
   url: ""
+  caConfigMap: ""
+  caSecret: ""
 existingSecret: ""
 
 logLevel: info

@@ -84,15 +84,35 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end -}}
 
+{{/* The volume with the private CA of the database, and that of Redis, for those that have one. */}}
+{{- define "gatehouse.authorities" -}}
+{{- range $part := list "database" "redis" }}
+{{- $values := get $.Values $part }}
+{{- if and $values.caConfigMap $values.caSecret }}
+{{- fail (printf "give %s.caConfigMap or %s.caSecret, not both" $part $part) }}
+{{- else if $values.caConfigMap }}
+{{ $part }}: {configMap: {name: {{ quote $values.caConfigMap }}, items: [{key: ca.crt, path: ca.crt}]}}
+{{- else if $values.caSecret }}
+{{ $part }}: {secret: {secretName: {{ quote $values.caSecret }}, items: [{key: ca.crt, path: ca.crt}]}}
+{{- end }}
+{{- end }}
+{{- end -}}
+
 {{- define "gatehouse.mounts" -}}
 - {name: data, mountPath: /data}
 - {name: tmp, mountPath: /tmp}
+{{- range $part, $_ := include "gatehouse.authorities" . | fromYaml }}
+- {name: {{ $part }}-authority, mountPath: /{{ $part }}-authority, readOnly: true}
+{{- end }}
 {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}
 
 {{/* All that "gatehouse.mounts" needs but `data`, which may be a claim. */}}
 {{- define "gatehouse.volumes" -}}
 - {name: tmp, emptyDir: {}}
+{{- range $part, $source := include "gatehouse.authorities" . | fromYaml }}
+- {{ set $source "name" (printf "%s-authority" $part) | toJson }}
+{{- end }}
 {{- with .Values.extraVolumes }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}
 
@@ -117,7 +137,7 @@ securityContext:
 {{/* Every Secret with a key or a password of ours, as NAMESPACE/NAME. Helm's own hold the values. */}}
 {{- define "gatehouse.ownSecrets" -}}
 {{- $name := include "gatehouse.name" . -}}
-{{- $names := list (include "gatehouse.tlsSource" .) .Values.existingSecret (printf "sh.helm.release.v1.%s.v*" .Release.Name) -}}
+{{- $names := list (include "gatehouse.tlsSource" .) .Values.existingSecret .Values.database.caSecret .Values.redis.caSecret (printf "sh.helm.release.v1.%s.v*" .Release.Name) -}}
 {{- range list "tls" "env" "job-env" "release-?" }}{{ $names = append $names (printf "%s-%s" $name .) }}{{ end -}}
 {{- range .Values.extraEnv }}{{ $names = append $names (dig "valueFrom" "secretKeyRef" "name" "" .) }}{{ end -}}
 {{- range compact $names }}{{ $.Release.Namespace }}/{{ . }} {{ end -}}
@@ -167,6 +187,9 @@ securityContext:
   "STANDBY_SECRET" (include "gatehouse.standbySecrets" . | trim)
 -}}
 {{- if .Values.portal.ingress.enabled }}{{ $_ := set $settings "PROXY_COUNT" "1" }}{{ end -}}
+{{- range $part, $_ := include "gatehouse.authorities" . | fromYaml -}}
+{{- $_ = set $settings (printf "%s_CA" (upper $part)) (printf "/%s-authority/ca.crt" $part) -}}
+{{- end -}}
 {{- $overridden := list }}{{ range .Values.extraEnv }}{{ $overridden = append $overridden .name }}{{ end -}}
 {{- range $key, $value := $settings }}
 {{- if and $value (not (has (printf "GATEHOUSE_%s" $key) $overridden)) }}

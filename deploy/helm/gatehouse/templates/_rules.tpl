@@ -48,6 +48,7 @@ uninstall: [uninstall]
 
 {{- define "gatehouse.rules.worker" -}}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [patch]}
 {{- if .Values.worker.policyReports }}
 - {apiGroups: [wgpolicyk8s.io], resources: [policyreports, clusterpolicyreports], verbs: [list, create, patch, delete]}
 {{- end }}
