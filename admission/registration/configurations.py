@@ -19,6 +19,7 @@ from admission.registration.claims import REVIEW_GROUPS, Claim, Claims, claims_o
 from admission.registration.conditions import condition, with_aliases
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
+from admission.registration.subresources import with_subresources
 from admission.release import Release
 from admission.review import Phase
 from admission.rule import FailurePolicy
@@ -74,6 +75,8 @@ def configuration(
 ) -> JsonObject:
     """Of `current`, what the cluster holds now, only the rules for groups of unknown content count."""
     claims = claims_of(release, phase, discovery, registrant.options.recorded_kinds)
+    if phase is Phase.VALIDATE:
+        claims = with_subresources(claims, release, discovery)
     for hook in dig_list(current, "webhooks"):
         for policy, found in claims.items():
             if hook["name"] == names.hook(phase, policy):
@@ -85,7 +88,7 @@ def configuration(
     spared = _POLICY_DELETIONS if registrant.options.follows else frozenset()
     shares = _divide(claims, discovery, spared)
     if any(len(text) > MAX_CONDITION_LENGTH for s in shares.values() for text in s.conditions.values()):
-        coarse = {policy: {Claim(claim.cell) for claim in found} for policy, found in claims.items()}
+        coarse = {policy: {Claim(c.cell, change=c.change) for c in found} for policy, found in claims.items()}
         shares = _divide(coarse, discovery, spared)
     hooks = [_resource_hook(phase, policy, s, registrant) for policy, s in shares.items() if s.cells]
     return _configuration(phase, "", registrant, hooks)
