@@ -1,99 +1,170 @@
-"""Violations as Kubernetes Events. They wait in a short queue, and leave it at a fixed rate."""
+"""Violations as Kubernetes Events. They wait in a short queue, and leave it at a fixed rate.
+
+What happens again raises the count of its Event.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import NamedTuple
 from uuid import UUID
 
 import orjson
+from django.db import transaction
+from django.db.models import F, Q
 from django.utils import timezone
 
-from admission.cluster.api import Api, ApiError, is_segment, path_of
+from admission.cluster.api import MERGE_PATCH, Api, ApiError, is_segment, path_of
 from admission.cluster.connection import Connection
+from admission.errors import LookupFailed
 from admission.limits import Deadline
-from admission.registration.names import COMPONENT
-from admission.rule import Status
 from admission.spool.record import json_bytes
-from admission.values import JsonObject
+from admission.values import Json, dig
 from portal.findings.models import Notice
-from portal.findings.sightings import Reference, Verdict, digest
+from portal.findings.news import News as News
+from portal.findings.news import stamp
+from portal.findings.sightings import Reference, Verdict
 
-REPEAT_AFTER = timedelta(hours=1)
+FORGET_AFTER = timedelta(hours=1)
+"""As long as the apiserver keeps an Event by default."""
 MAX_WAITING = 1000
 MAX_WAITING_IN_A_NAMESPACE = 100
 SENT_AT_ONCE = 20
 CALL_SECONDS = 3
+USUAL_PAUSE_SECONDS = 10
+MAX_PAUSE_SECONDS = 300
 
-_MESSAGE_BYTES = 1024
+_MINUTE = timedelta(minutes=1)
 _NOT_FOR_THIS_EVENT = (400, 404, 409, 422)
 
 
-class News(NamedTuple):
-    about: Reference
-    title: str
-    verdict: Verdict
-    decision: UUID | None
-    denied: bool = False
-
-
 def announce(news: Iterable[News]) -> None:
-    """Drops what was said within the hour, and what does not fit in the queue."""
-    fresh = {digest(*one.about[:6], one.title, one.verdict.status, str(one.denied)): one for one in news}
-    if not fresh or not Connection.from_environment().has_cluster:
-        return
-    Notice.objects.filter(created_at__lt=timezone.now() - REPEAT_AFTER).delete()
-    said = set(Notice.objects.filter(key__in=fresh).values_list("key", flat=True))
-    waiting = Counter(Notice.objects.filter(sent_at=None).values_list("namespace", flat=True))
-    room, notices = MAX_WAITING - waiting.total(), list[Notice]()
-    for key, one in fresh.items():
-        # The apiserver wants Events about cluster-wide objects in `default`.
-        namespace = one.about.namespace or "default"
-        if key not in said and len(notices) < room and waiting[namespace] < MAX_WAITING_IN_A_NAMESPACE:
-            waiting[namespace] += 1
-            notices.append(Notice(key=key, namespace=namespace, event=json_bytes(_event(one, key)).decode()))
-    Notice.objects.bulk_create((n for n in notices if is_segment(n.namespace)), ignore_conflicts=True)
+    """Drops what does not fit in the queue."""
+    latest, times = dict[str, News](), Counter[str]()
+    for one in news:
+        latest[key := one.key] = one
+        times[key] += 1
+    if latest and Connection.from_environment().has_cluster:
+        Notice.objects.filter(seen_at__lt=timezone.now() - FORGET_AFTER).delete()
+        _queue(latest, times)
 
 
 def due(per_minute: int) -> list[Notice]:
-    recent = Notice.objects.filter(sent_at__gt=timezone.now() - timedelta(minutes=1)).count()
-    allowance = max(0, min(SENT_AT_ONCE, per_minute - recent))
-    return list(Notice.objects.filter(sent_at=None).order_by("id")[:allowance])
+    """New Events come before counts, and one Event is written at most once a minute."""
+    now = timezone.now()
+    # Both ranges have two ends, so that a clock that is set back holds nothing up.
+    recent = Q(sent_at__range=(now - _MINUTE, now))
+    postponed = Q(postponed_until__range=(now, now + timedelta(seconds=MAX_PAUSE_SECONDS)))
+    allowance = max(0, min(SENT_AT_ONCE, per_minute - Notice.objects.filter(recent).count()))
+    unsent = Notice.objects.filter(Q(sent_at=None) | Q(repeats__gt=F("repeats_sent")))
+    return list(
+        unsent.exclude(recent | postponed).order_by(F("sent_at").asc(nulls_first=True), "id")[:allowance]
+    )
 
 
 def send(api: Api, notices: Iterable[Notice]) -> None:
     """Raises LookupFailed. An Event's name is fixed when it is queued, so sending it twice makes one."""
     refusal = None
     for notice in notices:
-        path = path_of("v1", "events", notice.namespace)
         try:
-            api.call("POST", path, Deadline(CALL_SECONDS), orjson.loads(notice.event))
+            if notice.fallback and not notice.sent_at and _moved_to_stand_in(api, notice):
+                continue
+            _write(api, notice)
         except ApiError as error:
+            if error.status in (401, 429) or error.status >= 500:
+                # The others go first next time, in case it is this namespace alone.
+                pause = timedelta(seconds=min(error.retry_after or USUAL_PAUSE_SECONDS, MAX_PAUSE_SECONDS))
+                Notice.objects.filter(namespace=notice.namespace).update(
+                    postponed_until=timezone.now() + pause
+                )
+                raise
             # One namespace's refusal, as by a quota, must not hold up the others.
             refusal = refusal if error.status in _NOT_FOR_THIS_EVENT else error
-        Notice.objects.filter(pk=notice.pk).update(sent_at=timezone.now())
+        Notice.objects.filter(pk=notice.pk).update(sent_at=timezone.now(), repeats_sent=notice.repeats)
     if refusal:
         raise refusal
 
 
-def _event(news: News, key: str) -> JsonObject:
-    now = timezone.now()
-    stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ")
-    stem = re.sub(r"[^a-z0-9]+", "-", news.about.name.lower())[:63].strip("-") or COMPONENT
-    ending = f" (decision {news.decision.hex})" if news.decision else ""
-    text = f"{'Denied: ' if news.denied else ''}[{news.title}] {news.verdict.message}"
-    return {
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": f"{stem}.{key[:12]}{int(now.timestamp()):x}"},
-        "involvedObject": news.about.to_json(),
-        "type": "Warning",
-        "reason": "PolicyError" if news.verdict.status == Status.ERROR else "PolicyViolation",
-        "message": text.encode()[: _MESSAGE_BYTES - len(ending)].decode(errors="ignore") + ending,
-        "source": {"component": COMPONENT},
-        "reportingComponent": COMPONENT,
-        "firstTimestamp": stamp,
-        "lastTimestamp": stamp,
-        "count": 1,
+def _queue(latest: Mapping[str, News], times: Mapping[str, int]) -> None:
+    known = Notice.objects.filter(key__in=latest).values_list("key", "repeats", "repeats_sent")
+    by_increase, said = defaultdict(list), set()
+    for key, repeats, repeats_sent in known.order_by("key"):
+        said.add(key)
+        by_increase[times[key]].append(key)
+        if repeats == repeats_sent:  # so once for each write, however often it happens
+            _reword(key, latest[key])
+    for increase, keys in by_increase.items():
+        Notice.objects.filter(key__in=keys).update(repeats=F("repeats") + increase, seen_at=timezone.now())
+    waiting = Counter(Notice.objects.filter(sent_at=None).values_list("namespace", flat=True))
+    room, notices = MAX_WAITING - waiting.total(), list[Notice]()
+    for key, one in latest.items():
+        # The apiserver wants Events about cluster-wide objects in `default`.
+        namespace = one.about.namespace or "default"
+        if key not in said and len(notices) < room and waiting[namespace] < MAX_WAITING_IN_A_NAMESPACE:
+            waiting[namespace] += 1
+            notice = Notice(key=key, namespace=namespace, event=_text(one.event()), repeats=times[key] - 1)
+            if one.stand_in and one.stand_in != one.target:
+                notice.fallback = _text(
+                    [[*one.about], [*one.stand_in], one.title, [*one.verdict], one.decision]
+                )
+            notices.append(notice)
+    Notice.objects.bulk_create((n for n in notices if is_segment(n.namespace)), ignore_conflicts=True)
+
+
+def _reword(key: str, news: News) -> None:
+    rows = Notice.objects.filter(key=key)
+    if stored := rows.values_list("event", flat=True).first():
+        rows.update(event=_text(orjson.loads(stored) | {"message": news.message}))
+
+
+def _moved_to_stand_in(api: Api, notice: Notice) -> bool:
+    """A quota or another webhook may have refused what we admitted, and its controller then tries again."""
+    about, stand_in, title, verdict, decision = orjson.loads(notice.fallback)
+    if _may_exist(api, about := Reference(*about)):
+        return False
+    news = News(about, title, Verdict(*verdict), UUID(decision), stand_in=Reference(*stand_in), absent=True)
+    with transaction.atomic():
+        if Notice.objects.filter(pk=notice.pk).delete()[0]:
+            _queue({news.key: news}, {news.key: 1 + notice.repeats})
+    return True
+
+
+def _may_exist(api: Api, about: Reference) -> bool:
+    """By a list of one name, which needs no right that a scan lacks."""
+    selector = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", about.name)
+    try:
+        path = path_of(about.to_json()["apiVersion"], about.resource, about.namespace)
+        page = api.page(path, Deadline(CALL_SECONDS), {"fieldSelector": selector})
+    except LookupFailed as error:
+        if isinstance(error, ApiError) and error.status == 429:
+            raise
+        return True
+    return any(about.uid in ("", dig(one, "metadata", "uid")) for one in page.objects)
+
+
+def _write(api: Api, notice: Notice) -> None:
+    event = orjson.loads(notice.event)
+    latest = {
+        "count": 1 + notice.repeats,
+        "lastTimestamp": stamp(notice.seen_at),
+        "message": event["message"],
     }
+
+    def create() -> None:
+        api.call("POST", path_of("v1", "events", notice.namespace), Deadline(CALL_SECONDS), event | latest)
+
+    def count() -> None:
+        path = path_of("v1", "events", notice.namespace, event["metadata"]["name"])
+        api.call("PATCH", path, Deadline(CALL_SECONDS), latest, content_type=MERGE_PATCH)
+
+    first, second, wrong_guess = (count, create, 404) if notice.sent_at else (create, count, 409)
+    try:
+        first()
+    except ApiError as error:
+        if error.status != wrong_guess:
+            raise
+        second()
+
+
+def _text(value: Json) -> str:
+    return json_bytes(value).decode()

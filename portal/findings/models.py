@@ -121,13 +121,18 @@ class Deferred(models.Model):
 
 
 class Notice(models.Model):
-    """An Event to send or, once sent, one that is not to be repeated yet."""
+    """An Event to send or, once sent, to count up."""
 
     key = models.CharField(max_length=32, unique=True)
     namespace = models.TextField()
     event = models.TextField()
-    created_at = models.DateTimeField(default=timezone.now)
+    fallback = models.TextField(blank=True, default="")
+    """What makes the Event for the object's owner, should the object not exist."""
+    repeats = models.BigIntegerField(default=0)
+    repeats_sent = models.BigIntegerField(default=0)
+    seen_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True, db_index=True)
+    postponed_until = models.DateTimeField(null=True)
 
     class Meta:
         default_permissions = ()
