@@ -115,7 +115,8 @@ class Release:
         return joined((*(one.paths for one in rules), *(one.paths for one in exemptions)))
 
     def _find_in_mode(self, step: Step, rule: Rule, mode: Mode | None) -> Planned:
-        exemptions = tuple(e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))
+        covering = (e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))
+        exemptions = tuple(exemption.for_rule(rule) for exemption in covering)
         return Planned(step, rule, mode, exemptions, None if exemptions else _direct(step, rule, mode))
 
     def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
