@@ -111,9 +111,10 @@ def _bounded(texts: list[str]) -> list[str]:
 
 
 def _audit_annotations(decision: Decision) -> dict[str, str]:
-    return {
-        key: str(value)
-        for result in decision.notable
-        for key, value in (result.outcome.audit_annotations or {}).items()
-        if _AUDIT_KEY.fullmatch(key)
-    }
+    """All policies share the hook's keys, so different values under one are joined."""
+    values: dict[str, dict[str, None]] = {}
+    for result in decision.notable:
+        for key, value in (result.outcome.audit_annotations or {}).items():
+            if _AUDIT_KEY.fullmatch(key):
+                values.setdefault(key, {})[str(value)] = None
+    return {key: ", ".join(distinct) for key, distinct in values.items()}

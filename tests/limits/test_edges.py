@@ -28,6 +28,7 @@ from admission.policies.kyverno.conditions import compile_conditions
 from admission.policies.kyverno.variables import compile_template
 from admission.quantity import parse_quantity
 from admission.reply import one_line, response
+from admission.review import Phase
 from admission.rule import Violation
 from admission.wildcard import wildcard_match
 from tests.cel_policies.support import named, validator
@@ -215,6 +216,30 @@ WORDED = with_spec(
     validations=[{"expression": "false", "message": "plain", "messageExpression": "object.spec.text"}]
 )
 ANNOTATED = with_spec(auditAnnotations=[{"key": "k", "valueExpression": "object.spec.text"}])
+
+
+def test_policies_that_share_an_audit_annotation_lose_no_value():
+    policies = [
+        with_spec(auditAnnotations=[{"key": "k", "valueExpression": f"'{value}'"}])
+        | {"metadata": {"name": name}}
+        for name, value in zip("abc", ("one", "two", "one"), strict=True)
+    ]
+    assert response(validate(release_of(*policies), pod()))["auditAnnotations"] == {"k": "one, two"}
+
+
+def warned(phase, length):
+    """How many of eight warnings with this length in all are left whole."""
+    decision = decided(classic(deny={}))
+    texts = [str(n).ljust((length + n) // 8, "x") for n in range(8)]
+    decision.review.phase = phase
+    decision.notable[0].outcome = replace(decision.notable[0].outcome, warnings=tuple(texts))
+    return len(set(texts) & set(response(decision)["warnings"]))
+
+
+@pytest.mark.parametrize("phase, room", [(Phase.MUTATE, 1024), (Phase.VALIDATE, 2816)])
+def test_warnings(phase, room):
+    assert warned(phase, room) == 8 > warned(phase, room + 1)
+
 
 CUT = {  # name: (how much is left of a number, the limit, what is left of one more)
     "violations of a foreach": (lambda n: len(violations(EACH, items=[{}] * n)), 100, 100),
