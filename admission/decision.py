@@ -32,7 +32,6 @@ class Result:
     """What it stored in the cluster or, where it did not act, would have stored."""
     lookups: Sequence[Query] = ()
     """What it asked the door, in turn."""
-    _read_secret: bool = False
 
     @property
     def status(self) -> Status:
@@ -40,11 +39,7 @@ class Result:
 
     @property
     def read_secret(self) -> bool:
-        return self._read_secret or any(query.reads_secret for query in self.lookups)
-
-    @read_secret.setter
-    def read_secret(self, value: bool) -> None:
-        self._read_secret = value
+        return any(query.reads_secret for query in self.lookups)
 
     @property
     def title(self) -> str:
@@ -86,7 +81,7 @@ class Decision:
     nanoseconds: int = 0
     id: str = field(default_factory=new_decision_id)
     marked: bool = False
-    """Whether the patch also sets marks, which no step has asked for. See `spool/marks.py`."""
+    """Whether the patch also sets marks, which no step has asked for. See `spool/marking.py`."""
 
     @property
     def allowed(self) -> bool:

@@ -5,19 +5,15 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from admission.caching import cache_short
+from admission.read_paths import OBJECTS, Pattern
 from admission.spool import credentials
+from admission.spool.marks import MARK, marked_paths
 from admission.spool.settings import MaskSettings, SecretPath
-from admission.values import Json, JsonObject, Path, dig, dig_map, unescape_key, without
+from admission.values import Json, JsonObject, Path, dig, dig_map, without
 from admission.wildcard import compile_wildcards, wildcard_match
 from admission.workloads import TEMPLATE_PATHS_BY_KIND
 
 MASK = "[redacted]"
-
-MARK = "redact.gatehouse.dev/"
-"""How the keys begin of the annotations that point at a value from a Secret. `marks.py` sets them."""
-MAX_MARKS = 32
-
-Pattern = tuple[str, ...]
 
 SECRET_KINDS: dict[str, tuple[Pattern, ...]] = {
     "secret": (("data", "*"), ("stringData", "*")),
@@ -69,10 +65,19 @@ _PASSED_OVER = {kind.lower(): _PLAIN_IN_A_WORKLOAD for kind in TEMPLATE_PATHS_BY
 _PASSED_OVER["pod"] = _PLAIN_IN_A_WORKLOAD | {"status"}
 
 
+def secret_places(kind: str) -> list[Pattern]:
+    """Where a request for this kind has a Secret's own values, whatever its keys are."""
+    if (patterns := SECRET_KINDS.get(kind.lower())) is None:
+        return []
+    copy = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+    return [(field, *pattern) for field in OBJECTS for pattern in (*patterns, copy)]
+
+
 class Masks:
     def __init__(self, settings: MaskSettings | None = None) -> None:
         self.settings = settings = settings or MaskSettings()
         self.shows_variable = compile_wildcards(settings.shown_variables)
+        self.has_paths = bool(settings.hidden or settings.shown)
 
     def paths_in(self, obj: Json, kind: str = "") -> list[Path]:
         """The concrete paths of the masked values, none below another. The empty path is the whole object.
@@ -224,25 +229,6 @@ def _gives_one_away(text: str) -> bool:
     return credentials.holds_one(text) or _DENIAL in text
 
 
-def marks_of(holder: Json) -> dict[str, str]:
-    """Those of an object or a template: for each annotation's key, a JSON pointer with wildcards."""
-    annotations = dig_map(holder, "metadata", "annotations")
-    return {key: text for key, text in annotations.items() if key.startswith(MARK) and type(text) is str}
-
-
-def marked_paths(holder: Json) -> list[Path]:
-    pointers = marks_of(holder).values()
-    if len(pointers) > MAX_MARKS:
-        return [()]
-    return [path for pointer in pointers for path in pointed_at(holder, pointer)]
-
-
-def pointed_at(holder: Json, pointer: str) -> Iterator[Path]:
-    """Anyone can write a mark, so its only wildcard is a whole `*`, which costs nothing to match."""
-    if pointer.startswith("/"):
-        yield from _matches(holder, tuple(map(unescape_key, pointer.split("/")[1:])), (), wildcards=False)
-
-
 def _marked_paths(obj: JsonObject, holders: list[tuple[Path, JsonObject]]) -> list[Path]:
     found: list[Path] = []
     for at, holder in holders:
@@ -250,8 +236,9 @@ def _marked_paths(obj: JsonObject, holders: list[tuple[Path, JsonObject]]) -> li
         found += [(*at, *path) for path in paths]
         # A controller takes its own labels and its selector from those of the template.
         for _, _, *key in (path for path in paths if at and path[:2] == ("metadata", "labels")):
-            for labels in (("metadata", "labels"), ("spec", "selector", "matchLabels")):
-                found += _matches(obj, (*labels, *map(str, key)), (), wildcards=False)
+            for place in (("metadata", "labels"), ("spec", "selector", "matchLabels")):
+                if (labels := dig_map(obj, *place)) and (not key or key[0] in labels):
+                    found.append((*place, *key[:1]))
     # It repeats the keys of maps and the names in lists, which may be the value.
     return [*found, *_all_matches(obj, [("metadata", "managedFields")])] if found else []
 
@@ -275,15 +262,15 @@ def _all_matches(obj: JsonObject, patterns: Iterable[Pattern]) -> list[Path]:
     return [path for pattern in patterns for path in _matches(obj, pattern, ())]
 
 
-def _matches(value: Json, pattern: Pattern, at: Path, wildcards: bool = True) -> Iterator[Path]:
+def _matches(value: Json, pattern: Pattern, at: Path) -> Iterator[Path]:
     if value is None:
         return
     if not pattern or (pattern[0] == "*" and type(value) not in (dict, list)):
         yield at
     elif type(value) in (dict, list):
         for key, item in value.items() if type(value) is dict else enumerate(value):
-            if pattern[0] in ("*", key) or (wildcards and wildcard_match(pattern[0], str(key))):
-                yield from _matches(item, pattern[1:], (*at, key), wildcards)
+            if pattern[0] == "*" or wildcard_match(pattern[0], str(key)):
+                yield from _matches(item, pattern[1:], (*at, key))
 
 
 def outermost(paths: list[Path]) -> list[Path]:

@@ -13,7 +13,8 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 from typing import NamedTuple
 
 import orjson
@@ -24,7 +25,8 @@ from admission.release import Step
 from admission.reply import MAX_LINES, one_line
 from admission.review import Phase
 from admission.rule import PASS, Mode, Rule, Status
-from admission.spool.redaction import MASK, Redacted
+from admission.spool.masking import MASK
+from admission.spool.redaction import Redacted
 from admission.values import Json, JsonObject, Path, dig
 
 DECISION = b"decision/2"
@@ -98,7 +100,7 @@ def id_time(name: str) -> int:
 def decision_line(decision: Decision, redacted: Redacted) -> bytes:
     results = decision.results
     notes = {
-        index: _note(result, index in redacted.exposed)
+        index: _note(result, index in redacted.exposed, redacted.patches.get(index))
         for index, result in enumerate(results)
         if result.outcome is not PASS or result.lifted_by
     }
@@ -108,12 +110,11 @@ def decision_line(decision: Decision, redacted: Redacted) -> bytes:
     for field in ("object", "oldObject"):
         if obj := request.get(field):
             request[field] = _cut(obj, ("request", field), cuts, bodies)
-    hides_patch = decision.patch and any(results[index].patch for index in redacted.exposed)
     detail = {
         "request": request,
         "redacted": redacted.paths,
-        "patch": _paths_only(decision.patch) if hides_patch else decision.patch,
-        "patch_redacted": bool(hides_patch),
+        "patch": redacted.patch or decision.patch,
+        "patch_redacted": bool(redacted.patch),
         "facts": _cut(redacted.facts, ("facts",), cuts, bodies),
         "times": [result.nanoseconds // 1000 for result in results],
         "notes": list(notes.items()),
@@ -121,6 +122,8 @@ def decision_line(decision: Decision, redacted: Redacted) -> bytes:
     }
     if effects := decision.effects:
         detail["effects"] = effects
+    if redacted.for_worker:
+        detail["for_worker"] = redacted.for_worker
     return _line(DECISION, json_bytes(tuple(_summary(decision, notes))), json_bytes(detail), *bodies)
 
 
@@ -151,8 +154,11 @@ def pieces_of(line: bytes) -> list[bytes] | None:
     return pieces if pieces[0] in (DECISION, PLAIN_DECISION, GAP) else None
 
 
-def assemble(detail: bytes, bodies: Sequence[bytes]) -> JsonObject:
-    """The record: `request`, `redacted`, `results`, `patch`, `patch_redacted`, `facts` and any `effects`."""
+def assemble(detail: bytes, bodies: Sequence[bytes], *, for_worker: bool = False) -> JsonObject:
+    """The record: `request`, `redacted`, `results`, `patch`, `patch_redacted`, `facts` and any `effects`.
+
+    With `for_worker`, the request has the masked values that its effects need. Never show that one.
+    """
     record: JsonObject = orjson.loads(detail)
     for (*parents, key), body in zip(record.pop("cuts"), bodies, strict=True):
         dig(record, *parents)[key] = orjson.loads(body)
@@ -160,6 +166,12 @@ def assemble(detail: bytes, bodies: Sequence[bytes]) -> JsonObject:
         result["microseconds"] = microseconds
     for index, note in record.pop("notes"):
         record["results"][index] |= note
+    needed = record.pop("for_worker", ())
+    if for_worker and needed:
+        for (*parents, key), value in needed:
+            reduce(getitem, parents, record["request"])[key] = value
+        restored = {tuple(path) for path, _ in needed}
+        record["redacted"] = [path for path in record["redacted"] if tuple(path) not in restored]
     return record
 
 
@@ -222,14 +234,14 @@ def _expanded(outline: bytes) -> bytes:
     return zlib.decompress(base64.b64decode(outline))
 
 
-def _note(result: Result, exposed: bool) -> JsonObject:
+def _note(result: Result, exposed: bool, masked_patch: Patch | None) -> JsonObject:
     outcome = result.outcome
     note: JsonObject
     if exposed:
         note = {
             "message": (outcome.violations and result.rule.message) or (outcome.message and MASK),
             "warnings": [MASK] * min(len(outcome.warnings), MAX_LINES),
-            "patch": _paths_only(result.patch or []),
+            "patch": masked_patch,
             "redacted": True,
         }
     else:
@@ -240,14 +252,11 @@ def _note(result: Result, exposed: bool) -> JsonObject:
             "note": outcome.violations and outcome.note,
             "warnings": [one_line(text) for text in outcome.warnings[:MAX_LINES]],
             "audit_annotations": dict(outcome.audit_annotations or {}),
-            "patch": result.patch,
+            "patch": masked_patch or result.patch,
+            "redacted": bool(masked_patch),
         }
     note["lifted_by"] = result.lifted_by
     return {key: value for key, value in note.items() if value}
-
-
-def _paths_only(patch: Patch) -> Patch:
-    return [{"op": operation["op"], "path": operation["path"]} for operation in patch]
 
 
 def _summary(decision: Decision, notes: dict[int, JsonObject]) -> Summary:

@@ -1,43 +1,30 @@
-"""Keep Secret values out of a record.
+"""Keep masked values out of a record: its request, its rules' messages and patches, and its lookups."""
 
-A value can be decoded or reshaped, so nothing here searches for one. It follows where one could have gone:
-into the object, into the steps that saw it, and into the lookups that they made.
-"""
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial, reduce
+from operator import getitem
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache, partial
-
-from admission.cluster.door import Facts
-from admission.cluster.queries import Get, Now, Query, Read, Roles
+from admission.cluster.queries import Access, Discover, Get, ListObjects, Now, Query, Read, Roles, Seed
 from admission.cluster.recorded import record_facts, recorded_key
-from admission.decision import Decision
+from admission.decision import Decision, Result
+from admission.patch import Patch
+from admission.read_paths import OBJECTS, Pattern, ReadPaths, joined
 from admission.release import Release
-from admission.review import Phase, Route
-from admission.rule import Mode
-from admission.spool.masking import Masks
-from admission.spool.plain_mutators import is_plain
-from admission.spool.settings import MaskSettings
-from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, without
-from admission.wildcard import has_wildcard, wildcard_match
+from admission.review import Phase, Review, Route
+from admission.rule import PASS, Mode, Status
+from admission.spool import exposure
+from admission.spool.masking import MASK as MASK
+from admission.spool.masking import SECRET_KINDS, Masks, masked, secret_places
+from admission.spool.settings import MaskSettings, SecretPath
+from admission.values import Json, JsonObject, Path, dig, dig_map, without
 
-MASK = "[redacted]"
-
-Patterns = tuple[tuple[str, ...], ...]
-
-# kubectl, kapp, Rancher and others keep a copy of the whole object in an annotation.
-_COPIES: Patterns = tuple(
-    ("metadata", "annotations", key) for key in ("*last-applied*", "*/original*", "*/applied")
-)
-_BUILT_IN: dict[str, Patterns] = {
-    "secret": (("data", "*"), ("stringData", "*"), ("metadata", "annotations", "*token-secret*")),
-    "secretlist": (("items",),),
-    "list": (("items",),),
-    "tokenrequest": (("status", "token"),),
-    "tokenreview": (("spec", "token"),),
-}
 _WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize")
 """The subresources whose reviews carry the parent object."""
+_NO_OBJECTS = (Now, Seed, Roles, Discover, Access)
+"""The queries whose answers hold nothing to mask."""
+_KINDS = {"configmaps": "ConfigMap", "routes": "Route", "pods": "Pod"}
+"""For answers that do not name their own."""
 
 
 @dataclass(slots=True)
@@ -46,82 +33,245 @@ class Redacted:
     paths: list[Path]
     """In the request. Nothing is known at or below them."""
     facts: JsonObject
-    exposed: range | set[int]
-    """The results, by position, whose messages and patch values may hold a secret."""
+    exposed: Collection[int] = ()
+    """The results, by position, whose messages and patches may hold a masked value."""
+    patches: dict[int, Patch] = field(default_factory=dict)
+    """By position, what stands for each patch that cannot be kept whole."""
+    patch: Patch | None = None
+    """The same for the patch that was sent."""
+    for_worker: list[tuple[Path, Json]] = field(default_factory=list)
+    """Masked values that a rule needs after the reply, and that the cluster no longer has by then."""
 
 
 class Redactor:
     def __init__(self, settings: MaskSettings | None = None) -> None:
         self.masks = Masks(settings)
-        self._extra = self.masks.settings.hidden
-        self._patterns = lru_cache(maxsize=1024)(self._find_patterns)
+        self._never_stored = Masks(replace(self.masks.settings, shown=(SecretPath("*", ()),)))
 
-    def redact(self, decision: Decision, release: Release | None) -> Redacted:
-        review = decision.review
+    def masked_request(
+        self, review: Review, release: Release | None, *, name_only: bool = False
+    ) -> tuple[JsonObject, list[Path]]:
+        """The request as a record keeps it, and the paths in it at and below which nothing is known."""
         request, route = review.request, review.route
         paths: list[Path] = []
-        copies = release is not None and _copy_test(release)(route)
-        secret_queries = self._secret_queries(decision.facts)
-        if secret_queries and review.phase is Phase.MUTATE:
-            copies = copies or any(r.read_secret and r.mode is Mode.ENFORCE for r in decision.results)
-        for field in ("object", "oldObject"):
-            if (obj := request.get(field)) and copies:
-                request = request | {field: _name_only(obj)}
-                paths.append((field,))
-            elif obj and (found := self._places(obj, route.kind)):
-                request = request | {field: _masked(obj, found)}
-                paths += [(field, *path) for path in found]
-        sensitive = bool(paths) or route.kind.lower() in _BUILT_IN or self._mutated_into_one(decision)
+        name_only = name_only or (release is not None and _copy_test(release)(route))
+        for name in OBJECTS:
+            if not (obj := request.get(name)):
+                continue
+            if not (found := [()] if name_only else self.masks.paths_in(obj, route.kind)):
+                continue
+            if () in found or ("metadata",) in found:
+                request = request | {name: _name_only(obj)}
+                paths.append((name,))
+            else:
+                request = request | {name: masked(obj, found)}
+                paths += [(name, *path) for path in found]
         if "extra" in (user := review.user):
             request = request | {"userInfo": without(user, "extra")}
             paths.append(("userInfo", "extra"))
-        if not sensitive and not secret_queries:
-            return Redacted(request, paths, record_facts(decision.facts), range(0))
-        facts = _safe_facts(decision, secret_queries, sensitive)
-        return Redacted(request, paths, facts, _exposed(decision, secret_queries, sensitive))
+        return request, paths
 
-    def _find_patterns(self, kind: str) -> Patterns:
-        kind = kind.lower()
-        extra = (path.segments for path in self._extra if wildcard_match(path.kind, kind))
-        return (*_BUILT_IN.get(kind, ()), *extra)
+    def redact(self, decision: Decision, release: Release | None) -> Redacted:
+        """Only the `release` tells whether a mutator may have written into the object in another call."""
+        review, facts = decision.review, decision.facts
+        copies = bool(facts.secret_reads) and review.phase is Phase.MUTATE and _enforcer_read_one(decision)
+        request, paths = self.masked_request(review, release, name_only=copies)
+        redacted = Redacted(request, paths, record_facts(facts))
+        answers = self._masked_answers(decision, release) if facts.answers else {}
+        hidden = [path for path in paths if path[0] != "userInfo"]
+        if hidden or answers or review.route.kind.lower() in SECRET_KINDS or self._patches_one_in(decision):
+            _Trail(self.masks, decision, release, hidden, answers).fill_in(redacted)
+        if hidden and decision.effects and review.route.kind.lower() not in SECRET_KINDS:
+            redacted.for_worker = self._needed_later(decision, hidden)
+        return redacted
 
-    def _places(self, obj: Json, kind: str) -> list[Path]:
-        """An object counts as the request's kind and as the one that it claims."""
-        claimed = dig(obj, "kind")
-        patterns = self._patterns(kind)
-        if claimed != kind and type(claimed) is str:
-            patterns += self._patterns(claimed)
-        if not patterns:
-            return []
-        found = [path for pattern in patterns for path in _matches(obj, pattern, ())]
-        copies = [path for pattern in _COPIES for path in _matches(obj, pattern, ())]
-        # A copy may also hold a value that the object itself has lost.
-        if (
-            found
-            or kind.lower() in _BUILT_IN
-            or _copy_may_hold(dig(obj, "metadata", "annotations"), patterns)
-        ):
-            found += copies
-        places = set(found)
-        return [p for p in dict.fromkeys(found) if not any(p[:end] in places for end in range(1, len(p)))]
+    def _needed_later(self, decision: Decision, hidden: list[Path]) -> list[tuple[Path, Json]]:
+        review = decision.review
+        reads = joined(result.rule.paths for result in decision.notable if result.outcome.effects)
+        is_stored = review.operation != "CONNECT" and review.route.subresource in _WHOLE_OBJECT
+        needed = []
+        for name in ("oldObject",) if is_stored else OBJECTS:
+            # Rules know a deleted object by both names.
+            roots = OBJECTS if review.operation == "DELETE" else (name,)
+            never = ReadPaths(exposure.as_places(self._never_stored.paths_in(review.request.get(name))))
+            for path in hidden:
+                is_read = path[0] == name and any(reads.can_reveal((root, *path[1:])) for root in roots)
+                if is_read and path[1:] and not never.can_reveal(path[1:]):
+                    needed.append((path, reduce(getitem, path, review.request)))
+        return needed
 
-    def _mutated_into_one(self, decision: Decision) -> bool:
-        kind = decision.review.route.kind
-        return bool(self._extra) and any(
-            result.patch and self._places(result.outcome.object, kind) for result in decision.results
-        )
+    def _masked_answers(self, decision: Decision, release: Release | None) -> dict[Query, list[Path]]:
+        found: dict[Query, list[Path]] = {}
+        for query, answer in decision.facts.answers.items():
+            if query.reads_secret:
+                found[query] = [()]
+            elif not isinstance(query, _NO_OBJECTS):
+                kind = _KINDS.get(query.resource, "") if isinstance(query, Get | ListObjects) else ""
+                if release and _is_parent(query, decision.review):
+                    route = decision.review.route._replace(subresource="", kind=str(dig(answer, "kind")))
+                    if _copy_test(release)(route):
+                        found[query] = [()]
+                        continue
+                if paths := self.masks.paths_in(answer, kind):
+                    found[query] = paths
+        return found
 
-    def _secret_queries(self, facts: Facts) -> set[Query]:
-        answers = facts.answers
-        if not self._extra and not facts.secret_reads:
-            return set()
-        return {query for query in answers if query.reads_secret or self._holds_extra(answers[query])}
+    def _patches_one_in(self, decision: Decision) -> bool:
+        """For an object that came with no masked value, so that only what has changed needs a look."""
+        if decision.review.phase is not Phase.MUTATE:
+            return False
+        before, kind = decision.review.object, decision.review.route.kind
+        for result in decision.results:
+            if result.patch:
+                after = result.outcome.object
+                # An administrator's paths go by the object's name, which the changed part may lack.
+                changed = after if self.masks.has_paths else _changed_part(before, after)
+                if after is None or self.masks.paths_in(changed, kind):
+                    return True
+                before = after if _applies(result) else before
+        return decision.marked
 
-    def _holds_extra(self, answer: Json) -> bool:
-        # The items of a list that comes straight from the apiserver have no kind of their own.
-        kind = str(dig(answer, "kind") or "").removesuffix("List")
-        objects = answer if type(answer) is list else dig_list(answer, "items") or [answer]
-        return any(type(obj) is dict and self._places(obj, kind) for obj in objects)
+
+class _Trail:
+    """One pass over the results of a decision that has met a masked value."""
+
+    def __init__(
+        self,
+        masks: Masks,
+        decision: Decision,
+        release: Release | None,
+        hidden: list[Path],
+        answers: dict[Query, list[Path]],
+    ) -> None:
+        self.masks, self.decision, self.answers = masks, decision, answers
+        self.review = review = decision.review
+        self.exemptions = release.exemptions if release else ()
+        self.parent = next((query for query in decision.facts.answers if _is_parent(query, review)), None)
+        in_parent = answers.get(self.parent, ()) if self.parent else ()
+        self.places = exposure.as_places([*hidden, *((name, *p) for name in OBJECTS for p in in_parent)])
+        """What a rule must not read, if its words are to be kept."""
+        self.copies: frozenset[Pattern] = frozenset()
+        """Those of them that the rules so far have written."""
+        self.exposes_all = review.route.kind.lower() in SECRET_KINDS or any(len(p) == 1 for p in hidden)
+        self.plain_lookups = self._lookups_before_any_value()
+
+    def fill_in(self, redacted: Redacted) -> None:
+        results, before = self.decision.results, self.review.object
+        redacted.exposed = exposed = set[int]()
+        for index, result in enumerate(results):
+            if self._is_exposed(result):
+                exposed.add(index)
+            if result.patch:
+                after, reads = result.outcome.object, result.rule.paths
+                if shown := self._patch(result.patch, before, after, reads if index in exposed else None):
+                    redacted.patches[index] = shown
+                if _applies(result):
+                    if index in exposed:
+                        self._note_copies(exposure.writes_of(result.patch, before, reads, self.places))
+                    before = after
+        if sent := self.decision.patch:
+            writers = [i for i, result in enumerate(results) if result.patch and _applies(result)]
+            reads = joined(results[index].rule.paths for index in writers)
+            blind = reads if exposed.intersection(writers) else None
+            shown = self._patch(sent, self.review.object, self.decision.object, blind)
+            # A replay must not take a mark for the work of a step.
+            redacted.patch = shown or (sent if self.decision.marked else None)
+        redacted.facts = self._facts(redacted.facts, keeps_seed=not (self.exposes_all or redacted.patches))
+
+    def _is_exposed(self, result: Result) -> bool:
+        """Also notes the lookups that the rule made before it could know a masked value."""
+        if self.exposes_all:
+            return True
+        if result.outcome is PASS and not result.lookups:
+            return False
+        if exposure.can_reveal(self._reads(result), self.places):
+            return True
+        for query in result.lookups:
+            self.plain_lookups.add(query)
+            if query in self.answers and (query != self.parent or _may_look_up(result, self.review.route)):
+                return True
+        return False
+
+    def _reads(self, result: Result) -> ReadPaths:
+        """An error may come from the conditions of an exception."""
+        step, rule = result.step, result.rule
+        if result.status is not Status.ERROR:
+            return rule.paths
+        exemptions = (one for one in self.exemptions if one.covers(step.name, step.policy, rule.name))
+        return joined((rule.paths, *(one.paths for one in exemptions)))
+
+    def _note_copies(self, writes: list[exposure.Written]) -> None:
+        self.copies |= exposure.as_places(("object", *one.plain_part()) for one in writes)
+        self.places |= self.copies
+
+    def _patch(self, patch: Patch, before: Json, after: Json, exposed: ReadPaths | None) -> Patch | None:
+        """None if it can be kept whole. Where a list has shifted, it holds values that it merely moves."""
+        if exposed or after is None:
+            return exposure.without_values(patch, before, exposed or ReadPaths(), self.places)
+        paths = self.masks.paths_in(after, self.review.route.kind)
+        self.places |= exposure.as_places(("object", *path) for path in paths)
+        paths += [path for place in self.copies for path in exposure.paths_at(after, place[1:])]
+        return exposure.with_values_masked(patch, after, paths)
+
+    def _lookups_before_any_value(self) -> set[Query]:
+        """Those of rules that did not match are among them."""
+        own_namespace = Get("v1", "namespaces", "", self.review.namespace)
+        plain, knows_one = set[Query](), bool(self.places) or self.exposes_all
+        for query in self.decision.facts.answers:
+            if not knows_one or type(query) in (Now, Roles) or query in (own_namespace, self.parent):
+                plain.add(query)
+            knows_one = knows_one or query in self.answers
+        return plain
+
+    def _facts(self, recorded: JsonObject, keeps_seed: bool) -> JsonObject:
+        """A rule that knows a value may put it in a lookup's address, and get it back in the answer.
+
+        A generated password follows from the seed.
+        """
+        facts: JsonObject = {}
+        for query, answer in self.decision.facts.answers.items():
+            if query in self.plain_lookups and (keeps_seed or type(query) is not Seed):
+                key, paths = recorded_key(query), self.answers.get(query)
+                facts[key] = masked_fact(answer, paths) if paths else recorded[key]
+        return facts
+
+
+def masked_fact(answer: Json, paths: list[Path]) -> JsonObject:
+    """It has no `value`, since no rule may be run on what is left."""
+    return {"redacted": True} if () in paths else {"redacted": True, "rest": masked(answer, paths)}
+
+
+def _applies(result: Result) -> bool:
+    return result.mode is Mode.ENFORCE and result.status is Status.PASS
+
+
+def _enforcer_read_one(decision: Decision) -> bool:
+    return any(result.mode is Mode.ENFORCE and result.read_secret for result in decision.results)
+
+
+def _is_parent(query: Query, review: Review) -> bool:
+    """The object that a rule for its kind is given, in place of a subresource such as `scale`."""
+    route = review.route
+    return (
+        route.subresource not in _WHOLE_OBJECT
+        and type(query) is Get
+        and (query.resource, query.name) == (route.resource, review.name)
+    )
+
+
+def _may_look_up(result: Result, route: Route) -> bool:
+    return any(read.kind or read.resource in (route.resource, "*") for read in result.rule.reads)
+
+
+def _changed_part(before: Json, after: Json) -> Json:
+    """`after`, less the maps and lists that it shares with `before`."""
+    if type(after) not in (dict, list) or type(before) is not type(after):
+        return after
+    if before is after:
+        return None
+    if type(after) is dict:
+        return {key: _changed_part(before.get(key), item) for key, item in after.items()}
+    return [*map(_changed_part, before, after), *after[len(before) :]]
 
 
 @lru_cache(maxsize=2)
@@ -131,17 +281,17 @@ def _copy_test(release: Release) -> Callable[[Route], bool]:
 
 
 def _may_hold_copies(release: Release, route: Route) -> bool:
-    """Whether a mutator may have written a secret into this route's objects.
+    """Whether a mutator may have written a Secret's value into this route's objects.
 
-    It did so in another call, which may have met another replica: the mutating call before this
-    validating one, the first round of a reinvocation, or an earlier request for the same object.
+    Marks do not settle that. An object may be older than they are, a write through a subresource cannot
+    set one, and another webhook may remove one.
     """
     routes = {route}
     if route.subresource in _WHOLE_OBJECT:
         routes |= {route._replace(operation=verb, subresource="") for verb in ("CREATE", "UPDATE")}
-    is_secret = route.kind.lower() in _BUILT_IN
+    places = secret_places(route.kind)
     return any(
-        (is_secret and not is_plain(release, planned)) or any(map(_may_read_secrets, planned.rule.reads))
+        exposure.can_reveal(planned.rule.paths, places) or any(map(_may_read_secrets, planned.rule.reads))
         for one in routes
         for planned in release.plan(Phase.MUTATE, one)
         if (planned.mode or planned.rule.mode) is Mode.ENFORCE
@@ -154,67 +304,7 @@ def _may_read_secrets(read: Read) -> bool:
     return in_core and named in ("secrets", "secret", "*", "serviceaccounts/token")
 
 
-def _copy_may_hold(annotations: Json, patterns: Patterns) -> bool:
-    """Whether a copy among these annotations names every key of some pattern."""
-    text = str(annotations)
-    return any(all(f'"{key}"' in text for key in pattern if _is_literal(key)) for pattern in patterns)
-
-
-def _is_literal(segment: str) -> bool:
-    return not has_wildcard(segment) and not segment.isdigit()
-
-
-def _matches(value: Json, pattern: tuple[str, ...], path: Path) -> Iterator[Path]:
-    if value is None:
-        return
-    if not pattern or (pattern[0] == "*" and type(value) not in (dict, list)):
-        yield path
-    elif type(value) in (dict, list):
-        for key, item in value.items() if type(value) is dict else enumerate(value):
-            if wildcard_match(pattern[0], str(key)):
-                yield from _matches(item, pattern[1:], (*path, key))
-
-
-def _masked(value: Json, paths: list[Path]) -> Json:
-    """One copy of each map on the way, however many of its keys are masked."""
-    if () in paths:
-        return MASK
-    below: dict[str | int, list[Path]] = {}
-    for path in paths:
-        below.setdefault(path[0], []).append(path[1:])
-    copy = value.copy()
-    for key, rest in below.items():
-        copy[key] = _masked(value[key], rest)
-    return copy
-
-
 def _name_only(obj: JsonObject) -> JsonObject:
     metadata = dig_map(obj, "metadata")
     names = {key: metadata[key] for key in ("name", "generateName", "namespace") if key in metadata}
     return {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind"), "metadata": names}
-
-
-def _exposed(decision: Decision, secret_queries: set[Query], sensitive: bool) -> range | set[int]:
-    results = decision.results
-    # The engine notes which step read a Secret, but not which one read a configured path.
-    if sensitive or not all(query.reads_secret for query in secret_queries):
-        return range(len(results))
-    readers = {index for index, result in enumerate(results) if result.read_secret}
-    writers = [index for index in readers if results[index].patch]
-    return readers.union(range(min(writers), len(results))) if writers else readers
-
-
-def _safe_facts(decision: Decision, secret_queries: set[Query], sensitive: bool) -> JsonObject:
-    """Once a secret is known, a later lookup may carry it in its address, and get it back in the answer.
-
-    The seed goes too: a generated password follows from it.
-    """
-    recorded = record_facts(decision.facts)
-    own_namespace = Get("v1", "namespaces", "", decision.review.namespace)
-    safe: JsonObject = {}
-    for query in decision.facts.answers:
-        if not sensitive or type(query) in (Now, Roles) or query == own_namespace:
-            key = recorded_key(query)
-            safe[key] = {"redacted": True} if query in secret_queries else recorded[key]
-        sensitive = sensitive or query in secret_queries
-    return safe

@@ -8,7 +8,9 @@ from admission.values import JsonObject
 from portal.log.models import Body, Decision
 
 
-def load_records(decisions: Iterable[Decision]) -> Iterator[tuple[Decision, JsonObject]]:
+def load_records(
+    decisions: Iterable[Decision], *, for_worker: bool = False
+) -> Iterator[tuple[Decision, JsonObject]]:
     """Each decision with its record, which docs/decisions.md describes. Give a page at a time.
 
     A decision that retention has removed since it was read is left out.
@@ -19,7 +21,7 @@ def load_records(decisions: Iterable[Decision]) -> Iterator[tuple[Decision, Json
     for decision, digests in wanted:
         if all(digest in stored for digest in digests):
             bodies = [stored[digest] for digest in digests]
-            yield decision, assemble(decompress(bytes(decision.detail)), bodies)
+            yield decision, assemble(decompress(bytes(decision.detail)), bodies, for_worker=for_worker)
 
 
 def split_digests(digests: bytes) -> list[bytes]:

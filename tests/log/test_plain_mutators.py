@@ -53,7 +53,11 @@ CASES = {  # name: (the mutator, whether the object is kept)
     "CEL, fixed": (cel_label("'b'"), True),
     "CEL, the name": (cel_label("has(object.metadata.labels) ? object.metadata.name : 'b'"), True),
     "CEL, a value": (cel_label("string(object.data.password)"), False),
-    "CEL, a variable": (cel_label("variables.v", variables=[{"name": "v", "expression": "'a'"}]), False),
+    "CEL, a variable": (
+        cel_label("variables.v", variables=[{"name": "v", "expression": "object.data.a"}]),
+        False,
+    ),
+    "CEL, a fixed variable": (cel_label("variables.v", variables=[{"name": "v", "expression": "'a'"}]), True),
     "CEL, a copy": (cel("[JSONPatch{op: 'copy', path: '/type', from: '/data/password'}]"), False),
     "a plugin that changes nothing": (chain({"plugin": "NamespaceLifecycle", "name": "life"}), True),
 }

@@ -21,7 +21,8 @@ from tests.support.shared import shared
 
 
 def test_every_real_request_comes_back_whole(log):
-    names = [path.stem for path in shared("data", "reviews").glob("*.json") if "secret" not in path.stem]
+    names = [path.stem for path in shared("data", "reviews").glob("*.json")]
+    names = [name for name in names if name not in ("secret-create", "pod-exec")]
     sent = {name: log.add_review(captured(name)) for name in names}
     assert len(sent) > 20
     for name, decision in sent.items():
@@ -103,11 +104,11 @@ def test_a_policy_that_an_exception_lifts(log):
 
 def test_the_record_is_enough_to_decide_again(log):
     def stamp(review, door):
-        size = len(door.ask(Get("v1", "configmaps", "shop", "big"))["data"]["text"])
+        size = len(door.ask(Get("v1", "things", "shop", "big"))["data"]["text"])
         return changed(review, ("metadata", "labels", "x"), f"{size} {door.now()} {door.random(4).hex()}")
 
     rules = release(step("stamp", stamp, Phase.MUTATE))
-    cluster = Answers({Get("v1", "configmaps", "shop", "big"): {"data": {"text": "x" * 5000}}})
+    cluster = Answers({Get("v1", "things", "shop", "big"): {"data": {"text": "x" * 5000}}})
     first = log.add(rules=rules, phase=Phase.MUTATE, cluster=cluster)
     row = log.row(first)
     again = decide(rules, Review(row["request"], Phase.MUTATE), RecordedCluster(row["facts"]))
@@ -143,7 +144,7 @@ def test_awkward_text(log, manifest, text, name, message):
 
 
 def test_a_surrogate_in_a_fact_costs_only_that_character(log):
-    query = Get("v1", "configmaps", "shop", "odd")
+    query = Get("v1", "things", "shop", "odd")
     rules = release(step("s", lambda review, door: door.ask(query) and PASS))
     row = log.row(log.add(rules=rules, cluster=Answers({query: {"data": "a\ud800"}})))
     assert row["facts"] == {query.key: {"value": {"data": "a?"}}}
@@ -235,6 +236,8 @@ def test_noisy_resources_are_left_out_unless_something_happened(new_log, rules, 
         ("SPOOL_SIZE", "2GB", "'2GB' is not a size of 64Ki or more; write one such as 500Mi or 2Gi"),
         ("LOG_KEEP_DENIED", "30", "'30' is not an age; write one such as 90m, 12h or 30d"),
         ("LOG_REDACT", "spec.password", "'spec.password' is not a path; write one such as ConfigMap:/data/* or /spec/password"),
+        ("LOG_SHOW", "DB_PASSWORD", "'DB_PASSWORD' is not a path; write one such as ConfigMap:/data/* or /spec/password"),
+        ("LOG_SHOW", "Secret:/data/a", "'Secret:/data/a' names a Secret's values, which are never shown; leave it out"),
         ("LOG_SKIP", "namespce=ci", "a rule has no field 'namespce'; did you mean 'namespace'?"),
         ("LOG_SKIP", "leases,events", "'leases,events' gives the resource twice; put a space between two rules"),
         ("LOG_SKIP", "pods, namespace=ci", "'pods,' has a stray comma; join a rule's fields by commas with no space"),

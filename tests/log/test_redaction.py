@@ -9,11 +9,14 @@ from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Read
 from admission.cluster.recorded import RecordedCluster
 from admission.errors import LookupFailed
 from admission.limits import Deadline
+from admission.read_paths import NOTHING, in_objects
 from admission.review import Phase
 from admission.rule import PASS, Mode, Outcome, Status, Violation, failed, skipped
+from admission.spool.masking import MASK
 from admission.targets import Target
+from tests.generation.policies import classic, rule
 from tests.log.rig import changed, release, step
-from tests.support.engine import Answers, pod
+from tests.support.engine import Answers, pod, release_of
 
 MARKER = "m4rk3rv4lu3"
 ENCODED = base64.b64encode(MARKER.encode()).decode()
@@ -65,16 +68,19 @@ OBJECTS = {  # name: (object, the paths that are redacted)
     "data": (SECRET, [["data", "password"]]),
     "stringData": (thing("Secret", stringData={"a": MARKER, "b": ""}), [["stringData", "a"], ["stringData", "b"]]),
     "data of the wrong type": (thing("Secret", data=MARKER), [["data"]]),
-    "last applied": (thing("Secret", {LAST_APPLIED: MARKER, "team": "a"}), [["metadata", "annotations", LAST_APPLIED]]),
+    "last applied": (thing("Secret", {LAST_APPLIED: MARKER, "helm.sh/hook": "a"}), [["metadata", "annotations", LAST_APPLIED]]),
     "kapp's copy": (thing("Secret", {"kapp.k14s.io/original": MARKER}), [["metadata", "annotations", "kapp.k14s.io/original"]]),
+    "an operator's copy": (thing("Secret", {"example.com/was": ENCODED[::-1]}), [["metadata", "annotations", "example.com/was"]]),
+    "a ConfigMap": (thing("ConfigMap", data={"a": MARKER}, binaryData={"b": ENCODED}), [["data", "a"], ["binaryData", "b"]]),
+    "a variable": (pod(spec={"containers": [{"env": [{"name": "DB_PASSWORD", "value": MARKER}]}]}), [["spec", "containers", 0, "env", 0, "value"]]),
     "a list of Secrets": (thing("SecretList", items=[{"data": {"a": ENCODED}}]), [["items"]]),
     "a List": (thing("List", items=[SECRET]), [["items"]]),
     "TokenRequest": (thing("TokenRequest", status={"token": MARKER}), [["status", "token"]]),
     "TokenReview": (thing("TokenReview", spec={"token": MARKER}), [["spec", "token"]]),
-    "a configured key": (thing("ConfigMap", data={"db-password": MARKER, "port": "1"}), [["data", "db-password"]]),
-    "a configured list": (pod(spec={"containers": [{"env": [{"name": "A", "value": MARKER}]}]}), [["spec", "containers", 0, "env", 0, "value"]]),
+    "a configured key": (thing("Widget", data={"db-pin": MARKER, "port": "1"}), [["data", "db-pin"]]),
+    "a configured list": (pod(spec={"containers": [{"args": [MARKER]}]}), [["spec", "containers", 0, "args", 0]]),
     "a configured path that only the copy has": (
-        thing("ConfigMap", {LAST_APPLIED: f'{{"data":{{"password":"{MARKER}"}}}}'}),
+        thing("Widget", {LAST_APPLIED: f'{{"data":{{"pin":"{MARKER}"}}}}'}),
         [["metadata", "annotations", LAST_APPLIED]],
     ),
 }  # fmt: skip
@@ -82,7 +88,7 @@ OBJECTS = {  # name: (object, the paths that are redacted)
 
 @pytest.fixture
 def log(new_log):
-    return new_log(LOG_REDACT="configmap:/data/*password, /spec/containers/*/env/*/value")
+    return new_log(LOG_REDACT="widget:/data/*pin, /spec/containers/*/args/*")
 
 
 @pytest.mark.parametrize("obj, paths", OBJECTS.values(), ids=list(OBJECTS))
@@ -147,12 +153,15 @@ def test_a_header_is_hidden_and_still_found_on_replay(log):
     assert RecordedCluster(row["facts"]).answer(call, Deadline()) == {"status": 200}
 
 
-@pytest.mark.parametrize("wrap", [lambda o: o, lambda o: [o], lambda o: {"kind": "ConfigMapList", "items": [{"data": o["data"]}]}])  # fmt: skip
+@pytest.mark.parametrize("wrap", [lambda o: o, lambda o: [o], lambda o: {"kind": "WidgetList", "items": [{"data": o["data"]}]}])  # fmt: skip
 def test_a_configured_path_in_a_lookup(log, wrap):
-    query = Get("v1", "configmaps", "shop", "db")
+    query = Get("v1", "widgets", "shop", "db")
     rules = release(step("reader", lambda review, door: failed(Violation(str(door.ask(query))))))
-    cluster = Answers({query: wrap(thing("ConfigMap", data={"password": MARKER}))})
-    assert clean_row(log, log.add(rules=rules, cluster=cluster))["facts"] == {query.key: {"redacted": True}}
+    cluster = Answers({query: wrap(thing("Widget", data={"pin": MARKER}))})
+    rest = wrap(thing("Widget", data={"pin": MASK}))
+    assert clean_row(log, log.add(rules=rules, cluster=cluster))["facts"] == {
+        query.key: {"redacted": True, "rest": rest}
+    }
 
 
 def copy_in(review, door):
@@ -217,8 +226,113 @@ def test_a_mutator_of_secrets(log):
 
 
 def test_a_mutator_that_fills_a_configured_path(log):
-    rules = release(
-        step("filler", lambda review, _: changed(review, ("data", "password"), MARKER), Phase.MUTATE)
+    rules = release(step("filler", lambda review, _: changed(review, ("data", "pin"), MARKER), Phase.MUTATE))
+    row = clean_row(log, log.add(thing("Widget"), rules, Phase.MUTATE))
+    assert row["patch"] == [{"op": "add", "path": "/data", "value": {"pin": MASK}}]
+    assert row["patch_redacted"]
+
+
+APP = {
+    "name": "app",
+    "image": "a",
+    "env": [{"name": "DB_PASSWORD", "value": MARKER}, {"name": "A", "value": "b"}],
+}
+WITH_PASSWORD = pod(spec={"containers": [APP]})
+SETTINGS = Get("v1", "configmaps", "shop", "db")
+LOOKUP = [{"name": "map", "configMap": {"name": "db", "namespace": "shop"}}]
+
+
+def policy(*rules):
+    return release_of(classic(*(rule(f"r{i}", "Pod", **fields) for i, fields in enumerate(rules))))
+
+
+def says(message, **fields):
+    return {"validate": {"failureAction": "Enforce", "message": message, "deny": {}}, **fields}
+
+
+def test_only_a_rule_that_reads_a_masked_value_loses_its_message(log):
+    password = "{{ request.object.spec.containers[0].env[0].value }}"
+    rules = policy(
+        says("{{ request.object.spec.containers[0].image }} is old"),
+        says(password),
+        says("{{ map.data.a }}", context=LOOKUP),
+        says("{{ request.object.metadata.name }}"),
     )
-    row = clean_row(log, log.add(thing("ConfigMap"), rules, Phase.MUTATE))
-    assert row["patch"] == [{"op": "add", "path": "/data"}]
+    cluster = Answers({SETTINGS: thing("ConfigMap", data={"a": MARKER})})
+    decision = log.add(WITH_PASSWORD, rules, cluster=cluster)
+    assert [MARKER in result.outcome.message for result in decision.results] == [False, True, True, False]
+    row = clean_row(log, decision)
+    assert [result["message"] for result in row["results"]] == [
+        "a is old",
+        password,
+        "{{ map.data.a }}",
+        "web",
+    ]
+    assert row["request"]["object"]["spec"]["containers"][0]["env"][1] == {"name": "A", "value": "b"}
+    assert row["facts"] == {SETTINGS.key: {"redacted": True, "rest": thing("ConfigMap", data={"a": MASK})}}
+
+
+def test_what_an_administrator_shows_stays_in_messages_and_lookups(new_log):
+    log = new_log(LOG_SHOW="ConfigMap/shop/db:/data/* env:DB_*")
+    rules = policy(
+        says("{{ map.data.a }} {{ request.object.spec.containers[0].env[0].value }}", context=LOOKUP)
+    )
+    settings = thing("ConfigMap", data={"a": "b"})
+    row = log.row(log.add(WITH_PASSWORD, rules, cluster=Answers({SETTINGS: settings})))
+    assert (row["results"][0]["message"], row["redacted"]) == (f"b {MARKER}", [])
+    assert row["facts"] == {SETTINGS.key: {"value": settings}}
+
+
+def test_a_lookup_stays_unless_its_rule_knew_a_masked_value(log):
+    plain, telling = (Get("v1", "services", "shop", name) for name in ("db", MARKER))
+    rules = release(
+        step("reader", lambda _, door: door.ask(telling) and PASS, paths=in_objects("spec.containers[].env")),
+        step("other", lambda _, door: door.ask(plain) and PASS, paths=in_objects("metadata.labels")),
+    )
+    assert list(clean_row(log, log.add(WITH_PASSWORD, rules, cluster=Echo()))["facts"]) == [plain.key]
+
+
+@pytest.mark.parametrize("mode", [Mode.ENFORCE, Mode.AUDIT])
+def test_a_patch_that_only_shifts_a_masked_value(log, mode):
+    def insert(review, door):
+        return changed(review, ("spec", "containers"), [{"name": "first"}, APP | {"image": "b"}])
+
+    rules = release(step("insert", insert, Phase.MUTATE, paths=NOTHING, mode=mode))
+    decision = log.add(WITH_PASSWORD, rules, Phase.MUTATE)
+    assert MARKER in str(decision.results[0].patch)
+    patch = clean_row(log, decision)["results"][0]["patch"]
+    assert [variable["value"] for variable in patch[-1]["value"]["env"]] == [MASK, "b"]
+
+
+def test_a_plain_patch_beside_a_masked_value_stays_whole(log):
+    rules = policy({"mutate": {"patchStrategicMerge": {"metadata": {"labels": {"team": "a"}}}}})
+    decision = log.add(WITH_PASSWORD, rules, Phase.MUTATE)
+    row = clean_row(log, decision)
+    assert (row["patch"], row["patch_redacted"]) == (decision.patch, False)
+
+
+def test_a_patch_keeps_only_the_keys_that_the_policy_spells_out(log):
+    key = "{{ base64_decode(request.object.data.password) }}"
+    patches = [{"op": "add", "path": f"/metadata/labels/{name}", "value": "a"} for name in (key, "fixed")]
+    mutate = [{"patchesJson6902": orjson.dumps([one]).decode()} for one in patches]
+    rules = release_of(classic(*(rule(f"r{i}", "Secret", mutate=one) for i, one in enumerate(mutate))))
+    decision = log.add(SECRET, rules, Phase.MUTATE)
+    assert MARKER in decision.object["metadata"]["labels"]
+    paths = [operation["path"] for operation in clean_row(log, decision)["patch"]]
+    assert paths == [f"/metadata/labels/{MASK}", "/metadata/labels/fixed"]
+
+
+def test_the_parent_of_a_subresource_is_masked_as_the_object_would_be(log):
+    parent = Get("apps/v1", "deployments", "shop", "db")
+    deployment = thing("Deployment", spec={"template": WITH_PASSWORD})
+
+    def on_parent(name, path, text):
+        return step(
+            name, lambda _, door: door.ask(parent) and failed(Violation(text)), paths=in_objects(path)
+        )
+
+    rules = release(on_parent("replicas", "spec.replicas", "too many"), on_parent("all", "spec", MARKER))
+    resource = {"group": "apps", "version": "v1", "resource": "deployments"}
+    call = {"operation": "UPDATE", "resource": resource, "subResource": "scale"}
+    row = clean_row(log, log.add(thing("Scale"), rules, cluster=Answers({parent: deployment}), **call))
+    assert [result["message"] for result in row["results"]] == ["too many", "{{ unexpanded }}"]

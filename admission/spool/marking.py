@@ -1,0 +1,140 @@
+"""Put marks on an object into which a rule has written something that may come from a Secret.
+
+Only what is really stored gets them, so the engine's results, and with them `test` and `apply`, have none.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from admission.decision import Decision
+from admission.patch import derive_patch
+from admission.read_paths import OBJECTS, Pattern
+from admission.review import Review
+from admission.rule import Mode, Status
+from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
+from admission.spool.marks import MARK, MAX_MARKS, marked_paths, marks_for, marks_of, parts_for, pointed_at
+from admission.spool.masking import SECRET_KINDS, secret_places
+from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value
+
+MARKS_A_HOLDER = 8
+
+_TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
+
+
+def mark_copies(decision: Decision) -> None:
+    """Adds the marks to the patch of a mutating call."""
+    review, obj = decision.review, decision.object
+    if not obj or decision.denials or not (decision.patch or review.old_object):
+        return
+    is_secret = review.route.kind.lower() in SECRET_KINDS
+    if not (
+        is_secret or decision.facts.secret_reads or marks_of(review.object) or marks_of(review.old_object)
+    ):
+        return
+    # The options of `exec` and the like have no metadata, and are not stored.
+    if "metadata" not in obj:
+        return
+    marked = with_marks(_with_marks_of(review.object, obj), review.old_object, _copies(decision))
+    if marked is not obj:
+        decision.object, decision.patch, decision.marked = marked, derive_patch(review.object, marked), True
+
+
+def places_from_secrets(review: Review) -> frozenset[Pattern]:
+    """Where the request holds a Secret's values, or copies of them."""
+    paths: list[Path] = list(secret_places(review.route.kind))
+    for field in OBJECTS:
+        for at, holder in _holders(review.request.get(field)):
+            paths += [(field, *at, *path) for path in marked_paths(holder)]
+    return as_places(paths)
+
+
+def with_marks(obj: JsonObject, old: JsonObject | None, copies: list[Written]) -> JsonObject:
+    """On the object and on each template in it. `old` is the stored one that it replaces."""
+    old_holders, whole = dict(_holders(old)), obj
+    copies = [copy for copy in copies if not _is_masked_anyway(obj, copy)]
+    for at, holder in _holders(whole):
+        before = old_holders.get(at)
+        if at and _must_stay(whole, at, holder, before, is_update=old is not None):
+            marks = marks_of(before)
+        else:
+            inside = (copy.plain_part(len(at)) for copy in copies if copy.path[: len(at)] == at)
+            pointers = shortened({parts_for(holder, path) for path in inside}, MARKS_A_HOLDER, least_parts=1)
+            marks = _still_true(before, holder) | marks_for(pointers)
+        obj = _added(obj, at, holder, marks)
+    return obj
+
+
+def _with_marks_of(sent: Json, obj: JsonObject) -> JsonObject:
+    """A rule that removes unknown annotations would make a ReplicaSet differ from its Deployment."""
+    sent_holders = dict(_holders(sent))
+    for at, holder in _holders(obj):
+        obj = _added(obj, at, holder, marks_of(sent_holders.get(at)))
+    return obj
+
+
+def _added(obj: JsonObject, at: Path, holder: JsonObject, marks: dict[str, str]) -> JsonObject:
+    if marks.items() <= marks_of(holder).items() or not _takes_annotations(holder):
+        return obj
+    marked: JsonObject = with_value(
+        obj, (*at, "metadata", "annotations"), dig_map(holder, "metadata", "annotations") | marks
+    )
+    return marked
+
+
+def _copies(decision: Decision) -> list[Written]:
+    before, copies = decision.review.object, []
+    places = places_from_secrets(decision.review)
+    for result in decision.results:
+        if result.patch and result.mode is Mode.ENFORCE and result.status is Status.PASS:
+            if result.read_secret or can_reveal(result.rule.paths, places):
+                copies += (new := writes_of(result.patch, before, result.rule.paths, places))
+                places |= as_places(("object", *copy.plain_part()) for copy in new)
+            before = result.outcome.object
+    return copies
+
+
+def _is_masked_anyway(obj: JsonObject, copy: Written) -> bool:
+    return obj.get("kind") == "Secret" and copy.path[0] in ("data", "stringData") and all(copy.is_plain)
+
+
+def _must_stay(obj: JsonObject, at: Path, template: JsonObject, before: Json, is_update: bool) -> bool:
+    """Whether a new mark in this template would start a rollout, or have the write refused."""
+    if obj.get("kind") == "ReplicaSet" and dig_list(obj, "metadata", "ownerReferences"):
+        return True  # its Deployment would not know it again, and would make one after another
+    is_immutable = obj.get("kind") == "Job" or "volumeClaimTemplates" in at
+    return is_update and (is_immutable or (before is not None and _adds_nothing(template, before)))
+
+
+def _adds_nothing(new: Json, old: Json) -> bool:
+    """Not equality: the apiserver has yet to fill in defaults, and to drop what is empty."""
+    if type(new) is dict:
+        return all(key.startswith(MARK) or _adds_nothing(item, dig(old, key)) for key, item in new.items())
+    if type(new) is list and new:
+        return type(old) is list and len(new) == len(old) and all(map(_adds_nothing, new, old))
+    return bool(new == old or not (new or old))
+
+
+def _still_true(old: Json, new: JsonObject) -> dict[str, str]:
+    """The old marks that still point at something. A client that replaces the annotations drops them."""
+    marks = islice(marks_of(old).items(), MAX_MARKS)
+    return {key: pointer for key, pointer in marks if next(pointed_at(new, pointer), None)}
+
+
+def _takes_annotations(holder: JsonObject) -> bool:
+    """A mutator meets objects that the apiserver will refuse."""
+    maps = (holder.get("metadata"), dig(holder, "metadata", "annotations"))
+    return all(one is None or type(one) is dict for one in maps)
+
+
+def _holders(value: Json, at: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
+    """The object itself and its templates, in a kind of any group."""
+    if type(value) is dict:
+        key = next((key for key in reversed(at) if isinstance(key, str)), None)
+        if not at or (key in _TEMPLATES and type(value.get("spec") or value.get("metadata")) is dict):
+            yield at, value
+        for key, item in value.items():
+            if key not in ("metadata", "status"):
+                yield from _holders(item, (*at, key))
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            yield from _holders(item, (*at, index))
