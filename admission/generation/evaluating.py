@@ -9,9 +9,14 @@ from admission.generation.later import MANAGER, Actor, behaviour_of
 from admission.generation.plan import Place, Plan, absent
 from admission.limits import Deadline
 from admission.manifests import manifest_review
+from admission.patch import derive_patch
+from admission.read_paths import ReadPaths
 from admission.release import Release
 from admission.review import Phase, Review
 from admission.rule import Mode, Outcome, Status
+from admission.spool.exposure import can_reveal, writes_of
+from admission.spool.marking import places_from_secrets, with_marks
+from admission.spool.redaction import Redactor
 from admission.spool.settings import SecretPath
 from admission.values import Json, JsonObject, dig, dig_list
 from admission.wildcard import wildcard_match
@@ -32,6 +37,16 @@ class Evaluated:
     """What it looked up, as far as the queries may be stored. The answers may not."""
     absent: set[Place]
     holds_secret: bool
+    is_exposed: bool
+    """Whether the rule has read a value that the log masks, a Secret's or another."""
+    copies: ReadPaths | None
+    """The rule's paths, if what it writes may come from a Secret."""
+
+    def marked(self, obj: JsonObject, stored: JsonObject | None, start: JsonObject) -> JsonObject:
+        """With marks on what the rule has added to `start`, so that the log masks it from then on."""
+        if self.copies is None:
+            return obj
+        return with_marks(obj, stored, writes_of(derive_patch(start, obj), start, self.copies, ()))
 
     @property
     def plan(self) -> Plan | None:
@@ -44,6 +59,8 @@ class Evaluated:
             return ""
         if self.holds_secret and not self.plan:
             return "the rule failed; the details may quote a Secret, and are withheld"
+        if self.is_exposed and not self.plan:
+            return "the rule failed; the details may quote a masked value, and are withheld"
         return self.outcome.message
 
 
@@ -56,7 +73,7 @@ def evaluate(
     trigger: JsonObject,
     request: JsonObject,
     cluster: Cluster,
-    secret_paths: tuple[SecretPath, ...] = (),
+    redactor: Redactor | None = None,
 ) -> Evaluated:
     """`request` has the `operation` and the `resource`, and may have other fields of an AdmissionRequest."""
     step, rule = actor.step, actor.rule
@@ -65,7 +82,8 @@ def evaluate(
     review = manifest_review(trigger, Phase.VALIDATE, options=_WORKER, **request)
     release = Release(actor.release.number, (step,), actor.release.exemptions)
     decision = decide(release, review, cluster, deadline=Deadline(SECONDS), explain=True)
-    result = decision.results[-1]
+    result, redactor = decision.results[-1], redactor or Redactor()
+    secret_paths = redactor.masks.settings.hidden
     holds_secret = is_secret([trigger], secret_paths)
     sources: dict[Source, Json] = {}
     for query, answer in decision.facts.answers.items():
@@ -76,7 +94,16 @@ def evaluate(
         if found and (query.reads_secret or is_secret(_objects(answer), secret_paths)):
             holds_secret = True
     paused = result.mode is not Mode.ENFORCE or bool(result.lifted_by and result.status is Status.SKIP)
-    return Evaluated(result.outcome, paused, sources, set(absent(decision.facts.answers)), holds_secret)
+    copies = result.read_secret or can_reveal(rule.paths, places_from_secrets(review))
+    return Evaluated(
+        result.outcome,
+        paused,
+        sources,
+        set(absent(decision.facts.answers)),
+        holds_secret,
+        bool(redactor.redact(decision, None).exposed),
+        rule.paths if copies else None,
+    )
 
 
 def is_secret(objects: list[Json], secret_paths: tuple[SecretPath, ...]) -> bool:

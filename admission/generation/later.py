@@ -28,6 +28,9 @@ MANAGER = "gatehouse"
 EDITOR = "gatehouse-mutate"
 """The field managers of generated objects, and of changes to existing ones."""
 
+FORECASTS = ("it would write ", "what it would write is not known: ")
+"""How the note begins of a rule that does not enforce."""
+
 _PLACES_SHOWN = 10
 
 
@@ -76,10 +79,10 @@ class Later:
         try:
             outcome = self._confined(review, door)
         except (Abort, EvaluationError) as error:
-            return f"what it would write is not known: {error}"
+            return f"{FORECASTS[1]}{error}"
         places = [str(place) for place in outcome.places] if isinstance(outcome, Plan) else []
         more = f" and {len(places) - _PLACES_SHOWN} more" if len(places) > _PLACES_SHOWN else ""
-        written = f"it would write {', '.join(places[:_PLACES_SHOWN]) or 'nothing'}{more}"
+        written = f"{FORECASTS[0]}{', '.join(places[:_PLACES_SHOWN]) or 'nothing'}{more}"
         return "; ".join(filter(None, (written, outcome.message)))
 
     def _confined(self, review: Review, door: Door) -> Outcome:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import orjson
 from django.utils import timezone
@@ -11,15 +12,26 @@ from admission.errors import LookupFailed
 from admission.generation.evaluating import Evaluated, is_secret
 from admission.generation.later import EDITOR, Actor
 from admission.generation.plan import Edit, Place, Plan
-from admission.spool.redaction import MASK
+from admission.spool.masking import MASK
 from admission.values import JsonObject, dig
 from portal.generation.copies import Copier, release
 from portal.generation.models import Generator, Link, Made, Work
+from portal.generation.queue import namespace_of
 from portal.generation.session import Failure, Hopeless, Session
 from portal.generation.versions import stored_sources, version_of
 
 MAX_DEPTH = 5
 MAX_ERRORS_SHOWN = 5
+NEEDS_MASKED = "the rule needs a value of the request that is redacted; read it from the cluster"
+
+Step = tuple[Place, Callable[[], None]]
+
+
+class Problem(NamedTuple):
+    text: str
+    namespace: str
+    """The only one whose objects the text can name. Empty if there is no such."""
+    is_hopeless: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,14 +53,11 @@ class Occasion:
             return
         plan, behaviour = evaluated.plan, self.actor.behaviour
         if plan and (not self.lasts or "oldObject" in self.request) and _holds_mask(plan):
-            raise Hopeless(
-                "the rule writes a value of the request that is redacted; read it from the cluster"
-            )
-        errors: list[Failure | str] = [evaluated.error] if evaluated.error else []
+            raise Hopeless(NEEDS_MASKED, NEEDS_MASKED)
+        errors = [Problem(evaluated.error, self.actor.policy.namespace)] if evaluated.error else []
         if not behaviour.generates:
-            errors += _attempt(
-                self.session, (partial(self._edit, e, evaluated) for e in (plan.edits if plan else ()))
-            )
+            edits = plan.edits if plan else ()
+            errors += _attempt(self.session, ((e.place, partial(self._edit, e, evaluated)) for e in edits))
         elif link or plan or (errors and behaviour.synchronize):
             link = link or self._link()
             errors += self._generate(evaluated, link)
@@ -64,7 +73,7 @@ class Occasion:
             # Whatever failed for this trigger before is now mended, or fails again here.
             earlier = Work.objects.filter(generator=self.generator, trigger_uid=link.uid).exclude(error="")
             earlier.exclude(pk=self.work.pk).delete()
-        _report(errors)
+        _report(errors, self.work.namespace)
 
     def _link(self) -> Link | None:
         if not self.lasts:
@@ -72,17 +81,17 @@ class Occasion:
         known = {"address": self.work.data["place"], "request": self.request}
         return Link.objects.update_or_create(known, generator=self.generator, uid=self.work.trigger_uid)[0]
 
-    def _generate(self, evaluated: Evaluated, link: Link | None) -> list[Failure | str]:
+    def _generate(self, evaluated: Evaluated, link: Link | None) -> list[Problem]:
         parent = Made.objects.filter(uid=self.work.trigger_uid, owned=True).first() if link else None
         depth = parent.depth + 1 if parent else 0
         if depth >= MAX_DEPTH:
-            raise Hopeless(
-                f"generated objects trigger each other past the limit of {MAX_DEPTH}; narrow the match"
-            )
-        copier = Copier(self.session, self.actor, link, evaluated.holds_secret, depth)
-        steps = [partial(copier.ensure, one) for one in (evaluated.plan.wanted if evaluated.plan else ())]
+            cause = f"generated objects trigger each other past the limit of {MAX_DEPTH}; narrow the match"
+            raise Hopeless(cause, cause)
+        copier = Copier(self.session, self.actor, link, evaluated, depth)
+        wanted = evaluated.plan.wanted if evaluated.plan else ()
+        steps: list[Step] = [(one.place, partial(copier.ensure, one)) for one in wanted]
         if link and self.actor.behaviour.synchronize:
-            steps += (partial(release, self.session, link, made) for made in self._unwanted(evaluated, link))
+            steps += _releasing(self.session, link, self._unwanted(evaluated, link))
         return _attempt(self.session, steps)
 
     def _unwanted(self, evaluated: Evaluated, link: Link) -> list[Made]:
@@ -103,39 +112,55 @@ class Occasion:
             return
         secret = evaluated.holds_secret or is_secret([edit.before], self.session.secret_paths)
         version = {"resourceVersion": edit.before["metadata"]["resourceVersion"]}
-        body = edit.after | {"metadata": edit.after["metadata"] | version}
+        after = evaluated.marked(edit.after, edit.before, edit.before)
+        body = after | {"metadata": after["metadata"] | version}
         self.session.write(
-            "PUT", edit.place, body, secret=secret, subresource=edit.subresource, fieldManager=EDITOR
+            "PUT",
+            edit.place,
+            body,
+            secret=secret,
+            exposed=evaluated.is_exposed,
+            subresource=edit.subresource,
+            fieldManager=EDITOR,
         )
         done.append(uid)
         Work.objects.filter(pk=self.work.pk).update(data=self.work.data)
 
 
 def take_back(session: Session, link: Link) -> None:
-    _report(_attempt(session, [partial(release, session, link, made) for made in link.made.all()]))
+    _report(_attempt(session, _releasing(session, link, link.made.all())), namespace_of(link.place))
     Work.objects.filter(generator=link.generator_id, trigger_uid=link.uid).delete()
     link.delete()
 
 
-def _attempt(session: Session, steps: Iterable[Callable[[], None]]) -> list[Failure | str]:
+def _releasing(session: Session, link: Link, unwanted: Iterable[Made]) -> list[Step]:
+    return [(made.place, partial(release, session, link, made)) for made in unwanted]
+
+
+def _attempt(session: Session, steps: Iterable[Step]) -> list[Problem]:
     """One object that fails does not hold up the others."""
-    errors: list[Failure | str] = []
-    for step in steps:
+    problems = []
+    for place, step in steps:
         session.alive()
         try:
             step()
-        except Failure as failure:
-            errors.append(failure)
-        except LookupFailed as error:
-            errors.append(str(error))
-    return errors
+        except (Failure, LookupFailed) as error:
+            problems.append(Problem(str(error), namespace_of(place), isinstance(error, Hopeless)))
+    return problems
 
 
-def _report(errors: list[Failure | str]) -> None:
-    if errors:
-        more = len(errors) - MAX_ERRORS_SHOWN
-        text = "\n".join([*map(str, errors[:MAX_ERRORS_SHOWN]), *([f"and {more} more"] if more > 0 else [])])
-        raise (Hopeless if all(isinstance(error, Hopeless) for error in errors) else Failure)(text)
+def _report(problems: list[Problem], namespace: str) -> None:
+    """`namespace` is the trigger's."""
+    if problems:
+        own = [problem for problem in problems if problem.namespace == namespace]
+        failure = Hopeless if all(problem.is_hopeless for problem in problems) else Failure
+        raise failure(_listed(problems), _listed(own))
+
+
+def _listed(problems: list[Problem]) -> str:
+    more = len(problems) - MAX_ERRORS_SHOWN
+    lines = [problem.text for problem in problems[:MAX_ERRORS_SHOWN]]
+    return "\n".join([*lines, f"and {more} more"] if more > 0 else lines)
 
 
 def _in_any_version(place: Place) -> Place:

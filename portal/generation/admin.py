@@ -10,20 +10,37 @@ from portal.people.access import Access, access_of
 from portal.people.changes import record
 from portal.read_only import ReadOnlyAdmin
 
+ELSEWHERE = "Details that may concern other namespaces are shown to users who see the whole cluster."
+
 
 @admin.register(Work)
 class FailureAdmin(ReadOnlyAdmin):
     namespace_field = "namespace"
-    list_display = ("step", "subject", "error", "attempts", "next_attempt", "created_at")
-    fields = list_display
     list_filter = ("step",)
-    search_fields = ("step", "subject", "error")
     ordering = ("-id",)
     when_empty = "No write is failing. What a generate or mutate-existing rule cannot write is listed here."
     actions = ("retry",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Work]:
         return super().get_queryset(request).exclude(error="")
+
+    def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
+        error = "own_part" if access_of(request.user).limited else "error"
+        return ("step", "subject", error, "attempts", "next_attempt", "created_at")
+
+    def get_fields(self, request: HttpRequest, obj: Work | None = None) -> tuple[str, ...]:
+        return self.get_list_display(request)
+
+    def get_search_fields(self, request: HttpRequest) -> tuple[str, ...]:
+        return ("step", "subject", "own_error" if access_of(request.user).limited else "error")
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would filter by any column, so what is not shown could be guessed letter by letter."""
+        return lookup.partition("__")[0] in self.list_filter
+
+    @admin.display(description="error")
+    def own_part(self, work: Work) -> str:
+        return work.error if work.own_error == work.error else f"{work.own_error}\n{ELSEWHERE}".strip()
 
     def has_retry_permission(self, request: HttpRequest) -> bool:
         return access_of(request.user).can_author

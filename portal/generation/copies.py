@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from admission.cluster.api import APPLY_PATCH
-from admission.generation.evaluating import is_secret
+from admission.generation.evaluating import Evaluated, is_secret
 from admission.generation.later import Actor
 from admission.generation.plan import Place, Wanted
 from admission.selectors import labels_of
@@ -30,12 +30,12 @@ class Copier:
     session: Session
     actor: Actor
     link: Link | None
-    holds_secret: bool
+    evaluated: Evaluated
     depth: int
 
     def ensure(self, wanted: Wanted) -> None:
         current = self.session.read(wanted.place)
-        body = _marked(wanted.object)
+        body = _marked(self._with_marks(wanted, current))
         if self.link is None:
             if current is None:
                 self._write("POST", wanted.place, body)
@@ -66,6 +66,18 @@ class Copier:
         if synchronize:
             current = self._restore(made, body, current)
         return self._remember(made, body, current)
+
+    def _with_marks(self, wanted: Wanted, current: JsonObject | None) -> JsonObject:
+        """A clone has those of its source, and a Secret needs none."""
+        obj = wanted.object
+        if wanted.source or obj["kind"] == "Secret":
+            return obj
+        names = {
+            "apiVersion": obj["apiVersion"],
+            "kind": obj["kind"],
+            "metadata": without(obj["metadata"], *_MAPS),
+        }
+        return self.evaluated.marked(obj, current, names)
 
     def _claim(self, place: Place, current: JsonObject | None) -> Made | None:
         """The row for this place, or None if another policy has it."""
@@ -121,15 +133,15 @@ class Copier:
         made.save()
 
     def _write(self, method: str, place: Place, body: JsonObject) -> JsonObject:
+        secret, exposed = self._is_secret(body), self.evaluated.is_exposed
         if method == "PATCH":
-            secret = self._is_secret(body)
             return self.session.write(
-                method, place, body, secret=secret, content_type=APPLY_PATCH, force="true"
+                method, place, body, secret=secret, exposed=exposed, content_type=APPLY_PATCH, force="true"
             )
-        return self.session.write(method, place, body, secret=self._is_secret(body))
+        return self.session.write(method, place, body, secret=secret, exposed=exposed)
 
     def _is_secret(self, body: JsonObject) -> bool:
-        return self.holds_secret or is_secret([body], self.session.secret_paths)
+        return self.evaluated.holds_secret or is_secret([body], self.session.secret_paths)
 
 
 def release(session: Session, link: Link, made: Made) -> None:

@@ -6,8 +6,9 @@ from datetime import datetime
 from admission.cluster.api import MERGE_PATCH
 from admission.generation.later import EDITOR, MANAGER, TRIGGER
 from admission.generation.plan import Place
+from admission.spool.exposure import can_reveal
 from admission.values import JsonObject, dig
-from portal.generation.acting import Occasion, take_back
+from portal.generation.acting import NEEDS_MASKED, Occasion, take_back
 from portal.generation.models import Link, Work
 from portal.generation.queue import EXISTING, RECHECK, namespace_of
 from portal.generation.session import Hopeless, Refused, Session
@@ -57,11 +58,13 @@ def _trigger(session: Session, work: Work) -> None:
     if is_ours and not (behaviour.chains and (behaviour.generates or data["manager"] == MANAGER)):
         return
     if data["withheld"]:
-        raise Hopeless(
-            "the rule needs an object of the request, which may hold a Secret and was not recorded"
-        )
+        cause = "the rule needs an object of the request, which may hold a Secret and was not recorded"
+        raise Hopeless(cause, cause)
     if request["operation"] == "DELETE" and is_alive(session.read(Place(*data["place"])), work.trigger_uid):
         raise NotYet
+    # A condition on a masked value would go the wrong way, and nothing would say so.
+    if can_reveal(actor.rule.paths, map(tuple, data.get("masked", ()))):
+        raise Hopeless(NEEDS_MASKED, NEEDS_MASKED)
     if data["recorded"] is not None:
         Occasion(session, work, generator, actor, data["recorded"], request, lasts=False).act()
         return

@@ -104,6 +104,8 @@ class Work(models.Model):
     """Work for requests goes ahead of it."""
     attempts = models.PositiveSmallIntegerField(default=0)
     error = models.TextField(blank=True)
+    own_error = models.TextField(blank=True, db_default="")
+    """The part of it that names nothing outside the trigger's namespace."""
     created_at = models.DateTimeField("queued", default=timezone.now)
     due_at = models.DateTimeField("next attempt", null=True, default=timezone.now)
     """None once it has been given up."""

@@ -8,6 +8,8 @@ from django.db import transaction
 from admission.cluster.connection import Connection
 from admission.generation.later import TRIGGER, actors_of
 from admission.generation.plan import Place
+from admission.read_paths import OBJECTS
+from admission.spool.exposure import as_places
 from admission.spool.record import Summary
 from admission.values import Json, JsonObject, dig
 from portal.generation.models import Generator, Work
@@ -34,7 +36,8 @@ def on_stored(summaries: Sequence[Summary], **_signal: Any) -> None:
     generators = {generator.key: generator for generator in Generator.objects.filter(removed=False)}
     ids = sorted(by_id)
     for start in range(0, len(ids), _PAGE):
-        records = load_records(Decision.objects.filter(id__in=ids[start : start + _PAGE]).order_by("id"))
+        page = Decision.objects.filter(id__in=ids[start : start + _PAGE]).order_by("id")
+        records = load_records(page, for_worker=True)
         Work.objects.bulk_create(
             work for decision, record in records for work in _work_of(decision, record, generators)
         )
@@ -104,10 +107,14 @@ def _trigger(generator: Generator, record: JsonObject) -> JsonObject:
     actor = actors_of(live_release()).get(generator.key)
     if actor and actor.behaviour.reads_old:
         fields.append("oldObject")
+    masked = [path for path in record["redacted"] if path[0] == "oldObject" and path[0] in fields]
+    # Rules know a deleted object by both names.
+    masked += [[name, *path[1:]] for path in record["redacted"] if path[0] == recorded for name in OBJECTS]
     return {
         "request": {field: request[field] for field in fields if request.get(field)},
         "recorded": (request.get(recorded) or {}) if recorded else None,
         "withheld": any([field] in record["redacted"] for field in (recorded, *fields)),
+        "masked": sorted(as_places(masked)),
         "manager": dig(request, "options", "fieldManager"),
     }
 

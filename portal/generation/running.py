@@ -51,23 +51,24 @@ def _run(session: Session, work: Work) -> None:
         else:
             row.delete()
     except (Failure, LookupFailed) as error:
-        _note(work, str(error), final=isinstance(error, Hopeless))
+        own_part = error.own_part if isinstance(error, Failure) else ""
+        _note(work, str(error), own_part, final=isinstance(error, Hopeless))
     except (DatabaseError, Superseded):
         raise
     except Exception as error:
         # The error's own text may quote a Secret.
         frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
         log.error("The work of %r crashed with %s\n%s", work.step, type(error).__name__, frames)
-        _note(work, f"crashed with {type(error).__name__}; see the worker's log", final=False)
+        _note(work, f"crashed with {type(error).__name__}; see the worker's log", "", final=False)
     else:
         row.delete()
 
 
-def _note(work: Work, error: str, final: bool) -> None:
+def _note(work: Work, error: str, own_part: str, final: bool) -> None:
     attempts = work.attempts + 1
     delay = timedelta(seconds=min(2**work.attempts, MAX_DELAY_SECONDS))
     due_at = None if final or attempts >= MAX_ATTEMPTS else timezone.now() + delay
-    error = error.replace("\0", "")[:MAX_ERROR_LENGTH]
-    Work.objects.filter(pk=work.pk).update(attempts=attempts, error=error, due_at=due_at)
+    error, own_part = (text.replace("\0", "")[:MAX_ERROR_LENGTH] for text in (error, own_part))
+    Work.objects.filter(pk=work.pk).update(attempts=attempts, error=error, own_error=own_part, due_at=due_at)
     if due_at is None:
         log.warning("Gave up on %r for %r: %r", work.step, work.subject, error)

@@ -1,5 +1,6 @@
 """What one run of a job holds: the cluster, the live rules, and the one way to write."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from admission.generation.evaluating import Evaluated, evaluate
 from admission.generation.later import MANAGER, Actor, actors_of
 from admission.generation.plan import Place
 from admission.limits import Deadline
+from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import Json, JsonObject, dig
 from portal.generation.settings import Settings
@@ -23,7 +25,12 @@ WRITE_SECONDS = 40.0
 
 
 class Failure(Exception):
-    """Its text is safe to store and to show."""
+    """Its text is safe to store, and to show to those who see every namespace."""
+
+    def __init__(self, message: str, own_part: str = "") -> None:
+        super().__init__(message)
+        self.own_part = own_part
+        """What may be told to those who see only the trigger's namespace."""
 
 
 class Refused(Failure):
@@ -42,7 +49,8 @@ class Session:
         self.username = username
         self._alive = alive
         self.settings = Settings.from_environment()
-        self.secret_paths = LogSettings.from_environment().redact.hidden
+        self.redactor = Redactor(LogSettings.from_environment().redact)
+        self.secret_paths = self.redactor.masks.settings.hidden
         self._started = self._checked = self._next_write = time.monotonic()
 
     @property
@@ -60,7 +68,7 @@ class Session:
         return actors_of(live_release()).get(key)
 
     def evaluate(self, actor: Actor, trigger: JsonObject, request: JsonObject) -> Evaluated:
-        return evaluate(actor, trigger, request, self.cluster, self.secret_paths)
+        return evaluate(actor, trigger, request, self.cluster, self.redactor)
 
     def read(self, place: Place) -> JsonObject | None:
         return self.cluster.api.get(place.path, Deadline())
@@ -72,11 +80,15 @@ class Session:
         body: Json,
         *,
         secret: bool,
+        exposed: bool = False,
         content_type: str = JSON,
         subresource: str = "",
         **query: str,
     ) -> JsonObject:
-        """With `secret`, a refusal is not quoted: the apiserver and other hooks repeat values in theirs."""
+        """With `secret`, a refusal is not quoted: the apiserver and other hooks repeat values in theirs.
+
+        With `exposed`, or a masked value in the body, only a refusal that cannot repeat one is.
+        """
         time.sleep(max(0.0, self._next_write - time.monotonic()))
         self._next_write = time.monotonic() + 1 / self.settings.write_rate
         path = place.collection if method == "POST" else f"{place.path}/{subresource}".removesuffix("/")
@@ -86,13 +98,25 @@ class Session:
                 method, path, Deadline(WRITE_SECONDS), body, query=query, content_type=content_type
             )
         except ApiError as error:
-            withheld = (
-                f"the apiserver answered {error.status}; the details may quote a Secret, and are withheld"
-            )
+            cause = str(error)
+            if secret:
+                cause = _withheld(error, "a Secret")
+            elif _may_quote(error) and (exposed or self.redactor.masks.paths_in(body)):
+                cause = _withheld(error, "a masked value")
             what = {"POST": "creating", "DELETE": "deleting"}.get(method, "updating")
-            message = describe(f"{what} {place}", withheld if secret else str(error))
-            raise Refused(message, error.status) from None
+            raise Refused(describe(f"{what} {place}", cause), error.status) from None
         return stored
+
+
+def _may_quote(error: ApiError) -> bool:
+    """A missing permission, a full quota, a missing namespace and a conflict name no value."""
+    return error.status not in (403, 404, 409) or bool(re.search("denied (the )?request", str(error)))
+
+
+def _withheld(error: ApiError, what: str) -> str:
+    own = re.search(r"\(decision [0-9a-f]{32}\)", str(error))
+    withheld = f"the apiserver answered {error.status}; the details may quote {what}, and are withheld"
+    return f"{withheld} {own[0]}" if own else withheld
 
 
 @contextmanager

@@ -10,7 +10,10 @@ from django.contrib.auth.models import User
 from admission.cluster.connection import Connection
 from admission.cluster.needs import lacking
 from admission.rule import Mode, Outcome, Status
+from admission.spool.redaction import Redactor
+from admission.spool.settings import MaskSettings, SecretPath
 from portal.generation import reconciling, running, session
+from portal.generation.acting import NEEDS_MASKED
 from portal.generation.copies import LABEL, Copier
 from portal.generation.models import Link, Made, Work
 from portal.people.models import Profile
@@ -251,6 +254,48 @@ def test_a_deletion_is_a_trigger_and_the_user_is_known(world):
     assert data_of(world) == {"by": "ada", "was": "1"}
 
 
+@pytest.mark.parametrize("key, made", [("mode", {"a": "1"}), ("never", None)])
+def test_a_condition_on_a_past_value_is_judged_rightly_or_fails_and_the_log_shows_none(world, key, made):
+    world.log.writer._redactor = Redactor(MaskSettings(hidden=(SecretPath("configmap", ("data", "never")),)))
+    was = {"all": [{"key": f"{{{{request.oldObject.data.{key}}}}}", "operator": "Equals", "value": PLANTED}]}
+    old = world.trigger(mode=PLANTED, never=PLANTED)
+    world.publish(classic(on_maps(world, preconditions=was, generate=config_map("made", HERE))))
+    world.admit(world.patch(old, data={"mode": "new"}), operation="UPDATE", old=old)
+    world.work()
+    assert (data_of(world), world.errors()) == (made, [] if made else [NEEDS_MASKED])
+    assert PLANTED not in str(world.log.rows())
+
+
+def test_a_failure_quotes_no_config_map_value(world):
+    bad = config_map("bad", HERE) | {"data": {"metadata": {"labels": {"a": "{{request.object.data.a}}!"}}}}
+    world.publish(classic(on_maps(world, generate=bad)))
+    world.trigger(a=PLANTED)
+    assert world.errors() == [
+        f"creating configmaps {world.home}/bad: the apiserver answered 422; "
+        "the details may quote a masked value, and are withheld"
+    ]
+
+
+def test_what_a_worker_writes_from_a_secret_is_masked_when_it_is_admitted(world):
+    world.create(manifest("Secret", "db", world.home, data={"a": ENCODED}))
+    world.create(manifest("ServiceAccount", "edited", world.home, {"app": "shop"}))
+    read = [{"name": "s", "apiCall": {"urlPath": f"/api/v1/namespaces/{world.home}/secrets/db"}}]
+    note = {"metadata": {"annotations": {"note": "{{base64_decode(s.data.a)}}"}}}
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "namespace": HERE}
+    making = on_maps(
+        world, context=read, generate=account | {"name": "made", "synchronize": True, "data": note}
+    )
+    mutate = {"targets": [account | {"name": "edited"}], "patchStrategicMerge": note}
+    world.publish(classic(making, on_maps(world, name="edit", context=read, mutate=mutate)))
+    world.trigger()
+    written = [world.get("ServiceAccount", name) for name in ("made", "edited")]
+    assert [one["metadata"]["annotations"]["note"] for one in written] == [PLANTED] * 2
+    assert (world.sync(), world.get("ServiceAccount", "made")) == (0, written[0])
+    rows = [world.log.row(world.admit(one)) for one in written]
+    assert PLANTED not in str(rows)
+    assert rows[1]["request"]["object"]["metadata"]["labels"] == {"app": "shop"}
+
+
 def test_a_secret_trigger_is_read_from_the_cluster_and_its_redacted_past_is_never_written(world):
     def copying(name, field):
         copy = {
@@ -362,6 +407,29 @@ def test_writes_are_spaced(world, monkeypatch):
     assert waits == [0, 0.25, 0.25]
 
 
+def log_in(client, role, *namespaces):
+    user = User.objects.create(username="-".join((role, *namespaces)), is_staff=True)
+    Profile.objects.create(user=user, role=role, namespaces=list(namespaces))
+    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+
+
+def test_a_limited_user_learns_of_no_other_namespace_from_a_failure(world, client):
+    world.create(manifest("ConfigMap", "in-the-way", world.home))
+    loops = [
+        config_map(name, namespace) | {"list": "`[1]`"}
+        for name, namespace in (("in-the-way", HERE), ("their-map", "their-namespace"))
+    ]
+    world.publish(classic(on_maps(world, generate={"synchronize": True, "foreach": loops})))
+    world.trigger()
+    pages = ("/admin/generation/work/", f"/admin/generation/work/{Work.objects.get().pk}/change/")
+    for namespaces in ((), (world.home,)):
+        log_in(client, "viewer", *namespaces)
+        for text in (client.get(page).text for page in pages):
+            assert ("in-the-way" in text, "their-" in text) == (True, not namespaces)
+        assert ("in-the-way" in client.get(f"{pages[0]}?q=their-map").text) == (not namespaces)
+    assert client.get(f"{pages[0]}?error__contains=their-map").status_code == 400
+
+
 def test_retries_end_and_the_failure_shows_to_its_namespace(world, client):
     world.publish(making(world, namespace=f"{world.home}-late", synchronize=False))
     world.trigger()
@@ -377,11 +445,8 @@ def test_retries_end_and_the_failure_shows_to_its_namespace(world, client):
         ("author", world.home, True),
     ):
         assert Work.objects.get().due_at is None
-        user = User.objects.create(username=f"{role}-{namespace}", is_staff=True)
-        Profile.objects.create(user=user, role=role, namespaces=[namespace])
-        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-        page = client.get("/admin/generation/work/").text
-        assert ("answered 404" in page, "Given up" in page) == (sees, sees)
+        log_in(client, role, namespace)
+        assert ("Given up" in client.get("/admin/generation/work/").text) is sees
         client.post("/admin/generation/work/", {"action": "retry", "_selected_action": work.pk})
     world.work()
     assert not Work.objects.exists()
