@@ -118,6 +118,7 @@ INSTALLED_APPS = [
     "portal.findings",
     "portal.reports",
     "portal.following",
+    "portal.deployment",
 ]
 MIDDLEWARE = [
     "portal.health.probes",
