@@ -14,6 +14,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.login import BadConnection as BadConnection
 from admission.cluster.login import Login
 from admission.cluster.own import Own
+from admission.cluster.retry_after import MAX_RETRIES, retry_after
 from admission.errors import LookupFailed
 from admission.limits import MAX_REPLY_BYTES, MIB, Deadline
 from admission.values import Json, JsonObject, dig
@@ -24,7 +25,6 @@ APPLY_PATCH = "application/apply-patch+yaml"
 PAGE_SIZE = 500
 PAGE_SECONDS = 60.0
 MAX_LIST_BYTES = 64 * MIB
-MAX_RETRIES = 10
 
 _CHUNK_BYTES = 256 * 1024
 _TURNED_AWAY = (429, 503)
@@ -240,9 +240,8 @@ class Api:
         finally:
             _release(response)
         is_json = response.headers.get("Content-Type", "").startswith(JSON)
-        pause = response.headers.get("Retry-After", "")
-        retry_after = int(pause) if pause.isdecimal() and len(pause) < 10 else None
-        raise ApiError(response.status, orjson.loads(content) if is_json and content else None, retry_after)
+        status = orjson.loads(content) if is_json and content else None
+        raise ApiError(response.status, status, retry_after(response.headers))
 
 
 def _release(response: Any) -> None:

@@ -17,6 +17,7 @@ import orjson
 from admission.cluster.connection import Connection
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
 from admission.cluster.queries import Cluster, Get
+from admission.cluster.retry_after import MAX_RETRIES, retry_after
 from admission.errors import LookupFailed
 from admission.hooks.queries import (
     MAX_WAITING,
@@ -68,7 +69,7 @@ class Caller:
         with self._waiting(call):
             request = self._request(call.endpoint, head | {"request": call.request | {"uid": uid}}, deadline)
             request = replace(request, url=f"{request.url}?timeout={math.ceil(deadline.seconds)}s")
-            return hook_response(_body(self._outbound.request(request, deadline)), call, uid)
+            return hook_response(_body(self._send(request, deadline)), call, uid)
 
     def _review_images(self, call: ImageReview, deadline: Deadline) -> JsonObject:
         key = replace(call, spec={})  # the digest stands for it, and annotations can be large
@@ -86,12 +87,26 @@ class Caller:
         for attempt in range(ATTEMPTS - 1):
             pause = backoff * 1.5**attempt * random.uniform(1, 1.2)
             try:
-                response = self._outbound.request(request, deadline)
-                if response.status not in _PASSING_FAULTS or pause >= deadline.remaining():
+                response = self._send(request, deadline)
+                if response.status not in _PASSING_FAULTS or retry_after(response.headers) is not None:
+                    return response
+                if pause >= deadline.remaining():
                     return response
             except Dropped:
                 if pause >= deadline.remaining():
                     raise
+            time.sleep(pause)
+        return self._send(request, deadline)
+
+    def _send(self, request: Request, deadline: Deadline) -> Response:
+        """As the apiserver does, it comes back when a busy or failing server says when to."""
+        for _ in range(MAX_RETRIES):
+            response = self._outbound.request(request, deadline)
+            pause = (
+                retry_after(response.headers) if response.status == 429 or response.status >= 500 else None
+            )
+            if pause is None or pause >= deadline.remaining():
+                return response
             time.sleep(pause)
         return self._outbound.request(request, deadline)
 

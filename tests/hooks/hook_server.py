@@ -45,7 +45,9 @@ def hook(name="a.example.com", url="https://127.0.0.1:1/a", ca="", **fields):
 
 
 class HookServer:
-    """A behaviour is a `response`, a whole body, an HTTP status, None to hang up, or a function that gives one."""
+    """A behaviour is a `response`, a whole body, an HTTP status, a status with its Retry-After, None to hang
+    up, or a function that gives one.
+    """
 
     def __init__(self):
         self.behaviours = []
@@ -83,6 +85,8 @@ class HookServer:
             call.close_connection = True
         elif type(answer) is int:
             call.reply(answer, b"a private remark")
+        elif type(answer) is tuple:
+            call.reply(answer[0], **{"Retry-After": answer[1]})
         elif type(answer) is bytes:
             call.reply(200, answer)
         else:

@@ -62,6 +62,22 @@ def test_replies(hooks, outside, plugin, behaviour, codes, text):
         assert "private remark" not in json.dumps(reply)
 
 
+BUSY = {  # name: (its answers in turn, whether the pod is admitted, calls)
+    "it says when to come back": ([(429, 0), (503, 0), YES], True, 3),
+    "it does not": ([429, YES], False, 1),
+    "too late": ([(429, 30), YES], False, 1),
+    "it is not busy": ([(403, 0), YES], False, 1),
+    "ten more times": ([(429, 0)] * 12, False, 11),
+}
+
+
+@pytest.mark.parametrize("answers, allowed, calls", BUSY.values(), ids=list(BUSY))
+def test_a_busy_webhook(hooks, outside, answers, allowed, calls):
+    left = iter(answers)
+    hook = hooks.hook(lambda _: next(left))
+    assert (response(run(outside, step(hook)))["allowed"], len(hooks.calls(hook))) == (allowed, calls)
+
+
 def test_a_call_is_what_the_apiserver_would_send_and_its_connection_is_kept(hooks, outside):
     hook = hooks.hook(YES | {"warnings": ["careful"], "auditAnnotations": {"seen": "yes"}}, timeoutSeconds=3)
     hook["clientConfig"]["url"] += "/"
@@ -352,6 +368,8 @@ BACKENDS = {  # name: (its answers in turn, config, the status of each of two re
     "a failure is neither kept nor retried": ([404, YES], {}, [403, 201], 2),
     "rubbish": ([b"?", b"?"], {}, [403, 403], 2),
     "passing faults are retried": ([429, None, 500, 504, YES], {}, [201, 201], 5),
+    "it says when to come back": ([(503, 0), YES], {"retryBackoff": 60_000}, [201, 201], 2),
+    "and is not asked sooner": ([(429, 3600)] * 2, {}, [403, 403], 2),
     "five times": ([500] * 10, {}, [403, 403], 10),
     "within the request's time": ([500] * 2, {"retryBackoff": 60_000}, [403, 403], 2),
     "defaultAllow": ([404, {}], {"defaultAllow": True}, [201, 403], 2),
