@@ -7,11 +7,15 @@ from enum import Enum, auto
 
 import orjson
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 
 from admission.images.keys import load_certificates
 from admission.values import Json, JsonObject, dig_list, dig_map
 
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, x509.InvalidVersion)
+MALFORMED = (
+    *(ValueError, LookupError, TypeError, AttributeError, OverflowError, UnsupportedAlgorithm),
+    *(x509.InvalidVersion, x509.DuplicateExtension, x509.UnsupportedGeneralNameType),
+)
 """What reading a stranger's JSON, base64 and DER can raise."""
 
 BUNDLE = "application/vnd.dev.sigstore.bundle"

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import orjson
 from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 from sigstore.errors import Error
 from sigstore.hashes import Hashed
@@ -123,6 +123,8 @@ def _authority(chain: Chain) -> JsonObject:
 def _key_type(key: PublicKey) -> str:
     if isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1):
         return _P256
+    if isinstance(key, rsa.RSAPublicKey):
+        return "PKIX_RSA_PKCS1V15_2048_SHA256"  # the library takes the size from the key
     return "PKIX_ED25519" if isinstance(key, ed25519.Ed25519PublicKey) else ""
 
 

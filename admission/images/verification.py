@@ -61,12 +61,14 @@ class Verifier:
         if key is None:
             raise Refused(OTHER_KEY)
         moments = self._moments(signature, key)
+        if not moments and not self._attestor.ignore_log:
+            moments = [datetime.now(UTC)]  # or leaving out the log's time would revive a certificate
         for named in self._certificate:
             # The policy names this very certificate, so its expiry does not undo what it signed before.
             if self._attestor.roots:
                 self._check_issuer(self._certificate, named.not_valid_before_utc)
             if any(moment > named.not_valid_after_utc for moment in moments):
-                raise Refused("the signature was made after the policy's certificate had expired")
+                raise Refused("the policy's certificate has expired, and nothing proves the signature older")
 
     def _check_by_certificate(self, signature: Signature) -> None:
         if not signature.certificates:

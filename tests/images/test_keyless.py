@@ -231,6 +231,17 @@ def test_a_retired_part_of_the_root_vouches_for_nothing_new(
     assert judged(registry, cluster, lambda d: good(authority, d), {"keyless": DEV})[0].startswith("fail")
 
 
+def test_a_certificate_with_an_unknown_curve_is_a_failure_and_no_error(registry, authority, cluster):
+    def make(digest):
+        bundle = good(authority, digest)
+        held = bundle["verificationMaterial"]["certificate"]
+        p256, unknown = bytes.fromhex("2a8648ce3d030107"), bytes.fromhex("2a8648ce3d03017f")
+        held["rawBytes"] = b64(base64.b64decode(held["rawBytes"]).replace(p256, unknown))
+        return bundle
+
+    assert judged(registry, cluster, make, {"keyless": DEV})[0].endswith("the signature is malformed")
+
+
 def test_a_backdated_entry_does_not_revive_a_certificate(registry, authority, cluster):
     def make(digest):
         bundle = authority.bundle(digest, KEY, authority.issue(KEY, at=YESTERDAY))

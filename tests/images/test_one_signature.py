@@ -201,10 +201,15 @@ def test_each_signer_of_an_envelope_needs_its_own_entry(
 
 
 @pytest.mark.parametrize(
-    "at, expected", [(YESTERDAY, "pass"), (None, "after the policy's certificate had expired")]
+    "at, is_told, expected",
+    [(YESTERDAY, True, "pass"), (None, True, "has expired"), (None, False, "has expired")],
+    ids=["in time", "too late", "at no time"],
 )
-def test_a_certificate_that_the_policy_names(registry, authority, past, image, judge, at, expected):
-    registry.attach("one", image, authority.bundle(image["digest"], KEY, past.certificate, at))
+def test_a_certificate_that_the_policy_names(registry, authority, past, image, judge, at, is_told, expected):
+    bundle = authority.bundle(image["digest"], KEY, past.certificate, at)
+    if not is_told:
+        del bundle["verificationMaterial"]["tlogEntries"][0]["inclusionPromise"]
+    registry.attach("one", image, bundle)
     assert expected in judge(classic({"certificates": {"cert": pem(past.certificate)}}))
 
 
