@@ -17,6 +17,7 @@ from admission.engine import decide
 from admission.limits import DEFAULT_TIMEOUT_SECONDS, MAX_REVIEW_BYTES, MIB, Deadline
 from admission.reply import refusal, response
 from admission.review import BadReview, Phase, Review
+from admission.spool.marking import mark_copies
 from admission.spool.record import json_bytes
 from admission.values import JsonObject
 from admission.webhook import metrics
@@ -130,6 +131,8 @@ class AdmissionView(APIView):
             )
         finally:
             load.leave(group, seats)
+        if self.phase is Phase.MUTATE:
+            mark_copies(decision)
         reply = review_reply(version, response(decision))
         record(replica.spool.append, decision, release)
         metrics.count(decision, seconds := monotonic() - arrived)
