@@ -26,6 +26,7 @@ from portal.findings import events, ledger
 from portal.findings.checks import scanned_part
 from portal.findings.lookups import RecordedFirst
 from portal.findings.models import Backlog, Deferred, Finding
+from portal.findings.news import stand_in_for
 from portal.findings.sightings import UNWATCHED, WRONG, Reference, Sighting, recorded_verdicts, verdicts_of
 from portal.log.ids import time_of
 from portal.log.models import Decision
@@ -80,6 +81,7 @@ class Follower:
                 Reference.of(one.review), time_of(one.id), one.release, recorded_verdicts(one)
             )
             sighting.decision, sighting.deleted = one.id, one.review.operation == "DELETE"
+            sighting.stand_in = stand_in_for(one.review)
             found.append(sighting)
             if one.review.operation == "UPDATE":
                 updates[one.id] = sighting
@@ -144,9 +146,11 @@ def _changes_an_object(decision: Skimmed) -> bool:
 def _denials(decision: Skimmed) -> list[events.News]:
     if decision.allowed or not _is_watched(decision.review):
         return []
-    about = Reference.of(decision.review)
+    about, stand_in = Reference.of(decision.review), stand_in_for(decision.review)
     return [
-        events.News(about, f"{step}/{rule}".removesuffix("/"), verdict, decision.id, denied=True)
+        events.News(
+            about, f"{step}/{rule}".removesuffix("/"), verdict, decision.id, denied=True, stand_in=stand_in
+        )
         for (step, _, rule), verdict in recorded_verdicts(decision).items()
         if verdict.status in WRONG and verdict.mode == Mode.ENFORCE
     ]

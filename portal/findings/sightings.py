@@ -85,6 +85,8 @@ class Sighting:
     deleted: bool = False
     whole: bool = False
     """Whether every scanned rule had its turn, so that one without a verdict does not apply."""
+    stand_in: Reference | None = None
+    """Where an Event goes if the object was not created after all."""
 
     @cached_property
     def subject_id(self) -> str:
