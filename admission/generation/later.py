@@ -113,6 +113,7 @@ def deferred(rule: Rule, policy: Identity, behaviour: Behaviour) -> Rule:
     relaxed = rule.relaxed
     return replace(
         rule,
+        targets=tuple(replace(target, as_written=True) for target in rule.targets),
         evaluate=later(rule.evaluate),
         relaxed=(lambda details: later(relaxed(details))) if relaxed else None,
         reads=rule.reads.union(_trigger_reads(rule, behaviour)),
