@@ -21,6 +21,7 @@ from admission.rule import Mode, Status
 from admission.spool.record import Summary
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
+from admission.subresources.table import subresource_of
 from admission.values import JsonObject
 from portal.findings import events, ledger
 from portal.findings.checks import scanned_part
@@ -28,6 +29,7 @@ from portal.findings.lookups import RecordedFirst
 from portal.findings.models import Backlog, Deferred, Finding
 from portal.findings.news import stand_in_for
 from portal.findings.sightings import UNWATCHED, WRONG, Reference, Sighting, recorded_verdicts, verdicts_of
+from portal.findings.subresources import parent_sightings
 from portal.log.ids import time_of
 from portal.log.models import Decision
 from portal.log.records import load_records
@@ -76,7 +78,11 @@ class Follower:
 
     def sightings(self, decisions: Iterable[Skimmed]) -> list[Sighting]:
         found, updates = [], {}
-        for one in filter(_changes_an_object, decisions):
+        for one in decisions:
+            if subresource_of(one.review.route) and _is_stored(one):
+                found += parent_sightings(one, self.release(one.release))
+            if not _is_stored(one) or one.review.route.subresource:
+                continue
             sighting = Sighting(
                 Reference.of(one.review), time_of(one.id), one.release, recorded_verdicts(one)
             )
@@ -137,9 +143,9 @@ def _is_watched(review: Review) -> bool:
     return not review.dry_run and (review.route.group, review.route.resource) not in UNWATCHED
 
 
-def _changes_an_object(decision: Skimmed) -> bool:
+def _is_stored(decision: Skimmed) -> bool:
     review = decision.review
-    stored = decision.allowed and review.phase is Phase.VALIDATE and not review.route.subresource
+    stored = decision.allowed and review.phase is Phase.VALIDATE
     return stored and bool(review.name) and _is_watched(review)
 
 

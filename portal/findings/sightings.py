@@ -17,6 +17,7 @@ from admission.review import Review
 from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.spool.redaction import MASK, Redactor
+from admission.subresources.table import parent_route, subresource_of
 from admission.values import JsonObject, dig
 from portal.findings.checks import Key, key_of, storable
 from portal.log.skimming import Skimmed
@@ -54,6 +55,9 @@ class Reference(NamedTuple):
     @classmethod
     def of(cls, review: Review) -> "Reference":
         route = review.route
+        if subresource := subresource_of(route):
+            parent = parent_route(route, subresource)
+            route = parent if parent.kind else route
         name = review.name or dig(review.subject, "metadata", "generateName")
         place = (route.namespace if route.namespaced else "", name, dig(review.subject, "metadata", "uid"))
         parts = (route.group, route.version, route.resource, route.kind, *place)
