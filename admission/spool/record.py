@@ -20,6 +20,7 @@ from typing import NamedTuple
 import orjson
 
 from admission.decision import Decision, Result
+from admission.hook_token import without_tokens
 from admission.patch import Patch
 from admission.release import Step
 from admission.reply import MAX_LINES, one_line
@@ -176,7 +177,7 @@ def assemble(detail: bytes, bodies: Sequence[bytes], *, for_worker: bool = False
 
 
 def _line(*pieces: bytes) -> bytes:
-    rest = b"\t".join(pieces)
+    rest = without_tokens(b"\t".join(pieces))
     # The first newline parts this record from one that was left half written.
     return b"\n%08x\t%b\n" % (_checksum(rest), rest)
 
