@@ -5,6 +5,7 @@ import hashlib
 import orjson
 
 from admission.cluster.offline import NAME_LABEL
+from admission.hook_token import without_tokens
 from admission.registration import names
 from admission.values import JsonObject, dig, dig_list, dig_map, with_value
 
@@ -41,4 +42,5 @@ def _digest(configuration: JsonObject) -> str:
         selector = dig_map(hook, "namespaceSelector") | {"matchExpressions": own}
         stored = {key: value for key, value in hook.items() if value != []}  # as the apiserver has it
         hooks.append(stored | {"namespaceSelector": selector})
-    return hashlib.sha256(orjson.dumps(hooks, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+    content = without_tokens(orjson.dumps(hooks, option=orjson.OPT_SORT_KEYS))  # as most reads give them
+    return hashlib.sha256(content).hexdigest()[:16]
