@@ -1,5 +1,6 @@
 """Calls to the apiserver, in plain JSON."""
 
+import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 import orjson
 
+from admission import go_json
 from admission.cluster.apply_body import apply_body
 from admission.cluster.connection import Connection
 from admission.cluster.login import BadConnection as BadConnection
@@ -16,6 +18,7 @@ from admission.cluster.login import Login
 from admission.cluster.own import Own
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
 from admission.errors import LookupFailed
+from admission.hook_token import without_tokens
 from admission.limits import MAX_REPLY_BYTES, MIB, Deadline
 from admission.values import Json, JsonObject, dig
 
@@ -107,7 +110,8 @@ class Api:
     ) -> Json:
         """The reply to a call that succeeded. Empty values are left out of the query.
 
-        Policies run on the account that keeps Gatehouse's Secrets, so only `own_secret` gets one of those.
+        Policies run on the account that keeps Gatehouse's Secrets, so only `own_secret` gets one of those,
+        or the token in a hook's path.
         """
         headers = {"Accept": accept, "Content-Type": content_type}
         encode = apply_body if content_type == APPLY_PATCH else orjson.dumps
@@ -115,8 +119,8 @@ class Api:
         with self._open(method, _with_query(path, query or {}), headers, sent, deadline) as response:
             content = _read(response, deadline, max_bytes)
         try:
-            reply = orjson.loads(content)
-        except orjson.JSONDecodeError:
+            reply = go_json.loads(content if own_secret else without_tokens(content))
+        except ValueError:
             raise LookupFailed("the apiserver's reply is not JSON, or nests too deeply") from None
         return reply if own_secret else self._own.withheld_from(reply)
 
@@ -175,7 +179,7 @@ class Api:
             rest = b""
             for chunk in _chunks(response, deadline):
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(orjson.loads, lines):
+                for event in map(go_json.loads, map(without_tokens, lines)):
                     if event["type"] == "ERROR":
                         raise ApiError(dig(event, "object", "code") or 500, event["object"])
                     yield event
@@ -192,7 +196,7 @@ class Api:
                 yield response
             finally:
                 _release(response)
-        except (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError) as error:
+        except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError, go_json.TooDeep) as error:
             late = f"no answer within the time limit of {deadline.seconds:g} s"
             cause = (error.__cause__ or error) if deadline.remaining() else late
             raise LookupFailed(f"the apiserver at {self.host} cannot be reached: {cause}") from None
@@ -240,7 +244,7 @@ class Api:
         finally:
             _release(response)
         is_json = response.headers.get("Content-Type", "").startswith(JSON)
-        status = orjson.loads(content) if is_json and content else None
+        status = orjson.loads(without_tokens(content)) if is_json and content else None
         raise ApiError(response.status, status, retry_after(response.headers))
 
 
