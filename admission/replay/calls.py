@@ -41,10 +41,7 @@ class Call:
         self.review = Review(record["request"], phase)
         self.eventful = [r for r in record["results"] if "patch" in r or r["status"] in ("fail", "error")]
         """The results of the rules that failed, erred or patched."""
-        hidden = [path for path in record["redacted"] if path[0] != "userInfo"]
-        self.masked = bool(hidden)
-        """Whether anything in its objects was redacted."""
-        self.is_blank = self.masked and any(len(path) == 1 for path in hidden)
+        self.is_blank = any(len(path) == 1 for path in record["redacted"])
         """Whether only the names of its objects were kept."""
 
     @cached_property

@@ -8,12 +8,12 @@ from functools import lru_cache
 from admission.cluster.queries import Cluster
 from admission.release import Release
 from admission.replay.calls import Request
-from admission.replay.facts import LiveLookups
 from admission.replay.findings import Doubt, Finding, Part
+from admission.replay.live import LiveLookups
+from admission.replay.masks import may_be_same
 from admission.replay.plans import Plans
 from admission.replay.trial import Trial
 from admission.review import Phase, Route
-from admission.spool.redaction import Redactor
 from admission.values import JsonObject, same
 
 
@@ -35,7 +35,6 @@ class Change:
     """The rules behind it."""
     objects: tuple[JsonObject | None, JsonObject | None] = (None, None)
     """As the current release and the draft mutate it."""
-    holds_secrets: bool = False
 
 
 @dataclass(slots=True)
@@ -62,13 +61,11 @@ class Comparison:
         *,
         recorded: Callable[[int], Release | None] = lambda _: None,
         live: Cluster | None = None,
-        redactor: Redactor | None = None,
         for_existing: bool = False,
     ) -> None:
         self.current = Plans(current, for_existing=for_existing)
         self.draft = Plans(draft, for_existing=for_existing)
-        self._live = LiveLookups(live) if live else None
-        self._redactor = redactor or Redactor()
+        self._live = LiveLookups(live, current) if live else None
 
         @lru_cache(maxsize=16)
         def plans_of(number: int | None) -> Plans | None:
@@ -92,13 +89,7 @@ class Comparison:
             before, after = (_Side(unmutated, trial.validate(p, obj)) for p in (self.current, self.draft))
         else:
             before, after = self._through_both_phases(trial, same_mutators)
-        if change := _change_between(before, after):
-            change.holds_secrets = any(
-                self._redactor.redact(decision, plans.release).exposed
-                for decision in trial.unredacted
-                for plans in (self.current, self.draft)
-            )
-        return change
+        return _change_between(before, after)
 
     def _is_unchanged(self, phase: Phase, route: Route) -> bool:
         return self.current.of(phase, route).keys == self.draft.of(phase, route).keys
@@ -156,6 +147,8 @@ def _change_between(before: _Side, after: _Side) -> Change | None:
         old, new = before.mutation.patches, after.mutation.patches
         writers = dict.fromkeys(f.title for side in (after, before) for f in side.findings("patches"))
         titles = [title for title in writers if old.get(title) != new.get(title)] or list(writers)
+        if may_be_same(*objects):
+            return _unknown(*(Doubt(title, "it sets a value that is redacted") for title in titles or [""]))
         return Change(Effect.PATCH_CHANGED, [Finding(title, "patches") for title in titles], objects)
     return _change_in_flags(before, after)
 
@@ -178,5 +171,5 @@ def _unshared(doubts: dict[int, Doubt], others: dict[int, Doubt]) -> list[Doubt]
 
 
 def _unknown(*doubts: Doubt) -> Change:
-    findings = (Finding(doubt.title, "doubts", doubt.cause, doubt.cause) for doubt in doubts)
+    findings = (Finding(doubt.title, "doubts", doubt.cause) for doubt in doubts)
     return Change(Effect.UNKNOWN, list(dict.fromkeys(findings)))

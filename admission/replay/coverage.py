@@ -7,8 +7,10 @@ from admission import kinds
 from admission.cluster.discovery import Discovery
 from admission.registration import hidden
 from admission.registration.cells import Cell
+from admission.registration.changes import Change
 from admission.registration.claims import Claim, claims_of
 from admission.registration.options import Options
+from admission.registration.subresources import with_subresources
 from admission.release import Release, Step
 from admission.review import Phase
 from admission.spool.settings import SkipRule
@@ -17,6 +19,7 @@ from admission.wildcard import has_wildcard, wildcard_match
 
 NO_HOOK = "no hook covered it"
 SOME_NAMESPACES = "hooks covered it only in some namespaces"
+SOME_CHANGES = "hooks covered only writes of other fields"
 SOME_KINDS = "hooks covered only some of these"
 SOME_TIME = "hooks covered it for only a part of the period, with no request"
 SKIPPED = "GATEHOUSE_LOG_SKIP leaves some or all of these out of the log"
@@ -60,13 +63,22 @@ def not_seen(
 
 def _claims(release: Release, recorded: tuple[str, ...] = ()) -> set[Claim]:
     """Of both phases, since either call is enough to replay a request. Versions are converted."""
+    mutating, validating = (
+        claims_of(release, p, _DISCOVERY, recorded) for p in (Phase.MUTATE, Phase.VALIDATE)
+    )
     return {
         claim._replace(cell=claim.cell._replace(version="*", scope=_scope(claim.cell)))
-        for phase in Phase
-        for claims in claims_of(release, phase, _DISCOVERY, recorded).values()
+        for claims in (*mutating.values(), *with_subresources(validating, release, _DISCOVERY).values())
         for claim in claims
         if claim.cell.subresource or claim.cell.operation != "CONNECT"  # only subresources take that
+        if not _only_guards_metadata(claim.change)
     }
+
+
+def _only_guards_metadata(change: Change | None) -> bool:
+    """Every rule on a label also watches `status` and `binding`, which are no usual ways to change one."""
+    fields = change.fields if change else ()
+    return bool(fields) and all(field.pattern[0] == "metadata" for field in fields)
 
 
 def _scope(cell: Cell) -> str:
@@ -92,7 +104,8 @@ def _gap(claim: Claim, wanted: set[Claim], hooks: list[set[Claim]], met: set[Cel
         return "" if came else SOME_TIME
     others = {other.cell for claims in hooks for other in claims}
     if cell.covers(others):
-        return SOME_NAMESPACES
+        whole = {other.cell for claims in hooks for other in claims if _sends(other, claim)}
+        return SOME_NAMESPACES if cell.covers(whole) else SOME_CHANGES
     if cell.resource == "*":
         return SOME_KINDS if any(map(cell.meet, others | met)) else NO_HOOK
     # Requests that no hook of ours asked for came by a configuration that someone else keeps.
@@ -122,13 +135,23 @@ def _is_covered(claim: Claim, claims: set[Claim]) -> bool:
     if claim.cell.group == "*" and claim.cell.resource != "*":
         # A custom kind that is named without its group.
         wider |= {cell for cell in cells if claim.cell.covers({cell._replace(group="*")})}
-    covering = [other for other in claims if other.cell in wider]
-    if any(other.everywhere or other[1:] == claim[1:] for other in covering):
+    covering = [other for other in claims if other.cell in wider and _sends(other, claim)]
+    if any(
+        (other.namespaces, other.filters) in (((), ()), (claim.namespaces, claim.filters))
+        for other in covering
+    ):
         return True
     return bool(claim.namespaces) and all(
         not has_wildcard(name) and any(_admits(other, name) for other in covering)
         for name in claim.namespaces
     )
+
+
+def _sends(hook: Claim, wanted: Claim) -> bool:
+    """Whether the hook asked for every change that is wanted."""
+    if hook.change is None or wanted.change is None:
+        return hook.change is None
+    return wanted.change.fields <= hook.change.fields
 
 
 def _admits(claim: Claim, namespace: str) -> bool:

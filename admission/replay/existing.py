@@ -1,4 +1,7 @@
-"""Replay on the objects that a cluster holds, each as if it were created now."""
+"""Replay on the objects that a cluster holds, each as if it were created now.
+
+A draft meets each object as the log would store it, so neither its output nor its verdict tells a value.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -7,10 +10,13 @@ from admission.cluster.inventory import existing_objects
 from admission.decision import new_decision_id
 from admission.kinds import ApiResource
 from admission.manifests import manifest_review
+from admission.release import Release
 from admission.replay.calls import Call, Request
 from admission.replay.comparing import Comparison
 from admission.replay.tally import Tally
 from admission.review import Phase
+from admission.spool.redaction import Redactor
+from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 
 
@@ -27,6 +33,7 @@ def replay_existing(
     tally, errors = Tally(), dict(checkpoint.get("not_listed", {}))
     if checkpoint:
         tally.add(checkpoint["tally"])
+    redactor = Redactor(LogSettings.from_environment().redact)
     last = checkpoint.get("namespace", "")
     for namespace in [""] if namespaces is None else sorted(n for n in namespaces if n and n >= last):
         resume = checkpoint.get("resume", "") if namespace == last else ""
@@ -34,7 +41,7 @@ def replay_existing(
             if batch.error:
                 errors[batch.resource.kind] = batch.error
             for obj in batch.objects:
-                request = _request(obj, batch.resource)
+                request = _request(obj, batch.resource, redactor, current.release)
                 tally.count(request, comparison.change(request))
             yield {
                 "tally": tally.to_json(),
@@ -52,9 +59,10 @@ def existing_summary(checkpoint: JsonObject) -> JsonObject:
     return tally.summary() | {"not_listed": checkpoint.get("not_listed", {})}
 
 
-def _request(obj: JsonObject, resource: ApiResource) -> Request:
+def _request(obj: JsonObject, resource: ApiResource, redactor: Redactor, current: Release) -> Request:
     gvr = {"group": resource.group, "version": resource.version, "resource": resource.resource}
     review = manifest_review(obj, resource=gvr)
-    record = {"request": review.request, "redacted": [], "results": [], "facts": {}}
+    request, redacted = redactor.masked_request(review, current)
+    record = {"request": request, "redacted": redacted, "results": [], "facts": {}}
     no_patch = {"patch": [], "patch_redacted": False}
     return Request([Call(new_decision_id(), Phase.MUTATE, None, True, record | no_patch)])

@@ -1,68 +1,57 @@
 """The cluster as a replay sees it: what was recorded and, on request, what is there now."""
 
-from functools import lru_cache
+from collections.abc import Iterable
 
 from admission import kinds
 from admission.cluster.offline import NoCluster
-from admission.cluster.queries import (
-    Access,
-    ApiCall,
-    Cluster,
-    Discover,
-    Get,
-    HttpCall,
-    ImageQuery,
-    ListObjects,
-    Now,
-    Query,
-    Roles,
-    Seed,
-)
-from admission.cluster.recorded import NotRecorded, RecordedCluster
+from admission.cluster.queries import NAMESPACES, Discover, Get, ListObjects, Now, Query, Seed
+from admission.cluster.recorded import NotRecorded, RecordedCluster, recorded_key
 from admission.errors import LookupFailed
 from admission.images.queries import Prefetch
 from admission.limits import Deadline
+from admission.read_paths import OBJECTS
+from admission.release import Planned
 from admission.replay.calls import Call, Request
-from admission.values import Json
-
-# A list of what is harmless, so that a new kind of query is never asked by mistake.
-# The live cluster makes an ApiCall's POST a dry run.
-_ONLY_READ = (Get, ListObjects, ApiCall, Discover, Roles, Access, ImageQuery, Prefetch)
-
-
-class LiveLookups:
-    """Passes on the queries that change nothing. Requests repeat them, so recent answers are kept."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self.ask = lru_cache(maxsize=256)(self._ask)
-
-    def _ask(self, query: Query) -> Json | LookupFailed:
-        if not isinstance(query, _ONLY_READ) and not (isinstance(query, HttpCall) and query.method == "GET"):
-            return LookupFailed("it could have a side effect")
-        try:
-            return self._cluster.answer(query, Deadline())
-        except LookupFailed as error:
-            return error
+from admission.replay.live import LiveLookups, Withheld
+from admission.replay.masks import masks_in
+from admission.review import Review
+from admission.values import Json, Path, dig
 
 
 class PastCluster:
     """For one call. A rule may absorb a failed lookup, so `missing` notes what had no answer."""
 
-    def __init__(self, request: Request, call: Call, live: LiveLookups | None) -> None:
+    def __init__(
+        self, request: Request, call: Call, live: LiveLookups | None, rules: Iterable[Planned]
+    ) -> None:
+        self._parent = _parent_lookup(call.review, rules)
         self._request = request
         self._call = call
         self._live = live
         self.missing = ""
-        self.went_live = False
+        self.masked: list[Path] = []
+        """In the object that rules were given in place of a subresource."""
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
+        answer = self._find(query, deadline)
+        paths = list(masks_in(answer))
+        if query == self._parent:
+            self.masked += [(name, *path) for name in OBJECTS for path in paths]
+        elif paths:  # a rule's paths say nothing of what it reads in any other answer
+            self.missing = f"{_describe(query)} gives a value that is redacted"
+            raise NotRecorded(self.missing)
+        return answer
+
+    def _find(self, query: Query, deadline: Deadline) -> Json:
         # The request's other calls were a moment away, so what they learnt holds too.
         for call in dict.fromkeys((self._call, *self._request.calls)):
             try:
                 return RecordedCluster(call.record["facts"]).answer(query, deadline)
             except NotRecorded:
-                continue
+                rest = dig(call.record["facts"], recorded_key(query), "rest")
+                # A setting may have been changed since, so that a live lookup gives more.
+                if rest and (query == self._parent or self._live is None):
+                    return rest
         match query:
             case Now():
                 return self._request.moment.isoformat()
@@ -78,11 +67,20 @@ class PastCluster:
         if self._live is None:
             self.missing = f"{_describe(query)} was not recorded"
             raise NotRecorded(self.missing)
-        self.went_live = True
         if isinstance(answer := self._live.ask(query), LookupFailed):
-            self.missing = f"{_describe(query)} was not recorded, and cannot be made now"
+            why = f": {answer}" if isinstance(answer, Withheld) else ""
+            self.missing = f"{_describe(query)} was not recorded, and cannot be made now{why}"
             raise NotRecorded(self.missing)
         return answer
+
+
+def _parent_lookup(review: Review, rules: Iterable[Planned]) -> Get | None:
+    """The engine's for the object behind a Scale or a Binding, unless a rule may make the same one itself."""
+    route = review.route
+    if route.subresource not in ("scale", "binding") or any(p.rule.reads - {NAMESPACES} for p in rules):
+        return None
+    api_version = f"{route.group}/{route.version}".removeprefix("/")
+    return Get(api_version, route.resource, route.namespace, review.name)
 
 
 def _describe(query: Query) -> str:

@@ -23,8 +23,6 @@ class Finding(NamedTuple):
     title: str
     what: str
     message: str = ""
-    safe_message: str = ""
-    """With no variable expanded."""
 
 
 class Doubt(NamedTuple):
@@ -62,7 +60,7 @@ def finding_of(result: Result) -> Finding | None:
     if not wrong and not result.patch:
         return None
     what = _what(result.denies, wrong, result.mode)
-    return Finding(result.title, what, one_line(result.outcome.message), result.rule.message if wrong else "")
+    return Finding(result.title, what, one_line(result.outcome.message))
 
 
 def _what(denies: bool, wrong: bool, mode: str) -> str:
@@ -100,4 +98,4 @@ def _recorded_finding(result: JsonObject, work: Work, rule: Rule) -> Finding:
     status, mode, message = result["status"], result["mode"], result.get("message", "")
     wrong = status in _WRONG
     closed = wrong and (status == Status.FAIL or work.step.failure_policy_of(rule) is FailurePolicy.FAIL)
-    return Finding(title_of(result), _what(closed and mode == Mode.ENFORCE, wrong, mode), message, message)
+    return Finding(title_of(result), _what(closed and mode == Mode.ENFORCE, wrong, mode), message)

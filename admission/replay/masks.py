@@ -1,150 +1,104 @@
-"""Notice when a rule reads a redacted value, by running it on marked copies of the request.
+"""Whether a result rests on a value that was redacted. It follows from the paths that each rule reads."""
 
-A marked key notes that its value is fetched by name, but not that its presence is tested. A marked value
-notes any use of itself or of its type, which covers loops over a map. Each can send a rule down another
-branch, so they are tried apart, and the result that counts comes from a run with neither.
-"""
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
-import dis
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from typing import Any
-
-from admission import engine
 from admission.cluster.queries import Cluster
-from admission.decision import Decision
-from admission.errors import Abort
-from admission.release import Release
+from admission.decision import Decision, Result
+from admission.engine import decide
+from admission.read_paths import ITEM, Pattern, ReadPaths, parts_meet
+from admission.release import Planned, Release
 from admission.replay.calls import Call
 from admission.review import Review
-from admission.rule import Status
-from admission.spool.redaction import MASK
-from admission.values import Json, JsonObject, Path, format_path
+from admission.rule import Mode, Status
+from admission.spool.masking import MASK
+from admission.values import Json, Path, same
 
-_SOME_VALUE = "a value"
-_EXTRA = ("userInfo", "extra")
-_USES = (
-    "getattribute eq ne lt le gt ge hash bool len iter contains getitem str repr format int float add radd"
-)
-_IN = dis.opmap.get("CONTAINS_OP")
-"""Only the asker's instruction tells `in` from a fetch: evaluators take no subclass of `dict`.
+Masked = frozenset[Pattern]
+"""Places in a request, with no position in a list, since a mutator may move the items."""
 
-Where an interpreter has another, `in` counts as a read, which gives `unknown` and never a wrong verdict.
-"""
+_EXTRA = frozenset({("userInfo", "extra")})
 
-_reads: ContextVar[list[str] | None] = ContextVar("reads", default=None)
 
-# A step that trips over a marked value has not crashed, and must not be logged as if it had.
-engine.log.addFilter(lambda _: _reads.get() is None)
+class Reader(NamedTuple):
+    rule: str
+    place: str
+
+
+def masked_places(paths: Iterable[Path]) -> Masked:
+    return frozenset(tuple(part if isinstance(part, str) else ITEM for part in path) for path in paths)
 
 
 def decide_watching(release: Release, review: Review, cluster: Cluster, call: Call) -> tuple[str, Decision]:
     """A redacted place that the decision rests on, if any, and the decision."""
-    if not call.record["redacted"]:
-        return "", engine.decide(release, review, cluster)
-    with _watching() as reads:
-        if call.masked:
-            engine.decide(release, _with_marks(review, call, keys=True), cluster)
-        probe = engine.decide(release, _with_marks(review, call, keys=False), cluster)
-    # Most requests lack only `userInfo.extra`, and then one run is enough.
-    if reads or not (call.masked or any(result.status is Status.ERROR for result in probe.results)):
-        return reads[0] if reads else "", probe
-    decision = engine.decide(release, review, cluster)
-    with _watching(), suppress(Abort):
-        if _results(probe) == _results(decision):
-            return "", decision
-    return _SOME_VALUE, decision
+    decision, masked = decide(release, review, cluster), masked_places(call.record["redacted"])
+    found = first_reader(release.plan(review.phase, review.route), decision, masked)
+    return found.place if found else "", decision
 
 
-@contextmanager
-def _watching() -> Iterator[list[str]]:
-    reads: list[str] = []
-    token = _reads.set(reads)
-    try:
-        yield reads
-    finally:
-        _reads.reset(token)
+def first_reader(rules: Iterable[Planned], decision: Decision, masked: Masked) -> Reader | None:
+    """A rule with no result counts too: the value may be why it did not match."""
+    for planned in rules if masked else ():
+        step, rule = planned.step, planned.rule
+        # Nearly every user has an `extra`. A plugin that declares no paths still says whether it minds users.
+        places = masked if step.policy or rule.needs_user else masked - _EXTRA
+        by_exceptions = (_first_read(one.paths, masked) for one in planned.exemptions)
+        place = next(filter(None, by_exceptions), None)
+        if not place and (_first_read(rule.paths, places) or _first_written(rule.paths, places)):
+            result = next((r for r in decision.results if r.step is step and r.rule is rule), None)
+            place = _rests_on(rule.paths, result, places)
+        if place:
+            return Reader("/".join(filter(None, (step.name, rule.name))), _spelt(place))
+    return None
 
 
-def _results(decision: Decision) -> list[object]:
-    return [(r.title, r.status, r.outcome.violations, r.patch) for r in decision.results]
+def may_be_same(first: Json, second: Json) -> bool:
+    """Whether they differ only where one of them is masked."""
+    if first is second or MASK in (first, second):
+        return True
+    if type(first) is dict and type(second) is dict:
+        return first.keys() == second.keys() and all(may_be_same(first[key], second[key]) for key in first)
+    if type(first) is list and type(second) is list:
+        return len(first) == len(second) and all(map(may_be_same, first, second))
+    return same(first, second)
 
 
-def _with_marks(review: Review, call: Call, *, keys: bool) -> Review:
-    if marked := review.memo.get(_with_marks):
-        assert isinstance(marked, Review)
-        return marked
-    fields: JsonObject = {}
-    if list(_EXTRA) in call.record["redacted"]:
-        fields["userInfo"] = review.user | {_Key(_EXTRA): _Value(_EXTRA)}
-    if not call.masked:
-        review.memo[_with_marks] = marked = review.replace(**fields)
-        return marked
-    # A new review each time: what one step derived from a mask would let the next read it unnoticed.
-    objects = {name: _mark(review.request.get(name), (name,), keys) for name in ("object", "oldObject")}
-    return review.replace(**fields, **objects)
+def masks_in(value: Json, path: Path = ()) -> Iterator[Path]:
+    if type(value) in (dict, list):
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            yield from masks_in(item, (*path, key))
+    elif value == MASK:
+        yield path
 
 
-def _mark(value: Json, path: Path, keys: bool) -> Json:
-    """By content and not by path, since a mutator may have moved what was masked."""
-    if type(value) is list:
-        return [_mark(item, (*path, index), keys) for index, item in enumerate(value)]
-    if type(value) is not dict:
-        return _Value(path) if value == MASK and not keys else value
-    return {
-        _Key((*path, key)) if keys and item == MASK else key: _mark(item, (*path, key), keys)
-        for key, item in value.items()
-    }
+def _rests_on(paths: ReadPaths, result: Result | None, masked: Masked) -> Pattern | None:
+    if result and result.lifted_by and result.status is Status.SKIP and not result.rule.relaxed:
+        return None
+    if place := _first_read(paths, masked):
+        return place
+    # What a mutator leaves is known whatever it overwrote. Only whether that was a change is not.
+    if result and result.mode is not Mode.ENFORCE and result.patch:
+        only_replaces = all(operation["op"] == "replace" for operation in result.patch)
+        return _first_written(paths, masked) if only_replaces else None
+    return None
 
 
-def _note(place: str) -> None:
-    if (reads := _reads.get()) is not None:
-        reads.append(place)
-        raise Abort("the value was redacted")
+@lru_cache(maxsize=4096)
+def _first_read(paths: ReadPaths, masked: Masked) -> Pattern | None:
+    return next((place for place in sorted(masked) if paths.can_reveal(place) or _merges(paths, place)), None)
 
 
-class _Key(str):
-    """A map compares its keys only with one that has the same hash, so with a lookup of this very name."""
-
-    path: Path
-
-    def __new__(cls, path: Path) -> "_Key":
-        key = super().__new__(cls, path[-1])
-        key.path = path
-        return key
-
-    def __eq__(self, other: object) -> bool:
-        equal, asker = str.__eq__(self, other) is True, sys._getframe(1)
-        if equal and asker.f_code.co_code[asker.f_lasti] != _IN:
-            _note(format_path(self.path))
-        return equal
-
-    __hash__ = str.__hash__
+@lru_cache(maxsize=4096)
+def _first_written(paths: ReadPaths, masked: Masked) -> Pattern | None:
+    return next((place for place in sorted(masked) if paths.depends_on(place)), None)
 
 
-class _Type(type):
-    """Notices `type(value) in NUMBERS` and tables by type."""
-
-    def __eq__(cls, other: object) -> bool:
-        _note(_SOME_VALUE)
-        return cls is other
-
-    def __hash__(cls) -> int:
-        _note(_SOME_VALUE)
-        return id(cls)
+def _merges(paths: ReadPaths, place: Pattern) -> bool:
+    """Whether a mutator writes into a masked map or list, or finds a list's item by a masked name."""
+    shortest = len(place) if place[-1] == "name" else len(place) + 1
+    return any(len(pattern) >= shortest and all(map(parts_meet, pattern, place)) for pattern in paths.written)
 
 
-class _Value(metaclass=_Type):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-
-def _used(value: _Value, *_: Any) -> Any:
-    _note(format_path(object.__getattribute__(value, "path")))
-    return NotImplemented
-
-
-for _use in _USES.split():
-    setattr(_Value, f"__{_use}__", _used)
+def _spelt(place: Pattern) -> str:
+    return ".".join(place).replace(f".{ITEM}", ITEM)

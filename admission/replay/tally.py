@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from admission.documents.yaml import dump_value
-from admission.patch import derive_patch
 from admission.replay.calls import Request
 from admission.replay.comparing import Change, Effect
 from admission.values import JsonObject, dig
@@ -105,10 +104,7 @@ def _example(request: Request, change: Change) -> JsonObject:
         "namespace": route.namespace,
         "name": review.name or str(dig(review.subject, "metadata", "generateName") or ""),
         "user": review.username,
-        "rules": [
-            {"rule": f.title, "message": f.safe_message if change.holds_secrets else f.message}
-            for f in change.findings[:MAX_FINDINGS]
-        ],
+        "rules": [{"rule": f.title, "message": f.message} for f in change.findings[:MAX_FINDINGS]],
         "diff": _diff(change),
     }
 
@@ -117,10 +113,7 @@ def _diff(change: Change) -> list[str]:
     before, after = change.objects
     if before == after:
         return []
-    if change.holds_secrets:
-        lines = [f" {operation['op']} {operation['path']}" for operation in derive_patch(before, after)]
-    else:
-        old, new = (dump_value(obj).splitlines() for obj in (before, after))
-        lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    old, new = (dump_value(obj).splitlines() for obj in (before, after))
+    lines = list(difflib.unified_diff(old, new, lineterm=""))[2:]
     rest = [" ..."] if len(lines) > MAX_DIFF_LINES else []
     return [line[:MAX_LINE_LENGTH] for line in lines[:MAX_DIFF_LINES]] + rest

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from admission.decision import Decision
+from admission.engine import decide
 from admission.replay.calls import Call, Request
 from admission.replay.content import Contested, carry_over
-from admission.replay.facts import LiveLookups, PastCluster
+from admission.replay.facts import PastCluster
 from admission.replay.findings import (
     Doubt,
     Finding,
@@ -16,7 +17,8 @@ from admission.replay.findings import (
     recorded_mutation,
     recorded_output,
 )
-from admission.replay.masks import decide_watching
+from admission.replay.live import LiveLookups
+from admission.replay.masks import Masked, first_reader, masked_places
 from admission.replay.plans import Plan, Plans
 from admission.review import Phase, Review
 from admission.rule import PASS, Status
@@ -43,8 +45,6 @@ class Trial:
         self, request: Request, recorded: Callable[[int | None], Plans | None], live: LiveLookups | None
     ) -> None:
         self.request = request
-        self.unredacted: list[Decision] = []
-        """The decisions that had more to go on than the record, and so may have met a secret."""
         self._recorded = recorded
         self._live = live
         self._checked: dict[int, _Checked] = {}
@@ -165,14 +165,22 @@ class Trial:
         part.findings.append(Finding(decision.title, "doubts", decision.cause))
         return part
 
+    def _masked_by(self, call: Call) -> Masked:
+        """A replayed object has parts of each call up to this one."""
+        calls = self.request.calls
+        return masked_places(
+            path for one in calls[: calls.index(call) + 1] for path in one.record["redacted"]
+        )
+
     def _decide(self, plan: Plan, title: str, review: Review, call: Call) -> Decision | Doubt:
         if call.is_blank:
             return Doubt(title, "the whole object is redacted, as a mutator can see Secrets")
-        cluster = PastCluster(self.request, call, self._live)
-        read, decision = decide_watching(plan.excerpt, review, cluster, call)
-        if cause := (read and f"it reads {read}, which is redacted") or cluster.missing:
+        rules = plan.excerpt.planned_rules
+        cluster = PastCluster(self.request, call, self._live, rules)
+        decision = decide(plan.excerpt, review, cluster)
+        if reader := first_reader(rules, decision, self._masked_by(call) | masked_places(cluster.masked)):
+            return Doubt(reader.rule, f"it reads {reader.place}, which is redacted")
+        if cluster.missing:
             erred = (result.title for result in decision.results if result.status is Status.ERROR)
-            return Doubt(next(erred, title), cause)
-        if cluster.went_live or call.release is None:
-            self.unredacted.append(decision)
+            return Doubt(next(erred, title), cluster.missing)
         return decision

@@ -12,16 +12,19 @@ from admission.cluster.live import open_cluster
 from admission.cluster.offline import NoCluster
 from admission.cluster.queries import Get, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster
+from admission.decoding import as_decoded
 from admission.documents.reader import read_text
 from admission.errors import Invalid, LookupFailed, PolicyError
 from admission.limits import Deadline
 from admission.manifests import manifest_review
-from admission.replay.facts import LiveLookups
+from admission.replay.live import LiveLookups, Withheld
+from admission.replay.masks import masks_in
 from admission.review import Phase, Review
 from admission.values import Json, JsonObject, dig_map
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.people.access import Access
+from portal.store.releases import live_release
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def _manifests(text: str, source: str = "") -> list[JsonObject]:
     ]
     if errors or contents.others or not contents.documents:
         raise Invalid(errors or [PolicyError("this is no Kubernetes object", fix=fix, place=source)])
-    return [document.body for document in contents.documents]
+    return [as_decoded(document.body) for document in contents.documents]
 
 
 class _Elsewhere:
@@ -94,7 +97,13 @@ class _Elsewhere:
     def answer(self, query: Query, deadline: Deadline) -> Json:
         if self._live and not isinstance(query, Now | Seed):
             if isinstance(answer := self._live.ask(query), LookupFailed):
+                if isinstance(answer, Withheld):
+                    self._notes.add(f"A lookup was not made: {answer}.")
                 raise answer
+            if any(True for _ in masks_in(answer)):
+                self._notes.add(
+                    "A lookup gave redacted values, so a rule that reads them may decide otherwise."
+                )
             return answer
         try:
             answer = NoCluster().answer(query, deadline)
@@ -136,4 +145,4 @@ def cluster_for(case: Case, access: Access, connection: Connection | None) -> It
     except BadConnection as error:
         raise Invalid([PolicyError(str(error))]) from None
     with closing(cluster):
-        yield CaseCluster(case, LiveLookups(cluster))
+        yield CaseCluster(case, LiveLookups(cluster, live_release()))

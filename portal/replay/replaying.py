@@ -21,8 +21,6 @@ from admission.replay.existing import existing_summary, replay_existing
 from admission.replay.plans import Plans
 from admission.replay.tally import Tally
 from admission.rule import Mode
-from admission.spool.redaction import Redactor
-from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.log.models import Gap
 from portal.people.access import Access
@@ -114,7 +112,6 @@ class Setting:
                 self.draft,
                 recorded=_past_release,
                 live=cluster if self.live else None,
-                redactor=Redactor(LogSettings.from_environment().redact),
                 for_existing=for_existing,
             )
 

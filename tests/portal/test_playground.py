@@ -6,7 +6,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.queries import Get, Write
 from admission.documents.yaml import dump_value
 from admission.limits import Deadline
-from admission.replay.facts import LiveLookups
+from admission.replay.live import LiveLookups
 from portal.people.access import local_access
 from portal.people.models import ChangeRecord
 from portal.playground import cases
@@ -43,7 +43,7 @@ def telling(resource, namespace="shop"):
 class Reachable(Answers):
     def answer(self, query, deadline):
         self.asked.append(query)
-        return {"data": {"password": SECRET}}
+        return {"kind": "ConfigMap", "data": {"password": SECRET}}
 
     def close(self):
         pass
@@ -83,9 +83,11 @@ def test_bad_input_is_explained_and_kept(author, text, told):
 
 
 def test_further_documents_stand_in_for_the_cluster(author):
-    draft(telling("configmaps"))
+    [entry] = draft(telling("configmaps"))
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db", "namespace": "shop"}}
-    assert "it is plain" in text_of(run(author, pod(), settings | {"data": {"password": "plain"}}))
+    pasted = settings | {"data": {"password": "plain"}}
+    assert "it is plain" in text_of(run(author, pod(), pasted, keep=entry.pk))
+    assert run_test(StoredTest.objects.get(), draft_contents()).message == "it is plain"
 
 
 def test_a_recorded_decision_opens_only_in_ones_own_namespaces(login, log):
@@ -117,11 +119,14 @@ def test_a_limited_user_replays_no_draft_on_the_clusters_objects(login):
     assert not Replay.objects.filter(existing=True).exists()
 
 
-def test_live_lookups_read_no_secret(author, cluster):
+def test_live_lookups_read_no_secret(author, cluster, monkeypatch):
     draft(telling("secrets"))
     page = text_of(run(author, pod(), live="on"))
     assert (SECRET in page, "None is read here" in page, cluster.asked) == (False, True, [])
     draft(telling("configmaps"))
+    page = text_of(run(author, pod(), live="on"))
+    assert (SECRET in page, "A lookup gave redacted values" in page) == (False, True)
+    monkeypatch.setenv("GATEHOUSE_LOG_SHOW", "ConfigMap:/data/*")
     assert f"it is {SECRET}" in text_of(run(author, pod(), live="on"))
 
 

@@ -14,6 +14,7 @@ from admission.replay.tally import Tally
 from admission.review import Phase
 from admission.spool.record import decision_line, pieces_of
 from admission.spool.redaction import Redactor
+from admission.spool.settings import mask_settings
 from admission.values import with_value
 from tests.support.engine import documents
 
@@ -40,12 +41,12 @@ def with_sidecar(obj):
 
 
 class Recording:
-    def __init__(self, *policies, cluster=None, redact=(), start=START):
+    def __init__(self, *policies, cluster=None, redact=None, start=START):
         self.release = release(*policies)
         self.cluster = cluster or NoCluster()
         self.now = start
         self.decisions = []
-        self._redactor = Redactor(redact)
+        self._redactor = Redactor(redact or mask_settings())
 
     def call(self, phase, obj, after=5, **request):
         request = {"uid": str(uuid4()), "userInfo": USER} | request

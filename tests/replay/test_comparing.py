@@ -5,9 +5,9 @@ import pytest
 from admission.cluster.queries import Get, HttpCall, Write
 from admission.errors import LookupFailed
 from admission.replay.content import Contested, carry_over
-from admission.replay.facts import LiveLookups
+from admission.replay.live import LiveLookups
 from admission.replay.tally import MAX_GROUPS, OTHERS, Tally
-from admission.spool.settings import SecretPath
+from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import with_value
 from tests.replay.policies import adds, cel, checks, denies, frozen, kyverno, replica, requires, secret
 from tests.replay.recording import Recording, counts, with_sidecar
@@ -33,7 +33,12 @@ FIRST, SECOND = adds(name="a", value="one", always=True), adds(name="b", value="
 
 
 def flags(value="no"):
-    return Answers({FLAGS: {"data": {"frozen": value}, "metadata": {}}})
+    return Answers({FLAGS: {"kind": "ConfigMap", "data": {"frozen": value}, "metadata": {}}})
+
+
+@pytest.fixture(autouse=True)
+def _flags_are_no_secret(monkeypatch):
+    monkeypatch.setenv("GATEHOUSE_LOG_SHOW", "ConfigMap:/data/frozen")
 
 
 CASES = {  # name: (current release, draft, what changes of BARE and LABELLED)
@@ -178,7 +183,15 @@ SECRETS = {  # name: (the draft's policy, its effect)
     "the keys": (cel("object.data.all(key, key.startsWith('pass'))"), None),
     "the number of keys": (secret_is("length(request.object.data)", 1), "newly_denied"),
     "a key that is forbidden": (on_secrets({"data": {"X(token)": "null"}}), None),
-    "a value that is never reached": (cel("object.type == 'Opaque' || object.data.password == ''"), None),
+    "a value behind a condition": (cel("object.type == 'Opaque' || object.data.password == ''"), "unknown"),
+    "a value is set": (
+        kyverno("set", ["Secret"], mutate={"patchStrategicMerge": {"data": {"password": "eA=="}}}),
+        "unknown",
+    ),
+    "a key is added": (
+        kyverno("set", ["Secret"], mutate={"patchStrategicMerge": {"data": {"more": "eA=="}}}),
+        "patch_changed",
+    ),
     "a label is added": (adds(kinds=["Secret"]), "patch_changed"),
     "a pattern on the value": (on_secrets({"data": {"password": "aH*"}}), "unknown"),
     "a negated pattern": (on_secrets({"data": {"password": "!aH*"}}), "unknown"),
@@ -240,11 +253,118 @@ def test_a_mutator_that_labels_every_kind_does_not_hide_secrets(draft, changes):
 
 
 def test_a_configured_path_may_hide_a_map_and_a_patch():
-    recording = Recording(adds(), requires(), redact=(SecretPath("pod", ("spec", "nodeSelector")),))
+    recording = Recording(
+        adds(), requires(), redact=MaskSettings((SecretPath("pod", ("spec", "nodeSelector")),))
+    )
     recording.send(pod(spec={"nodeSelector": {"zone": "a"}}))
     reader = denies("zone", "{{ request.object.spec.nodeSelector.zone || '' }}", "a")
     assert counts(recording.replay(adds(), requires(), reader)) == {"total": 1, "unknown": 1}
     assert counts(recording.replay(requires())) == {"total": 1, "newly_denied": 1}
+
+
+def with_password(name="web"):
+    env = [{"name": "MODE", "value": "fast"}, {"name": "DB_PASSWORD", "value": "hunter2"}]
+    return pod(name, spec={"containers": [{"name": "app", "image": "nginx:1.27", "env": env}]})
+
+
+def inserting(path, value, name="insert"):
+    return kyverno(
+        name, mutate={"patchesJson6902": json.dumps([{"op": "add", "path": path, "value": value}])}
+    )
+
+
+MOVERS = {
+    "none": [],
+    "a container in front": [inserting("/spec/containers/0", {"name": "proxy", "image": "envoy:1"})],
+    "a variable in front": [inserting("/spec/containers/0/env/0", {"name": "ZONE", "value": "a"})],
+    "a merge": [
+        kyverno(
+            "merge",
+            mutate={
+                "patchStrategicMerge": {
+                    "spec": {"containers": [{"(name)": "*", "env": [{"name": "ZONE", "value": "a"}]}]}
+                }
+            },
+        )
+    ],
+}
+BESIDE_A_PASSWORD = {  # name: (what the draft adds, its effect)
+    "a label": (requires(), "newly_denied"),
+    "the images": (checks("images", {"spec": {"containers": [{"image": "redis:*"}]}}), "newly_denied"),
+    "the variables' names": (
+        cel("object.spec.containers.all(c, !has(c.env) || c.env.all(e, e.name != 'MODE'))", "pods"),
+        "newly_denied",
+    ),
+    "a plugin": (
+        chain({"plugin": "PodSecurity", "config": {"defaults": {"enforce": "restricted"}}}),
+        "newly_denied",
+    ),
+    "another mutator": (adds(), "patch_changed"),
+    "the values": (
+        cel("object.spec.containers.all(c, !has(c.env) || c.env.all(e, e.value != 'hunter2'))", "pods"),
+        "unknown",
+    ),
+}
+
+
+@pytest.mark.parametrize("was_live", [True, False], ids=["live", "drafted"])
+@pytest.mark.parametrize("movers", MOVERS.values(), ids=list(MOVERS))
+@pytest.mark.parametrize("added, effect", BESIDE_A_PASSWORD.values(), ids=list(BESIDE_A_PASSWORD))
+def test_a_masked_variable_is_unknown_only_to_a_rule_that_reads_it(added, effect, movers, was_live):
+    summary = (
+        Recording(*(movers if was_live else ()))
+        .send(with_password())
+        .replay(*movers, added, live=Answers(namespaces={"shop": {}}))
+    )
+    assert counts(summary) == {"total": 1, effect: 1}
+    assert "hunter2" not in json.dumps(summary)
+
+
+def test_a_scale_is_judged_on_its_object_although_that_has_a_masked_value():
+    def scale(replicas):
+        metadata = {"name": "web", "namespace": "shop", "resourceVersion": "7"}
+        return {
+            "apiVersion": "autoscaling/v1",
+            "kind": "Scale",
+            "metadata": metadata,
+            "spec": {"replicas": replicas},
+        }
+
+    def at_most(most, **template):
+        spec = {"replicas": f"<={most}", **({"template": template} if template else {})}
+        return checks("few", {"metadata": {"labels": {"team": "a"}}, "spec": spec}, kinds=["Deployment"])
+
+    metadata = {"name": "web", "namespace": "shop", "labels": {"team": "a"}}
+    spec = {"replicas": 1, "template": {"spec": with_password()["spec"]}}
+    parent = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+    recording = Recording(at_most(9), cluster=Answers({Get("apps/v1", "deployments", "shop", "web"): parent}))
+    resource = {"group": "apps", "version": "v1", "resource": "deployments"}
+    for replicas in (2, 5):
+        request = {"operation": "UPDATE", "old": scale(1), "resource": resource, "subResource": "scale"}
+        recording.send(scale(replicas), **request)
+    assert counts(recording.replay(at_most(3))) == {"total": 2, "newly_denied": 1}
+    reading = at_most(3, spec={"containers": [{"env": [{"value": "!hunter2"}]}]})
+    assert counts(recording.replay(reading)) == {"total": 2, "unknown": 2}
+
+
+def test_an_exception_that_reads_a_masked_value_leaves_its_step_unknown():
+    conditions = {"all": [{"key": "{{ request.object.data.password }}", "operator": "Equals", "value": "a"}]}
+    spec = {
+        "exceptions": [{"policyName": "require-team", "ruleNames": ["*"]}],
+        "match": {"any": [{"resources": {"kinds": ["Secret"]}}]},
+        "conditions": conditions,
+    }
+    metadata = {"name": "lift", "namespace": "shop"}
+    lift = {"apiVersion": "kyverno.io/v2", "kind": "PolicyException", "metadata": metadata, "spec": spec}
+    policy = requires(kinds=["Secret"])
+    assert counts(Recording(policy).send(secret()).replay(policy, lift)) == {"total": 1, "unknown": 1}
+
+
+def test_a_recorded_lookup_with_a_masked_value_is_unknown_to_a_new_rule(monkeypatch):
+    monkeypatch.delenv("GATEHOUSE_LOG_SHOW")
+    recording = Recording(frozen(), cluster=flags()).send(BARE)
+    assert counts(recording.replay(frozen(), requires())) == {"total": 1, "newly_denied": 1}
+    assert counts(recording.replay(frozen("again"), live=flags())) == {"total": 1, "unknown": 1}
 
 
 def test_live_lookups_fill_in_only_what_was_not_recorded():
@@ -278,7 +398,7 @@ def test_a_secret_that_is_looked_up_stays_out_of_the_result():
     copier = adds(value="{{ s.data.password }}", context=context)
     quoter = requires(value="shop", message="{{ request.object.metadata.labels.team }}")
     summary = Recording().send(BARE).replay(copier, quoter, live=Vault())
-    assert summary["examples"]["newly_denied"][0]["diff"] == [" add /metadata/labels"]
+    assert counts(summary) == {"total": 1, "unknown": 1}
     assert "hunter2" not in json.dumps(summary)
 
 

@@ -1,12 +1,15 @@
 import pytest
 
 from admission.registration.options import Options
-from admission.replay.coverage import NO_HOOK, SOME_KINDS, SOME_NAMESPACES, SOME_TIME, not_seen
-from tests.replay.policies import adds, denies, requires
+from admission.replay.coverage import NO_HOOK, SOME_CHANGES, SOME_KINDS, SOME_NAMESPACES, SOME_TIME, not_seen
+from tests.replay.policies import adds, checks, denies, requires
 from tests.replay.recording import release
 
 PODS, INGRESSES = requires(), requires(kinds=["Ingress"])
 IN_SHOP = requires(match={"namespaces": ["shop"]})
+FEW = checks("few", {"spec": {"replicas": "<4"}}, kinds=["Deployment"])
+SMALL = checks("small", {"spec": {"containers": [{"resources": {"limits": {"memory": "<=1Gi"}}}]}})
+PHASE, REASON = (checks("status", {"=(status)": {key: "?*"}}) for key in ("phase", "reason"))
 CREATED = {("CREATE", "", "pods", "")}
 
 CASES = {  # name: (the draft's step, the period's releases, other arguments, kinds and reasons)
@@ -33,6 +36,10 @@ CASES = {  # name: (the draft's step, the period's releases, other arguments, ki
         {},
         [("Pod/exec", NO_HOOK)],
     ),
+    "scaling": (FEW, [[requires(kinds=["Deployment"])]], {}, [("Deployment/scale", NO_HOOK)]),
+    "scaling that was watched": (FEW, [[FEW]], {}, []),
+    "resizing": (SMALL, [[PODS]], {"traffic": CREATED}, [("Pod/resize", NO_HOOK)]),
+    "another field of the status": (PHASE, [[REASON]], {}, [("Pod/status", SOME_CHANGES)]),
     "more namespaces": (
         PODS,
         [[IN_SHOP]],

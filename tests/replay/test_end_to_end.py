@@ -84,26 +84,23 @@ def before(server):
     return answers
 
 
-def test_lookups_are_live_only_on_request(server, before):
-    assert replayed(server, [frozen()])["unknown"] == 5
+def test_lookups_are_live_only_on_request(server, before, monkeypatch):
+    assert replayed(server, [frozen()])["unknown"] == replayed(server, [frozen()], "--live")["unknown"] == 5
+    monkeypatch.setitem(server.env, "GATEHOUSE_LOG_SHOW", "ConfigMap/ops/flags:/data/*")
     result = replayed(server, [frozen()], "--live")
     assert (result["unknown"], result["newly_denied"]) == (0, 5)
 
 
 def test_existing_objects_and_their_secrets(server, before):
-    quoting = requires(kinds=["Secret"], message="{{ request.object.data.password }}")
-    copying = kyverno(
-        "copy",
-        ["Secret"],
-        mutate={"patchStrategicMerge": {"data": {"b": "{{ request.object.data.password }}"}}},
+    patch = '[{"op": "add", "path": "/data/{{ base64_decode(request.object.data.password) }}", "value": ""}]'
+    copying = kyverno("copy", ["Secret"], mutate={"patchesJson6902": patch})
+    done = replay(server, [copying], "--existing", "--namespace=shop")
+    assert done.stdout.splitlines()[-1] == (
+        "1 existing object: 0 newly denied, 0 newly allowed, 1 unknown, 0 patch changed, 0 newly flagged."
     )
-    done = replay(server, [quoting, copying], "--existing", "--namespace=shop", "--fail-on-change")
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (
-        1,
-        "1 existing object: 1 newly denied, 0 newly allowed, 0 unknown, 0 patch changed, 0 newly flagged.",
-    )
-    assert "add /data/b" in done.stdout
-    assert secret()["data"]["password"] not in done.stdout + done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
+    done = replay(server, [requires(kinds=["Secret"])], "--existing", "--namespace=shop", "--fail-on-change")
+    assert (done.returncode, "1 existing object: 1 newly denied" in done.stdout) == (1, True)
 
 
 START = """

@@ -52,7 +52,7 @@ def test_a_replay_agrees_with_the_release_when_it_is_live(documents):
 
 
 def test_the_guard_of_run_levels_is_replayed_like_any_step():
-    recording = Recording().send(namespace(**{LABEL: "0"}), userInfo={"username": "dev"})
+    recording = Recording().send(namespace(**{LABEL: "0"}))
     result = recording.replay(preset_chain("kube"), live=World())
     assert (counts(result), list(result["by_rule"])) == ({"total": 1, "newly_denied": 1}, [GUARD_NAME])
 
