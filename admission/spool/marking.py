@@ -12,11 +12,12 @@ from admission.read_paths import OBJECTS, Pattern
 from admission.review import Review
 from admission.rule import Mode, Status
 from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
-from admission.spool.marks import MARK, MAX_MARKS, marked_paths, marks_for, marks_of, parts_for, pointed_at
+from admission.spool.marks import MARK, MAX_MARKS, marked_paths, marks_for, marks_of, parts_for
 from admission.spool.masking import SECRET_KINDS, secret_places
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value
 
 MARKS_A_HOLDER = 8
+MAX_HOLDERS = 32
 
 _TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
 
@@ -28,7 +29,7 @@ def mark_copies(decision: Decision) -> None:
         return
     is_secret = review.route.kind.lower() in SECRET_KINDS
     if not (
-        is_secret or decision.facts.secret_reads or marks_of(review.object) or marks_of(review.old_object)
+        is_secret or decision.facts.secret_reads or _has_marks(review.object) or _has_marks(review.old_object)
     ):
         return
     # The options of `exec` and the like have no metadata, and are not stored.
@@ -117,7 +118,12 @@ def _adds_nothing(new: Json, old: Json) -> bool:
 def _still_true(old: Json, new: JsonObject) -> dict[str, str]:
     """The old marks that still point at something. A client that replaces the annotations drops them."""
     marks = islice(marks_of(old).items(), MAX_MARKS)
-    return {key: pointer for key, pointer in marks if next(pointed_at(new, pointer), None)}
+    return {key: pointer for key, pointer in marks if marked_paths(new, [pointer])}
+
+
+def _has_marks(obj: Json) -> bool:
+    """The object bears one for each that a template in it bears, unless a client has dropped them."""
+    return bool(obj and (marks_of(obj) or marks_of(dig(obj, "spec", "template"))))
 
 
 def _takes_annotations(holder: JsonObject) -> bool:
@@ -126,15 +132,19 @@ def _takes_annotations(holder: JsonObject) -> bool:
     return all(one is None or type(one) is dict for one in maps)
 
 
-def _holders(value: Json, at: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
+def _holders(obj: Json) -> Iterator[tuple[Path, JsonObject]]:
     """The object itself and its templates, in a kind of any group."""
+    return islice(_holders_in(obj, ()), MAX_HOLDERS)
+
+
+def _holders_in(value: Json, at: Path) -> Iterator[tuple[Path, JsonObject]]:
     if type(value) is dict:
         key = next((key for key in reversed(at) if isinstance(key, str)), None)
         if not at or (key in _TEMPLATES and type(value.get("spec") or value.get("metadata")) is dict):
             yield at, value
         for key, item in value.items():
             if key not in ("metadata", "status"):
-                yield from _holders(item, (*at, key))
+                yield from _holders_in(item, (*at, key))
     elif type(value) is list:
         for index, item in enumerate(value):
-            yield from _holders(item, (*at, index))
+            yield from _holders_in(item, (*at, index))

@@ -7,14 +7,17 @@ Each pointer has an annotation of its own, so that two sets merge as other annot
 """
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from admission.values import Json, Path, dig, dig_map, escape_key, unescape_key
 
 MARK = "redact.gatehouse.dev/"
 MAX_MARKS = 64
 
+_MAX_PARTS = 16
+_MAX_STEPS = 5000
 _ANY = "*"
+_WHOLE = "/*"
 
 
 def marks_of(holder: Json) -> dict[str, str]:
@@ -22,17 +25,21 @@ def marks_of(holder: Json) -> dict[str, str]:
     return {key: text for key, text in annotations.items() if key.startswith(MARK) and type(text) is str}
 
 
-def marked_paths(holder: Json) -> list[Path]:
-    """Anyone can write marks, so past a number that is quick to follow they stand for the whole."""
-    pointers = marks_of(holder).values()
-    if len(pointers) > MAX_MARKS:
+def marked_paths(holder: Json, pointers: Collection[str] | None = None) -> list[Path]:
+    """Anyone can write marks, so those that would be slow to follow stand for the whole: the empty path."""
+    pointers = marks_of(holder).values() if pointers is None else pointers
+    if len(pointers) > MAX_MARKS or _WHOLE in pointers:
         return [()]
-    return [path for pointer in pointers for path in pointed_at(holder, pointer)]
-
-
-def pointed_at(holder: Json, pointer: str) -> Iterator[Path]:
-    if pointer.startswith("/"):
-        yield from _follow(holder, tuple(map(unescape_key, pointer.split("/")[1:])), ())
+    found, steps = [], 0
+    for pointer in (pointer for pointer in pointers if pointer.startswith("/")):
+        reached: list[tuple[Path, Json]] = [((), holder)]
+        for part in map(unescape_key, pointer.split("/")[1 : _MAX_PARTS + 1]):
+            steps += sum(len(value) if type(value) is list else 1 for _, value in reached)
+            if steps > _MAX_STEPS:
+                return [()]
+            reached = [((*at, key), value[key]) for at, value in reached for key in _keys(value, part)]
+        found += [at for at, _ in reached]
+    return found
 
 
 def parts_for(holder: Json, path: Path) -> tuple[str, ...]:
@@ -62,13 +69,7 @@ def _checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def _follow(value: Json, parts: tuple[str, ...], at: Path) -> Iterator[Path]:
-    if not parts:
-        yield at
-    elif type(value) is list:
-        for index, item in enumerate(value):
-            if parts[0] in (_ANY, _item_part(item)):
-                yield from _follow(item, parts[1:], (*at, index))
-    elif type(value) is dict:
-        for key in value if parts[0] == _ANY else value.keys() & parts[:1]:
-            yield from _follow(value[key], parts[1:], (*at, key))
+def _keys(value: Json, part: str) -> list[str] | list[int]:
+    if type(value) is list:
+        return [index for index, item in enumerate(value) if part in (_ANY, _item_part(item))]
+    return [part] if type(value) is dict and part in value else []

@@ -112,6 +112,7 @@ def decision_line(decision: Decision, redacted: Redacted) -> bytes:
         if obj := request.get(field):
             request[field] = _cut(obj, ("request", field), cuts, bodies)
     detail = {
+        "masking": 2,
         "request": request,
         "redacted": redacted.paths,
         "patch": redacted.patch or decision.patch,
@@ -155,12 +156,18 @@ def pieces_of(line: bytes) -> list[bytes] | None:
     return pieces if pieces[0] in (DECISION, PLAIN_DECISION, GAP) else None
 
 
+def is_earlier(detail: bytes) -> bool:
+    """Whether it was made when only Secrets were masked."""
+    return not detail.startswith(b'{"masking":')
+
+
 def assemble(detail: bytes, bodies: Sequence[bytes], *, for_worker: bool = False) -> JsonObject:
     """The record: `request`, `redacted`, `results`, `patch`, `patch_redacted`, `facts` and any `effects`.
 
     With `for_worker`, the request has the masked values that its effects need. Never show that one.
     """
     record: JsonObject = orjson.loads(detail)
+    record.pop("masking", None)
     for (*parents, key), body in zip(record.pop("cuts"), bodies, strict=True):
         dig(record, *parents)[key] = orjson.loads(body)
     for result, microseconds in zip(record["results"], record.pop("times"), strict=True):

@@ -17,9 +17,10 @@ from admission.spool import exposure
 from admission.spool.masking import MASK as MASK
 from admission.spool.masking import SECRET_KINDS, Masks, masked, secret_places
 from admission.spool.settings import MaskSettings, SecretPath
+from admission.subresources.table import parent_route, subresource_of
 from admission.values import Json, JsonObject, Path, dig, dig_map, without
 
-_WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize")
+_WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize", "finalize", "approval")
 """The subresources whose reviews carry the parent object."""
 _NO_OBJECTS = (Now, Seed, Roles, Discover, Access)
 """The queries whose answers hold nothing to mask."""
@@ -107,12 +108,10 @@ class Redactor:
                 found[query] = [()]
             elif not isinstance(query, _NO_OBJECTS):
                 kind = _KINDS.get(query.resource, "") if isinstance(query, Get | ListObjects) else ""
-                if release and _is_parent(query, decision.review):
-                    route = decision.review.route._replace(subresource="", kind=str(dig(answer, "kind")))
-                    if _copy_test(release)(route):
-                        found[query] = [()]
-                        continue
-                if paths := self.masks.paths_in(answer, kind):
+                parent = _is_parent(query, decision.review) and _parent_route(decision.review.route)
+                if release and parent and _copy_test(release)(parent._replace(kind=str(dig(answer, "kind")))):
+                    found[query] = [()]
+                elif paths := self.masks.paths_in(answer, kind):
                     found[query] = paths
         return found
 
@@ -158,6 +157,7 @@ class _Trail:
     def fill_in(self, redacted: Redacted) -> None:
         results, before = self.decision.results, self.review.object
         redacted.exposed = exposed = set[int]()
+        sources = set[Query]()
         for index, result in enumerate(results):
             if self._is_exposed(result):
                 exposed.add(index)
@@ -165,6 +165,8 @@ class _Trail:
                 after, reads = result.outcome.object, result.rule.paths
                 if shown := self._patch(result.patch, before, after, reads if index in exposed else None):
                     redacted.patches[index] = shown
+                    if index not in exposed:
+                        sources.update(result.lookups)
                 if _applies(result):
                     if index in exposed:
                         self._note_copies(exposure.writes_of(result.patch, before, reads, self.places))
@@ -176,6 +178,8 @@ class _Trail:
             shown = self._patch(sent, self.review.object, self.decision.object, blind)
             # A replay must not take a mark for the work of a step.
             redacted.patch = shown or (sent if self.decision.marked else None)
+        # What a rule has written to a masked place may be in any answer that it had, in any form.
+        self.answers |= {query: [()] for query in sources if not self._is_routine(query)}
         redacted.facts = self._facts(redacted.facts, keeps_seed=not (self.exposes_all or redacted.patches))
 
     def _is_exposed(self, result: Result) -> bool:
@@ -188,7 +192,7 @@ class _Trail:
             return True
         for query in result.lookups:
             self.plain_lookups.add(query)
-            if query in self.answers and (query != self.parent or _may_look_up(result, self.review.route)):
+            if query in self.answers and (query != self.parent or _may_look_up(result, query)):
                 return True
         return False
 
@@ -215,13 +219,17 @@ class _Trail:
 
     def _lookups_before_any_value(self) -> set[Query]:
         """Those of rules that did not match are among them."""
-        own_namespace = Get("v1", "namespaces", "", self.review.namespace)
         plain, knows_one = set[Query](), bool(self.places) or self.exposes_all
         for query in self.decision.facts.answers:
-            if not knows_one or type(query) in (Now, Roles) or query in (own_namespace, self.parent):
+            if not knows_one or self._is_routine(query):
                 plain.add(query)
             knows_one = knows_one or query in self.answers
         return plain
+
+    def _is_routine(self, query: Query) -> bool:
+        """Whether it is one that no rule has a hand in wording."""
+        own_namespace = Get("v1", "namespaces", "", self.review.namespace)
+        return type(query) in (Now, Roles) or query in (own_namespace, self.parent)
 
     def _facts(self, recorded: JsonObject, keeps_seed: bool) -> JsonObject:
         """A rule that knows a value may put it in a lookup's address, and get it back in the answer.
@@ -251,16 +259,20 @@ def _enforcer_read_one(decision: Decision) -> bool:
 
 def _is_parent(query: Query, review: Review) -> bool:
     """The object that a rule for its kind is given, in place of a subresource such as `scale`."""
-    route = review.route
-    return (
-        route.subresource not in _WHOLE_OBJECT
-        and type(query) is Get
-        and (query.resource, query.name) == (route.resource, review.name)
-    )
+    route = _parent_route(review.route) if type(query) is Get and query.name == review.name else None
+    return route is not None and type(query) is Get and query.resource == route.resource
 
 
-def _may_look_up(result: Result, route: Route) -> bool:
-    return any(read.kind or read.resource in (route.resource, "*") for read in result.rule.reads)
+def _parent_route(route: Route) -> Route | None:
+    """None if the review carries the object itself."""
+    subresource = subresource_of(route)
+    return parent_route(route, subresource) if subresource and subresource.carries else None
+
+
+def _may_look_up(result: Result, parent: Query) -> bool:
+    """Whether the rule asks for it itself, so that its paths do not tell what it reads there."""
+    resources = ("*", parent.resource if type(parent) is Get else "")
+    return any(read.kind or read.resource in resources for read in result.rule.reads)
 
 
 def _changed_part(before: Json, after: Json) -> Json:

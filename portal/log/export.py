@@ -11,6 +11,7 @@ from admission.values import Json, JsonObject
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.log.search import Search
+from portal.log.showing import Reader
 
 MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
 
@@ -31,15 +32,23 @@ def row_of(decision: Decision) -> JsonObject:
 
 
 def rows(
-    search: Search, *, full: bool = False, newest_first: bool = False, limit: int | None = None
+    search: Search,
+    *,
+    full: bool = False,
+    newest_first: bool = False,
+    limit: int | None = None,
+    reader: Reader | None = None,
 ) -> Iterator[JsonObject]:
-    """With `full`, each row also holds its record."""
+    """With `full`, each row also holds its record. Without a `reader`, all is as it was stored."""
     if full:
         pages = search.pages(_PAGE_OF_RECORDS, newest_first=newest_first)
-        found = (row_of(decision) | record for page in pages for decision, record in load_records(page))
+        stored = (pair for page in pages for pair in load_records(page))
+        shown = ((one, reader.record(one, record) if reader else record) for one, record in stored)
+        found = (row_of(decision) | record for decision, record in shown)
     else:
         light = replace(search, decisions=search.decisions.defer("detail"))
-        found = (row_of(one) for page in light.pages(_PAGE, newest_first=newest_first) for one in page)
+        pages = light.pages(_PAGE, newest_first=newest_first)
+        found = (row_of(one) for page in pages for one in (reader.rows(page) if reader else page))
     return islice(found, limit)
 
 

@@ -62,6 +62,7 @@ CASES = {  # name: (the object, what is masked)
     "a list from the apiserver": ({"kind": "ConfigMapList", "items": [{"data": {"a": "b"}}]}, ["items[0].data.a"]),
     "a mark": (pod(annotations={f"{MARK}a": "/spec/containers/*/image"}), ["spec.containers[0].image"]),
     "marks that point nowhere": (pod(annotations={f"{MARK}a": "nonsense", f"{MARK}b": "/spec/containers/*/image/a", f"{MARK}c": 1}), []),
+    "a mark that is slow to follow": (pod(annotations={f"{MARK}a": "/spec/a/*/b"}, spec={"a": [1] * 6000}), [""]),
     "too many marks": (pod(annotations={f"{MARK}{i}": "/a" for i in range(MAX_MARKS + 1)}), [""]),
 }  # fmt: skip
 

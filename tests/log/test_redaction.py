@@ -336,3 +336,14 @@ def test_the_parent_of_a_subresource_is_masked_as_the_object_would_be(log):
     call = {"operation": "UPDATE", "resource": resource, "subResource": "scale"}
     row = clean_row(log, log.add(thing("Scale"), rules, cluster=Answers({parent: deployment}), **call))
     assert [result["message"] for result in row["results"]] == ["too many", "{{ unexpanded }}"]
+
+
+def test_the_answer_from_which_a_rule_fills_a_masked_place(log):
+    call = HttpCall("https://vault/")
+
+    def fill(review, door):
+        return changed(review, ("data",), {"a": door.ask(call)["body"][::-1]})
+
+    rules, cluster = release(step("fill", fill, Phase.MUTATE)), Answers({call: {"body": MARKER}})
+    row = clean_row(log, log.add(thing("ConfigMap"), rules, Phase.MUTATE, cluster))
+    assert row["facts"] == {call.key: {"redacted": True}}

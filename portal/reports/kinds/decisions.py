@@ -16,6 +16,7 @@ from portal.log.ids import first_id_at
 from portal.log.models import Decision, result_of
 from portal.log.records import load_records
 from portal.log.search import Search
+from portal.log.showing import Reader
 from portal.reports.content import Chart, Content, Entry, Scope, Table
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_rows
 
@@ -66,7 +67,7 @@ class Counts:
 def content(scope: Scope) -> Content:
     counts, gaps = Counts(scope), gap_rows(scope)
     total = counts.total.total()
-    listed = export.rows(counts.search)
+    listed = export.rows(counts.search, reader=Reader())
     return Content(
         "Decisions",
         scope.cluster,
@@ -105,7 +106,7 @@ def _summary(column: str, counts: dict[str, Counter[str]]) -> Table:
 def _entries(counts: Counts) -> Iterator[Entry]:
     """One for each rule that failed or erred."""
     annotations = {key: check.annotations for key, check in active_checks().items()}
-    eventful = counts.search.decisions.filter(~Q(message=""))
+    eventful, reader = counts.search.decisions.filter(~Q(message="")), Reader()
     for namespace in sorted(counts.by_namespace):
         pages = replace(counts.search, decisions=eventful.filter(namespace=namespace)).pages(100)
         for decision, record in (recorded for page in pages for recorded in load_records(page)):
@@ -114,7 +115,7 @@ def _entries(counts: Counts) -> Iterator[Entry]:
                 "resources": [{key: value for key, value in names.items() if value}],
                 "properties": {"decision": decision.id.hex, "result": decision.result, "user": decision.user},
             }
-            for found in record["results"]:
+            for found in reader.masked(decision, record)["results"]:
                 if found["status"] in (Status.FAIL, Status.ERROR):
                     step, rule, seconds = found["step"], found["rule"], int(decision.time.timestamp())
                     written = annotations.get((step, found["policy"] or "", rule), {})

@@ -1,0 +1,87 @@
+"""Mask, as it is read, a record that was stored when only Secrets were masked."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import getitem
+
+import orjson
+from jsonpatch import JsonPatchException, JsonPointerException
+
+from admission.patch import apply_patch
+from admission.read_paths import OBJECTS
+from admission.rule import Rule
+from admission.spool.exposure import as_places, can_reveal
+from admission.spool.masking import MASK, Masks, masked, outermost
+from admission.spool.redaction import masked_fact
+from admission.values import Json, JsonObject, Path, dig
+
+_KEPT_OF_A_RESULT = ("step", "policy", "chain", "rule", "mode", "status", "microseconds", "lifted_by")
+_PLAIN_LOOKUPS = (["Now"], ["Roles"], ["Get", "v1", "namespaces"])
+
+
+def masked_record(
+    record: JsonObject, masks: Masks, rule_of: Callable[[JsonObject], Rule | None] = lambda _: None
+) -> JsonObject:
+    """The record itself if it has nothing to mask. A result keeps its message only if its rule is known."""
+    if not (request := record["request"]):
+        return record
+    kind = str(dig(request, "kind", "kind"))
+    found = [(name, *path) for name in OBJECTS for path in _in_clear(request.get(name), kind, masks)]
+    answers = {key: paths for key, fact in record["facts"].items() if (paths := _in_fact(key, fact, masks))}
+    if not (found or answers or _patches_one_in(record, kind, masks)):
+        return record
+    places = as_places(found)
+
+    def shown(result: JsonObject) -> JsonObject:
+        rule = rule_of(result) if result.keys() - set(_KEPT_OF_A_RESULT) else None
+        is_plain = (
+            rule and not can_reveal(rule.paths, places) and not (answers and (rule.reads or rule.hosts))
+        )
+        if is_plain and "patch" not in result:
+            return result
+        kept = {key: result[key] for key in _KEPT_OF_A_RESULT if key in result}
+        if "message" in result:
+            kept["message"] = (rule and "violations" in result and rule.message) or MASK
+        if "patch" in result:
+            kept["patch"] = _paths_only(result["patch"])
+        return result if kept == result else kept | {"redacted": True}
+
+    facts = {
+        key: masked_fact(fact["value"], answers[key]) if key in answers else fact
+        for key, fact in record["facts"].items()
+        if key in answers or any(orjson.loads(key)[: len(start)] == start for start in _PLAIN_LOOKUPS)
+    }
+    return record | {
+        "request": masked(request, found),
+        "redacted": list(map(list, outermost([*map(tuple, record["redacted"]), *found]))),
+        "results": list(map(shown, record["results"])),
+        "patch": _paths_only(record["patch"]),
+        "patch_redacted": bool(record["patch"]),
+        "facts": facts,
+    }
+
+
+def _in_clear(obj: Json, kind: str, masks: Masks) -> list[Path]:
+    """An object that is masked whole must stay a map, so the empty path is left out."""
+    return [path for path in masks.paths_in(obj, kind) if path and reduce(getitem, path, obj) != MASK]
+
+
+def _in_fact(key: str, fact: JsonObject, masks: Masks) -> list[Path]:
+    return _in_clear(fact.get("value"), "ConfigMap" if '"configmaps"' in key else "", masks)
+
+
+def _patches_one_in(record: JsonObject, kind: str, masks: Masks) -> bool:
+    obj = record["request"].get("object")
+    for patch in (record["patch"], *(result.get("patch") for result in record["results"])):
+        if patch and obj and all("value" in one or one["op"] == "remove" for one in patch):
+            try:
+                after = apply_patch(obj, patch)
+            except (JsonPatchException, JsonPointerException):
+                after = patch  # it builds on an earlier one
+            if _in_clear(after, kind, masks):
+                return True
+    return False
+
+
+def _paths_only(patch: list[JsonObject]) -> list[JsonObject]:
+    return [{"op": operation["op"], "path": operation["path"]} for operation in patch]
