@@ -255,10 +255,10 @@ class _Run:
         if isinstance(update, str):
             return update
         why = self._run_on(update.review, planned, result)
-        if why is None and result.status in _WRONG and update.without_the_write:
+        if why is None and result.status in _WRONG:
             before = Result(planned.step, planned.rule, result.mode, PASS)
             self._run_on(update.without_the_write, planned, before)
-            if update.adds_nothing(result.outcome, before.outcome):
+            if update.is_blameless(planned, result.outcome, before.outcome):
                 result.outcome = skipped("the object had this violation before, and the write adds none")
         return why
 

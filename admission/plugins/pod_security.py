@@ -5,7 +5,7 @@ override the defaults. The config is a PodSecurityConfiguration, with or without
 
 | Request | What happens |
 |---|---|
-| A new Pod, or an update that changes an image or adds a container | Refused if it breaks `enforce` |
+| A new Pod, or a new image, container or AppArmor annotation in one | Refused if it breaks `enforce` |
 | The same, or a controller's template | A warning for `warn`; an audit annotation for `audit` |
 | A Namespace with a bad level or version | Refused, unless it had the same mistakes before |
 | A Namespace that tightens `enforce` | Allowed, with warnings about its existing pods |
@@ -39,6 +39,7 @@ from admission.workloads import TEMPLATE_PATHS, containers
 
 MAX_EXISTING_PODS = 3000
 LIST_SECONDS = 1.0
+_APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 
 
 def _version(text: str) -> str:
@@ -91,7 +92,7 @@ def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
         yield AuditNote("exempt", "user")
     elif review.route.resource != "pods":
         yield from _check_controller(review, config, door)
-    elif review.operation == "CREATE" or _images(review.object) != _images(review.old_object):
+    elif review.operation == "CREATE" or _running(review.object) != _running(review.old_object):
         yield from _check_pod(
             review.subject, (), _standards(door.namespace(review.namespace), config), config
         )
@@ -187,8 +188,11 @@ def _has_exempt_runtime(pod: JsonObject, config: Config) -> bool:
     return dig(pod, "spec", "runtimeClassName") in config.exemptions.runtime_classes
 
 
-def _images(pod: JsonObject | None) -> list[Json]:
-    return [(path, container.get("image")) for path, container in containers(pod or {})]
+def _running(pod: JsonObject | None) -> list[Json]:
+    annotations = dig_map(pod, "metadata", "annotations")
+    # An update cannot change these, but a binding can.
+    profiles = sorted(pair for pair in annotations.items() if pair[0].startswith(_APP_ARMOR))
+    return [*profiles, *((path, container.get("image")) for path, container in containers(pod or {}))]
 
 
 # Of a pod's subresources, only `ephemeralcontainers` can add a container or change an image.

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get
 from admission.errors import EvaluationError
 from admission.read_paths import Pattern, ReadPaths
+from admission.release import Planned
 from admission.review import Review, Route
 from admission.rule import Exemption, Outcome, Rule
 from admission.subresources.fields import Field, object_patterns, only_lowers, watched_fields
@@ -23,7 +24,7 @@ from admission.subresources.table import (
     Subresource,
     parent_route,
 )
-from admission.values import JsonObject, dig, dig_list, dig_map, with_value
+from admission.values import Json, JsonObject, dig, dig_list, dig_map, parse_path, same, with_value
 
 CRDS = ("apiextensions.k8s.io/v1", "customresourcedefinitions")
 
@@ -64,17 +65,35 @@ class Scaling(NamedTuple):
 class Update:
     review: Review
     """Of the object."""
-    without_the_write: Review | None
-    """Of an update that changes nothing, where a violation that the object had must not stop this one."""
+    without_the_write: Review
+    """Of an update that changes nothing."""
+    named: bool
+    """Whether the rule asks for one of the very fields that change."""
     lowers: bool
 
-    def adds_nothing(self, outcome: Outcome, before: Outcome) -> bool:
-        """Whether the object had these violations already. A message may quote the amount that is lowered."""
+    def is_blameless(self, planned: Planned, outcome: Outcome, before: Outcome) -> bool:
+        """Whether the object had these violations already, and the write eases them or leaves them be."""
+        # A message may quote the amount that is lowered.
         now, then = (
             {(one.place, "" if self.lowers else one.cause) for one in which.violations}
             for which in (outcome, before)
         )
-        return outcome.status is before.status and now <= then
+        if outcome.status is not before.status or not now <= then:
+            return False
+        if not self.named:
+            return True
+        # A rule about who may write is not about the object, so it holds for a smaller amount too.
+        if planned.rule.needs_user:
+            return False
+        # A policy can stop at its first violation, so an old one elsewhere could hide a new one here.
+        return self.lowers or not (planned.step.policy or any(self._touches(place) for place, _ in now))
+
+    def _touches(self, place: str) -> bool:
+        """A violation without a place could be anywhere."""
+        old, new = (
+            reduce(_below, parse_path(place), obj) for obj in (self.review.old_object, self.review.object)
+        )
+        return not same(old, new)
 
 
 class Write:
@@ -119,9 +138,7 @@ class Write:
             return _UNCHANGED
         sizes = self._subresource is RESIZE or self._subresource.carries == "Scale"
         lowers = sizes and only_lowers(dig(review.old_object, "spec"), dig(review.object, "spec"))
-        # A rule about who may write is not about the object, so it holds for a smaller amount too.
-        strict = any(field.named for field in changed) and (rule.needs_user or not lowers)
-        return Update(review, None if strict else unchanged, lowers)
+        return Update(review, unchanged, any(field.named for field in changed), lowers)
 
     def forget(self) -> None:
         for pair in self._reviews.values():
@@ -206,3 +223,9 @@ class Write:
 def _replicas(scale: JsonObject | None) -> object:
     """The apiserver leaves out a zero."""
     return dig(scale, "spec", "replicas") or 0
+
+
+def _below(value: Json, key: str | int) -> Json:
+    if isinstance(key, str):
+        return dig(value, key)
+    return value[key] if type(value) is list and key < len(value) else None
