@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 300
 
+_VARIABLES = ("GATEHOUSE_TOKEN", "GATEHOUSE_SERVER_CA", "GATEHOUSE_SERVER")
 _LOCAL_FLAGS = (
     *("data_dir", "kubeconfig", "in_cluster", "allow_host", "allow_secret"),
     *("trust_root", "registry_ca", "registry_config"),
@@ -106,8 +108,9 @@ def remote_options(function: Command) -> Command:
     @functools.wraps(function)
     def wrapper(server: str | None, token: str | None, server_ca: Path | None, **rest: Any) -> Any:
         if server is None:
-            # With an unset variable for the URL, a pipeline must not publish into a new local folder.
+            # With its URL missing, a pipeline must not publish into a local folder and call that done.
             _refuse_flags(("token", "server_ca"), "needs --server")
+            _refuse_variables()
             return function(remote=None, **rest)
         _refuse_flags(_LOCAL_FLAGS, "does not go with --server, which has its own data and cluster")
         return function(remote=Remote(_portal_url(server), _token(token), server_ca), **rest)
@@ -132,6 +135,15 @@ def _refuse_flags(names: Iterable[str], why: str) -> None:
     for name in names:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise BadInput(f"--{name.replace('_', '-')} {why}")
+
+
+def _refuse_variables() -> None:
+    """Empty ones too: that is how CI passes a secret that it lacks."""
+    if found := [name for name in _VARIABLES if name in os.environ]:
+        raise BadInput(
+            f"{found[0]} is set, but no server is named; give the portal's URL in GATEHOUSE_SERVER, "
+            f"or unset {' and '.join(found)} to work on local data"
+        )
 
 
 def _portal_url(text: str) -> str:

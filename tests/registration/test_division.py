@@ -181,6 +181,9 @@ def test_our_own_events_and_probes_meet_no_step(register, meets, plane, api):
     assert (meets(path, ours), meets(path, event)) == (None, "closed")
     other = {"Impersonate-User": "someone", "Impersonate-Group": "system:masters"}
     assert "failed calling webhook" in plane.request("POST", path, ours, headers=other).body["message"]
+    plane.request("POST", path, ours)
+    statuses = [plane.request("PATCH", f"{path}/a", {"count": 2}, headers=by).status for by in (other, {})]
+    assert statuses == [500, 200]
     assert is_called(api, "abc", Options()) is False
 
 

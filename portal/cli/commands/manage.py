@@ -4,7 +4,12 @@ import click
 
 from portal.cli.store import data_dir_option, open_store
 
-_LEAVE_THE_SCHEMA = {"check", "makemigrations", "migrate", "showmigrations"}
+_LEAVE_THE_SCHEMA = {"check", "help", "makemigrations", "migrate", "showmigrations", "version", "--version"}
+_NEED_NO_DATA = {
+    *("createsuperuser", "loaddata", "migrate", "user"),  # each may be the first step of an installation
+    *("check", "makemigrations", "runserver", "help", "version", "--version"),
+}
+"""Any other would answer from a new, empty database, as if that were the one that was meant."""
 
 
 @click.command("manage", context_settings={"ignore_unknown_options": True, "help_option_names": []})
@@ -14,5 +19,6 @@ def command(arguments: tuple[str, ...]) -> None:
     """Run one of Django's commands, such as createsuperuser or changepassword."""
     from django.core.management import execute_from_command_line
 
-    open_store(create=True, migrate=not _LEAVE_THE_SCHEMA & set(arguments[:1]))
+    name = "help" if not arguments or "--help" in arguments or "-h" in arguments else arguments[0]
+    open_store(create=name in _NEED_NO_DATA, migrate=name not in _LEAVE_THE_SCHEMA)
     execute_from_command_line(["gatehouse manage", *arguments])
