@@ -74,7 +74,8 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ.copy())
 
     def invoke(*args, token="gatehouse_unknown"):
-        result = CliRunner().invoke(main, args, env={"GATEHOUSE_TOKEN": token}, catch_exceptions=False)
+        env = {"GATEHOUSE_TOKEN": token if any(arg.startswith("--server") for arg in args) else None}
+        result = CliRunner().invoke(main, args, env=env, catch_exceptions=False)
         return result.exit_code, result.stdout, result.stderr
 
     return invoke
