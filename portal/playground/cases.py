@@ -23,6 +23,7 @@ from admission.review import Phase, Review
 from admission.values import Json, JsonObject, dig_map
 from portal.log.models import Decision
 from portal.log.records import load_records
+from portal.log.showing import Reader
 from portal.people.access import Access
 from portal.store.releases import live_release
 
@@ -65,7 +66,7 @@ def recorded_case(decision_id: UUID, access: Access) -> Case:
     found = list(load_records(access.narrow(Decision.objects.filter(pk=decision_id))))
     if not found or not found[0][1]["request"]:
         raise Invalid([PolicyError(f"no request is recorded for the decision {decision_id.hex}")])
-    decision, record = found[0]
+    decision, record = found[0][0], Reader(access).masked(*found[0])
     notes = []
     if decision.phase == Phase.VALIDATE:
         notes.append("This is a validating call, so the object has been through the mutators once already.")
