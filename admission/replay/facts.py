@@ -34,7 +34,7 @@ class PastCluster:
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
         answer = self._find(query, deadline)
-        paths = list(masks_in(answer))
+        paths = masks_in(answer)
         if query == self._parent:
             self.masked += [(name, *path) for name in OBJECTS for path in paths]
         elif paths:  # a rule's paths say nothing of what it reads in any other answer

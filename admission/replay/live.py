@@ -35,7 +35,7 @@ from admission.spool.settings import mask_settings
 from admission.values import Json, JsonObject, dig, dig_list
 
 _OPEN_PATHS = ("api", "apis", "version", "openapi")
-_OPEN_SUBRESOURCES = ([], ["status"], ["scale"])
+_OPEN_SUBRESOURCES: tuple[list[str], ...] = ([], ["status"], ["scale"])
 _ACCESS_REVIEWS = re.compile(
     r"/apis/authorization\.k8s\.io/\w+/(namespaces/[a-z0-9-]+/)?(local|self)?subject(access|rules)reviews/?"
 )

@@ -13,6 +13,7 @@ from admission.replay.calls import Call
 from admission.review import Review
 from admission.rule import Mode, Status
 from admission.spool.masking import MASK
+from admission.spool.record import json_bytes
 from admission.values import Json, Path, same
 
 Masked = frozenset[Pattern]
@@ -64,10 +65,15 @@ def may_be_same(first: Json, second: Json) -> bool:
     return same(first, second)
 
 
-def masks_in(value: Json, path: Path = ()) -> Iterator[Path]:
+def masks_in(value: Json) -> list[Path]:
+    """Few answers have one, and searching the text is far quicker than walking a long list."""
+    return list(_masks_below(value, ())) if MASK.encode() in json_bytes(value) else []
+
+
+def _masks_below(value: Json, path: Path) -> Iterator[Path]:
     if type(value) in (dict, list):
         for key, item in value.items() if type(value) is dict else enumerate(value):
-            yield from masks_in(item, (*path, key))
+            yield from _masks_below(item, (*path, key))
     elif value == MASK:
         yield path
 

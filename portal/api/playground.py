@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import django_filters
-import orjson
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -21,6 +20,7 @@ from portal.pages import decision_id
 from portal.people.access import Access
 from portal.playground import stored_tests
 from portal.playground.cases import pasted_case, recorded_case
+from portal.playground.kept import kept_in
 from portal.playground.models import StoredTest
 from portal.playground.trying import Trace, try_case
 from portal.store.contents import Contents
@@ -39,7 +39,7 @@ class CaseSerializer(shapes.Input):
     groups = shapes.strings(default=list)
     revisions = shapes.numbers(required=False, help_text="The drafts to try; by default all.")
     live = serializers.BooleanField(
-        default=False, help_text="Look up the rest in the cluster, except Secrets."
+        default=False, help_text="Look up the rest in the cluster, redacted, and no Secret."
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -99,11 +99,11 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
 
     @extend_schema_field(shapes.ObjectField)
     def get_request(self, test: StoredTest) -> Any:
-        return orjson.loads(test.request_json)
+        return kept_in(test).case.request
 
     @extend_schema_field(serializers.ListField(child=shapes.ObjectField()))
     def get_patch(self, test: StoredTest) -> Any:
-        return orjson.loads(test.patch_json)
+        return kept_in(test).patch
 
     @extend_schema_field(RunSerializer)
     def get_run(self, test: StoredTest) -> JsonObject:

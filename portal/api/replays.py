@@ -75,7 +75,7 @@ class Replays(Resource):
         """Start one. Read it until its `state` is `done` or `failed`."""
         given, access = self.given(ReplayOrderSerializer), self.access
         if given["live"]:
-            access.require(Role.ADMINISTRATOR, "make live lookups, through which a draft could read Secrets")
+            access.require(Role.ADMINISTRATOR, "make live lookups")
         if given["existing"]:
             access.require_cluster_reader("replay only the log")
         if barred := [name for name in given["namespaces"] or () if not access.can_see(name)]:

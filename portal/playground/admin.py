@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import orjson
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -51,15 +50,15 @@ class StoredTestAdmin(ReadOnlyAdmin):
             (stored_tests.delete_test if deleting else stored_tests.accept_result)(test, by=access)
             messages.success(request, "The test is deleted." if deleting else "The test expects that now.")
             return redirect("admin:playground_storedtest_changelist")
-        patch = orjson.loads(test.patch_json)
+        run = stored_tests.run_test(test, draft_contents())
         return page(
             request,
             "playground/test.html",
             test.name,
             opts=self.opts,
             original=test,
-            run=stored_tests.run_test(test, draft_contents()),
-            review=dump_value(orjson.loads(test.request_json)),
-            patch=dump_value(patch) if patch else "",
+            run=run,
+            review=dump_value(run.kept.case.request),
+            patch=dump_value(run.kept.patch) if run.kept.patch else "",
             editable=stored_tests.can_keep(test.entry, test.namespace, access),
         )

@@ -66,7 +66,7 @@ def recorded_case(decision_id: UUID, access: Access) -> Case:
     found = list(load_records(access.narrow(Decision.objects.filter(pk=decision_id))))
     if not found or not found[0][1]["request"]:
         raise Invalid([PolicyError(f"no request is recorded for the decision {decision_id.hex}")])
-    decision, record = found[0][0], Reader(access).masked(*found[0])
+    decision, record = found[0][0], Reader().masked(*found[0])
     notes = []
     if decision.phase == Phase.VALIDATE:
         notes.append("This is a validating call, so the object has been through the mutators once already.")
@@ -101,7 +101,7 @@ class _Elsewhere:
                 if isinstance(answer, Withheld):
                     self._notes.add(f"A lookup was not made: {answer}.")
                 raise answer
-            if any(True for _ in masks_in(answer)):
+            if masks_in(answer):
                 self._notes.add(
                     "A lookup gave redacted values, so a rule that reads them may decide otherwise."
                 )

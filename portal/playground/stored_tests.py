@@ -23,6 +23,7 @@ from admission.values import Json, JsonObject
 from portal.people.access import Access, Refused
 from portal.people.changes import record
 from portal.playground.cases import Case, CaseCluster, cluster_for
+from portal.playground.kept import Kept, kept_in, without_values
 from portal.playground.models import StoredTest
 from portal.playground.trying import Trace, records_of
 from portal.store.contents import Contents
@@ -36,6 +37,7 @@ _WORST_FIRST = (Status.ERROR, Status.FAIL, Status.PASS)
 @dataclass(frozen=True)
 class Run:
     test: StoredTest
+    kept: Kept
     verdict: str
     """`pass`, `fail`, `error`, or `skip` if no rule applied."""
     patch: Patch
@@ -46,8 +48,8 @@ class Run:
         if self.verdict != self.test.verdict:
             why = f" ({self.message})" if self.message else ""
             return f"expected {self.test.verdict}, got {self.verdict}{why}"
-        if self.patch != orjson.loads(self.test.patch_json):
-            return f"expected the patch {self.test.patch_json}, got {_text(self.patch)}"
+        if (without_values(self.patch) if self.kept.paths_only else self.patch) != self.kept.patch:
+            return f"expected the patch {_text(self.kept.patch)}, got {_text(self.patch)}"
         return ""
 
     @property
@@ -81,7 +83,7 @@ def keep_test(trace: Trace, entry: Entry, *, by: Access, connection: Connection 
         key = {"entry": entry, "request_json": _text(case.request)}
         test = StoredTest.objects.filter(**key).first() or StoredTest(**key)
         test.name, test.namespace = case.title[:500], namespace.replace("\0", "")[:317]
-        test.facts_json = _text(facts)
+        test.facts_json, test.patch_json = _text(facts), test.patch_json or "[]"
         _expect(test, trace.contents, by)
     return test
 
@@ -102,15 +104,15 @@ def delete_test(test: StoredTest, *, by: Access) -> None:
 
 def run_test(test: StoredTest, contents: Contents) -> Run:
     """On the revision of its policy that is in `contents`."""
-    case = Case(orjson.loads(test.request_json), orjson.loads(test.facts_json))
+    kept = kept_in(test)
     try:
-        decisions = _alone(test.entry, contents, case, CaseCluster(case))
+        decisions = _alone(test.entry, contents, kept.case, CaseCluster(kept.case))
     except Invalid as invalid:
-        return Run(test, Status.ERROR.value, [], str(invalid))
+        return Run(test, kept, Status.ERROR.value, [], str(invalid))
     results = [result for decision in decisions for result in decision.results]
     worst = next((result for status in _WORST_FIRST for result in results if result.status is status), None)
     verdict, message = (worst.status, worst.outcome.message) if worst else (Status.SKIP, "")
-    return Run(test, verdict.value, orjson.loads(_text(decisions[0].patch)), message)
+    return Run(test, kept, verdict.value, orjson.loads(_text(decisions[0].patch)), message)
 
 
 def runs_for(proposal: Proposal) -> list[Run]:
@@ -145,6 +147,7 @@ def _alone(entry: Entry, contents: Contents, case: Case, cluster: CaseCluster) -
 def _expect(test: StoredTest, contents: Contents, by: Access) -> None:
     before, run = _state(test) if test.pk else None, run_test(test, contents)
     test.verdict, test.patch_json, test.author = run.verdict, _text(run.patch), by.name
+    test.request_json, test.facts_json = _text(run.kept.case.request), _text(run.kept.case.facts)
     test.revision = contents.revisions[test.entry.identity].number
     test.save()
     record(by, "changed" if before else "added", "test", f"{test.entry}: {test}", before, _state(test))

@@ -48,7 +48,7 @@ class CaseForm(PlainForm):
         widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
         help_text="For UPDATE. Empty means the same as the new one.",
     )
-    live = forms.BooleanField(required=False, label="Look up the rest in the cluster, except Secrets")
+    live = forms.BooleanField(required=False, label="Look up the rest in the cluster, redacted as in the log")
 
     def case(self, access: Access) -> Case:
         data = self.cleaned_data

@@ -15,6 +15,10 @@ from admission.replay.calls import Call, Request, short_record
 from admission.replay.pairing import WINDOW_CALLS, WINDOW_MILLISECONDS, pair
 from admission.review import Phase
 from admission.spool.batch import decompress
+from admission.spool.earlier_records import masked_record
+from admission.spool.masking import Masks
+from admission.spool.record import is_earlier
+from admission.spool.settings import mask_settings
 from portal.log import bulk
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import Body, Decision
@@ -80,6 +84,7 @@ class Traffic:
 
 def _calls_of(page: list[tuple[Any, ...]]) -> Iterator[Call]:
     """`load_records` would parse a body again for each decision that has it, and give every result."""
+    masks = Masks(mask_settings())
     digests = [split_digests(bytes(row[-1])) for row in page]
     used = list({digest for own in digests for digest in own})
     stored = {row[0]: row[1] for row in bulk.select(Body, ("digest", "data"), used)}
@@ -89,4 +94,7 @@ def _calls_of(page: list[tuple[Any, ...]]) -> Iterator[Call]:
             bodies = [parsed(digest) for digest in own]
         except KeyError:
             continue  # retention has removed it meanwhile
-        yield Call(key.hex, _PHASES[phase], release, allowed, short_record(decompress(detail), bodies))
+        record = short_record(text := decompress(detail), bodies)
+        if is_earlier(text):
+            record = masked_record(record, masks)
+        yield Call(key.hex, _PHASES[phase], release, allowed, record)

@@ -1,11 +1,14 @@
 """Trying drafts, and the stored tests."""
 
+import json
+
 import pytest
 
 from admission.cluster.connection import Connection
-from admission.cluster.queries import Get, Write
+from admission.cluster.queries import ApiCall, Get, Write
 from admission.documents.yaml import dump_value
 from admission.limits import Deadline
+from admission.manifests import manifest_review
 from admission.replay.live import LiveLookups
 from portal.people.access import local_access
 from portal.people.models import ChangeRecord
@@ -157,6 +160,25 @@ def test_a_kept_test_has_the_object_and_the_facts_that_its_policy_met(db, cluste
     cluster.asked.clear()
     assert [test.verdict for test in tests] == ["pass", "pass", "fail"]
     assert ([run_test(test, draft_contents()).passed for test in tests], cluster.asked) == ([True] * 3, [])
+
+
+def test_a_test_that_was_kept_in_clear_shows_no_value_of_the_cluster(author):
+    [entry] = draft(label_policy())
+    run(author, pod(), keep=entry.pk)
+    env = [{"name": "DB_PASSWORD", "value": SECRET}]
+    recorded = pod(spec={"containers": [{"name": "app", "image": "app", "env": env}]})
+    found = {"kind": "ConfigMap", "metadata": {"uid": "1"}, "data": {"password": SECRET}}
+    StoredTest.objects.update(
+        request_json=json.dumps(manifest_review(recorded, uid="sent").request),
+        facts_json=json.dumps({ApiCall("/api/v1/namespaces/shop/configmaps/db").key: {"value": found}}),
+    )
+    test = StoredTest.objects.get()
+    assert run_test(test, draft_contents()).passed
+    draft(telling("configmaps") | {"metadata": {"name": entry.name}})
+    assert run_test(test, draft_contents()).message == "it is [redacted]"
+    for url in (f"/admin/playground/storedtest/{test.pk}/change/", "/api/v1/tests/"):
+        page = author.get(url).text
+        assert ("DB_PASSWORD" in page, SECRET in page) == (True, False)
 
 
 BREAKS = {

@@ -12,8 +12,10 @@ from admission.errors import Invalid
 from admission.replay.coverage import NO_HOOK, SKIPPED
 from admission.replay.overwrites import Overwrite
 from admission.replay.text import blind_spots
-from admission.spool import segments
+from admission.spool import segments, writer
 from admission.spool.batch import Packer
+from admission.spool.record import _line, decision_line
+from admission.spool.redaction import Redacted
 from admission.spool.writer import SpoolWriter
 from portal.jobs.models import Job
 from portal.jobs.runner import Attempt, run_job
@@ -30,7 +32,7 @@ from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
 from portal.store.installation import remember_hosts
 from portal.store.models import Revision
-from tests.replay.policies import adds, replica, requires
+from tests.replay.policies import adds, denies, replica, requires
 from tests.replay.recording import Recording, counts, with_sidecar
 from tests.support.engine import chain, documents, pod
 
@@ -52,10 +54,10 @@ def record(tmp_path):
 
 
 def _store(recording, folder):
-    writer, packer = SpoolWriter(folder), Packer("test")
+    spool, packer = SpoolWriter(folder), Packer("test")
     for decision in recording.decisions:
-        writer.append(decision, recording.release)
-    writer.close()
+        spool.append(decision, recording.release)
+    spool.close()
     for name in segments.names_in(folder):
         packer.add(folder / name)
     store(packer.message())
@@ -91,6 +93,20 @@ def test_a_request_counts_once_wherever_the_log_is_divided(record, monkeypatch, 
     result = result_of(start(adds("other", name="add-team")))
     assert counts(result) == {"total": 5, "newly_denied": 4, "patch_changed": 1}
     assert (result["by_rule"]["require-team/r"]["newly_denied"], Part.objects.count()) == (4, 0)
+
+
+def test_a_record_from_before_credentials_were_masked_tells_a_draft_none(record, monkeypatch):
+    def in_clear(decision, _redacted):
+        line = decision_line(decision, Redacted(decision.review.request, [], {}))
+        return _line(*line.strip().replace(b'"masking":2,', b"").split(b"\t")[1:])
+
+    monkeypatch.setattr(writer, "decision_line", in_clear)
+    container = {"name": "app", "image": "app", "env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}
+    record(adds()).send(pod(spec={"containers": [container]})).store()
+    guess = denies("guess", "{{ request.object.spec.containers[0].env[0].value }}", "hunter2")
+    assert counts(result_of(start(guess))) == {"total": 1, "unknown": 1}
+    result = result_of(start(adds(value="other"), requires("owner")))
+    assert (counts(result), "hunter2" in str(result)) == ({"total": 1, "newly_denied": 1}, False)
 
 
 def test_progress_and_a_worker_that_dies(record, monkeypatch):
