@@ -16,6 +16,8 @@ from admission.values import Json, Path, escape_key, unescape_key
 
 MAX_PLACES = 64
 
+_LONGEST_CACHED = 512
+_can_reveal = lru_cache(maxsize=8192)(ReadPaths.can_reveal)
 _STRUCTURE = frozenset(
     {
         *("metadata", "annotations", "labels", "spec", "status", "data", "stringData", "binaryData"),
@@ -51,7 +53,10 @@ def shortened(places: set[Pattern], most: int, least_parts: int = 0) -> set[Patt
 
 
 def can_reveal(reads: ReadPaths, places: Iterable[Pattern]) -> bool:
-    return any(map(reads.can_reveal, places))
+    return any(
+        _can_reveal(reads, place) if sum(map(len, place)) < _LONGEST_CACHED else reads.can_reveal(place)
+        for place in places
+    )
 
 
 def writes_of(patch: Patch, before: Json, reads: ReadPaths, hidden: Collection[Pattern]) -> list[Written]:

@@ -59,7 +59,8 @@ class Redactor:
         for name in OBJECTS:
             if not (obj := request.get(name)):
                 continue
-            if not (found := [()] if name_only else self.masks.paths_in(obj, route.kind)):
+            found: list[Path] = [()] if name_only else self.masks.paths_in(obj, route.kind)
+            if not found:
                 continue
             if () in found or ("metadata",) in found:
                 request = request | {name: _name_only(obj)}
@@ -98,7 +99,7 @@ class Redactor:
             for path in hidden:
                 is_read = path[0] == name and any(reads.can_reveal((root, *path[1:])) for root in roots)
                 if is_read and path[1:] and not never.can_reveal(path[1:]):
-                    needed.append((path, reduce(getitem, path, review.request)))
+                    needed.append((path, reduce(getitem, path[1:], review.request[name])))
         return needed
 
     def _masked_answers(self, decision: Decision, release: Release | None) -> dict[Query, list[Path]]:
@@ -152,6 +153,8 @@ class _Trail:
         self.copies: frozenset[Pattern] = frozenset()
         """Those of them that the rules so far have written."""
         self.exposes_all = review.route.kind.lower() in SECRET_KINDS or any(len(p) == 1 for p in hidden)
+        self.searched: tuple[Json, list[Path]] = (None, [])
+        """The last mutator's output and its masked paths, which serve for the whole patch too."""
         self.plain_lookups = self._lookups_before_any_value()
 
     def fill_in(self, redacted: Redacted) -> None:
@@ -212,10 +215,11 @@ class _Trail:
         """None if it can be kept whole. Where a list has shifted, it holds values that it merely moves."""
         if exposed or after is None:
             return exposure.without_values(patch, before, exposed or ReadPaths(), self.places)
-        paths = self.masks.paths_in(after, self.review.route.kind)
-        self.places |= exposure.as_places(("object", *path) for path in paths)
-        paths += [path for place in self.copies for path in exposure.paths_at(after, place[1:])]
-        return exposure.with_values_masked(patch, after, paths)
+        if after is not self.searched[0]:
+            self.searched = after, self.masks.paths_in(after, self.review.route.kind)
+            self.places |= exposure.as_places(("object", *path) for path in self.searched[1])
+        copies = (path for place in self.copies for path in exposure.paths_at(after, place[1:]))
+        return exposure.with_values_masked(patch, after, [*self.searched[1], *copies])
 
     def _lookups_before_any_value(self) -> set[Query]:
         """Those of rules that did not match are among them."""

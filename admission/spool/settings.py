@@ -89,6 +89,8 @@ class LogSettings:
 
 
 def mask_settings() -> MaskSettings:
+    hidden: tuple[SecretPath, ...]
+    shown: list[SecretPath | str]
     hidden = _read("GATEHOUSE_LOG_REDACT", lambda text: tuple(map(_secret_path, _items(text, ","))), ())
     shown = _read("GATEHOUSE_LOG_SHOW", lambda text: list(map(_shown, _items(text, ","))), [])
     paths = tuple(one for one in shown if isinstance(one, SecretPath))

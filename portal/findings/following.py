@@ -77,7 +77,8 @@ class Follower:
         return len(ids)
 
     def sightings(self, decisions: Iterable[Skimmed]) -> list[Sighting]:
-        found, updates = [], {}
+        found: list[Sighting] = []
+        updates = {}
         for one in decisions:
             if subresource_of(one.review.route) and _is_stored(one):
                 found += parent_sightings(one, self.release(one.release))

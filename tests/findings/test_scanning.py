@@ -263,6 +263,18 @@ def test_findings_and_events_hold_no_secret_value(place):
     )
 
 
+def test_a_scan_withholds_only_the_messages_that_read_a_masked_value(place):
+    place.call("POST", "configmaps", {"metadata": {"name": "db"}, "data": {"key": "s3cr3t-marker"}})
+    value = "{{ request.object.data.key }}"
+    publish(
+        place.policy("value", message=value),
+        place.policy("name", message="{{ request.object.metadata.name }}"),
+    )
+    scan()
+    messages = sorted(Finding.objects.values_list("message", flat=True))
+    assert messages == ["metadata.labels: db (expected a map, but it is not set)", value]
+
+
 def test_events_name_the_object_and_are_not_repeated(place, log):
     bad = place.add("bad")
     publish(

@@ -49,6 +49,18 @@ spec:
         failureAction: Audit
         message: "the pod holds {{ request.object.metadata.annotations.copy }}"
         deny: {}
+    - name: quote-a-template
+      match: {any: [{resources: {kinds: [Deployment]}}]}
+      validate:
+        failureAction: Audit
+        message: "it has {{ to_upper(to_string(request.object.spec.template.spec.containers[0].env)) }}"
+        deny: {}
+    - name: quote-a-command
+      match: {any: [{resources: {kinds: [Pod/exec]}}]}
+      validate:
+        failureAction: Enforce
+        message: "it runs {{ request.object.command }}"
+        deny: {}
     - name: quote-a-lookup
       match: {any: [{resources: {kinds: [ConfigMap], names: [refused]}}]}
       context: *lookup
@@ -70,6 +82,16 @@ for kind in Kind.values:
 
 def thing(kind, name, **fields):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": "default"}, **fields}
+
+
+def deployment(name, **variables):
+    env = [{"name": key, "value": value} for key, value in variables.items()]
+    template = {
+        "metadata": {"labels": {"app": name}},
+        "spec": {"containers": [{"name": "a", "image": "a", "env": env}]},
+    }
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    return thing("Deployment", name, spec=spec) | {"apiVersion": "apps/v1"}
 
 
 def files(folder):
@@ -109,7 +131,7 @@ def unzipped(path):
 
 def test_no_file_table_message_page_or_download_holds_the_marker(new_control_plane, new_gatehouse):
     cluster = new_control_plane()
-    server = new_gatehouse(cluster=cluster, env={"GATEHOUSE_LOG_REDACT": "ConfigMap:/data/password"})
+    server = new_gatehouse(cluster=cluster, env={"GATEHOUSE_LOG_SHOW": "ConfigMap:/data/other"})
     data = DataDir(server.data)
     server.publish(POLICY)
 
@@ -124,6 +146,15 @@ def test_no_file_table_message_page_or_download_holds_the_marker(new_control_pla
         assert f"{MARKER} is too weak" in apply(thing("Secret", "refused", data={"password": ENCODED})).stderr
         assert MARKER.upper() in apply(pod(namespace="default"), "-o", "json").stdout
         assert cluster.kubectl("label", "pod", "web", "seen=yes").returncode == 0
+        assert apply(deployment("named", DB_PASSWORD=MARKER)).returncode == 0
+        assert apply(deployment("url", DB=f"postgres://app:{MARKER}@db/shop")).returncode == 0
+        refused = cluster.request(
+            "POST", f"/api/v1/namespaces/default/pods/web/exec?command={MARKER}&stdout=true"
+        )
+        assert MARKER in refused.body["message"]
+        copying = thing("Secret", "copied", data={"password": ENCODED})
+        copying["metadata"]["annotations"] = {"example.com/before": MARKER}
+        assert apply(copying).returncode == 0
         assert f"looked up {MARKER.upper()}" in apply(thing("ConfigMap", "refused")).stderr
         assert (
             apply(thing("ConfigMap", "listed", data={"password": MARKER, "other": CONTROL})).returncode == 0
@@ -140,6 +171,9 @@ def test_no_file_table_message_page_or_download_holds_the_marker(new_control_pla
     for page in ("", "?download=csv", "?download=jsonl", *pages):
         kept[f"the page {page}"] = server.portal.get(f"/admin/log/decision/{page}").raise_for_status().content
     wait_until(lambda: "quote-the-copy" in server.portal.get(FINDINGS).text, "a finding")
+    wait_until(lambda: "quote-a-template" in cluster.kubectl("get", "events").stdout, "an Event")
+    kept["the Events"] = cluster.kubectl("get", "events", "-o", "json").stdout.encode()
+    kept["the findings"] = server.portal.get(FINDINGS).content
     server.run("manage", "shell", "--no-imports", "-c", REPORTS)
     for path in server.folder.glob("report-*"):
         kept[f"the report {path.name}"] = unzipped(path) if path.suffix == ".xlsx" else path.read_bytes()
@@ -154,6 +188,9 @@ def test_no_file_table_message_page_or_download_holds_the_marker(new_control_pla
         ("Pod", "web", "patched"),
         ("Pod", "web", "audited"),
         ("ConfigMap", "refused", "denied"),
+        ("Deployment", "named", "audited"),
+        ("Deployment", "url", "audited"),
+        ("PodExecOptions", "web", "denied"),
     }
     made = [content for place, content in kept.items() if place.startswith(("the report", "the replay"))]
     assert [b"leaky" in content for content in made] == [True] * 16
