@@ -38,6 +38,11 @@ class DataDir:
         return self.root / "release.last-good.json"
 
     @property
+    def last_report(self) -> Path:
+        """An empty file, dated as the relay's last sign of life in the database."""
+        return self.root / "last-report"
+
+    @property
     def spool(self) -> Path:
         return self.root / "spool"
 

@@ -1,10 +1,15 @@
 """The live release on local disk. The relay writes it; webhook workers follow it, and need no database."""
 
+import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from admission.datadir import DataDir
 from admission.documents.document import Document
 from admission.linking import compile_release
 from admission.release import Release
@@ -19,8 +24,56 @@ class BadCopy(ValueError):
     """The file holds no release that this version can read."""
 
 
-def encode_copy(number: int, documents: list[JsonObject]) -> bytes:
-    return orjson.dumps({"format": FORMAT, "number": number, "documents": documents})
+class Origin(BaseModel, frozen=True):
+    """What it takes to go on from a copy when its database is lost. A copy may lack it."""
+
+    published_at: AwareDatetime | None = None
+    """It tells a release from another database's release of the same number."""
+    installation: str = ""
+    cluster: str = ""
+    """The uid of its kube-system."""
+    sources: dict[str, str] = {}
+    """What manages a document, by its full name."""
+    lowered: dict[str, str] = {}
+    unlowered: list[JsonObject] | None = None
+    """The documents as they were published, if holds or shadow mode have lowered their modes."""
+
+
+class Copy(NamedTuple):
+    number: int
+    documents: list[JsonObject]
+    origin: Origin
+    content: bytes
+
+    @classmethod
+    def of(cls, content: bytes) -> "Copy":
+        """Raises BadCopy."""
+        number, documents = decode_copy(content)
+        try:
+            origin = Origin.model_validate(orjson.loads(content).get("origin", {}))
+        except ValidationError:
+            origin = Origin()  # the documents are what must not be lost
+        return cls(number, documents, origin, content)
+
+    @property
+    def mark(self) -> str:
+        """Stands for this release, whichever database it is held against."""
+        if self.origin.published_at:
+            return f"{self.number}@{self.origin.published_at.isoformat()}"
+        return f"{self.number}#{hashlib.sha256(orjson.dumps(self.documents)).hexdigest()[:32]}"
+
+
+def copy_in(data: DataDir) -> Copy | None:
+    """The newest that can be read."""
+    for path in (data.release_copy, data.last_good_copy):
+        with suppress(FileNotFoundError, BadCopy):
+            return Copy.of(path.read_bytes())
+    return None
+
+
+def encode_copy(number: int, documents: list[JsonObject], origin: Origin | None = None) -> bytes:
+    added = {"origin": origin.model_dump(exclude_defaults=True)} if origin else {}
+    return orjson.dumps({"format": FORMAT, "number": number, "documents": documents, **added})
 
 
 def write_copy(path: Path, number: int, documents: list[JsonObject]) -> None:
@@ -29,13 +82,19 @@ def write_copy(path: Path, number: int, documents: list[JsonObject]) -> None:
 
 def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
     """A reader, or a start after a power cut, finds the whole old content or the whole new one."""
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return  # so a start that changes nothing needs no room on the disk
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    unfinished.touch(mode)
-    with unfinished.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
+    try:
+        unfinished.touch(mode)
+        with unfinished.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def stamp(path: Path) -> Stamp:

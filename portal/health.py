@@ -6,13 +6,15 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from admission.webhook.scrape import exposition
-from portal.following.alarms import alarms
+from portal.jobs.clock import TOLERANCE
 from portal.jobs.models import UNFINISHED, Job
+from portal.overview.alarms import alarms
 from portal.registration.models import Registration
 from portal.store.releases import live_number
 
@@ -81,6 +83,7 @@ def _job_families() -> list[GaugeMetricFamily]:
     last_runs = jobs.exclude(state__in=UNFINISHED).values("name").annotate(last=Max("id")).values("last")
     for name, state in jobs.filter(pk__in=last_runs).values_list("name", "state"):
         failing.add_metric([name], state == Job.State.FAILED)
-    last = jobs.aggregate(last=Max("finished_at"))["last"]
+    # A time from a clock that was ahead would hide that jobs have stopped.
+    last = jobs.filter(finished_at__lte=timezone.now() + TOLERANCE).aggregate(last=Max("finished_at"))["last"]
     name, meaning = "gatehouse_job_last_finished_timestamp_seconds", "When any job last ended."
     return [unfinished, failing, GaugeMetricFamily(name, meaning, last.timestamp() if last else 0)]

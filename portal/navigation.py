@@ -44,6 +44,7 @@ _GROUPS = {
         ("Replicas", "dns", "registration.replica"),
         ("Registration", "webhook", "registration.registration"),
         ("Monitor", "monitor_heart", "registration.monitor"),
+        ("Lost releases", "database_off", "registration.lostrelease"),
         ("Gaps in the log", "running_with_errors", "log.gap"),
     ],
     "People": [

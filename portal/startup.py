@@ -32,6 +32,13 @@ def start(*, create: bool = False, migrate: bool = True) -> None:
             _migrate()
 
 
+def migrate_now() -> None:
+    """For a server that has started without its database."""
+    with (DataDir.from_environment().root / "setup.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _migrate()
+
+
 def _migrate() -> None:
     from django.core.management import call_command
     from django.db import connection

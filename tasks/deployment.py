@@ -7,7 +7,6 @@ from admission.cluster.connection import Connection
 from admission.datadir import DataDir
 from admission.errors import Invalid, LookupFailed, PolicyError
 from admission.registration.options import Options
-from admission.release_copy import encode_copy
 from admission.values import JsonObject
 from portal.deployment import standby
 from portal.deployment.keepers import FolderKeeper, SecretKeeper, registered_bundles
@@ -16,12 +15,16 @@ from portal.deployment.settings import Settings
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.runner import Attempt, JobFailed, job, start_job
 from portal.processes.certificates import CA, CA_KEY
+from portal.registration import lost
+from portal.registration.copies import copy_of
 from portal.store.installation import installation_id
-from portal.store.releases import live_number, live_release, release_documents
+from portal.store.releases import live_number, live_release
 
 PROMPT_SECONDS = 1
 RETRY_SECONDS = 10
 CHECK_SECONDS = 60
+
+_KEPT = {"state": "left as it is, while a lost release waits"}
 
 
 def _period(name: str, settled: JsonObject) -> float:
@@ -41,8 +44,9 @@ def _certificates_period() -> float | None:
 
 
 def _standby_period() -> float | None:
-    has_secrets = Settings.from_environment().standby_secrets
-    return _period("standby", {"release": live_number()}) if has_secrets else None
+    if not Settings.from_environment().standby_secrets:
+        return None
+    return _period("standby", _KEPT if lost.pending().exists() else {"release": live_number()})
 
 
 @job("certificates", every=_certificates_period)
@@ -88,9 +92,13 @@ def _registered(connection: Connection) -> list[bytes]:
 @job("standby", every=_standby_period)
 def keep_standby(_attempt: Attempt) -> JsonObject:
     try:
-        number = live_release().number  # compiled, so a release that does not load replaces none that does
         with Api(Connection.from_environment()) as api:
-            standby.store(api, Settings.from_environment(), encode_copy(number, release_documents(number)))
+            lost.notice_standby(api)
+            if lost.pending().exists():
+                return _KEPT
+            # Compiled, so a release that does not load replaces none that does.
+            number = live_release().number
+            standby.store(api, Settings.from_environment(), copy_of(number))
     except (LookupFailed, PolicyError, Invalid) as error:
         raise JobFailed(str(error)) from None
     return {"release": number}

@@ -4,7 +4,6 @@ import hashlib
 import os
 import threading
 from base64 import b64decode, b64encode
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +11,11 @@ from typing import NamedTuple
 import orjson
 import zstandard
 
-from admission.limits import MIB
-from admission.spool import segments
-from admission.spool.drops import DROPPED
-from admission.spool.record import GAP, Finding, Gap, Loss, Summary, id_time, pieces_of
+from admission.spool import damage, segments
+from admission.spool.record import GAP, Finding, Gap, Summary, pieces_of
 
 FORMAT = 1
 DIGEST_BYTES = 20
-SET_ASIDE_FILES = 100
-SET_ASIDE_BYTES = MIB
 
 # Each piece is compressed alone, and most are short. Stored data depends on every byte of this
 # dictionary: a change to it is a new format.
@@ -112,10 +107,9 @@ class Packer:
                 decisions.append((orjson.Fragment(summary), _text(compress(detail)), positions))
             else:
                 gaps.append(orjson.loads(pieces[1]))
-        if damaged:
-            _set_aside(path, damaged)
-            counts = (0, len(damaged)) if path.suffix == segments.DENIED else (len(damaged), 0)
-            gaps.append((Loss.DAMAGED, min(id_time(path.name), last), last, *counts))
+        accounted = len(decisions) + sum(gap[3] + gap[4] for gap in gaps)
+        if damaged or accounted < (segments.count_of(path) or 0):
+            gaps += map(tuple, damage.account_for(path, content, accounted, damaged, last))
         self.add_name(path.name, decisions, gaps)
         self.size += len(content)
 
@@ -156,16 +150,3 @@ def _text(data: bytes) -> str:
 def _require_format(version: int) -> None:
     if version != FORMAT:
         raise ValueError(f"the log's format {version} is from a newer Gatehouse; upgrade this one")
-
-
-def _set_aside(path: Path, lines: list[bytes]) -> None:
-    folder = path.parent / "damaged"
-    if not (folder / path.name).exists():  # or the segment is being sent again
-        DROPPED.labels(Loss.DAMAGED, "denied" if path.suffix == segments.DENIED else "allowed").inc(
-            len(lines)
-        )
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, exist_ok=True)
-        (folder / path.name).write_bytes(b"\n".join(lines)[:SET_ASIDE_BYTES])
-        for old in sorted(folder.iterdir())[:-SET_ASIDE_FILES]:
-            old.unlink()

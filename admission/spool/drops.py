@@ -15,6 +15,13 @@ DROPPED = Counter("gatehouse_spool_dropped", "Decisions that the spool dropped."
 _BYTES = 1024
 
 
+def write_gap(folder: Path, gap: Gap) -> None:
+    """For a process that has no database to tell. Raises OSError."""
+    _, descriptor = segments.create(folder, segments.DROPS)
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(gap_line(gap))
+
+
 class Drops:
     """A segment that is filled with blank lines ahead of need, and then overwritten in place.
 
@@ -23,15 +30,18 @@ class Drops:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._gaps: dict[Loss, Gap] = {}
+        self._gaps: dict[str, Gap] = {}
         self._file = self._allocate()
         self._last_sealed: Path | None = None
 
     def count(self, reason: Loss, allowed: bool) -> None:
         DROPPED.labels(reason, "allowed" if allowed else "denied").inc()
+        self.widen(reason, allowed, not allowed)
+
+    def widen(self, reason: str, allowed: int = 0, denied: int = 0) -> None:
         now = time.time_ns() // 1_000_000
         gap = self._gaps.get(reason) or Gap(reason, now, now, 0, 0)
-        self._gaps[reason] = Gap(reason, gap.first, now, gap.allowed + allowed, gap.denied + (not allowed))
+        self._gaps[reason] = Gap(reason, gap.first, now, gap.allowed + allowed, gap.denied + denied)
         self._save()
 
     def hand_over(self) -> None:

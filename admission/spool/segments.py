@@ -2,6 +2,9 @@
 
 A segment belongs to the process that holds its flock, and is sealed once nobody does. The kernel lets go
 of the lock when a process dies, so a crash needs no recovery of its own.
+
+A writer that seals a segment puts the number of its decisions into its name, where no damage to the
+content can reach it.
 """
 
 import ctypes
@@ -22,7 +25,7 @@ BLOCK = 4096
 """What the smallest file takes on disk."""
 ABANDONED_SECONDS = 60
 
-_NAME = re.compile(rf"[0-9a-f]{{32}}(\{ALLOWED}|\{DENIED}|\{DROPS})")
+_NAME = re.compile(rf"[0-9a-f]{{32}}(?:-(?P<count>[0-9]+))?(\{ALLOWED}|\{DENIED}|\{DROPS})")
 
 _pwrite = ctypes.PyDLL(None, use_errno=True).pwrite
 _pwrite.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int64)
@@ -43,6 +46,18 @@ def create(folder: Path, suffix: str) -> tuple[Path, int]:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     return path, descriptor
+
+
+def seal(path: Path, descriptor: int, count: int) -> None:
+    with suppress(OSError):  # a full disk may refuse even this
+        path.rename(path.with_stem(f"{path.stem}-{count}"))
+    os.close(descriptor)
+
+
+def count_of(path: Path) -> int | None:
+    """The decisions that were written to a segment, unless its writer never got to say."""
+    found = _NAME.fullmatch(path.name)
+    return int(found["count"]) if found and found["count"] else None
 
 
 def discard(path: Path, descriptor: int) -> None:
@@ -77,13 +92,14 @@ def sealed(path: Path) -> Iterator[BinaryIO | None]:
         yield None
         return
     with file:
-        yield file if _take(file) else None
+        # It may have got its last name since it was opened.
+        yield file if _take(file, path) and path.exists() else None
 
 
-def _take(file: BinaryIO) -> bool:
+def _take(file: BinaryIO, path: Path) -> bool:
     status = os.fstat(file.fileno())
     # A writer creates its file first and locks it next.
-    if not status.st_size and time.time() - status.st_mtime < ABANDONED_SECONDS:
+    if not (status.st_size or count_of(path)) and abs(time.time() - status.st_mtime) < ABANDONED_SECONDS:
         return False
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -101,6 +117,7 @@ def evict(path: Path, reason: Loss) -> int:
     with sealed(path) as file:
         if file is None or not (count := file.read().count(b"\tdecision/")):
             return 0
+        count = count_of(path) or count
         last = int(os.fstat(file.fileno()).st_mtime * 1000)
         line = gap_line(Gap(reason, id_time(path.name), last, count, 0))
         write_at(file.fileno(), line, 0)

@@ -38,6 +38,7 @@ class _Segment:
     path: Path
     descriptor: int
     size: int = 0
+    count: int = 0
 
 
 class SpoolWriter:
@@ -81,6 +82,11 @@ class SpoolWriter:
     def append_refusal(self, uid: str, phase: Phase, release: int, message: str) -> None:
         self._write(refusal_line(new_decision_id(), uid, phase, release, message), False)
 
+    def note_unchecked(self, reason: str) -> None:
+        """For a call that got no verdict. It becomes a gap with times, and no count of decisions."""
+        with self._lock:
+            self._drops.widen(reason)
+
     def upkeep(self) -> None:
         """Seals what has been written, and finds out how much room is left. A thread does so each second."""
         with self._lock:
@@ -115,6 +121,7 @@ class SpoolWriter:
             os.ftruncate(segment.descriptor, segment.size)
             raise OSError(errno.ENOSPC, "the record was cut short")
         segment.size += len(line)
+        segment.count += 1
         self._room -= len(line)
         if segment.size >= SEGMENT_BYTES or self._closed.is_set():
             self._seal_all()
@@ -123,7 +130,7 @@ class SpoolWriter:
         while self._open:
             _, segment = self._open.popitem()
             if segment.size:
-                os.close(segment.descriptor)
+                segments.seal(segment.path, segment.descriptor, segment.count)
             else:
                 segments.discard(segment.path, segment.descriptor)
 

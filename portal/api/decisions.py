@@ -110,7 +110,7 @@ class GapSerializer(serializers.ModelSerializer[Gap]):
 
 
 class Gaps(Resource):
-    """Decisions that were made but are not in the log."""
+    """Times for which requests went unchecked or unrecorded. The counts are null where nobody knows them."""
 
     model = Gap
     serializer_class = GapSerializer

@@ -150,6 +150,20 @@ def status_options(function: Command) -> Command:
     return wrapper
 
 
+def _remember_move(_context: click.Context, _option: click.Parameter, uid: str | None) -> None:
+    from admission.cluster.identity import MOVE_VARIABLE
+
+    os.environ[MOVE_VARIABLE] = uid or ""
+
+
+move_option = click.option(
+    "--move-from",
+    metavar="UID",
+    callback=_remember_move,
+    expose_value=False,
+    help="Take the database over from the cluster whose kube-system has this uid.",
+)
+
 standby_option = click.option(
     "--standby-dir",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

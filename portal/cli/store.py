@@ -2,11 +2,13 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from admission import datadir
+from admission.cluster.connection import Connection
 from portal.cli import BadInput
 from portal.cli.options import Command
 
@@ -30,28 +32,34 @@ def data_dir_option(function: Command) -> Command:
 
 
 def open_store(*, create: bool = False, migrate: bool = True) -> None:
-    """Start Django on the data folder. Models can be imported after this."""
-    from django.db import OperationalError
+    """Start Django on the data folder. Models can be imported after this.
+
+    A command that was given a cluster is refused if the database is another's.
+    """
+    from django.db import DatabaseError
 
     from portal.startup import NoStore, start
 
     try:
         start(create=create, migrate=migrate)
+        if migrate:
+            _refuse_other_cluster(_given_cluster(), claim=False)
     except NoStore as error:
         raise BadInput(str(error)) from None
-    except (OperationalError, OSError) as error:
+    except (DatabaseError, OSError) as error:
         raise BadInput(f"the database or the data folder cannot be opened: {error}") from None
 
 
-def open_store_or_go_on() -> bool:
+def open_store_or_go_on(cluster: Connection, *, claim: bool = False) -> bool:
     """Like `open_store`, but gives False if the database is away: a server waits for it while running."""
-    from django.db import OperationalError, connection
+    from django.db import DatabaseError, connection
 
     from portal.startup import NoStore, start
 
     try:
         start(create=True)
-    except OperationalError as error:
+        _refuse_other_cluster(cluster, claim=claim)
+    except DatabaseError as error:
         if connection.vendor == "sqlite":
             raise BadInput(f"the embedded database cannot be opened: {error}") from None
         log.warning("The database is away: %s", error)
@@ -62,3 +70,20 @@ def open_store_or_go_on() -> bool:
         raise BadInput(f"the data folder cannot be opened: {error}") from None
     connection.close()  # children must not share it
     return True
+
+
+def _given_cluster() -> Connection:
+    """By the flags of `cluster_options` or, for Django's commands, which have none, by their twins."""
+    context = click.get_current_context()
+    if context.command.name == "manage":
+        return Connection.from_environment()
+    return Connection(context.params.get("kubeconfig"), context.params.get("in_cluster", False))
+
+
+def _refuse_other_cluster(cluster: Connection, *, claim: bool) -> None:
+    if cluster.has_cluster:
+        from admission.cluster.identity import Unidentified
+        from portal.registration.home import check_home
+
+        with suppress(Unidentified):  # no job then acts on the cluster
+            check_home(cluster, claim=claim)

@@ -1,4 +1,4 @@
-"""The live release in Secrets, from which a new pod starts while the database is away."""
+"""The live release in Secrets, from which a new pod starts while the database is away or has lost it."""
 
 import lzma
 from pathlib import Path
@@ -30,9 +30,19 @@ def store(api: Api, settings: Settings, copy: bytes) -> None:
 def read(folder: Path) -> bytes | None:
     """The copy in mounted Secrets, or None if they are empty. Parts of two releases fail xz's checksum."""
     paths = sorted(folder.glob("part-*"), key=lambda path: (len(path.name), path.name))
-    if not (packed := b"".join(path.read_bytes() for path in paths)):
+    return _unpacked(b"".join(path.read_bytes() for path in paths), str(folder))
+
+
+def fetch(api: Api, settings: Settings) -> bytes | None:
+    """As `read`, from the apiserver."""
+    secrets = (OwnSecret(api, settings.namespace, name) for name in settings.standby_secrets)
+    return _unpacked(b"".join(secret.files.get("part", b"") for secret in secrets), "the Secrets")
+
+
+def _unpacked(packed: bytes, place: str) -> bytes | None:
+    if not packed:
         return None
     try:
         return lzma.decompress(packed)
     except lzma.LZMAError as error:
-        raise BadCopy(f"the standby release in {folder} is damaged: {error}") from None
+        raise BadCopy(f"the standby release in {place} is damaged: {error}") from None

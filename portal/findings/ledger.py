@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from admission.rule import Status
 from portal.findings import events
 from portal.findings.checks import Key
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.findings.sightings import WRONG, Reference, Sighting, Verdict
+from portal.jobs.clock import settled_now
 from portal.log import bulk
 from portal.store.installation import writing
 
@@ -51,7 +51,7 @@ def mark_deleted(subjects: QuerySet[Subject], time: datetime) -> None:
 
 def prune() -> int:
     """Gives the number of rows removed."""
-    now = timezone.now()
+    now = settled_now()
     closed = Finding.objects.filter(closed_at__lt=now - KEEP_CLOSED)
     gone = Subject.objects.filter(gone=True, seen_at__lt=now - KEEP_GONE, findings=None)
     return _remove(closed) + _remove(gone)

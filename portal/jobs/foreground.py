@@ -20,5 +20,5 @@ def run_here(module: str, name: str, *, by: str) -> Job:
     job = left.first()
     if not (job and left.filter(pk=job.pk).update(state=Job.State.QUEUED, touched_at=now)):
         job = Job.objects.create(name=name, requested_by=by, slow=True)
-    run_job(job.pk)
+    run_job(job.pk, in_foreground=True)
     return Job.objects.get(pk=job.pk)

@@ -1,4 +1,6 @@
-"""The row behind every background job."""
+"""The row behind every background job, and what is known of the clock."""
+
+from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
@@ -36,6 +38,19 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"
+
+
+class Clock(models.Model):
+    """One row, kept by the scheduler. See `clock`."""
+
+    read_at = models.DateTimeField()
+    """What the clock said at the last look."""
+    expected = models.DateTimeField()
+    """What it would have said, had it only ever run on while Gatehouse watched it."""
+    differs_for = models.DurationField(default=timedelta)
+    """How long the two have been apart."""
+    jumped = models.BooleanField(default=False)
+    """They are apart because the clock was set, and not just because Gatehouse was off."""
 
 
 UNFINISHED = (Job.State.QUEUED, Job.State.RUNNING)

@@ -13,7 +13,9 @@ from django.utils import timezone
 
 from admission.values import JsonObject
 from portal import broker
+from portal.jobs import gate
 from portal.jobs.models import Job
+from portal.registration.home import OtherCluster
 
 TASK = "gatehouse.job"
 HEARTBEAT_SECONDS = 3
@@ -101,14 +103,21 @@ def send_job(job: Job) -> None:
         log.warning("The job %s waits for the broker, and will be sent again: %s", job, error)
 
 
-def run_job(job_id: int) -> None:
+def run_job(job_id: int, *, in_foreground: bool = False) -> None:
     """Does nothing unless the job is waiting, so a message may arrive twice."""
     waiting = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
+    if (name := waiting.values_list("name", flat=True).first()) is None:
+        return
+    obstacle = gate.obstacle(name)
+    if isinstance(obstacle, OtherCluster) and not in_foreground:
+        return  # it is sent again, to a worker of the right cluster
     if not waiting.update(state=Job.State.RUNNING, attempts=F("attempts") + 1, touched_at=timezone.now()):
         return
     attempt = Attempt(Job.objects.get(pk=job_id))
     end: dict[str, Any]
     try:
+        if obstacle:
+            raise JobFailed(str(obstacle))
         with _heartbeat(attempt):
             end = {"state": Job.State.DONE, "result": HANDLERS[attempt.job.name].function(attempt) or {}}
     except Superseded:

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from admission.values import Json, JsonObject, format_path
 from portal.log import export
+from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import Search, SearchForm
@@ -80,9 +81,15 @@ class DecisionAdmin(ReadOnlyAdmin):
 
 @admin.register(Gap)
 class GapAdmin(ReadOnlyAdmin):
-    list_display = fields = ("reason", "first", "last", "allowed", "denied", "source")
-    when_empty = "The log has no gaps. Decisions that were made but could not be kept would be counted here."
+    list_display = fields = ("reason", "first", "until", "allowed", "denied", "source", "detail")
+    when_empty = (
+        "The log has no gaps. A time for which requests went unchecked or unrecorded would show here."
+    )
     list_filter = ("reason",)
+
+    @admin.display(ordering="last")
+    def until(self, gap: Gap) -> object:
+        return "It has not ended" if gap.ongoing else gap.last
 
 
 def _one_page(search: Search, before: UUID | None, after: UUID | None) -> dict[str, Any]:
@@ -101,7 +108,8 @@ def _one_page(search: Search, before: UUID | None, after: UUID | None) -> dict[s
 
 def _recent_gaps() -> dict[str, int | None]:
     recent = Gap.objects.filter(last__gte=timezone.now() - RECENT_GAPS).exclude(reason=Gap.TRIMMED)
-    return recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
+    lost = recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
+    return lost | {"lapses": recent_lapses(RECENT_GAPS).count()}
 
 
 def download(search: Search, format_name: str) -> StreamingHttpResponse:

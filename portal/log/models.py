@@ -1,4 +1,4 @@
-"""The log's tables. Only `storing`, `amending` and `retention` write them, under the lock of `Usage`."""
+"""The log's tables. Only `storing`, `amending`, `gaps` and `retention` write them."""
 
 from datetime import datetime
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from django.db import models
 from django.db.models import F, Q
 
+from admission.spool.damage import ESTIMATED_DAMAGE
 from admission.spool.record import Loss
 from portal.log.ids import time_of
 
@@ -161,23 +162,45 @@ class Receipt(models.Model):
 
 
 class Gap(models.Model):
-    """Decisions that were made but are not in the log."""
+    """A time for which requests went unchecked, or their decisions are not in the log as they were made."""
 
     TRIMMED = "log_full"
+    DATABASE_LOST, CLOCK = "database_lost", "clock"
+    HOOK_DELETED, HOOK_EDITED, NOT_CALLED = "hook_deleted", "hook_edited", "not_called"
+    UNREGISTERED, STOPPED = "unregistered", "stopped"
+    UNCOUNTED = {
+        DATABASE_LOST: "The database lost what it had stored",
+        CLOCK: "The clock was wrong, so decisions carry wrong times",
+        HOOK_DELETED: "A webhook configuration was deleted, so requests went unchecked",
+        HOOK_EDITED: "A webhook configuration was edited, so requests may have gone unchecked",
+        NOT_CALLED: "The apiserver did not reach the webhook, so open hooks admitted unchecked",
+        "overload": "The webhook was overloaded, so open hooks admitted unchecked",
+        "no_release": "A webhook worker held no release, so open hooks admitted unchecked",
+        "crash": "Calls crashed in the webhook, so open hooks admitted unchecked",
+        "bad_body": "Calls could not be read, so open hooks admitted unchecked",
+        UNREGISTERED: "Gatehouse was unregistered, so requests went unchecked",
+        STOPPED: "Gatehouse was stopped, so requests went unchecked",
+    }
+    """Nobody knows how many requests these took in."""
     REASONS = {
         Loss.SPOOL_FULL.value: "The spool was full",
         Loss.DISK_FULL.value: "The spool's disk was full",
         Loss.DAMAGED.value: "Records were damaged or half written",
+        ESTIMATED_DAMAGE: "Records were damaged or half written; their number is an estimate",
         Loss.UNWRITABLE.value: "Records could not be written",
         TRIMMED: "Removed early, as the log reached its size",
+        **UNCOUNTED,
     }
 
     reason = models.CharField(max_length=16, choices=REASONS)
     source = _name()
     first = models.DateTimeField("from")
     last = models.DateTimeField("until", db_index=True)
-    allowed = models.BigIntegerField()
-    denied = models.BigIntegerField()
+    allowed = models.BigIntegerField(null=True)
+    denied = models.BigIntegerField(null=True)
+    ongoing = models.BooleanField(default=False, db_default=False)
+    """It has not been seen to end, and `last` is only the latest look."""
+    detail = models.TextField(blank=True, default="", db_default="")
 
     class Meta:
         default_permissions = ("view",)

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from admission.spool.settings import LogSettings
+from portal.jobs.clock import settled_now
 from portal.log.gaps import note_gap
 from portal.log.ids import first_id_at, time_of, to_milliseconds
 from portal.log.models import Body, Decision, Gap, HourlyCalls, HourlyFindings, Mention, Receipt, Usage
@@ -22,7 +22,7 @@ KEEP_COUNTS = timedelta(days=400)
 
 def prune(settings: LogSettings) -> Iterator[int]:
     """Yields after each step the number of decisions that it removed."""
-    now = timezone.now()
+    now = settled_now()
     for removed in _steps(settings, now):
         yield removed
         time.sleep(PAUSE_SECONDS)
@@ -51,7 +51,7 @@ def _steps(settings: LogSettings, now: datetime) -> Iterator[int]:
         while hour := counts.filter(hour__lt=horizon).order_by("hour").values_list("hour", flat=True).first():
             counts.filter(hour=hour).delete()
             yield 0
-    Gap.objects.filter(last__lt=horizon).delete()
+    Gap.objects.filter(last__lt=horizon, ongoing=False).delete()
 
 
 def _too_large(settings: LogSettings) -> bool:

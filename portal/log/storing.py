@@ -1,6 +1,7 @@
 """Store a batch from a spool. Storing one twice changes nothing."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
@@ -10,11 +11,12 @@ from django.utils import timezone
 from admission.spool.batch import Packed, unpack
 from admission.spool.record import Finding, Summary, id_time
 from portal.log import bulk, rollups
-from portal.log.gaps import note_gap
+from portal.log.gaps import note_gap, note_lapse
 from portal.log.ids import from_milliseconds
-from portal.log.models import MESSAGE_LENGTH, NAME_LENGTH, Body, Decision, Mention, Receipt, Usage
+from portal.log.models import MESSAGE_LENGTH, NAME_LENGTH, Body, Decision, Gap, Mention, Receipt, Usage
 
 TASK = "gatehouse.store"
+USUAL_SKEW = timedelta(minutes=1)
 
 ROW_BYTES = 800
 MENTION_BYTES = 200
@@ -49,8 +51,17 @@ def store(message: str) -> int:
             usage.save()
             summaries = [decision.summary for decision in new]
             rollups.count(summaries)
+            _note_future(summaries, _fitted(batch.source), now)
             decisions_stored.send(Decision, summaries=summaries)
     return len(new)
+
+
+def _note_future(summaries: list[Summary], source: str, now: datetime) -> None:
+    """No search or report of the present would find them."""
+    latest = from_milliseconds(id_time(max(summary.id for summary in summaries)))
+    if latest > now + USUAL_SKEW:
+        detail = f"Decisions arrived with times up to {latest:%Y-%m-%d %H:%M:%S} UTC."
+        note_lapse(Gap.CLOCK, now, now, detail, source)
 
 
 def _new(decisions: list[Packed]) -> list[Packed]:

@@ -8,9 +8,10 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from admission.wording import count
-from portal.following.alarms import alarms
 from portal.jobs.models import UNFINISHED, Job
+from portal.log.gaps import recent_lapses
 from portal.log.models import Gap, Receipt
+from portal.overview.alarms import alarms
 from portal.people.access import Access
 from portal.registration.models import Registration, Replica
 from portal.registration.replicas import SILENCE
@@ -36,7 +37,7 @@ def health(access: Access) -> list[Check]:
     """Nothing for a person who is limited to namespaces: it tells of the whole cluster."""
     if not access.can_see(""):
         return []
-    return [*_alarms(), *_holds(), _registration(), *_replicas(), _spool(), _jobs()]
+    return [*_alarms(), *_holds(), _registration(), *_replicas(), *_lapses(), _spool(), _jobs()]
 
 
 def _alarms() -> list[Check]:
@@ -81,6 +82,19 @@ def _replicas() -> list[Check]:
         else:
             checks.append(Check(part, "good", f"{text}.", page))
     return checks or [Check("Replicas", "bad", "No webhook replica has reported.", page)]
+
+
+def _lapses() -> list[Check]:
+    if not (lapses := list(recent_lapses(RECENT).order_by("-ongoing", "-last"))):
+        return []
+    gap = lapses[0]
+    when = f"Since {gap.first:%d %b %H:%M:%S} UTC"
+    if not gap.ongoing:
+        when = f"From {gap.first:%d %b %H:%M:%S} to {gap.last:%d %b %H:%M:%S} UTC"
+    more = f" The last day has {count(len(lapses), 'gap')} in all." if len(lapses) > 1 else ""
+    return [
+        Check("Gaps", "bad" if gap.ongoing else "warn", f"{when}: {gap}.{more}", "admin:log_gap_changelist")
+    ]
 
 
 def _spool() -> Check:

@@ -82,12 +82,13 @@ def claim(data: DataDir, role: str) -> None:
     end = time.monotonic() + LOCK_PATIENCE_SECONDS
     while not _lock(lock):
         if time.monotonic() > end:
-            owner = os.read(lock, 32).decode()
+            owner = os.read(lock, 32).decode() or "unknown"
             cause = f"another Gatehouse (process {owner}) already runs its {role} on {data.root}"
             raise PolicyError(cause, place="--data-dir", fix="stop it, or choose another folder")
         time.sleep(0.05)
     os.ftruncate(lock, 0)
-    os.write(lock, str(os.getpid()).encode())
+    with suppress(OSError):  # it only serves the message above, and the disk may be full
+        os.write(lock, str(os.getpid()).encode())
 
 
 def is_claimed(data: DataDir, role: str) -> bool:
@@ -103,8 +104,9 @@ def claim_metrics(data: DataDir) -> None:
     """
     if data.workers.is_symlink():
         data.workers.unlink()
-    shutil.rmtree(data.workers, ignore_errors=True)
-    data.workers.mkdir()
+    data.workers.mkdir(exist_ok=True)  # and kept, as a full disk would have no block for a new one
+    for left in data.workers.iterdir():
+        left.unlink()
     folder = _folder_in_memory() if os.access(SHARED_MEMORY, os.W_OK) else data.workers
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
 

@@ -3,25 +3,53 @@
 import logging
 import os
 import shlex
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
 import click
 from django import db
+from django.conf import settings
+from django.utils import timezone
 
 from admission.cluster.connection import Connection
+from admission.cluster.identity import Unidentified
 from admission.datadir import DataDir
-from admission.errors import LookupFailed
+from admission.errors import LookupFailed, PolicyError
+from admission.limits import MIB
 from admission.registration.options import Options
 from admission.registration.removal import withdraw
-from portal.processes import workers
+from admission.release_copy import Copy, copy_in
+from portal.log.models import Gap
+from portal.processes import standin, workers
 from portal.processes.claims import Address
 from portal.processes.pages import FIRST_USER, make_first_login, portal_child
 from portal.processes.relay import Follower, relay_child
 from portal.processes.supervisor import Child, Supervisor
 from portal.processes.webhook import Webhook
+from portal.registration import lapses
+from portal.registration.home import OtherCluster, check_home
+from portal.registration.models import Registration
+from portal.startup import NoStore, migrate_now
 from portal.store.installation import installation_id
 
+LEAST_ROOM = MIB
+RETRY_SECONDS = 2
+
 log = logging.getLogger(__name__)
+
+
+class _Trouble(NamedTuple):
+    cause: str
+    detail: str
+    fix: str = ""
+    refused_cluster: str = ""
+    """This cluster's uid, if the database is another's."""
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, (f"{self.cause}: {self.detail.strip()}", self.fix)))
 
 
 @dataclass
@@ -34,52 +62,126 @@ class Everything:
     consumers: list[Child]
     _installation: str = ""
     """Read at the start, since the database may be away at the stop."""
+    _password: str | None = None
 
-    def run(self, *, has_database: bool) -> None:
+    def run(self) -> None:
         self.webhook.preload()
         workers.load_tasks()
         pages, relay, scheduler = portal_child(self.portal), relay_child(self.data), workers.scheduler_child()
         with Supervisor() as supervisor:
-            password = self._prepare() if has_database else None
-            supervisor.start(self.webhook.child, pages, relay)
+            trouble = self._prepare()
+            copy = self._copy_to_go_on_with(trouble) if trouble else None
+            supervisor.start(self.webhook.child)
+            if trouble and copy and not self._stand_in(supervisor, trouble, copy):
+                self._withdraw()
+                self.webhook.drain_and_stop(supervisor)
+                return
+            supervisor.start(pages, relay)
             supervisor.wait(lambda: supervisor.stopping or self._is_listening())
             # Only now, since they register the webhook, and the apiserver then needs its answers.
             supervisor.start(*self.consumers, scheduler)
-            self._greet(password)
+            self._greet()
             while not supervisor.stopping:
                 supervisor.wait(lambda: supervisor.stopping or self.webhook.has_new_certificate())
                 if not supervisor.stopping:
                     self.webhook.restart(supervisor)
             supervisor.stop(scheduler)
-            withdrawn = self._withdraw()
+            stopped_at, withdrawn = timezone.now(), self._withdraw()
+            if withdrawn:
+                self._note_stop(stopped_at)
             self.webhook.drain_and_stop(supervisor)
             supervisor.stop(relay, pages)  # before the workers, who store what the relay hands over
             supervisor.stop(*self.consumers)
             if withdrawn:
                 self._withdraw()  # a job that was under way may have registered again
+                self._note_stop(stopped_at)
+
+    def _note_stop(self, time: datetime) -> None:
+        with suppress(db.Error, OtherCluster, Unidentified):  # the next start then notes a deletion
+            check_home(self.connection)
+            lapses.note_stop(time)
+        db.connection.close()
 
     def _withdraw(self) -> bool:
         """A Service may have other replicas behind it; nothing else would answer at a URL."""
         if not self.connection.has_cluster or self.registration.by_service:
             return False
+        copy = copy_in(self.data)  # it has the id of a database that was swapped meanwhile
         try:
-            withdraw(self.connection, self._installation or installation_id())
-        except (LookupFailed, db.Error) as error:
+            for installation in {self._installation, copy and copy.origin.installation}:
+                if installation:
+                    withdraw(self.connection, installation)
+        except LookupFailed as error:
             log.error("The cluster may still call this webhook; run `gatehouse unregister`: %s", error)
             return False
         return True
 
-    def _prepare(self) -> str | None:
-        Follower(self.data).step()
-        self._installation = installation_id()
-        password = make_first_login()
-        workers.announce(self.connection)
-        return password
+    def _prepare(self) -> _Trouble | None:
+        is_embedded = db.connection.vendor == "sqlite"
+        try:
+            if (is_embedded or not settings.REDIS_URL) and shutil.disk_usage(
+                self.data.root
+            ).free < LEAST_ROOM:
+                return _Trouble("The data folder's disk is full", str(self.data.root), "make room on it")
+            migrate_now()
+            with suppress(Unidentified):  # the registration says so, and tries again
+                check_home(self.connection, claim=True)
+                Follower(self.data).step()
+            self._installation = installation_id()
+            Registration.objects.first()  # if these cannot be read, no worker could register
+            Gap.objects.filter(ongoing=True).first()
+            workers.announce(self.connection)
+            self._password = make_first_login()
+        except OtherCluster as error:
+            return _Trouble("The database cannot be used", str(error), refused_cluster=error.given.uid)
+        except NoStore as error:
+            return _Trouble("The database is not set up for this version", str(error))
+        except OSError as error:
+            return _Trouble("The data folder cannot be written", str(error))
+        except db.Error as error:
+            if not is_embedded:
+                return _Trouble("The database is away", str(error))
+            fix = f"if it is damaged, move {self.data.database}* away, and put a backup there if you have one"
+            return _Trouble("The embedded database cannot be used", str(error), fix)
+        finally:
+            db.connection.close()  # children must not share it
+        return None
+
+    def _copy_to_go_on_with(self, trouble: _Trouble) -> Copy:
+        if (copy := copy_in(self.data)) is None:
+            raise PolicyError(f"{trouble}. {self.data.root} holds no copy of a release to start from")
+        if trouble.refused_cluster not in ("", copy.origin.cluster):
+            raise PolicyError(trouble.detail)  # the copy is not known to be this cluster's either
+        return copy
+
+    def _stand_in(self, supervisor: Supervisor, trouble: _Trouble, copy: Copy) -> bool:
+        """Enforces the copy until the database can be used. False if the server is stopped before that."""
+        self._installation = standin.installation_of(copy)
+        kept = f"Release {copy.number} stays in force from its copy, and the rest waits for the database."
+        log.error("%s. %s", trouble, kept)
+        # The page needs no login, so the details are only in the log.
+        page = f"{trouble.cause}; the log has the details. {kept}"
+        children = [standin.notice_child(self.data, self.portal, page)]
+        supervisor.start(*children)
+        supervisor.wait(lambda: supervisor.stopping or self._is_listening())
+        if self.connection.has_cluster:
+            children.append(standin.registrar_child(self.data, copy, self.connection, self.registration))
+            supervisor.start(children[-1])
+        self._greet(f"{trouble.cause}. {kept}")
+        while True:
+            supervisor.wait(lambda: supervisor.stopping, RETRY_SECONDS)
+            if supervisor.stopping or (later := self._prepare()) is None:
+                break
+            if later.cause != trouble.cause:
+                log.error("%s. %s", trouble := later, kept)
+        supervisor.stop(*children)
+        return not supervisor.stopping
 
     def _is_listening(self) -> bool:
         return self.webhook.address.is_listening() and self.portal.is_listening()
 
-    def _greet(self, password: str | None) -> None:
+    def _greet(self, trouble: str = "") -> None:
+        password = self._password
         reset = f"gatehouse manage --data-dir {shlex.quote(str(self.data.root))} changepassword {FIRST_USER}"
         rows = {
             "Portal": f"{os.environ['GATEHOUSE_PORTAL_URL'].split()[0].rstrip('/')}/",
@@ -90,5 +192,8 @@ class Everything:
         }
         if not self.connection.has_cluster:
             rows["Cluster"] = "none; give --kubeconfig to register with one"
+        if trouble:
+            rows["Trouble"] = trouble
         lines = (f"  {label + ':':<10}{text}" for label, text in rows.items())
-        click.echo("\n".join(("Gatehouse is running. Ctrl-C stops it.", *lines)))
+        with suppress(OSError):  # it may go to the disk that is full
+            click.echo("\n".join(("Gatehouse is running. Ctrl-C stops it.", *lines)))

@@ -3,42 +3,90 @@
 import logging
 import socket
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from django.db import Error as DatabaseError
 
+from admission.cluster.connection import Connection
+from admission.cluster.identity import Unidentified
 from admission.datadir import DataDir
-from admission.release_copy import BadCopy, Stamp, decode_copy, replace_file, stamp, write_copy
+from admission.release_copy import BadCopy, Copy, Stamp, copy_in, decode_copy, replace_file, stamp
 from admission.webhook.holdings import NO_RELEASE, lowest_held
 from portal.deployment import standby
+from portal.deployment.hook_tokens import TokenRelay
 from portal.log.shipping import Shipper
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
+from portal.registration import lost
+from portal.registration.copies import copy_of
+from portal.registration.home import OtherCluster, check_home, home_uid
+from portal.registration.models import LostRelease
 from portal.registration.replicas import Reporter
+from portal.store.installation import installation_id
 from portal.store.models import Release
-from portal.store.releases import release_documents
 
 POLL_SECONDS = 0.2
+THOROUGH_SECONDS = 2
 HANDOVER_SECONDS = 8
 
 log = logging.getLogger(__name__)
 
 
 class Follower:
-    """Keeps the release copy equal to the newest release, and restores it if it is deleted or edited."""
+    """Keeps the release copy equal to the newest release, and restores it if it is deleted or edited.
 
-    def __init__(self, data: DataDir) -> None:
-        self._copy = data.release_copy
-        self._written: tuple[object, Stamp] | None = None
+    It never replaces a copy of a release that the database lacks. See `lost`.
+    """
+
+    def __init__(self, data: DataDir, standby_dir: Path | None = None) -> None:
+        self._data, self._standby_dir = data, standby_dir
+        self._held: Copy | None = None
+        self._quick: object = None
+        self._thorough: object = None
+        self._next_thorough = 0.0
 
     def step(self) -> None:
         # After a restore from a backup, a number can come to stand for other contents.
         newest = Release.objects.values_list("number", "created_at").first() or (0, None)
-        if (newest, stamp(self._copy)) != self._written:
-            write_copy(self._copy, newest[0], release_documents(newest[0]))
-            self._written = newest, stamp(self._copy)
+        changed = (newest, stamp(self._data.release_copy)) != self._quick
+        if not changed and time.monotonic() < self._next_thorough:
+            return
+        losses = list(LostRelease.objects.values_list("outcome", "found_in"))
+        waiting = any(not outcome for outcome, _ in losses)
+        thorough = losses, home_uid(), installation_id()
+        if changed or thorough != self._thorough:
+            self._held = self._choose(newest[0])
+            replace_file(self._data.release_copy, self._held.content)
+            self._quick, self._thorough = (newest, stamp(self._data.release_copy)), thorough
+        self._next_thorough = time.monotonic() + (0 if changed or waiting else THOROUGH_SECONDS)
+
+    def forget(self) -> None:
+        """When the database is away. It may return as another, and the standby may be taken meanwhile."""
+        self._held = self._quick = None
+
+    def _choose(self, newest: int) -> Copy:
+        place = f"{socket.gethostname()}:{self._data.root}"
+        found = {place: self._held or copy_in(self._data)}
+        if self._held is None and self._standby_dir:
+            try:
+                content = standby.read(self._standby_dir)
+                found["the standby Secrets"] = Copy.of(content) if content else None
+            except BadCopy:
+                if not (newest or found[place]):
+                    raise  # no release at all is safer than the empty one
+        copies = {place: copy for place, copy in found.items() if copy}
+        if missing := [copy for place, copy in copies.items() if lost.notice(copy, place)]:
+            return max(missing, key=lambda copy: copy.number)
+        # A replica that knows no release takes what the others have found.
+        if not any(copy.number for copy in copies.values()):
+            for row in lost.pending():
+                if row.copy:
+                    return Copy.of(bytes(row.copy))
+        return Copy.of(copy_of(newest))
 
 
 class StandbyFollower:
@@ -65,20 +113,60 @@ class StandbyFollower:
         return NO_RELEASE
 
 
+class _HomeCheck:
+    """Neither releases nor decisions may pass between this cluster and another's database."""
+
+    def __init__(self, data: DataDir) -> None:
+        self._data, self._connection = data, Connection.from_environment()
+        self._passed_for: str | None = None
+        self._next = 0.0
+        self.passed = threading.Event()
+
+    def step(self) -> None:
+        if time.monotonic() < self._next:
+            return
+        try:
+            # It asks the apiserver only for a change, so that an outage there holds up no release.
+            if (home := home_uid()) != self._passed_for:
+                self._check(home)
+        except Exception:
+            self.passed.clear()
+            raise
+        self._passed_for, self._next = home, time.monotonic() + THOROUGH_SECONDS
+        self.passed.set()
+
+    def guard(self, step: Callable[[], None]) -> Callable[[], None]:
+        return lambda: step() if self.passed.is_set() else None
+
+    def again(self) -> None:
+        self._next = 0.0
+
+    def _check(self, home: str) -> None:
+        try:
+            check_home(self._connection)
+        except Unidentified:
+            if (copy := copy_in(self._data)) is None or copy.origin.cluster != home:
+                raise
+
+
 def relay_child(data: DataDir, standby_dir: Path | None = None) -> Child:
     run = partial(_run, data, standby_dir)
     return Child("relay", run, grace=HANDOVER_SECONDS + 2, niceness=BEHIND_REPLIES)
 
 
 def _run(data: DataDir, standby_dir: Path | None) -> None:
-    stopped = on_termination()
-    follower, reporter = Follower(data), Reporter(f"{socket.gethostname()}:{data.root}")
+    stopped, home = on_termination(), _HomeCheck(data)
+    follower = Follower(data, standby_dir)
+    reporter = Reporter(f"{socket.gethostname()}:{data.root}", data.last_report)
     fallback = StandbyFollower(data, standby_dir) if standby_dir else None
 
     def follow() -> None:
         try:
+            home.step()
             follower.step()
-        except DatabaseError:
+        except (DatabaseError, OtherCluster, Unidentified):
+            home.again()
+            follower.forget()
             if fallback:
                 fallback.step()
             raise
@@ -86,9 +174,10 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
             reporter.report(held)
 
     # A thread each, so that a broker that hangs holds up no release.
-    arguments = ("Following the releases", follow, POLL_SECONDS, stopped)
-    threading.Thread(target=repeat, args=arguments, name="releases", daemon=True).start()
+    for name, step in (("releases", follow), ("hooks' token", home.guard(TokenRelay(data).step))):
+        arguments = (f"Following the {name}", step, POLL_SECONDS, stopped)
+        threading.Thread(target=repeat, args=arguments, name=name, daemon=True).start()
     shipper = Shipper(data.spool)
-    repeat("Shipping the spool", shipper.step, POLL_SECONDS, stopped)
-    if not shipper.drain(HANDOVER_SECONDS):
+    repeat("Shipping the spool", home.guard(shipper.step), POLL_SECONDS, stopped)
+    if not (home.passed.is_set() and shipper.drain(HANDOVER_SECONDS)):
         log.warning("Some decisions stay in %s until a relay next runs on it", data.spool)

@@ -7,6 +7,9 @@ from collections.abc import Callable
 
 from django.db import Error, connection
 
+from admission.errors import LookupFailed, PolicyError
+from admission.release_copy import BadCopy
+
 log = logging.getLogger(__name__)
 
 
@@ -25,7 +28,7 @@ def repeat(what: str, step: Callable[[], object], seconds: float, stopped: threa
             step()
         except Exception as error:
             if type(error) is not failure:
-                expected = isinstance(error, Error | OSError)
+                expected = isinstance(error, Error | OSError | LookupFailed | PolicyError | BadCopy)
                 log.error("%s fails, and keeps trying: %s", what, error, exc_info=not expected)
             failure = type(error)
             connection.close()

@@ -109,7 +109,8 @@ class Supervisor:
 
     def _spawn(self, child: Child) -> None:
         parent = os.getpid()
-        sys.stdout.flush()
+        with suppress(OSError):  # it may go to a disk that is full
+            sys.stdout.flush()
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)  # until the child has its own handlers
         try:
             if not (pid := os.fork()):

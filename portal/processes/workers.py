@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -10,11 +11,14 @@ from celery.worker import state
 from django import db
 
 from admission.cluster.connection import Connection
+from admission.cluster.identity import Unidentified
 from portal.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
+from portal.jobs.clock import Watch
 from portal.jobs.runner import start_job
 from portal.jobs.scheduler import tick
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
+from portal.registration.home import check_home
 from portal.store.installation import remember_hosts
 
 TICK_SECONDS = 1
@@ -51,7 +55,19 @@ def consumer_children(quick: int, slow: int) -> list[Child]:
 
 
 def scheduler_child() -> Child:
-    return Child("scheduler", lambda: repeat("The scheduler", tick, TICK_SECONDS, on_termination()))
+    return Child("scheduler", _schedule)
+
+
+def _schedule() -> None:
+    watch, connection = Watch(), Connection.from_environment()
+
+    def step() -> None:
+        with suppress(Unidentified):  # each job then says so
+            check_home(connection)
+        watch.step()
+        tick()
+
+    repeat("The scheduler", step, TICK_SECONDS, on_termination())
 
 
 def _consume(name: str, queue: str) -> None:

@@ -1,7 +1,10 @@
 from django.contrib import admin
 
 from portal.read_only import ReadOnlyAdmin
-from portal.registration.models import Monitor, Registration, Replica
+from portal.registration.models import LostRelease, Monitor, Registration, Replica
+from portal.registration.pages import LostReleaseAdmin
+
+admin.site.register(LostRelease, LostReleaseAdmin)
 
 
 @admin.register(Registration)

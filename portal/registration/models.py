@@ -19,6 +19,8 @@ class Registration(models.Model):
     warnings = models.JSONField(default=list)
     checked_at = models.DateTimeField(default=timezone.now)
     changed_at = models.DateTimeField(null=True, help_text="When a configuration was last written.")
+    intact_at = models.DateTimeField(null=True)
+    """When the configurations were last seen in place, and sealed."""
 
     class Meta:
         verbose_name_plural = "registration"
@@ -31,6 +33,8 @@ class Replica(models.Model):
     name = models.CharField(max_length=253, unique=True)
     release = models.PositiveIntegerField(help_text="The lowest that one of its workers holds.")
     seen_at = models.DateTimeField()
+    reported_at = models.DateTimeField(null=True)
+    """As `seen_at`, but never corrected, so that the replica can tell whether the database has gone back."""
 
     class Meta:
         ordering = ("name",)
@@ -45,6 +49,7 @@ class Monitor(models.Model):
     probed_at = models.DateTimeField(default=timezone.now)
     misses = models.PositiveIntegerField(default=0, help_text="Probes in a row that did not come back.")
     cause = models.TextField(blank=True)
+    answered_at = models.DateTimeField(null=True)
 
     class Meta:
         verbose_name_plural = "monitor"
@@ -56,3 +61,35 @@ class Monitor(models.Model):
     def alarmed(self) -> bool:
         """One probe may be lost to a restart, or to a registration that the apiserver has yet to notice."""
         return self.misses >= 2
+
+
+class Home(models.Model):
+    """One row: the cluster that this database belongs to. See `home`."""
+
+    uid = models.CharField(max_length=64)
+    """That of its namespace kube-system."""
+    address = models.TextField()
+    """Its apiserver's, when it took the database. It only helps people to tell which one is meant."""
+
+
+class LostRelease(models.Model):
+    """A release that was in force, and that the database does not have. See `lost`."""
+
+    class Outcome(models.TextChoices):
+        IMPORTED = "imported"
+        DISCARDED = "discarded"
+
+    mark = models.CharField(max_length=100, unique=True)
+    number = models.PositiveIntegerField()
+    published_at = models.DateTimeField(null=True)
+    copy = models.BinaryField()
+    """Empty while only the registration tells of the release."""
+    found_at = models.DateTimeField(default=timezone.now)
+    found_in = models.TextField()
+    outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+
+    class Meta:
+        ordering = ("-number", "-id")
+
+    def __str__(self) -> str:
+        return f"Release {self.number}"

@@ -1,7 +1,7 @@
 """Notices when the apiserver has stopped calling, which a hook that fails open would never show."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -10,7 +10,9 @@ from admission.cluster.connection import Connection
 from admission.errors import LookupFailed
 from admission.registration.options import Options
 from admission.registration.probe import is_called
-from portal.log.models import Decision
+from portal.log.gaps import close_lapses, keep_open
+from portal.log.ids import first_id_at
+from portal.log.models import Decision, Gap
 from portal.registration.models import Monitor, Registration
 from portal.store.installation import installation_id
 
@@ -23,12 +25,12 @@ def probe_is_due() -> bool:
     """Once a probe is lost, only another one can clear the doubt."""
     if not Registration.objects.exclude(release=None).exists():
         return False
-    monitor, decision = Monitor.objects.first(), Decision.objects.order_by("-id").only("id").first()
-    if monitor is None or monitor.misses:
+    if (monitor := Monitor.objects.first()) is None or monitor.misses:
         return True
-    return all(
-        timezone.now() - heard > QUIET for heard in (monitor.probed_at, decision and decision.time) if heard
-    )
+    now, latest = timezone.now(), Decision.objects.order_by("-id").only("id")
+    # What is dated in the future shows only that some clock was wrong.
+    decision = latest.filter(id__lt=first_id_at(now + QUIET)).first()
+    return all(abs(now - heard) > QUIET for heard in (monitor.probed_at, decision and decision.time) if heard)
 
 
 def probe(connection: Connection, options: Options) -> Monitor:
@@ -40,10 +42,22 @@ def probe(connection: Connection, options: Options) -> Monitor:
         lost = f"A probe could not be sent, so it is not known whether the webhook is called: {error}"
     was_alarmed = monitor.alarmed
     monitor.misses, monitor.cause, monitor.probed_at = monitor.misses + 1 if lost else 0, lost, timezone.now()
+    if not lost:
+        monitor.answered_at = monitor.probed_at
+        close_lapses([Gap.NOT_CALLED], monitor.probed_at)
+    elif monitor.alarmed and lost == _LOST:
+        keep_open(Gap.NOT_CALLED, _last_called(monitor), monitor.probed_at)
     monitor.save()
     if monitor.alarmed and not was_alarmed:
         log.error("%s", lost)
     return monitor
+
+
+def _last_called(monitor: Monitor) -> datetime:
+    earlier = Decision.objects.filter(id__lt=first_id_at(monitor.probed_at))
+    decision = earlier.order_by("-id").only("id").first()
+    times = (monitor.answered_at, decision.time if decision else None)
+    return max(filter(None, times), default=monitor.probed_at)
 
 
 _LOST = (

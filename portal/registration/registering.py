@@ -2,6 +2,7 @@
 
 import logging
 import time
+from base64 import b64encode
 from typing import Any
 
 from django.utils import timezone
@@ -14,9 +15,16 @@ from admission.registration import hidden
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, reconcile
-from admission.registration.removal import ALL, held, registered
+from admission.registration.removal import ALL, held, registered, remove
+from admission.release import Release
+from admission.release_copy import compile_copy
+from portal.deployment.hook_tokens import note_registered, token_to_register
+from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.settings import Settings
+from portal.registration import lapses, lost
+from portal.registration.copies import mark_of
+from portal.registration.home import check_home
 from portal.registration.models import Registration
 from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import current_installation, installation_id
@@ -32,9 +40,11 @@ log = logging.getLogger(__name__)
 
 
 def register(connection: Connection, options: Options) -> Registration:
+    """Raises OtherCluster."""
     before = Registration.objects.first()
     try:
-        found = _run(connection, options, before)
+        check_home(connection, claim=True)
+        found = _run(connection, options, Registration.objects.first())  # a move has none
     except (LookupFailed, Refused, Invalid) as error:
         found = {"state": State.FAILED, "detail": str(error)}
     if found["detail"] and (before is None or before.detail != found["detail"]):
@@ -44,32 +54,79 @@ def register(connection: Connection, options: Options) -> Registration:
 
 
 def _run(connection: Connection, options: Options, before: Registration | None) -> dict[str, Any]:
-    installation, roles = installation_id(), Settings.from_environment().roles
-    if current_installation().key != installation:
-        # The chart's id. A later rendering that cannot see the cluster gives none, and must get the same.
-        Installation.objects.update(key=installation)
-    registrant = Registrant(installation, options, _ca_bundle(connection), roles=roles)
-    if _awaits_first_replica(connection, registrant.installation):
-        detail = "no replica of the webhook has started yet, so nothing is checked"
-        return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
-    release = live_release()
-    live = release.number
-    number = _rolled_out(live, before)
-    if number != live:
-        # In the shadow, an older release might still enforce, and an open hook passes denials on.
-        release = compiled_release(number if not options.shadow or is_shadow(number) else 0)
     with Api(connection) as api:
-        done = reconcile(api, release, registrant)
-    if done.held:
-        detail = "the cluster was unregistered, so nothing is checked; `gatehouse register` ends that"
-        return {"state": State.HELD, "detail": detail, "release": None, "warnings": []}
+        found = _survey(api)
+        installation, roles = installation_id(), Settings.from_environment().roles
+        if current_installation().key != installation:
+            # The chart's id. A later rendering that cannot see the cluster gives none, and must get the same.
+            Installation.objects.update(key=installation)
+        lapses.note(found, before)
+        token = token_to_register(options)
+        registrant = Registrant(installation, options, ca_bundle(connection), roles=roles, token=token)
+        if _awaits_first_replica(connection, registrant.installation):
+            detail = "no replica of the webhook has started yet, so nothing is checked"
+            return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
+        release, mark, detail = _choose(options, before)
+        done = reconcile(api, release, registrant, mark)
+        note_registered(token)
+        if done.held:
+            lapses.note_hold(before)
+            detail = "the cluster was unregistered, so nothing is checked; `gatehouse register` ends that"
+            return {"state": State.HELD, "detail": detail, "release": None, "warnings": []}
+        lapses.note_repair(found)
+        if done.written:
+            remove_predecessors(api, registrant)
     return {
-        "state": State.REGISTERED if number == live else State.WAITING,
-        "detail": "" if number == live else f"release {live} has not reached every replica yet",
-        "release": number,
+        "state": State.WAITING if detail else State.REGISTERED,
+        "detail": detail,
+        "release": release.number,
         "warnings": [*map(str, hidden(release, options)), *done.warnings],
+        "intact_at": timezone.now(),
         **({"changed_at": timezone.now()} if done.written else {}),
     }
+
+
+def _survey(api: Api) -> lapses.Found:
+    """The cluster remembers the registered release, so a lost database shows before any relay reports it."""
+    found = lapses.inspect(api, installation := installation_id())
+    if found.release_mark:
+        lost.notice_mark(found.release_mark)
+    else:
+        lost.notice_folder(DataDir.from_environment())
+        lost.notice_standby(api)
+    return found if installation_id() == installation else lapses.inspect(api, installation_id())
+
+
+def _choose(options: Options, before: Registration | None) -> tuple[Release, str, str]:
+    """The release to register, its mark, and why it is not the newest."""
+    release = live_release()
+    if missing := list(lost.pending()):
+        if not all(one.copy for one in missing):
+            raise Refused(f"it stays as it is, since the database lacks release {missing[0].number}")
+        # Replicas may hold any of these, so the hooks cover them all.
+        steps = [step for one in missing for step in compile_copy(bytes(one.copy)).steps]
+        detail = f"release {missing[0].number} is in force, and the database lacks it"
+        return Release(missing[0].number, (*steps, *release.steps)), missing[0].mark, detail
+    live = release.number
+    if (number := _rolled_out(live, before)) == live:
+        return release, mark_of(live), ""
+    # In the shadow, an older release might still enforce, and an open hook passes denials on.
+    older = compiled_release(number if not options.shadow or is_shadow(number) else 0)
+    detail = f"release {live} has not reached every replica yet"
+    return Release(number, older.steps, older.exemptions), mark_of(number), detail
+
+
+def remove_predecessors(api: Api, registrant: Registrant) -> None:
+    """Hooks that an earlier database left at our URL would outlast a clean stop, and then refuse requests."""
+    if not registrant.options.url:
+        return
+    start, bundle = registrant.options.url.rstrip("/") + "/", b64encode(registrant.ca_bundle).decode()
+    for owner in {
+        owner
+        for owner, client in registered_hooks(api)
+        if client.get("url", "").startswith(start) and client.get("caBundle") == bundle
+    } - {registrant.installation}:
+        remove(api, owner)
 
 
 def _awaits_first_replica(connection: Connection, installation: str) -> bool:
@@ -90,7 +147,7 @@ def _rolled_out(live: int, before: Registration | None) -> int:
     return min(number, live)
 
 
-def _ca_bundle(connection: Connection) -> bytes:
+def ca_bundle(connection: Connection) -> bytes:
     if (own := Settings.from_environment()).tls_secret:
         with Api(connection) as api:
             secret = OwnSecret(api, own.namespace, own.tls_secret)

@@ -1,10 +1,17 @@
 """Which release the webhook's replicas hold, so that rules never run ahead of the steps."""
 
+import logging
+import os
 import time
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+from django.db.models import Q
 from django.utils import timezone
 
+from portal.log.gaps import note_lapse
+from portal.log.models import Gap
 from portal.registration.models import Replica
 from portal.store.models import Release
 
@@ -13,12 +20,15 @@ SILENCE = timedelta(seconds=3 * REPORT_SECONDS)
 ROLLOUT = timedelta(seconds=2)
 """The time in which a release reaches a replica."""
 
+log = logging.getLogger(__name__)
+
 
 class Reporter:
     """For the process beside a replica. Call it often: it writes only a change, or a sign of life."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name[-253:]
+    def __init__(self, name: str, memory: Path | None = None) -> None:
+        """`memory` is a file whose date outlasts a restart."""
+        self._name, self._memory = name[-253:], memory
         self._last: tuple[int, float] = (-1, 0.0)
 
     def report(self, release: int) -> None:
@@ -27,9 +37,24 @@ class Reporter:
         if release < 0 or (release == number and time.monotonic() - written_at < REPORT_SECONDS):
             return
         now = timezone.now()
-        Replica.objects.update_or_create(name=self._name, defaults={"release": release, "seen_at": now})
+        self._notice_a_restore()
+        fields = {"release": release, "seen_at": now, "reported_at": now}
+        Replica.objects.update_or_create(name=self._name, defaults=fields)
+        if self._memory:
+            with suppress(OSError):
+                self._memory.touch()
+                os.utime(self._memory, (int(now.timestamp()),) * 2)
         Replica.objects.filter(seen_at__lt=now - 4 * SILENCE).delete()
         self._last = (release, time.monotonic())
+
+    def _notice_a_restore(self) -> None:
+        """A backup may have every release, and still lack the decisions that were stored after it."""
+        stored = Replica.objects.filter(name=self._name).values_list("reported_at", flat=True).first()
+        if stored and self._memory and self._memory.exists():
+            written = datetime.fromtimestamp(self._memory.stat().st_mtime, UTC)
+            if stored < written:
+                log.error("The database has gone back to %s, and lacks what was stored since", stored)
+                note_lapse(Gap.DATABASE_LOST, stored, timezone.now(), "It went back to an earlier state.")
 
 
 def reported_releases() -> list[int]:
@@ -41,5 +66,6 @@ def reported_releases() -> list[int]:
 def in_force() -> int:
     """The newest release that every replica holds. With no word from any, one that has had time to arrive."""
     now, reported = timezone.now(), reported_releases()
-    arrived = {"number__lte": min(reported)} if reported else {"created_at__lte": now - ROLLOUT}
-    return Release.objects.filter(**arrived).values_list("number", flat=True).first() or 0
+    on_its_way = Q(created_at__range=(now - ROLLOUT, now + SILENCE))  # a later one is a wrong clock's
+    arrived = Q(number__lte=min(reported)) if reported else ~on_its_way
+    return Release.objects.filter(arrived).values_list("number", flat=True).first() or 0

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from django.db import transaction
-from django.utils import timezone
 
 from admission.values import JsonObject
+from portal.jobs.clock import settled_now
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.runner import Attempt, start_job
 from portal.reports.making import cluster_name, render
@@ -54,7 +54,7 @@ def read_report(report: Report) -> Iterator[bytes]:
 
 def prune(keep: timedelta) -> int:
     """Gives the number of reports removed. Chunks of deleted and of failed reports go too."""
-    horizon = timezone.now() - keep
+    horizon = settled_now() - keep
     removed = Report.objects.filter(created_at__lt=horizon).exclude(job__state__in=UNFINISHED).delete()[0]
     Job.objects.filter(name=REPORT_JOB, finished_at__lt=horizon).delete()
     wanted = Report.objects.exclude(size=None, job__state=Job.State.FAILED)

@@ -23,7 +23,7 @@ from portal.people.users import save_user
 from portal.playground.cases import recorded_case
 from portal.playground.stored_tests import keep_test
 from portal.playground.trying import try_case
-from portal.registration.models import Monitor, Registration, Replica
+from portal.registration.models import LostRelease, Monitor, Registration, Replica
 from portal.replay.jobs import start_replay
 from portal.reports.models import Report, Schedule
 from portal.reports.storing import start_report
@@ -101,6 +101,7 @@ def fill(log):
         "registration": Registration.objects.create(state="failed", release=1, detail="bank", checked_at=now),
         "schedule": Schedule.objects.create(name="bank-weekly", namespaces=["bank"]),
         "monitor": Monitor.objects.create(cause="bank"),
+        "lostrelease": LostRelease.objects.create(mark="9@", number=9, found_in="bank", outcome="discarded"),
         "applied": Applied.objects.create(kind="Policy", namespace="bank", name="bank-rule", state="Invalid"),
         "comparison": Comparison.objects.create(release=1, agreed=7, differed=2, excluded=0),
         "scan": start_scan("bank-dev"),

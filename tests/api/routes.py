@@ -151,6 +151,7 @@ PAGES = {
     **_pages("registration.replica", CLUSTER_READERS),
     **_pages("replay.replay", READERS, change=READERS),
     **_pages("registration.monitor", CLUSTER_READERS),
+    **_pages("registration.lostrelease", CLUSTER_READERS, change=ADMIN),
     **_pages("following.applied", CLUSTER_READERS),
     "admin:following_applied_accept": [Call("POST", ADMIN)],
     **_pages("following.difference", READERS),

@@ -132,9 +132,49 @@ def test_a_damaged_record_is_set_aside_and_counted(log, damage, survivors):
     (segment,) = log.segments()
     segment.write_bytes(damage(segment.read_bytes()))
     assert sorted(row["name"] for row in log.rows()) == survivors
-    assert (gaps(), dropped("damaged", "allowed") - before) == ([("damaged", 1, 0)], 1)
+    lost = 3 - len(survivors)
+    assert (gaps(), dropped("damaged", "allowed") - before) == ([("damaged", lost, 0)] if lost else [], lost)
     assert (log.folder / "damaged" / segment.name).stat().st_size
     assert log.segments() == []
+
+
+def zeroed(data, start, end):
+    start, end = int(len(data) * start), int(len(data) * end)
+    return data[:start] + bytes(end - start) + data[end:]
+
+
+WIDE_DAMAGE = {
+    "the first half zeroed": lambda data: zeroed(data, 0, 0.5),
+    "the middle zeroed": lambda data: zeroed(data, 0.25, 0.75),
+    "the second half zeroed": lambda data: zeroed(data, 0.5, 1),
+    "all zeroed": lambda data: zeroed(data, 0, 1),
+    "cut between two records": lambda data: data[: data.index(b"\n\n", len(data) // 2) + 1],
+    "emptied": lambda data: b"",
+}
+
+
+@pytest.mark.parametrize("damage", WIDE_DAMAGE.values(), ids=list(WIDE_DAMAGE))
+def test_the_gap_counts_every_record_that_damage_took(log, damage):
+    for number in range(100):
+        log.add(pod("bad", spec={"hostname": "x" * number * 20}))  # so no estimate by size would be right
+    log.writer.upkeep()
+    (segment,) = log.segments()
+    segment.write_bytes(damage(segment.read_bytes()))
+    kept = len(log.rows())
+    assert kept < 70
+    assert gaps() == [("damaged", 0, 100 - kept)]
+
+
+def test_a_segment_that_was_never_counted_gets_an_estimate(log):
+    for _ in range(100):
+        log.add(pod("bad"))
+    log.writer.upkeep()
+    (segment,) = log.segments()
+    # As a killed writer, or an earlier version, leaves it.
+    segment = segment.rename(segment.with_stem(segment.stem[:32]))
+    segment.write_bytes(zeroed(segment.read_bytes(), 0.25, 0.75))
+    kept = len(log.rows())
+    assert gaps() == [("damaged_estimate", 0, 100 - kept)]
 
 
 def test_strangers_and_leftovers_in_the_folder(log):

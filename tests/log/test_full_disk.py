@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 from devtools.gatehouse import Gatehouse
@@ -22,11 +23,26 @@ CALLS = 20
 
 @pytest.mark.servers
 def test_admission_goes_on_and_every_drop_is_counted(tmp_path):
+    run_with_a_small_disk("on_the_small_disk", tmp_path)
+
+
+@pytest.mark.servers
+def test_a_start_on_a_full_disk_enforces_the_copy(tmp_path):
+    run_with_a_small_disk("start_on_the_small_disk", tmp_path)
+
+
+def run_with_a_small_disk(function, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
     command = [*OWN_MOUNTS, "sh", "-c", ON_A_SMALL_DISK, "sh"]
-    options = {"env": os.environ | {"TMPDIR": str(tmp_path)}, "cwd": Path(__file__).parents[2]}
+    options = {
+        "env": os.environ | {"TMPDIR": str(disk), "ROOMY": str(tmp_path)},
+        "cwd": Path(__file__).parents[2],
+    }
     if not shutil.which("unshare") or subprocess.run([*command, "true"], **options).returncode:
         missing("permission to mount under `unshare`")
-    assert subprocess.run([*command, sys.executable, "-m", __spec__.name], **options).returncode == 0
+    assert (
+        subprocess.run([*command, sys.executable, "-m", __spec__.name, function], **options).returncode == 0
+    )
 
 
 def fill(path):
@@ -58,5 +74,23 @@ def on_the_small_disk():
         )
 
 
+def start_on_the_small_disk():
+    with Gatehouse("--workers=1") as server:
+        server.publish(requires("no-such-label"))
+        server.stop()
+        elsewhere = Path(os.environ["ROOMY"], "serve.log")
+        (server.folder / "serve.log").unlink()
+        (server.folder / "serve.log").symlink_to(elsewhere)
+        fill(ballast := server.folder / "ballast")
+        server.start()
+        assert verdicts(server) == [False, True]
+        assert "disk is full" in httpx.get(server.portal_url, trust_env=False).text
+        assert "Traceback" not in server.process.output()
+        ballast.unlink()
+        wait_until(
+            lambda: server.metric("gatehouse_database_up"), "the portal", ignore=(httpx.TransportError,)
+        )
+
+
 if __name__ == "__main__":
-    on_the_small_disk()
+    globals()[sys.argv[1]]()

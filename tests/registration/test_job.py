@@ -72,8 +72,10 @@ def test_a_silent_replica_stops_counting():
     publish("DenyIngresses")
     Reporter("a").report(0)
     Replica.objects.update(seen_at=timezone.now() - timedelta(seconds=16))
-    Release.objects.update(created_at=timezone.now() + timedelta(hours=1))
+    Release.objects.update(created_at=timezone.now() + timedelta(seconds=10))
     assert in_force() == 0
+    Release.objects.update(created_at=timezone.now() + timedelta(hours=1))  # the clock was set back since
+    assert in_force() == 1
     Release.objects.update(created_at=timezone.now() - timedelta(seconds=3))
     assert in_force() == 1
 

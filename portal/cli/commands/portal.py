@@ -6,7 +6,7 @@ from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from portal.cli.cluster_options import cluster_options
 from portal.cli.registration_options import registration_options
-from portal.cli.server_options import portal_options, server_options, use_cluster
+from portal.cli.server_options import move_option, portal_options, server_options, use_cluster
 from portal.cli.store import open_store_or_go_on
 from portal.processes.claims import Address, check_ports
 from portal.processes.supervisor import Supervisor
@@ -16,6 +16,7 @@ from portal.processes.supervisor import Supervisor
 @server_options
 @portal_options
 @click.option("--portal-workers", type=click.IntRange(1, 256), default=1, help="Portal processes.")
+@move_option
 @cluster_options
 @registration_options
 def command(portal: Address, portal_workers: int, connection: Connection, registration: Options) -> None:
@@ -24,7 +25,7 @@ def command(portal: Address, portal_workers: int, connection: Connection, regist
 
     check_ports({"--portal-port": portal})
     use_cluster(connection, registration)
-    open_store_or_go_on()
+    open_store_or_go_on(connection)
     with Supervisor() as supervisor:
         supervisor.start(portal_child(portal, portal_workers))
         supervisor.wait_for_signal()

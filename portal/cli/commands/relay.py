@@ -1,12 +1,21 @@
 """`gatehouse relay`: the companion of a webhook."""
 
+import logging
+import os
 from pathlib import Path
 
 import click
+from django import db
+from django.apps import apps
 
+from admission.cluster.connection import Connection
 from admission.datadir import DataDir
+from admission.errors import PolicyError
+from admission.release_copy import copy_in
 from admission.webhook.stopping import stop_marker
-from portal.cli.server_options import server_options, standby_option, status_options
+from portal.cli import BadInput
+from portal.cli.cluster_options import cluster_options
+from portal.cli.server_options import move_option, server_options, standby_option, status_options
 from portal.cli.store import open_store_or_go_on
 from portal.processes.claims import Address, check_ports, claim, is_claimed
 from portal.processes.status import status_children
@@ -15,17 +24,30 @@ from portal.processes.supervisor import Supervisor
 NOTICE_SECONDS = 1
 """A pod's containers are told to stop together, but not at the same instant."""
 
+log = logging.getLogger(__name__)
+
 
 @click.command("relay")
 @server_options
 @status_options
 @standby_option
-def command(status: Address | None, standby_dir: Path | None) -> None:
+@move_option
+@cluster_options
+def command(status: Address | None, standby_dir: Path | None, connection: Connection) -> None:
     """Bring releases to the webhook on this data folder, and send its decisions to the workers."""
     data = DataDir.from_environment()
     claim(data, "relay")
     check_ports({"--status-port": status})
-    open_store_or_go_on()
+    os.environ.update(connection.to_environment())
+    try:
+        open_store_or_go_on(connection)
+    except (BadInput, PolicyError) as error:
+        # A pod whose relay ends leaves the Service, although its webhook could go on deciding.
+        has_standby = standby_dir and any(part.stat().st_size for part in standby_dir.glob("part-*"))
+        if not (apps.ready and (has_standby or copy_in(data))):
+            raise
+        log.error("The database cannot be used, so the release in force stays: %s", error)
+        db.connection.close()  # children must not share it
 
     from portal.processes.relay import relay_child
 

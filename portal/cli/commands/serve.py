@@ -7,18 +7,18 @@ import click
 from admission.cluster.connection import Connection
 from admission.datadir import DataDir
 from admission.registration.options import Options
-from portal.cli import BadInput
 from portal.cli.cluster_options import cluster_options
 from portal.cli.generation_options import generation_options
 from portal.cli.registration_options import registration_options
 from portal.cli.server_options import (
+    move_option,
     portal_options,
     server_options,
     use_cluster,
     webhook_options,
     worker_options,
 )
-from portal.cli.store import open_store_or_go_on
+from portal.cli.store import open_store
 from portal.processes.claims import Address, check_ports, claim, claim_metrics
 from portal.processes.webhook import Webhook, WebhookOptions
 
@@ -29,6 +29,7 @@ from portal.processes.webhook import Webhook, WebhookOptions
 @webhook_options(drain_seconds=5)
 @worker_options(least=1)
 @generation_options
+@move_option
 @cluster_options
 @registration_options
 def command(
@@ -52,12 +53,10 @@ def command(
         registration = replace(registration, url=f"https://{webhook.address.local}")
     use_cluster(connection, registration)
     hook = Webhook(data, webhook, connection, registration.host)
-    has_database = open_store_or_go_on()
-    if not has_database and not data.release_copy.exists():
-        raise BadInput(f"the database is away, and {data.root} holds no copy of a release to start from")
+    open_store(create=True, migrate=False)  # the rest may fail, and the webhook must start all the same
 
     from portal.processes.everything import Everything
     from portal.processes.workers import consumer_children
 
     consumers = consumer_children(job_workers, slow_job_workers)
-    Everything(data, connection, registration, hook, portal, consumers).run(has_database=has_database)
+    Everything(data, connection, registration, hook, portal, consumers).run()

@@ -7,7 +7,7 @@ from admission.registration.options import Options
 from portal.cli.cluster_options import cluster_options
 from portal.cli.generation_options import generation_options
 from portal.cli.registration_options import registration_options
-from portal.cli.server_options import server_options, status_options, use_cluster, worker_options
+from portal.cli.server_options import move_option, server_options, status_options, use_cluster, worker_options
 from portal.cli.store import open_store_or_go_on
 from portal.processes.claims import Address, check_ports
 from portal.processes.status import status_children
@@ -20,6 +20,7 @@ from portal.processes.supervisor import Supervisor
 @worker_options(least=0)
 @generation_options
 @click.option("--scheduler/--no-scheduler", default=True, help="Also start periodic jobs. Two do no harm.")
+@move_option
 @cluster_options
 @registration_options
 def command(
@@ -35,7 +36,7 @@ def command(
         raise click.UsageError("with no job workers and --no-scheduler there is nothing to run")
     check_ports({"--status-port": status})
     use_cluster(connection, registration)
-    has_database = open_store_or_go_on()
+    has_database = open_store_or_go_on(connection, claim=True)
 
     from portal.processes import workers
 

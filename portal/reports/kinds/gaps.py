@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.db.models import Q
 from django.utils import timezone
 
 from admission.spool.settings import LogSettings
@@ -23,10 +24,12 @@ def gap_rows(scope: Scope) -> list[JsonObject]:
     """A loss is not counted by namespace, so a limited report has its times without its numbers."""
     gaps = Gap.objects.filter(first__lt=scope.until).order_by("first")
     rows: list[JsonObject] = []
-    for gap in gaps.filter(last__gte=scope.since) if scope.since else gaps:
-        rows.append(gap_row(gap.first, gap.last, str(gap)))
+    for gap in gaps.filter(Q(last__gte=scope.since) | Q(ongoing=True)) if scope.since else gaps:
+        reason = f"{gap} (it has not ended)" if gap.ongoing else str(gap)
+        rows.append(gap_row(gap.first, max(gap.last, scope.until) if gap.ongoing else gap.last, reason))
         if scope.namespaces is None:
-            rows[-1] |= {"allowed_lost": gap.allowed, "denied_lost": gap.denied, "source": gap.source}
+            source = " ".join(filter(None, (gap.source, gap.detail)))
+            rows[-1] |= {"allowed_lost": gap.allowed, "denied_lost": gap.denied, "source": source}
     return [*rows, *_by_settings(scope), *_unaudited(scope)]
 
 

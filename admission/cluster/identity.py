@@ -1,0 +1,30 @@
+"""A cluster is known by the uid of its namespace kube-system, which cannot be deleted."""
+
+from typing import NamedTuple
+
+from admission.cluster.api import Api, path_of
+from admission.cluster.connection import Connection
+from admission.errors import LookupFailed
+from admission.limits import Deadline
+
+CALL_SECONDS = 3
+MOVE_VARIABLE = "GATEHOUSE_MOVE_FROM"
+
+
+class Unidentified(LookupFailed):
+    """The apiserver is away, or the account may not read that namespace."""
+
+
+class ClusterIdentity(NamedTuple):
+    uid: str
+    address: str
+
+
+def identify(connection: Connection) -> ClusterIdentity:
+    try:
+        with Api(connection) as api:
+            found = api.call("GET", path_of("v1", "namespaces", name="kube-system"), Deadline(CALL_SECONDS))
+            return ClusterIdentity(found["metadata"]["uid"], api.host)
+    except LookupFailed as error:
+        cause = "the namespace kube-system, whose uid tells which cluster this is, cannot be read"
+        raise Unidentified(f"{cause}: {error}") from None

@@ -1,0 +1,35 @@
+"""What keeps a job from running: the wrong cluster, or a database that lacks the release in force."""
+
+from admission.cluster.connection import Connection
+from admission.cluster.identity import Unidentified
+from admission.errors import PolicyError
+from portal.registration import lost
+from portal.registration.home import OtherCluster, check_home
+
+_ACT_ON_THE_RELEASE = frozenset(
+    {"follow", "recheck", "generate", "generate-sync", "generate-reconcile", "policy-reports"}
+)
+"""They would publish, or change the cluster to suit a release that is not the one in force."""
+
+_NEED_NO_CLUSTER = frozenset(
+    {"register", "probe", "certificates", "findings", "audit", "replay", "replay-part", "future-stamps"}
+    | {"report", "report-schedules", "log-retention", "findings-retention", "report-retention"}
+)
+"""They have work to do, or something to report, while the apiserver is away."""
+
+
+def paused() -> frozenset[str]:
+    return _ACT_ON_THE_RELEASE if lost.pending().exists() else frozenset()
+
+
+def obstacle(name: str) -> Exception | None:
+    try:
+        check_home(Connection.from_environment())
+    except OtherCluster as error:
+        return error
+    except Unidentified as error:
+        if name not in _NEED_NO_CLUSTER:
+            return error
+    if name in _ACT_ON_THE_RELEASE and paused():
+        return PolicyError("it waits until the lost release has been imported or discarded")
+    return None

@@ -1,0 +1,14 @@
+"""Every alarm, for the overview and the metrics alike."""
+
+from portal.following import alarms as following
+from portal.following.alarms import Alarm
+from portal.jobs.clock import jump_text
+from portal.registration import lost
+
+
+def alarms() -> list[Alarm]:
+    return [
+        Alarm("release_lost", "Database", lost.alarm_text(), "admin:registration_lostrelease_changelist"),
+        Alarm("clock_jumped", "Clock", jump_text(), "admin:log_gap_changelist"),
+        *following.alarms(),
+    ]

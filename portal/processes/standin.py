@@ -1,0 +1,104 @@
+"""What `serve` runs beside the webhook while it cannot use its database: the registration, and one page."""
+
+import logging
+import os
+from datetime import datetime
+from functools import partial
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from django.utils import timezone
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from admission.cluster.api import Api
+from admission.cluster.connection import Connection
+from admission.datadir import DataDir
+from admission.errors import Invalid
+from admission.registration.configurations import Registrant
+from admission.registration.options import Options
+from admission.registration.reconcile import Refused, reconcile
+from admission.release import Release
+from admission.release_copy import BadCopy, Copy, compile_copy
+from admission.spool.drops import write_gap
+from admission.spool.record import Gap as SpooledGap
+from admission.webhook.scrape import exposition
+from portal.deployment.settings import Settings
+from portal.log.ids import to_milliseconds
+from portal.log.models import Gap
+from portal.processes.claims import Address
+from portal.processes.repeating import on_termination, repeat
+from portal.processes.status import StatusServer
+from portal.processes.supervisor import Child
+from portal.registration import lapses
+from portal.registration.registering import ca_bundle, remove_predecessors
+
+REPAIR_SECONDS = 10
+_DATABASE_DOWN = (
+    b"# HELP gatehouse_database_up 1 while the database answers.\n"
+    b"# TYPE gatehouse_database_up gauge\ngatehouse_database_up 0.0\n"
+)
+
+log = logging.getLogger(__name__)
+
+
+def installation_of(copy: Copy) -> str:
+    """Hooks under the made-up id go when the real one registers."""
+    return os.environ.get("GATEHOUSE_INSTALLATION_ID") or copy.origin.installation or "copy"
+
+
+def notice_child(data: DataDir, address: Address, text: str) -> Child:
+    return Child("notice", partial(_serve_notice, data, address, text))
+
+
+def _serve_notice(data: DataDir, address: Address, text: str) -> None:
+    def application(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+        path, plain = environ["PATH_INFO"].rstrip("/"), [("Content-Type", "text/plain; charset=utf-8")]
+        if path == "/metrics":
+            start_response("200 OK", [("Content-Type", CONTENT_TYPE_LATEST)])
+            return [exposition(data), _DATABASE_DOWN]
+        start_response("200 OK" if path == "/healthz" else "503 Service Unavailable", plain)
+        return [b"ok\n" if path == "/healthz" else f"{text}\n".encode()]
+
+    server = StatusServer(address)
+    server.set_app(application)
+    server.serve_forever(poll_interval=60)
+
+
+def registrar_child(data: DataDir, copy: Copy, connection: Connection, options: Options) -> Child:
+    """A clean stop has taken the hooks away, and without them the webhook would never be asked."""
+    step = _Registrar(data, copy, connection, options).step
+    return Child("registrar", lambda: repeat("Registering", step, REPAIR_SECONDS, on_termination()))
+
+
+class _Registrar:
+    def __init__(self, data: DataDir, copy: Copy, connection: Connection, options: Options) -> None:
+        self._data, self._copy, self._connection, self._options = data, copy, connection, options
+        self._release: Release | None = None
+        self._intact_at: datetime | None = None
+
+    def step(self) -> None:
+        installation, roles = installation_of(self._copy), Settings.from_environment().roles
+        self._release = self._release or self._compile()
+        try:
+            registrant = Registrant(installation, self._options, ca_bundle(self._connection), roles=roles)
+            with Api(self._connection) as api:
+                found = lapses.inspect(api, installation)
+                done = reconcile(api, self._release, registrant, self._copy.mark)
+                if done.written:
+                    remove_predecessors(api, registrant)
+        except Refused as error:
+            log.error("The registration is not up to date: %s", error)
+            return
+        since, now = self._intact_at, timezone.now()
+        self._intact_at = now
+        if since and (done.held or found.missing or found.edited):
+            reason = Gap.UNREGISTERED if done.held else Gap.HOOK_DELETED if found.missing else Gap.HOOK_EDITED
+            write_gap(
+                self._data.spool, SpooledGap(reason, to_milliseconds(since), to_milliseconds(now), 0, 0)
+            )
+
+    def _compile(self) -> Release:
+        """The one that the webhook holds."""
+        try:
+            return compile_copy(self._copy.content)
+        except (BadCopy, Invalid):
+            return compile_copy(self._data.last_good_copy.read_bytes())

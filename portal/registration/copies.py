@@ -1,0 +1,36 @@
+"""A stored release as a release copy."""
+
+from dataclasses import replace
+
+from admission.release_copy import Copy, Origin, encode_copy
+from portal.registration.home import home_uid
+from portal.store.installation import installation_id
+from portal.store.models import Release
+from portal.store.releases import release_contents
+
+
+def copy_of(number: int) -> bytes:
+    contents = release_contents(number)
+    unlowered = replace(contents, lowered={}).documents()
+    origin = _published(number).model_copy(
+        update={
+            "installation": installation_id(),
+            "cluster": home_uid(),
+            "sources": dict(
+                sorted((i.full, s) for i, r in contents.revisions.items() if (s := r.entry.source))
+            ),
+            "lowered": dict(contents.lowered),
+            "unlowered": [document.body for document in unlowered] if contents.lowered else None,
+        }
+    )
+    return encode_copy(number, [document.body for document in contents.documents()], origin)
+
+
+def mark_of(number: int) -> str:
+    return Copy(number, [], _published(number), b"").mark
+
+
+def _published(number: int) -> Origin:
+    return Origin(
+        published_at=Release.objects.filter(number=number).values_list("created_at", flat=True).first()
+    )

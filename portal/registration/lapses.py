@@ -1,0 +1,85 @@
+"""Gaps for the times in which the hooks were not in place. Each begins when they were last seen to be."""
+
+import logging
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from admission.cluster.api import Api
+from admission.limits import Deadline
+from admission.registration import names, seal
+from admission.registration.removal import ALL, held
+from admission.review import Phase
+from portal.log.gaps import close_lapses, keep_open
+from portal.log.models import Gap
+from portal.registration.models import Registration
+
+_ABSENCES = (Gap.HOOK_DELETED, Gap.UNREGISTERED, Gap.STOPPED)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Found:
+    """An installation's two configurations for resources, before any repair."""
+
+    missing: list[str]
+    edited: list[str]
+    created_at: datetime | None
+    """That of the newer one."""
+    is_held: bool
+    release_mark: str
+
+
+def inspect(api: Api, installation: str) -> Found:
+    """Raises LookupFailed."""
+    name, verify = names.configuration(installation), names.configuration(installation, names.VERIFY)
+    stored = {f"{names.KINDS[phase]}/{name}": api.get(names.path(phase, name), Deadline()) for phase in Phase}
+    times = (one["metadata"]["creationTimestamp"] for one in stored.values() if one)
+    return Found(
+        [title for title, one in stored.items() if one is None],
+        [title for title, one in stored.items() if one and not seal.is_intact(one)],
+        max(map(datetime.fromisoformat, times), default=None),
+        not held(api).isdisjoint((ALL, installation)),
+        seal.release_mark(api.get(names.path(Phase.MUTATE, verify), Deadline())),
+    )
+
+
+def note(found: Found, before: Registration | None) -> None:
+    """Before the repair, which may fail."""
+    if before is None or found.is_held:
+        return
+    if found.missing and (since := _last_in_place(before)):
+        absence = Gap.objects.filter(reason__in=_ABSENCES, ongoing=True).first()
+        _keep_open(absence.reason if absence else Gap.HOOK_DELETED, since, found.missing)
+    if found.edited and before.intact_at:  # which says that they had a seal
+        _keep_open(Gap.HOOK_EDITED, before.intact_at, found.edited)
+
+
+def note_hold(before: Registration | None) -> None:
+    _keep_open(Gap.UNREGISTERED, _last_in_place(before) or timezone.now(), [])
+
+
+def note_stop(withdrawn_at: datetime) -> None:
+    """For a server that takes its hooks with it."""
+    keep_open(Gap.STOPPED, withdrawn_at, timezone.now())
+
+
+def note_repair(found: Found) -> None:
+    now = timezone.now()
+    # A server without its database may have put them back long ago.
+    close_lapses(_ABSENCES, now if found.missing else min(found.created_at or now, now))
+    close_lapses([Gap.HOOK_EDITED], now)
+
+
+def _last_in_place(before: Registration | None) -> datetime | None:
+    if before is None:
+        return None
+    return before.intact_at or (None if before.release is None else before.checked_at)
+
+
+def _keep_open(reason: str, since: datetime, titles: list[str]) -> None:
+    if not Gap.objects.filter(reason=reason, ongoing=True).exists():
+        log.warning("%s", ": ".join(filter(None, (Gap.REASONS[reason], ", ".join(titles)))))
+    keep_open(reason, since, timezone.now(), ", ".join(titles))

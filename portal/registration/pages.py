@@ -1,0 +1,53 @@
+"""The page on which an administrator imports or discards a lost release."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from admission.errors import PolicyError
+from portal.pages import PlainForm, errors_on, find, page, posted
+from portal.people.access import access_of
+from portal.read_only import ReadOnlyAdmin
+from portal.registration import lost, recovering
+from portal.store.releases import live_number
+
+
+class _Choice(PlainForm):
+    action = forms.ChoiceField(choices=[("import", "import"), ("discard", "discard")])
+    sure = forms.BooleanField(required=False)
+
+
+class LostReleaseAdmin(ReadOnlyAdmin):
+    list_display = ("__str__", "published_at", "found_at", "found_in", "outcome")
+    when_empty = "The database has every release that was in force."
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        """It is in the sidebar only while there is something to do."""
+        return super().has_module_permission(request) and lost.pending().exists()
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if self.has_view_permission(request) and lost.pending().count() == 1:
+            return redirect("admin:registration_lostrelease_change", lost.pending().get().pk)
+        return super().changelist_view(request, extra_context)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        row, access, form = find(self, request, object_id), access_of(request.user), _Choice(posted(request))
+        if form.is_bound and not access.can_administer:
+            raise PermissionDenied
+        if form.is_valid():
+            with errors_on(form):
+                if form.cleaned_data["action"] == "import":
+                    text = f"{recovering.import_lost(row, by=access)} has the contents of the copy."
+                elif form.cleaned_data["sure"]:
+                    text = f"Discarded. Release {recovering.discard_lost(row, by=access)} is in force."
+                else:
+                    raise PolicyError("Nothing was discarded", fix="tick the box first")
+                messages.success(request, text)
+                return redirect("admin:store_release_changelist")
+        documents = recovering.documents_of(row) if row.copy else []
+        context = {"form": form, "lost": row, "documents": documents, "live": live_number()}
+        return page(request, "registration/lost_release.html", f"Lost release {row.number}", **context)

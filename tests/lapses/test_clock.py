@@ -1,0 +1,121 @@
+"""A clock that jumps, in one process."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from admission.spool.settings import LogSettings
+from portal.findings import events, ledger
+from portal.findings.models import Notice, Subject
+from portal.jobs import clock, runner, scheduler
+from portal.jobs.models import Job
+from portal.log import retention
+from portal.log.models import Decision, Gap
+from portal.registration import monitor
+from portal.registration.models import Monitor, Registration
+from portal.reports import schedules, storing
+from portal.reports.models import Report, Schedule
+from tasks.clock import pull_back
+
+pytestmark = pytest.mark.django_db
+
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+class Host:
+    """A machine with a scheduler on it."""
+
+    def __init__(self):
+        self.now, self.uptime = timezone.now(), timedelta()
+        self.watch = clock.Watch()
+
+    def run_for(self, span):
+        for _ in range(span // clock.TOLERANCE):
+            self.now, self.uptime = self.now + clock.TOLERANCE, self.uptime + clock.TOLERANCE
+            self.watch.step()
+
+    def jump(self, span, restart=False):
+        self.now += span
+        self.watch = clock.Watch() if restart else self.watch
+        self.watch.step()
+
+
+@pytest.fixture
+def host(monkeypatch):
+    host = Host()
+    monkeypatch.setattr(timezone, "now", lambda: host.now)
+    monkeypatch.setattr(clock, "_uptime", lambda: host.uptime)
+    monkeypatch.setattr(clock, "LONGEST_DOUBT", HOUR / 6)
+    monkeypatch.setattr(retention, "PAUSE_SECONDS", 0)
+    host.watch.step()
+    return host
+
+
+def left_by_retention():
+    list(retention.prune(LogSettings()))
+    ledger.prune()
+    storing.prune(30 * DAY)
+    return [model.objects.count() for model in (Decision, Subject, Report)]
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["running", "while off"])
+def test_nothing_is_deleted_until_the_new_time_has_lasted(host, log, restart):
+    log.add()
+    log.flush()
+    Subject.objects.create(id="gone", gone=True, seen_at=host.now)
+    Report.objects.create()
+    host.jump(100 * DAY, restart)
+    host.run_for(HOUR / 12)
+    assert (left_by_retention(), bool(clock.jump_text())) == ([1, 1, 1], not restart)
+    host.run_for(HOUR / 12)
+    assert (left_by_retention(), clock.jump_text()) == ([0, 0, 0], "")
+
+
+@pytest.mark.parametrize("span", [100 * DAY, -100 * DAY])
+def test_a_brief_jump_is_one_gap_in_true_time(host, span):
+    began = host.now
+    host.jump(span)
+    host.run_for(HOUR / 12)
+    host.jump(-span)
+    assert list(Gap.objects.values_list("reason", "first", "last", "ongoing")) == [
+        ("clock", began, host.now, False)
+    ]
+    assert (clock.settled_now(), clock.jump_text()) == (host.now, "")
+
+
+def test_jobs_start_and_dead_ones_return_after_a_setback(host, monkeypatch):
+    handlers = {"often": runner.Handler(lambda _: None, lambda: 10, False)}
+    monkeypatch.setattr(scheduler, "HANDLERS", handlers)
+    monkeypatch.setattr(scheduler, "send_job", lambda job: None)
+    Job.objects.create(name="often", state="done")
+    dead = Job.objects.create(name="dead", state="running")
+    host.jump(-HOUR)
+    scheduler.tick()
+    assert Job.objects.filter(name="often", state="queued").exists()
+    host.run_for(clock.TOLERANCE)
+    scheduler.tick()
+    assert Job.objects.get(pk=dead.pk).state == "queued"
+
+
+def test_a_decision_from_the_future_is_a_gap_and_stops_no_probe(log):
+    Registration.objects.create(state="registered", release=1)
+    Monitor.objects.create(probed_at=timezone.now() + HOUR)
+    log.add(at=timezone.now() + 100 * DAY)
+    log.flush()
+    assert (monitor.probe_is_due(), Gap.objects.get().reason) == (True, "clock")
+
+
+def test_what_was_stamped_during_a_jump_holds_nothing_up(host):
+    began = Schedule(every="day").period_start(host.now - schedules.SETTLING)
+    Schedule.objects.create(name="daily", kind="decisions", every="day", covered_until=began)
+    host.jump(100 * DAY)
+    schedules.start_due()
+    Subject.objects.create(id="pod", seen_at=host.now)
+    Notice.objects.bulk_create([Notice(key="sent", sent_at=host.now), Notice(key="waiting")])
+    host.jump(-100 * DAY)
+    pull_back(None)
+    assert Subject.objects.get().seen_at == host.now
+    host.now += DAY
+    assert [notice.key for notice in events.due(1)] == ["waiting"]
+    assert [(report.since, report.until) for report in schedules.start_due()] == [(began, began + DAY)]
