@@ -19,6 +19,7 @@ from portal.log.export import COLUMNS, MEDIA_TYPES, row_of
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import SearchForm
+from portal.log.showing import Reader
 
 
 class _ListForm(SearchForm):
@@ -80,7 +81,8 @@ class Decisions(Resource):
         found = [*search.page(size + 1, newest_first=True, beyond=form.cleaned_data["cursor"])]
         url = request.build_absolute_uri()
         following = replace_query_param(url, "cursor", found[size - 1].id.hex) if found[size:] else None
-        return Response({"next": following, "results": [row_of(decision) for decision in found[:size]]})
+        rows = [row_of(decision) for decision in Reader(self.access).rows(found[:size])]
+        return Response({"next": following, "results": rows})
 
     @extend_schema(parameters=_parameters(_DownloadForm), responses={(200, "*/*"): bytes})
     @action(["GET"], detail=False, pagination_class=None)
@@ -88,7 +90,9 @@ class Decisions(Resource):
         """Every match in one stream, the oldest first. JSON Lines by default."""
         shapes.refuse_unknown(request.query_params, _DownloadForm.base_fields)
         require_valid(form := _DownloadForm(request.query_params))
-        return download(form.search(self.get_queryset()), form.cleaned_data["format"] or "jsonl")
+        return download(
+            form.search(self.get_queryset()), form.cleaned_data["format"] or "jsonl", Reader(self.access)
+        )
 
     @extend_schema(
         responses=RecordSerializer,
@@ -99,8 +103,8 @@ class Decisions(Resource):
         if not (found := [*load_records([self.get_object()])]):
             raise Http404
         decision, record = found[0]
-        # A cluster's policy may have looked into other namespaces.
-        return Response(row_of(decision) | record | ({"facts": {}} if self.access.limited else {}))
+        record = Reader(self.access).record(decision, record)
+        return Response(row_of(decision) | record)
 
 
 class GapSerializer(serializers.ModelSerializer[Gap]):

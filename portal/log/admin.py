@@ -20,6 +20,7 @@ from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import Search, SearchForm
+from portal.log.showing import Reader
 from portal.pages import page
 from portal.people.access import access_of
 from portal.read_only import ReadOnlyAdmin
@@ -51,12 +52,14 @@ class DecisionAdmin(ReadOnlyAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
         self._require_viewer(request)
         form, limited = _ListForm(request.GET), access_of(request.user).limited
+        reader = Reader(access_of(request.user))
         context: dict[str, Any] = {"form": form, "gaps": None if limited else _recent_gaps()}
         if form.is_valid():
             search = form.search(self.get_queryset(request).defer("detail"))
             if (format_name := request.GET.get("download", "")) in export.MEDIA_TYPES:
-                return download(search, format_name)
+                return download(search, format_name, reader)
             context |= _one_page(search, form.cleaned_data["before"], form.cleaned_data["after"])
+            context["decisions"] = reader.rows(context["decisions"])
             if form.cleaned_data["id"] and context["decisions"]:
                 return redirect("admin:log_decision_change", context["decisions"][0].id.hex)
         return page(request, "log/decisions.html", "Decisions", **context)
@@ -67,8 +70,7 @@ class DecisionAdmin(ReadOnlyAdmin):
         if not (found := list(load_records([decision] if decision else []))):
             raise Http404("There is no such decision")
         decision, record = found[0]
-        if access_of(request.user).limited:
-            record["facts"] = {}  # a cluster's policy may have looked into other namespaces
+        record = Reader(access_of(request.user)).record(decision, record)
         if "download" in request.GET:
             body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
             return HttpResponse(body, headers=_attachment(f"{decision}.json", "application/json"))
@@ -112,9 +114,9 @@ def _recent_gaps() -> dict[str, int | None]:
     return lost | {"lapses": recent_lapses(RECENT_GAPS).count()}
 
 
-def download(search: Search, format_name: str) -> StreamingHttpResponse:
+def download(search: Search, format_name: str, reader: Reader) -> StreamingHttpResponse:
     headers = _attachment(f"decisions.{format_name}", export.MEDIA_TYPES[format_name])
-    lines = export.encode(export.rows(search), format_name)
+    lines = export.encode(export.rows(search, reader=reader), format_name)
     # The server pays for each piece that it sends.
     return StreamingHttpResponse(iter(lambda: b"".join(islice(lines, 500)), b""), headers=headers)
 
