@@ -7,7 +7,7 @@ from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from admission.values import JsonObject
-from portal.findings.models import Notice, Subject
+from portal.findings.models import Subject
 from portal.following.models import Progress, ShadowClaim
 from portal.generation.models import Generator, Link, Work
 from portal.generation.running import MAX_DELAY_SECONDS
@@ -18,7 +18,6 @@ from portal.reports.models import Report, Schedule
 
 _WAITED_FOR: dict[Any, tuple[str, ...]] = {
     Subject: ("seen_at", "admitted_at", "scanned_at"),
-    Notice: ("seen_at", "sent_at"),
     Work: ("created_at",),
     Progress: ("changing_since",),
     ShadowClaim: ("started_at", "seen_at"),
@@ -33,7 +32,6 @@ def pull_back(_attempt: Attempt) -> JsonObject:
         _limit(model.objects.all(), field, now) for model, fields in _WAITED_FOR.items() for field in fields
     )
     changed += _limit(Work.objects.all(), "due_at", now, timedelta(seconds=MAX_DELAY_SECONDS))
-    changed += _limit(Notice.objects.all(), "postponed_until", now, timedelta(hours=1))
     # Too early a time would have old objects taken for new triggers, so a clock that is behind has no say.
     latest = max(now, expected_now())
     changed += _limit(Generator.objects.all(), "since", latest)

@@ -6,8 +6,8 @@ import pytest
 from django.utils import timezone
 
 from admission.spool.settings import LogSettings
-from portal.findings import events, ledger
-from portal.findings.models import Notice, Subject
+from portal.findings import ledger
+from portal.findings.models import Subject
 from portal.jobs import clock, runner, scheduler
 from portal.jobs.models import Job
 from portal.log import retention
@@ -112,10 +112,8 @@ def test_what_was_stamped_during_a_jump_holds_nothing_up(host):
     host.jump(100 * DAY)
     schedules.start_due()
     Subject.objects.create(id="pod", seen_at=host.now)
-    Notice.objects.bulk_create([Notice(key="sent", sent_at=host.now), Notice(key="waiting")])
     host.jump(-100 * DAY)
     pull_back(None)
     assert Subject.objects.get().seen_at == host.now
     host.now += DAY
-    assert [notice.key for notice in events.due(1)] == ["waiting"]
     assert [(report.since, report.until) for report in schedules.start_due()] == [(began, began + DAY)]
