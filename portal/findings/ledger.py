@@ -155,7 +155,11 @@ class _Page:
 
     def _see(self, subject: Subject, check: Check, verdict: Verdict, sighting: Sighting) -> None:
         finding = self.open[subject.id].get(check.pk)
-        is_news = finding is None or finding.result != verdict.status or sighting.decision
+        is_news = (
+            finding is None
+            or finding.result != verdict.status
+            or sighting.decision not in (None, finding.decision)
+        )
         if finding is None:
             finding = Finding(subject_id=subject.id, rule_id=check.pk, first_seen=sighting.time)
             self.open[subject.id][check.pk] = finding
@@ -168,7 +172,11 @@ class _Page:
         finding.last_seen = sighting.time
         self.changed[id(finding)] = finding
         if is_news:
-            self.news.append(events.News(sighting.about, str(check), verdict, sighting.decision))
+            self.news.append(
+                events.News(
+                    sighting.about, str(check), verdict, sighting.decision, stand_in=sighting.stand_in
+                )
+            )
 
     def _close(self, subject: Subject, rule_id: int, time: datetime, why: str) -> None:
         finding = self.open[subject.id].pop(rule_id)
