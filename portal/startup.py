@@ -29,7 +29,7 @@ def start(*, create: bool = False, migrate: bool = True) -> None:
             data.secret_key.write_text(secrets.token_urlsafe(50))
         django.setup()
         if migrate:
-            _migrate()
+            _migrate(create=create)
 
 
 def migrate_now() -> None:
@@ -39,7 +39,7 @@ def migrate_now() -> None:
         _migrate()
 
 
-def _migrate() -> None:
+def _migrate(*, create: bool = True) -> None:
     from django.core.management import call_command
     from django.db import connection
     from django.db.migrations.executor import MigrationExecutor
@@ -50,6 +50,8 @@ def _migrate() -> None:
             return
         if os.environ.get("GATEHOUSE_MIGRATE", "").lower() in ("0", "false", "no", "off"):
             raise NoStore("the database is not set up for this version; run `gatehouse manage migrate`")
+        if not create and not executor.loader.applied_migrations:
+            raise NoStore("the database holds no Gatehouse data; name another, or import or serve first")
         if connection.vendor != "sqlite" and executor.loader.applied_migrations:
             # Other replicas may be running on it, so an upgrade is the operator's call.
             raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from admission import datadir
 from admission.cluster.connection import Connection
@@ -40,6 +41,8 @@ def open_store(*, create: bool = False, migrate: bool = True) -> None:
 
     from portal.startup import NoStore, start
 
+    if click.get_current_context().command.name != "serve":
+        _refuse_local_data_beside_a_server()
     try:
         start(create=create, migrate=migrate)
         if migrate:
@@ -48,6 +51,20 @@ def open_store(*, create: bool = False, migrate: bool = True) -> None:
         raise BadInput(str(error)) from None
     except (DatabaseError, OSError) as error:
         raise BadInput(f"the database or the data folder cannot be opened: {error}") from None
+
+
+def _refuse_local_data_beside_a_server() -> None:
+    """Whoever has named a portal, and no folder or database, would take the answer for the portal's."""
+    context = click.get_current_context()
+    named = (
+        os.environ.get("DATABASE_URL")
+        or context.get_parameter_source("data_dir") is not ParameterSource.DEFAULT
+    )
+    if os.environ.get("GATEHOUSE_SERVER") and not named:
+        raise BadInput(
+            f"GATEHOUSE_SERVER is set, but `{context.command.name}` works only on local data; "
+            "run it on the server, use the API, or give --data-dir"
+        )
 
 
 def open_store_or_go_on(cluster: Connection, *, claim: bool = False) -> bool:
