@@ -13,7 +13,7 @@ from admission.subresources.fields import Field
 from admission.subresources.table import ANNOTATIONS, CONTROL_PLANE, LABELS, NODE_PREFIX, STATUS
 
 MAX_KEYS_LENGTH = 2000
-"""Past this, a map is compared whole, so that no policy can make a condition too long to register."""
+"""Past this, a map is compared whole."""
 
 _USER = "(has(request.userInfo.username) ? request.userInfo.username : '')"
 _NOT_A_NODE_OBJECT = "!(request.resource.group == '' && request.resource.resource == 'nodes')"
@@ -27,6 +27,9 @@ class Change(NamedTuple):
     fields: frozenset[Field] = frozenset()
     but_nodes: bool = False
     """Whether writes of Nodes are left to the other hook."""
+
+    def without_keys(self) -> "Change":
+        return self._replace(fields=frozenset(Field(_place(field), True, False) for field in self.fields))
 
 
 def any_change(changes: Iterable[Change]) -> str:

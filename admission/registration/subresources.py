@@ -15,11 +15,15 @@ from admission.registration.claims import (
     claims_of_rule,
     excluded_cells,
 )
+from admission.registration.conditions import condition
 from admission.release import Release, Step
 from admission.rule import FailurePolicy
 from admission.subresources.fields import Field, watched_fields
 from admission.subresources.table import BINDING, CUSTOM_SCALE, OLD_BINDINGS, SUBRESOURCES, Subresource
 from admission.subresources.watching import watching_targets
+
+MAX_LENGTH = 20_000
+"""Of the condition for these claims. Past it, maps are compared whole, and more writes are sent."""
 
 _NODE_STATUS = Cell("UPDATE", "", "*", "nodes", "status", "Cluster")
 
@@ -27,11 +31,19 @@ _NODE_STATUS = Cell("UPDATE", "", "*", "nodes", "status", "Cluster")
 def with_subresources(claims: Claims, release: Release, discovery: Discovery) -> Claims:
     """Given those of the validating phase."""
     added = set(_claims(release, discovery))
+    # Claims for single namespaces go first, so that a tenant's policies do not widen everyone's.
+    for everywhere in (False, True):
+        if len(condition(claim for _, claim in added)) > MAX_LENGTH:
+            added = {(policy, _without_keys(c) if everywhere or c.namespaces else c) for policy, c in added}
     closed = {claim for policy, claim in added if policy is FailurePolicy.FAIL}
     return {
         FailurePolicy.FAIL: claims[FailurePolicy.FAIL] | closed,
         FailurePolicy.IGNORE: claims[FailurePolicy.IGNORE] | ({claim for _, claim in added} - closed),
     }
+
+
+def _without_keys(claim: Claim) -> Claim:
+    return claim._replace(change=claim.change and claim.change.without_keys())
 
 
 def _claims(release: Release, discovery: Discovery) -> Iterator[tuple[FailurePolicy, Claim]]:

@@ -8,7 +8,7 @@ import pytest
 from admission import kinds
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.cluster.discovery import discover
+from admission.cluster.discovery import Discovery, discover
 from admission.cluster.files import FileCluster
 from admission.cluster.needs import lacking
 from admission.engine import decide
@@ -254,6 +254,24 @@ def test_what_the_engine_would_judge_meets_one_hook_that_is_strict_enough(guarde
         finally:
             cluster.request("DELETE", f"{HOOKS}/{body['metadata']['name']}")
             wait_until(lambda: not send(f"{POD}/status", NO_TEAM), "the end of the hooks")
+
+
+def test_no_policy_makes_the_conditions_unfit_to_register(guarded):
+    odd = ['a"b\\', "it's", "new\nline", "\u2028\U0001f600\x7f", "x" * 5000]
+    named = sorted({one.kind for one in kinds.SERVED if "status" in one.subresources and one.namespaced})
+    many = [
+        policy(kind, {"metadata": {field: {f"{kind}-{field}-{n:040}": "a" for n in range(35)} for field in ("labels", "annotations")}}, kind.lower(), namespace="lab")
+        for kind in named
+    ]  # fmt: skip
+    for sources in (
+        *([policy("Pod", {"metadata": {"labels": {key: "a"}}, "status": {key: "a"}})] for key in odd),
+        [*many, team_label()],
+    ):
+        registrant = Registrant("odd", Options(url="https://127.0.0.1:1"), b"")
+        body = configuration(release_of(*sources), Phase.VALIDATE, Discovery(kinds.SERVED), registrant)
+        assert guarded.cluster.request("POST", f"{HOOKS}?dryRun=All", body).status == 201
+    [condition] = [one["expression"] for one in body["webhooks"][0]["matchConditions"]]
+    assert '["team"]' in condition and "/(lab)$" in condition
 
 
 def test_everyday_writes_do_not_need_the_webhook(guarded):
