@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get
-from admission.errors import EvaluationError
+from admission.errors import EvaluationError, LookupFailed
 from admission.read_paths import Pattern, ReadPaths
 from admission.release import Planned
 from admission.review import Review, Route
@@ -139,6 +139,13 @@ class Write:
         sizes = self._subresource is RESIZE or self._subresource.carries == "Scale"
         lowers = sizes and only_lowers(dig(review.old_object, "spec"), dig(review.object, "spec"))
         return Update(review, unchanged, any(field.named for field in changed), lowers)
+
+    def parent(self) -> Review:
+        """With the whole object if the door has it, and else with what the request shows of it."""
+        try:
+            return self._parent_reviews(looked_up=True)[0]
+        except LookupFailed:
+            return self._parent_reviews(looked_up=False)[0]
 
     def forget(self) -> None:
         for pair in self._reviews.values():

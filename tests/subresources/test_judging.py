@@ -8,8 +8,10 @@ from admission.cluster.rbac import rights_for
 from admission.engine import decide
 from admission.linking import compile_release
 from admission.manifests import manifest_review
+from admission.ownership import workload_of
 from admission.review import Phase
-from admission.values import with_value
+from admission.subresources.recorded import as_judged
+from admission.values import with_value, without
 from tests.replay.recording import Recording, counts
 from tests.subresources.writes import (
     binding,
@@ -206,3 +208,24 @@ def test_a_replay_repeats_the_decision_on_the_object_that_was_read():
     assert counts(recording.replay(rule)) == {"total": 2}
     assert counts(recording.replay(lower)) == {"total": 2, "newly_denied": 1}
     assert counts(recording.replay()) == {"total": 2, "newly_allowed": 1}
+
+
+@pytest.mark.parametrize(
+    "rule, write, kind",
+    [
+        (few_replicas(), scaling(2, 4), "Deployment"),
+        (few_replicas(match=PROD), scaling(2, 4), "Deployment"),
+        (few_replicas("Goose", "size"), geese(2, 4), "Goose"),
+        (no_debug(), binding(annotations={"example.com/a": "debug"}), "Pod"),
+        (native(["deployments/scale"]), scaling(2, 4), "Scale"),
+    ],
+)
+def test_an_exception_for_what_a_denial_judged_lifts_it(rule, write, kind):
+    recording, request = Recording(rule, cluster=stored()), without(write, "manifest")
+    assert not recording.call(Phase.VALIDATE, write["manifest"], **request).allowed
+    [call] = recording.calls()
+    judged = as_judged(call.review, call.record["facts"], recording.release, [rule["metadata"]["name"]])
+    group, found, name, _ = workload_of(judged)
+    assert (found, name) == (kind, "web")
+    lifted = excepted(rule, namespaces=["shop"], workload={"apiGroup": group, "kind": kind, "name": name})
+    assert validate(release_of(*lifted), cluster=stored(), **write).allowed
