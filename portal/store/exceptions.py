@@ -16,6 +16,7 @@ from admission.ownership import workload_of
 from admission.registry import API_VERSION, compile_document
 from admission.review import Phase, Review
 from admission.rule import Exemption, Mode, Status
+from admission.subresources.recorded import as_judged
 from admission.values import JsonObject
 from portal.log.models import Decision, HourlyFindings
 from portal.log.records import load_records
@@ -60,7 +61,7 @@ def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
         rules.setdefault(result["policy"] or result["step"], []).append(result["rule"] or "*")
     if not rules:
         raise Invalid([PolicyError("no step made this denial, so no exception can lift it")])
-    workload = workload_of(Review(details["request"], Phase(decision.phase)))
+    workload = workload_of(_judged(decision, details))
     if workload.kind != "Pod":
         rules = {step: _for_pods_and_controllers(step, names) for step, names in rules.items()}
     return ExceptionRequest(
@@ -72,6 +73,15 @@ def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
         lifts=[{"step": step, "rules": list(dict.fromkeys(names))} for step, names in rules.items()],
         owner=access.name,
     )
+
+
+def _judged(decision: Decision, details: JsonObject) -> Review:
+    """A denied `kubectl scale` is about the Deployment, and not about the Scale that it sent."""
+    review = Review(details["request"], Phase(decision.phase))
+    steps = {
+        result["step"] for result in details["results"] if result["status"] in (Status.FAIL, Status.ERROR)
+    }
+    return as_judged(review, details["facts"], live_release(), steps)
 
 
 def request_exception(
@@ -93,11 +103,8 @@ def request_exception(
     request.reason, request.owner, request.ends = reason.strip(), owner.strip(), ends
     request.requested_by = by.name
     if name.strip():
-        request.kind, request.name, request.workload = (
-            Decision.objects.get(pk=decision_id).kind,
-            name.strip(),
-            {},
-        )
+        [denial] = load_records(Decision.objects.filter(pk=decision_id))
+        request.kind, request.name, request.workload = _judged(*denial).route.kind, name.strip(), {}
     if strangers := set(steps) - {lifted["step"] for lifted in request.lifts}:
         raise Invalid([PolicyError(f"{min(strangers)!r} did not deny it", path=("steps",))])
     request.lifts = [lifted for lifted in request.lifts if not steps or lifted["step"] in steps]
