@@ -1,0 +1,71 @@
+"""No command reports success from a folder or a database that its user cannot have meant."""
+
+from pathlib import Path
+
+import pytest
+
+from devtools.environment import clean_environment
+from devtools.warm import run_warm
+
+pytestmark = pytest.mark.servers
+
+POLICY = Path(__file__).parents[2] / "examples" / "require-team-label.yaml"
+PUBLISH = f"import {POLICY} --publish"
+SERVER = {"GATEHOUSE_SERVER": "https://127.0.0.1:1", "GATEHOUSE_TOKEN": "hush"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(command, **env):
+        done = run_warm(command.split(), env=clean_environment(**env), cwd=tmp_path)
+        assert "hush" not in done.stderr
+        return done.returncode, done.stderr
+
+    return run
+
+
+NO_SERVER = {  # name: (command, variables)
+    "a token": (PUBLISH, {"GATEHOUSE_TOKEN": "hush"}),
+    "a token and a folder": (f"{PUBLISH} --data-dir here", {"GATEHOUSE_TOKEN": "hush"}),
+    "an empty server": (PUBLISH, SERVER | {"GATEHOUSE_SERVER": ""}),
+    "CI lacks both secrets": (PUBLISH, dict.fromkeys(SERVER, "")),
+    "a CA": (PUBLISH, {"GATEHOUSE_SERVER_CA": str(POLICY)}),
+    "a dry run": (f"{PUBLISH} --dry-run", {"GATEHOUSE_TOKEN": "hush"}),
+    "export": ("export", {"GATEHOUSE_TOKEN": "hush"}),
+    "replay": (f"replay {POLICY}", {"GATEHOUSE_TOKEN": "hush"}),
+}
+
+
+@pytest.mark.parametrize("command, variables", NO_SERVER.values(), ids=list(NO_SERVER))
+def test_what_is_meant_for_a_server_needs_one(run, tmp_path, command, variables):
+    status, error = run(command, **variables)
+    assert (status, "but no server is named" in error, list(tmp_path.iterdir())) == (2, True, [])
+
+
+READERS = [
+    *("decisions", "export", f"replay {POLICY}", "report evidence", "scan --queue", "rotate-certificates"),
+    *("manage dumpdata", "manage unlock dev", "manage resume", "manage accept_removals", "manage token dev"),
+]
+
+
+@pytest.mark.parametrize("command", [*READERS, "check-release", "manage showmigrations"])
+def test_a_folder_that_does_not_exist(run, tmp_path, command):
+    status, error = run(command)
+    assert (status, "holds no Gatehouse data" in error, list(tmp_path.iterdir())) == (2, True, [])
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_database_that_nobody_has_set_up(run, tmp_path, request, database):
+    (tmp_path / ".gatehouse").mkdir()
+    (tmp_path / ".gatehouse" / "gatehouse.sqlite3").touch()
+    env = {"DATABASE_URL": request.getfixturevalue("postgres")} if database == "postgres" else {}
+    for command in ("decisions", "manage unlock dev"):
+        status, error = run(command, **env)
+        assert (status, "the database holds no Gatehouse data" in error) == (2, True)
+
+
+def test_local_data_is_not_passed_off_as_the_servers(run):
+    assert run("manage user ci author") == (0, "")
+    status, error = run("decisions", **SERVER)
+    assert (status, "`decisions` works only on local data" in error) == (2, True)
+    assert run("decisions --data-dir .gatehouse", **SERVER) == (0, "")
