@@ -10,6 +10,7 @@ from admission.values import JsonObject
 from portal.jobs.runner import start_job
 from portal.people.access import Access, Refused
 from portal.people.changes import record
+from portal.registration.lost import require_none_lost
 from portal.store import approvals
 from portal.store.contents import Contents
 from portal.store.enforcing import checked
@@ -104,12 +105,14 @@ def make_release(
     note: str,
     approver: str = "",
     restores: int | None = None,
+    lowest_number: int = 0,
 ) -> Release:
-    """It checks nothing: it is for the store's own services, inside `writing`."""
+    """It checks no content: it is for the store's own services, inside `writing`."""
+    require_none_lost()
     base = live_number()
     live = release_contents(base)
     release = Release.objects.create(
-        number=base + 1,
+        number=max(base + 1, lowest_number),
         author=author.name,
         approver=approver,
         route=route,
