@@ -18,6 +18,7 @@ from portal.generation.models import Generator, Link, Made, Work
 from portal.generation.queue import EXISTING, namespace_of, queue_for
 from portal.generation.session import Session
 from portal.generation.versions import Snapshot, is_alive
+from portal.jobs.clock import settled_now
 
 GRACE_SECONDS = 15.0
 """A newer trigger is left to its record, which also tells who asked."""
@@ -150,4 +151,4 @@ def _forget(session: Session) -> None:
             with suppress(LookupFailed):
                 if dig(snapshot.get(row.place), "metadata", "uid") != row.uid:
                     rows.filter(pk=row.pk, uid=row.uid).delete()
-    Work.objects.filter(due_at=None, created_at__lt=timezone.now() - FAILURES_KEPT).delete()
+    Work.objects.filter(due_at=None, created_at__lt=settled_now() - FAILURES_KEPT).delete()
