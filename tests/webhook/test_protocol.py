@@ -86,7 +86,7 @@ def changed(**fields):
 NO_REVIEWS = {
     "empty": ("", "not JSON"),
     "cut short": (changed()[:-9], "not JSON"),
-    "not UTF-8": (b'{"kind": "\xff"}', "not JSON"),
+    "not UTF-8": (b'{"kind": \xff}', "not JSON"),
     "a list": ("[]", "kind is not AdmissionReview"),
     "a pod": (changed(kind="Pod"), "kind is not AdmissionReview"),
     "another version": (changed(apiVersion="admission.k8s.io/v2"), "apiVersion is not"),
