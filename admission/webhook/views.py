@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from admission.engine import decide
+from admission.hook_token import token_in
 from admission.limits import DEFAULT_TIMEOUT_SECONDS, MAX_REVIEW_BYTES, MIB, Deadline
 from admission.reply import refusal, response
 from admission.review import BadReview, Phase, Review
@@ -64,12 +65,6 @@ def text(status: int, message: str) -> Reply:
     return Reply(f"{message}\n".encode(), status, "text/plain; charset=utf-8")
 
 
-def _shed() -> Reply:
-    """No verdict, so the hook's failure policy decides, as it would after a timeout."""
-    metrics.UNCHECKED.labels("overload").inc()
-    return text(503, "Gatehouse is overloaded; try again, or give it more workers")
-
-
 class AdmissionView(APIView):
     """Every pod waits for this, so the parts of DRF that would find nothing to do are left out.
 
@@ -92,12 +87,12 @@ class AdmissionView(APIView):
         is_large = not 0 < size < LARGE_BYTES
         try:
             if is_large and (stream := self._wait_to_parse(stream, size, pace, latest_start)) is None:
-                return _shed()
+                return self._shed()
             version, admission_request = read_review(stream)
             review = Review(admission_request, self.phase)
             pace.group = review.route.namespace, review.route.resource
             if not (is_large or pace.start(latest_start, is_large)):
-                return _shed()
+                return self._shed()
             return self._answer(version, review, 1 + size // MIB, deadline, arrived)
         finally:
             pace.step_aside()
@@ -119,11 +114,10 @@ class AdmissionView(APIView):
     def _answer(self, version: str, review: Review, seats: int, deadline: Deadline, arrived: float) -> Reply:
         replica, load = self.replica, self.load
         if (release := replica.release) is None:
-            metrics.UNCHECKED.labels("no_release").inc()
-            return text(503, "Gatehouse holds no release yet")
+            return self._no_verdict("no_release", 503, "Gatehouse holds no release yet")
         group = review.route.namespace, review.route.resource
         if not load.enter(group, seats):
-            return _shed()
+            return self._shed()
         audit = deadline.seconds * AUDIT_SHARE
         try:
             decision = decide(
@@ -140,6 +134,19 @@ class AdmissionView(APIView):
             note_failed_calls(replica.data)
         return reply
 
+    def _shed(self) -> Reply:
+        return self._no_verdict(
+            "overload", 503, "Gatehouse is overloaded; try again, or give it more workers"
+        )
+
+    def _no_verdict(self, reason: str, status: int, message: str) -> Reply:
+        """The hook's failure policy decides, as after a timeout, so the request may get in unchecked."""
+        metrics.UNCHECKED.labels(reason).inc()
+        # A typo in a review that was sent by hand is no lapse.
+        if reason != "bad_body" or token_in(self.request._request.META["PATH_INFO"]):
+            record(self.replica.spool.note_unchecked, reason)
+        return text(status, message)
+
     def handle_exception(self, exc: Exception) -> Any:
         if isinstance(exc, PastLimit):
             metrics.UNCHECKED.labels("past_limit").inc()
@@ -147,13 +154,12 @@ class AdmissionView(APIView):
             record(self.replica.spool.append_refusal, exc.uid, self.phase, number, str(exc))
             return review_reply(exc.api_version, refusal(exc.uid, str(exc), 413, "RequestEntityTooLarge"))
         if isinstance(exc, BadReview):
-            metrics.UNCHECKED.labels("bad_body").inc()
-            return text(400, f"This is no AdmissionReview: {exc}")
-        metrics.UNCHECKED.labels("crash").inc()
+            return self._no_verdict("bad_body", 400, f"This is no AdmissionReview: {exc}")
         # The error's own text may quote a Secret.
         frames = "".join(traceback.format_tb(exc.__traceback__, limit=-12))
         log.error("A call crashed with %s\n%s", type(exc).__name__, frames)
-        return text(500, f"Gatehouse crashed with {type(exc).__name__}; see the webhook's log")
+        message = f"Gatehouse crashed with {type(exc).__name__}; see the webhook's log"
+        return self._no_verdict("crash", 500, message)
 
     def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return text(405, "POST an AdmissionReview here")

@@ -45,7 +45,9 @@ def call(rules, *, timeout=10, size=0, worker=None, manifest=None, stream=io.Byt
     review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
     body, decisions, lines = json.dumps(review).encode().ljust(size), [], []
     spool = SimpleNamespace(
-        append=lambda decision, _: decisions.append(decision), append_refusal=lambda *_: None
+        append=lambda decision, _: decisions.append(decision),
+        append_refusal=lambda *_: None,
+        note_unchecked=lambda _: None,
     )
     replica = SimpleNamespace(release=rules, cluster=NoCluster(), spool=spool, stopping=False)
     environ = {

@@ -69,6 +69,7 @@ def test_a_flood_is_shed_at_once_starves_no_other_namespace_and_passes(server):
         assert all(call.result()["uid"] for call in waiting)
     assert server.review(captured("pod-create"))["allowed"] is True
     assert server.metric("gatehouse_unchecked_calls_total", reason="overload") == 1
+    wait_until(lambda: "was overloaded" in server.portal.get("/admin/log/gap/").text, "the gap")
 
 
 def test_a_stopping_webhook_is_unready_but_answers_and_a_second_signal_ends_it(server):
