@@ -72,7 +72,7 @@ def _switch_once_trusted(keeper: Keeper, registered: list[bytes]) -> Stage:
         keeper.write(_without(files, _TRUSTED_SINCE))
     elif _TRUSTED_SINCE not in files:
         keeper.write(files | {_TRUSTED_SINCE: b"%.1f" % time.time()})
-    elif time.time() - float(files[_TRUSTED_SINCE]) >= SETTLE_SECONDS:
+    elif abs(time.time() - float(files[_TRUSTED_SINCE])) >= SETTLE_SECONDS:  # the clock may be set back
         return _switch(keeper, successor, files[CA].removesuffix(successor[CA]))
     return Stage.TRUSTING
 
