@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from admission.registration.configurations import Registrant
+from admission.registration.names import COMPONENT
 from admission.registration.options import Options
 from admission.registration.probe import is_called
 from admission.registration.reconcile import reconcile
@@ -18,7 +19,6 @@ from admission.review import Phase, Route
 from admission.rule import FailurePolicy, Mode
 from admission.targets import EVERYTHING, Target
 from devtools.process import wait_until
-from portal.findings import events
 from tests.support.crds import install_crd
 from tests.support.engine import pod
 from tests.support.loopback import serving
@@ -177,7 +177,7 @@ def test_our_own_events_and_probes_meet_no_step(register, meets, plane, api):
     register(step(EVERYTHING))
     path = "/api/v1/namespaces/shop/events"
     event = {"metadata": {"name": "a"}, "involvedObject": {"namespace": "shop"}}
-    ours = event | {"reportingComponent": events.COMPONENT}
+    ours = event | {"reportingComponent": COMPONENT}
     assert (meets(path, ours), meets(path, event)) == (None, "closed")
     other = {"Impersonate-User": "someone", "Impersonate-Group": "system:masters"}
     assert "failed calling webhook" in plane.request("POST", path, ours, headers=other).body["message"]
