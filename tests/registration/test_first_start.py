@@ -29,7 +29,7 @@ def test_the_charts_first_hooks_wait_for_a_replica(monkeypatch, by_chart, report
     hooks = [(Phase.VALIDATE, "name", installation_id() if owner == "ours" else owner)] if owner else []
     monkeypatch.setenv("GATEHOUSE_WEBHOOK_WORKLOAD", "deployments/hook" if by_chart else "")
     monkeypatch.setattr(registering, "Api", nullcontext)
-    monkeypatch.setattr(registering, "_ca_bundle", lambda _: b"")
+    monkeypatch.setattr(registering, "ca_bundle", lambda _: b"")
     monkeypatch.setattr(registering, "registered", lambda _: hooks)
     monkeypatch.setattr(registering, "held", lambda _: hold)
     monkeypatch.setattr(registering, "reconcile", lambda *_: Reconciled(held="all" in hold))
