@@ -10,6 +10,8 @@ import django
 
 from admission.datadir import DataDir
 
+_VITAL_TABLES = ("store_", "registration_", "deployment_", "following_", "jobs_", "log_gap", "log_usage")
+
 
 class NoStore(Exception):
     """A command that only reads was pointed at a folder with nothing in it."""
@@ -37,6 +39,20 @@ def migrate_now() -> None:
     with (DataDir.from_environment().root / "setup.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         _migrate()
+
+
+def check_embedded_tables() -> None:
+    """Raises DatabaseError if SQLite finds damage in what the registration needs. The log would take long."""
+    from django.db import DatabaseError, connection
+
+    if connection.vendor != "sqlite":
+        return
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names(cursor):
+            if table.startswith(_VITAL_TABLES):
+                cursor.execute(f"PRAGMA quick_check({connection.ops.quote_name(table)})")
+                if cursor.fetchall() != [("ok",)]:
+                    raise DatabaseError(f"the table {table} is damaged")
 
 
 def _migrate(*, create: bool = True) -> None:

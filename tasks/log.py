@@ -2,7 +2,7 @@
 
 import logging
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
 
 from admission.errors import PolicyError
 from admission.spool.settings import LogSettings
@@ -20,6 +20,8 @@ def store(message: str) -> None:
     except (OperationalError, InterfaceError) as error:
         log.warning("A batch of decisions found no database, and will be sent again: %s", error)
         connection.close()
+    except DatabaseError as error:  # as from a damaged SQLite file
+        log.error("The database refuses a batch of decisions, which stays in its spool: %s", error)
 
 
 celery_app().task(name=storing.TASK)(store)

@@ -1,10 +1,11 @@
 """A cluster is known by the uid of its namespace kube-system, which cannot be deleted."""
 
+import os
 from typing import NamedTuple
 
 from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
+from admission.errors import LookupFailed, PolicyError
 from admission.limits import Deadline
 
 CALL_SECONDS = 3
@@ -28,3 +29,15 @@ def identify(connection: Connection) -> ClusterIdentity:
     except LookupFailed as error:
         cause = "the namespace kube-system, whose uid tells which cluster this is, cannot be read"
         raise Unidentified(f"{cause}: {error}") from None
+
+
+def check_copy(connection: Connection, home: str) -> None:
+    """`home` is the uid in a release copy. Raises PolicyError if it is another cluster's, or Unidentified."""
+    if not connection.has_cluster or home in ("", os.environ.get(MOVE_VARIABLE)):
+        return
+    if (given := identify(connection).uid) != home:
+        raise PolicyError(
+            "the release copy in the data folder belongs to another cluster: "
+            f"its kube-system has the uid {home}, and this one's has {given}",
+            fix=f"if this cluster replaces that one, give --move-from {home}",
+        )

@@ -15,14 +15,13 @@ from django.conf import settings
 from django.utils import timezone
 
 from admission.cluster.connection import Connection
-from admission.cluster.identity import Unidentified
+from admission.cluster.identity import Unidentified, check_copy
 from admission.datadir import DataDir
 from admission.errors import LookupFailed, PolicyError
 from admission.limits import MIB
 from admission.registration.options import Options
 from admission.registration.removal import withdraw
 from admission.release_copy import Copy, copy_in
-from portal.log.models import Gap
 from portal.processes import standin, workers
 from portal.processes.claims import Address
 from portal.processes.pages import FIRST_USER, make_first_login, portal_child
@@ -31,8 +30,7 @@ from portal.processes.supervisor import Child, Supervisor
 from portal.processes.webhook import Webhook
 from portal.registration import lapses
 from portal.registration.home import OtherCluster, check_home
-from portal.registration.models import Registration
-from portal.startup import NoStore, migrate_now
+from portal.startup import NoStore, check_embedded_tables, migrate_now
 from portal.store.installation import installation_id
 
 LEAST_ROOM = MIB
@@ -124,12 +122,11 @@ class Everything:
             ).free < LEAST_ROOM:
                 return _Trouble("The data folder's disk is full", str(self.data.root), "make room on it")
             migrate_now()
+            check_embedded_tables()
             with suppress(Unidentified):  # the registration says so, and tries again
                 check_home(self.connection, claim=True)
                 Follower(self.data).step()
             self._installation = installation_id()
-            Registration.objects.first()  # if these cannot be read, no worker could register
-            Gap.objects.filter(ongoing=True).first()
             workers.announce(self.connection)
             self._password = make_first_login()
         except OtherCluster as error:
@@ -152,6 +149,8 @@ class Everything:
             raise PolicyError(f"{trouble}. {self.data.root} holds no copy of a release to start from")
         if trouble.refused_cluster not in ("", copy.origin.cluster):
             raise PolicyError(trouble.detail)  # the copy is not known to be this cluster's either
+        with suppress(Unidentified):
+            check_copy(self.connection, copy.origin.cluster)
         return copy
 
     def _stand_in(self, supervisor: Supervisor, trouble: _Trouble, copy: Copy) -> bool:

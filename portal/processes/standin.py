@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
+from admission.cluster.identity import check_copy
 from admission.datadir import DataDir
 from admission.errors import Invalid
 from admission.registration.configurations import Registrant
@@ -76,6 +77,7 @@ class _Registrar:
         self._intact_at: datetime | None = None
 
     def step(self) -> None:
+        check_copy(self._connection, self._copy.origin.cluster)
         installation, roles = installation_of(self._copy), Settings.from_environment().roles
         self._release = self._release or self._compile()
         try:

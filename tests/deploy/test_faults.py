@@ -142,6 +142,30 @@ def check_verdicts(site, traffic, apiserver_away, replica_killed):
     )
 
 
+def check_emptied_database(site):
+    def rules():
+        return [hook["rules"] for found in site.configurations() for hook in found.get("webhooks", ())]
+
+    def is_alarmed():
+        return 'gatehouse_alarm{alarm="release_lost"} 1.0' in site.portal.get(8000, "/metrics").text
+
+    def drop_the_tables():
+        with psycopg.connect(site.database) as connection:
+            return connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+
+    before = rules(), site.node.secret("gatehouse-release-0")
+    wait_until(drop_the_tables, ignore=(psycopg.errors.DeadlockDetected,))
+    site.add_replica()  # it finds no tables, and has only the standby Secrets
+    site.portal.exec("manage", "migrate")
+    wait_until(is_alarmed, "the alarm", **PATIENCE)
+    wait_until(lambda: 'state="waiting"} 1.0' in site.portal.get(8000, "/metrics").text, **PATIENCE)
+    assert (rules(), site.node.secret("gatehouse-release-0")) == before
+    assert all(map(site.refuses_privileged_pods, site.replicas))
+    assert site.portal.exec("lost-release", "import").startswith("Published release 2")
+    assert not is_alarmed()
+    wait_until(lambda: site.node.secret("gatehouse-release-0") != before[1], "the standby", **PATIENCE)
+
+
 def check_upgrade(site):
     kept = ("gatehouse-tls", "gatehouse-release-0", "gatehouse-env")
     before = [*map(site.node.secret, kept), site.node.template("webhook")]
@@ -196,6 +220,7 @@ def test_no_fault_lets_a_bad_pod_in_keeps_a_good_one_out_or_loses_a_decision(sit
     check_verdicts(site, traffic, periods[restart_the_apiserver], periods[kill_a_replica])
     logs = "".join(pod.logs() for pod in (site.scheduler, site.portal, *site.workers, *site.replicas))
     assert all("message" in json.loads(line) for line in logs.splitlines())
+    check_emptied_database(site)
     check_upgrade(site)
     check_uninstall(site)
     check_backup(site)

@@ -1,7 +1,6 @@
 """One server and a real apiserver, through everything that once let bad pods in without a word."""
 
 import json
-import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -150,7 +149,10 @@ def test_a_damaged_and_then_an_empty_database_leave_the_release_in_force(server)
     assert configurations(server.cluster) == []
     assert sql(server, "SELECT reason FROM log_gap WHERE ongoing") == [("stopped",)]
     database = server.data / "gatehouse.sqlite3"
-    os.truncate(database, database.stat().st_size // 3)
+    [(page,)] = sql(server, "SELECT rootpage FROM sqlite_master WHERE name = 'registration_replica'")
+    with database.open("r+b") as file:  # the file still opens, and only a worker would meet the damage
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
     server.start()
     assert wait_until(lambda: is_refused(server.cluster))
     assert "The embedded database cannot be used" in httpx.get(server.portal_url, trust_env=False).text
@@ -200,7 +202,11 @@ def test_a_second_cluster_is_refused(elsewhere, control_plane, words):
     assert configurations(control_plane) == []
 
 
-def test_a_webhook_refuses_the_copy_of_another_cluster(server, elsewhere, tmp_path):
+@pytest.mark.parametrize(
+    "words", [COMMANDS[0], ("webhook", f"--webhook-port={free_port()}")], ids=["serve", "webhook"]
+)
+def test_with_no_database_the_copy_of_another_cluster_is_refused(server, elsewhere, tmp_path, words):
+    (tmp_path / "gatehouse.sqlite3").write_text("damaged")
     shutil.copy(server.data / "release.json", tmp_path)
-    result = elsewhere("webhook", f"--webhook-port={free_port()}")
+    result = elsewhere(*words)
     assert (result.returncode, "belongs to another cluster" in result.stderr) == (2, True), result.stderr

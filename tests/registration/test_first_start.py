@@ -8,7 +8,7 @@ from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.registration.reconcile import Reconciled
 from admission.review import Phase
-from portal.registration import monitor, registering
+from portal.registration import lapses, monitor, registering
 from portal.registration.models import Registration
 from portal.registration.replicas import Reporter
 from portal.store.installation import installation_id
@@ -31,6 +31,7 @@ def test_the_charts_first_hooks_wait_for_a_replica(monkeypatch, by_chart, report
     monkeypatch.setattr(registering, "Api", nullcontext)
     monkeypatch.setattr(registering, "ca_bundle", lambda _: b"")
     monkeypatch.setattr(registering, "registered", lambda _: hooks)
+    monkeypatch.setattr(lapses, "inspect", lambda *_: lapses.Found([], [], None, "all" in hold, "0#"))
     monkeypatch.setattr(registering, "held", lambda _: hold)
     monkeypatch.setattr(registering, "reconcile", lambda *_: Reconciled(held="all" in hold))
     Registration.objects.create(pk=1, state="registered", release=0)  # as an earlier installation left it

@@ -1,14 +1,12 @@
 """`gatehouse webhook`: the webhook alone."""
 
-import os
 from contextlib import suppress
 
 import click
 
 from admission.cluster.connection import Connection
-from admission.cluster.identity import MOVE_VARIABLE, Unidentified, identify
+from admission.cluster.identity import Unidentified, check_copy
 from admission.datadir import DataDir
-from admission.errors import PolicyError
 from admission.registration.options import Options
 from admission.release_copy import copy_in
 from portal.cli.cluster_options import cluster_options
@@ -35,23 +33,12 @@ def command(webhook: WebhookOptions, connection: Connection, registration: Optio
     check_ports(webhook.ports)
     claim_metrics(data)
     use_cluster(connection, registration)
-    _refuse_other_clusters_copy(data, connection)
+    if copy := copy_in(data):  # it has no database to ask, and its relay may have been given no cluster
+        with suppress(Unidentified):
+            check_copy(connection, copy.origin.cluster)
     hook = Webhook(data, webhook, connection, registration.host)
     hook.preload()
     with Supervisor() as supervisor:
         supervisor.start(hook.child)
         supervisor.wait_for_signal()
         hook.drain_and_stop(supervisor)
-
-
-def _refuse_other_clusters_copy(data: DataDir, connection: Connection) -> None:
-    """It has no database to ask, and its relay may have been given no cluster."""
-    home = copy.origin.cluster if (copy := copy_in(data)) else ""
-    if connection.has_cluster and home not in ("", os.environ.get(MOVE_VARIABLE)):
-        with suppress(Unidentified):
-            if (given := identify(connection).uid) != home:
-                cause = f"the release in {data.root} belongs to another cluster"
-                uids = f"its kube-system has the uid {home}, and this one's has {given}"
-                raise PolicyError(
-                    f"{cause}: {uids}", fix=f"if this cluster replaces it, give --move-from {home}"
-                )
