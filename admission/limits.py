@@ -1,7 +1,12 @@
 """The limits on input and evaluation. docs/limits.md lists them for users."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
+
+import orjson
 
 from admission.errors import LimitExceeded
 
@@ -17,6 +22,17 @@ MAX_REPLY_BYTES = 16 * MIB
 
 DEFAULT_TIMEOUT_SECONDS = 10.0
 
+REVIEW_MEMORY = 256 * MIB
+"""For all that the cluster's steps build in one review."""
+SHARE_MEMORY = 64 * MIB
+"""Beside that, for each group of rules that has a Share."""
+TENANTS_PART_OF_TIME = 1 / 3
+
+ITEM_BYTES = 64
+"""About what a number or a short string takes, with its place in a list."""
+MAP_BYTES = 256
+"""About what a small map takes."""
+
 
 class Pacing(Protocol):
     """Lets a long evaluation make way for others, at the first check after the time `due`."""
@@ -28,20 +44,48 @@ class Pacing(Protocol):
     def step_aside(self) -> None: ...
 
 
+class Memory:
+    """How much some rules may still build. Nothing is given back, so it bounds what they hold at once."""
+
+    __slots__ = ("left", "limit", "whose")
+
+    def __init__(self, limit: int = REVIEW_MEMORY, whose: str = "one review") -> None:
+        self.left = self.limit = limit
+        self.whose = whose
+
+
 class Deadline:
-    """The moment at which evaluation must stop. Loops call `check`; calls out wait `remaining()`."""
+    """Where evaluation must stop, in time and in memory.
 
-    __slots__ = ("_end", "_pacing", "seconds")
+    Loops call `check`, whatever builds a value calls `spend`, and calls out wait `remaining()`.
+    """
 
-    def __init__(self, seconds: float = DEFAULT_TIMEOUT_SECONDS, pacing: Pacing | None = None) -> None:
+    __slots__ = ("_end", "_pacing", "_whose", "memory", "seconds")
+
+    def __init__(
+        self,
+        seconds: float = DEFAULT_TIMEOUT_SECONDS,
+        pacing: Pacing | None = None,
+        memory: Memory | None = None,
+    ) -> None:
         self._pacing = pacing
         self.seconds = seconds
         self._end = time.monotonic() + seconds
+        self._whose = ""
+        self.memory = memory or Memory()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    @property
+    def time_limit(self) -> str:
+        return f"the time limit of {self.seconds:.3g} s{self._whose}"
 
     def remaining(self) -> float:
         """Whoever asks is about to wait, so other reviews may compute meanwhile."""
         self.step_aside()
-        return max(0.0, self._end - time.monotonic())
+        return self.seconds_left
 
     def step_aside(self) -> None:
         if self._pacing:
@@ -49,13 +93,82 @@ class Deadline:
 
     def check(self) -> None:
         if (now := time.monotonic()) >= self._end:
-            raise LimitExceeded(f"evaluation went past the time limit of {self.seconds:g} s")
+            raise LimitExceeded(f"evaluation went past {self.time_limit}")
         if self._pacing and now >= self._pacing.due:
             self._pacing.pause(self)
 
-    def within(self, seconds: float) -> "Deadline":
-        """This deadline, or one `seconds` from now if that comes first."""
-        return self if self._end - time.monotonic() <= seconds else Deadline(seconds, self._pacing)
+    def spend(self, size: int) -> None:
+        """Counts a value of about this many bytes, best before it is built. It reads the clock too."""
+        memory = self.memory
+        if size > memory.left:
+            limit = f"{memory.limit / MIB:g} MiB for {memory.whose}"
+            raise LimitExceeded(f"the values built and looked up went past the memory limit of {limit}")
+        memory.left -= size
+        self.check()
+
+    def within(self, seconds: float, memory: Memory | None = None) -> "Deadline":
+        """This deadline, or one `seconds` from now if that comes first. `memory` replaces this one's."""
+        left = self._end - time.monotonic()
+        if left <= seconds and memory is None:
+            return self
+        return Deadline(min(seconds, max(0.0, left)), self._pacing, memory or self.memory)
+
+    def for_share(self, share: "Share") -> "Deadline":
+        part = Deadline(min(share.seconds_left, self.seconds_left), self._pacing, share.memory)
+        part.seconds, part._whose = share.seconds, f" for {share.memory.whose}"
+        return part
+
+
+class Share:
+    """The time and memory that some of a review's rules have between them. The others cannot lose more."""
+
+    __slots__ = ("memory", "seconds", "seconds_left")
+
+    def __init__(self, seconds: float, whose: str) -> None:
+        self.seconds = self.seconds_left = seconds
+        self.memory = Memory(SHARE_MEMORY, whose)
+
+    @contextmanager
+    def turn(self, whole: Deadline) -> Iterator[Deadline]:
+        """The share's clock runs only here."""
+        deadline = whole.for_share(self)
+        token = _turn.set(deadline)
+        try:
+            deadline.spend(0)
+            yield deadline
+        finally:
+            _turn.reset(token)
+            self.seconds_left = deadline.seconds_left
+
+
+_turn: ContextVar[Deadline | None] = ContextVar("turn", default=None)
+current_turn = _turn.get
+"""The deadline of the Share whose turn it is, if any."""
+
+
+def check_turn() -> None:
+    """For work on plain values, which has no deadline at hand, and can be long only by an author's design.
+
+    A tenant writes both the policy and the object, so there it must end with the turn.
+    """
+    if (deadline := current_turn()) is not None:
+        deadline.check()
+
+
+def parsed_size(text: str | bytes, item_bytes: int = ITEM_BYTES) -> int:
+    """About what JSON takes once it is parsed, which for `[{}, {}]` is many times its length."""
+    data = text.encode() if isinstance(text, str) else text
+    return len(data) + item_bytes * (len(data) - len(data.translate(None, b",[{")))
+
+
+def reply_size(reply: object) -> int:
+    """Kubernetes' objects take about three times their JSON."""
+    return 3 * len(orjson.dumps(reply))
+
+
+def parsed_yaml_size(text: str) -> int:
+    """The parser keeps a node, with its positions, for each key and value."""
+    return parsed_size(text, 2 * MAP_BYTES) + 2 * MAP_BYTES * (text.count("\n") + text.count(": "))
 
 
 def check_string_length(length: int) -> None:

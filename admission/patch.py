@@ -4,16 +4,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import jsonpatch
+import orjson
 
 from admission.errors import EvaluationError
+from admission.limits import MAP_BYTES, Deadline, check_turn, parsed_size
 from admission.values import Json, JsonObject, escape_key, same, unescape_key
 
 Patch = list[JsonObject]
 
 
-def derive_patch(before: Json, after: Json) -> Patch:
-    """Only `add`, `remove` and `replace`, and never below a parent that is missing."""
-    return list(_differences(before, after, ""))
+def derive_patch(before: Json, after: Json, deadline: Deadline | None = None) -> Patch:
+    """Only `add`, `remove` and `replace`, and never below a parent that is missing.
+
+    With a deadline, the patch counts against its memory, and one that cannot be sent raises here.
+    """
+    patch = []
+    for operation in _differences(before, after, ""):
+        if deadline:
+            deadline.spend(MAP_BYTES + parsed_size(orjson.dumps(operation)))
+        patch.append(operation)
+    return patch
 
 
 def checked_patch(before: JsonObject, after: JsonObject) -> Patch:
@@ -26,26 +36,32 @@ def checked_patch(before: JsonObject, after: JsonObject) -> Patch:
 
 def apply_patch(obj: JsonObject, patch: Patch) -> JsonObject:
     """The result shares what the patch leaves alone with `obj`, which does not change."""
+    copies: dict[int, Json] = {}
     for operation in patch:
         for pointer in (operation["path"], operation.get("from", "")):
-            obj = _own_path(obj, pointer.split("/")[1:-1])
+            obj = _own_path(obj, pointer.split("/")[1:-1], copies)
         obj = jsonpatch.JsonPatch.operations[operation["op"]](operation).apply(obj)
     return obj
 
 
-def _own_path(value: Json, parts: list[str]) -> Json:
-    """Copies the maps and lists along a pointer, as far as it leads, so that they can be changed in place."""
+def _own_path(value: Json, parts: list[str], copies: dict[int, Json]) -> Json:
+    """Copies the maps and lists along a pointer, as far as it leads, so that they can be changed in place.
+
+    Each is copied once: many changes to one long list would otherwise take time by the square.
+    """
     if type(value) not in (dict, list):
         return value
-    copy = value.copy()
+    copy = value if id(value) in copies else value.copy()
+    copies[id(copy)] = copy
     if parts:
         with suppress(LookupError, ValueError):
             key = int(parts[0]) if type(value) is list else unescape_key(parts[0])
-            copy[key] = _own_path(value[key], parts[1:])
+            copy[key] = _own_path(value[key], parts[1:], copies)
     return copy
 
 
 def _differences(before: Json, after: Json, pointer: str) -> Iterator[JsonObject]:
+    check_turn()
     if before is after:
         return
     if type(before) is dict and type(after) is dict:

@@ -6,6 +6,7 @@ import re2
 
 from admission.caching import cache_short
 from admission.errors import LimitExceeded
+from admission.limits import current_turn
 
 Regex: TypeAlias = Any
 
@@ -13,9 +14,14 @@ MAX_PATTERN_LENGTH = 100_000
 """Far past it, RE2 writes a line to standard error for each further character."""
 MAX_SEARCH_STEPS = 640_000_000
 """A few seconds at worst, and what the whole budget of a CEL expression buys."""
+STEPS_A_SECOND = 50_000_000
+"""Half of what RE2 was seen to do on its worst patterns."""
+_FEW_STEPS = 10_000
+_LARGEST_KEPT = 5_000
+"""Instructions. A short pattern such as `\\pL{50}` takes a megabyte."""
 
 
-@cache_short(maxsize=2048)
+@cache_short(maxsize=2048, keeps=lambda regex: regex.programsize <= _LARGEST_KEPT)
 def compile_regex(pattern: str) -> Regex:
     """Raises ValueError, with RE2's reason, for a pattern that Go would refuse."""
     if len(pattern) > MAX_PATTERN_LENGTH:
@@ -31,5 +37,7 @@ def compile_regex(pattern: str) -> Regex:
 
 def check_search(regex: Regex, text: str) -> None:
     """At worst, RE2 runs every instruction of its program for each character, and cannot be interrupted."""
-    if len(text) * regex.programsize > MAX_SEARCH_STEPS:
+    if (steps := len(text) * regex.programsize) > MAX_SEARCH_STEPS:
         raise LimitExceeded(f"matching a pattern could go past the limit of {MAX_SEARCH_STEPS:,} steps")
+    if steps > _FEW_STEPS and (turn := current_turn()) and steps > turn.seconds_left * STEPS_A_SECOND:
+        raise LimitExceeded(f"matching a pattern could go past {turn.time_limit}")

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable
 
 from admission.caching import cache_short
 from admission.errors import LimitExceeded
+from admission.limits import check_turn
 from admission.regex import check_search, compile_regex
 
 Predicate = Callable[[str], bool]
 
 MAX_REGEX_WILDCARD = 2048
+_LONG_TEXT = 1024
 
 
 def has_wildcard(pattern: str) -> bool:
@@ -17,6 +19,7 @@ def has_wildcard(pattern: str) -> bool:
 
 @cache_short(maxsize=4096)
 def compile_wildcard(pattern: str) -> Predicate:
+    check_turn()
     if not has_wildcard(pattern):
         return lambda text: text == pattern
     if not pattern.strip("*?"):
@@ -30,6 +33,8 @@ def compile_wildcard(pattern: str) -> Predicate:
         start, end = len(first), len(text) - len(last)
         if end < start or not text.startswith(first) or not text.endswith(last):
             return False
+        if end > _LONG_TEXT:
+            check_turn()
         for part in middle:
             if (start := text.find(part, start, end)) < 0:
                 return False
@@ -54,6 +59,7 @@ def _by_regex(pattern: str) -> Predicate:
     regex = compile_regex(f"(?s){source}")
 
     def matches(text: str) -> bool:
+        check_turn()
         check_search(regex, text)
         return regex.fullmatch(text) is not None
 

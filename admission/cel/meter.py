@@ -1,9 +1,11 @@
 """The cost of one evaluation. A unit is about one operation, one item of a collection or 16 characters."""
 
 from collections.abc import Callable
+from sys import getsizeof
 from typing import Any
 
 from admission import limits
+from admission.cel.objects import Opaque
 from admission.errors import LimitExceeded
 
 MAX_COST = 10_000_000
@@ -11,6 +13,8 @@ RATION = 5_000
 CHARACTERS_SHIFT = 4
 SHORT_TEXT = 256
 """Up to this length, the unit that an operation costs pays for reading its text too."""
+_NODE_BYTES = 24
+"""About what one node of an expression builds."""
 
 
 class Meter:
@@ -44,15 +48,27 @@ class Meter:
         if self.deadline is not None:
             self.deadline.check()
 
+    def hold(self, size: int) -> None:
+        """Counts bytes against the review's memory. A loop pays for its small values by the turn."""
+        if size > SHORT_TEXT and self.deadline is not None:
+            self.deadline.spend(size)
+
+    def hold_turns(self, target: Any, weight: int) -> None:
+        """For a macro that keeps a value of each turn, which a body of this weight builds."""
+        if type(target) is list or type(target) is dict:
+            self.hold(len(target) * weight * _NODE_BYTES)
+
     def charge_text(self, length: int) -> None:
         """Call before building a string of this length."""
         limits.check_string_length(length)
         self.charge(length >> CHARACTERS_SHIFT)
+        self.hold(length)
 
-    def charge_items(self, length: int) -> None:
+    def charge_items(self, length: int, item_bytes: int = limits.ITEM_BYTES) -> None:
         """Call before building a list or map of this length."""
         limits.check_collection_length(length)
         self.charge(length)
+        self.hold(length * item_bytes)
 
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a function whose work is in proportion to its arguments and its result."""
@@ -71,4 +87,7 @@ class Meter:
                 limits.check_string_length(len(result))
             elif type(result) in (list, dict):
                 limits.check_collection_length(len(result))
+        if units > 20 + (SHORT_TEXT >> CHARACTERS_SHIFT):
+            # A result that is an object, such as a URL, keeps pieces of the arguments.
+            self.hold(units << CHARACTERS_SHIFT if isinstance(result, Opaque) else getsizeof(result))
         return result

@@ -99,7 +99,7 @@ def add(meter: Meter, left: Any, right: Any) -> Any:
     kind, other = type(left), type(right)
     if kind is other:
         if kind is list:
-            meter.charge_items(len(left) + len(right))
+            meter.charge_items(len(left) + len(right), 8)
             return left + right
         if kind is str or kind is bytes:
             meter.charge_text(len(left) + len(right))
@@ -174,4 +174,5 @@ def sort_by(meter: Meter, items: list[Any], keys: list[Any]) -> list[Any]:
         raise EvaluationError("list elements must have the same type")
     characters = sum(map(len, keys)) if kind in (str, bytes) else 0
     meter.charge(len(keys) * len(keys).bit_length() + (characters >> CHARACTERS_SHIFT))
+    meter.hold(8 * len(items))
     return [items[position] for position in sorted(range(len(keys)), key=keys.__getitem__)]

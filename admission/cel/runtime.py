@@ -152,6 +152,7 @@ def merge(meter: Meter, mapping: dict[Any, Any], entries: Any) -> None:
     if type(entries) is not dict:
         no_overload()
     meter.charge(4 * len(entries))
+    meter.hold(limits.ITEM_BYTES * len(entries))
     for key, value in pairs(entries):
         insert(mapping, key, value)
 
@@ -167,6 +168,8 @@ def _to_json(value: Any, meter: Meter, depth: int) -> Json:
     if kind is str or kind is int or kind is bool or value is None:
         return value
     check_depth(depth)
+    if (kind is dict or kind is list) and meter.deadline is not None:
+        meter.deadline.spend(sys.getsizeof(value))
     if kind is dict:
         if any(type(key) is not str for key in value):
             raise EvaluationError("only a map whose keys are strings can be converted to JSON")

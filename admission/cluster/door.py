@@ -1,14 +1,19 @@
 """What a rule holds to reach outside the request. Each answer is asked for once, and recorded."""
 
 import hashlib
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from admission.cluster.queries import Cluster, Get, Now, Query, Seed, Write
+from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, ImageData, Now, Query, Seed, Write
 from admission.errors import EvaluationError, LookupFailed
-from admission.limits import Deadline
+from admission.limits import SHARE_MEMORY, TENANTS_PART_OF_TIME, Deadline, Memory, Share, reply_size
 from admission.values import Json, JsonObject
+
+_TENANTS = "a namespace's own policies"
+_TENANTS_AUDIT = "a namespace's own audit rules"
 
 
 @dataclass(slots=True)
@@ -26,7 +31,17 @@ class Facts:
 
 
 class Door:
-    __slots__ = ("_cluster", "_namespace", "deadline", "enforcing", "facts", "may_write")
+    __slots__ = (
+        "_audit_memory",
+        "_cluster",
+        "_namespace",
+        "_shares",
+        "_turn",
+        "deadline",
+        "enforcing",
+        "facts",
+        "may_write",
+    )
 
     def __init__(
         self,
@@ -39,14 +54,46 @@ class Door:
         self._namespace = namespace
         self.deadline = deadline or Deadline()
         self.facts = facts or Facts()
+        self._shares: dict[str, Share] = {}
+        self._audit_memory: Memory | None = None
+        self._turn: Deadline | None = None
         self.may_write = False
         self.enforcing = True
         """False for a rule in `audit` or `warn`, whose step has changed nothing in an earlier phase."""
 
-    def narrowed(self, namespace: str, seconds: float | None) -> "Door":
-        """The door for one step: confined to its namespace if it has one, and with less time."""
-        deadline = self.deadline if seconds is None else self.deadline.within(seconds)
+    def narrowed(self, namespace: str, seconds: float | None, auditing: bool = False) -> "Door":
+        """The door for one step: confined to its namespace if it has one, and with less time.
+
+        With `auditing`, it spends none of the memory that rules which decide the reply need.
+        """
+        deadline, memory = self._turn or self.deadline, None
+        if auditing:
+            self._audit_memory = self._audit_memory or Memory(SHARE_MEMORY, "audit rules")
+            memory = self._audit_memory
+        if seconds is not None:
+            deadline = deadline.within(seconds, memory)
         return Door(self._cluster, deadline, self.facts, namespace or self._namespace)
+
+    @contextmanager
+    def tenants_turn(self, audit_seconds: float | None) -> Iterator[Deadline]:
+        """Doors that are narrowed meanwhile spend what the namespace's own policies have between them.
+
+        Their audit rules, for which `audit_seconds` is given, have a share apart.
+        """
+        if audit_seconds is None:
+            share = self._share(_TENANTS, self.deadline.seconds_left * TENANTS_PART_OF_TIME)
+        else:
+            share = self._share(_TENANTS_AUDIT, audit_seconds)
+        with share.turn(self.deadline) as self._turn:
+            try:
+                yield self._turn
+            finally:
+                self._turn = None
+
+    def _share(self, whose: str, seconds: float) -> Share:
+        if whose not in self._shares:
+            self._shares[whose] = Share(seconds, whose)
+        return self._shares[whose]
 
     def ask(self, query: Query) -> Json:
         """The answer, which is shared and must not be changed. Raises LookupFailed."""
@@ -63,10 +110,15 @@ class Door:
             else:
                 self.deadline.check()
             try:
-                answers[query] = started.result() if started else self._cluster.answer(query, self.deadline)
+                answer = started.result() if started else self._cluster.answer(query, self.deadline)
             except LookupFailed as error:
-                answers[query] = error
+                # The error's traceback would keep all the rule's values alive until the review ends.
+                answers[query] = LookupFailed(*error.args)
+                self.deadline.memory.left -= len(getattr(query, "body", ""))
                 raise
+            if _is_fetched(query):
+                self.deadline.spend(reply_size(answer) + len(getattr(query, "body", "")))
+            answers[query] = answer
         return answers[query]
 
     def start(self, query: Query) -> None:
@@ -100,3 +152,12 @@ class Door:
     def random(self, length: int) -> bytes:
         self.facts.draws += 1
         return hashlib.shake_256(f"{self.ask(Seed())}:{self.facts.draws}".encode()).digest(length)
+
+
+def _is_fetched(query: Query) -> bool:
+    """Whether the answer is worth weighing. What a cache holds is there anyway."""
+    if isinstance(query, Get):
+        return query.resource != "namespaces"
+    if isinstance(query, ApiCall | HttpCall):
+        return not query.max_age
+    return isinstance(query, ImageData)

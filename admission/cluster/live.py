@@ -30,7 +30,7 @@ from admission.cluster.roles import BoundRoles
 from admission.errors import LookupFailed
 from admission.hooks.queries import Callout
 from admission.images.queries import Prefetch
-from admission.limits import Deadline
+from admission.limits import Deadline, reply_size
 from admission.selectors import labels_of, parse_selector
 from admission.values import Json, JsonObject, dig
 
@@ -170,7 +170,9 @@ class LiveCluster(Surroundings):
             else:
                 return [obj for obj in objects if selects(labels_of(obj))]
         path = path_of(query.api_version, query.resource, query.namespace)
-        return self.api.page(path, deadline, {"labelSelector": query.selector}).objects
+        objects = self.api.page(path, deadline, {"labelSelector": query.selector}).objects
+        deadline.spend(reply_size(objects))  # the door cannot tell this list from a cache's
+        return objects
 
     def _bound_roles(self, deadline: Deadline) -> BoundRoles:
         local = self._list(ListObjects(_RBAC, "rolebindings"), deadline)

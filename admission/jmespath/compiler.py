@@ -3,19 +3,24 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise, takewhile
+from math import inf
+from types import SimpleNamespace
 from typing import cast
 
+from admission.caching import cache_short
 from admission.errors import EvaluationError, LimitExceeded, suggest
 from admission.jmespath import nodes
 from admission.jmespath.functions import FUNCTIONS
 from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Quoted, Reader, Rewrite, Surroundings
 from admission.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
+from admission.limits import ITEM_BYTES, MAP_BYTES, Deadline, Memory
 from admission.values import Json
 
 CHAINS = ("field", "subexpression", "index_expression", "identity", "current")
-_NO_DOOR = cast(Surroundings, None)
+_BUILT_BYTES = {"multi_select_dict": MAP_BYTES} | dict.fromkeys(
+    ("multi_select_list", "slice", "projection", "value_projection", "filter_projection"), ITEM_BYTES
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +49,7 @@ def compile_expression(source: str, rewrite: Rewrite | None = None) -> Expressio
     return Expression(source, search if compiler.calls else body, frozenset(compiler.reads))
 
 
-parsed = lru_cache(maxsize=1024)(parse)
+parsed = cache_short(maxsize=1024)(parse)
 
 
 def steps_of(node: Node) -> Iterator[Node]:
@@ -83,6 +88,11 @@ def _are_apart(paths: list[FieldPath], at_root: bool) -> bool:
     return all(second[: len(first)] != first for first, second in pairwise(sorted(paths)))
 
 
+def _for_constants(source: str) -> Memory:
+    """A constant lives as long as its release, so one that outgrows its text is left to each review."""
+    return Memory(1024 + 16 * len(source))
+
+
 class _Compiler:
     def __init__(self, source: str, rewrite: Rewrite | None) -> None:
         self.source = source
@@ -92,6 +102,10 @@ class _Compiler:
         self.calls = 0
         self.growth = 0  # counts the parts whose result can be larger than their input
         self.depth = 0
+        self.built = 0  # the bytes of its parts' small lists and maps, which do not count themselves
+        self.folding = cast(
+            Surroundings, SimpleNamespace(deadline=Deadline(inf, memory=_for_constants(source)))
+        )
 
     def compile(self, node: Node, at_root: bool = False, strict: bool = False) -> Evaluator:
         self.depth += 1
@@ -103,6 +117,7 @@ class _Compiler:
 
     def node(self, node: Node, at_root: bool) -> Evaluator:
         children = node["children"]
+        self.built += _BUILT_BYTES.get(node["type"], 0)
         match node["type"]:
             case "literal":
                 return self.constant(node["value"])
@@ -179,14 +194,16 @@ class _Compiler:
     def project(self, items: Evaluator, each: Node) -> Evaluator:
         if keys := _plain_path(each):
             return nodes.key_projection(items, keys)
-        growth_before = self.growth
+        growth_before, built_before = self.growth, self.built
         compiled = self.compile(each)
-        return nodes.projection(items, compiled, may_grow=self.growth > growth_before)
+        item_bytes = 8 + self.built - built_before
+        return nodes.projection(items, compiled, self.growth > growth_before, item_bytes)
 
     def select(self, parts: list[Node], at_root: bool) -> Evaluator:
         paths = [_plain_path(part) for part in parts]
         apart = _are_apart(paths, at_root)
         self.growth += not apart
+        self.built += 8 * len(parts)
         if apart and not at_root and all(len(path) == 1 for path in paths):
             return nodes.select_keys([path[0] for path in paths])
         return nodes.select_list([self.compile(part, at_root) for part in parts], may_grow=not apart)
@@ -211,7 +228,7 @@ class _Compiler:
         if not function.uses_door and all(argument in self.constants for argument in arguments):
             # A call that fails is kept, as the expression may never reach it.
             with suppress(CallFailed, LimitExceeded):
-                return self.constant(compiled(None, _NO_DOOR))
+                return self.constant(compiled(None, self.folding))
         self.calls += 1
         self.growth += len(arguments) > 1 or function.uses_door
         return compiled

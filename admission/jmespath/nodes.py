@@ -12,11 +12,19 @@ from admission.jmespath.runtime import (
     bounded_list,
     is_true,
 )
-from admission.limits import check_collection_length
+from admission.limits import check_collection_length, check_turn
 from admission.values import Json, same
 
 _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _NUMBERS = (int, float)
+_FEW = 32
+
+
+def _counted(items: list[Json], door: Surroundings) -> list[Json]:
+    """A new list of values that are there already. The projection around a short one has paid for it."""
+    if len(items) > _FEW:
+        door.deadline.spend(8 * len(items))
+    return items
 
 
 def current(value: Json, door: Surroundings) -> Json:
@@ -75,7 +83,7 @@ def index(position: int) -> Evaluator:
 
 
 def sliced(bounds: slice) -> Evaluator:
-    return lambda value, door: value[bounds] if type(value) is list else None
+    return lambda value, door: _counted(value[bounds], door) if type(value) is list else None
 
 
 def pipe(left: Evaluator, right: Evaluator) -> Evaluator:
@@ -105,7 +113,12 @@ def equals_text(left: Evaluator, text: str, wanted: bool) -> Evaluator:
 def comparison(name: str, left: Evaluator, right: Evaluator) -> Evaluator:
     if name in ("eq", "ne"):
         wanted = name == "eq"
-        return lambda value, door: same(left(value, door), right(value, door)) is wanted
+
+        def equality(value: Json, door: Surroundings) -> Json:
+            check_turn()
+            return same(left(value, door), right(value, door)) is wanted
+
+        return equality
     holds = _ORDERINGS[name]
 
     def order(value: Json, door: Surroundings) -> Json:
@@ -137,14 +150,14 @@ def flatten(operand: Evaluator) -> Evaluator:
             else:
                 flat.append(item)
         check_collection_length(len(flat))
-        return flat
+        return _counted(flat, door)
 
     return flattened
 
 
 def map_values(operand: Evaluator) -> Evaluator:
     return lambda value, door: (
-        list(found.values()) if isinstance(found := operand(value, door), dict) else None
+        _counted(list(found.values()), door) if isinstance(found := operand(value, door), dict) else None
     )
 
 
@@ -158,22 +171,25 @@ def filtered(operand: Evaluator, condition: Evaluator) -> Evaluator:
             door.deadline.check()
             if (found := condition(item, door)) or type(found) in _NUMBERS:
                 results.append(item)
-        return results
+        return _counted(results, door)
 
     return kept
 
 
-def projection(operand: Evaluator, each: Evaluator, may_grow: bool) -> Evaluator:
+def projection(operand: Evaluator, each: Evaluator, may_grow: bool, item_bytes: int) -> Evaluator:
+    """`item_bytes` is what `each` builds for one item, beside what counts itself."""
+
     def without_nulls(value: Json, door: Surroundings) -> Json:
         items = operand(value, door)
         if type(items) is not list:
             return None
-        return [item for item in items if item is not None] if None in items else items
+        return _counted([item for item in items if item is not None] if None in items else items, door)
 
     def projected(value: Json, door: Surroundings) -> Json:
         items = operand(value, door)
         if type(items) is not list:
             return None
+        door.deadline.spend(item_bytes * len(items))
         if may_grow:
             return bounded_list((found for item in items if (found := each(item, door)) is not None), door)
         return [found for item in items if (found := each(item, door)) is not None]
@@ -195,7 +211,7 @@ def key_projection(operand: Evaluator, keys: FieldPath) -> Evaluator:
                     break
             else:
                 results.append(item)
-        return results
+        return _counted(results, door)
 
     return projected
 

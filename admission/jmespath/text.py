@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import orjson
 
-from admission.limits import MAX_DEPTH
+from admission.limits import MAX_DEPTH, check_turn
 from admission.values import Json
 
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
@@ -45,6 +45,8 @@ def to_json(value: Json) -> str:
         return json.dumps(value, ensure_ascii=False).translate(_HTML_ESCAPES)
     if value is None or type(value) is bool:
         return json.dumps(value)
+    if isinstance(value, dict | list):
+        check_turn()
     if isinstance(value, dict):
         return "{" + ",".join(f"{to_json(key)}:{to_json(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, list):

@@ -89,6 +89,8 @@ def _call(code: Code, node: Invoke, overload: Overload, args: list[Value], resul
                     )
         template = {Cost.LINEAR: "R = meter.call(F, *A)", Cost.OWN: "R = F(meter, *A)"}.get(overload.cost)
         code.add(template or "R = F(*A)", R=result, F=overload.run, A=passed)
+        if overload.cost is Cost.SCAN and overload.returns is str:
+            code.add("if len(R) > L: meter.hold(len(R))", R=result, L=SHORT_TEXT)
     return body
 
 

@@ -14,6 +14,7 @@ meter.fuel -= W
 if meter.fuel < 0:
     meter.refuel()
 """
+_HOLD = "meter.hold_turns(T, W)"
 
 
 def macro(code: Code, node: Macro) -> Value:
@@ -35,9 +36,12 @@ def _loop(code: Code, node: Macro, target: Value) -> Iterator[list[Value]]:
 
 
 @contextmanager
-def _filtered(code: Code, node: Macro, *, test: bool) -> Iterator[list[Value]]:
+def _filtered(code: Code, node: Macro, *, test: bool, builds: bool = False) -> Iterator[list[Value]]:
     """A loop that, with `test`, passes over items for which the first argument is false."""
-    with _loop(code, node, code.atom(node.target)) as names:
+    target = code.atom(node.target)
+    if builds:
+        code.add(_HOLD, T=target, W=node.weight + 1)
+    with _loop(code, node, target) as names:
         if test:
             code.add("if not V: continue", V=code.condition(node.args[0]))
         yield names
@@ -66,14 +70,16 @@ def _exists_one(code: Code, node: Macro) -> Value:
 
 def _to_list(code: Code, node: Macro) -> Value:
     result, keeps = code.keep(code.make("[]", list)), node.name == "filter"
-    with _filtered(code, node, test=keeps or len(node.args) == 2) as names:
+    with _filtered(code, node, test=keeps or len(node.args) == 2, builds=not keeps) as names:
         code.add("R.append(V)", R=result, V=names[0] if keeps else code.value(node.args[-1]))
+    if keeps:
+        code.add("if len(R) > 32: meter.hold(8 * len(R))", R=result)
     return result
 
 
 def _to_map(code: Code, node: Macro) -> Value:
     result = code.keep(code.make("{}", dict))
-    with _filtered(code, node, test=len(node.args) == 2) as names:
+    with _filtered(code, node, test=len(node.args) == 2, builds=True) as names:
         template = "insert(R, K, V)" if node.name == "transformMap" else "merge(meter, R, V)"
         code.add(template, R=result, K=names[0], V=code.value(node.args[-1]))
     return result
@@ -82,6 +88,7 @@ def _to_map(code: Code, node: Macro) -> Value:
 def _sort_by(code: Code, node: Macro) -> Value:
     target, ranks = code.atom(node.target), code.keep(code.make("[]"))
     code.add("if type(T) is not list: no_overload()", T=target)
+    code.add(_HOLD, T=target, W=node.weight + 1)
     with _loop(code, node, target):
         code.add("K.append(V)", K=ranks, V=code.value(node.args[0]))
     return code.make("sort_by(meter, T, K)", list, T=target, K=ranks)

@@ -109,7 +109,7 @@ def _add(code: Code, left: Value, right: Value) -> Value:
     template = "add(meter, A, B)"
     if kind is str:
         # Short strings need no accounting: the operator's own unit pays for them.
-        template = f"A + B if type(A) is type(B) and len(A) + len(B) < 512 else {template}"
+        template = f"A + B if type(A) is type(B) and len(A) + len(B) < 256 else {template}"
     return code.make(template, kind, A=left, B=right)
 
 

@@ -60,12 +60,13 @@ def flatten(meter: Meter, items: list[Any], levels: int = 1, depth: int = 0) -> 
         meter.charge(3 + len(part))
         check_collection_length(len(flat) + len(part))
         flat += part
+    meter.hold(8 * len(flat))
     return flat
 
 
 @library.method("distinct", list, returns=list, cost=Cost.OWN)
 def distinct(meter: Meter, items: list[Any]) -> list[Any]:
-    meter.charge(len(items))
+    meter.charge_items(len(items))
     if all(type(item) is str for item in items):
         return list(dict.fromkeys(items))
     kept: list[Any] = []

@@ -10,7 +10,7 @@ from admission.cel.library import Cost, Library
 from admission.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
 from admission.cel.objects import NONE, Optional
 from admission.errors import EvaluationError
-from admission.regex import Regex
+from admission.regex import Regex, check_search
 
 library = Library()
 
@@ -30,6 +30,8 @@ def _charge_search(meter: Meter, text: str, regex: Regex) -> None:
     """At worst, RE2 runs every instruction of its program for each character, and cannot be interrupted."""
     length = len(text)
     meter.charge(_MATCH_COST + (length * (8 + regex.programsize) >> 6 if length > SHORT_TEXT else length))
+    if length > SHORT_TEXT:
+        check_search(regex, text)
 
 
 def _each(meter: Meter, text: str, regex: Regex, limit: int = -1) -> Iterator[Any]:
@@ -43,6 +45,8 @@ def _successive(meter: Meter, text: str, regex: Regex) -> Iterator[Any]:
     for match in regex.finditer(text):
         meter.charge(_MATCH_COST)
         if match.end() != end:
+            if meter.deadline is not None:
+                meter.deadline.spend(limits.ITEM_BYTES + match.end() - match.start())
             yield match
         end = match.end()
 
@@ -89,6 +93,7 @@ def replace(meter: Meter, text: str, regex: Regex, replacement: str, limit: int 
             length += len(pieces[-1])
             meter.charge(10 + (len(pieces[-1]) >> CHARACTERS_SHIFT))
             limits.check_string_length(length)
+    meter.hold(length + len(text))
     return "".join(pieces) + text[position:]
 
 

@@ -2,13 +2,13 @@
 
 from itertools import chain, repeat
 
-from admission.jmespath.functions.registry import ARRAY, NUMBER, OBJECT, STRING, function
+from admission.jmespath.functions.registry import ARRAY, NUMBER, OBJECT, STRING, function, nothing
 from admission.jmespath.text import to_text
-from admission.limits import check_string_length
+from admission.limits import MAP_BYTES, check_string_length
 from admission.values import Json, JsonObject, same
 
 
-@function("items", OBJECT | ARRAY, STRING, STRING)
+@function("items", OBJECT | ARRAY, STRING, STRING, size=lambda collection, *_: MAP_BYTES * len(collection))
 def items(collection: JsonObject | list[Json], key_name: str, value_name: str) -> list[JsonObject]:
     check_string_length(len(collection) * (len(key_name) + len(value_name)))
     pairs = enumerate(collection) if isinstance(collection, list) else sorted(collection.items())
@@ -22,7 +22,7 @@ def object_from_lists(keys: list[Json], values: list[Json]) -> JsonObject:
     return dict(zip(map(to_text, keys), chain(values, repeat(None)), strict=False))
 
 
-@function("lookup", OBJECT | ARRAY, STRING | NUMBER)
+@function("lookup", OBJECT | ARRAY, STRING | NUMBER, size=nothing)
 def lookup(collection: JsonObject | list[Json], key: str | float) -> Json:
     if isinstance(collection, dict):
         if not isinstance(key, str):

@@ -6,13 +6,13 @@ import hashlib
 from admission.errors import PolicyError
 from admission.jmespath.functions.registry import STRING, function
 from admission.jmespath.text import from_json
-from admission.limits import check_string_length
+from admission.limits import check_string_length, parsed_size, parsed_yaml_size
 from admission.values import Json
 
 function("md5", STRING)(lambda text: hashlib.md5(text.encode(), usedforsecurity=False).hexdigest())
 function("sha1", STRING)(lambda text: hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest())
 function("sha256", STRING)(lambda text: hashlib.sha256(text.encode()).hexdigest())
-function("parse_json", STRING)(from_json)
+function("parse_json", STRING, size=parsed_size)(from_json)
 
 
 @function("base64_encode", STRING)
@@ -27,7 +27,7 @@ def base64_decode(text: str) -> str:
     return base64.b64decode(text.replace("\r", "").replace("\n", ""), validate=True).decode(errors="replace")
 
 
-@function("parse_yaml", STRING)
+@function("parse_yaml", STRING, size=parsed_yaml_size)
 def parse_yaml(text: str) -> Json:
     from admission.documents.yaml import load_value
 

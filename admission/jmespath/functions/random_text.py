@@ -74,7 +74,7 @@ def _numbers(door: Surroundings) -> Iterator[int]:
     """The results may be passwords, so one short draw from the door is stretched by a secure hash."""
     seed = door.random(32)
     for block in count():
-        door.deadline.check()
+        door.deadline.spend(512)
         data = shake_256(seed + block.to_bytes(8)).digest(512)
         yield from (int.from_bytes(data[start : start + 8]) for start in range(0, len(data), 8))
 

@@ -7,7 +7,7 @@ from typing import Any
 from admission.jmespath.functions.registry import NUMBER, STRING, function
 from admission.jmespath.runtime import Surroundings
 from admission.jmespath.text import to_text
-from admission.limits import check_string_length
+from admission.limits import ITEM_BYTES, check_string_length
 from admission.regex import Regex, check_search, compile_regex
 
 _TEXT = STRING | NUMBER
@@ -60,7 +60,7 @@ def _replace(door: Surroundings, regex: Regex, text: str, expand: Callable[[Any]
             replacement = expand(match)
             length += sum(map(len, replacement)) - (end - start)
             check_string_length(length)
-            door.deadline.check()
+            door.deadline.spend(ITEM_BYTES + 8 * len(replacement))
             pieces += (text[done:start], *replacement)
         done = last_end = end
     return "".join(pieces) + text[done:]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from sys import getsizeof
 from types import FunctionType, NoneType
 from typing import TypeAlias, TypeVar
 
@@ -18,6 +19,7 @@ OBJECT: Types = frozenset({dict})
 ANY: Types = STRING | NUMBER | ARRAY | OBJECT | {bool, NoneType}
 EXPRESSION: Types = frozenset({FunctionType})
 
+_BUILT = (str, list, dict)
 _TYPE_NAMES = {
     str: "string",
     int: "number",
@@ -26,6 +28,11 @@ _TYPE_NAMES = {
     list: "array",
     NoneType: "null",
 }
+
+
+def nothing(*arguments: Json) -> int:
+    """The `size` of a function that only picks from its arguments."""
+    return 0
 
 
 def type_name(kind: type) -> str:
@@ -42,6 +49,7 @@ class Function:
     variadic: bool
     uses_door: bool
     check_first: Callable[[str], object] | None
+    size: Callable[..., int] | None
 
     @property
     def applies(self) -> int | None:
@@ -59,7 +67,7 @@ class Function:
     def bind(self, arguments: Sequence[Evaluator]) -> Evaluator:
         extra = len(arguments) - len(self.parameters)
         typed = list(zip(arguments, self.parameters + self.parameters[-1:] * extra, strict=False))
-        name, body, uses_door = self.name, self.body, self.uses_door
+        name, body, uses_door, size = self.name, self.body, self.uses_door, self.size
 
         def call(value: Json, door: Surroundings) -> Json:
             given: list[Json] = []
@@ -72,9 +80,14 @@ class Function:
                     raise failure(f"argument {len(given) + 1} of {name} must be {wanted}, not {actual}")
                 given.append(found)
             try:
-                return body(door, *given) if uses_door else body(*given)
+                if size:
+                    door.deadline.spend(size(*given))
+                result = body(door, *given) if uses_door else body(*given)
             except (ValueError, ArithmeticError) as error:
                 raise CallFailed(f"{name} failed: {error}") from None
+            if not size:
+                door.deadline.spend(getsizeof(result) if type(result) in _BUILT else 0)
+            return result
 
         return call
 
@@ -88,11 +101,16 @@ def function(
     variadic: bool = False,
     uses_door: bool = False,
     check_first: Callable[[str], object] | None = None,
+    size: Callable[..., int] | None = None,
 ) -> Callable[[Body], Body]:
-    """With `uses_door`, the body takes the door first. `check_first` vets a constant first argument."""
+    """With `uses_door`, the body takes the door first. `check_first` vets a constant first argument.
+
+    `size` gives the bytes that a call will build, from its arguments. Without it, the result is weighed
+    afterwards, and without what it holds.
+    """
 
     def register(body: Body) -> Body:
-        FUNCTIONS[name] = Function(name, body, parameters, variadic, uses_door, check_first)
+        FUNCTIONS[name] = Function(name, body, parameters, variadic, uses_door, check_first, size)
         return body
 
     return register

@@ -10,11 +10,12 @@ from admission.jmespath.functions.registry import (
     OBJECT,
     STRING,
     function,
+    nothing,
     type_name,
 )
 from admission.jmespath.runtime import Evaluator, Surroundings, bounded_list
 from admission.jmespath.text import to_number, to_text, try_float
-from admission.limits import check_string_length
+from admission.limits import MAP_BYTES, check_string_length
 from admission.values import Json, JsonObject, same
 
 function("abs", NUMBER)(abs)
@@ -27,11 +28,13 @@ function("starts_with", STRING, STRING)(str.startswith)
 function("ends_with", STRING, STRING)(str.endswith)
 function("reverse", STRING | ARRAY)(lambda sequence: sequence[::-1])
 function("type", ANY)(lambda value: type_name(type(value)))
-function("to_array", ANY)(lambda value: value if type(value) is list else [value])
-function("not_null", ANY, variadic=True)(lambda *values: next((v for v in values if v is not None), None))
+function("to_array", ANY, size=nothing)(lambda value: value if type(value) is list else [value])
+function("not_null", ANY, variadic=True, size=nothing)(
+    lambda *values: next((v for v in values if v is not None), None)
+)
 function("sort", ARRAY)(lambda items: sorted(_comparable(items)))
-function("min", ARRAY)(lambda items: min(_comparable(items), default=None))
-function("max", ARRAY)(lambda items: max(_comparable(items), default=None))
+function("min", ARRAY, size=nothing)(lambda items: min(_comparable(items), default=None))
+function("max", ARRAY, size=nothing)(lambda items: max(_comparable(items), default=None))
 
 
 def _comparable(items: list[Json]) -> list[Json]:
@@ -55,11 +58,16 @@ def contains(whole: str | list[Json], part: Json) -> bool:
     return type(whole) is list and any(same(item, part) for item in whole)
 
 
-@function("join", STRING, ARRAY)
+def _joined_size(separator: str, parts: list[Json]) -> int:
+    length = sum(len(part) for part in parts if type(part) is str) + len(separator) * max(0, len(parts) - 1)
+    check_string_length(length)
+    return length
+
+
+@function("join", STRING, ARRAY, size=_joined_size)
 def join(separator: str, parts: list[Json]) -> str:
     if not set(map(type, parts)) <= STRING:
         raise ValueError("it joins only strings")
-    check_string_length(sum(map(len, parts)) + len(separator) * (len(parts) - 1))
     return separator.join(parts)
 
 
@@ -85,6 +93,7 @@ def as_number(value: Json) -> Json:
 
 @function("map", EXPRESSION, ARRAY, uses_door=True)
 def apply_to_each(door: Surroundings, expression: Evaluator, items: list[Json]) -> list[Json]:
+    door.deadline.spend(MAP_BYTES * len(items))
     return bounded_list((expression(item, door) for item in items), door)
 
 
@@ -96,11 +105,11 @@ def sort_by(door: Surroundings, items: list[Json], key: Evaluator, descending: b
     return [items[place] for place in sorted(range(len(items)), key=keys.__getitem__, reverse=descending)]
 
 
-@function("min_by", ARRAY, EXPRESSION, uses_door=True)
+@function("min_by", ARRAY, EXPRESSION, uses_door=True, size=nothing)
 def min_by(door: Surroundings, items: list[Json], key: Evaluator) -> Json:
     return sort_by(door, items, key)[0] if items else None
 
 
-@function("max_by", ARRAY, EXPRESSION, uses_door=True)
+@function("max_by", ARRAY, EXPRESSION, uses_door=True, size=nothing)
 def max_by(door: Surroundings, items: list[Json], key: Evaluator) -> Json:
     return sort_by(door, items, key, descending=True)[0] if items else None

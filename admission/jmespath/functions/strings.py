@@ -6,7 +6,7 @@ from collections.abc import Callable
 from admission.jmespath.functions.registry import NUMBER, STRING, function
 from admission.jmespath.semver import matches_range
 from admission.jmespath.text import to_text
-from admission.limits import check_collection_length, check_string_length
+from admission.limits import ITEM_BYTES, check_collection_length, check_string_length
 from admission.wildcard import wildcard_match
 
 function("compare", STRING, STRING)(lambda left, right: (left > right) - (left < right))
@@ -26,20 +26,29 @@ def _recase(text: str, change: Callable[[str], str]) -> str:
     """Go changes case one character for one, so a sharp s never becomes `SS`."""
     if text.isascii():
         return change(text)
-    return "".join(changed if len(changed := change(character)) == 1 else character for character in text)
+    table = {ord(one): changed for one in set(text) if len(changed := change(one)) == 1}
+    return text.translate(table)
 
 
-@function("replace_all", STRING, STRING, STRING)
-@function("replace", STRING, STRING, STRING, NUMBER)
-def replace(text: str, old: str, new: str, limit: float = -1) -> str:
+def _replaced_size(text: str, old: str, new: str, limit: float = -1) -> int:
     count = text.count(old) if int(limit) < 0 else min(text.count(old), int(limit))
-    check_string_length(len(text) + count * (len(new) - len(old)))
-    return text.replace(old, new, count)
+    check_string_length(length := len(text) + count * (len(new) - len(old)))
+    return length if count else 0
 
 
-@function("split", STRING, STRING)
+@function("replace_all", STRING, STRING, STRING, size=_replaced_size)
+@function("replace", STRING, STRING, STRING, NUMBER, size=_replaced_size)
+def replace(text: str, old: str, new: str, limit: float = -1) -> str:
+    return text.replace(old, new, max(-1, min(int(limit), len(text) + 1)))
+
+
+def _split_size(text: str, separator: str) -> int:
+    check_collection_length(count := text.count(separator) + 1 if separator else len(text))
+    return len(text) + ITEM_BYTES * count
+
+
+@function("split", STRING, STRING, size=_split_size)
 def split(text: str, separator: str) -> list[str]:
-    check_collection_length(text.count(separator) + 1 if separator else len(text))
     return text.split(separator) if separator else list(text)
 
 

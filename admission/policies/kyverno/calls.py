@@ -46,7 +46,13 @@ def compile_call(call: Call, site: Site, max_age: float = 0) -> Loader:
 
 def compile_text(text: str, site: Site, *keys: str | int) -> Loader:
     render = site.template(text, *keys).render
-    return lambda scope, door: to_text(render(scope, door))
+
+    def text_of(scope: Scope, door: Door) -> str:
+        if type(value := render(scope, door)) is not str:
+            door.deadline.spend(len(value := to_text(value)))
+        return value
+
+    return text_of
 
 
 def known_part(text: str) -> str:

@@ -64,8 +64,10 @@ class _Pattern:
             check_pattern(pattern)
         template = site.template(pattern)
         self._render, self._placed = template.render, site.under_template
-        self.fixed = compile_pattern(self._placed(template.value)) if template.is_constant else None
-        self._on_element = compile_pattern(template.value) if template.is_constant and site.depth else None
+        self.fixed = self._on_element = None
+        if template.is_constant:
+            self.fixed = compile_pattern(self._placed(template.value), bool(site.namespace))
+            self._on_element = compile_pattern(template.value, bool(site.namespace)) if site.depth else None
 
     def check(self, scope: Scope, door: Door, element: JsonObject | None) -> Check:
         if element is None:

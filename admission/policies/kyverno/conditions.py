@@ -6,9 +6,10 @@ from typing import TypeAlias
 
 import orjson
 
-from admission.errors import PolicyError
+from admission.errors import Abort, PolicyError
 from admission.jmespath import Rewrite, Surroundings
 from admission.jmespath.runtime import Reader
+from admission.limits import check_turn
 from admission.policies.kyverno.operators import find_operator
 from admission.policies.kyverno.variables import Template, compile_message, compile_template
 from admission.values import Json, Path, format_path
@@ -81,7 +82,10 @@ class Conditions(Reader):
         """The deciding conditions' own messages, which follow the rule's."""
         if not self._has_messages:
             return ""
-        return "; ".join(outcome.message for outcome in self.explain(scope, door) if outcome.message)
+        try:
+            return "; ".join(outcome.message for outcome in self.explain(scope, door) if outcome.message)
+        except Abort:
+            return ""  # like any message, it decides nothing
 
 
 def compile_conditions(written: Json, rewrite: Rewrite | None = None) -> Conditions:
@@ -124,6 +128,7 @@ def _until(decisive: bool, checks: Sequence[Check]) -> Check:
 
     def run(scope: Json, door: Surroundings) -> bool:
         for check in checks:
+            check_turn()
             if check(scope, door) is decisive:
                 return decisive
         return not decisive
@@ -135,6 +140,7 @@ def _outcomes_until(
     decisive: bool, conditions: Sequence[_Condition], scope: Json, door: Surroundings
 ) -> Iterator[Outcome]:
     for condition in conditions:
+        check_turn()
         yield (outcome := condition.outcome(scope, door))
         if outcome.holds is decisive:
             return

@@ -1,5 +1,6 @@
 """`context`: named values that a rule declares. None is loaded until an expression reads it."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -46,7 +47,10 @@ def _named(root: str, keys: list[str], load: Loader, is_lookup: bool) -> Loader:
         if is_lookup and is_given(scope, root):
             return scope[root]
         value = load(scope, door)
-        return merged_into(scope, root, keys, value) if keys else value
+        if keys:
+            value = merged_into(scope, root, keys, value)
+            door.deadline.spend(sys.getsizeof(value))
+        return value
 
     return named
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from admission.cluster.accounts import account_username
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS, NAMESPACES
+from admission.limits import check_turn
 from admission.match import namespace_labels
 from admission.policies.kyverno.scope import roles_of
 from admission.policies.kyverno.site import Site
@@ -104,7 +105,11 @@ def _pairs_test(wanted: Mapping[str, str]) -> Callable[[JsonObject], bool]:
     pairs = [(compile_wildcard(key), compile_wildcard(value)) for key, value in wanted.items()]
 
     def test(found: Mapping[str, Json]) -> bool:
-        return all(any(key(k) and value(str(v)) for k, v in found.items()) for key, value in pairs)
+        for key, value in pairs:
+            check_turn()
+            if not any(key(k) and value(str(v)) for k, v in found.items()):
+                return False
+        return True
 
     return test
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from admission.cluster.door import Door
-from admission.errors import EvaluationError
+from admission.errors import Abort, EvaluationError
 from admission.policies.kyverno.conditions import Conditions
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.scope import Scope, holds_secrets
@@ -57,7 +57,10 @@ def describe_mismatches(
 
 def explain_conditions(conditions: Conditions, review: Review, door: Door, scope: Scope) -> str:
     """The conditions that decided, with their values unless those may be secret."""
-    deciding = conditions.explain(scope, door)
+    try:
+        deciding = conditions.explain(scope, door)
+    except Abort:
+        return ""  # the verdict is known, and must not turn into an error, which may be ignored
     if holds_secrets(review, door):
         return "; ".join(f"{format_path(one.path)} is {str(one.holds).lower()}" for one in deciding)
     return "; ".join(map(str, deciding))

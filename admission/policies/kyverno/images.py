@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from admission.cluster.door import Door
 from admission.errors import EvaluationError
 from admission.images.checking import Located, container_images, is_set
+from admission.limits import MAP_BYTES, check_turn
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ImageExtractor
 from admission.review import Review
@@ -54,6 +55,7 @@ def _extractor(spec: ImageExtractor, site: Site) -> Callable[[Json, Door], Itera
 
     def extract(resource: Json, door: Door) -> Iterator[Found]:
         for path, holder in _maps_at(resource, steps, ()):
+            door.deadline.spend(4 * MAP_BYTES)
             if not is_set(image := holder.get(field)):
                 continue
             located = Located.of((*path, field), reshape(image, {}, door) if reshape else image)
@@ -66,6 +68,7 @@ def _extractor(spec: ImageExtractor, site: Site) -> Callable[[Json, Door], Itera
 
 
 def _maps_at(value: Json, steps: Sequence[str], path: Path) -> Iterator[tuple[Path, JsonObject]]:
+    check_turn()
     if steps and steps[0] == "*" and isinstance(value, dict | list):
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _maps_at(child, steps[1:], (*path, key))

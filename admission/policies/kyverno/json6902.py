@@ -12,7 +12,7 @@ import orjson
 
 from admission.documents.yaml import load_value
 from admission.errors import EvaluationError, PolicyError, suggest
-from admission.limits import MAX_DEPTH, check_collection_length, check_string_length
+from admission.limits import MAX_DEPTH, check_collection_length, check_string_length, check_turn, current_turn
 from admission.values import Json, JsonObject, escape_key, same, unescape_key, without
 
 Pointer = tuple[str, ...]
@@ -45,6 +45,7 @@ def apply_operations(resource: JsonObject, operations: Iterable[Operation]) -> J
     patched = resource
     values = characters = 0
     for operation in operations:
+        check_turn()
         try:
             if operation.op == "copy":
                 # Copies share memory, so a few could make a resource too large to ever send.
@@ -155,6 +156,8 @@ def _edit(parent: Json, pointer: Pointer, change: Callable[[Json, str], Json]) -
 
 def _padded(items: list[Json], length: int) -> list[Json]:
     check_collection_length(length)
+    if turn := current_turn():
+        turn.spend(8 * length)
     return items + [None] * (length - len(items))
 
 

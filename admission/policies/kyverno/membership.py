@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from admission.errors import LimitExceeded
 from admission.jmespath.text import format_number, from_json
+from admission.limits import check_turn
 from admission.policies.kyverno.scalars import BOUND, Test, compile_scalar
 from admission.values import Json
 from admission.wildcard import Predicate, has_wildcard, wildcard_match
@@ -36,6 +37,7 @@ def _finder(items: list[Json]) -> Predicate:
         nonlocal work
         if key in exact:
             return True
+        check_turn()
         reverse = exact if has_wildcard(key) else ()
         work += len(loose) + len(reverse)
         if work > MAX_WILDCARD_COMPARISONS:

@@ -8,6 +8,7 @@ import json
 from typing import Final
 
 from admission.errors import EvaluationError, describe
+from admission.limits import check_turn
 from admission.policies.kyverno.preprocess import ItemPatch, settle_anchors
 from admission.schemas import PLAIN, Shape, shape_of
 from admission.values import Json, JsonObject, Path, format_path, same
@@ -32,6 +33,7 @@ def strategic_merge(resource: JsonObject, patch: Json) -> JsonObject:
 
 
 def _merge(current: Json, patch: Json, shape: Shape, path: Path) -> Json:
+    check_turn()
     if patch is None:
         return _DELETED
     if current is not None and _kind(current) != _kind(patch):
@@ -116,6 +118,7 @@ def _same_item(item: Json, entry: JsonObject, shape: Shape) -> bool:
 def _merge_by_value(items: list[Json], entries: list[Json]) -> list[Json]:
     position = 0
     for entry in entries:
+        check_turn()
         if entry not in items:
             items.insert(position, entry)
         position = max(position, items.index(entry) + 1)

@@ -7,6 +7,7 @@ from admission.cluster.door import Door
 from admission.errors import EvaluationError, PolicyError
 from admission.jmespath.runtime import bounded_list
 from admission.jmespath.text import to_text
+from admission.limits import parsed_yaml_size
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.foreach import Foreach
 from admission.policies.kyverno.json6902 import apply_operations, parse_operations
@@ -66,8 +67,10 @@ def _json_patch(text: str, site: Site) -> Change:
         return lambda resource, scope, door: apply_operations(resource, operations)
 
     def change(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
+        filled_in = to_text(template.render(scope, door))
+        door.deadline.spend(parsed_yaml_size(filled_in))
         try:
-            return apply_operations(resource, parse_operations(to_text(template.render(scope, door))))
+            return apply_operations(resource, parse_operations(filled_in))
         except PolicyError as error:
             raise EvaluationError(f"with its variables filled in, the patch is not valid: {error}") from None
 

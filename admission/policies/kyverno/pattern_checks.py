@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from admission.limits import check_turn
 from admission.policies.kyverno.mismatch import ABSENT, Mismatch
 from admission.policies.kyverno.scalars import compile_scalar
 from admission.values import Json
@@ -27,6 +28,7 @@ def leaf(pattern: Json) -> Check:
         if type(value) is not list:
             return Mismatch("", value, leaf=pattern)
         for index, item in enumerate(value):
+            check_turn()
             if not test(item):
                 return Mismatch("", item, path=(index,), leaf=pattern)
         return None
@@ -118,6 +120,7 @@ def wildcard_field(field: Field, is_condition: bool) -> Check:
     matches, unmatched = compile_wildcard(field.name), all_fields([field])
 
     def check(value: Json) -> Mismatch | None:
+        check_turn()
         found, mismatch = False, None
         for key in value:
             if matches(key):

@@ -9,10 +9,12 @@ fail and skip as well as the path. Unlike in Kyverno, it goes on past a list tha
 """
 
 from admission.errors import PolicyError
+from admission.limits import MAP_BYTES, current_turn
 from admission.policies.kyverno import pattern_checks as checks
 from admission.policies.kyverno.anchors import Anchor, parse_key
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.pattern_checks import Check, Field
+from admission.policies.kyverno.scalars import in_turn
 from admission.values import Json, JsonObject, Path
 from admission.wildcard import has_wildcard
 
@@ -22,9 +24,12 @@ _CONDITIONS = (Anchor.CONDITIONAL, Anchor.GLOBAL)
 _TRACKED = (Anchor.CONDITIONAL, Anchor.EXISTENCE)
 
 
-def compile_pattern(pattern: Json) -> Check:
-    """A function that gives None for a value that passes. Any JSON compiles: see `check_pattern`."""
-    compiler = _Compiler()
+def compile_pattern(pattern: Json, for_tenant: bool = False) -> Check:
+    """A function that gives None for a value that passes. Any JSON compiles: see `check_pattern`.
+
+    A tenant's pattern, and any that is compiled in a tenant's turn, reads the clock as it goes.
+    """
+    compiler = _Compiler(for_tenant=for_tenant)
     check = compiler.node(pattern)
     if not compiler.tracked:
         return check
@@ -74,13 +79,21 @@ def _demands(pattern: Json) -> bool:
 class _Compiler:
     """The counters tell a map what lies below each of its fields, with no second walk."""
 
-    def __init__(self, met: dict[str, bool] | None = None) -> None:
+    def __init__(self, met: dict[str, bool] | None = None, for_tenant: bool = False) -> None:
+        self.turn = current_turn()
+        self.for_tenant = for_tenant or self.turn is not None
         self.met = met
         self.anchors = 0
         self.conditions = 0
         self.tracked = False
 
     def node(self, pattern: Json, parent: str = "", name: str = "") -> Check:
+        if self.turn:
+            self.turn.spend(2 * MAP_BYTES)  # its closures
+        check = self.shape(pattern, parent, name)
+        return in_turn(check) if self.for_tenant else check
+
+    def shape(self, pattern: Json, parent: str, name: str) -> Check:
         if type(pattern) is dict:
             return self.map(pattern, name, parent == "metadata" and name in ("labels", "annotations"))
         if type(pattern) is not list:

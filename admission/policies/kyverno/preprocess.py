@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Final
 
+from admission.limits import ITEM_BYTES, MAP_BYTES, current_turn
 from admission.policies.kyverno.anchors import Anchor, parse_key
 from admission.policies.kyverno.patterns import compile_pattern
 from admission.policies.kyverno.scalars import compile_scalar
@@ -47,6 +48,8 @@ def _settle(patch: Json, current: Json) -> Json:
 
 
 def _settle_map(patch: JsonObject, current: JsonObject) -> JsonObject:
+    if turn := current_turn():
+        turn.spend(MAP_BYTES + ITEM_BYTES * len(patch))  # an entry is settled anew for each item
     fields = [(*parse_key(key), key, value) for key, value in patch.items()]
     for kind in _CONDITIONS:
         for anchor, name, _, value in fields:
@@ -89,6 +92,8 @@ def _has_anchor(patch: Json, kinds: tuple[Anchor, ...]) -> bool:
 
 
 def _settle_list(entries: list[Json], current: Json) -> list[Json]:
+    if turn := current_turn():
+        turn.spend(8 * len(entries))
     plain, chosen = [], []
     for entry in entries:
         if type(entry) is dict and _has_anchor(entry, _ANCHORS):

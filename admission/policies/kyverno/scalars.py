@@ -4,16 +4,20 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from admission.caching import cache_short
 from admission.duration import try_duration
+from admission.limits import MAP_BYTES, check_turn, current_turn
 from admission.quantity import NANO, try_quantity
 from admission.values import Json
 from admission.wildcard import compile_wildcard
 
 Test: TypeAlias = Callable[[Json], bool]
+T = TypeVar("T")
 
+_LONG_EXPRESSION = 256
+_SPELT_OUT = 64
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -49,9 +53,11 @@ def compile_scalar(pattern: str | float | bool | None) -> Test:
 @cache_short(maxsize=4096)
 def _expression(text: str) -> Test:
     test = _any([_all([_term(term.strip(" ")) for term in choice.split("&")]) for choice in text.split("|")])
+    if len(text) > _LONG_EXPRESSION:
+        test = in_turn(test)
     if_true, if_false = test(True), test(False)
     # Most values that pass are spelt out in the pattern.
-    spelt_out = {text, *filter(test, (choice.strip() for choice in text.split("|")))}
+    spelt_out = {text, *filter(test, (choice.strip() for choice in text.split("|")[:_SPELT_OUT]))}
 
     def matches(value: Json) -> bool:
         if value is False:
@@ -61,6 +67,16 @@ def _expression(text: str) -> Test:
         return (type(value) is str and value in spelt_out) or test(value)
 
     return matches
+
+
+def in_turn(check: Callable[[Json], T]) -> Callable[[Json], T]:
+    """The same check, which ends with a tenant's turn."""
+
+    def checked(value: Json) -> T:
+        check_turn()
+        return check(value)
+
+    return checked
 
 
 def _any(tests: list[Test]) -> Test:
@@ -84,6 +100,8 @@ def _all(tests: list[Test]) -> Test:
 
 
 def _term(text: str) -> Test:
+    if turn := current_turn():
+        turn.spend(4 * MAP_BYTES)  # its closures
     if bounds := _RANGE.fullmatch(text):
         low, outside, high = bounds.groups()
         if outside:

@@ -8,20 +8,24 @@ read the policy's context. Here only a ConfigMap's data is expanded again, and `
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import _lru_cache_wrapper, lru_cache
 from itertools import takewhile
+from typing import TypeVar
 
-from admission.errors import EvaluationError, LimitExceeded, LookupFailed, PolicyError
+from admission.caching import LONGEST_KEPT
+from admission.errors import Abort, EvaluationError, LimitExceeded, PolicyError
 from admission.jmespath import Evaluator, FieldPath, Quoted, Rewrite, Surroundings, compile_expression
 from admission.jmespath.nodes import constant
 from admission.jmespath.runtime import Reader, bounded_list
 from admission.jmespath.syntax import parse
 from admission.jmespath.text import to_json, to_text
-from admission.limits import check_string_length
+from admission.limits import ITEM_BYTES, check_string_length
 from admission.policies.kyverno.references import resolve_references, without_anchors
 from admission.values import Json, Path
+
+T = TypeVar("T")
 
 MAX_NESTING = 10
 
@@ -30,6 +34,9 @@ VARIABLE = re.compile(rf"(?<!\\){_BRACES}")
 _ESCAPE = re.compile(rf"\\(?={_BRACES})")
 # A variable that has been compiled leaves its number between lone surrogates, which no document holds.
 _HOLE = re.compile("\ud800([0-9]+)\ud801")
+_FEW_ITEMS = 32
+_LONGEST_MESSAGE = 16_384
+"""More than is ever shown of one."""
 _STAND_IN = "17"
 _FROM_THE_REQUEST = re.compile(r"request|images|target|element[0-9]*")
 
@@ -84,7 +91,7 @@ def compile_search(text: str, rewrite: Rewrite | None = None) -> Search:
         return Search(lambda data, scope, door: search(data, door), frozenset(), expression.reads)
     source = compiler.join(marked)
     return Search(
-        lambda data, scope, door: _late_search(source(scope, door), rewrite, False)(data, door),
+        lambda data, scope, door: _late(_late_search, source(scope, door), door, rewrite, False)(data, door),
         frozenset(compiler.reads),
         _likely_reads(marked, rewrite),
     )
@@ -104,7 +111,17 @@ def _compile(value: Json, options: _Options) -> Template:
         return Template(constant(plain), True, plain, frozenset())
     if len(compiler.variables) > 1 and not isinstance(value, str):
         render = _bounded(render)
+    if compiler.rebuilt > _FEW_ITEMS:
+        render = _spending(ITEM_BYTES * compiler.rebuilt, render)
     return Template(render, False, None, frozenset(compiler.reads))
+
+
+def _spending(size: int, render: Evaluator) -> Evaluator:
+    def spent(scope: Json, door: Surroundings) -> Json:
+        door.deadline.spend(size)
+        return render(scope, door)
+
+    return spent
 
 
 def _bounded(render: Evaluator) -> Evaluator:
@@ -124,6 +141,8 @@ class _Compiler:
         self.options = options
         self.variables: list[_Variable] = []
         self.reads: set[FieldPath] = set()
+        self.rebuilt = 0
+        """The items of the lists and maps that hold a variable, and so are built for each request."""
 
     def value(self, value: Json, path: Path) -> tuple[Json, Evaluator | None]:
         """The constant parts, and the callable that fills in the rest if there is any."""
@@ -133,11 +152,13 @@ class _Compiler:
             items = [self.value(item, (*path, place)) for place, item in enumerate(value)]
             if not any(render for _, render in items):
                 return [plain for plain, _ in items], None
+            self.rebuilt += len(items)
             return None, lambda scope, door: [fill(scope, door) if fill else plain for plain, fill in items]
         if isinstance(value, dict):
             entries = [(*self.text(k, (*path, k)), *self.value(v, (*path, k))) for k, v in value.items()]
             if not any(fill_key or fill for _, fill_key, _, fill in entries):
                 return {key: plain for key, _, plain, _ in entries}, None
+            self.rebuilt += len(entries)
             return None, lambda scope, door: {
                 _as_key(fill_key(scope, door)) if fill_key else key: fill(scope, door) if fill else plain
                 for key, fill_key, plain, fill in entries
@@ -192,13 +213,15 @@ class _Compiler:
                 try:
                     piece = to_text(variable.search(scope, door))
                     if variable.expands_again and "{{" in piece:
-                        door.deadline.check()
-                        piece = to_text(_late_template(piece, inner).render(scope, door))
-                except (EvaluationError, LookupFailed):
+                        piece = to_text(_late(_late_template, piece, door, inner).render(scope, door))
+                    if forgiving:
+                        piece = piece[: max(0, _LONGEST_MESSAGE - len(text))]
+                    check_string_length(len(text) + len(piece) + len(tail))
+                    door.deadline.spend(len(piece) + len(tail))
+                except (EvaluationError, Abort):
                     if not forgiving:
                         raise
                     piece = variable.written
-                check_string_length(len(text) + len(piece) + len(tail))
                 text += piece + tail
             return text
 
@@ -248,7 +271,16 @@ def _compile_variable(source: str, rewrite: Rewrite | None) -> tuple[Evaluator, 
 
 
 def _nested(source: Evaluator, rewrite: Rewrite | None) -> Evaluator:
-    return lambda scope, door: _late_search(source(scope, door), rewrite, True)(scope, door)
+    return lambda scope, door: _late(_late_search, source(scope, door), door, rewrite, True)(scope, door)
+
+
+def _late(compile_text: "_lru_cache_wrapper[T]", text: str, door: Surroundings, *options: Hashable) -> T:
+    """Compiles text that is only known per request. A cache would keep a long one past its review."""
+    if len(text) <= LONGEST_KEPT:
+        door.deadline.check()
+        return compile_text(text, *options)
+    door.deadline.spend(ITEM_BYTES * len(text))
+    return compile_text.__wrapped__(text, *options)
 
 
 @lru_cache(maxsize=512)

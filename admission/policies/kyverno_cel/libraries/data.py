@@ -11,7 +11,7 @@ from admission.cel import Cost, Library, Meter
 from admission.cluster.accounts import split_account
 from admission.documents.yaml import load_value
 from admission.errors import EvaluationError, PolicyError
-from admission.limits import MAX_DEPTH, too_deep
+from admission.limits import MAX_ALIAS_NODES, MAX_DEPTH, parsed_size, parsed_yaml_size, too_deep
 from admission.policies.cel.activation import Activation
 from admission.values import Json
 
@@ -44,6 +44,7 @@ for _algorithm in ("md5", "sha1", "sha256"):
 @library.function("json.unmarshal", str, cost=Cost.OWN)
 def unmarshal(meter: Meter, text: str) -> Json:
     meter.charge(20 + len(text))
+    meter.hold(2 * parsed_size(text))
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -56,7 +57,9 @@ def unmarshal(meter: Meter, text: str) -> Json:
 @library.function("yaml.parse", str, cost=Cost.OWN)
 def parse_yaml(meter: Meter, text: str) -> Json:
     # A few aliases can stand for as many nodes as their limit allows.
-    meter.charge((100_000 if "*" in text and "&" in text else 200) + 8 * len(text))
+    expanded = MAX_ALIAS_NODES if "*" in text and "&" in text else 0
+    meter.charge(max(expanded, 200) + 8 * len(text))
+    meter.hold(parsed_yaml_size(text) + 8 * expanded)
     try:
         return with_doubles(load_value(text))
     except PolicyError as error:
