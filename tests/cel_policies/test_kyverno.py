@@ -186,6 +186,25 @@ def test_exceptions(lift, result):
     assert found(validate(release, pod(), Answers({Now(): "2030-01-01T12:00:00+00:00"}))) == [result]
 
 
+ON_DEPLOYMENTS = {"matchConstraints": rules("deployments", "apps")}
+FOR_CONTROLLERS = {  # name: (the policy's fields, the exception's condition, whether it lifts)
+    "about the pod": ({}, "object.spec.containers[0].name == 'app'", True),
+    "about another pod": ({}, "object.spec.containers[0].name == 'db'", False),
+    "true only of the controller's own spec": ({}, "!has(object.spec.containers)", False),
+    "by the controller's name": ({}, "object.metadata.name == 'owner'", True),
+    "written for the template": ({}, "object.spec.template.spec.containers[0].name == 'app'", True),
+    "the policy is for Deployments": (ON_DEPLOYMENTS, "object.metadata.labels.on == 'controller'", True),
+    "and so not about their pods": (ON_DEPLOYMENTS, "has(object.spec.containers)", False),
+}
+
+
+@pytest.mark.parametrize("fields, condition, lifts", FOR_CONTROLLERS.values(), ids=list(FOR_CONTROLLERS))
+def test_an_exception_reads_a_controller_as_its_policy_does(fields, condition, lifts):
+    check = {"expression": "false", "message": "no"}
+    release = release_of(validator(check, **fields), exception(named(a=condition)))
+    assert found(validate(release, controller("Deployment", pod()))) == [LIFTED if lifts else "fail: no"]
+
+
 FALSE = {"expressions": [{"expression": "false"}]}
 LIMITED = {
     "expressions": [{"expression": "params.data.open == 'yes'"}],
