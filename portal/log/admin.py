@@ -83,15 +83,19 @@ class DecisionAdmin(ReadOnlyAdmin):
 
 @admin.register(Gap)
 class GapAdmin(ReadOnlyAdmin):
-    list_display = fields = ("reason", "first", "until", "allowed", "denied", "source", "detail")
+    list_display = fields = ("reason", "since", "until", "allowed", "denied", "source", "detail")
     when_empty = (
         "The log has no gaps. A time for which requests went unchecked or unrecorded would show here."
     )
     list_filter = ("reason",)
 
+    @admin.display(description="From", ordering="first")
+    def since(self, gap: Gap) -> str:
+        return f"{gap.first:%Y-%m-%d %H:%M:%S}"  # many last less than a minute
+
     @admin.display(ordering="last")
-    def until(self, gap: Gap) -> object:
-        return "It has not ended" if gap.ongoing else gap.last
+    def until(self, gap: Gap) -> str:
+        return "It has not ended" if gap.ongoing else f"{gap.last:%Y-%m-%d %H:%M:%S}"
 
 
 def _one_page(search: Search, before: UUID | None, after: UUID | None) -> dict[str, Any]:

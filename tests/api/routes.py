@@ -6,6 +6,8 @@ made the shop's token, replay and report; a colleague asked for its approval and
 
 from typing import NamedTuple
 
+from admission.release_copy import encode_copy
+from portal.registration.models import LostRelease
 from tests.api.rig import CHAIN, EXCEPTION
 from tests.support.policies import label_policy
 
@@ -30,6 +32,12 @@ class Call(NamedTuple):
     """The model whose id is in the route."""
     body: object = None
     """Or a function of a team's name and rows."""
+    prepare: object = None
+    """A function that makes a state which would stand in the way of the other calls."""
+
+
+def _lose_a_release():
+    LostRelease.objects.update(outcome="", copy=encode_copy(9, []))
 
 
 def _pages(label, read, add=NOBODY, change=NOBODY, delete=NOBODY, lists=None):
@@ -220,6 +228,9 @@ API = {
     **_resource("jobs", "job", CLUSTER_READERS),
     **_resource("failed-writes", "work", READERS),
     "api:failed-writes-retry": [Call("POST", AUTHORS, "work")],
+    **_resource("lost-releases", "lostrelease", CLUSTER_READERS),
+    "api:lost-releases-import": [Call("POST", ADMIN, "lostrelease", prepare=_lose_a_release)],
+    "api:lost-releases-discard": [Call("POST", ADMIN, "lostrelease", prepare=_lose_a_release)],
     **_resource("cluster-policies", "applied", CLUSTER_READERS),
     "api:cluster-policies-accept-removals": [Call("POST", ADMIN)],
     **_resource("differences", "difference", READERS),

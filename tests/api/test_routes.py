@@ -82,6 +82,9 @@ class Visitor:
             options = {}
             self.client.cookies.load({key: cookie.value for key, cookie in self.cookies.items()})
         with taken_back() as writes:
+            if call.prepare:
+                call.prepare()
+                writes.clear()
             send = getattr(self.client, call.method.lower())
             reply = send(path_of(name, rows.get(call.row)), body or {}, **options)
             content = reply.getvalue()

@@ -28,6 +28,7 @@ from portal.store.models import Entry
 from portal.store.publishing import unpublished
 from portal.store.releases import live_number, release_contents, release_documents
 from tasks import deployment as _defines_the_job  # noqa: F401
+from tests.api.rig import Caller
 from tests.support.engine import chain, documents
 from tests.support.policies import label_policy
 
@@ -125,6 +126,15 @@ def test_discarding_takes_a_tick_and_puts_the_databases_release_in_force(data, a
     publish(TEAM, source="git")
     follower.step()
     assert copy_in(data).number == 2
+
+
+@pytest.mark.parametrize("action, outcome, live", [("import", "imported", 1), ("discard", "discarded", 0)])
+def test_the_api_offers_both(data, action, outcome, live):
+    empty(Follower(data).step)
+    Follower(data).step()
+    call = Caller("boss", "administrator")
+    [row] = call("GET", "lost-releases/")["results"]
+    assert (call("POST", f"lost-releases/{row['id']}/{action}/")["outcome"], live_number()) == (outcome, live)
 
 
 @pytest.mark.parametrize("is_stored", [True, False])

@@ -131,6 +131,7 @@ def test_a_hook_is_repaired_after_the_clock_was_set_back(server, shift):
 
 
 def test_a_brief_jump_ahead_deletes_nothing_and_is_a_gap(server, shift):
+    wait_until(lambda: is_refused(server.cluster))
     stored = wait_until(lambda: set(sql(server, "SELECT id FROM log_decision")))
     shift(100 * DAY)
     try:

@@ -10,6 +10,7 @@ from admission.registration import names
 from admission.registration.options import Options
 from admission.registration.removal import registered
 from admission.review import Phase
+from portal.log.models import Gap
 from portal.people.access import local_access
 from portal.registration import monitor, registering
 from portal.registration.models import Monitor, Replica
@@ -99,6 +100,7 @@ def test_two_lost_probes_raise_the_alarm(run, plane, admin_client):
     run()  # no Service is behind the registration
     assert monitor.probe_is_due()
     assert [alarm(), alarm()] == [(False, False), (True, True)]
+    assert list(Gap.objects.values_list("reason", "ongoing")) == [("not_called", True)]
     Monitor.objects.update(misses=0)
     assert not monitor.probe_is_due()
     Monitor.objects.update(probed_at=timezone.now() - 2 * monitor.QUIET)
