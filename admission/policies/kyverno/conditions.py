@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import orjson
 
-from admission.errors import Abort, PolicyError
+from admission.errors import Abort, EvaluationError, PolicyError
 from admission.jmespath import Rewrite, Surroundings
 from admission.jmespath.runtime import Reader
 from admission.limits import check_turn
@@ -77,6 +77,17 @@ class Conditions(Reader):
             return tried
         required = list(_outcomes_until(False, self._all, scope, door))
         return required[-1:] if required and not required[-1].holds else tried[-1:] + required
+
+    def grounds(self, scope: Json, door: Surroundings) -> Iterator[Path]:
+        """For a verdict that is true: each reason that would do by itself, as the path of its condition."""
+        if self._any is None:
+            yield ("all",)
+        for condition in self._any or ():
+            try:
+                if condition.holds(scope, door):
+                    yield condition.path
+            except EvaluationError:
+                yield (*condition.path, "error")  # it would show if an earlier one did not hold
 
     def message(self, scope: Json, door: Surroundings) -> str:
         """The deciding conditions' own messages, which follow the rule's."""

@@ -1,16 +1,26 @@
-"""`allowExistingViolations`: an object that broke a rule before the update can still be updated."""
+"""`allowExistingViolations`: an update passes if it breaks a rule only where the object did before."""
+
+from collections.abc import Hashable
+from dataclasses import replace
 
 from admission.cluster.door import Door
-from admission.errors import EvaluationError
+from admission.counterparts import Counterparts
+from admission.errors import Abort, EvaluationError
+from admission.faults import Fault, added_faults, inspect
+from admission.policies.kyverno.checks import MAX_VIOLATIONS, NO_ELEMENT
+from admission.policies.kyverno.culprits import Count, Culprits, all_items
 from admission.policies.kyverno.matching import Matcher
+from admission.read_paths import ReadPaths
 from admission.review import Given, Review
 from admission.rule import Evaluate, Outcome, Status, skipped
+from admission.subresources.fields import Field, object_patterns
+from admission.values import JsonObject, Path
 
 _ALLOWED = skipped("the object broke this rule before the update, and allowExistingViolations is on")
 _OF_THE_UPDATE = ("request.operation", "request.object", "request.oldObject")
 
 
-def allowing_existing(evaluate: Evaluate, matcher: Matcher) -> Evaluate:
+def allowing_existing(evaluate: Evaluate, matcher: Matcher, paths: ReadPaths) -> Evaluate:
     """The old object is judged as if it were being created, by someone unknown."""
 
     def lenient(review: Review, door: Door) -> Outcome:
@@ -22,12 +32,60 @@ def allowing_existing(evaluate: Evaluate, matcher: Matcher) -> Evaluate:
             request["subResource"] = ""
         before = Review(request, review.phase, review.given and _without_the_update(review.given))
         try:
-            had_it = matcher.covers_anyone(before, door) and evaluate(before, door).status is Status.FAIL
-        except EvaluationError:
+            if not matcher.covers_anyone(before, door):
+                return outcome
+            added = _added(evaluate, paths, before, review, door)
+        except (EvaluationError, Abort):
+            return outcome  # the violation is certain, and an error might be ignored
+        if added is None:
             return outcome
-        return _ALLOWED if had_it else outcome
+        violations = tuple(dict.fromkeys(fault.describe() for fault in added[:MAX_VIOLATIONS]))
+        return replace(outcome, violations=violations) if added else _ALLOWED
 
     return lenient
+
+
+def _added(
+    evaluate: Evaluate, paths: ReadPaths, before: Review, after: Review, door: Door
+) -> list[Fault] | None:
+    """The faults that the update brings, or None if the old object had none."""
+    if not (had := inspect(evaluate, before, door)).faults:
+        return None
+    old, new = before.subject, after.subject
+    if not (has := inspect(evaluate, after, door)).faults:
+        return None
+    counterparts = Counterparts(old, new)
+    if added := added_faults(had, has, counterparts):
+        return added
+
+    def reads(path: Path) -> bool:
+        return path != ("metadata", "managedFields") and paths.notices(("object", *path))
+
+    vague = {fault.check: fault for fault in has.faults if fault.vague}
+    changed = any(Field(pattern, whole, True).differs(old, new) for pattern, whole in object_patterns(paths))
+    if not vague or not (
+        changed or any(counterparts.old_path(one) != one for one in all_items(new, (), reads))
+    ):
+        return []
+    for check, fault in vague.items():
+        culprits = Culprits(old, _counter(evaluate, before, check, door), reads)
+        if not culprits.are_all(new, _counter(evaluate, after, check, door), counterparts):
+            added.append(fault)
+    return added
+
+
+def _counter(evaluate: Evaluate, review: Review, check: Hashable, door: Door) -> Count:
+    def count(obj: JsonObject) -> int | None:
+        door.deadline.check()
+        try:
+            found = inspect(evaluate, review.replace(object=obj), door)
+        except EvaluationError:
+            return None
+        if found.outcome.status is Status.SKIP and found.outcome is not NO_ELEMENT:
+            return None
+        return sum(fault.check == check for fault in found.faults)
+
+    return count
 
 
 def _without_the_update(given: Given) -> Given:

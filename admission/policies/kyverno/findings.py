@@ -42,7 +42,7 @@ def describe_mismatches(
     mismatches: Sequence[Mismatch], review: Review, door: Door, element: JsonObject | None, *, literal: bool
 ) -> Violation:
     """One mismatch, or one for each alternative. A pattern that is not `literal` may itself hold a secret."""
-    base, secret = _path_of(review, element), holds_secrets(review, door)
+    base, secret = path_of(review, element), holds_secrets(review, door)
     first, *others = (
         Violation(
             "the value does not match the pattern"
@@ -67,18 +67,18 @@ def explain_conditions(conditions: Conditions, review: Review, door: Door, scope
 
 
 def place_of(review: Review, element: JsonObject | None) -> str:
-    return format_path(_path_of(review, element))
+    return format_path(path_of(review, element))
 
 
-def _path_of(review: Review, element: JsonObject | None) -> Path:
+def path_of(review: Review, element: JsonObject | None) -> Path:
     """Where a loop's element lies in the object. Expressions hand on the object's own maps, not copies."""
     if element is None:
         return ()
-    if _path_of not in review.memo:
-        review.memo[_path_of] = {}, _nearest_first(review.subject)
+    if path_of not in review.memo:
+        review.memo[path_of] = {}, _nearest_first(review.subject)
     # The walk goes only as far as it must, and the next element takes it up there.
     paths: dict[int, Path]
-    paths, walk = review.memo[_path_of]
+    paths, walk = review.memo[path_of]
     while id(element) not in paths and (found := next(walk, None)):
         paths[id(found[1])] = found[0]
     return paths.get(id(element), ())

@@ -18,9 +18,9 @@ from admission.policies.kyverno.scalars import in_turn
 from admission.values import Json, JsonObject, Path
 from admission.wildcard import has_wildcard
 
-__all__ = ["Check", "check_pattern", "compile_pattern"]
+__all__ = ["CONDITIONS", "Check", "Compiler", "check_pattern", "compile_pattern", "has_wildcard_keys"]
 
-_CONDITIONS = (Anchor.CONDITIONAL, Anchor.GLOBAL)
+CONDITIONS = (Anchor.CONDITIONAL, Anchor.GLOBAL)
 _TRACKED = (Anchor.CONDITIONAL, Anchor.EXISTENCE)
 
 
@@ -29,7 +29,7 @@ def compile_pattern(pattern: Json, for_tenant: bool = False) -> Check:
 
     A tenant's pattern, and any that is compiled in a tenant's turn, reads the clock as it goes.
     """
-    compiler = _Compiler(for_tenant=for_tenant)
+    compiler = Compiler(for_tenant=for_tenant)
     check = compiler.node(pattern)
     if not compiler.tracked:
         return check
@@ -44,12 +44,16 @@ def compile_pattern(pattern: Json, for_tenant: bool = False) -> Check:
             # Kyverno reports an error if a conditional or existence anchor never met its field on the
             # way. Walking again to learn that keeps the bookkeeping off the passing path.
             met: dict[str, bool] = {}
-            _Compiler(met).node(pattern)(value)
+            Compiler(met).node(pattern)(value)
             if not all(met.values()):
                 mismatch.outcome = "error"
         return mismatch
 
     return classified
+
+
+def has_wildcard_keys(parent: str, name: str) -> bool:
+    return parent == "metadata" and name in ("labels", "annotations")
 
 
 def check_pattern(pattern: Json, path: Path = ()) -> None:
@@ -72,11 +76,11 @@ def check_pattern(pattern: Json, path: Path = ()) -> None:
 def _demands(pattern: Json) -> bool:
     """Whether there is more to the pattern than conditions."""
     if type(pattern) is dict:
-        return any(parse_key(key)[0] not in _CONDITIONS and _demands(below) for key, below in pattern.items())
+        return any(parse_key(key)[0] not in CONDITIONS and _demands(below) for key, below in pattern.items())
     return type(pattern) is not list or any(map(_demands, pattern))
 
 
-class _Compiler:
+class Compiler:
     """The counters tell a map what lies below each of its fields, with no second walk."""
 
     def __init__(self, met: dict[str, bool] | None = None, for_tenant: bool = False) -> None:
@@ -95,7 +99,7 @@ class _Compiler:
 
     def shape(self, pattern: Json, parent: str, name: str) -> Check:
         if type(pattern) is dict:
-            return self.map(pattern, name, parent == "metadata" and name in ("labels", "annotations"))
+            return self.map(pattern, name, has_wildcard_keys(parent, name))
         if type(pattern) is not list:
             return checks.leaf(pattern)
         if not pattern:
@@ -131,7 +135,7 @@ class _Compiler:
                 tracked[key] = name
                 self.tracked = True
             if wildcard_keys and has_wildcard(name):
-                wild[field] = anchor in _CONDITIONS
+                wild[field] = anchor in CONDITIONS
 
         if wild or self.met is not None or (anchored_may_skip and len(gates) + len(anchored) > 1):
             rounds = (

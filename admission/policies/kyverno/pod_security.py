@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias, cast
 
 from admission import kinds, pod_security
 from admission.cluster.door import Door
 from admission.errors import EvaluationError, suggest
+from admission.faults import Fault, wanted_faults
 from admission.jmespath.text import to_text
 from admission.pod_security import Breach
 from admission.policies.kyverno.body import NO_VARIABLES, Run
@@ -62,6 +64,17 @@ def compile_pod_security(
             ):
                 return _LIFTED
             lead = wording.message(scope, door)
+            if (faults := wanted_faults(review)) is not None:
+                faults += (
+                    Fault(
+                        (breach.check, name),
+                        (*template, *breach.path),
+                        partial(_violation, breach, template, lead, standard),
+                    )
+                    for breach in breaches
+                    # Each capability that is added is a violation by itself.
+                    for name in (map(to_text, breach.values) if breach.path[-1] == "add" else [""])
+                )
             return failed(*(_violation(breach, template, lead, standard) for breach in breaches))
 
         return run

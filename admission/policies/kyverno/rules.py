@@ -68,7 +68,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
     paths = rule_paths(spec, policy, site) | needs.cel_paths
 
     def rule_of(body: Body) -> Rule:
-        lenient = partial(allowing_existing, matcher=matcher) if body.allows_existing else None
+        lenient = partial(allowing_existing, matcher=matcher, paths=paths) if body.allows_existing else None
 
         def complete(run: Run) -> Evaluate:
             evaluate = frame.around(run)
