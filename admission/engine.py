@@ -11,13 +11,12 @@ from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter_ns
 
-import orjson
-
 from admission.chain import Chain
 from admission.cluster.door import Door
 from admission.cluster.queries import Cluster
 from admission.decision import Decision, Result
 from admission.errors import Abort, EvaluationError
+from admission.faults import brings_faults
 from admission.finalizers import only_removes_finalizers
 from admission.limits import Deadline
 from admission.patch import checked_patch, derive_patch
@@ -29,6 +28,9 @@ from admission.subresources.table import subresource_of
 from admission.subresources.updates import Write
 
 log = logging.getLogger(__name__)
+
+MAX_ERROR_LENGTH = 8192
+"""An error can quote a value of any size, once for each rule."""
 
 _APPLIED = (Status.PASS, Status.FAIL)
 _WRONG = (Status.FAIL, Status.ERROR)
@@ -133,7 +135,7 @@ class _Run:
         asked_before = len(asked := door.facts.asked)
         budget = self.audit_seconds if mode is _AUDIT else None
         if budget is not None:
-            door = door.narrowed("", budget)
+            door = door.narrowed("", budget, auditing=True)
         door.enforcing = mode is _ENFORCE
         result = Result(planned.step, rule, mode, PASS)
         started = perf_counter_ns()
@@ -160,11 +162,15 @@ class _Run:
         started = perf_counter_ns()
         try:
             watches = planned.watches
-            why = self._run_on_parent(planned, watches, result) if watches else self._run(planned, result)
+            why = (
+                self._run_on_parent(planned, watches, result)
+                if watches
+                else self._run_in_turn(planned, result)
+            )
         except (Exception, SystemExit) as error:
             why, result.outcome, result.patch = None, _as_outcome(error, result), None
         result.nanoseconds = perf_counter_ns() - started
-        if result.mode is Mode.AUDIT and self.audit_seconds is not None:
+        if result.mode is Mode.AUDIT and self.audit_seconds is not None and not step.namespace:
             self.audit_seconds = max(0.0, self.audit_seconds - result.nanoseconds / 1e9)
         if why is not None:
             return self._unmatched(planned, why)
@@ -198,6 +204,17 @@ class _Run:
             self.last_change.outcome = _as_outcome(error, self.last_change)
             decision.denials.append(self.last_change)
 
+    def _run_in_turn(self, planned: Planned, result: Result) -> str | None:
+        """`_run`, where a namespace's own policies cannot spend what the cluster's steps need."""
+        if not planned.step.namespace:
+            return self._run(planned, result)
+        if (chain := planned.step.chain) and type(scope := self._scope(chain)) is str:
+            return scope  # judged for all of the chain's steps, and so not in the tenant's turn
+        with self.door.tenants_turn(self.audit_seconds if result.mode is Mode.AUDIT else None) as deadline:
+            why = self._run(planned, result)
+            deadline.memory.left -= len(result.outcome.message)  # it can stop only the next rule
+        return why
+
     def _run(
         self, planned: Planned, result: Result, begin: Callable[[Review, Door], None] | None = None
     ) -> str | None:
@@ -205,9 +222,10 @@ class _Run:
         step, rule, review = planned.step, planned.rule, self.review
         door = self.door
         seconds = step.program.timeout
-        if result.mode is Mode.AUDIT and self.audit_seconds is not None:
+        if result.mode is Mode.AUDIT and self.audit_seconds is not None and not step.namespace:
             seconds = min(self.audit_seconds, seconds or self.audit_seconds)
-        if seconds is not None or step.namespace:
+            door = door.narrowed("", seconds, auditing=True)
+        elif seconds is not None or step.namespace:
             door = door.narrowed(step.namespace, seconds)
         scope = self._scope(step.chain) if step.chain and step.chain.miss else None
         if type(scope) is str:
@@ -235,8 +253,7 @@ class _Run:
         if outcome.object is not None and review.phase is Phase.MUTATE and review.object is not None:
             if type(outcome.object) is not dict:
                 raise EvaluationError("the mutated object is not a map")
-            result.patch = derive_patch(review.object, outcome.object)
-            orjson.dumps(result.patch)  # what cannot be sent is this step's error, not the reply's
+            result.patch = derive_patch(review.object, outcome.object, door.deadline)
         return None
 
     def _run_on_parent(self, planned: Planned, paths: ReadPaths, result: Result) -> str | None:
@@ -256,9 +273,14 @@ class _Run:
             return update
         why = self._run_on(update.review, planned, result)
         if why is None and result.status in _WRONG:
-            before = Result(planned.step, planned.rule, result.mode, PASS)
-            self._run_on(update.without_the_write, planned, before)
-            if update.is_blameless(planned, result.outcome, before.outcome):
+
+            def judge(review: Review, door: Door) -> Outcome:
+                self._run_on(review, planned, trial := Result(planned.step, planned.rule, result.mode, PASS))
+                return trial.outcome
+
+            unchanged = update.without_the_write
+            had_it = update.is_blameless(planned, result.outcome, judge(unchanged, self.door))
+            if had_it and not brings_faults(judge, unchanged, update.review, self.door):
                 result.outcome = skipped("the object had this violation before, and the write adds none")
         return why
 
@@ -267,7 +289,7 @@ class _Run:
         kept = self.review, self.scopes
         self.review, self.scopes = review, {}
         try:
-            return self._run(planned, result)
+            return self._run_in_turn(planned, result)
         except EvaluationError as error:
             result.outcome = errored(str(error))
             return None
@@ -282,7 +304,7 @@ class _Run:
                 self.scopes[chain] = why and f"outside the scope of the chain {chain.name}: {why}"
             except Exception as error:
                 self.scopes[chain] = error
-        return self.scopes[chain]
+        return self.scopes.get(chain)
 
     def _under_exceptions(self, planned: Planned, result: Result) -> Evaluate:
         rule, door = planned.rule, self.door
@@ -336,8 +358,9 @@ def _letting_finalizers_go(evaluate: Evaluate, planned: Planned) -> Evaluate:
         outcome = attempt(review, door)
         # A rule about who may write is not about the object, so it holds.
         if outcome.status in _WRONG and not planned.rule.needs_user:
-            unchanged = attempt(review.replace(object=review.old_object), door)
-            if unchanged.status is outcome.status:
+            unchanged = review.replace(object=review.old_object)
+            had_it = attempt(unchanged, door).status is outcome.status
+            if had_it and not brings_faults(attempt, unchanged, review, door):
                 return skipped("the update only removes finalizers, and the object had this violation before")
         # With a patch, the validators would no longer see an update that only removes finalizers.
         return outcome if outcome.object is None else replace(outcome, object=None)
@@ -347,7 +370,7 @@ def _letting_finalizers_go(evaluate: Evaluate, planned: Planned) -> Evaluate:
 
 def _as_outcome(error: BaseException, result: Result) -> Outcome:
     if isinstance(error, EvaluationError | Abort):
-        return errored(str(error))
+        return errored(str(error)[:MAX_ERROR_LENGTH])
     # The error's own text may quote a Secret, so the log gets only its type and frames.
     frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
     log.error("The step %r crashed with %s\n%s", result.title, type(error).__name__, frames)

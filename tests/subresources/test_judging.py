@@ -99,6 +99,7 @@ CASES = {  # name: (documents, request, the statuses of the results)
     "further, where old violations are allowed": ([few_replicas()], scaling(5, 6), ["skip"]),
     "towards it": ([few_replicas(**STRICT)], scaling(6, 5), ["skip"]),
     "below a minimum": ([policy("Deployment", {"spec": {"replicas": ">=2"}})], scaling(2, 1), ["fail"]),
+    "below a minimum, behind an old violation": ([policy("Deployment", {"metadata": {"labels": {"nope": "?*"}}, "spec": {"replicas": ">=2"}}, **STRICT)], scaling(2, 1), ["fail"]),
     "another kind": ([few_replicas()], scaling(2, 4, resource="statefulsets"), []),
     "an old violation that scaling has no part in": ([reading_everything("Deployment")], scaling(2, 4), ["skip"]),
     "a selector that takes the object": ([few_replicas(match=PROD)], scaling(2, 4), ["fail"]),
