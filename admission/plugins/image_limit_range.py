@@ -64,9 +64,12 @@ def check(review: Review, config: Config, door: Door) -> Iterator[Violation]:
 
 
 def _new_images(review: Review) -> Iterator[Located]:
-    known = [container.get("image") for _, container in containers(review.old_object or {})]
+    """An image that one container had is new in another."""
+    known = [
+        (path[1], one.get("name"), one.get("image")) for path, one in containers(review.old_object or {})
+    ]
     for path, container in containers(review.subject):
-        if container.get("image") not in known:
+        if (path[1], container.get("name"), container.get("image")) not in known:
             yield Located.of((*path, "image"), container.get("image"))
 
 

@@ -32,6 +32,7 @@ from pydantic import Field, model_validator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, ImageData, Read, RegistryAccess
+from admission.counterparts import Counterparts
 from admission.errors import LookupFailed
 from admission.images.checking import each_judged, registries_of, with_pod_secrets
 from admission.images.reference import Reference, parse_reference
@@ -253,9 +254,10 @@ def _judged(review: Review) -> Iterator[tuple[Path, str | None]]:
     old = review.old_object
     if _resolve_names(old, root) != _resolve_names(review.object, root):
         old = None
-    known = [written for _, written in _image_fields(old, root)]
+    known, counterparts = dict(_image_fields(old, root)), Counterparts(old, review.object)
     for path, written in _image_fields(review.object, root):
-        if written not in known:
+        # An image that one container had is new in another.
+        if (before := counterparts.old_path(path)) not in known or known[before] != written:
             yield path, None if type(written) is dict else str(written or "")
 
 

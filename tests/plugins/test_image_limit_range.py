@@ -69,6 +69,12 @@ EXAMPLES = {
     ),
     "an update": replace(TOO_LARGE, refused=[], request=updating(push().manifest)),
     "a subresource": replace(TOO_LARGE, refused=[], request={"subResource": "status"}),
+    "an old image in a new container": Example(
+        pod_with(containers=[DEBUG], initContainers=[DEBUG | {"name": "second"}]),
+        refused=["spec.initContainers[0].image"],
+        request=updating(pod_with(containers=[DEBUG])),
+        cluster=CLUSTER,
+    ),
     "a pod": Example(pod(), cluster=CLUSTER),
     **{
         group: Example(pod_with(**{group: [DEBUG]}), None, [f"spec.{group}[0].image"], cluster=CLUSTER)

@@ -5,6 +5,7 @@ import pytest
 from admission.catalogue import find_plugin
 from admission.errors import LookupFailed
 from admission.plugins.image_policy import IGNORE_RULES, RESOLVE_NAMES
+from admission.values import with_value
 from tests.plugins.examples import Example, manifest
 from tests.plugins.openshift import WithImages, build, mistake, status_of
 from tests.plugins.world import APP, DEBUG, namespace, pod_with, thing, updating
@@ -127,6 +128,13 @@ EXAMPLES = {
         images=[{"image": f"library/nginx:1@{DIGEST}"}],
         becomes=f"docker.io/nginx:1@{DIGEST}",
         **REWRITE,
+    ),
+    "an old image stays": row(GOOD, {"reject": True}, request=updating(running(GOOD))),
+    "but is judged in another container": row(
+        with_value(running(GOOD), ("spec", "containers", 0, "name"), "other"),
+        {"reject": True},
+        request=updating(running(GOOD)),
+        refused=FIRST,
     ),
     "an attempt that fails": row(DOWN, **REWRITE),
     "a new Job is pinned": row(workload(GOOD, **JOB), becomes=workload(PINNED, **JOB), **REWRITE),
