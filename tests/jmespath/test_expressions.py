@@ -118,3 +118,8 @@ def test_reads_and_rewriting_cover_only_paths_from_the_root():
     assert expression.reads == {("spec", "template", "spec", "items"), ("other",)}
     data = {"spec": {"template": {"spec": {"items": [{"spec": {"on": 1}}]}}}, "other": {"spec": 2}}
     assert expression.search(data, FixedDoor()) == [[{"on": 1}], 2, "spec"]
+
+
+@pytest.mark.parametrize("text, trimmed", [("abXaYba", "XaY"), ("aa", ""), ("", ""), ("X", "X")])
+def test_trimming_by_many_characters(text, trimmed):
+    assert compile_expression(f"trim(@, '{'ab' * 40}')").search(text, FixedDoor()) == trimmed

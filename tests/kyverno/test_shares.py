@@ -77,6 +77,7 @@ HOARDS = {
     "parsed JSON": variables({"variable": {"jmesPath": f"parse_json({SPEC}.json)"}}),
     "parsed YAML": variables({"variable": {"jmesPath": f"parse_yaml(join('', [{SPEC}.json, {SPEC}.json]))"}}),
     "projections": variables({"variable": {"jmesPath": f"{SPEC}.items[].{{a: b}}"}}, 60),
+    "ranges of versions": variables({"variable": {"jmesPath": f"semver_compare('1.0.0', {SPEC}.text)"}}),
     "calls": variables({"apiCall": {"urlPath": "/api/v1/namespaces/shop/pods/pNUMBER"}}),
     "ConfigMaps": variables({"configMap": {"name": "cNUMBER", "namespace": "shop"}}),
 }

@@ -2,24 +2,26 @@
 
 import posixpath
 from collections.abc import Callable
+from itertools import takewhile
 
 from admission.jmespath.functions.registry import NUMBER, STRING, function
 from admission.jmespath.semver import matches_range
 from admission.jmespath.text import to_text
-from admission.limits import ITEM_BYTES, check_collection_length, check_string_length
+from admission.limits import ITEM_BYTES, MAP_BYTES, check_collection_length, check_string_length
 from admission.wildcard import wildcard_match
+
+_FEW_CHARACTERS = 64
 
 function("compare", STRING, STRING)(lambda left, right: (left > right) - (left < right))
 function("to_upper", STRING)(lambda text: _recase(text, str.upper))
 function("to_lower", STRING)(lambda text: _recase(text, str.lower))
 function("equal_fold", STRING, STRING)(lambda a, b: _recase(a, str.casefold) == _recase(b, str.casefold))
-function("trim", STRING, STRING)(str.strip)
 function("trim_prefix", STRING, STRING)(str.removeprefix)
 function("truncate", STRING, NUMBER)(lambda text, length: text[: max(0, int(length))])
 function("pattern_match", STRING, STRING | NUMBER)(
     lambda pattern, text: wildcard_match(pattern, to_text(text))
 )
-function("semver_compare", STRING, STRING)(matches_range)
+function("semver_compare", STRING, STRING, size=lambda _, ranges: MAP_BYTES * len(ranges))(matches_range)
 
 
 def _recase(text: str, change: Callable[[str], str]) -> str:
@@ -28,6 +30,16 @@ def _recase(text: str, change: Callable[[str], str]) -> str:
         return change(text)
     table = {ord(one): changed for one in set(text) if len(changed := change(one)) == 1}
     return text.translate(table)
+
+
+@function("trim", STRING, STRING)
+def trim(text: str, characters: str) -> str:
+    if len(characters) <= _FEW_CHARACTERS:
+        return text.strip(characters)
+    # `strip` searches them all anew for each character that it removes, and cannot be interrupted.
+    goes = frozenset(characters).__contains__
+    start = sum(map(len, takewhile(goes, text)))
+    return text[start : len(text) - sum(map(len, takewhile(goes, reversed(text[start:]))))]
 
 
 def _replaced_size(text: str, old: str, new: str, limit: float = -1) -> int:

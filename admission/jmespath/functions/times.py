@@ -7,6 +7,7 @@ from admission.duration import MAX_DURATION, MIN_DURATION, format_duration, pars
 from admission.jmespath.functions.registry import STRING, function
 from admission.jmespath.moments import RFC3339, Moment, parse_time
 from admission.jmespath.runtime import Surroundings
+from admission.limits import MAP_BYTES
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
@@ -25,13 +26,17 @@ function("time_before", STRING, STRING)(lambda first, second: _read(first).nanos
 function("time_after", STRING, STRING)(lambda first, second: _read(first).nanos > _read(second).nanos)
 
 
+def _layout_size(layout: str, *times: str) -> int:
+    return MAP_BYTES * len(layout)
+
+
 @function("time_now", uses_door=True)
 @function("time_now_utc", uses_door=True)
 def time_now(door: Surroundings) -> str:
     return str(Moment.of(door.now().astimezone(UTC)))
 
 
-@function("time_since", STRING, STRING, STRING, uses_door=True)
+@function("time_since", STRING, STRING, STRING, uses_door=True, size=_layout_size)
 def time_since(door: Surroundings, layout: str, start: str, end: str) -> str:
     layout = layout or RFC3339
     return _elapsed(parse_time(layout, start), parse_time(layout, end) if end else Moment.of(door.now()))
@@ -55,7 +60,7 @@ def time_truncate(text: str, duration: str) -> str:
     return str(Moment(moment.nanos - moment.nanos % max(step, 1), moment.offset))
 
 
-@function("time_parse", STRING, STRING)
+@function("time_parse", STRING, STRING, size=_layout_size)
 def time_parse(layout: str, text: str) -> str:
     """A layout that is a whole number stands for seconds since 1970."""
     if not _INTEGER.fullmatch(layout):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from admission.errors import LimitExceeded
 from admission.jmespath.text import format_number, from_json
-from admission.limits import check_turn
+from admission.limits import check_turn, current_turn, parsed_size
 from admission.policies.kyverno.scalars import BOUND, Test, compile_scalar
 from admission.values import Json
 from admission.wildcard import Predicate, has_wildcard, wildcard_match
@@ -53,6 +53,8 @@ def _finder(items: list[Json]) -> Predicate:
 
 def _listed(text: str, plain: list[str] | None) -> list[str] | None:
     """The strings of a JSON list. `plain` for text that is not JSON, and None for any other JSON."""
+    if turn := current_turn():
+        turn.spend(parsed_size(text))
     try:
         items = from_json(text)
     except ValueError:
