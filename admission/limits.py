@@ -108,10 +108,9 @@ class Deadline:
 
     def within(self, seconds: float, memory: Memory | None = None) -> "Deadline":
         """This deadline, or one `seconds` from now if that comes first. `memory` replaces this one's."""
-        left = self._end - time.monotonic()
-        if left <= seconds and memory is None:
-            return self
-        return Deadline(min(seconds, max(0.0, left)), self._pacing, memory or self.memory)
+        if (left := self._end - time.monotonic()) > seconds:
+            return Deadline(seconds, self._pacing, memory or self.memory)
+        return Deadline(max(0.0, left), self._pacing, memory) if memory else self
 
     def for_share(self, share: "Share") -> "Deadline":
         part = Deadline(min(share.seconds_left, self.seconds_left), self._pacing, share.memory)

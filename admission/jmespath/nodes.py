@@ -149,6 +149,8 @@ def flatten(operand: Evaluator) -> Evaluator:
                 flat += item
             else:
                 flat.append(item)
+        if len(flat) <= _FEW:
+            return flat
         check_collection_length(len(flat))
         return _counted(flat, door)
 
@@ -171,7 +173,7 @@ def filtered(operand: Evaluator, condition: Evaluator) -> Evaluator:
             door.deadline.check()
             if (found := condition(item, door)) or type(found) in _NUMBERS:
                 results.append(item)
-        return _counted(results, door)
+        return results if len(results) <= _FEW else _counted(results, door)
 
     return kept
 
@@ -211,7 +213,7 @@ def key_projection(operand: Evaluator, keys: FieldPath) -> Evaluator:
                     break
             else:
                 results.append(item)
-        return _counted(results, door)
+        return results if len(results) <= _FEW else _counted(results, door)
 
     return projected
 
