@@ -16,7 +16,7 @@ from admission.registration.addresses import registered_tokens
 from admission.registration.options import Options
 from admission.webhook import metrics
 from admission.webhook.pod_addresses import PodAddresses
-from admission.webhook.token_files import note_failed_calls, read_tokens
+from admission.webhook.token_files import Tokens, note_failed_calls, read_tokens
 
 POLL_SECONDS = 5.0
 GRACE_SECONDS = 15.0
@@ -43,6 +43,7 @@ class Callers:
         # At a URL, an ingress controller's pod may pass the apiserver's calls on.
         self._pods = PodAddresses(api, options) if api and options.by_service else None
         self._last_seen: dict[str, float] = {}
+        self._relayed = Tokens()
         self._trusts_loopback = False
         self._looked_at = -SPACING_SECONDS
         self._lock = threading.Lock()
@@ -78,13 +79,18 @@ class Callers:
             self._trusts_loopback = _is_direct(self._url or copy.url, self._port)
             if registered is None and not copy.tokens:
                 return  # with no word from anywhere, what was registered still is
+            self._relayed = Tokens() if registered else copy
             recent = {token: at for token, at in self._last_seen.items() if now - at < GRACE_SECONDS}
             self._last_seen = recent | dict.fromkeys(registered or copy.tokens, now)
         if "" in (registered or copy.tokens):
             self._complain("A hook with no token leads here, so until it is replaced anyone can send reviews")
 
     def _knows(self, token: str, peer: str) -> bool:
-        return token in self._last_seen or (self._trusts_loopback and _is_loopback(peer))
+        return (
+            token in self._last_seen
+            or (self._trusts_loopback and _is_loopback(peer))
+            or self._relayed.foresees(token)
+        )
 
     def _read_registration(self) -> set[str] | None:
         try:

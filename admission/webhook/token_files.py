@@ -7,6 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from admission.datadir import DataDir
+from admission.hook_token import comes_after
 from admission.release_copy import replace_file
 
 
@@ -14,6 +15,12 @@ class Tokens(NamedTuple):
     url: str = ""
     """Where the workers have told the apiserver to call."""
     tokens: tuple[str, ...] = ()
+    newest: str = ""
+    key: str = ""
+    """Signs the tokens after the newest, which the workers may register while the relay is away."""
+
+    def foresees(self, token: str) -> bool:
+        return comes_after(token, self.newest, self.key)
 
 
 def write_tokens(data: DataDir, tokens: Tokens) -> None:
@@ -23,7 +30,7 @@ def write_tokens(data: DataDir, tokens: Tokens) -> None:
 def read_tokens(data: DataDir) -> Tokens:
     try:
         content = orjson.loads(_tokens_file(data).read_bytes())
-        return Tokens(content["url"], tuple(content["tokens"]))
+        return Tokens(content["url"], tuple(content["tokens"]), content["newest"], content["key"])
     except (OSError, ValueError, LookupError, TypeError):
         return Tokens()
 

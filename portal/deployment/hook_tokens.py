@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from admission.datadir import DataDir
-from admission.hook_token import new_token
+from admission.hook_token import token_after
 from admission.registration.options import Options
 from admission.release_copy import Stamp, stamp
 from admission.webhook.token_files import Tokens, failed_calls_marker, read_tokens, write_tokens
@@ -40,7 +40,7 @@ def token_to_register(options: Options) -> str:
         HookToken.objects.filter(current=row.current).update(
             previous=row.current,
             current=row.following,
-            following=new_token(),
+            following=token_after(row.following, row.key),
             is_registered=False,
             made_at=now,
         )
@@ -77,7 +77,7 @@ class TokenRelay:
             self._reported = marked
         copy = read_tokens(self._data)
         tokens = {row.current, row.following} | (set() if row.is_registered else _earlier(row, copy))
-        if (wanted := Tokens(row.url or copy.url, tuple(sorted(tokens)))) != copy:
+        if (wanted := Tokens(row.url or copy.url, tuple(sorted(tokens)), row.following, row.key)) != copy:
             write_tokens(self._data, wanted)
 
 

@@ -12,6 +12,8 @@ class HookToken(models.Model):
     current = models.CharField(max_length=64, default=new_token)
     following = models.CharField(max_length=64, default=new_token)
     """Chosen ahead, so that every relay has passed it on before it is registered."""
+    key = models.CharField(max_length=64, default=new_token)
+    """Signs the tokens to come, so that a webhook knows them while its relay is away."""
     previous = models.CharField(max_length=64, blank=True)
     is_registered = models.BooleanField(default=False)
     """Until then, hooks may still have the previous one."""

@@ -8,6 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from admission.datadir import DataDir
+from admission.hook_token import token_after
 from admission.limits import Deadline
 from admission.registration import names
 from admission.registration.addresses import registered_tokens
@@ -93,6 +94,19 @@ def test_a_webhook_with_no_cluster_follows_its_relay_through_a_replacement(data)
     assert webhook.admits(first, STRANGER)
     note_registered(second), relay.step(), webhook.look()
     assert [webhook.admits(token, "127.0.0.1") for token in (first, second, "")] == [False, True, False]
+
+
+def test_it_knows_the_tokens_that_are_made_while_its_relay_is_away(data):
+    webhook, relay, tokens = Callers(data, 8443, Options(), None), TokenRelay(data), [registered()]
+    relay.step()
+    for _ in range(4):
+        let_pass(hours=2)
+        tokens.append(registered())
+        assert webhook.admits(tokens[-1], STRANGER)
+    forged = token_after(tokens[-1], "another key")
+    assert (len(set(tokens)), webhook.admits(forged, STRANGER)) == (5, False)
+    relay.step(), webhook.look()
+    assert [webhook.admits(token, STRANGER) for token in tokens] == [False, False, False, False, True]
 
 
 def test_a_lost_database_does_not_shut_the_apiserver_out(data):
