@@ -19,6 +19,7 @@ from portal.jobs.scheduler import tick
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
 from portal.registration.home import check_home
+from portal.server_cluster import remember_cluster
 from portal.store.installation import remember_hosts
 
 TICK_SECONDS = 1
@@ -36,6 +37,7 @@ def load_tasks() -> None:
 def announce(connection: Connection) -> None:
     """Tells the store what this server may reach, and has the registration brought up to date."""
     remember_hosts(connection)
+    remember_cluster(connection)
     if connection.has_cluster:
         start_job("register")
     db.connection.close()  # children must not share it; Redis's client notices a fork by itself

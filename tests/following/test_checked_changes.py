@@ -250,3 +250,23 @@ def test_the_cut_over_refuses_no_good_pod(plane):
         assert NAME in create_pod(plane, "protected", labels=team)
         assert create_pod(plane, "open", labels=team) == "admitted"
         assert server.metric("gatehouse_alarm", alarm="fails_checks") == 0
+
+
+def test_an_import_with_no_kubeconfig_asks_the_cluster_of_the_server_beside_it(plane, tmp_path):
+    grant(plane)
+    (kubeconfig := tmp_path / "kubeconfig").write_bytes(plane.dev_kubeconfig.read_bytes())
+    with Gatehouse(f"--kubeconfig={kubeconfig}", warm=True) as server:
+
+        def run(policy):
+            return server.run("import", "--publish", "-", input=yaml.safe_dump(policy), check=False)
+
+        refused = run(policy := restricting())
+        assert (refused.returncode, LACK in refused.stderr) == (2, True)
+        grant(plane, READ_SECRETS)
+        done = run(policy)
+        assert ("Published release 1" in done.stdout, "there is none" in done.stderr) == (True, False)
+        server.stop()
+        kubeconfig.unlink()
+        policy["metadata"]["name"] = "second"
+        done = run(policy)
+        assert ("Published release 2" in done.stdout, "there is none" in done.stderr) == (True, True)

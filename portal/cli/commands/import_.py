@@ -80,6 +80,8 @@ def _import_here(
             os.environ[datadir.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
         open_store(create=True)
         from portal.people.access import local_access
+        from portal.server_cluster import with_known_cluster
         from portal.store.importing import Request, import_documents
 
+        connection = with_known_cluster(connection)
         return vars(import_documents(documents, Request(**options), local_access(source), connection))
