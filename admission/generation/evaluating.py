@@ -1,6 +1,8 @@
 """One rule on one stored trigger, through the engine, so that its scope, mode and exceptions hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from admission.cluster.queries import Cluster, Get, ListObjects, Query
 from admission.engine import decide
@@ -14,9 +16,10 @@ from admission.read_paths import ReadPaths
 from admission.release import Release
 from admission.review import Phase, Review
 from admission.rule import Mode, Outcome, Status
-from admission.spool.exposure import can_reveal, writes_of
+from admission.spool.exposure import Written, can_reveal, writes_of
 from admission.spool.marking import places_from_secrets, with_marks
 from admission.spool.redaction import Redactor
+from admission.spool.repeats import repeats
 from admission.spool.settings import SecretPath
 from admission.values import Json, JsonObject, dig, dig_list
 from admission.wildcard import wildcard_match
@@ -41,11 +44,14 @@ class Evaluated:
     """Whether the rule has read a value that the log masks, a Secret's or another."""
     copies: ReadPaths | None
     """The rule's paths, if what it writes may come from a Secret."""
+    repeats: Callable[[JsonObject, JsonObject], list[Written]] = field(repr=False)
+    """Given an object before and after the rule: where it has written another masked value."""
 
     def marked(self, obj: JsonObject, stored: JsonObject | None, start: JsonObject) -> JsonObject:
         """With marks on what the rule has added to `start`, so that the log masks it from then on."""
         if self.copies is None:
-            return obj
+            found = self.repeats(start, obj)
+            return with_marks(obj, stored, found) if found else obj
         return with_marks(obj, stored, writes_of(derive_patch(start, obj), start, self.copies, ()))
 
     @property
@@ -103,6 +109,7 @@ def evaluate(
         holds_secret,
         bool(redactor.redact(decision, None).exposed),
         rule.paths if copies else None,
+        partial(repeats, decision, result, masks=redactor.masks),
     )
 
 

@@ -1,4 +1,5 @@
-"""Put marks on an object into which a rule has written something that may come from a Secret.
+"""Put marks on an object into which a rule has written something that may come from a Secret, or
+that repeats another masked value.
 
 Only what is really stored gets them, so the engine's results, and with them `test` and `apply`, have none.
 """
@@ -12,9 +13,10 @@ from admission.read_paths import OBJECTS, Pattern
 from admission.review import Review
 from admission.rule import Mode, Status
 from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
-from admission.spool.marks import MARK, MAX_MARKS, marked_paths, marks_for, marks_of, parts_for
-from admission.spool.masking import SECRET_KINDS, secret_places
-from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value
+from admission.spool.marks import MARK, MAX_MARKS, is_made_here, marked_paths, marks_for, marks_of, parts_for
+from admission.spool.masking import SECRET_KINDS, Masks, secret_places
+from admission.spool.repeats import may_repeat, repeats
+from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value, without
 
 MARKS_A_HOLDER = 8
 MAX_HOLDERS = 32
@@ -22,22 +24,43 @@ MAX_HOLDERS = 32
 _TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
 
 
-def mark_copies(decision: Decision) -> None:
+def mark_copies(decision: Decision, masks: Masks) -> None:
     """Adds the marks to the patch of a mutating call."""
     review, obj = decision.review, decision.object
     if not obj or decision.denials or not (decision.patch or review.old_object):
         return
     is_secret = review.route.kind.lower() in SECRET_KINDS
-    if not (
+    has_met_one = (
         is_secret or decision.facts.secret_reads or _has_marks(review.object) or _has_marks(review.old_object)
-    ):
+    )
+    if not (has_met_one or any(result.patch and may_repeat(result, masks) for result in decision.results)):
         return
     # The options of `exec` and the like have no metadata, and are not stored.
     if "metadata" not in obj:
         return
-    marked = with_marks(_with_marks_of(review.object, obj), review.old_object, _copies(decision))
+    copies = _copies(decision, masks)
+    if not (copies or has_met_one):
+        return
+    marked = with_marks(_with_marks_of(review.object, obj), review.old_object, copies)
     if marked is not obj:
         decision.object, decision.patch, decision.marked = marked, derive_patch(review.object, marked), True
+
+
+def without_marks(review: Review) -> Review:
+    """What validators are given. No client has sent the marks, so none may be refused for them."""
+    if not (_has_marks(review.object) or _has_marks(review.old_object)):
+        return review
+    return review.replace(**{name: _unmarked(obj) for name in OBJECTS if (obj := review.request.get(name))})
+
+
+def _unmarked(obj: JsonObject) -> JsonObject:
+    for at, holder in _holders(obj):
+        annotations = dig_map(holder, "metadata", "annotations")
+        kept = {key: text for key, text in annotations.items() if not is_made_here(key, text)}
+        if len(kept) < len(annotations):
+            metadata = without(holder["metadata"], "annotations") | ({"annotations": kept} if kept else {})
+            obj = with_value(obj, (*at, "metadata"), metadata)
+    return obj
 
 
 def places_from_secrets(review: Review) -> frozenset[Pattern]:
@@ -82,15 +105,19 @@ def _added(obj: JsonObject, at: Path, holder: JsonObject, marks: dict[str, str])
     return marked
 
 
-def _copies(decision: Decision) -> list[Written]:
+def _copies(decision: Decision, masks: Masks) -> list[Written]:
     before, copies = decision.review.object, []
     places = places_from_secrets(decision.review)
     for result in decision.results:
         if result.patch and result.mode is Mode.ENFORCE and result.status is Status.PASS:
+            after = result.outcome.object or {}
             if result.read_secret or can_reveal(result.rule.paths, places):
-                copies += (new := writes_of(result.patch, before, result.rule.paths, places))
-                places |= as_places(("object", *copy.plain_part()) for copy in new)
-            before = result.outcome.object
+                new = writes_of(result.patch, before, result.rule.paths, places)
+            else:
+                new = repeats(decision, result, before, after, masks) if may_repeat(result, masks) else []
+            copies += new
+            places |= as_places(("object", *copy.plain_part()) for copy in new)
+            before = after
     return copies
 
 

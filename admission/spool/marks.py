@@ -1,4 +1,4 @@
-"""Marks: annotations that point at where an object or a template holds a value from a Secret.
+"""Marks: annotations that point at where an object or a template holds a copy of a masked value.
 
     redact.gatehouse.dev/6d1c09aa: /spec/containers/#3f/env/#a7/value
 
@@ -23,6 +23,11 @@ _WHOLE = "/*"
 def marks_of(holder: Json) -> dict[str, str]:
     annotations = dig_map(holder, "metadata", "annotations")
     return {key: text for key, text in annotations.items() if key.startswith(MARK) and type(text) is str}
+
+
+def is_made_here(key: str, text: Json) -> bool:
+    """As against a mark that someone has written by hand, under a key of their choice."""
+    return key.startswith(MARK) and type(text) is str and key in _marks_at([text])
 
 
 def marked_paths(holder: Json, pointers: Collection[str] | None = None) -> list[Path]:
@@ -55,7 +60,10 @@ def parts_for(holder: Json, path: Path) -> tuple[str, ...]:
 
 
 def marks_for(pointers: Iterable[tuple[str, ...]]) -> dict[str, str]:
-    texts = sorted("".join(f"/{escape_key(part)}" for part in parts) for parts in pointers)
+    return _marks_at(sorted("".join(f"/{escape_key(part)}" for part in parts) for parts in pointers))
+
+
+def _marks_at(texts: list[str]) -> dict[str, str]:
     return {f"{MARK}{_checksum(text):08x}": text for text in texts}
 
 

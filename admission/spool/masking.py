@@ -24,6 +24,9 @@ SECRET_KINDS: dict[str, tuple[Pattern, ...]] = {
 }
 """No setting shows these."""
 
+KINDS_BY_RESOURCE = {"configmaps": "ConfigMap", "routes": "Route", "pods": "Pod"}
+"""For answers that do not name their own."""
+
 _USUALLY_SECRET: dict[str, tuple[Pattern, ...]] = {
     "configmap": (("data", "*"), ("binaryData", "*")),
     "route": (("spec", "tls", "key"),),

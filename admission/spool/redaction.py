@@ -14,8 +14,8 @@ from admission.release import Release
 from admission.review import Phase, Review, Route
 from admission.rule import PASS, Mode, Status
 from admission.spool import exposure
+from admission.spool.masking import KINDS_BY_RESOURCE, SECRET_KINDS, Masks, masked, secret_places
 from admission.spool.masking import MASK as MASK
-from admission.spool.masking import SECRET_KINDS, Masks, masked, secret_places
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.subresources.table import parent_route, subresource_of
 from admission.values import Json, JsonObject, Path, dig, dig_map, without
@@ -24,8 +24,6 @@ _WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize", "finalize", "app
 """The subresources whose reviews carry the parent object."""
 _NO_OBJECTS = (Now, Seed, Roles, Discover, Access)
 """The queries whose answers hold nothing to mask."""
-_KINDS = {"configmaps": "ConfigMap", "routes": "Route", "pods": "Pod"}
-"""For answers that do not name their own."""
 
 
 @dataclass(slots=True)
@@ -108,7 +106,9 @@ class Redactor:
             if query.reads_secret:
                 found[query] = [()]
             elif not isinstance(query, _NO_OBJECTS):
-                kind = _KINDS.get(query.resource, "") if isinstance(query, Get | ListObjects) else ""
+                kind = (
+                    KINDS_BY_RESOURCE.get(query.resource, "") if isinstance(query, Get | ListObjects) else ""
+                )
                 parent = _is_parent(query, decision.review) and _parent_route(decision.review.route)
                 if release and parent and _copy_test(release)(parent._replace(kind=str(dig(answer, "kind")))):
                     found[query] = [()]

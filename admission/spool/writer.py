@@ -50,7 +50,7 @@ class SpoolWriter:
     def __init__(self, folder: Path, settings: LogSettings | None = None) -> None:
         self._folder = folder
         self._settings = settings = settings or LogSettings.from_environment()
-        self._redactor = Redactor(settings.redact)
+        self.redactor = Redactor(settings.redact)
         self._reserve = min(settings.spool_size // 5, MAX_RESERVE_BYTES)
         """The last of the room, which only denials may use."""
         self._room = settings.spool_size
@@ -72,7 +72,7 @@ class SpoolWriter:
             SKIPPED.inc()
             return
         try:
-            line = decision_line(decision, self._redactor.redact(decision, release))
+            line = decision_line(decision, self.redactor.redact(decision, release))
         except Exception:
             with self._lock:
                 self._drops.count(Loss.UNWRITABLE, decision.allowed)

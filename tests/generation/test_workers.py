@@ -256,7 +256,7 @@ def test_a_deletion_is_a_trigger_and_the_user_is_known(world):
 
 @pytest.mark.parametrize("key, made", [("mode", {"a": "1"}), ("never", None)])
 def test_a_condition_on_a_past_value_is_judged_rightly_or_fails_and_the_log_shows_none(world, key, made):
-    world.log.writer._redactor = Redactor(MaskSettings(hidden=(SecretPath("configmap", ("data", "never")),)))
+    world.log.writer.redactor = Redactor(MaskSettings(hidden=(SecretPath("configmap", ("data", "never")),)))
     was = {"all": [{"key": f"{{{{request.oldObject.data.{key}}}}}", "operator": "Equals", "value": PLANTED}]}
     old = world.trigger(mode=PLANTED, never=PLANTED)
     world.publish(classic(on_maps(world, preconditions=was, generate=config_map("made", HERE))))

@@ -13,6 +13,7 @@ from admission.review import Phase
 from admission.spool.marking import mark_copies
 from admission.spool.marks import MARK, marks_of
 from admission.spool.masking import Masks, masked
+from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import dig, with_value
 from devtools.process import wait_until
 from tests.generation.policies import classic, rule
@@ -22,6 +23,10 @@ MARKER = "m4rk3rv4lu3"
 URL = "/api/v1/namespaces/default/secrets/db"
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "data": {"a": base64.b64encode(MARKER.encode()).decode()}}  # fmt: skip
 READ = [{"name": "value", "apiCall": {"urlPath": URL, "jmesPath": "base64_decode(data.a)"}}]
+MAP_URL = "/api/v1/namespaces/default/configmaps/db"
+MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db"}, "data": {"a": MARKER, "b": f"x={MARKER}2"}}  # fmt: skip
+READ_MAP = [{"name": "map", "apiCall": {"urlPath": MAP_URL, "jmesPath": "data"}}]
+PASSWORD = "request.object.spec.containers[0].env[0].value"
 INTO_POD = {
     "metadata": {"labels": {"copy": "{{ value }}"}},
     "spec": {"containers": [{"name": "app", "env": [{"name": "GREETING", "value": "{{ value }}"}]}]},
@@ -53,13 +58,15 @@ def workload(kind="Deployment", name="web", **metadata):
 
 def decided(obj, *rules, old=None):
     review = manifest_review(obj, Phase.MUTATE, operation="UPDATE" if old else "CREATE", old=old)
-    decision = decide(release_of(policy(*rules)), review, Answers({ApiCall(URL): SECRET}))
+    decision = decide(
+        release_of(policy(*rules)), review, Answers({ApiCall(URL): SECRET, ApiCall(MAP_URL): MAP})
+    )
     assert decision.allowed
     return decision
 
 
-def stored(obj, *rules, old=None):
-    mark_copies(decision := decided(obj, *rules, old=old))
+def stored(obj, *rules, old=None, masks=None):
+    mark_copies(decision := decided(obj, *rules, old=old), masks or Masks())
     return apply_patch(decision.review.object, decision.patch)
 
 
@@ -128,6 +135,42 @@ def test_a_replica_set_keeps_the_template_of_its_deployment():
     tidy = mutator("tidy", "ReplicaSet", {"spec": {"template": {"metadata": {"annotations": None}}}})
     assert not marks_of(decided(owned, tidy).object["spec"]["template"])
     assert stored(owned, tidy)["spec"] == owned["spec"]
+
+
+def with_password():
+    env = [{"name": "DB_PASSWORD", "value": MARKER}]
+    return with_value(pod(), ("spec", "containers", 0, "env"), env)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{ map.a }}",
+        "{{ split(map.b, '=')[1] }}",
+        f"{{{{ {PASSWORD} }}}}",
+        f"root/{{{{ to_upper({PASSWORD}) }}}}@db",
+        f"{{{{ base64_encode({PASSWORD}) }}}}",
+    ],
+)
+def test_a_copy_of_another_masked_value_is_marked_and_the_rest_of_the_patch_is_not(text):
+    patch = {"metadata": {"annotations": {"copy": text, "team": "plain-team"}}}
+    marked = stored(with_password(), mutator("copy", "Pod", patch, context=READ_MAP))
+    shown = json.loads(logged(marked))["metadata"]["annotations"]
+    assert (shown["copy"], shown["team"]) == ("[redacted]", "plain-team")
+
+
+def test_a_rule_that_copies_no_masked_value_to_a_plain_place_sets_no_mark():
+    env = [{"name": "API_KEY", "value": "{{ map.a }}"}, {"name": "COLOUR", "value": "plain-blue"}]
+    name = with_password()["spec"]["containers"][0]["name"]
+    adding = mutator("add", "Pod", {"spec": {"containers": [{"name": name, "env": env}]}}, context=READ_MAP)
+    marked = stored(with_password(), adding)
+    assert (marks_of(marked), MARKER in logged(marked), "plain-blue" in logged(marked)) == ({}, False, True)
+
+
+def test_a_value_that_the_administrator_shows_gets_no_mark():
+    copy = mutator("copy", "Pod", {"metadata": {"labels": {"copy": "{{ map.a }}"}}}, context=READ_MAP)
+    masks = Masks(MaskSettings(shown=(SecretPath("configmap", ("data",)),)))
+    assert (len(marks_of(stored(pod(), copy))), marks_of(stored(pod(), copy, masks=masks))) == (1, {})
 
 
 def test_an_invalid_object_is_left_to_the_apiserver():
