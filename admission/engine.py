@@ -24,6 +24,7 @@ from admission.read_paths import ReadPaths
 from admission.release import Planned, Release, Step, as_raised, route_miss
 from admission.review import Phase, Review
 from admission.rule import PASS, Evaluate, Mode, Outcome, Stage, Status, errored, skipped
+from admission.spool.marking import without_marks
 from admission.subresources.table import subresource_of
 from admission.subresources.updates import Write
 
@@ -92,7 +93,8 @@ class _Run:
         self, decision: Decision, door: Door, audit_seconds: float | None, explain: bool, may_write: bool
     ) -> None:
         self.decision = decision
-        self.review = decision.review
+        review = decision.review
+        self.review = without_marks(review) if review.phase is Phase.VALIDATE else review
         self.door = door
         self.audit_seconds = audit_seconds
         self.explain = explain
