@@ -173,6 +173,19 @@ def test_a_value_that_the_administrator_shows_gets_no_mark():
     assert (len(marks_of(stored(pod(), copy))), marks_of(stored(pod(), copy, masks=masks))) == (1, {})
 
 
+def test_a_list_of_allowed_annotations_refuses_only_marks_that_were_written_by_hand():
+    annotations = "[request.object.metadata.annotations, request.object.spec.template.metadata.annotations]"
+    any_key = {"key": f"{{{{ length({annotations}[?@]) }}}}", "operator": "GreaterThan", "value": 0}
+    refuse = {"failureAction": "Enforce", "deny": {"conditions": {"all": [any_key]}}}
+    release = release_of(policy(rule("none", "Deployment", validate=refuse)))
+    marked, by_hand = stored(workload(), copier()), workload(annotations={f"{MARK}mine": "/spec"})
+    first, second = (
+        decide(release, manifest_review(one, Phase.VALIDATE), Answers({})) for one in (marked, by_hand)
+    )
+    assert (first.allowed, second.allowed) == (True, False)
+    assert marks_of(first.review.object)
+
+
 def test_an_invalid_object_is_left_to_the_apiserver():
     broken = pod(annotations="text")
     assert stored(broken, copier("Pod", INTO_POD))["metadata"]["annotations"] == "text"
