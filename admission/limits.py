@@ -162,7 +162,10 @@ def parsed_size(text: str | bytes, item_bytes: int = ITEM_BYTES) -> int:
 
 def reply_size(reply: object) -> int:
     """Kubernetes' objects take about three times their JSON."""
-    return 3 * len(orjson.dumps(reply))
+    try:
+        return 3 * len(orjson.dumps(reply))
+    except orjson.JSONEncodeError:  # a lone surrogate, or nesting between orjson's limit and ours
+        return 3 * len(repr(reply))
 
 
 def parsed_yaml_size(text: str) -> int:

@@ -24,7 +24,7 @@ from admission.errors import EvaluationError
 from admission.images.checking import Located, each_judged, registries_of, with_pod_secrets
 from admission.plugin import Plugin
 from admission.plugin_kit.limit_ranges import LIMIT_RANGES, bounds, limit_ranges
-from admission.plugin_kit.paths import IMAGES
+from admission.plugin_kit.paths import IMAGES, in_containers
 from admission.plugin_kit.pods import CREATE, EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.read_paths import in_objects
 from admission.review import Review
@@ -117,7 +117,7 @@ PLUGIN = Plugin(
         Target(group="image.openshift.io", resource="imagestreammappings", operations=CREATE),
         *((POD_WRITES, EPHEMERAL_CONTAINERS) if config.check_pods else ()),
     ],
-    paths=lambda _: IMAGES | in_objects("image"),
+    paths=lambda _: IMAGES | in_containers("name") | in_objects("image"),
     reads=lambda _: [LIMIT_RANGES],
     hosts=lambda config: registries_of(["*"] if config.check_pods else []),
     validate=check,

@@ -296,7 +296,7 @@ def _hosts(config: Config) -> set[str]:
     return registries_of(["*"] if resolves else [])
 
 
-_OF_PODS = IMAGES | annotations(RESOLVE_NAMES) | writing(in_containers("image"))
+_OF_PODS = IMAGES | in_containers("name") | annotations(RESOLVE_NAMES) | writing(in_containers("image"))
 _OF_BUILDS = in_objects("spec.strategy.*.from", "spec.source.images[].from")
 _PATHS = (
     in_templates(_OF_PODS, *POD_PATHS.values())

@@ -160,7 +160,7 @@ def test_an_import_under_a_pin_exits_with_1(run, portal, admin, flags):
 
 
 LOOKUPS = {
-    "an author's lookups": ("author", "--live", "a draft could read Secrets; that takes the role administrator"),
+    "an author's lookups": ("author", "--live", "may not make live lookups; that takes the role administrator"),
     "lookups in no cluster": ("administrator", "--live", "live: the portal has no cluster"),
     "objects of no cluster": ("author", "--existing", "existing: the portal has no cluster"),
 }  # fmt: skip
