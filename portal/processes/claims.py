@@ -9,6 +9,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -94,6 +95,13 @@ def claim(data: DataDir, role: str) -> None:
 def is_claimed(data: DataDir, role: str) -> bool:
     with (data.run / f"{role}.lock").open("a") as lock:
         return not _lock(lock.fileno())
+
+
+def claimed_at(data: DataDir, role: str) -> datetime | None:
+    """When the process that holds the role took it."""
+    if not is_claimed(data, role):
+        return None
+    return datetime.fromtimestamp((data.run / f"{role}.lock").stat().st_mtime, UTC)
 
 
 def claim_metrics(data: DataDir) -> None:

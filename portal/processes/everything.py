@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ from portal.processes.supervisor import Child, Supervisor
 from portal.processes.webhook import Webhook
 from portal.registration import lapses
 from portal.registration.home import OtherCluster, check_home
+from portal.registration.replicas import reported_releases
 from portal.startup import NoStore, check_embedded_tables, migrate_now
 from portal.store.installation import installation_id
 
@@ -61,6 +62,7 @@ class Everything:
     _installation: str = ""
     """Read at the start, since the database may be away at the stop."""
     _password: str | None = None
+    _started_at: datetime = field(default_factory=timezone.now)
 
     def run(self) -> None:
         self.webhook.preload()
@@ -126,6 +128,8 @@ class Everything:
             with suppress(Unidentified):  # the registration says so, and tries again
                 check_home(self.connection, claim=True)
                 Follower(self.data).step()
+            if self.connection.has_cluster and not (self.registration.by_service and reported_releases()):
+                lapses.note_start(self.data, self._started_at)
             self._installation = installation_id()
             workers.announce(self.connection)
             self._password = make_first_login()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from datetime import datetime
 from functools import partial
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -14,6 +15,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.identity import check_copy
 from admission.datadir import DataDir
 from admission.errors import Invalid
+from admission.hook_token import new_token
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, reconcile
@@ -22,6 +24,7 @@ from admission.release_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
 from admission.webhook.scrape import exposition
+from portal.deployment.hook_tokens import LIFETIME
 from portal.deployment.settings import Settings
 from portal.log.ids import to_milliseconds
 from portal.log.models import Gap
@@ -75,13 +78,17 @@ class _Registrar:
         self._data, self._copy, self._connection, self._options = data, copy, connection, options
         self._release: Release | None = None
         self._intact_at: datetime | None = None
+        self._token, self._token_ends = "", 0.0
 
     def step(self) -> None:
         check_copy(self._connection, self._copy.origin.cluster)
         installation, roles = installation_of(self._copy), Settings.from_environment().roles
         self._release = self._release or self._compile()
         try:
-            registrant = Registrant(installation, self._options, ca_bundle(self._connection), roles=roles)
+            bundle = ca_bundle(self._connection)
+            registrant = Registrant(
+                installation, self._options, bundle, roles=roles, token=self._fresh_token()
+            )
             with Api(self._connection) as api:
                 found = lapses.inspect(api, installation)
                 done = reconcile(api, self._release, registrant, self._copy.mark)
@@ -97,6 +104,12 @@ class _Registrar:
             write_gap(
                 self._data.spool, SpooledGap(reason, to_milliseconds(since), to_milliseconds(now), 0, 0)
             )
+
+    def _fresh_token(self) -> str:
+        """The webhook learns it from the registration. Without one, it would answer every caller."""
+        if not self._token or time.monotonic() >= self._token_ends:
+            self._token, self._token_ends = new_token(), time.monotonic() + LIFETIME.total_seconds()
+        return self._token
 
     def _compile(self) -> Release:
         """The one that the webhook holds."""

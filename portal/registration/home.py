@@ -11,6 +11,7 @@ from admission.cluster.identity import MOVE_VARIABLE, ClusterIdentity, Unidentif
 from admission.errors import PolicyError
 from portal.people.access import Access
 from portal.people.changes import record
+from portal.registration import lapses
 from portal.registration.models import Home, Monitor, Registration
 
 FRESH_SECONDS = 10
@@ -69,6 +70,7 @@ def _identity(connection: Connection) -> ClusterIdentity:
 @transaction.atomic
 def _move(home: Home, given: ClusterIdentity) -> None:
     if Home.objects.filter(uid=home.uid).update(**given._asdict()):
+        lapses.note_move(Registration.objects.first())
         Registration.objects.all().delete()
         Monitor.objects.all().delete()
         before = {"uid": home.uid, "address": home.address}

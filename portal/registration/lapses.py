@@ -2,18 +2,20 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
+from django.db.models import Max
 from django.utils import timezone
 
 from admission.cluster.api import Api
+from admission.datadir import DataDir
 from admission.limits import Deadline
 from admission.registration import names, seal
 from admission.registration.removal import ALL, held
 from admission.review import Phase
-from portal.log.gaps import close_lapses, keep_open
+from portal.log.gaps import close_lapses, keep_open, note_lapse
 from portal.log.models import Gap
-from portal.registration.models import Registration
+from portal.registration.models import Registration, Replica
 
 _ABSENCES = (Gap.HOOK_DELETED, Gap.UNREGISTERED, Gap.STOPPED)
 
@@ -51,8 +53,13 @@ def note(found: Found, before: Registration | None) -> None:
     if before is None or found.is_held:
         return
     if found.missing and (since := _last_in_place(before)):
+        # A restored database has forgotten the clean stop, and the start has noted only its time.
+        if stop := Gap.objects.filter(reason=Gap.STOPPED, last__gt=since).first():
+            Gap.objects.filter(pk=stop.pk).update(ongoing=True)
         absence = Gap.objects.filter(reason__in=_ABSENCES, ongoing=True).first()
-        _keep_open(absence.reason if absence else Gap.HOOK_DELETED, since, found.missing)
+        # A version that sealed no hooks noted no stop either, and an upgrade begins with one.
+        unexplained = Gap.HOOK_DELETED if before.intact_at else Gap.STOPPED
+        _keep_open(absence.reason if absence else unexplained, since, found.missing)
     if found.edited and before.intact_at:  # which says that they had a seal
         _keep_open(Gap.HOOK_EDITED, before.intact_at, found.edited)
 
@@ -64,6 +71,24 @@ def note_hold(before: Registration | None) -> None:
 def note_stop(withdrawn_at: datetime) -> None:
     """For a server that takes its hooks with it."""
     keep_open(Gap.STOPPED, withdrawn_at, timezone.now())
+
+
+def note_start(data: DataDir, started_at: datetime) -> None:
+    """For a webhook that starts while no other runs. The last may have died, and left its hooks behind."""
+    is_noted = Gap.objects.filter(reason__in=(*_ABSENCES, Gap.NOT_CALLED), ongoing=True).exists()
+    if is_noted or not Registration.objects.exclude(intact_at=None).exists():
+        return
+    heard = [Replica.objects.aggregate(last=Max("seen_at"))["last"]]
+    if data.last_report.exists():  # the database may be an older backup
+        heard.append(datetime.fromtimestamp(data.last_report.stat().st_mtime, UTC))
+    if (since := max(filter(None, heard), default=started_at)) < started_at:
+        note_lapse(Gap.STOPPED, since, started_at, "No replica of the webhook was heard from.")
+
+
+def note_move(before: Registration | None) -> None:
+    """The new cluster has no hooks yet, and the old one may have ended with no clean stop."""
+    if (since := _last_in_place(before)) and not Gap.objects.filter(reason__in=_ABSENCES, ongoing=True):
+        keep_open(Gap.STOPPED, since, timezone.now(), "It moved to another cluster.")
 
 
 def note_repair(found: Found) -> None:

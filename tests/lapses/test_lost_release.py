@@ -2,9 +2,11 @@
 
 import lzma
 from base64 import b64decode
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
 from admission.cluster.connection import Connection
 from admission.datadir import DataDir
@@ -20,7 +22,7 @@ from portal.people.access import local_access
 from portal.processes.relay import Follower
 from portal.registration import home, lost, recovering, registering, replicas
 from portal.registration.copies import copy_of
-from portal.registration.models import Home, LostRelease, Replica
+from portal.registration.models import Home, LostRelease, Registration, Replica
 from portal.store import holds
 from portal.store.importing import Request, import_documents
 from portal.store.installation import installation_id
@@ -226,7 +228,10 @@ def test_a_move_takes_the_old_clusters_uid(register, plane, monkeypatch):
     with pytest.raises(home.OtherCluster, match="--move-from old"):
         register()
     monkeypatch.setenv("GATEHOUSE_MOVE_FROM", "old")
+    died_at = timezone.now() - timedelta(hours=3)
+    Registration.objects.create(pk=1, state="registered", release=0, intact_at=died_at)
     assert register()[0] == "registered"
+    assert list(Gap.objects.values_list("reason", "first", "ongoing")) == [("stopped", died_at, False)]
     assert home.home_uid() == plane.request("GET", "/api/v1/namespaces/kube-system").body["metadata"]["uid"]
 
 

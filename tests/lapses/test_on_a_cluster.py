@@ -1,7 +1,9 @@
 """One server and a real apiserver, through everything that once let bad pods in without a word."""
 
 import json
+import os
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -10,6 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from admission.hook_token import token_in
 from devtools.process import free_port, wait_until
 from tests.support.engine import pod
 from tests.support.policies import label_policy
@@ -144,6 +147,17 @@ def test_a_brief_jump_ahead_deletes_nothing_and_is_a_gap(server, shift):
     assert 0 <= (datetime.now(UTC) - ended_gap(server, "clock")[0]).total_seconds() < 600
 
 
+def test_the_time_after_a_crash_is_a_gap(server):
+    owner = int((server.data / "run" / "webhook.lock").read_text())
+    os.killpg(os.getpgid(owner), signal.SIGKILL)
+    server.stop()
+    down_at = datetime.now(UTC)
+    assert configurations(server.cluster)
+    server.start()
+    first, last = ended_gap(server, "stopped")
+    assert first <= down_at <= last
+
+
 def test_a_damaged_and_then_an_empty_database_leave_the_release_in_force(server):
     names, seen = configurations(server.cluster), len(server.process.output())
     server.stop()
@@ -158,6 +172,8 @@ def test_a_damaged_and_then_an_empty_database_leave_the_release_in_force(server)
     assert wait_until(lambda: is_refused(server.cluster))
     assert "The embedded database cannot be used" in httpx.get(server.portal_url, trust_env=False).text
     assert server.metric("gatehouse_database_up") == 0
+    [configuration] = server.cluster.request("GET", CONFIGURATIONS).body["items"]
+    assert {bool(token_in(hook["clientConfig"]["url"])) for hook in configuration["webhooks"]} == {True}
 
     for file in server.data.glob("gatehouse.sqlite3*"):
         file.unlink()

@@ -2,11 +2,13 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
 from django import db
 from django.apps import apps
+from django.utils import timezone
 
 from admission.cluster.connection import Connection
 from admission.datadir import DataDir
@@ -17,7 +19,7 @@ from portal.cli import BadInput
 from portal.cli.cluster_options import cluster_options
 from portal.cli.server_options import move_option, server_options, standby_option, status_options
 from portal.cli.store import open_store_or_go_on
-from portal.processes.claims import Address, check_ports, claim, is_claimed
+from portal.processes.claims import Address, check_ports, claim, claimed_at, is_claimed
 from portal.processes.status import status_children
 from portal.processes.supervisor import Supervisor
 
@@ -40,7 +42,8 @@ def command(status: Address | None, standby_dir: Path | None, connection: Connec
     check_ports({"--status-port": status})
     os.environ.update(connection.to_environment())
     try:
-        open_store_or_go_on(connection)
+        if open_store_or_go_on(connection):
+            _note_start(data)
     except (BadInput, PolicyError) as error:
         # A pod whose relay ends leaves the Service, although its webhook could go on deciding.
         has_standby = standby_dir and any(part.stat().st_size for part in standby_dir.glob("part-*"))
@@ -60,3 +63,15 @@ def command(status: Address | None, standby_dir: Path | None, connection: Connec
         # A draining webhook still decides, so the relay goes last.
         supervisor.wait(lambda: webhook_is_gone() or stop_marker(data).exists(), NOTICE_SECONDS)
         supervisor.wait(lambda: webhook_is_gone() or not stop_marker(data).exists())
+
+
+def _note_start(data: DataDir) -> None:
+    """If every pod was down, the workers' too, no probe was lost."""
+    from portal.registration import lapses
+    from portal.registration.replicas import reported_releases
+
+    with suppress(db.Error, OSError):
+        if not reported_releases():
+            # A webhook that ran on without its relay has checked and recorded all the while.
+            lapses.note_start(data, claimed_at(data, "webhook") or timezone.now())
+    db.connection.close()  # children must not share it
