@@ -6,7 +6,7 @@ import shlex
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import click
@@ -72,19 +72,22 @@ class Everything:
             trouble = self._prepare()
             copy = self._copy_to_go_on_with(trouble) if trouble else None
             supervisor.start(self.webhook.child)
-            if trouble and copy and not self._stand_in(supervisor, trouble, copy):
-                self._withdraw()
-                self.webhook.drain_and_stop(supervisor)
-                return
-            supervisor.start(pages, relay)
-            supervisor.wait(lambda: supervisor.stopping or self._is_listening())
-            # Only now, since they register the webhook, and the apiserver then needs its answers.
-            supervisor.start(*self.consumers, scheduler)
-            self._greet()
-            while not supervisor.stopping:
-                supervisor.wait(lambda: supervisor.stopping or self.webhook.has_new_certificate())
-                if not supervisor.stopping:
-                    self.webhook.restart(supervisor)
+            intact_at = None
+            while True:
+                if trouble and copy and not self._stand_in(supervisor, trouble, copy, intact_at):
+                    self._withdraw()
+                    self.webhook.drain_and_stop(supervisor)
+                    return
+                supervisor.start(pages, relay)
+                supervisor.wait(lambda: supervisor.stopping or self._is_listening())
+                # Only now, since they register the webhook, and the apiserver then needs its answers.
+                supervisor.start(*self.consumers, scheduler)
+                self._greet()
+                if (trouble := self._run_until_trouble(supervisor)) is None:
+                    break
+                intact_at = timezone.now() - timedelta(seconds=standin.REPAIR_SECONDS)
+                supervisor.stop(scheduler, relay, pages, *self.consumers)
+                copy = copy_in(self.data)
             supervisor.stop(scheduler)
             stopped_at, withdrawn = timezone.now(), self._withdraw()
             if withdrawn:
@@ -95,6 +98,30 @@ class Everything:
             if withdrawn:
                 self._withdraw()  # a job that was under way may have registered again
                 self._note_stop(stopped_at)
+
+    def _run_until_trouble(self, supervisor: Supervisor) -> _Trouble | None:
+        """None when the server is stopped. On a full disk no job runs, so nothing would repair the hooks."""
+
+        def trouble() -> _Trouble | None:
+            # Less than a start needs, or it would go back and forth.
+            found = self._lack_of_room(LEAST_ROOM // 4)
+            return found if found and copy_in(self.data) else None
+
+        while True:
+            supervisor.wait(lambda: supervisor.stopping or self.webhook.has_new_certificate() or trouble())
+            if supervisor.stopping:
+                return None
+            if found := trouble():
+                return found
+            if self.webhook.has_new_certificate():
+                self.webhook.restart(supervisor)
+
+    def _lack_of_room(self, least: int) -> _Trouble | None:
+        needs_room = db.connection.vendor == "sqlite" or not settings.REDIS_URL
+        with suppress(OSError):
+            if needs_room and shutil.disk_usage(self.data.root).free < least:
+                return _Trouble("The data folder's disk is full", str(self.data.root), "make room on it")
+        return None
 
     def _note_stop(self, time: datetime) -> None:
         with suppress(db.Error, OtherCluster, Unidentified):  # the next start then notes a deletion
@@ -119,10 +146,8 @@ class Everything:
     def _prepare(self) -> _Trouble | None:
         is_embedded = db.connection.vendor == "sqlite"
         try:
-            if (is_embedded or not settings.REDIS_URL) and shutil.disk_usage(
-                self.data.root
-            ).free < LEAST_ROOM:
-                return _Trouble("The data folder's disk is full", str(self.data.root), "make room on it")
+            if trouble := self._lack_of_room(LEAST_ROOM):
+                return trouble
             migrate_now()
             check_embedded_tables()
             with suppress(Unidentified):  # the registration says so, and tries again
@@ -157,8 +182,11 @@ class Everything:
             check_copy(self.connection, copy.origin.cluster)
         return copy
 
-    def _stand_in(self, supervisor: Supervisor, trouble: _Trouble, copy: Copy) -> bool:
+    def _stand_in(
+        self, supervisor: Supervisor, trouble: _Trouble, copy: Copy, intact_at: datetime | None
+    ) -> bool:
         """Enforces the copy until the database can be used. False if the server is stopped before that."""
+        copy = standin.with_installation(copy)
         self._installation = standin.installation_of(copy)
         kept = f"Release {copy.number} stays in force from its copy, and the rest waits for the database."
         log.error("%s. %s", trouble, kept)
@@ -168,7 +196,9 @@ class Everything:
         supervisor.start(*children)
         supervisor.wait(lambda: supervisor.stopping or self._is_listening())
         if self.connection.has_cluster:
-            children.append(standin.registrar_child(self.data, copy, self.connection, self.registration))
+            children.append(
+                standin.registrar_child(self.data, copy, self.connection, self.registration, intact_at)
+            )
             supervisor.start(children[-1])
         self._greet(f"{trouble.cause}. {kept}")
         while True:

@@ -3,10 +3,12 @@
 import logging
 import os
 import time
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from django import db
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -34,6 +36,7 @@ from portal.processes.status import StatusServer
 from portal.processes.supervisor import Child
 from portal.registration import lapses
 from portal.registration.registering import ca_bundle, remove_predecessors
+from portal.store.models import Installation
 
 REPAIR_SECONDS = 10
 _DATABASE_DOWN = (
@@ -47,6 +50,17 @@ log = logging.getLogger(__name__)
 def installation_of(copy: Copy) -> str:
     """Hooks under the made-up id go when the real one registers."""
     return os.environ.get("GATEHOUSE_INSTALLATION_ID") or copy.origin.installation or "copy"
+
+
+def with_installation(copy: Copy) -> Copy:
+    """A copy may lack the id, which a database that only awaits its migrations can still tell."""
+    if copy.origin.installation:
+        return copy
+    key = ""
+    with suppress(db.Error):
+        key = Installation.objects.values_list("key", flat=True).first() or ""
+    db.connection.close()  # children must not share it
+    return copy._replace(origin=copy.origin.model_copy(update={"installation": key}))
 
 
 def notice_child(data: DataDir, address: Address, text: str) -> Child:
@@ -67,17 +81,27 @@ def _serve_notice(data: DataDir, address: Address, text: str) -> None:
     server.serve_forever(poll_interval=60)
 
 
-def registrar_child(data: DataDir, copy: Copy, connection: Connection, options: Options) -> Child:
+def registrar_child(
+    data: DataDir, copy: Copy, connection: Connection, options: Options, intact_at: datetime | None
+) -> Child:
     """A clean stop has taken the hooks away, and without them the webhook would never be asked."""
-    step = _Registrar(data, copy, connection, options).step
-    return Child("registrar", lambda: repeat("Registering", step, REPAIR_SECONDS, on_termination()))
+    registrar = _Registrar(data, copy, connection, options, intact_at)
+
+    def run() -> None:
+        repeat("Registering", registrar.step, REPAIR_SECONDS, on_termination())
+        registrar.write_gaps()
+
+    return Child("registrar", run)
 
 
 class _Registrar:
-    def __init__(self, data: DataDir, copy: Copy, connection: Connection, options: Options) -> None:
+    def __init__(
+        self, data: DataDir, copy: Copy, connection: Connection, options: Options, intact_at: datetime | None
+    ) -> None:
         self._data, self._copy, self._connection, self._options = data, copy, connection, options
         self._release: Release | None = None
-        self._intact_at: datetime | None = None
+        self._intact_at = intact_at
+        self._unwritten: list[SpooledGap] = []
         self._token, self._token_ends = "", 0.0
 
     def step(self) -> None:
@@ -101,9 +125,14 @@ class _Registrar:
         self._intact_at = now
         if since and (done.held or found.missing or found.edited):
             reason = Gap.UNREGISTERED if done.held else Gap.HOOK_DELETED if found.missing else Gap.HOOK_EDITED
-            write_gap(
-                self._data.spool, SpooledGap(reason, to_milliseconds(since), to_milliseconds(now), 0, 0)
-            )
+            self._unwritten.append(SpooledGap(reason, to_milliseconds(since), to_milliseconds(now), 0, 0))
+        self.write_gaps()
+
+    def write_gaps(self) -> None:
+        with suppress(OSError):  # on a full disk they wait for room
+            while self._unwritten:
+                write_gap(self._data.spool, self._unwritten[0])
+                del self._unwritten[0]
 
     def _fresh_token(self) -> str:
         """The webhook learns it from the registration. Without one, it would answer every caller."""

@@ -7,11 +7,14 @@ import pytest
 from django.utils import timezone
 
 from admission.datadir import DataDir
+from admission.release_copy import Copy, encode_copy
 from portal.cli.commands import relay
 from portal.log.models import Gap
+from portal.processes import standin
 from portal.processes.claims import claim
 from portal.registration import lapses
 from portal.registration.models import Registration, Replica
+from portal.store.installation import installation_id
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -49,3 +52,8 @@ def test_nor_is_the_stop_for_a_restore(tmp_path):
     lapses.note(lapses.Found(["ValidatingWebhookConfiguration/gatehouse-a"], [], None, False, ""), before)
     [gap] = Gap.objects.all()
     assert (gap.reason, gap.ongoing, gap.first > backup) == ("stopped", True, True)
+
+
+def test_a_copy_with_no_id_is_registered_under_the_databases():
+    stored = installation_id()
+    assert standin.installation_of(standin.with_installation(Copy.of(encode_copy(1, [])))) == stored

@@ -83,9 +83,7 @@ def content(scope: Scope) -> Content:
         scope.cluster,
         partial(_entries, tables, scope),
         about=[("Namespaces now outside admission", excluded or "none")],
-        cautions=[
-            "Requests that never reached Gatehouse, as while it was unregistered, leave no trace here."
-        ],
+        cautions=["Requests that never reached Gatehouse are not counted. Times without hooks are gaps."],
         figures=[
             ("Releases", len(releases)),
             ("Gaps", len(gaps)),
