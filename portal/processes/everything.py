@@ -21,7 +21,7 @@ from admission.errors import LookupFailed, PolicyError
 from admission.limits import MIB
 from admission.registration.options import Options
 from admission.registration.removal import withdraw
-from admission.release_copy import Copy, copy_in
+from admission.release_copy import Copy, copy_in, stamp
 from portal.processes import standin, workers
 from portal.processes.claims import Address
 from portal.processes.pages import FIRST_USER, make_first_login, portal_child
@@ -100,11 +100,14 @@ class Everything:
                 self._note_stop(stopped_at)
 
     def _run_until_trouble(self, supervisor: Supervisor) -> _Trouble | None:
-        """None when the server is stopped. On a full disk no job runs, so nothing would repair the hooks."""
+        """None when the server is stopped. With no database no job runs, so nothing would repair the hooks."""
+        opened = self._embedded_file()
 
         def trouble() -> _Trouble | None:
             # Less than a start needs, or it would go back and forth.
             found = self._lack_of_room(LEAST_ROOM // 4)
+            if self._embedded_file() != opened:
+                found = _Trouble("The embedded database was removed or replaced", str(self.data.database))
             return found if found and copy_in(self.data) else None
 
         while True:
@@ -115,6 +118,11 @@ class Everything:
                 return found
             if self.webhook.has_new_certificate():
                 self.webhook.restart(supervisor)
+
+    def _embedded_file(self) -> int | None:
+        """Its inode."""
+        found = stamp(self.data.database) if db.connection.vendor == "sqlite" else None
+        return found[0] if found else None
 
     def _lack_of_room(self, least: int) -> _Trouble | None:
         needs_room = db.connection.vendor == "sqlite" or not settings.REDIS_URL
@@ -214,7 +222,7 @@ class Everything:
         return self.webhook.address.is_listening() and self.portal.is_listening()
 
     def _greet(self, trouble: str = "") -> None:
-        password = self._password
+        password, self._password = self._password, None
         reset = f"gatehouse manage --data-dir {shlex.quote(str(self.data.root))} changepassword {FIRST_USER}"
         rows = {
             "Portal": f"{os.environ['GATEHOUSE_PORTAL_URL'].split()[0].rstrip('/')}/",

@@ -191,6 +191,16 @@ def test_a_damaged_and_then_an_empty_database_leave_the_release_in_force(server)
     assert ended_gap(server, "database_lost")
 
 
+def test_a_database_that_is_removed_from_a_running_server_needs_no_restart(server):
+    for file in server.data.glob("gatehouse.sqlite3*"):
+        file.unlink()
+    alarm = {"name": "gatehouse_alarm", "alarm": "release_lost"}
+    wait_until(lambda: server.metric(**alarm), "the alarm", ignore=(httpx.TransportError,))
+    assert is_refused(server.cluster)
+    assert server.run("lost-release", "import").stdout.startswith("Published release 1")
+    server.wait_live()
+
+
 @pytest.fixture
 def elsewhere(server, control_plane, tmp_path):
     """Runs a command that is given another cluster, and a folder of its own with the server's database."""

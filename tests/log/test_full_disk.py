@@ -64,9 +64,19 @@ def on_the_small_disk():
             fill(ballast)  # again, as the server frees a block now and then
             assert verdicts(server) == [False, True]
         assert server.status("/readyz").is_success
+
+        def says_so():
+            fill(ballast)
+            return "disk is full" in httpx.get(server.portal_url, trust_env=False).text
+
+        wait_until(says_so, "the page of the copy", ignore=(httpx.TransportError,))
+        assert server.metric("gatehouse_database_up") == 0
         dropped = server.metric("gatehouse_spool_dropped_total", reason="disk_full")
         assert dropped > 0
         ballast.unlink()
+        wait_until(
+            lambda: server.metric("gatehouse_database_up"), "the portal", ignore=(httpx.TransportError,)
+        )
         wait_until(lambda: len(server.decisions()) == 2 * CALLS - dropped, "what was not dropped")
         wait_until(lambda: "disk was full" in server.portal.get("/admin/log/gap/").text, "the gap")
         wait_until(
