@@ -100,7 +100,7 @@ class Everything:
                 self._note_stop(stopped_at)
 
     def _run_until_trouble(self, supervisor: Supervisor) -> _Trouble | None:
-        """None when the server is stopped. With no database no job runs, so nothing would repair the hooks."""
+        """None when the server is stopped. With no database, no job would repair the hooks."""
         opened = self._embedded_file()
 
         def trouble() -> _Trouble | None:

@@ -13,6 +13,7 @@ from admission.limits import Deadline
 from admission.registration import names, seal
 from admission.registration.removal import ALL, held
 from admission.review import Phase
+from portal.jobs.clock import expected_now
 from portal.log.gaps import close_lapses, keep_open, note_lapse
 from portal.log.models import Gap
 from portal.registration.models import Registration, Replica
@@ -81,7 +82,10 @@ def note_start(data: DataDir, started_at: datetime) -> None:
     heard = [Replica.objects.aggregate(last=Max("seen_at"))["last"]]
     if data.last_report.exists():  # the database may be an older backup
         heard.append(datetime.fromtimestamp(data.last_report.stat().st_mtime, UTC))
-    if (since := max(filter(None, heard), default=started_at)) < started_at:
+    since = max(filter(None, heard), default=started_at)
+    if since > timezone.now():  # a wrong clock has dated it
+        since = expected_now()
+    if since < started_at:
         note_lapse(Gap.STOPPED, since, started_at, "No replica of the webhook was heard from.")
 
 
