@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from admission.base.errors import EvaluationError, Invalid, PolicyError
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
 from admission.documents.schema import Spec, parse
-from admission.errors import EvaluationError, Invalid, PolicyError
-from admission.field_types import wrong_types
-from admission.read_paths import ANYTHING, NOTHING, ReadPaths, in_objects
-from admission.review import Phase, Review
+from admission.kube.field_types import wrong_types
+from admission.kube.read_paths import ANYTHING, NOTHING, ReadPaths, in_objects
+from admission.kube.review import Phase, Review
 from admission.rule import PASS, Companion, Outcome, Program, Rule, Stage, Status, Violation
 from admission.targets import Target
 from admission.values import Json, JsonObject, dig, dig_list

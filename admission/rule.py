@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
+from admission.base.errors import PolicyError, describe
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
-from admission.errors import PolicyError, describe
-from admission.identity import Identity
-from admission.read_paths import ANYTHING, ReadPaths
-from admission.review import Phase, Review
+from admission.documents.identity import Identity
+from admission.kube.read_paths import ANYTHING, ReadPaths
+from admission.kube.review import Phase, Review
 from admission.targets import Target
 from admission.values import JsonObject
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from admission import kinds
-from admission.review import OPERATIONS, Route
-from admission.wildcard import wildcard_match
+from admission.base.wildcard import wildcard_match
+from admission.kube import kinds
+from admission.kube.review import OPERATIONS, Route
 
 WRITES = frozenset({"CREATE", "UPDATE"})
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from admission.errors import Invalid
+from admission.base.errors import Invalid
 from benchmarks import apiserver, apply, overload, scale, webhook
 from benchmarks.tables import Target, print_targets
 from benchmarks.workload import Workload

@@ -10,10 +10,10 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.documents.yaml import dump_value
-from admission.engine import admit
-from admission.manifests import manifest_review
+from admission.engine.decide import admit
+from admission.kube.manifest_review import manifest_review
 from benchmarks.tables import Target, milli, print_table
 from benchmarks.workload import Workload, enforcing
 from devtools.environment import clean_environment

@@ -16,8 +16,8 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_optional, ext_strings
 
-from admission.cel import KUBERNETES
-from admission.limits import Deadline
+from admission.base.limits import Deadline
+from admission.languages.cel import KUBERNETES
 from benchmarks.tables import print_table
 
 TARGET = 5

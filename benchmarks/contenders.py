@@ -13,13 +13,13 @@ from pathlib import Path
 
 import psutil
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.spool import segments
 from benchmarks.load import Endpoint, answered, send
 from devtools.gatehouse import Gatehouse
 from devtools.process import Server, is_listening, wait_until
 from devtools.programs import program
-from portal.processes.certificates import certificate_in
+from portal.deployment.certificates import certificate_in
 
 WEBHOOK = "gh-webhook"
 

@@ -15,10 +15,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from admission.manifests import manifest_review
+from admission.kube.manifest_review import manifest_review
 from admission.values import JsonObject
 from devtools.gatehouse import Gatehouse
-from portal.processes.certificates import certificate_in
+from portal.deployment.certificates import certificate_in
 
 TARGET = 2
 ROUNDS = 30

@@ -18,7 +18,7 @@ from devtools.environment import clear_environment
 from devtools.gatehouse import Gatehouse
 from devtools.postgres import Postgres
 from devtools.redis import Redis
-from portal.startup import start
+from portal.base.startup import start
 
 if TYPE_CHECKING:
     from benchmarks.log_stages import Stage

@@ -17,7 +17,7 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.documents.document import Document
 from admission.spool.settings import LogSettings
 from admission.values import with_value

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from devtools.environment import clear_environment
-from portal.startup import start
+from portal.base.startup import start
 
 SPACING_MILLISECONDS = 500
 
@@ -21,10 +21,10 @@ def fill(rows: int) -> None:
     """Copies of an allowed and a denied decision, with their own ids, names and namespaces."""
     from django.db import transaction
 
-    from admission.cluster.offline import NoCluster
-    from admission.engine import decide
-    from admission.manifests import manifest_review
-    from admission.review import Phase
+    from admission.cluster.no_cluster import NoCluster
+    from admission.engine.decide import decide
+    from admission.kube.manifest_review import manifest_review
+    from admission.kube.review import Phase
     from admission.spool.batch import Packer
     from admission.spool.writer import SpoolWriter
     from portal.log import bulk, storing

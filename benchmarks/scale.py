@@ -11,9 +11,9 @@ from threading import Event
 import orjson
 import psutil
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.values import JsonObject, with_value
-from admission.webhook.holdings import lowest_held
+from admission.webhook.held_releases import lowest_held
 from benchmarks.contenders import WEBHOOK, Contender, require_agreement
 from benchmarks.load import Answer, answered, send
 from benchmarks.tables import Target, micro, milli, print_table

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from uuid import UUID
 
+from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
-from admission.cluster.offline import NoCluster
-from admission.datadir import DataDir
-from admission.decision import Decision
+from admission.cluster.no_cluster import NoCluster
 from admission.documents.document import Document
-from admission.engine import admit
-from admission.manifests import manifest_review
-from admission.review import Review
+from admission.engine.decide import admit
+from admission.engine.decision import Decision
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Review
 from admission.spool import segments
 from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter

@@ -12,13 +12,13 @@ import click
 import orjson
 import yaml
 
+from admission.base.errors import Invalid
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
-from admission.documents.gathering import gather_policies
-from admission.errors import Invalid
-from admission.linking import compile_release
-from admission.manifests import manifest_review
-from admission.release import Release
+from admission.engine.release import Release
+from admission.kube.manifest_review import manifest_review
+from admission.releases.gathering import gather_policies
+from admission.releases.linking import compile_release
 from admission.rule import Mode
 from admission.values import JsonObject
 

@@ -25,7 +25,7 @@ _TYPES = {"string": "text", "boolean": "true or false", "integer": "whole number
 def built_in_modules() -> dict[str, ModuleType]:
     """By plugin name."""
     found = pkgutil.iter_modules(admission.plugins.__path__, "admission.plugins.")
-    modules = [importlib.import_module(module.name) for module in found]
+    modules = [importlib.import_module(module.name) for module in found if not module.ispkg]
     return dict(sorted((module.PLUGIN.name, module) for module in modules))
 
 

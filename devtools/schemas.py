@@ -16,7 +16,7 @@ from admission.values import Json, JsonObject
 
 Fetch = Callable[[str], Json]
 
-FOLDER = Path(__file__).resolve().parents[1] / "admission" / "schemas"
+FOLDER = Path(__file__).resolve().parents[1] / "admission" / "kube" / "schemas"
 
 
 def api_paths(fetch: Fetch) -> Iterator[tuple[str, str, str]]:
@@ -50,7 +50,7 @@ def referenced(schema: JsonObject) -> str | None:
 
 
 def field_facts(schema: JsonObject, types: JsonObject) -> JsonObject:
-    """How one field merges, in the terms of `admission.schemas.Shape`."""
+    """How one field merges, in the terms of `admission.kube.schemas.Shape`."""
     facts: JsonObject = {}
     if map_type := schema.get("x-kubernetes-map-type"):
         facts["atomic"] = map_type == "atomic"

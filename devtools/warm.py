@@ -13,11 +13,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 _PRELOADED = [
-    "admission.cluster.needs",
-    "admission.documents.gathering",
+    "admission.releases.requirements",
+    "admission.releases.gathering",
     "admission.policies.kyverno.policy",
     "admission.spool.record",
-    "admission.testing.trial",
+    "admission.offline.trial",
     "celery.app.amqp",
     "celery.app.base",
     "devtools.warm",

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import orjson
 
+from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
-from admission.datadir import DataDir
-from admission.release_copy import replace_file
-from portal.registration.home import OtherCluster, check_home
+from admission.releases.disk_copy import replace_file
+from portal.registration.cluster_identity import OtherCluster, check_home
 
 
 def remember_cluster(connection: Connection) -> None:

@@ -9,9 +9,9 @@ import django_stubs_ext
 import environ
 from django.http.request import split_domain_port
 
-from admission.datadir import DataDir
-from portal import database_url, redis_url
-from portal.logs import logging_config
+from admission.base.data_folder import DataDir
+from portal.base import database_url, redis_url
+from portal.base.process_logging import logging_config
 
 django_stubs_ext.monkeypatch()
 
@@ -28,7 +28,7 @@ LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 ALLOWED_HOSTS = [*LOOPBACK_HOSTS, *(split_domain_port(url.netloc)[0] for url in _URLS)]
 # A proxy that ends TLS forwards plain HTTP, so the browser's origin differs from the request's.
 CSRF_TRUSTED_ORIGINS = [f"{url.scheme}://{url.netloc}" for url in _URLS]
-# Only a plain URL on the network turns this off. `portal.https` lets loopback do without TLS.
+# Only a plain URL on the network turns this off. `portal.base.https` lets loopback do without TLS.
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS = all(
     url.scheme == "https" or split_domain_port(url.netloc)[0] in LOOPBACK_HOSTS for url in _URLS
 )
@@ -117,12 +117,13 @@ INSTALLED_APPS = [
     "portal.generation",
     "portal.findings",
     "portal.reports",
-    "portal.following",
+    "portal.cluster_policies",
     "portal.deployment",
+    "portal.ui",
 ]
 MIDDLEWARE = [
-    "portal.health.probes",
-    "portal.https.SpareDirectRequests",
+    "portal.processes.portal_probes.probes",
+    "portal.base.https.SpareDirectRequests",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -136,7 +137,7 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
-CSRF_FAILURE_VIEW = "portal.error_pages.stale_form"
+CSRF_FAILURE_VIEW = "portal.ui.error_pages.stale_form"
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 
@@ -203,7 +204,7 @@ REDIS_BROKER = redis_url.broker_settings(REDIS_URL, env.str(redis_url.CA_VARIABL
 USE_TZ = True
 TIME_ZONE = "UTC"
 USE_I18N = False
-FORMAT_MODULE_PATH = "portal.formats"
+FORMAT_MODULE_PATH = "portal.ui.formats"
 
 LOGGING = logging_config()
 
@@ -217,6 +218,6 @@ UNFOLD = {
     "SITE_SYMBOL": "fort",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}gatehouse/icon.svg"}],
     "LOGIN": {"form": "portal.people.logins.LoginForm"},
-    "SIDEBAR": {"navigation": "portal.navigation.sidebar"},
-    "DASHBOARD_CALLBACK": "portal.overview.views.dashboard",
+    "SIDEBAR": {"navigation": "portal.ui.navigation.sidebar"},
+    "DASHBOARD_CALLBACK": "portal.ui.overview.dashboard",
 }

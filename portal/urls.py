@@ -5,8 +5,8 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from portal import error_pages
 from portal.people import logins
+from portal.ui import error_pages
 
 handler403, handler404 = error_pages.forbidden, error_pages.not_found
 

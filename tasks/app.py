@@ -3,7 +3,7 @@
 import pkgutil
 
 import tasks
-from portal.broker import celery_app
+from portal.base.broker import celery_app
 
 app = celery_app()
 app.conf.imports = [f"tasks.{module.name}" for module in pkgutil.iter_modules(tasks.__path__)]

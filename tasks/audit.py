@@ -8,8 +8,8 @@ from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.values import JsonObject
 from portal.findings.auditing import Auditor
-from portal.findings.following import Follower
 from portal.findings.models import Backlog, Deferred
+from portal.findings.new_decisions import Follower
 from portal.jobs.runner import Attempt, job
 from tasks.failures import failing_plainly
 

@@ -7,8 +7,8 @@ from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from admission.values import JsonObject
+from portal.cluster_policies.models import Progress, ShadowClaim
 from portal.findings.models import Subject
-from portal.following.models import Progress, ShadowClaim
 from portal.generation.models import Generator, Link, Work
 from portal.generation.running import MAX_DELAY_SECONDS
 from portal.jobs.clock import TOLERANCE, expected_now

@@ -2,19 +2,19 @@
 
 from contextlib import ExitStack
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import Invalid, LookupFailed, PolicyError
 from admission.cluster.api import Api, ApiError
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
-from admission.errors import Invalid, LookupFailed, PolicyError
 from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.deployment import standby
-from portal.deployment.keepers import FolderKeeper, SecretKeeper, registered_bundles
+from portal.deployment.certificate_stores import FolderKeeper, SecretKeeper, registered_bundles
+from portal.deployment.certificates import CA, CA_KEY
 from portal.deployment.rotation import Keeper, Stage, advance
 from portal.deployment.settings import Settings
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.runner import Attempt, JobFailed, job, start_job
-from portal.processes.certificates import CA, CA_KEY
 from portal.registration import lost
 from portal.registration.copies import copy_of
 from portal.store.installation import installation_id

@@ -3,9 +3,9 @@
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
+from portal.cluster_policies.shadow import may_write
 from portal.findings import events
 from portal.findings.settings import Settings, period
-from portal.following.shadow import may_write
 from portal.jobs.runner import Attempt, job
 from tasks.failures import failing_plainly
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from admission.errors import Invalid, LookupFailed, PolicyError
+from admission.base.errors import Invalid, LookupFailed, PolicyError
 from portal.jobs.runner import JobFailed
 
 

@@ -4,10 +4,10 @@ from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.values import JsonObject
+from portal.cluster_policies import comparing, polling, readiness
+from portal.cluster_policies.models import Comparison, Progress
+from portal.cluster_policies.shadow import claim_shadow
 from portal.findings.scanning import last_scan
-from portal.following import comparing, following, readiness
-from portal.following.models import Comparison, Progress
-from portal.following.shadow import claim_shadow
 from portal.jobs.models import Job
 from portal.jobs.runner import Attempt, JobFailed, job
 from portal.store.releases import live_number
@@ -51,8 +51,8 @@ def follow(_attempt: Attempt) -> JsonObject:
     if not options.shadow and Comparison.objects.exists():
         comparing.forget_comparison()
     if not options.follows:
-        following.stop_following()
-    elif trouble := following.follow(Connection.from_environment(), options).trouble:
+        polling.stop_following()
+    elif trouble := polling.follow(Connection.from_environment(), options).trouble:
         raise JobFailed(trouble)
     return {"release": live_number()}
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
-from portal.following.shadow import may_write
+from portal.cluster_policies.shadow import may_write
 from portal.generation import reconciling, running, syncing
 from portal.generation.models import Generator
 from portal.generation.session import open_session

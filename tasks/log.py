@@ -4,10 +4,10 @@ import logging
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
-from portal.broker import celery_app
+from portal.base.broker import celery_app
 from portal.jobs.runner import Attempt, JobFailed, job
 from portal.log import retention, storing
 

@@ -3,7 +3,7 @@
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.values import JsonObject
-from portal.following.shadow import claim_shadow
+from portal.cluster_policies.shadow import claim_shadow
 from portal.jobs.runner import Attempt, JobFailed, job
 from portal.registration import lost, monitor
 from portal.registration.models import Registration

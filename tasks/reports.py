@@ -3,8 +3,8 @@
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
+from portal.cluster_policies.shadow import may_write
 from portal.findings.settings import Settings, period
-from portal.following.shadow import may_write
 from portal.jobs.runner import Attempt, job
 from portal.reports import schedules, storing
 from portal.reports.in_cluster import write_policy_reports

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import orjson
 
-from admission.errors import LimitExceeded
+from admission.base.errors import LimitExceeded
 
 MIB = 1024 * 1024
 

@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 import re2
 
-from admission.caching import cache_short
-from admission.errors import LimitExceeded
-from admission.limits import current_turn
+from admission.base.caching import cache_short
+from admission.base.errors import LimitExceeded
+from admission.base.limits import current_turn
 
 Regex: TypeAlias = Any
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from admission.caching import cache_short
-from admission.errors import LimitExceeded
-from admission.limits import check_turn
-from admission.regex import check_search, compile_regex
+from admission.base.caching import cache_short
+from admission.base.errors import LimitExceeded
+from admission.base.limits import check_turn
+from admission.base.regex import check_search, compile_regex
 
 Predicate = Callable[[str], bool]
 

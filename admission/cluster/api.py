@@ -10,16 +10,16 @@ from urllib.parse import quote, urlencode
 
 import orjson
 
-from admission import go_json
+from admission.base import go_json
+from admission.base.errors import LookupFailed
+from admission.base.limits import MAX_REPLY_BYTES, MIB, Deadline
 from admission.cluster.apply_body import apply_body
 from admission.cluster.connection import Connection
+from admission.cluster.hook_token import without_tokens
 from admission.cluster.login import BadConnection as BadConnection
 from admission.cluster.login import Login
-from admission.cluster.own import Own
+from admission.cluster.own_secrets import Own
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
-from admission.errors import LookupFailed
-from admission.hook_token import without_tokens
-from admission.limits import MAX_REPLY_BYTES, MIB, Deadline
 from admission.values import Json, JsonObject, dig
 
 JSON = "application/json"

@@ -6,14 +6,14 @@ import threading
 import time
 from dataclasses import replace
 
-from admission import kinds
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
+from admission.base.wildcard import has_wildcard
 from admission.cluster.api import Api, path_of
 from admission.cluster.discovery import MAX_AGE_SECONDS, KindFinder
 from admission.cluster.queries import Read
-from admission.errors import LookupFailed
-from admission.limits import Deadline
+from admission.kube import kinds
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard
 
 WATCH_SECONDS = 12
 """The orderly end of a watch is the only sign of life from a quiet collection."""

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from admission.wildcard import wildcard_match
+from admission.base.wildcard import wildcard_match
 
 
 @dataclass(frozen=True, slots=True)

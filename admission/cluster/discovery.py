@@ -3,10 +3,10 @@
 import time
 from dataclasses import dataclass
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import MAX_LIST_BYTES, Api
-from admission.errors import LookupFailed
-from admission.kinds import ApiResource
-from admission.limits import Deadline
+from admission.kube.kinds import ApiResource
 from admission.values import JsonObject, dig, dig_list
 
 MAX_AGE_SECONDS = 30.0

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from admission.base.errors import EvaluationError, LookupFailed
+from admission.base.limits import SHARE_MEMORY, TENANTS_PART_OF_TIME, Deadline, Memory, Share, reply_size
 from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, ImageData, Now, Query, Seed, Write
-from admission.errors import EvaluationError, LookupFailed
-from admission.limits import SHARE_MEMORY, TENANTS_PART_OF_TIME, Deadline, Memory, Share, reply_size
 from admission.values import Json, JsonObject
 
 _TENANTS = "a namespace's own policies"

@@ -13,8 +13,8 @@ from datetime import datetime
 
 import orjson
 
-from admission.errors import LookupFailed
-from admission.limits import Deadline
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.values import Json, JsonObject, dig
 
 RUN_SECONDS = 60

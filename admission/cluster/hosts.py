@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Iterable
 
-from admission.wildcard import wildcard_match
+from admission.base.wildcard import wildcard_match
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 

@@ -3,10 +3,10 @@
 import os
 from typing import NamedTuple
 
+from admission.base.errors import LookupFailed, PolicyError
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed, PolicyError
-from admission.limits import Deadline
 
 CALL_SECONDS = 3
 MOVE_VARIABLE = "GATEHOUSE_MOVE_FROM"

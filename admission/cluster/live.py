@@ -6,12 +6,14 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline, reply_size
 from admission.cluster.api import Api, ApiError, is_segment, path_of
 from admission.cluster.cache import Cache, watched
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import KindFinder
 from admission.cluster.hosts import AllowedHosts
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import (
     Access,
     ApiCall,
@@ -25,19 +27,17 @@ from admission.cluster.queries import (
     Roles,
     Write,
 )
-from admission.cluster.replies import Replies
+from admission.cluster.reply_cache import Replies
 from admission.cluster.roles import BoundRoles
-from admission.errors import LookupFailed
-from admission.hooks.queries import Callout
 from admission.images.queries import Prefetch
-from admission.limits import Deadline, reply_size
-from admission.selectors import labels_of, parse_selector
+from admission.kube.selectors import labels_of, parse_selector
+from admission.plugins.outside_webhooks.queries import Callout
 from admission.values import Json, JsonObject, dig
 
 if TYPE_CHECKING:
     from admission.cluster.outbound import Outbound
-    from admission.hooks.caller import Caller
     from admission.images.service import Images
+    from admission.plugins.outside_webhooks.caller import Caller
 
 AUTHORIZATION = "authorization.k8s.io/v1"
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -77,7 +77,7 @@ class Surroundings(NoCluster):
 
     @property
     def caller(self) -> "Caller":
-        from admission.hooks.caller import Caller
+        from admission.plugins.outside_webhooks.caller import Caller
 
         outbound = self.outbound
         with self._lock:

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.exec_plugin import INTERACTIVE_RUN_SECONDS, Credential, ExecPlugin, exec_plugin
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 
 RELOAD_SECONDS = 1.0
 

@@ -4,13 +4,13 @@ import secrets
 from datetime import UTC, datetime
 from functools import cached_property
 
-from admission import kinds
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.buckets import Buckets
 from admission.cluster.queries import Discover, Get, HttpCall, ImageQuery, Now, Query, Seed, TakeToken
-from admission.errors import LookupFailed
-from admission.hooks.queries import Callout
 from admission.images.queries import Prefetch
-from admission.limits import Deadline
+from admission.kube import kinds
+from admission.plugins.outside_webhooks.queries import Callout
 from admission.values import Json
 
 NAME_LABEL = "kubernetes.io/metadata.name"

@@ -15,11 +15,11 @@ import httpcore
 import httpx
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import MAX_DEPTH, MAX_REPLY_BYTES, Deadline, too_deep
 from admission.cluster.hosts import AllowedHosts, refusal_unless_public, service_namespace, split_host
 from admission.cluster.queries import HttpCall
 from admission.cluster.sockets import DEADLINE, GuardedBackend
-from admission.errors import LookupFailed
-from admission.limits import MAX_DEPTH, MAX_REPLY_BYTES, Deadline, too_deep
 from admission.values import JsonObject
 
 MAX_REDIRECTS = 5

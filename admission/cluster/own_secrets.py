@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 
-from admission.errors import LookupFailed
+from admission.base.errors import LookupFailed
+from admission.base.wildcard import wildcard_match
 from admission.values import Json, dig, dig_list
-from admission.wildcard import wildcard_match
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 import orjson
 
+from admission.base.limits import Deadline
 from admission.cluster.hosts import service_namespace, split_host
-from admission.limits import Deadline
 from admission.values import Json, JsonObject, without
 
 

@@ -3,10 +3,10 @@
 import hashlib
 from dataclasses import replace
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.door import Facts
 from admission.cluster.queries import HttpCall, Query
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.values import Json, JsonObject
 
 

@@ -3,8 +3,8 @@
 import time
 from dataclasses import replace
 
+from admission.base.limits import Deadline
 from admission.cluster.queries import ApiCall, Cluster, HttpCall
-from admission.limits import Deadline
 from admission.values import Json
 
 MAX_AGE_SECONDS = 3600.0

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from admission.cluster.accounts import account_username
 from admission.cluster.queries import Roles
+from admission.kube.service_accounts import account_username
 from admission.values import JsonObject, dig, dig_list
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import httpcore
 
-from admission.errors import LookupFailed
-from admission.limits import Deadline
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 
 DEADLINE: ContextVar[Deadline] = ContextVar("deadline")
 """That of the call in progress. httpcore's own timeouts start again with every byte that trickles in."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from admission.base.errors import PolicyError
 from admission.documents.lines import line_of
 from admission.documents.yaml import dump_value
-from admission.errors import PolicyError
 from admission.values import JsonObject, Path, dig
 
 

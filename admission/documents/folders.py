@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from admission.base.errors import PolicyError
+from admission.base.limits import MAX_FILE_BYTES
 from admission.documents.reader import Contents, read_bytes, read_stream
-from admission.errors import PolicyError
-from admission.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from admission.errors import PolicyError, suggest
+from admission.base.errors import PolicyError, suggest
 
 
 class Identity(NamedTuple):

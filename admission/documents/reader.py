@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 
 import orjson
 
+from admission.base.errors import PolicyError
+from admission.base.limits import MAX_FILE_BYTES, MIB, too_deep
 from admission.documents.document import Document, format_place
 from admission.documents.yaml import TOO_DEEP, load_values
-from admission.errors import PolicyError
-from admission.limits import MAX_FILE_BYTES, MIB, too_deep
 from admission.values import Json
 
 # Looking behind for the line's start is several times faster than leading with ^.

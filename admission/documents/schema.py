@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from admission.errors import Invalid, PolicyError, UnknownField, suggest
+from admission.base.errors import Invalid, PolicyError, UnknownField, suggest
 from admission.values import Json, Path
 
 Model = TypeVar("Model", bound=BaseModel)

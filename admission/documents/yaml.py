@@ -12,9 +12,9 @@ from typing import Any
 
 import yaml
 
+from admission.base.errors import PolicyError
+from admission.base.limits import MAX_ALIAS_NODES, MAX_DEPTH, MAX_FILE_BYTES
 from admission.documents.scalars import WORDS, resolve
-from admission.errors import PolicyError
-from admission.limits import MAX_ALIAS_NODES, MAX_DEPTH, MAX_FILE_BYTES
 from admission.values import Json
 
 TOO_DEEP = f"the document is nested past the limit of {MAX_DEPTH} levels"

@@ -5,16 +5,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from admission.catalogue import find_plugin
+from admission.base.errors import Invalid, PolicyError
+from admission.base.wildcard import wildcard_match
 from admission.cluster.queries import Read
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.errors import Invalid, PolicyError
-from admission.match import Scope
-from admission.read_paths import NOTHING, ReadPaths
+from admission.engine.scope import Scope
+from admission.kube.read_paths import NOTHING, ReadPaths
+from admission.plugins.kit.run_levels import SKIPPED, RunLevels
+from admission.releases.installed_plugins import find_plugin
 from admission.rule import FailurePolicy, Match, Mode, Program, Stage
-from admission.run_levels import SKIPPED, RunLevels
-from admission.wildcard import wildcard_match
 
 # YAML reads an unquoted `off` as false.
 WrittenMode = Annotated[Mode, BeforeValidator(lambda value: "off" if value is False else value)]

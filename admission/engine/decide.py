@@ -11,22 +11,22 @@ from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter_ns
 
-from admission.chain import Chain
+from admission.base.errors import Abort, EvaluationError
+from admission.base.limits import Deadline
 from admission.cluster.door import Door
 from admission.cluster.queries import Cluster
-from admission.decision import Decision, Result
-from admission.errors import Abort, EvaluationError
-from admission.faults import brings_faults
-from admission.finalizers import only_removes_finalizers
-from admission.limits import Deadline
-from admission.patch import checked_patch, derive_patch
-from admission.read_paths import ReadPaths
-from admission.release import Planned, Release, Step, as_raised, route_miss
-from admission.review import Phase, Review
+from admission.engine.chain import Chain
+from admission.engine.decision import Decision, Result
+from admission.engine.old_violations import brings_faults
+from admission.engine.release import Planned, Release, Step, as_raised, route_miss
+from admission.engine.subresources.table import subresource_of
+from admission.engine.subresources.updates import Write
+from admission.kube.finalizers import only_removes_finalizers
+from admission.kube.patch import checked_patch, derive_patch
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Phase, Review
 from admission.rule import PASS, Evaluate, Mode, Outcome, Stage, Status, errored, skipped
 from admission.spool.marking import without_marks
-from admission.subresources.table import subresource_of
-from admission.subresources.updates import Write
 
 log = logging.getLogger(__name__)
 

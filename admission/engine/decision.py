@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from admission.cluster.door import Facts
 from admission.cluster.queries import Query, Write
-from admission.patch import Patch
-from admission.release import Step
-from admission.review import Review
+from admission.engine.release import Step
+from admission.kube.patch import Patch
+from admission.kube.review import Review
 from admission.rule import FailurePolicy, Mode, Outcome, Rule, Status
 from admission.values import JsonObject
 

@@ -10,8 +10,8 @@ from functools import partial
 from typing import NamedTuple
 
 from admission.cluster.door import Door
-from admission.counterparts import Counterparts
-from admission.review import Review
+from admission.kube.old_places import Counterparts
+from admission.kube.review import Review
 from admission.rule import Evaluate, Outcome, Status, Violation
 from admission.values import Path, parse_path
 

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
-from admission.chain import Chain, Strictness
+from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
-from admission.errors import PolicyError
-from admission.identity import Identity
-from admission.read_paths import ReadPaths, joined
-from admission.registry import Compiled
-from admission.review import Phase, Route
+from admission.documents.identity import Identity
+from admission.engine.chain import Chain, Strictness
+from admission.engine.subresources.table import parent_route, subresource_of
+from admission.engine.subresources.watching import may_accept, watching_targets
+from admission.kube.read_paths import ReadPaths, joined
+from admission.kube.review import Phase, Route
+from admission.releases.document_kinds import Compiled
 from admission.rule import Evaluate, Exemption, FailurePolicy, Mode, Program, Rule
-from admission.subresources.table import parent_route, subresource_of
-from admission.subresources.watching import may_accept, watching_targets
 
 
 @dataclass(frozen=True, slots=True, eq=False)

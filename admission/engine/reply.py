@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import orjson
 
-from admission.decision import Decision, Result
-from admission.review import Phase
+from admission.engine.decision import Decision, Result
+from admission.kube.review import Phase
 from admission.rule import Mode, Status
 from admission.values import JsonObject
 

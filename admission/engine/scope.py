@@ -7,16 +7,16 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from admission.base.wildcard import has_wildcard
 from admission.cluster.door import Door
-from admission.cluster.offline import NAME_LABEL
+from admission.cluster.no_cluster import NAME_LABEL
 from admission.cluster.queries import NAMESPACES, Read
 from admission.documents.schema import Spec
-from admission.read_paths import ReadPaths, joined, selector_paths
-from admission.review import OPERATIONS, Review, Route
-from admission.selectors import LabelSelector, labels_of
+from admission.kube.read_paths import ReadPaths, joined, selector_paths
+from admission.kube.review import OPERATIONS, Review, Route
+from admission.kube.selectors import LabelSelector, labels_of
 from admission.targets import EVERYTHING, Target
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard
 
 _UPDATE = frozenset({"UPDATE"})
 _POD_UPDATE = Route("UPDATE", "", "v1", "pods", "", "Pod", True, "")

@@ -9,10 +9,10 @@ from cryptography.x509 import verification
 from cryptography.x509.certificate_transparency import SignedCertificateTimestamp
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from admission.base.regex import compile_regex
 from admission.images.keys import Refused, is_signed, key_id
 from admission.images.queries import Identity
 from admission.images.trust import Chain, Logs, Trusted
-from admission.regex import compile_regex
 
 _FULCIO = "1.3.6.1.4.1.57264.1."
 _EXTENSIONS = {

@@ -6,17 +6,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from admission.base.errors import Abort, EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.hosts import REGISTRY_MARK
 from admission.cluster.queries import ImageQuery, Read, RegistryAccess
-from admission.errors import Abort, EvaluationError
 from admission.images.queries import Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DOCKER_HUB, Reference, parse_reference
-from admission.manifests import is_admission
-from admission.review import Phase, Review
+from admission.kube.manifest_review import is_admission
+from admission.kube.review import Phase, Review
+from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND, containers
 from admission.rule import Stage, Violation
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, format_path
-from admission.workloads import TEMPLATE_PATHS_BY_KIND, containers
 
 MAX_IMAGES = 100
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Cluster, Get, RegistryAccess
-from admission.errors import LookupFailed
-from admission.images.flights import Flights, Kept, Turn
 from admission.images.reference import DOCKER_HUB, Reference
 from admission.images.registry import Login
+from admission.images.shared_calls import Flights, Kept, Turn
 from admission.values import Json, JsonObject, dig, dig_map
-from admission.wildcard import has_wildcard, wildcard_match
 
 
 class Credentials:

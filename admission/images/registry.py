@@ -12,11 +12,11 @@ from urllib.parse import urlencode, urljoin
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import MAX_DEPTH, MAX_REPLY_BYTES, MIB, Deadline, too_deep
 from admission.cluster.hosts import is_loopback, split_host
 from admission.cluster.outbound import Outbound, Request, Response, Tls
-from admission.errors import LookupFailed
 from admission.images.reference import DIGEST, DOCKER_HUB
-from admission.limits import MAX_DEPTH, MAX_REPLY_BYTES, MIB, Deadline, too_deep
 from admission.values import Json, JsonObject, dig, dig_list
 
 MAX_MANIFEST_BYTES = 4 * MIB

@@ -10,22 +10,22 @@ from pathlib import Path
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.hosts import PUBLIC_REGISTRIES, AllowedHosts
 from admission.cluster.outbound import Outbound, Tls
 from admission.cluster.queries import Cluster, ImageQuery
-from admission.errors import LookupFailed
 from admission.images.credentials import Credentials
-from admission.images.flights import Flights, Kept, Turn, wait
 from admission.images.keys import Refused
 from admission.images.layouts import Signature
 from admission.images.queries import ANY_STATEMENT, Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.images.registry import Repository
+from admission.images.shared_calls import Flights, Kept, Turn, wait
 from admission.images.signatures import among_referrers, under_tag
 from admission.images.trust import PUBLIC_ROOT_FILE, TrustRoot, parse_trust_root
 from admission.images.verification import NO_CERTIFICATE, OTHER_KEY, Verifier
-from admission.limits import Deadline
 from admission.values import Json, JsonObject, dig, dig_list
 
 VERIFIED_SECONDS = 3600

@@ -8,8 +8,8 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from admission.errors import LookupFailed
-from admission.limits import DEFAULT_TIMEOUT_SECONDS, MIB, Deadline
+from admission.base.errors import LookupFailed
+from admission.base.limits import DEFAULT_TIMEOUT_SECONDS, MIB, Deadline
 
 MAX_ENTRIES = 10_000
 MAX_BYTES = 64 * MIB

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
-from admission.errors import LookupFailed
+from admission.base.errors import LookupFailed
+from admission.base.limits import MIB, Deadline
 from admission.images.layouts import BUNDLE, ENVELOPE, MALFORMED, SIMPLE, Signature, from_bundle, from_layer
 from admission.images.queries import ANY_STATEMENT
 from admission.images.registry import Repository
-from admission.limits import MIB, Deadline
 from admission.values import Json, dig, dig_list
 
 MAX_SIGNATURES = 100

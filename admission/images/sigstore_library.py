@@ -17,7 +17,7 @@ from sigstore.hashes import Hashed
 from sigstore.models import Bundle, InvalidBundle, TrustedRoot
 from sigstore.verify import Verifier
 
-from admission.errors import LookupFailed
+from admission.base.errors import LookupFailed
 from admission.images.certificates import is_authority, published_stamps
 from admission.images.keys import PublicKey, Refused, key_bytes, key_id
 from admission.images.layouts import Content, Signature

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from admission.base.regex import compile_regex
 from admission.cluster.queries import RegistryAccess
 from admission.documents.schema import Spec
 from admission.images.reference import parse_reference
-from admission.regex import compile_regex
 
 SECRET_SCHEME = "k8s://"
 NO_NOTARY = "Notary signatures are not supported; sign with cosign, or keep this policy on Kyverno"

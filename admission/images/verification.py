@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import orjson
 from cryptography import x509
 
+from admission.base.limits import too_deep
 from admission.images.certificates import check_identity, check_published, issuer_of
 from admission.images.keys import (
     PublicKey,
@@ -20,7 +21,6 @@ from admission.images.queries import ANY_STATEMENT, Attestor
 from admission.images.signatures import SIGNATURE_PREDICATE
 from admission.images.transparency import logged_at, stamped_at
 from admission.images.trust import Chain, TrustRoot
-from admission.limits import too_deep
 from admission.values import JsonObject, dig, dig_list, dig_map, with_value
 
 OTHER_KEY = "it is signed, but not with this key"

@@ -4,9 +4,9 @@ Charts render `annotations:` with nothing below it, and leave out a pod template
 meets either, so `test`, `apply` and the playground must not.
 """
 
-from admission import kinds
+from admission.kube import kinds
+from admission.kube.workloads import TEMPLATE_PATHS
 from admission.values import Json, JsonObject, dig, dig_map, with_value
-from admission.workloads import TEMPLATE_PATHS
 
 # In a map of text, a null is the empty text, and its key stays.
 _TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from admission.errors import describe
-from admission.review import Review
+from admission.base.errors import describe
+from admission.kube.review import Review
 from admission.values import Json, Path, format_path
 
 _NOUNS = {

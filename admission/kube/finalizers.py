@@ -1,6 +1,6 @@
 """Recognise the update that lets an object finish being deleted."""
 
-from admission.review import Review
+from admission.kube.review import Review
 from admission.values import JsonObject, dig_list, dig_map, same, without
 
 

@@ -1,7 +1,7 @@
 """The request that the apiserver would send for a manifest."""
 
-from admission import kinds
-from admission.review import Given, Phase, Review
+from admission.kube import kinds
+from admission.kube.review import Given, Phase, Review
 from admission.values import Json, JsonObject, dig, dig_map
 
 _NO_UID = "00000000-0000-0000-0000-000000000000"

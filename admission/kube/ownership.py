@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from admission.cluster.accounts import split_account
-from admission.manifests import is_admission
-from admission.read_paths import ReadPaths, in_objects
-from admission.review import Review
-from admission.selectors import labels_of
+from admission.kube.manifest_review import is_admission
+from admission.kube.read_paths import ReadPaths, in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import labels_of
+from admission.kube.service_accounts import split_account
+from admission.kube.workloads import TEMPLATE_PATHS
 from admission.values import JsonObject, dig, dig_list
-from admission.workloads import TEMPLATE_PATHS
 
 _MAKERS_OF_REPLICA_SETS = {
     "pod-template-hash": ("apps", "Deployment"),

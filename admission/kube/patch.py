@@ -6,8 +6,8 @@ from contextlib import suppress
 import jsonpatch
 import orjson
 
-from admission.errors import EvaluationError
-from admission.limits import MAP_BYTES, Deadline, check_turn, parsed_size
+from admission.base.errors import EvaluationError
+from admission.base.limits import MAP_BYTES, Deadline, check_turn, parsed_size
 from admission.values import Json, JsonObject, escape_key, same, unescape_key
 
 Patch = list[JsonObject]

@@ -8,7 +8,7 @@ not known what a rule reads, it reads more.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from admission.selectors import LabelSelector
+from admission.kube.selectors import LabelSelector
 from admission.values import Path, parse_path
 
 Pattern = tuple[str, ...]

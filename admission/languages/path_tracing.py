@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from admission.read_paths import ANY, ITEM, Pattern, ReadPaths, parts_meet
+from admission.kube.read_paths import ANY, ITEM, Pattern, ReadPaths, parts_meet
 
 _MAX_PIECES = 256
 _MAX_LENGTH = 64

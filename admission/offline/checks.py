@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from admission.base.errors import Abort, EvaluationError, PolicyError
 from admission.cluster.door import Door
-from admission.cluster.offline import NoCluster
-from admission.errors import Abort, EvaluationError, PolicyError
-from admission.generation.plan import Plan
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.generation.plan import Plan
+from admission.kube.review import Phase
+from admission.offline.formats import CheckSpec
+from admission.offline.trial import Finding
 from admission.policies.kyverno.assertions import Assertion, compile_assertion
-from admission.review import Phase
 from admission.rule import Stage
-from admission.testing.formats import CheckSpec
-from admission.testing.trial import Finding
 from admission.values import Json, JsonObject, Path
 
 

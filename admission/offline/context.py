@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from admission.cluster.files import FileCluster
 from admission.cluster.queries import Cluster
-from admission.testing.formats import UserInfo, Values
+from admission.offline.file_cluster import FileCluster
+from admission.offline.formats import UserInfo, Values
 from admission.values import JsonObject
 
 

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import parse_qs, urlsplit
 
-from admission import kinds
-from admission.cluster.offline import NAME_LABEL, NoCluster
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
+from admission.cluster.no_cluster import NAME_LABEL, NoCluster
 from admission.cluster.queries import ApiCall, Cluster, Discover, Get, ImageData, ListObjects, Query, Roles
-from admission.errors import LookupFailed
 from admission.images.reference import parse_reference
-from admission.limits import Deadline
-from admission.selectors import labels_of, parse_selector
+from admission.kube import kinds
+from admission.kube.selectors import labels_of, parse_selector
 from admission.values import Json, JsonObject, dig, with_value
 
 _MAX_REMEMBERED = 1024

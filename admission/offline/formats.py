@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from admission.base.errors import Invalid
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.errors import Invalid
 from admission.values import Json, JsonObject
 
 Verdict = Literal["pass", "fail", "warn", "error", "skip"]

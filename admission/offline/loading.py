@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.queries import Cluster
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
-from admission.documents.gathering import gather_policies
-from admission.errors import Invalid, PolicyError
-from admission.testing.checks import Check
-from admission.testing.formats import Context, File, SuiteFile, UserInfo, Values, parse_file
-from admission.testing.setting import Setting
-from admission.testing.suite import Report, Row, Suite, run_suite
+from admission.offline.checks import Check
+from admission.offline.context import Setting
+from admission.offline.formats import Context, File, SuiteFile, UserInfo, Values, parse_file
+from admission.offline.suite import Report, Row, Suite, run_suite
+from admission.releases.gathering import gather_policies
 from admission.values import JsonObject
 
 TEST_FILE = "kyverno-test.yaml"

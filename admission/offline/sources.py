@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from admission import kinds
+from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.folders import find_files, stream_path
-from admission.errors import PolicyError
-from admission.release import Release
+from admission.engine.release import Release
+from admission.kube import kinds
 from admission.values import dig
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def cluster_resources(
     api: "Api", release: Release, namespace: str, names: Sequence[str]
 ) -> Iterator[Document | PolicyError]:
     """What the release could match, or those of it with these names. Raises LookupFailed."""
-    from admission.cluster.inventory import existing_objects, targets_of
+    from admission.releases.existing_objects import existing_objects, targets_of
 
     unseen = set(names)
     for batch in existing_objects(api, targets_of(release, background_only=False), namespace=namespace):

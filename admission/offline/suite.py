@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from admission.base.errors import PolicyError, suggest
 from admission.cluster.queries import Cluster
 from admission.documents.document import Document
-from admission.errors import PolicyError, suggest
-from admission.generation.plan import Plan
-from admission.linking import compile_release
-from admission.registry import identify
-from admission.release import Release, Step
+from admission.engine.generation.plan import Plan
+from admission.engine.release import Release, Step
+from admission.offline.checks import Check
+from admission.offline.comparing import differences
+from admission.offline.context import Setting, is_named
+from admission.offline.formats import Expectation
+from admission.offline.trial import UNMATCHED, Evaluation, Finding, Trial, name_of
+from admission.releases.document_kinds import identify
+from admission.releases.linking import compile_release
 from admission.rule import Status
-from admission.testing.checks import Check
-from admission.testing.comparing import differences
-from admission.testing.formats import Expectation
-from admission.testing.setting import Setting, is_named
-from admission.testing.trial import UNMATCHED, Evaluation, Finding, Trial, name_of
 from admission.values import JsonObject, dig
 
 NOT_FOUND = "not found"

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from admission import kinds
+from admission.base.limits import Deadline
 from admission.cluster.queries import Cluster, Discover
-from admission.decision import Result
-from admission.decoding import as_decoded
-from admission.engine import decide
-from admission.generation.plan import Edit, Plan
-from admission.limits import Deadline
-from admission.manifests import manifest_review
+from admission.engine.decide import decide
+from admission.engine.decision import Result
+from admission.engine.generation.plan import Edit, Plan
+from admission.engine.release import Release, Step
+from admission.kube import kinds
+from admission.kube.decoding import as_decoded
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import OPERATIONS, Given, Phase, Review
+from admission.offline.context import Setting
 from admission.policies.kyverno.scope import split_name
-from admission.release import Release, Step
-from admission.review import OPERATIONS, Given, Phase, Review
 from admission.rule import Mode, Status
-from admission.testing.setting import Setting
 from admission.values import Json, JsonObject, dig, dig_map, with_value, without
 
 UNMATCHED = "unmatched"

@@ -7,10 +7,10 @@ value stays.
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
-from admission.plugin_kit.paths import annotations, writing
-from admission.review import Review
+from admission.plugins.kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugins.kit.paths import annotations, writing
 from admission.targets import Target
 from admission.values import dig_map, with_value
 

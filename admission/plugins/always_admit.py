@@ -5,10 +5,10 @@ Narrow the chain's scope to use it as a log of chosen requests.
 """
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
 from admission.targets import EVERYTHING
 
 

@@ -7,10 +7,10 @@ update that only removes finalizers. With no scope it also stops nodes from repo
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
 from admission.rule import Violation
 from admission.targets import EVERYTHING
 

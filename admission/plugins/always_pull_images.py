@@ -14,15 +14,15 @@ Differences from upstream:
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.workloads import containers
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import in_containers, writing
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES, added_containers, maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import in_containers, writing
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES, added_containers, maps_at
 from admission.rule import Violation
 from admission.values import Json, JsonObject, Path, format_path, with_value
-from admission.workloads import containers
 
 
 def set_policies(review: Review, config: NoConfig, door: Door) -> Iterator[Changed]:

@@ -25,13 +25,13 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.field_paths import FieldPath
-from admission.plugin_kit.openshift import BUILD_GROUP, GroupResource, ask_api
-from admission.plugin_kit.updates import only_changes_ownership
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.field_paths import FieldPath
+from admission.plugins.kit.openshift import BUILD_GROUP, GroupResource, ask_api
+from admission.plugins.kit.updates import only_changes_ownership
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map

@@ -27,21 +27,21 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
+from admission.base.errors import LookupFailed
+from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.documents.schema import Spec
-from admission.errors import LookupFailed
+from admission.kube.read_paths import in_objects, joined
+from admission.kube.review import Review
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.field_paths import FieldPath
-from admission.plugin_kit.openshift import BUILD_GROUP, GroupResource
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import CREATE
-from admission.read_paths import in_objects, joined
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.field_paths import FieldPath
+from admission.plugins.kit.openshift import BUILD_GROUP, GroupResource
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import CREATE
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map, with_value
-from admission.wildcard import wildcard_match
 
 PREFIX = "build.openshift.io/source-secret-match-uri-"
 

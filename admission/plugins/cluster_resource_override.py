@@ -25,14 +25,14 @@ from pydantic import Field, model_validator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
+from admission.kube.quantity import NANO, Quantity
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.limit_ranges import DEFAULTING, LIMIT_RANGES, bounds, limit_ranges, with_defaults
-from admission.plugin_kit.lookups import namespace_setting
-from admission.plugin_kit.openshift import KIND, ConfigFile
-from admission.plugin_kit.pods import NEW_PODS, declared_containers
-from admission.plugin_kit.resources import ZERO, Amounts, Side, amounts
-from admission.quantity import NANO, Quantity
-from admission.review import Review
+from admission.plugins.kit.limit_ranges import DEFAULTING, LIMIT_RANGES, bounds, limit_ranges, with_defaults
+from admission.plugins.kit.lookups import namespace_setting
+from admission.plugins.kit.openshift import KIND, ConfigFile
+from admission.plugins.kit.pods import NEW_PODS, declared_containers
+from admission.plugins.kit.resources import ZERO, Amounts, Side, amounts
 from admission.values import dig_map, with_value
 
 ANNOTATION = "quota.openshift.io/cluster-resource-override-enabled"

@@ -22,25 +22,25 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from admission import kinds
+from admission.base.errors import EvaluationError, Invalid
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Discover, ListObjects, Read
 from admission.documents.schema import Spec, parse
-from admission.errors import EvaluationError, Invalid
+from admission.kube import kinds
+from admission.kube.quantity import parse_quantity
+from admission.kube.read_paths import ReadPaths, in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import LabelSelector, labels_of
 from admission.plugin import Advice, Finding, Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.paths import USAGE, annotations
-from admission.plugin_kit.pods import UPDATE
-from admission.plugin_kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
-from admission.plugin_kit.quota.ledger import Ledger, ledger_reads
-from admission.plugin_kit.quota.scopes import ScopeName, ScopeTerm
-from admission.plugin_kit.quota.usage import resource_of
-from admission.plugin_kit.resources import ZERO, Amounts
-from admission.quantity import parse_quantity
-from admission.read_paths import ReadPaths, in_objects
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.paths import USAGE, annotations
+from admission.plugins.kit.pods import UPDATE
+from admission.plugins.kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
+from admission.plugins.kit.quota.ledger import Ledger, ledger_reads
+from admission.plugins.kit.quota.scopes import ScopeName, ScopeTerm
+from admission.plugins.kit.quota.usage import resource_of
+from admission.plugins.kit.resources import ZERO, Amounts
 from admission.rule import Stage, Violation
-from admission.selectors import LabelSelector, labels_of
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map
 

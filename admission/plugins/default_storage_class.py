@@ -10,13 +10,13 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import STORAGE_CLASS, writing
-from admission.plugin_kit.pods import CREATE
-from admission.plugin_kit.storage import STORAGE_API, class_of
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import STORAGE_CLASS, writing
+from admission.plugins.kit.pods import CREATE
+from admission.plugins.kit.storage import STORAGE_API, class_of
 from admission.targets import Target
 from admission.values import dig, dig_map, with_value
 

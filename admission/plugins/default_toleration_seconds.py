@@ -10,11 +10,11 @@ from pydantic import Field
 
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import POD_WRITES, maps_at, with_tolerations
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import POD_WRITES, maps_at, with_tolerations
 
 
 class Config(Spec):

@@ -9,10 +9,10 @@ failure policy. Upstream answered both with 403.
 
 from collections.abc import Iterator
 
+from admission.kube.read_paths import NOTHING
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.sessions import LIVE_PODS, SESSION_FIX, SESSIONS, judge_pod, privileged_containers
-from admission.read_paths import NOTHING
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.sessions import LIVE_PODS, SESSION_FIX, SESSIONS, judge_pod, privileged_containers
 from admission.rule import Violation
 from admission.values import JsonObject, dig
 

@@ -7,10 +7,10 @@ Differences from upstream: a pod that does not exist gives 404, and a failed loo
 failure policy. Upstream answered both with 403.
 """
 
+from admission.kube.read_paths import NOTHING
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.sessions import LIVE_PODS, SESSIONS, judge_pod, privileged_containers
-from admission.read_paths import NOTHING
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.sessions import LIVE_PODS, SESSIONS, judge_pod, privileged_containers
 
 PLUGIN = Plugin(
     name="DenyExecOnPrivileged",

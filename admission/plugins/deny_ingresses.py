@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.namespaces import IgnoringConfig, ignored_namespace
 from admission.rule import Violation
 from admission.targets import Target
 

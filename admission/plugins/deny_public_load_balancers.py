@@ -15,11 +15,11 @@ from typing import Literal
 from pydantic import Field
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
-from admission.plugin_kit.paths import annotations
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugins.kit.paths import annotations
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map

@@ -17,18 +17,18 @@ from functools import cached_property
 
 from pydantic import Field, field_validator
 
+from admission.base.regex import Regex, compile_regex
 from admission.cluster.door import Door
-from admission.dns import DNS_LABEL
 from admission.documents.schema import Spec
+from admission.kube.dns import DNS_LABEL
+from admission.kube.review import Review
+from admission.kube.workloads import TEMPLATE_PATHS
 from admission.plugin import Plugin
-from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
-from admission.plugin_kit.paths import annotations, in_templates
-from admission.regex import Regex, compile_regex
-from admission.review import Review
+from admission.plugins.kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugins.kit.paths import annotations, in_templates
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import Json, dig_map, format_path
-from admission.workloads import TEMPLATE_PATHS
 
 _PATHS = {
     key: (*path, "metadata", "annotations")

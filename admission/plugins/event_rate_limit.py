@@ -17,9 +17,9 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import TakeToken
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import USER, Finding, Plugin, RefusalStatus
-from admission.read_paths import in_objects
-from admission.review import Review
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import dig_map

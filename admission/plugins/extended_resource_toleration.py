@@ -9,13 +9,13 @@ earlier step, before the apiserver has copied it.
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import in_declared_containers, writing
-from admission.plugin_kit.pods import POD_WRITES, declared_containers, maps_at, with_tolerations
-from admission.plugin_kit.resources import container_amounts, is_extended
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import in_declared_containers, writing
+from admission.plugins.kit.pods import POD_WRITES, declared_containers, maps_at, with_tolerations
+from admission.plugins.kit.resources import container_amounts, is_extended
 
 _ANY_VALUE = {"operator": "Exists", "effect": "NoSchedule"}
 

@@ -18,11 +18,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Finding, Plugin
-from admission.plugin_kit.addresses import Network, parse_address, parse_network, range_of
-from admission.plugin_kit.openshift import INVALID, KIND, ConfigFile
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.addresses import Network, parse_address, parse_network, range_of
+from admission.plugins.kit.openshift import INVALID, KIND, ConfigFile
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import Json, dig, dig_list

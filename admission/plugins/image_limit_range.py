@@ -17,21 +17,21 @@ from collections.abc import Iterator
 import orjson
 from pydantic import Field
 
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import ImageData, RegistryAccess
 from admission.documents.schema import Spec
-from admission.errors import EvaluationError
 from admission.images.checking import Located, each_judged, registries_of, with_pod_secrets
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.workloads import containers
 from admission.plugin import Plugin
-from admission.plugin_kit.limit_ranges import LIMIT_RANGES, bounds, limit_ranges
-from admission.plugin_kit.paths import IMAGES, in_containers
-from admission.plugin_kit.pods import CREATE, EPHEMERAL_CONTAINERS, POD_WRITES
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.limit_ranges import LIMIT_RANGES, bounds, limit_ranges
+from admission.plugins.kit.paths import IMAGES, in_containers
+from admission.plugins.kit.pods import CREATE, EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import Json, JsonObject, dig, dig_list, dig_map, format_path
-from admission.workloads import containers
 
 
 class Config(Spec):

@@ -30,14 +30,18 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from admission.base.errors import LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, ImageData, Read, RegistryAccess
-from admission.counterparts import Counterparts
-from admission.errors import LookupFailed
 from admission.images.checking import each_judged, registries_of, with_pod_secrets
 from admission.images.reference import Reference, parse_reference
+from admission.kube.old_places import Counterparts
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import labels_of
+from admission.kube.workloads import containers
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugin_kit.image_rules import (
+from admission.plugins.kit.image_rules import (
     GROUP_OF,
     ExecutionRule,
     KnownImage,
@@ -48,18 +52,14 @@ from admission.plugin_kit.image_rules import (
     registry_name,
     tag_key,
 )
-from admission.plugin_kit.lookups import namespace_setting
-from admission.plugin_kit.openshift import INVALID, KIND, ConfigFile, ask_api
-from admission.plugin_kit.paths import IMAGES, annotations, in_containers, in_templates, writing
-from admission.plugin_kit.pod_makers import POD_PATHS
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.lookups import namespace_setting
+from admission.plugins.kit.openshift import INVALID, KIND, ConfigFile, ask_api
+from admission.plugins.kit.paths import IMAGES, annotations, in_containers, in_templates, writing
+from admission.plugins.kit.pod_makers import POD_PATHS
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, maps_at
 from admission.rule import Violation
-from admission.selectors import labels_of
 from admission.targets import Target
 from admission.values import Json, JsonObject, Path, dig, dig_map, format_path, with_value
-from admission.workloads import containers
 
 IGNORE_RULES = "alpha.image.policy.openshift.io/ignore-rules"
 RESOLVE_NAMES = "alpha.image.policy.openshift.io/resolve-names"

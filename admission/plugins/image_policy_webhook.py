@@ -15,16 +15,16 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from admission.base.errors import LookupFailed, PolicyError
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
-from admission.errors import LookupFailed, PolicyError
-from admission.hooks.fields import CaBundle, SecretName, UnreadFile, checked_url
-from admission.hooks.kubeconfig import read_backend_files
-from admission.hooks.queries import Endpoint, ImageReview, digest_of
+from admission.kube.review import Phase, Review
 from admission.plugin import ENVELOPE, Plugin
-from admission.plugin_kit.paths import annotations, in_containers
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES, declared_containers, maps_at
-from admission.review import Phase, Review
+from admission.plugins.kit.paths import annotations, in_containers
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES, declared_containers, maps_at
+from admission.plugins.outside_webhooks.fields import CaBundle, SecretName, UnreadFile, checked_url
+from admission.plugins.outside_webhooks.kubeconfig import read_backend_files
+from admission.plugins.outside_webhooks.queries import Endpoint, ImageReview, digest_of
 from admission.rule import PASS, FailurePolicy, Outcome, Program, Rule, Status, Violation, failed
 from admission.values import dig_map
 

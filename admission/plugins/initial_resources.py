@@ -21,12 +21,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.images.reference import Reference, parse_reference
+from admission.kube.quantity import parse_quantity
+from admission.kube.review import Review
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugin_kit.paths import RESOURCES, annotations, in_declared_containers, writing
-from admission.plugin_kit.pods import NEW_PODS, maps_at
-from admission.plugin_kit.resources import ZERO
-from admission.quantity import parse_quantity
-from admission.review import Review
+from admission.plugins.kit.paths import RESOURCES, annotations, in_declared_containers, writing
+from admission.plugins.kit.pods import NEW_PODS, maps_at
+from admission.plugins.kit.resources import ZERO
 from admission.values import Json, JsonObject, dig_map, with_value
 
 ANNOTATION = "kubernetes.io/initial-resources"

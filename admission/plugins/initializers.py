@@ -21,15 +21,15 @@ from pydantic import Field, model_validator
 
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.labels import is_qualified_name
-from admission.plugin_kit.originals import AS_WRITTEN, Named, refuse_twins
-from admission.plugin_kit.paths import MIRROR_MARK, writing
-from admission.plugin_kit.pods import POD_WRITES, is_mirror
-from admission.plugin_kit.subjects import Subjects
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.labels import is_qualified_name
+from admission.plugins.kit.originals import AS_WRITTEN, Named, refuse_twins
+from admission.plugins.kit.paths import MIRROR_MARK, writing
+from admission.plugins.kit.pods import POD_WRITES, is_mirror
+from admission.plugins.kit.subjects import Subjects
 from admission.rule import Violation
 from admission.values import JsonObject, dig, dig_list, with_value
 

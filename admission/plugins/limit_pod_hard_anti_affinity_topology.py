@@ -9,11 +9,11 @@ Unlike upstream, an update is not refused for a term that the Pod already had.
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.pods import POD_WRITES, maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.pods import POD_WRITES, maps_at
 from admission.rule import Violation
 from admission.values import dig_list, format_path
 

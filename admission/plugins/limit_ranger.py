@@ -15,15 +15,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from admission.cluster.door import Door
+from admission.kube.quantity import Quantity
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Phase, Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.limit_ranges import DEFAULTING, LIMIT_RANGES, limit_ranges, with_defaults
-from admission.plugin_kit.paths import RESOURCES
-from admission.plugin_kit.pods import NEW_PODS, UPDATE, declared_containers, maps_at
-from admission.plugin_kit.resources import ZERO, Amounts, amounts, container_amounts, pod_total
-from admission.quantity import Quantity
-from admission.read_paths import in_objects
-from admission.review import Phase, Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.limit_ranges import DEFAULTING, LIMIT_RANGES, limit_ranges, with_defaults
+from admission.plugins.kit.paths import RESOURCES
+from admission.plugins.kit.pods import NEW_PODS, UPDATE, declared_containers, maps_at
+from admission.plugins.kit.resources import ZERO, Amounts, amounts, container_amounts, pod_total
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, Path, dig, dig_map, format_path

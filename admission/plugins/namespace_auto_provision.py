@@ -16,10 +16,10 @@ import orjson
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read, Write
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Advice, Finding, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
 from admission.targets import Target
 
 

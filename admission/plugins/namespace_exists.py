@@ -13,11 +13,11 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Finding, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.lookups import not_found
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.lookups import not_found
 from admission.targets import WRITES, Target
 
 

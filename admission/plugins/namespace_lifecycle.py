@@ -21,10 +21,10 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get
 from admission.documents.schema import Spec
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Finding, Plugin, RefusalStatus
-from admission.plugin_kit.lookups import not_found
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.lookups import not_found
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import dig

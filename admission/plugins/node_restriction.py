@@ -22,24 +22,24 @@ from collections.abc import Callable, Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
+from admission.kube.read_paths import ReadPaths, in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import labels_of
 from admission.plugin import Finding, Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.lookups import not_found
-from admission.plugin_kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES
-from admission.plugin_kit.pods import MIRROR, is_mirror, maps_at
-from admission.plugin_kit.references import (
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.lookups import not_found
+from admission.plugins.kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES
+from admission.plugins.kit.pods import MIRROR, is_mirror, maps_at
+from admission.plugins.kit.references import (
     account_of,
     env_references,
     mounted_secrets,
     projections,
     pull_secrets,
 )
-from admission.plugin_kit.token_audiences import AUDIENCE_READS, needed_audiences
-from admission.read_paths import ReadPaths, in_objects
-from admission.review import Review
+from admission.plugins.kit.token_audiences import AUDIENCE_READS, needed_audiences
 from admission.rule import Violation
-from admission.selectors import labels_of
 from admission.targets import WRITES, Target
 from admission.values import JsonObject, Path, dig, dig_list, dig_map, format_path, same, without
 

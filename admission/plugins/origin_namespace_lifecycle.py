@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.pods import CREATE
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.pods import CREATE
 from admission.rule import Violation
 from admission.targets import Target
 

@@ -19,18 +19,18 @@ from pydantic import Field, field_validator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read
-from admission.manifests import is_scan
+from admission.kube.manifest_review import is_scan
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import labels_of
 from admission.plugin import Changed, Finding, Plugin
-from admission.plugin_kit.labels import parse_pairs
-from admission.plugin_kit.lookups import namespace_setting
-from admission.plugin_kit.namespaces import IgnoringConfig, ignored_namespace
-from admission.plugin_kit.openshift import KIND, ConfigFile
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import NEW_PODS
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.labels import parse_pairs
+from admission.plugins.kit.lookups import namespace_setting
+from admission.plugins.kit.namespaces import IgnoringConfig, ignored_namespace
+from admission.plugins.kit.openshift import KIND, ConfigFile
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import NEW_PODS
 from admission.rule import Violation
-from admission.selectors import labels_of
 from admission.values import JsonObject, dig, dig_map, format_path, with_value
 
 ANNOTATION = "openshift.io/node-selector"

@@ -14,12 +14,12 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Discover
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.pods import maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.pods import maps_at
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig_list, format_path

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
+from admission.kube.quantity import Quantity
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import STORAGE_CLASS
-from admission.plugin_kit.pods import UPDATE
-from admission.plugin_kit.resources import ZERO, amounts
-from admission.plugin_kit.storage import STORAGE_API, class_of
-from admission.quantity import Quantity
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import STORAGE_CLASS
+from admission.plugins.kit.pods import UPDATE
+from admission.plugins.kit.resources import ZERO, amounts
+from admission.plugins.kit.storage import STORAGE_API, class_of
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map

@@ -18,19 +18,19 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import labels_of
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugin_kit.labels import is_label_value
-from admission.plugin_kit.paths import STORAGE_CLASS, annotations, labels, writing
-from admission.plugin_kit.pods import CREATE
-from admission.plugin_kit.storage import class_of
-from admission.read_paths import in_objects
-from admission.review import Review
-from admission.selectors import labels_of
+from admission.plugins.kit.labels import is_label_value
+from admission.plugins.kit.paths import STORAGE_CLASS, annotations, labels, writing
+from admission.plugins.kit.pods import CREATE
+from admission.plugins.kit.storage import class_of
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_list, dig_map, with_value
-from admission.wildcard import wildcard_match
 
 ZONE, REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
 _OLD_KEYS = {

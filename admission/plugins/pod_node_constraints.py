@@ -17,15 +17,15 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from admission.cluster.door import Door
-from admission.finalizers import only_removes_finalizers
+from admission.kube.finalizers import only_removes_finalizers
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.openshift import KIND, ConfigFile
-from admission.plugin_kit.paths import MIRROR_MARK, in_templates
-from admission.plugin_kit.pod_makers import POD_PATHS
-from admission.plugin_kit.pods import NEW_PODS, is_mirror, maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.openshift import KIND, ConfigFile
+from admission.plugins.kit.paths import MIRROR_MARK, in_templates
+from admission.plugins.kit.pod_makers import POD_PATHS
+from admission.plugins.kit.pods import NEW_PODS, is_mirror, maps_at
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, Path, dig, dig_list, dig_map, format_path

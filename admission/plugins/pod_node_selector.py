@@ -23,13 +23,13 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Finding, Plugin
-from admission.plugin_kit.labels import parse_pairs
-from admission.plugin_kit.lookups import namespace_setting
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import NEW_PODS
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.labels import parse_pairs
+from admission.plugins.kit.lookups import namespace_setting
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import NEW_PODS
 from admission.rule import Violation
 from admission.values import JsonObject, dig_map, format_path, with_value
 

@@ -24,16 +24,16 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import LabelSelector, labels_of
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugin_kit.api_defaults import essence
-from admission.plugin_kit.labels import is_qualified_name
-from admission.plugin_kit.originals import AS_WRITTEN, refuse_twins
-from admission.plugin_kit.paths import MIRROR_MARK, annotations, in_declared_containers, writing
-from admission.plugin_kit.pods import NEW_PODS, declared_containers, is_mirror
-from admission.plugin_kit.volume_sources import source_name
-from admission.read_paths import in_objects
-from admission.review import Review
-from admission.selectors import LabelSelector, labels_of
+from admission.plugins.kit.api_defaults import essence
+from admission.plugins.kit.labels import is_qualified_name
+from admission.plugins.kit.originals import AS_WRITTEN, refuse_twins
+from admission.plugins.kit.paths import MIRROR_MARK, annotations, in_declared_containers, writing
+from admission.plugins.kit.pods import NEW_PODS, declared_containers, is_mirror
+from admission.plugins.kit.volume_sources import source_name
 from admission.values import JsonObject, Path, dig, dig_list, format_path, with_value
 
 PREFIX = "podpreset.admission.kubernetes.io/"

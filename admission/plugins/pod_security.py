@@ -20,22 +20,22 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from admission.base.errors import Abort, EvaluationError
+from admission.base.wording import count
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec
-from admission.errors import Abort, EvaluationError
+from admission.kube.pod_security import Level, evaluate, parse_version
+from admission.kube.pod_security.read_paths import POD_SECURITY_READS
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.workloads import TEMPLATE_PATHS, containers
 from admission.plugin import USER, Advice, AuditNote, Finding, Plugin, RefusalStatus
-from admission.plugin_kit.paths import in_templates, labels
-from admission.plugin_kit.security_labels import MODES, PREFIX, Standard, Standards, read_labels
-from admission.pod_security import Level, evaluate, parse_version
-from admission.pod_security.read_paths import POD_SECURITY_READS
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.paths import in_templates, labels
+from admission.plugins.kit.security_labels import MODES, PREFIX, Standard, Standards, read_labels
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import Json, JsonObject, dig, dig_map, format_path
-from admission.wording import count
-from admission.workloads import TEMPLATE_PATHS, containers
 
 MAX_EXISTING_PODS = 3000
 LIST_SECONDS = 1.0

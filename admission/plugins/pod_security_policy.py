@@ -25,18 +25,18 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from admission.base.errors import suggest
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
-from admission.errors import suggest
+from admission.kube.review import Phase, Review
 from admission.plugin import Advice, Finding, Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS
-from admission.plugin_kit.constraints.choosing import Candidate, Chooser, Family, bookkeeping, with_account
-from admission.plugin_kit.constraints.psp import Policy
-from admission.plugin_kit.originals import refuse_twins
-from admission.plugin_kit.paths import CONSTRAINED, annotations, writing
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
-from admission.plugin_kit.subjects import Subjects
-from admission.review import Phase, Review
+from admission.plugins.kit.access import ACCESS_REVIEWS
+from admission.plugins.kit.constraints.choosing import Candidate, Chooser, Family, bookkeeping, with_account
+from admission.plugins.kit.constraints.psp import Policy
+from admission.plugins.kit.originals import refuse_twins
+from admission.plugins.kit.paths import CONSTRAINED, annotations, writing
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
+from admission.plugins.kit.subjects import Subjects
 from admission.rule import Violation
 
 POLICIES = Family(

@@ -23,18 +23,18 @@ from typing import Literal, Self
 import orjson
 from pydantic import Field, model_validator
 
+from admission.base.errors import Invalid
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec, parse
-from admission.errors import Invalid
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.labels import is_label_value, is_qualified_name
-from admission.plugin_kit.lookups import namespace_setting
-from admission.plugin_kit.paths import RESOURCES, writing
-from admission.plugin_kit.pods import POD_WRITES, maps_at, with_tolerations
-from admission.plugin_kit.resources import is_best_effort
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.labels import is_label_value, is_qualified_name
+from admission.plugins.kit.lookups import namespace_setting
+from admission.plugins.kit.paths import RESOURCES, writing
+from admission.plugins.kit.pods import POD_WRITES, maps_at, with_tolerations
+from admission.plugins.kit.resources import is_best_effort
 from admission.rule import Violation
 from admission.values import JsonObject, format_path, with_value
 

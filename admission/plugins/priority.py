@@ -11,12 +11,12 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects, Read
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Phase, Review
 from admission.plugin import Changed, Finding, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import POD_WRITES
-from admission.read_paths import in_objects
-from admission.review import Phase, Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import POD_WRITES
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map

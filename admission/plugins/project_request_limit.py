@@ -26,16 +26,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.documents.schema import Spec
-from admission.errors import EvaluationError
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.directory import USERS, Directory, find_user
-from admission.plugin_kit.openshift import KIND, ConfigFile
-from admission.plugin_kit.paths import annotations, writing
-from admission.plugin_kit.pods import CREATE
-from admission.review import Review
+from admission.plugins.kit.directory import USERS, Directory, find_user
+from admission.plugins.kit.openshift import KIND, ConfigFile
+from admission.plugins.kit.paths import annotations, writing
+from admission.plugins.kit.pods import CREATE
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import dig, format_path, with_value

@@ -23,13 +23,13 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read, Write
 from admission.documents.schema import Spec
+from admission.kube.review import Review
 from admission.plugin import Finding, Plugin
-from admission.plugin_kit.paths import USAGE
-from admission.plugin_kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
-from admission.plugin_kit.quota.scopes import ScopeTerm
-from admission.plugin_kit.quota.usage import CLAIMS, usage_of
-from admission.plugin_kit.resources import ZERO, amounts
-from admission.review import Review
+from admission.plugins.kit.paths import USAGE
+from admission.plugins.kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
+from admission.plugins.kit.quota.scopes import ScopeTerm
+from admission.plugins.kit.quota.usage import CLAIMS, usage_of
+from admission.plugins.kit.resources import ZERO, amounts
 from admission.rule import Stage, Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig, dig_map, with_value

@@ -25,18 +25,18 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from admission.base.errors import EvaluationError, Invalid, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec, parse
-from admission.errors import EvaluationError, Invalid, LookupFailed
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
+from admission.kube.selectors import LabelSelector, labels_of
 from admission.plugin import Plugin
-from admission.plugin_kit.directory import GROUPS, USERS, Directory, find_group, find_user
-from admission.plugin_kit.openshift import ask_api
-from admission.plugin_kit.pods import maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.directory import GROUPS, USERS, Directory, find_group, find_user
+from admission.plugins.kit.openshift import ask_api
+from admission.plugins.kit.pods import maps_at
 from admission.rule import Violation
-from admission.selectors import LabelSelector, labels_of
 from admission.targets import Target
 from admission.values import JsonObject, Path, dig, format_path
 

@@ -18,13 +18,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.addresses import Network, parse_address, parse_network, range_of
-from admission.plugin_kit.openshift import KIND, ConfigFile
-from admission.plugin_kit.pods import maps_at
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.addresses import Network, parse_address, parse_network, range_of
+from admission.plugins.kit.openshift import KIND, ConfigFile
+from admission.plugins.kit.pods import maps_at
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import Json, JsonObject, Path, dig_list, format_path

@@ -15,13 +15,13 @@ from pydantic import Field
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.lookups import namespace_setting
-from admission.plugin_kit.openshift import KIND, ConfigFile
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import NEW_PODS
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.lookups import namespace_setting
+from admission.plugins.kit.openshift import KIND, ConfigFile
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import NEW_PODS
 from admission.values import dig, with_value
 
 ANNOTATION = "openshift.io/active-deadline-seconds-override"

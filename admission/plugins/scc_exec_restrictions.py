@@ -16,12 +16,12 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Review
 from admission.plugin import Finding, Plugin
-from admission.plugin_kit.constraints.choosing import with_account
-from admission.plugin_kit.constraints.scc_config import COLLECTS, SCCConfig, judge_by_sccs
-from admission.plugin_kit.sessions import LIVE_PODS, SESSIONS, judge_pod
-from admission.read_paths import NOTHING
-from admission.review import Review
+from admission.plugins.kit.constraints.choosing import with_account
+from admission.plugins.kit.constraints.scc_config import COLLECTS, SCCConfig, judge_by_sccs
+from admission.plugins.kit.sessions import LIVE_PODS, SESSIONS, judge_pod
 from admission.rule import Violation
 from admission.values import JsonObject
 

@@ -28,14 +28,20 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from admission.cluster.door import Door
+from admission.kube.review import Phase, Review
 from admission.plugin import Finding, Plugin
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.constraints.choosing import bookkeeping, with_account
-from admission.plugin_kit.constraints.scc import GROUP_RANGES, MCS, UID_RANGE
-from admission.plugin_kit.constraints.scc_config import COLLECTS, REQUIRED_SCC, SCCS, SCCConfig, judge_by_sccs
-from admission.plugin_kit.paths import CONSTRAINED, annotations, writing
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
-from admission.review import Phase, Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.constraints.choosing import bookkeeping, with_account
+from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, UID_RANGE
+from admission.plugins.kit.constraints.scc_config import (
+    COLLECTS,
+    REQUIRED_SCC,
+    SCCS,
+    SCCConfig,
+    judge_by_sccs,
+)
+from admission.plugins.kit.paths import CONSTRAINED, annotations, writing
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import dig, format_path

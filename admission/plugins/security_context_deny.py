@@ -14,13 +14,13 @@ Differences from upstream:
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.pod_security.model import Part, Pod
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import in_containers
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
-from admission.pod_security.model import Part, Pod
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import in_containers
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, POD_WRITES
 from admission.rule import Violation
 from admission.values import Json, format_path
 

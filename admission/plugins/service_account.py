@@ -24,12 +24,12 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read
 from admission.documents.schema import Spec
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Finding, Plugin
-from admission.plugin_kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES, in_declared_containers, writing
-from admission.plugin_kit.pods import EPHEMERAL_CONTAINERS, NEW_PODS, declared_containers, is_mirror, maps_at
-from admission.plugin_kit.references import account_of, mounted_secrets, projections, pull_secrets
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES, in_declared_containers, writing
+from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, NEW_PODS, declared_containers, is_mirror, maps_at
+from admission.plugins.kit.references import account_of, mounted_secrets, projections, pull_secrets
 from admission.rule import Violation
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, format_path, with_value
 

@@ -7,12 +7,12 @@ upstream's.
 from collections.abc import Iterator
 
 from admission.cluster.door import Door
+from admission.kube.read_paths import in_objects
+from admission.kube.review import Review
 from admission.plugin import Changed, Plugin
-from admission.plugin_kit.config import NoConfig
-from admission.plugin_kit.paths import writing
-from admission.plugin_kit.pods import CREATE
-from admission.read_paths import in_objects
-from admission.review import Review
+from admission.plugins.kit.config import NoConfig
+from admission.plugins.kit.paths import writing
+from admission.plugins.kit.pods import CREATE
 from admission.targets import Target
 from admission.values import dig_list, with_value
 

@@ -4,11 +4,11 @@ The config is a ValidatingWebhookConfiguration, or a list of them, and each webh
 matches. See [Other webhooks as steps](webhooks.md).
 """
 
-from admission.hooks.config import Config
-from admission.hooks.kubeconfig import read_hook_files
-from admission.hooks.rules import compile_hooks
+from admission.kube.review import Phase
 from admission.plugin import Plugin
-from admission.review import Phase
+from admission.plugins.outside_webhooks.config import Config
+from admission.plugins.outside_webhooks.kubeconfig import read_hook_files
+from admission.plugins.outside_webhooks.rules import compile_hooks
 from admission.rule import FailurePolicy
 
 PLUGIN = Plugin(

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import cache
 
-from admission.path_tracing import Source, Tracer, either, request_at
-from admission.read_paths import Pattern, ReadPaths, as_pattern
-from admission.workloads import CONTAINER_LISTS, TEMPLATE_PATHS
+from admission.kube.read_paths import Pattern, ReadPaths, as_pattern
+from admission.kube.workloads import CONTAINER_LISTS, TEMPLATE_PATHS
+from admission.languages.path_tracing import Source, Tracer, either, request_at
 
 IMAGE_WRITES = tuple(f"spec.{group}[].image" for group in CONTAINER_LISTS)
 IMAGE_READS = (*IMAGE_WRITES, *(f"spec.{group}[].name" for group in CONTAINER_LISTS))

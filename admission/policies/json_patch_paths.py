@@ -1,7 +1,7 @@
 """What an operation of a JSON patch reads and writes of the object."""
 
-from admission.path_tracing import Tracer, request_at
-from admission.read_paths import ANY, Pattern
+from admission.kube.read_paths import ANY, Pattern
+from admission.languages.path_tracing import Tracer, request_at
 
 
 def trace_place(tracer: Tracer, pointer: Pattern, *, is_read: bool) -> None:

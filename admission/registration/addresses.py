@@ -1,12 +1,12 @@
 """Where a hook leads: the webhook's address, the hook's own path, and the token."""
 
+from admission.base.limits import Deadline
 from admission.cluster.api import MAX_LIST_BYTES, Api
-from admission.hook_token import token_in
-from admission.limits import Deadline
+from admission.cluster.hook_token import token_in
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.options import Options
 from admission.registration.removal import owner_of
-from admission.review import Phase
 from admission.values import JsonObject, dig, dig_list, dig_map
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import orjson
 
-from admission.read_paths import ANY, Pattern
-from admission.subresources.fields import Field
-from admission.subresources.table import ANNOTATIONS, CONTROL_PLANE, LABELS, NODE_PREFIX, STATUS
+from admission.engine.subresources.fields import Field
+from admission.engine.subresources.table import ANNOTATIONS, CONTROL_PLANE, LABELS, NODE_PREFIX, STATUS
+from admission.kube.read_paths import ANY, Pattern
 
 MAX_KEYS_LENGTH = 2000
 """Past this, a map is compared whole."""

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
 from typing import NamedTuple
 
-from admission.chain import Strictness
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.discovery import Discovery
-from admission.cluster.offline import NAME_LABEL
-from admission.match import Scope
-from admission.registration.cells import Cell, cells_of
+from admission.cluster.no_cluster import NAME_LABEL
+from admission.engine.chain import Strictness
+from admission.engine.release import Release, Step
+from admission.engine.scope import Scope
+from admission.kube.review import Phase
 from admission.registration.changes import Change
-from admission.release import Release, Step
-from admission.review import Phase
+from admission.registration.resource_rules import Cell, cells_of
 from admission.rule import FailurePolicy, Mode, Rule
 from admission.targets import Target
-from admission.wildcard import has_wildcard, wildcard_match
 
 REVIEW_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
 """With these behind a hook that is down, nobody could log in or check a permission."""

@@ -11,9 +11,9 @@ from itertools import groupby
 
 import orjson
 
-from admission.registration.cells import Cell
 from admission.registration.changes import Change, any_change
 from admission.registration.claims import Claim, Filter
+from admission.registration.resource_rules import Cell
 
 _KEY = (
     "request.operation + '/' + request.requestResource.group + '/' + request.requestResource.resource"

@@ -11,17 +11,17 @@ from dataclasses import dataclass, field
 import orjson
 
 from admission.cluster.discovery import Discovery
-from admission.cluster.offline import NAME_LABEL
+from admission.cluster.no_cluster import NAME_LABEL
+from admission.engine.release import Release
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.addresses import address
-from admission.registration.cells import Cell, as_rules, from_rules
 from admission.registration.claims import REVIEW_GROUPS, Claim, Claims, claims_of
 from admission.registration.conditions import condition, with_aliases
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
+from admission.registration.resource_rules import Cell, as_rules, from_rules
 from admission.registration.subresources import with_subresources
-from admission.release import Release
-from admission.review import Phase
 from admission.rule import FailurePolicy
 from admission.targets import WRITES
 from admission.values import JsonObject, dig_list

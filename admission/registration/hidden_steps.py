@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from admission import kinds
+from admission.base.wildcard import has_wildcard, wildcard_match
+from admission.engine.release import Release, Step
+from admission.kube import kinds
 from admission.registration.claims import REVIEW_GROUPS, selected_names
-from admission.registration.filters import Exclusions, ResourceFilter
 from admission.registration.options import Options
-from admission.release import Release, Step
+from admission.releases.exclusions import Exclusions, ResourceFilter
 from admission.rule import Mode, Rule
 from admission.targets import Target
-from admission.wildcard import has_wildcard, wildcard_match
 
 _NEVER_SENT = [
     entry

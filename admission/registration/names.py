@@ -1,7 +1,7 @@
 """The names and marks of what Gatehouse registers."""
 
 from admission.cluster.api import path_of
-from admission.review import Phase
+from admission.kube.review import Phase
 from admission.rule import FailurePolicy
 
 API_VERSION = "admissionregistration.k8s.io/v1"

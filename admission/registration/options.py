@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from admission.cluster.hosts import service_namespace
-from admission.dns import DNS_LABEL
+from admission.kube.dns import DNS_LABEL
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 DEFAULT_TIMEOUT_SECONDS = 10

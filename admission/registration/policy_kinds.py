@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from admission.documents.document import Document
-from admission.kinds import guess_plural
+from admission.kube.kinds import guess_plural
 from admission.registration.names import MANAGED_BY
-from admission.registry import GROUP, KINDS, Role
+from admission.releases.document_kinds import GROUP, KINDS, Role
 from admission.values import JsonObject, dig, dig_map
 
 CEL_GROUP = "policies.kyverno.io"

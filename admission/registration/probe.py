@@ -1,7 +1,7 @@
 """A harmless request through the apiserver, which shows whether the webhook is being called."""
 
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
-from admission.limits import Deadline
 from admission.registration import names
 from admission.registration.options import Options
 from admission.values import dig

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import urlsplit
 
+from admission.base.limits import Deadline
+from admission.base.wildcard import has_wildcard
 from admission.cluster.api import APPLY_PATCH, Api, ApiError, path_of
 from admission.cluster.discovery import Discovery, discover
+from admission.cluster.hook_token import new_token
 from admission.cluster.hosts import is_loopback
-from admission.hook_token import new_token
-from admission.limits import Deadline
+from admission.engine.release import Release
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.addresses import tokens_in
-from admission.registration.cells import is_served
 from admission.registration.configurations import (
     Registrant,
     configuration,
@@ -21,11 +23,9 @@ from admission.registration.configurations import (
 )
 from admission.registration.options import Options
 from admission.registration.removal import ALL, held, remove
+from admission.registration.resource_rules import is_served
 from admission.registration.seal import is_added_exclusion, sealed
-from admission.release import Release
-from admission.review import Phase
 from admission.values import JsonObject, dig, dig_list, dig_map
-from admission.wildcard import has_wildcard
 
 _ATTEMPTS = 3
 _MANAGER = {"fieldManager": "gatehouse"}

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 
+from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
 from admission.cluster.connection import Connection
-from admission.limits import Deadline
+from admission.kube.review import Phase
 from admission.registration import names
-from admission.review import Phase
 from admission.values import JsonObject, dig_list, dig_map
 
 ALL = "all"

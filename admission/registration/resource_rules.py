@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from admission import kinds
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.discovery import Discovery
-from admission.review import Route
+from admission.kube import kinds
+from admission.kube.review import Route
 from admission.targets import Target
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard, wildcard_match
 
 _WHOLE = re.compile(r"\*|[-a-z0-9.]*")
 

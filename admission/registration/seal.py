@@ -4,8 +4,8 @@ import hashlib
 
 import orjson
 
-from admission.cluster.offline import NAME_LABEL
-from admission.hook_token import without_tokens
+from admission.cluster.hook_token import without_tokens
+from admission.cluster.no_cluster import NAME_LABEL
 from admission.registration import names
 from admission.values import JsonObject, dig, dig_list, dig_map, with_value
 

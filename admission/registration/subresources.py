@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
-from admission import kinds
 from admission.cluster.discovery import Discovery
-from admission.registration.cells import Cell, cells_of
+from admission.engine.release import Release, Step
+from admission.engine.subresources.fields import Field, watched_fields
+from admission.engine.subresources.table import BINDING, CUSTOM_SCALE, OLD_BINDINGS, SUBRESOURCES, Subresource
+from admission.engine.subresources.watching import watching_targets
+from admission.kube import kinds
 from admission.registration.changes import Change
 from admission.registration.claims import (
     REVIEW_GROUPS,
@@ -16,11 +19,8 @@ from admission.registration.claims import (
     excluded_cells,
 )
 from admission.registration.conditions import condition
-from admission.release import Release, Step
+from admission.registration.resource_rules import Cell, cells_of
 from admission.rule import FailurePolicy
-from admission.subresources.fields import Field, watched_fields
-from admission.subresources.table import BINDING, CUSTOM_SCALE, OLD_BINDINGS, SUBRESOURCES, Subresource
-from admission.subresources.watching import watching_targets
 
 MAX_LENGTH = 20_000
 """Of the condition for these claims. Past it, maps are compared whole, and more writes are sent."""

@@ -5,16 +5,16 @@ from contextlib import suppress
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api
-from admission.datadir import DataDir
-from admission.errors import LookupFailed
-from admission.hooks.config import ClientConfig, Service
-from admission.hooks.queries import Endpoint
-from admission.hooks.rules import HookCheck
-from admission.limits import Deadline
+from admission.kube.review import Phase
+from admission.plugins.outside_webhooks.config import ClientConfig, Service
+from admission.plugins.outside_webhooks.queries import Endpoint
+from admission.plugins.outside_webhooks.rules import HookCheck
 from admission.registration import names
 from admission.registration.options import Options
-from admission.review import Phase
 from admission.rule import Rule
 from admission.values import JsonObject, dig, dig_list, dig_map
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import orjson
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.documents.document import Document
-from admission.linking import compile_release
-from admission.release import Release
+from admission.engine.release import Release
+from admission.releases.linking import compile_release
 from admission.values import JsonObject
 
 FORMAT = 1

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from admission.dns import DNS_LABEL
+from admission.base.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
 from admission.documents.document import Document
-from admission.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
-from admission.identity import Identity
+from admission.documents.identity import Identity
+from admission.kube.dns import DNS_LABEL
 from admission.rule import Companion, Exemption, Program
 from admission.values import Json, Path, dig, with_value, without
 
 if TYPE_CHECKING:
-    from admission.chain import Chain, PolicySettings
+    from admission.engine.chain import Chain, PolicySettings
 
 GROUP = "gatehouse.dev"
 API_VERSION = f"{GROUP}/v1"
@@ -49,17 +49,17 @@ def _kinds(group: str, family: str, versions: str, *rows: tuple[str, Role, str, 
     }
 
 
-_PLUGIN_OBJECT = "admission.plugin_objects:compile_object"
+_PLUGIN_OBJECT = "admission.plugins.kit.config_documents:compile_object"
 
 KINDS: dict[tuple[str, str], Kind] = {
     **_kinds(
         GROUP,
         "",
         "v1",
-        ("Chain", Role.CHAIN, "chain:compile_chain", False),
-        ("PolicySettings", Role.SETTINGS, "chain:compile_settings", False),
-        ("Exception", Role.EXCEPTION, "exemption:compile_exception", False),
-        ("Exclusions", Role.EXCEPTION, "registration.filters:compile_exclusions", False),
+        ("Chain", Role.CHAIN, "engine.chain:compile_chain", False),
+        ("PolicySettings", Role.SETTINGS, "engine.chain:compile_settings", False),
+        ("Exception", Role.EXCEPTION, "releases.exceptions:compile_exception", False),
+        ("Exclusions", Role.EXCEPTION, "releases.exclusions:compile_exclusions", False),
     ),
     **_kinds(
         "kyverno.io",

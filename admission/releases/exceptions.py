@@ -6,20 +6,20 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from admission.base.errors import PolicyError
+from admission.base.wildcard import compile_wildcards, has_wildcard
 from admission.cluster.door import Door
 from admission.documents.document import Document
+from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
-from admission.errors import PolicyError
-from admission.identity import Identity
-from admission.ownership import OWNERSHIP_PATHS, Workload, belongs_to, name_or_stand_in
-from admission.read_paths import NOTHING, in_objects, selector_paths
-from admission.registry import GROUP, identify
-from admission.review import Review
+from admission.kube.ownership import OWNERSHIP_PATHS, Workload, belongs_to, name_or_stand_in
+from admission.kube.read_paths import NOTHING, in_objects, selector_paths
+from admission.kube.review import Review
+from admission.kube.selectors import LabelSelector, labels_of
+from admission.kube.workloads import TEMPLATE_PATHS
+from admission.releases.document_kinds import GROUP, identify
 from admission.rule import Exemption
-from admission.selectors import LabelSelector, labels_of
 from admission.values import dig_map
-from admission.wildcard import compile_wildcards, has_wildcard
-from admission.workloads import TEMPLATE_PATHS
 
 
 def _end(value: object) -> datetime:

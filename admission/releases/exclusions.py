@@ -9,23 +9,23 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from admission.base.errors import PolicyError
+from admission.base.wildcard import compile_wildcards, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
 from admission.documents.document import Document
+from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
-from admission.errors import PolicyError
-from admission.identity import Identity
-from admission.ownership import name_or_stand_in
+from admission.kube.ownership import name_or_stand_in
+from admission.kube.read_paths import ReadPaths, in_objects
+from admission.kube.review import OPERATIONS, Review, Route
 from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.scope import roles_of
-from admission.read_paths import ReadPaths, in_objects
 from admission.registration.policy_kinds import KYVERNO_GROUPS
-from admission.registry import API_VERSION, identify
-from admission.review import OPERATIONS, Review, Route
+from admission.releases.document_kinds import API_VERSION, identify
 from admission.rule import Exemption
 from admission.targets import Target
 from admission.values import JsonObject, dig_list, dig_map
-from admission.wildcard import compile_wildcards, wildcard_match
 
 _FILTER = re.compile(r"\[([^][,]+),([^][,]*),([^][,]*)\]")
 _PEOPLE = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")

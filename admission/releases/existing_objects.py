@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
+from admission.base.wildcard import wildcard_match
 from admission.cluster.api import PAGE_SIZE, Api, ApiError, path_of
 from admission.cluster.discovery import Discovery, discover
-from admission.errors import LookupFailed
-from admission.kinds import ApiResource
-from admission.limits import Deadline
-from admission.release import Release
-from admission.review import Route
+from admission.engine.release import Release
+from admission.kube.kinds import ApiResource
+from admission.kube.review import Route
 from admission.targets import WRITES, Target
 from admission.values import JsonObject, dig
-from admission.wildcard import wildcard_match
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from admission.base.errors import Invalid, PolicyError
+from admission.base.wording import count
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
-from admission.errors import Invalid, PolicyError
-from admission.registry import is_policy
-from admission.upstream.converting import convert, is_upstream_config
-from admission.upstream.files import storable_chain
-from admission.wording import count
+from admission.releases.apiserver_configs.converting import convert, is_upstream_config
+from admission.releases.apiserver_configs.files import storable_chain
+from admission.releases.document_kinds import is_policy
 
 
 @dataclass

@@ -12,10 +12,10 @@ from importlib.metadata import entry_points
 from typing import Any
 
 import admission.plugins
+from admission.base.errors import PolicyError, suggest
 from admission.cluster.door import Door
-from admission.errors import PolicyError, suggest
+from admission.kube.review import Review
 from admission.plugin import Action, Finding, Plugin
-from admission.review import Review
 from admission.values import JsonObject
 
 ENTRY_POINT = "gatehouse.plugins"
@@ -44,7 +44,7 @@ def find_plugin(name: str) -> Plugin[Any]:
 
 @cache
 def _modules() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(admission.plugins.__path__)]
+    return [module.name for module in pkgutil.iter_modules(admission.plugins.__path__) if not module.ispkg]
 
 
 def _load(module: str) -> Plugin[Any]:

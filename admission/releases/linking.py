@@ -7,14 +7,14 @@ from typing import TypeVar
 
 import orjson
 
-from admission.chain import Chain, PolicySettings, SettingsSpec, Strictness
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity, Names
-from admission.registry import Compiled, compile_document
-from admission.release import Release, Step
+from admission.documents.identity import Identity, Names
+from admission.engine.chain import Chain, PolicySettings, SettingsSpec, Strictness
+from admission.engine.release import Release, Step
+from admission.plugins.kit.run_levels import GUARD, GUARD_NAME, SKIPPED
+from admission.releases.document_kinds import Compiled, compile_document
 from admission.rule import Companion, Exemption, Mode, Program
-from admission.run_levels import GUARD, GUARD_NAME, SKIPPED
 from admission.values import dig_list
 
 Value = TypeVar("Value")

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from admission import kinds
+from admission.base.wildcard import has_wildcard
 from admission.cluster.cache import watched
 from admission.cluster.queries import Read
-from admission.release import Release
-from admission.subresources.lookups import custom_kinds_to_scale, parent_reads
-from admission.subresources.updates import CRDS, Scaling
+from admission.engine.release import Release
+from admission.engine.subresources.lookups import custom_kinds_to_scale, parent_reads
+from admission.engine.subresources.updates import CRDS, Scaling
+from admission.kube import kinds
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard
 
 _GROUP = "rbac.authorization.k8s.io"
 

@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from admission.cluster.accounts import account_groups, account_username
+from admission.base.errors import LookupFailed, describe
+from admission.base.limits import Deadline
+from admission.base.wildcard import has_wildcard
 from admission.cluster.api import Api, ApiError, path_of
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import PUBLIC_REGISTRIES, REGISTRY_MARK, AllowedHosts, split_host
 from admission.cluster.live import AUTHORIZATION
-from admission.cluster.own import Own
+from admission.cluster.own_secrets import Own
 from admission.cluster.queries import NAMESPACES, Read
-from admission.errors import LookupFailed, describe
-from admission.generation.later import behaviour_of
-from admission.hooks.overlaps import Overlaps
-from admission.kinds import ApiResource, by_resource
-from admission.limits import Deadline
-from admission.release import Release, Step
+from admission.engine.generation.deferred import behaviour_of
+from admission.engine.release import Release, Step
+from admission.engine.subresources.lookups import BOUND_PODS, may_look_up, parent_reads
+from admission.engine.subresources.updates import CRDS, Scaling
+from admission.kube.kinds import ApiResource, by_resource
+from admission.kube.service_accounts import account_groups, account_username
+from admission.registration.webhook_overlaps import Overlaps
 from admission.rule import Mode, Rule
-from admission.subresources.lookups import BOUND_PODS, may_look_up, parent_reads
-from admission.subresources.updates import CRDS, Scaling
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard
 
 CHECK_SECONDS = 20.0
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import orjson
 
-from admission.patch import apply_patch
-from admission.review import Phase, Review
+from admission.kube.patch import apply_patch
+from admission.kube.review import Phase, Review
 from admission.spool.record import id_time
 from admission.values import Json, JsonObject, dig
 

@@ -6,14 +6,14 @@ from enum import StrEnum
 from functools import lru_cache
 
 from admission.cluster.queries import Cluster
-from admission.release import Release
+from admission.engine.release import Release
+from admission.kube.review import Phase, Route
 from admission.replay.calls import Request
 from admission.replay.findings import Doubt, Finding, Part
 from admission.replay.live import LiveLookups
 from admission.replay.masks import may_be_same
 from admission.replay.plans import Plans
 from admission.replay.trial import Trial
-from admission.review import Phase, Route
 from admission.values import JsonObject, same
 
 

@@ -3,19 +3,19 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from admission import kinds
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.discovery import Discovery
+from admission.engine.release import Release, Step
+from admission.kube import kinds
+from admission.kube.review import Phase
 from admission.registration import hidden
-from admission.registration.cells import Cell
 from admission.registration.changes import Change
 from admission.registration.claims import Claim, claims_of
 from admission.registration.options import Options
+from admission.registration.resource_rules import Cell
 from admission.registration.subresources import with_subresources
-from admission.release import Release, Step
-from admission.review import Phase
 from admission.spool.settings import SkipRule
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard, wildcard_match
 
 NO_HOOK = "no hook covered it"
 SOME_NAMESPACES = "hooks covered it only in some namespaces"

@@ -6,15 +6,15 @@ A draft meets each object as the log would store it, so neither its output nor i
 from collections.abc import Collection, Iterator
 
 from admission.cluster.api import Api
-from admission.cluster.inventory import existing_objects
-from admission.decision import new_decision_id
-from admission.kinds import ApiResource
-from admission.manifests import manifest_review
-from admission.release import Release
+from admission.engine.decision import new_decision_id
+from admission.engine.release import Release
+from admission.kube.kinds import ApiResource
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from admission.releases.existing_objects import existing_objects
 from admission.replay.calls import Call, Request
 from admission.replay.comparing import Comparison
 from admission.replay.tally import Tally
-from admission.review import Phase
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 
-from admission import kinds
-from admission.cluster.offline import NoCluster
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import NAMESPACES, Discover, Get, ListObjects, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster, recorded_key
-from admission.errors import LookupFailed
+from admission.engine.release import Planned
 from admission.images.queries import Prefetch
-from admission.limits import Deadline
-from admission.read_paths import OBJECTS
-from admission.release import Planned
+from admission.kube import kinds
+from admission.kube.read_paths import OBJECTS
+from admission.kube.review import Review
 from admission.replay.calls import Call, Request
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
-from admission.review import Review
 from admission.values import Json, Path, dig
 
 

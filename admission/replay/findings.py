@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from admission.decision import Result
-from admission.patch import Patch, apply_patch
+from admission.engine.decision import Result
+from admission.engine.reply import one_line
+from admission.kube.patch import Patch, apply_patch
 from admission.replay.calls import Call
 from admission.replay.plans import Plan, Work
-from admission.reply import one_line
 from admission.rule import FailurePolicy, Mode, Rule, Status
 from admission.values import JsonObject
 

@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.queries import (
     Access,
     ApiCall,
@@ -22,12 +24,10 @@ from admission.cluster.queries import (
     Query,
     Roles,
 )
-from admission.errors import LookupFailed
+from admission.engine.release import Release
 from admission.images.queries import Prefetch
-from admission.limits import Deadline
-from admission.manifests import manifest_review
-from admission.read_paths import Pattern
-from admission.release import Release
+from admission.kube.manifest_review import manifest_review
+from admission.kube.read_paths import Pattern
 from admission.replay.masks import masks_in
 from admission.spool.masking import masked
 from admission.spool.redaction import Redactor

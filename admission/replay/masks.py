@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from admission.cluster.queries import Cluster
-from admission.decision import Decision, Result
-from admission.engine import decide
-from admission.read_paths import ITEM, Pattern, ReadPaths, parts_meet
-from admission.release import Planned, Release
+from admission.engine.decide import decide
+from admission.engine.decision import Decision, Result
+from admission.engine.release import Planned, Release
+from admission.kube.read_paths import ITEM, Pattern, ReadPaths, parts_meet
+from admission.kube.review import Review
 from admission.replay.calls import Call
-from admission.review import Review
 from admission.rule import Mode, Status
 from admission.spool.masking import MASK
 from admission.spool.record import json_bytes

@@ -4,9 +4,9 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
+from admission.kube.review import Phase
 from admission.replay.calls import Call, Request
 from admission.replay.content import Distance, distance, essence, size
-from admission.review import Phase
 from admission.values import JsonObject, dig, dig_map
 
 WINDOW_MILLISECONDS = 35_000

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import groupby
 
-from admission.definitions import definitions
-from admission.release import Planned, Release, Step
-from admission.review import Phase, Route
+from admission.engine.release import Planned, Release, Step
+from admission.kube.review import Phase, Route
+from admission.releases.step_changes import definitions
 from admission.rule import Mode, Rule
 from admission.values import JsonObject
 

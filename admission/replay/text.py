@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from admission.output.terminal import single_line
+from admission.base.terminal import single_line
+from admission.base.wording import count
 from admission.replay.comparing import Effect
 from admission.replay.tally import GROUPINGS
 from admission.values import JsonObject
-from admission.wording import count
 
 ROWS_SHOWN = 10
 _UNNAMED = {"namespace": "(cluster)", "user": "(no user)", "rule": "(no single rule)"}

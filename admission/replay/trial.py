@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from admission.decision import Decision
-from admission.engine import decide
+from admission.engine.decide import decide
+from admission.engine.decision import Decision
+from admission.kube.review import Phase, Review
 from admission.replay.calls import Call, Request
 from admission.replay.content import Contested, carry_over
 from admission.replay.facts import PastCluster
@@ -20,7 +21,6 @@ from admission.replay.findings import (
 from admission.replay.live import LiveLookups
 from admission.replay.masks import Masked, first_reader, masked_places
 from admission.replay.plans import Plan, Plans
-from admission.review import Phase, Review
 from admission.rule import PASS, Status
 from admission.values import JsonObject, dig, with_value
 

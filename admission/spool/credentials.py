@@ -2,7 +2,7 @@
 
 import re
 
-from admission.caching import cache_short
+from admission.base.caching import cache_short
 
 _WORDS = r"passw(?:or)?d|passphrase|(?:api|app|access|secret|private|license|signing|encryption)[-_.]?key"
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from admission.limits import MIB
+from admission.base.limits import MIB
 from admission.spool import segments
 from admission.spool.drops import DROPPED
 from admission.spool.record import Gap, Loss, id_time

@@ -7,8 +7,8 @@ from operator import getitem
 import orjson
 from jsonpatch import JsonPatchException, JsonPointerException
 
-from admission.patch import apply_patch
-from admission.read_paths import OBJECTS
+from admission.kube.patch import apply_patch
+from admission.kube.read_paths import OBJECTS
 from admission.rule import Rule
 from admission.spool.exposure import as_places, can_reveal
 from admission.spool.masking import MASK, Masks, masked, outermost

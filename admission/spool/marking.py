@@ -7,10 +7,10 @@ Only what is really stored gets them, so the engine's results, and with them `te
 from collections.abc import Iterator
 from itertools import islice
 
-from admission.decision import Decision
-from admission.patch import derive_patch
-from admission.read_paths import OBJECTS, Pattern
-from admission.review import Review
+from admission.engine.decision import Decision
+from admission.kube.patch import derive_patch
+from admission.kube.read_paths import OBJECTS, Pattern
+from admission.kube.review import Review
 from admission.rule import Mode, Status
 from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
 from admission.spool.marks import MARK, MAX_MARKS, is_made_here, marked_paths, marks_for, marks_of, parts_for

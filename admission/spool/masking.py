@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import orjson
 
-from admission.caching import cache_short
-from admission.read_paths import OBJECTS, Pattern
+from admission.base.caching import cache_short
+from admission.base.wildcard import compile_wildcards, wildcard_match
+from admission.kube.read_paths import OBJECTS, Pattern
+from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND
 from admission.spool import credentials
 from admission.spool.marks import MARK, marked_paths
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import Json, JsonObject, Path, dig, dig_map, without
-from admission.wildcard import compile_wildcards, wildcard_match
-from admission.workloads import TEMPLATE_PATHS_BY_KIND
 
 MASK = "[redacted]"
 

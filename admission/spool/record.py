@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 import orjson
 
-from admission.decision import Decision, Result
-from admission.hook_token import without_tokens
-from admission.patch import Patch
-from admission.release import Step
-from admission.reply import MAX_LINES, one_line
-from admission.review import Phase
+from admission.cluster.hook_token import without_tokens
+from admission.engine.decision import Decision, Result
+from admission.engine.release import Step
+from admission.engine.reply import MAX_LINES, one_line
+from admission.kube.patch import Patch
+from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Rule, Status
 from admission.spool.masking import MASK
 from admission.spool.redaction import Redacted

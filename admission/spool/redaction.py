@@ -7,17 +7,17 @@ from operator import getitem
 
 from admission.cluster.queries import Access, Discover, Get, ListObjects, Now, Query, Read, Roles, Seed
 from admission.cluster.recorded import record_facts, recorded_key
-from admission.decision import Decision, Result
-from admission.patch import Patch
-from admission.read_paths import OBJECTS, Pattern, ReadPaths, joined
-from admission.release import Release
-from admission.review import Phase, Review, Route
+from admission.engine.decision import Decision, Result
+from admission.engine.release import Release
+from admission.engine.subresources.table import parent_route, subresource_of
+from admission.kube.patch import Patch
+from admission.kube.read_paths import OBJECTS, Pattern, ReadPaths, joined
+from admission.kube.review import Phase, Review, Route
 from admission.rule import PASS, Mode, Status
 from admission.spool import exposure
 from admission.spool.masking import KINDS_BY_RESOURCE, SECRET_KINDS, Masks, masked, secret_places
 from admission.spool.masking import MASK as MASK
 from admission.spool.settings import MaskSettings, SecretPath
-from admission.subresources.table import parent_route, subresource_of
 from admission.values import Json, JsonObject, Path, dig, dig_map, without
 
 _WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize", "finalize", "approval")

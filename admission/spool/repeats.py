@@ -10,9 +10,9 @@ from functools import lru_cache, reduce
 from operator import getitem
 
 from admission.cluster.queries import Get, ListObjects
-from admission.decision import Decision, Result
-from admission.patch import derive_patch
-from admission.read_paths import OBJECTS, ReadPaths, parts_meet
+from admission.engine.decision import Decision, Result
+from admission.kube.patch import derive_patch
+from admission.kube.read_paths import OBJECTS, ReadPaths, parts_meet
 from admission.spool.exposure import Written, writes_of
 from admission.spool.masking import KINDS_BY_RESOURCE, Masks, masked
 from admission.values import Json, JsonObject, Path

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from admission.decision import new_decision_id
+from admission.engine.decision import new_decision_id
 from admission.spool.record import Gap, Loss, gap_line, id_time
 
 ALLOWED, DENIED, DROPS = ".allowed", ".denied", ".drops"

@@ -7,13 +7,13 @@ from dataclasses import dataclass, fields
 from datetime import timedelta
 from typing import TypeVar
 
-from admission.duration import MICROSECOND, try_duration
-from admission.errors import PolicyError, suggest
-from admission.limits import MIB
-from admission.quantity import try_quantity
-from admission.review import Review
+from admission.base.duration import MICROSECOND, try_duration
+from admission.base.errors import PolicyError, suggest
+from admission.base.limits import MIB
+from admission.base.wildcard import wildcard_match
+from admission.kube.quantity import try_quantity
+from admission.kube.review import Review
 from admission.values import unescape_key
-from admission.wildcard import wildcard_match
 
 Value = TypeVar("Value")
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from prometheus_client import Counter, Gauge
 
-from admission.decision import Decision, new_decision_id
-from admission.limits import MIB
-from admission.release import Release
-from admission.review import Phase
+from admission.base.limits import MIB
+from admission.engine.decision import Decision, new_decision_id
+from admission.engine.release import Release
+from admission.kube.review import Phase
 from admission.spool import segments
 from admission.spool.drops import DROPPED, Drops
 from admission.spool.record import Loss, decision_line, is_uneventful, refusal_line

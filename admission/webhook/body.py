@@ -7,9 +7,9 @@ from typing import BinaryIO, NoReturn
 
 import orjson
 
-from admission import go_json
-from admission.limits import MAX_DEPTH, MAX_REVIEW_BYTES, MIB, too_deep
-from admission.review import BadReview
+from admission.base import go_json
+from admission.base.limits import MAX_DEPTH, MAX_REVIEW_BYTES, MIB, too_deep
+from admission.kube.review import BadReview
 from admission.values import Json, JsonObject
 from admission.webhook.envelope import Envelope
 

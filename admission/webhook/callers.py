@@ -7,11 +7,11 @@ import time
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api
 from admission.cluster.hosts import is_loopback
-from admission.datadir import DataDir
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.registration.addresses import registered_tokens
 from admission.registration.options import Options
 from admission.webhook import metrics

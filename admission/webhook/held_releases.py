@@ -8,7 +8,7 @@ import fcntl
 import os
 from contextlib import suppress
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 
 NO_RELEASE = -1
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Hashable
 from contextlib import suppress
 
-from admission.limits import Deadline
+from admission.base.limits import Deadline
 
 QUICK_PLACES = 16
 """With few, plain traffic forms a line, and waking each from it costs so much that it never clears."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from admission.limits import MIB
+from admission.base.limits import MIB
 from admission.webhook.lanes import Lanes
 
 WAITING_BYTES = 128 * MIB

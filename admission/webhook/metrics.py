@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from admission.decision import Decision
+from admission.engine.decision import Decision
 from admission.rule import PASS, Status
 
 COPY_BROKEN = Gauge(

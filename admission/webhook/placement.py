@@ -8,7 +8,7 @@ import fcntl
 import os
 from contextlib import suppress
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 
 
 def take_a_core(data: DataDir, workers: int) -> None:

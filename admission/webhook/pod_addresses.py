@@ -7,9 +7,9 @@ import logging
 import time
 from typing import NamedTuple
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.registration.options import SYSTEM_NAMESPACES, Options
 from admission.values import dig
 

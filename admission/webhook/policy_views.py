@@ -7,15 +7,15 @@ from contextlib import suppress
 import orjson
 from rest_framework.request import Request
 
-from admission.errors import Invalid
-from admission.linking import compile_release
+from admission.base.errors import Invalid
+from admission.engine.release import Release
+from admission.engine.reply import WARNING_ROOM, fitted_warnings, one_line, refusal
+from admission.kube.review import Phase, Review
 from admission.registration import hidden, names
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, document_of, missing_defaults
-from admission.registry import Compiled, Role, compile_document
-from admission.release import Release
-from admission.reply import WARNING_ROOM, fitted_warnings, one_line, refusal
-from admission.review import Phase, Review
+from admission.releases.document_kinds import Compiled, Role, compile_document
+from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from admission.webhook.body import read_review
 from admission.webhook.views import AdmissionView, Reply, review_reply

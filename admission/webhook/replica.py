@@ -6,15 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
-from admission.datadir import DataDir
-from admission.errors import Invalid
-from admission.release import Release
-from admission.release_copy import BadCopy, Stamp, compile_copy, replace_file, stamp
+from admission.engine.release import Release
+from admission.releases.disk_copy import BadCopy, Stamp, compile_copy, replace_file, stamp
 from admission.spool.writer import SpoolWriter
 from admission.webhook import metrics
-from admission.webhook.holdings import Holding
+from admission.webhook.held_releases import Holding
 from admission.webhook.stopping import stop_marker
 
 WATCH_SECONDS = 0.1

@@ -12,8 +12,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from admission.datadir import DataDir
-from admission.webhook.holdings import NO_RELEASE, lowest_held
+from admission.base.data_folder import DataDir
+from admission.webhook.held_releases import NO_RELEASE, lowest_held
 
 
 def exposition(data: DataDir) -> bytes:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 
 
 def stop_marker(data: DataDir) -> Path:

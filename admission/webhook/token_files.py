@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import orjson
 
-from admission.datadir import DataDir
-from admission.hook_token import comes_after
-from admission.release_copy import replace_file
+from admission.base.data_folder import DataDir
+from admission.cluster.hook_token import comes_after
+from admission.releases.disk_copy import replace_file
 
 
 class Tokens(NamedTuple):

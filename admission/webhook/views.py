@@ -13,11 +13,11 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from admission.engine import decide
-from admission.hook_token import token_in
-from admission.limits import DEFAULT_TIMEOUT_SECONDS, MAX_REVIEW_BYTES, MIB, Deadline
-from admission.reply import refusal, response
-from admission.review import BadReview, Phase, Review
+from admission.base.limits import DEFAULT_TIMEOUT_SECONDS, MAX_REVIEW_BYTES, MIB, Deadline
+from admission.cluster.hook_token import token_in
+from admission.engine.decide import decide
+from admission.engine.reply import refusal, response
+from admission.kube.review import BadReview, Phase, Review
 from admission.spool.marking import mark_copies
 from admission.spool.record import json_bytes
 from admission.values import JsonObject

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from admission.registration import names
 from admission.webhook.callers import Callers
-from admission.webhook.holdings import NO_RELEASE, lowest_held
+from admission.webhook.held_releases import NO_RELEASE, lowest_held
 from admission.webhook.load import Load
 from admission.webhook.policy_views import CheckPolicyView, DefaultPolicyView, VerifyView
 from admission.webhook.replica import Replica

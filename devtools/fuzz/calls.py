@@ -8,15 +8,15 @@ from pathlib import Path
 
 import orjson
 
-from admission.cluster.offline import NoCluster
-from admission.decision import Decision, new_decision_id
+from admission.cluster.no_cluster import NoCluster
 from admission.documents.reader import read_text
-from admission.engine import decide
-from admission.linking import compile_release
-from admission.manifests import manifest_review
-from admission.release import Release
-from admission.reply import response
-from admission.review import BadReview, Phase, Review
+from admission.engine.decide import decide
+from admission.engine.decision import Decision, new_decision_id
+from admission.engine.release import Release
+from admission.engine.reply import response
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import BadReview, Phase, Review
+from admission.releases.linking import compile_release
 from admission.spool.batch import Packer, decompress, unpack
 from admission.spool.record import assemble, decision_line
 from admission.spool.redaction import Redactor

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from admission.cel import KUBERNETES, to_json
-from admission.cel.library import Overload
+from admission.base.errors import Abort, EvaluationError, PolicyError
+from admission.base.limits import Deadline
 from admission.cluster.door import Door
-from admission.cluster.offline import NoCluster
-from admission.errors import Abort, EvaluationError, PolicyError
-from admission.jmespath.functions import FUNCTIONS
-from admission.jmespath.functions.registry import EXPRESSION, NUMBER, STRING, Types
-from admission.limits import Deadline
+from admission.cluster.no_cluster import NoCluster
+from admission.languages.cel import KUBERNETES, to_json
+from admission.languages.cel.library import Overload
+from admission.languages.jmespath.functions import FUNCTIONS
+from admission.languages.jmespath.functions.registry import EXPRESSION, NUMBER, STRING, Types
 from admission.policies.kyverno.conditions import compile_conditions
 from admission.policies.kyverno.patterns import check_pattern, compile_pattern
 from admission.policies.kyverno.variables import compile_template

@@ -1,7 +1,7 @@
 """Quantities and image references: what is read, printed and read again is the same."""
 
 from admission.images.reference import parse_reference
-from admission.quantity import MAX_EXPONENT, try_quantity
+from admission.kube.quantity import MAX_EXPONENT, try_quantity
 from devtools.fuzz.choices import Choices
 
 _QUANTITY = ("1", "0", "9" * 19, "1024", ".", "-", "+", "e", "E", "999", "Ki", "Ei", "m", "n", "G", "²", " ")

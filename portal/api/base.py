@@ -23,8 +23,8 @@ from portal.api.formats import JsonParser, JsonRenderer
 from portal.api.shapes import refuse_unknown
 from portal.people.access import Access, Refused, access_of
 from portal.people.authentication import TokenAuthentication
-from portal.people.guarded import GuardedAdmin
 from portal.people.models import Role
+from portal.ui.guarded_admin import GuardedAdmin
 
 PAGE_SIZE = 100
 LARGEST_PAGE = 500

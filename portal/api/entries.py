@@ -21,7 +21,7 @@ from portal.store.drafts import remove_entries, take_from_source
 from portal.store.editing import Conflict, problems_in, read_one, save_edit
 from portal.store.installation import writing
 from portal.store.models import Chain, Entry, Policy, Revision
-from portal.store.pages.chains import overwrites_of
+from portal.ui.store.chains import overwrites_of
 
 _BASE = OpenApiParameter(
     "base", int, description="The revision that you started from. If it is not the last: 409."

@@ -8,7 +8,7 @@ from django.http import Http404
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
-from admission.errors import Invalid, PolicyError
+from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject, Path
 from portal.people.access import Refused
 from portal.store.editing import Conflict

@@ -9,11 +9,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.reader import read_text
-from admission.errors import Invalid, PolicyError
-from admission.registry import is_policy, mistakes_in
+from admission.releases.document_kinds import is_policy, mistakes_in
 from admission.rule import Mode
 from portal.api import shapes
 from portal.api.base import Endpoint, checked

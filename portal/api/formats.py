@@ -7,8 +7,8 @@ import orjson
 from rest_framework import parsers, renderers
 from rest_framework.exceptions import APIException, ParseError
 
+from admission.base.limits import MAX_FILE_BYTES, MIB, too_deep
 from admission.documents.yaml import TOO_DEEP
-from admission.limits import MAX_FILE_BYTES, MIB, too_deep
 from admission.spool.record import json_bytes
 
 Context = Mapping[str, Any] | None

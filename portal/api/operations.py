@@ -9,8 +9,8 @@ from rest_framework.response import Response
 
 from portal.api import shapes
 from portal.api.base import Endpoint, Resource
-from portal.following.following import accept_removals
-from portal.following.models import Applied, Comparison, Difference
+from portal.cluster_policies.models import Applied, Comparison, Difference
+from portal.cluster_policies.polling import accept_removals
 from portal.generation.models import Work
 from portal.people.access import Access, Refused
 from portal.people.models import Role

@@ -5,16 +5,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from admission.catalogue import listing
 from admission.documents.yaml import dump_value
-from admission.registry import Role as DocumentRole
-from admission.upstream.presets import PRESETS, preset_chain
+from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
+from admission.releases.document_kinds import Role as DocumentRole
+from admission.releases.installed_plugins import listing
 from portal.api import shapes
 from portal.api.base import Endpoint, checked
 from portal.overview.figures import SPANS, figures
 from portal.overview.health import health
-from portal.store.pages.starters import starters
 from portal.store.releases import live_number
+from portal.ui.store.starters import starters
 
 
 class _SpanSerializer(shapes.Input):

@@ -8,12 +8,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
-from admission.errors import PolicyError
 from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.drafts import proposal_for
 from portal.api.files import FileSerializer, FilesSerializer, documents_in
+from portal.base.validation import field_errors
 from portal.log.search import SearchForm
 from portal.people.access import Refused
 from portal.people.models import Role
@@ -21,7 +22,6 @@ from portal.replay.jobs import start_replay
 from portal.replay.models import Replay
 from portal.replay.replaying import propose_files, warnings_of
 from portal.store.installation import with_known_hosts
-from portal.validation import field_errors
 
 
 class ReplayOrderSerializer(FilesSerializer):

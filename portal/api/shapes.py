@@ -7,7 +7,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from admission.errors import Invalid, PolicyError, suggest
+from admission.base.errors import Invalid, PolicyError, suggest
 from admission.rule import Mode
 from portal.api.errors import fields_of
 

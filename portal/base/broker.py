@@ -45,6 +45,6 @@ def _transport() -> dict[str, Any]:
     folders = dict.fromkeys(("data_folder_in", "data_folder_out"), str(settings.DATA.broker))
     return {
         "broker_url": "filesystem://",
-        "broker_transport": "portal.file_queue:Transport",
+        "broker_transport": "portal.base.file_queue:Transport",
         "broker_transport_options": folders | {"polling_interval": 0.1},
     }

@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 
 
 def checked_authorities(file: str, place: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 import environ
 
-from admission.errors import PolicyError
-from portal.authorities import checked_authorities
+from admission.base.errors import PolicyError
+from portal.base.ca_files import checked_authorities
 
 CA_VARIABLE = "GATEHOUSE_DATABASE_CA"
 
@@ -33,7 +33,7 @@ def database_settings(url: str, ca: str = "") -> dict[str, Any]:
         options = found.get("OPTIONS", {})
         found["OPTIONS"] = _TIMEOUTS | options | _tls(options, ca)
         # Such a cursor outlives its transaction, and a pooler then gives its session to another client.
-        # So `QuerySet.iterator` holds every row; `portal.paging` does not.
+        # So `QuerySet.iterator` holds every row; `portal.base.paging` does not.
         found["DISABLE_SERVER_SIDE_CURSORS"] = True
     return found
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from admission.output.terminal import visible
+from admission.base.terminal import visible
 
 LEVELS = ("debug", "info", "warning", "error")
 FORMATS = ("text", "json")

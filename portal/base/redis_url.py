@@ -4,8 +4,8 @@ import ssl
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from admission.errors import PolicyError
-from portal.authorities import checked_authorities
+from admission.base.errors import PolicyError
+from portal.base.ca_files import checked_authorities
 
 CA_VARIABLE = "GATEHOUSE_REDIS_CA"
 

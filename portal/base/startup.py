@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import django
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 
 _VITAL_TABLES = ("store_", "registration_", "deployment_", "following_", "jobs_", "log_gap", "log_usage")
 

@@ -7,7 +7,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from admission.errors import Invalid, PolicyError, describe
+from admission.base.errors import Invalid, PolicyError, describe
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from admission.errors import Invalid, PolicyError
-from admission.output.terminal import single_line, visible
+from admission.base.errors import Invalid, PolicyError
+from admission.base.terminal import single_line, visible
 from portal.cli import commands
 
 BAD_INPUT = 2

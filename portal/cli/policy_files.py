@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from admission.documents.gathering import Gathered, gather_policies
-from admission.errors import Invalid
-from admission.registry import mistakes_in
+from admission.base.errors import Invalid
+from admission.releases.document_kinds import mistakes_in
+from admission.releases.gathering import Gathered, gather_policies
 from admission.rule import Mode
 from portal.cli import warn
 from portal.cli.options import stacked

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
+from admission.base.errors import LookupFailed
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
 from admission.registration.names import installation_in
 from admission.registration.options import (
     DEFAULT_TIMEOUT_SECONDS,

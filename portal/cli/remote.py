@@ -15,8 +15,8 @@ import click
 import orjson
 from click.core import ParameterSource
 
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
 from admission.values import JsonObject
 from portal.cli import BadInput
 from portal.cli.options import FILE, Command

@@ -13,11 +13,11 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
-from portal import logs
+from portal.base import process_logging
 from portal.cli import BadInput
 from portal.cli.options import FILE, Command, stacked
 from portal.cli.store import data_dir_option
-from portal.processes.claims import Address
+from portal.processes.ports_and_locks import Address
 from portal.processes.webhook import WebhookOptions
 
 _PORT = click.IntRange(1, 65535)
@@ -47,12 +47,14 @@ def server_options(function: Command) -> Command:
     """Adds --data-dir, --log-level and --log-format, and starts logging."""
 
     @data_dir_option
-    @click.option("--log-level", type=click.Choice(logs.LEVELS, case_sensitive=False), default="warning")
-    @click.option("--log-format", type=click.Choice(logs.FORMATS), default="text")
+    @click.option(
+        "--log-level", type=click.Choice(process_logging.LEVELS, case_sensitive=False), default="warning"
+    )
+    @click.option("--log-format", type=click.Choice(process_logging.FORMATS), default="text")
     @functools.wraps(function)
     def wrapper(log_level: str, log_format: str, **rest: Any) -> Any:
         os.environ.update(GATEHOUSE_LOG_LEVEL=log_level, GATEHOUSE_LOG_FORMAT=log_format)
-        logging.config.dictConfig(logs.logging_config())
+        logging.config.dictConfig(process_logging.logging_config())
         return function(**rest)
 
     return wrapper

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from admission import datadir
+from admission.base import data_folder
 from admission.cluster.connection import Connection
 from portal.cli import BadInput
 from portal.cli.options import Command
@@ -20,12 +20,12 @@ def data_dir_option(function: Command) -> Command:
     """Adds --data-dir. It goes into the environment, where settings and child processes read it."""
 
     def remember(_context: click.Context, _option: click.Parameter, value: Path) -> None:
-        os.environ[datadir.VARIABLE] = str(value.resolve())
+        os.environ[data_folder.VARIABLE] = str(value.resolve())
 
     return click.option(
         "--data-dir",
         type=click.Path(file_okay=False, path_type=Path),
-        default=datadir.DEFAULT,
+        default=data_folder.DEFAULT,
         callback=remember,
         expose_value=False,
         help="The folder of the embedded database, the spool and the certificates.",
@@ -39,7 +39,7 @@ def open_store(*, create: bool = False, migrate: bool = True) -> None:
     """
     from django.db import DatabaseError
 
-    from portal.startup import NoStore, start
+    from portal.base.startup import NoStore, start
 
     if click.get_current_context().command.name != "serve":
         _refuse_local_data_beside_a_server()
@@ -71,7 +71,7 @@ def open_store_or_go_on(cluster: Connection, *, claim: bool = False) -> bool:
     """Like `open_store`, but gives False if the database is away: a server waits for it while running."""
     from django.db import DatabaseError, connection
 
-    from portal.startup import NoStore, start
+    from portal.base.startup import NoStore, start
 
     try:
         start(create=True)
@@ -100,7 +100,7 @@ def _given_cluster() -> Connection:
 def _refuse_other_cluster(cluster: Connection, *, claim: bool) -> None:
     if cluster.has_cluster:
         from admission.cluster.identity import Unidentified
-        from portal.registration.home import check_home
+        from portal.registration.cluster_identity import check_home
 
         with suppress(Unidentified):  # no job then acts on the cluster
             check_home(cluster, claim=claim)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from admission.wording import count
-from portal.following.models import Applied, Progress, Unready
+from admission.base.wording import count
+from portal.cluster_policies.models import Applied, Progress, Unready
 from portal.registration.models import Monitor, Registration
 
 MOST_NAMED = 10

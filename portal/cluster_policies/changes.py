@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from django.db import DatabaseError, transaction
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity
-from admission.registry import Role as DocumentRole
-from admission.registry import compile_document
+from admission.documents.identity import Identity
+from admission.releases.document_kinds import Role as DocumentRole
+from admission.releases.document_kinds import compile_document
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import publishing

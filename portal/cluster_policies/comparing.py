@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from admission import kinds
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
 from admission.cluster.discovery import discover
-from admission.errors import LookupFailed
-from admission.limits import Deadline
-from admission.registration.filters import Exclusions
+from admission.engine.release import Release
+from admission.kube import kinds
+from admission.kube.review import Route
 from admission.registration.policy_kinds import CEL_GROUP, KYVERNO_GROUPS
-from admission.release import Release
-from admission.review import Route
+from admission.releases.exclusions import Exclusions
 from admission.values import JsonObject, dig_list
+from portal.base.paging import each_row
+from portal.cluster_policies.models import Comparison, Difference
 from portal.findings.checks import storable
 from portal.findings.models import Check, Finding, Subject, check_ids
-from portal.following.models import Comparison, Difference
-from portal.paging import each_row
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_release
 

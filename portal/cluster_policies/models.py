@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from admission.identity import Identity
+from admission.documents.identity import Identity
 
 
 class Progress(models.Model):

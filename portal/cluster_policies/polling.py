@@ -8,16 +8,16 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.errors import Invalid, LookupFailed
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
-from portal.following.changes import SOURCE
-from portal.following.models import Applied, Progress, Unready
-from portal.following.reading import Snapshot, create_definitions, definition_uid, read_cluster
-from portal.following.statuses import write_statuses
-from portal.following.syncing import SETTINGS_KIND, Sync
+from portal.cluster_policies.changes import SOURCE
+from portal.cluster_policies.models import Applied, Progress, Unready
+from portal.cluster_policies.reading import Snapshot, create_definitions, definition_uid, read_cluster
+from portal.cluster_policies.statuses import write_statuses
+from portal.cluster_policies.syncing import SETTINGS_KIND, Sync
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role

@@ -4,8 +4,8 @@ import logging
 from dataclasses import replace
 
 from admission.cluster.connection import Connection
-from admission.reply import one_line
-from portal.following.models import Unready
+from admission.engine.reply import one_line
+from portal.cluster_policies.models import Unready
 from portal.people.access import Access
 from portal.store.contents import Contents
 from portal.store.enforcing import Fault, faults_of

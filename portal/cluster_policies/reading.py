@@ -6,16 +6,16 @@ from functools import cached_property
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, ApiError, path_of
 from admission.cluster.discovery import discover
 from admission.documents.document import Document
-from admission.errors import LookupFailed
-from admission.identity import Identity
-from admission.limits import Deadline
-from admission.registration.filters import from_config_map
+from admission.documents.identity import Identity
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind, document_of
-from admission.registry import identify
+from admission.releases.document_kinds import identify
+from admission.releases.exclusions import from_config_map
 from admission.values import JsonObject, dig
 
 _DEFINITIONS = ("apiextensions.k8s.io/v1", "customresourcedefinitions")

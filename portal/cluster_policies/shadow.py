@@ -9,9 +9,9 @@ from django.utils import timezone
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.rule import Mode
+from portal.cluster_policies.models import Applied, ShadowClaim
+from portal.cluster_policies.readiness import as_far_as_ready, note_faults
 from portal.findings.models import Notice
-from portal.following.models import Applied, ShadowClaim
-from portal.following.readiness import as_far_as_ready, note_faults
 from portal.people.access import Access
 from portal.store.installation import writing
 from portal.store.lowering import SHADOW

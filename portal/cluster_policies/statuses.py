@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
+from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
-from admission.limits import Deadline
 from admission.registration.policy_kinds import CEL_GROUP
 from admission.values import JsonObject, dig, dig_list, dig_map
-from portal.following.models import Applied
-from portal.following.reading import Found, Snapshot
+from portal.cluster_policies.models import Applied
+from portal.cluster_policies.reading import Found, Snapshot
 from portal.registration.models import Registration
 
 WRITES_AT_ONCE = 100

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Set
 
-from admission.chain import PolicySettings
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity, Names
+from admission.documents.identity import Identity, Names
+from admission.engine.chain import PolicySettings
+from admission.engine.reply import one_line
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind
-from admission.registry import Role, compile_document, identify
-from admission.reply import one_line
-from portal.following.changes import CLUSTER, SOURCE, Batch, Change
-from portal.following.models import Applied, Progress, Unready
-from portal.following.reading import Snapshot
+from admission.releases.document_kinds import Role, compile_document, identify
+from portal.cluster_policies.changes import CLUSTER, SOURCE, Batch, Change
+from portal.cluster_policies.models import Applied, Progress, Unready
+from portal.cluster_policies.reading import Snapshot
 from portal.store import approvals, publishing
 from portal.store.contents import settings_body
 from portal.store.installation import current_installation

@@ -5,19 +5,19 @@ from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import PolicyError
+from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, path_of
-from admission.datadir import DataDir
-from admission.errors import PolicyError
-from admission.limits import Deadline
 from admission.registration import names
 from admission.registration.options import Service
 from admission.values import dig
+from portal.deployment import certificates
+from portal.deployment.certificates import CA, CERTIFICATE, KEY, Files
 from portal.deployment.hooks import calls, registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.rotation import FILE_NAMES
 from portal.deployment.settings import Settings
-from portal.processes import certificates
-from portal.processes.certificates import CA, CERTIFICATE, KEY, Files
 
 ANNOTATION = f"{names.DOMAIN}/certificate"
 

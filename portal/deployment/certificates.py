@@ -15,9 +15,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from admission.datadir import DataDir
-from admission.errors import PolicyError
-from admission.release_copy import replace_file
+from admission.base.data_folder import DataDir
+from admission.base.errors import PolicyError
+from admission.releases.disk_copy import replace_file
 
 LIFETIME = timedelta(days=3650)
 RENEWAL = timedelta(days=365)

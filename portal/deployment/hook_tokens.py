@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from admission.datadir import DataDir
-from admission.hook_token import token_after
+from admission.base.data_folder import DataDir
+from admission.cluster.hook_token import token_after
 from admission.registration.options import Options
-from admission.release_copy import Stamp, stamp
+from admission.releases.disk_copy import Stamp, stamp
 from admission.webhook.token_files import Tokens, failed_calls_marker, read_tokens, write_tokens
 from portal.deployment.models import HookToken
 from portal.registration.models import Monitor, Registration, Replica

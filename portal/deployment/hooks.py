@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from admission.base.limits import Deadline
 from admission.cluster.api import Api
-from admission.limits import Deadline
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.options import Service
 from admission.registration.removal import owner_of
-from admission.review import Phase
 from admission.values import JsonObject, dig_list, dig_map
 
 

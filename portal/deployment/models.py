@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from admission.hook_token import new_token
+from admission.cluster.hook_token import new_token
 
 
 class HookToken(models.Model):

@@ -2,9 +2,9 @@
 
 from base64 import b64decode, b64encode
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.values import dig_map
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Protocol
 
-from portal.processes.certificates import CA, CA_KEY, CERTIFICATE, KEY, Files
+from portal.deployment.certificates import CA, CA_KEY, CERTIFICATE, KEY, Files
 
 SETTLE_SECONDS = 5
 """For every apiserver to notice a registration, and for a job that read the old bundle to end."""

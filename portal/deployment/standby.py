@@ -3,9 +3,9 @@
 import lzma
 from pathlib import Path
 
+from admission.base.errors import PolicyError
 from admission.cluster.api import Api
-from admission.errors import PolicyError
-from admission.release_copy import BadCopy
+from admission.releases.disk_copy import BadCopy
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.settings import Settings
 

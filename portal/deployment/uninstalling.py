@@ -2,8 +2,8 @@
 
 import time
 
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
-from admission.limits import Deadline
 from admission.registration.options import Service
 from admission.registration.removal import remove
 from portal.deployment.hooks import calls, registered_hooks

@@ -7,7 +7,7 @@ class FindingsConfig(AppConfig):
 
     def ready(self) -> None:
         from portal.findings.checks import on_published
-        from portal.findings.following import on_stored
+        from portal.findings.new_decisions import on_stored
         from portal.log.storing import decisions_stored
         from portal.store.publishing import published
 

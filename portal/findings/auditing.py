@@ -5,8 +5,8 @@ from django.db import transaction
 from django.db.models import F
 
 from admission.cluster.queries import Cluster
-from admission.patch import apply_patch
-from admission.release import Planned, Release
+from admission.engine.release import Planned, Release
+from admission.kube.patch import apply_patch
 from admission.replay.calls import Call
 from admission.replay.findings import is_applied
 from admission.replay.masks import decide_watching
@@ -16,13 +16,13 @@ from admission.spool.record import Summary, assemble, decision_line, pieces_of
 from admission.spool.redaction import Redactor
 from admission.values import JsonObject
 from portal.findings import ledger
-from portal.findings.following import Follower, call_of, deferred_in
 from portal.findings.lookups import RecordedFirst, Remembering
 from portal.findings.models import Deferred
+from portal.findings.new_decisions import Follower, call_of, deferred_in
 from portal.log.amending import Amendment, amend
 from portal.log.models import Decision
+from portal.log.partial_records import skim
 from portal.log.records import load_records
-from portal.log.skimming import skim
 
 MAX_ATTEMPTS = 3
 UNKNOWN = "unknown"

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from admission.generation.later import behaviour_of
-from admission.output.policy_report import SEVERITIES
-from admission.release import Release, Step
-from admission.review import Phase
+from admission.engine.generation.deferred import behaviour_of
+from admission.engine.release import Release, Step
+from admission.kube.review import Phase
+from admission.offline.output.policy_report import SEVERITIES
 from admission.rule import Rule
 from portal.findings.models import UNRATED, Check, Finding
 from portal.store.releases import live_release

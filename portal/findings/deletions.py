@@ -7,10 +7,10 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.values import JsonObject
 from portal.findings import ledger
 from portal.findings.models import Finding, Subject

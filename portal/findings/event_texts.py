@@ -10,13 +10,13 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from admission import kinds
+from admission.kube import kinds
+from admission.kube.review import Review
 from admission.registration.names import COMPONENT
-from admission.review import Review
 from admission.rule import Status
 from admission.values import JsonObject, dig, dig_list
 from portal.findings.checks import storable
-from portal.findings.sightings import Reference, Verdict, digest
+from portal.findings.object_results import Reference, Verdict, digest
 
 _MESSAGE_BYTES = 1024
 _NAME_LENGTH = 253

@@ -14,16 +14,16 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, is_segment, path_of
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.spool.record import json_bytes
 from admission.values import Json, dig
+from portal.findings.event_texts import News as News
+from portal.findings.event_texts import stamp
 from portal.findings.models import Notice
-from portal.findings.news import News as News
-from portal.findings.news import stamp
-from portal.findings.sightings import Reference, Verdict
+from portal.findings.object_results import Reference, Verdict
 
 FORGET_AFTER = timedelta(hours=1)
 """As long as the apiserver keeps an Event by default."""

@@ -11,7 +11,7 @@ from admission.rule import Status
 from portal.findings import events
 from portal.findings.checks import Key
 from portal.findings.models import Check, Finding, Subject, check_ids
-from portal.findings.sightings import WRONG, Reference, Sighting, Verdict
+from portal.findings.object_results import WRONG, Reference, Sighting, Verdict
 from portal.jobs.clock import settled_now
 from portal.log import bulk
 from portal.store.installation import writing

@@ -3,11 +3,11 @@
 import time
 from functools import lru_cache
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.discovery import MAX_AGE_SECONDS
 from admission.cluster.queries import Cluster, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from admission.replay.calls import Call
 from admission.values import Json
 from portal.log.ids import from_milliseconds

@@ -10,30 +10,37 @@ from typing import Any
 import orjson
 from django.db import transaction
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
-from admission.manifests import manifest_review
-from admission.release import Release
+from admission.engine.release import Release
+from admission.engine.subresources.table import subresource_of
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase, Review
 from admission.replay.calls import Call
 from admission.replay.masks import decide_watching
-from admission.review import Phase, Review
 from admission.rule import Mode, Status
 from admission.spool.record import Summary
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
-from admission.subresources.table import subresource_of
 from admission.values import JsonObject
 from portal.findings import events, ledger
 from portal.findings.checks import scanned_part
+from portal.findings.event_texts import stand_in_for
 from portal.findings.lookups import RecordedFirst
 from portal.findings.models import Backlog, Deferred, Finding
-from portal.findings.news import stand_in_for
-from portal.findings.sightings import UNWATCHED, WRONG, Reference, Sighting, recorded_verdicts, verdicts_of
+from portal.findings.object_results import (
+    UNWATCHED,
+    WRONG,
+    Reference,
+    Sighting,
+    recorded_verdicts,
+    verdicts_of,
+)
 from portal.findings.subresources import parent_sightings
 from portal.log.ids import time_of
 from portal.log.models import Decision
+from portal.log.partial_records import Skimmed, skim
 from portal.log.records import load_records
-from portal.log.skimming import Skimmed, skim
 from portal.store.releases import compiled_release, live_release
 
 PAGE = 500

@@ -10,17 +10,17 @@ from uuid import UUID
 
 import orjson
 
-from admission.decision import Decision
-from admission.release import Release
-from admission.reply import one_line
-from admission.review import Review
+from admission.engine.decision import Decision
+from admission.engine.release import Release
+from admission.engine.reply import one_line
+from admission.engine.subresources.table import parent_route, subresource_of
+from admission.kube.review import Review
 from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.spool.redaction import MASK, Redactor
-from admission.subresources.table import parent_route, subresource_of
 from admission.values import JsonObject, dig
 from portal.findings.checks import Key, key_of, storable
-from portal.log.skimming import Skimmed
+from portal.log.partial_records import Skimmed
 
 WRONG = (Status.FAIL, Status.ERROR)
 

@@ -7,16 +7,16 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from admission.base.limits import Deadline
 from admission.cluster.api import PAGE_SIZE
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import discover
-from admission.cluster.inventory import Batch, existing_objects, targets_of
 from admission.cluster.live import LiveCluster, open_cluster
-from admission.engine import decide
-from admission.limits import Deadline
-from admission.manifests import manifest_review
-from admission.release import Release
-from admission.review import Phase
+from admission.engine.decide import decide
+from admission.engine.release import Release
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from admission.releases.existing_objects import Batch, existing_objects, targets_of
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.targets import Target
@@ -25,8 +25,8 @@ from portal.findings import ledger
 from portal.findings.checks import scanned_part
 from portal.findings.lookups import Remembering
 from portal.findings.models import SCAN_JOB, Scan, Subject
+from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdicts_of
 from portal.findings.settings import RETRY_SECONDS, Settings
-from portal.findings.sightings import UNWATCHED, Reference, Sighting, verdicts_of
 from portal.jobs.models import Job
 from portal.jobs.runner import Attempt, JobFailed, start_job
 from portal.store.installation import known_exclusions

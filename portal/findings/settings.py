@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 from admission.spool.settings import parse_age
 
 RETRY_SECONDS = 60

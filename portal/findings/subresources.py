@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from admission import kinds
-from admission.release import Release
-from admission.wildcard import has_wildcard
+from admission.base.wildcard import has_wildcard
+from admission.engine.release import Release
+from admission.kube import kinds
 from portal.findings.checks import key_of
-from portal.findings.sightings import Reference, Sighting, recorded_verdicts
+from portal.findings.object_results import Reference, Sighting, recorded_verdicts
 from portal.log.ids import time_of
-from portal.log.skimming import Skimmed
+from portal.log.partial_records import Skimmed
 
 
 def parent_sightings(decision: Skimmed, release: Release) -> Iterator[Sighting]:

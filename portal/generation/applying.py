@@ -8,10 +8,10 @@ from typing import NamedTuple
 import orjson
 from django.utils import timezone
 
-from admission.errors import LookupFailed
-from admission.generation.evaluating import Evaluated, is_secret
-from admission.generation.later import EDITOR, Actor
-from admission.generation.plan import Edit, Place, Plan
+from admission.base.errors import LookupFailed
+from admission.engine.generation.deferred import EDITOR, Actor
+from admission.engine.generation.evaluating import Evaluated, is_secret
+from admission.engine.generation.plan import Edit, Place, Plan
 from admission.spool.masking import MASK
 from admission.values import JsonObject, dig
 from portal.generation.copies import Copier, release

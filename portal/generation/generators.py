@@ -4,7 +4,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from admission.generation.later import Actor, actors_of
+from admission.engine.generation.deferred import Actor, actors_of
 from portal.generation.models import Generator, Work
 from portal.generation.versions import digest
 from portal.store.releases import live_release

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from datetime import datetime
 
 from admission.cluster.api import MERGE_PATCH
-from admission.generation.later import EDITOR, MANAGER, TRIGGER
-from admission.generation.plan import Place
+from admission.engine.generation.deferred import EDITOR, MANAGER, TRIGGER
+from admission.engine.generation.plan import Place
 from admission.spool.exposure import can_reveal
 from admission.values import JsonObject, dig
-from portal.generation.acting import NEEDS_MASKED, Occasion, take_back
+from portal.generation.applying import NEEDS_MASKED, Occasion, take_back
 from portal.generation.models import Link, Work
 from portal.generation.queue import EXISTING, RECHECK, namespace_of
 from portal.generation.session import Hopeless, Refused, Session

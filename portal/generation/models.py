@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from admission.generation.plan import Place
+from admission.engine.generation.plan import Place
 
 
 class Generator(models.Model):

@@ -6,9 +6,9 @@ from typing import Any
 from django.db import transaction
 
 from admission.cluster.connection import Connection
-from admission.generation.later import TRIGGER, actors_of
-from admission.generation.plan import Place
-from admission.read_paths import OBJECTS
+from admission.engine.generation.deferred import TRIGGER, actors_of
+from admission.engine.generation.plan import Place
+from admission.kube.read_paths import OBJECTS
 from admission.spool.exposure import as_places
 from admission.spool.record import Summary
 from admission.values import Json, JsonObject, dig

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from admission.cluster.inventory import Batch, existing_objects, route_to
-from admission.errors import LookupFailed
-from admission.generation.later import EDITOR, MANAGER, Actor
-from admission.generation.plan import Place, Plan, place_in
-from admission.kinds import ApiResource
+from admission.base.errors import LookupFailed
+from admission.engine.generation.deferred import EDITOR, MANAGER, Actor
+from admission.engine.generation.plan import Place, Plan, place_in
+from admission.kube.kinds import ApiResource
 from admission.registration.options import Options
+from admission.releases.existing_objects import Batch, existing_objects, route_to
 from admission.values import JsonObject, dig, dig_list
 from portal.generation.copies import LABEL, is_kyvernos
 from portal.generation.models import Generator, Link, Made, Work

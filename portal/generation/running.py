@@ -9,7 +9,7 @@ from django.db import DatabaseError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from admission.errors import LookupFailed, suggest
+from admission.base.errors import LookupFailed, suggest
 from portal.generation.handlers import HANDLERS, NotYet
 from portal.generation.models import Work
 from portal.generation.session import Failure, Hopeless, Session

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
+from admission.base.errors import LookupFailed, PolicyError, describe
+from admission.base.limits import Deadline
 from admission.cluster.api import JSON, ApiError, path_of
 from admission.cluster.connection import Connection
 from admission.cluster.live import LiveCluster, open_cluster
-from admission.errors import LookupFailed, PolicyError, describe
-from admission.generation.evaluating import Evaluated, evaluate
-from admission.generation.later import MANAGER, Actor, actors_of
-from admission.generation.plan import Place
-from admission.limits import Deadline
+from admission.engine.generation.deferred import MANAGER, Actor, actors_of
+from admission.engine.generation.evaluating import Evaluated, evaluate
+from admission.engine.generation.plan import Place
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import Json, JsonObject, dig

@@ -6,8 +6,8 @@ that the registration leaves out, and misses nothing while Gatehouse is down.
 
 from django.db import transaction
 
-from admission.errors import LookupFailed
-from admission.generation.plan import Place
+from admission.base.errors import LookupFailed
+from admission.engine.generation.plan import Place
 from portal.generation.copies import LABEL
 from portal.generation.models import Generator, Link, Work
 from portal.generation.queue import RECHECK, queue_for

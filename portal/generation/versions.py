@@ -8,13 +8,13 @@ from functools import cache
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import MAX_LIST_BYTES, PAGE_SECONDS, PAGE_SIZE, path_of
 from admission.cluster.live import LiveCluster
 from admission.cluster.queries import Get, ListObjects
-from admission.errors import LookupFailed
-from admission.generation.evaluating import Source
-from admission.generation.plan import Place, place_in
-from admission.limits import Deadline
+from admission.engine.generation.evaluating import Source
+from admission.engine.generation.plan import Place, place_in
 from admission.values import Json, JsonObject, dig, dig_map
 
 MAX_SINGLE_READS = 20

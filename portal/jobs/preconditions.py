@@ -1,10 +1,10 @@
 """What keeps a job from running: the wrong cluster, or a database that lacks the release in force."""
 
+from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
-from admission.errors import PolicyError
 from portal.registration import lost
-from portal.registration.home import OtherCluster, check_home
+from portal.registration.cluster_identity import OtherCluster, check_home
 
 _ACT_ON_THE_RELEASE = frozenset(
     {"follow", "recheck", "generate", "generate-sync", "generate-reconcile", "policy-reports"}

@@ -12,10 +12,10 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from admission.values import JsonObject
-from portal import broker
-from portal.jobs import gate
+from portal.base import broker
+from portal.jobs import preconditions
 from portal.jobs.models import Job
-from portal.registration.home import OtherCluster
+from portal.registration.cluster_identity import OtherCluster
 
 TASK = "gatehouse.job"
 HEARTBEAT_SECONDS = 3
@@ -108,7 +108,7 @@ def run_job(job_id: int, *, in_foreground: bool = False) -> None:
     waiting = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
     if (name := waiting.values_list("name", flat=True).first()) is None:
         return
-    obstacle = gate.obstacle(name)
+    obstacle = preconditions.obstacle(name)
     if isinstance(obstacle, OtherCluster) and not in_foreground:
         return  # it is sent again, to a worker of the right cluster
     if not waiting.update(state=Job.State.RUNNING, attempts=F("attempts") + 1, touched_at=timezone.now()):

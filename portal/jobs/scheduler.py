@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from portal.jobs import gate
+from portal.jobs import preconditions
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.runner import HANDLERS, HEARTBEAT_SECONDS, send_job, start_job
 
@@ -18,7 +18,7 @@ PERIODIC_RUNS_KEPT = 10
 def tick() -> None:
     """Call about once a second, in a process that has imported the tasks. Two callers do no harm."""
     _resend()
-    paused = gate.paused()
+    paused = preconditions.paused()
     for name, handler in HANDLERS.items():
         if name not in paused and (seconds := handler.every()) and _is_due(name, seconds):
             start_job(name, slow=handler.slow, periodic=True)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import orjson
 
-from admission.review import Phase, Review
+from admission.kube.review import Phase, Review
 from admission.spool.batch import decompress
 from admission.values import JsonObject
 from portal.log import bulk

@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce, Left
 from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
 from django.utils import timezone
 
-from admission.review import OPERATIONS, Phase
+from admission.kube.review import OPERATIONS, Phase
 from admission.spool.settings import parse_age
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import NAME_LENGTH, RESULTS, Decision, HourlyFindings, KnownName, Mention

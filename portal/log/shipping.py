@@ -15,11 +15,11 @@ from pathlib import Path
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from admission.decision import new_decision_id
-from admission.limits import MIB
+from admission.base.limits import MIB
+from admission.engine.decision import new_decision_id
 from admission.spool import segments
 from admission.spool.batch import Packer
-from portal import broker
+from portal.base import broker
 from portal.log import bulk
 from portal.log.models import Receipt
 from portal.log.storing import TASK

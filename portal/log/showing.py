@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-from admission.errors import Invalid
-from admission.generation.later import FORECASTS
+from admission.base.errors import Invalid
+from admission.engine.generation.deferred import FORECASTS
 from admission.rule import Rule
 from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record

@@ -1,7 +1,7 @@
 """Every alarm, for the overview and the metrics alike."""
 
-from portal.following import alarms as following
-from portal.following.alarms import Alarm
+from portal.cluster_policies import alarms as following
+from portal.cluster_policies.alarms import Alarm
 from portal.jobs.clock import jump_text
 from portal.registration import lost
 

@@ -7,7 +7,7 @@ from django.db.models import F, Max, Sum
 from django.utils import timezone
 from django.utils.timesince import timesince
 
-from admission.wording import count
+from admission.base.wording import count
 from portal.jobs.models import UNFINISHED, Job
 from portal.log.gaps import recent_lapses
 from portal.log.models import Gap, Receipt

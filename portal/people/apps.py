@@ -8,7 +8,7 @@ class PeopleConfig(AppConfig):
     name = "portal.people"
 
     def ready(self) -> None:
-        from portal.https import check_portal_url
+        from portal.base.https import check_portal_url
         from portal.people.groups import check_settings
         from portal.people.users import record_other_saves
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from django.conf import settings
 
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.yaml import load_value
-from admission.errors import Invalid, PolicyError
 from portal.people.models import Role
 from portal.people.users import check_role, split_namespaces
 

@@ -9,12 +9,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from admission.errors import Invalid, PolicyError
+from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject
+from portal.base.validation import field_errors
 from portal.people.access import Access, Refused
 from portal.people.changes import record
 from portal.people.models import Role, Token
-from portal.validation import field_errors
 
 PREFIX = "gatehouse_"
 DEFAULT_DAYS = 90

@@ -9,13 +9,13 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
 
-from admission.dns import DNS_LABEL
-from admission.errors import Invalid, PolicyError, suggest
+from admission.base.errors import Invalid, PolicyError, suggest
+from admission.kube.dns import DNS_LABEL
 from admission.values import JsonObject
+from portal.base.validation import field_errors
 from portal.people.access import Access, Refused, local_access
 from portal.people.changes import record
 from portal.people.models import Profile, Role
-from portal.validation import field_errors
 
 
 def user_named(name: str) -> User:

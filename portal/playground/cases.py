@@ -5,21 +5,21 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from admission.base.errors import Invalid, LookupFailed, PolicyError
+from admission.base.limits import Deadline
 from admission.cluster.api import BadConnection
 from admission.cluster.connection import Connection
-from admission.cluster.files import FileCluster
 from admission.cluster.live import open_cluster
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import Get, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster
-from admission.decoding import as_decoded
 from admission.documents.reader import read_text
-from admission.errors import Invalid, LookupFailed, PolicyError
-from admission.limits import Deadline
-from admission.manifests import manifest_review
+from admission.kube.decoding import as_decoded
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase, Review
+from admission.offline.file_cluster import FileCluster
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
-from admission.review import Phase, Review
 from admission.values import Json, JsonObject, dig_map
 from portal.log.models import Decision
 from portal.log.records import load_records

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import orjson
 
-from admission.manifests import is_admission
-from admission.patch import Patch
-from admission.read_paths import OBJECTS
+from admission.kube.manifest_review import is_admission
+from admission.kube.patch import Patch
+from admission.kube.read_paths import OBJECTS
 from admission.spool.masking import Masks, masked
 from admission.spool.settings import mask_settings
 from admission.values import Json, JsonObject, dig, dig_list

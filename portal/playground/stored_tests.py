@@ -10,13 +10,13 @@ import orjson
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
-from admission.decision import Decision
-from admission.engine import admit
-from admission.errors import Invalid, PolicyError
-from admission.linking import compile_release
-from admission.patch import Patch
-from admission.registry import Role
+from admission.engine.decide import admit
+from admission.engine.decision import Decision
+from admission.kube.patch import Patch
+from admission.releases.document_kinds import Role
+from admission.releases.linking import compile_release
 from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.values import Json, JsonObject

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from admission.cluster.connection import Connection
-from admission.decision import Decision
 from admission.documents.yaml import dump_value
-from admission.engine import admit
-from admission.patch import apply_patch
-from admission.review import Phase
+from admission.engine.decide import admit
+from admission.engine.decision import Decision
+from admission.kube.patch import apply_patch
+from admission.kube.review import Phase
 from admission.rule import Mode, Status
 from admission.spool.record import assemble, decision_line, pieces_of
 from admission.spool.redaction import Redactor

@@ -14,24 +14,24 @@ from django import db
 from django.conf import settings
 from django.utils import timezone
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import LookupFailed, PolicyError
+from admission.base.limits import MIB
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified, check_copy
-from admission.datadir import DataDir
-from admission.errors import LookupFailed, PolicyError
-from admission.limits import MIB
 from admission.registration.options import Options
 from admission.registration.removal import withdraw
-from admission.release_copy import Copy, copy_in, stamp
-from portal.processes import standin, workers
-from portal.processes.claims import Address
-from portal.processes.pages import FIRST_USER, make_first_login, portal_child
+from admission.releases.disk_copy import Copy, copy_in, stamp
+from portal.base.startup import NoStore, check_embedded_tables, migrate_now
+from portal.processes import without_database, workers
+from portal.processes.portal_server import FIRST_USER, make_first_login, portal_child
+from portal.processes.ports_and_locks import Address
 from portal.processes.relay import Follower, relay_child
 from portal.processes.supervisor import Child, Supervisor
 from portal.processes.webhook import Webhook
 from portal.registration import lapses
-from portal.registration.home import OtherCluster, check_home
+from portal.registration.cluster_identity import OtherCluster, check_home
 from portal.registration.replicas import reported_releases
-from portal.startup import NoStore, check_embedded_tables, migrate_now
 from portal.store.installation import installation_id
 
 LEAST_ROOM = MIB
@@ -85,7 +85,7 @@ class Everything:
                 self._greet()
                 if (trouble := self._run_until_trouble(supervisor)) is None:
                     break
-                intact_at = timezone.now() - timedelta(seconds=standin.REPAIR_SECONDS)
+                intact_at = timezone.now() - timedelta(seconds=without_database.REPAIR_SECONDS)
                 supervisor.stop(scheduler, relay, pages, *self.consumers)
                 copy = copy_in(self.data)
             supervisor.stop(scheduler)
@@ -194,18 +194,20 @@ class Everything:
         self, supervisor: Supervisor, trouble: _Trouble, copy: Copy, intact_at: datetime | None
     ) -> bool:
         """Enforces the copy until the database can be used. False if the server is stopped before that."""
-        copy = standin.with_installation(copy)
-        self._installation = standin.installation_of(copy)
+        copy = without_database.with_installation(copy)
+        self._installation = without_database.installation_of(copy)
         kept = f"Release {copy.number} stays in force from its copy, and the rest waits for the database."
         log.error("%s. %s", trouble, kept)
         # The page needs no login, so the details are only in the log.
         page = f"{trouble.cause}; the log has the details. {kept}"
-        children = [standin.notice_child(self.data, self.portal, page)]
+        children = [without_database.notice_child(self.data, self.portal, page)]
         supervisor.start(*children)
         supervisor.wait(lambda: supervisor.stopping or self._is_listening())
         if self.connection.has_cluster:
             children.append(
-                standin.registrar_child(self.data, copy, self.connection, self.registration, intact_at)
+                without_database.registrar_child(
+                    self.data, copy, self.connection, self.registration, intact_at
+                )
             )
             supervisor.start(children[-1])
         self._greet(f"{trouble.cause}. {kept}")

@@ -10,8 +10,8 @@ from granian.constants import Interfaces
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
-from portal.logs import logging_config
-from portal.processes.claims import Address
+from portal.base.process_logging import logging_config
+from portal.processes.ports_and_locks import Address
 
 CONNECTIONS_PER_WORKER = 1024
 """Idle connections count too, so this lies far above what the apiservers keep open."""

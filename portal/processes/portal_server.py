@@ -5,8 +5,8 @@ from functools import partial
 from importlib import import_module
 from wsgiref.types import WSGIApplication
 
-from portal.processes.claims import Address
 from portal.processes.http import serve_wsgi
+from portal.processes.ports_and_locks import Address
 from portal.processes.supervisor import Child
 
 THREADS = 8

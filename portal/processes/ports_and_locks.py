@@ -15,8 +15,8 @@ from pathlib import Path
 
 import click
 
-from admission.datadir import DataDir
-from admission.errors import PolicyError
+from admission.base.data_folder import DataDir
+from admission.base.errors import PolicyError
 
 SHARED_MEMORY = Path("/dev/shm")
 _METRICS = "gatehouse-metrics-"

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from django.db import Error, connection
 
-from admission.errors import LookupFailed, PolicyError
-from admission.release_copy import BadCopy
+from admission.base.errors import LookupFailed, PolicyError
+from admission.releases.disk_copy import BadCopy
 
 log = logging.getLogger(__name__)
 

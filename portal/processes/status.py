@@ -5,7 +5,7 @@ from socketserver import ThreadingMixIn
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from portal.processes.claims import Address
+from portal.processes.ports_and_locks import Address
 from portal.processes.supervisor import Child
 
 
@@ -38,7 +38,7 @@ def _serve(address: Address) -> None:
     from django.db import connection
     from django.http import HttpResponseNotFound
 
-    from portal.health import probes
+    from portal.processes.portal_probes import probes
 
     view = probes(lambda _: HttpResponseNotFound())
 

@@ -12,18 +12,18 @@ from wsgiref.types import WSGIApplication
 
 from granian.constants import SSLProtocols
 
+from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
-from admission.hooks.queries import MAX_WAITING
+from admission.plugins.outside_webhooks.queries import MAX_WAITING
 from admission.registration.options import Options
-from admission.release_copy import stamp
+from admission.releases.disk_copy import stamp
 from admission.spool.settings import LogSettings
 from admission.webhook.load import Load
 from admission.webhook.placement import take_a_core
 from admission.webhook.stopping import stop_marker
-from portal.processes import certificates
-from portal.processes.claims import Address
+from portal.deployment import certificates
 from portal.processes.http import CONNECTIONS_PER_WORKER, serve_wsgi
+from portal.processes.ports_and_locks import Address
 from portal.processes.status import StatusServer
 from portal.processes.supervisor import Child, Supervisor
 

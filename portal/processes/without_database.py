@@ -12,17 +12,17 @@ from django import db
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import Invalid
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
+from admission.cluster.hook_token import new_token
 from admission.cluster.identity import check_copy
-from admission.datadir import DataDir
-from admission.errors import Invalid
-from admission.hook_token import new_token
+from admission.engine.release import Release
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, reconcile
-from admission.release import Release
-from admission.release_copy import BadCopy, Copy, compile_copy
+from admission.releases.disk_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
 from admission.webhook.scrape import exposition
@@ -30,7 +30,7 @@ from portal.deployment.hook_tokens import LIFETIME
 from portal.deployment.settings import Settings
 from portal.log.ids import to_milliseconds
 from portal.log.models import Gap
-from portal.processes.claims import Address
+from portal.processes.ports_and_locks import Address
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.status import StatusServer
 from portal.processes.supervisor import Child

@@ -6,9 +6,9 @@ import time
 
 from django.db import transaction
 
+from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.cluster.identity import MOVE_VARIABLE, ClusterIdentity, Unidentified, identify
-from admission.errors import PolicyError
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.registration import lapses

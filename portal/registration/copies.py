@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from admission.release_copy import Copy, Origin, encode_copy
-from portal.registration.home import home_uid
+from admission.releases.disk_copy import Copy, Origin, encode_copy
+from portal.registration.cluster_identity import home_uid
 from portal.store.installation import installation_id
 from portal.store.models import Release
 from portal.store.releases import release_contents

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from django.db.models import Max
 from django.utils import timezone
 
+from admission.base.data_folder import DataDir
+from admission.base.limits import Deadline
 from admission.cluster.api import Api
-from admission.datadir import DataDir
-from admission.limits import Deadline
+from admission.kube.review import Phase
 from admission.registration import names, seal
 from admission.registration.removal import ALL, held
-from admission.review import Phase
 from portal.jobs.clock import expected_now
 from portal.log.gaps import close_lapses, keep_open, note_lapse
 from portal.log.models import Gap

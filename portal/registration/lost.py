@@ -15,10 +15,10 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.api import Api
-from admission.datadir import DataDir
-from admission.errors import Invalid, PolicyError
-from admission.release_copy import BadCopy, Copy, Origin, copy_in
+from admission.releases.disk_copy import BadCopy, Copy, Origin, copy_in
 from portal.deployment import standby
 from portal.deployment.settings import Settings
 from portal.log.gaps import close_lapses, keep_open

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from admission.base.errors import LookupFailed
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
 from admission.registration.options import Options
 from admission.registration.probe import is_called
 from portal.log.gaps import close_lapses, keep_open

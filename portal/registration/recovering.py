@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from django.utils import timezone
 
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity
-from admission.registry import Role as DocumentRole
-from admission.registry import identify, kind_of
-from admission.release_copy import Copy
+from admission.documents.identity import Identity
+from admission.releases.disk_copy import Copy
+from admission.releases.document_kinds import Role as DocumentRole
+from admission.releases.document_kinds import identify, kind_of
 from portal.jobs.runner import start_job
 from portal.log.gaps import close_lapses
 from portal.log.models import Gap

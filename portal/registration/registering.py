@@ -7,24 +7,24 @@ from typing import Any
 
 from django.utils import timezone
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
-from admission.errors import Invalid, LookupFailed
+from admission.engine.release import Release
 from admission.registration import hidden
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, reconcile
 from admission.registration.removal import ALL, held, registered, remove
-from admission.release import Release
-from admission.release_copy import compile_copy
+from admission.releases.disk_copy import compile_copy
 from portal.deployment.hook_tokens import note_registered, token_to_register
 from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.settings import Settings
 from portal.registration import lapses, lost
+from portal.registration.cluster_identity import check_home
 from portal.registration.copies import mark_of
-from portal.registration.home import check_home
 from portal.registration.models import Registration
 from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import current_installation, installation_id

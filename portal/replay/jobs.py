@@ -6,15 +6,15 @@ from datetime import datetime
 import orjson
 from django.db import transaction
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.linking import compile_release
+from admission.releases.linking import compile_release
 from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
 from admission.values import Json
+from portal.base.paging import each_row
 from portal.jobs.runner import Attempt, JobFailed, start_job
-from portal.paging import each_row
 from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting

@@ -11,9 +11,9 @@ from uuid import UUID
 import orjson
 from django.db.models import F, QuerySet
 
+from admission.kube.review import Phase
 from admission.replay.calls import Call, Request, short_record
 from admission.replay.pairing import WINDOW_CALLS, WINDOW_MILLISECONDS, pair
-from admission.review import Phase
 from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
 from admission.spool.masking import Masks

@@ -9,12 +9,12 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, Sum
 
+from admission.base.errors import Invalid
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.documents.document import Document
-from admission.errors import Invalid
-from admission.release import Release
+from admission.engine.release import Release
 from admission.replay.comparing import Comparison
 from admission.replay.coverage import not_seen
 from admission.replay.existing import existing_summary, replay_existing

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import PAGE_SIZE, Api, ApiError, is_segment, path_of
-from admission.errors import LookupFailed
-from admission.limits import Deadline
-from admission.output.policy_report import API_VERSION, policy_report
+from admission.offline.output.policy_report import API_VERSION, policy_report
 from admission.registration.names import DOMAIN, INSTALLATION_LABEL
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig

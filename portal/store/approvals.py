@@ -7,8 +7,8 @@ from django.contrib.auth.models import User
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from admission.errors import Invalid, PolicyError
-from admission.registry import Role as DocumentRole
+from admission.base.errors import Invalid, PolicyError
+from admission.releases.document_kinds import Role as DocumentRole
 from portal.people.access import Access, Refused, access_of
 from portal.people.changes import record
 from portal.people.models import Role

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
-from admission.definitions import newly_enforcing
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity
-from admission.registration.exclusions import hidden
-from admission.release import Release
-from admission.release import Step as ReleaseStep
+from admission.documents.identity import Identity
+from admission.engine.release import Release
+from admission.engine.release import Step as ReleaseStep
+from admission.registration.hidden_steps import hidden
+from admission.releases.requirements import lacking
+from admission.releases.step_changes import newly_enforcing
 from portal.store.contents import Contents
 from portal.store.installation import known_exclusions
 from portal.store.models import Step

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from admission.documents.document import Document
-from admission.identity import Identity, Names
-from admission.linking import resolve_steps
-from admission.registry import API_VERSION, Role
+from admission.documents.identity import Identity, Names
+from admission.releases.document_kinds import API_VERSION, Role
+from admission.releases.linking import resolve_steps
 from admission.values import JsonObject
 from portal.store.lowering import Lowered, capped, ceiling_of, lowered_chain
 from portal.store.models import Revision

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import orjson
 
-from admission.chain import Chain as CompiledChain
-from admission.chain import PolicySettings, SettingsSpec, StepSpec, Strictness
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
+from admission.documents.identity import Identity, Names
 from admission.documents.yaml import dump_value
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity, Names
-from admission.linking import given_twice, resolve_steps
-from admission.registry import Compiled, Role, compile_document
+from admission.engine.chain import Chain as CompiledChain
+from admission.engine.chain import PolicySettings, SettingsSpec, StepSpec, Strictness
+from admission.releases.document_kinds import Compiled, Role, compile_document
+from admission.releases.linking import given_twice, resolve_steps
 from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value
 from portal.people.access import Access, Refused

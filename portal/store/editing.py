@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.reader import read_bytes, read_text
-from admission.errors import Invalid, PolicyError
-from admission.registry import Role, compile_document, identify, is_policy, kind_of
+from admission.releases.document_kinds import Role, compile_document, identify, is_policy, kind_of
 from admission.values import JsonObject
 from portal.people.access import Access
 from portal.store.contents import settings_body

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
-from admission.definitions import enforces
-from admission.errors import Invalid, PolicyError
-from admission.identity import Identity
-from admission.registry import GROUP
-from admission.release import Release, Step
+from admission.documents.identity import Identity
+from admission.engine.release import Release, Step
+from admission.releases.document_kinds import GROUP
+from admission.releases.requirements import lacking
+from admission.releases.step_changes import enforces
 from portal.people.access import Access
 from portal.registration.models import Registration
 from portal.store.checks import beginning_to_enforce, running_release

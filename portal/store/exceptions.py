@@ -9,15 +9,16 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.ownership import workload_of
-from admission.registry import API_VERSION, compile_document
-from admission.review import Phase, Review
+from admission.engine.subresources.recorded import as_judged
+from admission.kube.ownership import workload_of
+from admission.kube.review import Phase, Review
+from admission.releases.document_kinds import API_VERSION, compile_document
 from admission.rule import Exemption, Mode, Status
-from admission.subresources.recorded import as_judged
 from admission.values import JsonObject
+from portal.base.validation import field_errors
 from portal.log.models import Decision, HourlyFindings
 from portal.log.records import load_records
 from portal.people.access import Access, Refused
@@ -29,7 +30,6 @@ from portal.store.models import Entry, ExceptionRequest, Release
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, require_unpinned
 from portal.store.releases import live_release
-from portal.validation import field_errors
 
 SOON = timedelta(days=14)
 State = ExceptionRequest.State

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 from portal.people.access import Access
 from portal.store.drafts import draft_contents
 from portal.store.models import Entry

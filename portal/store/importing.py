@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
+from admission.base.errors import Invalid, PolicyError
+from admission.base.wording import count
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
-from admission.errors import Invalid, PolicyError
-from admission.registry import Role, identify, kind_of
+from admission.releases.document_kinds import Role, identify, kind_of
 from admission.rule import Mode
-from admission.wording import count
 from portal.people.access import Access
 from portal.people.models import Role as UserRole
 from portal.store import approvals, checks, publishing

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from admission.documents.document import Document
-from admission.identity import Identity
-from admission.release import Release, Step
+from admission.documents.identity import Identity
+from admission.engine.release import Release, Step
+from admission.plugins.kit.run_levels import SKIPPED
 from admission.rule import Mode
-from admission.run_levels import SKIPPED
 from admission.values import Json, JsonObject, dig_list, dig_map, with_value
 
 Lowered = Mapping[str, str]

@@ -8,8 +8,8 @@ from django.db import models
 from django.utils import timezone
 
 from admission.documents.document import Document
-from admission.identity import Identity
-from admission.registry import Role
+from admission.documents.identity import Identity
+from admission.releases.document_kinds import Role
 from admission.rule import FailurePolicy, Mode
 from portal.people.models import SOURCE_LENGTH
 

@@ -7,9 +7,9 @@ from typing import Literal
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from admission import release as compiled
+from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
-from admission.errors import PolicyError
+from admission.engine import release as compiled
 from portal.store import checks
 from portal.store.contents import Contents
 from portal.store.models import Entry, Revision

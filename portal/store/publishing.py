@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from django.dispatch import Signal
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
-from admission.errors import Invalid, PolicyError
 from admission.values import JsonObject
 from portal.jobs.runner import start_job
 from portal.people.access import Access, Refused

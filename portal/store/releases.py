@@ -1,7 +1,7 @@
 """Reading releases. Release 0 is the empty one that a new installation starts with."""
 
-from admission import release as compiled
-from admission.linking import compile_release
+from admission.engine import release as compiled
+from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from portal.store.contents import Contents
 from portal.store.lowering import SHADOW

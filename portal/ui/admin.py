@@ -1,13 +1,25 @@
-"""Registers the store's pages. Each lives in a module of `pages`."""
+"""Registers the admin's pages. Django imports this at start."""
 
 from django.contrib import admin
 
 from portal.store.models import Approval, Chain, ExceptionEntry, ExceptionRequest, Policy, Release, Revision
-from portal.store.pages.chains import ChainAdmin
-from portal.store.pages.exceptions import ExceptionAdmin, ExceptionRequestAdmin
-from portal.store.pages.policies import PolicyAdmin
-from portal.store.pages.releases import ApprovalAdmin, ReleaseAdmin
-from portal.store.pages.revisions import RevisionAdmin
+from portal.ui import (  # noqa: F401  each registers its own
+    cluster_policies,
+    decisions,
+    failed_writes,
+    findings,
+    jobs,
+    people,
+    registration,
+    replays,
+    reports,
+    stored_tests,
+)
+from portal.ui.store.chains import ChainAdmin
+from portal.ui.store.exceptions import ExceptionAdmin, ExceptionRequestAdmin
+from portal.ui.store.policies import PolicyAdmin
+from portal.ui.store.releases import ApprovalAdmin, ReleaseAdmin
+from portal.ui.store.revisions import RevisionAdmin
 
 admin.site.register(Policy, PolicyAdmin)
 admin.site.register(ExceptionEntry, ExceptionAdmin)

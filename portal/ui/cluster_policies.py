@@ -6,13 +6,13 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
-from admission.wording import count
-from portal.following.comparing import MAX_LISTED
-from portal.following.following import accept_removals
-from portal.following.models import Applied, Comparison, Difference, Progress, Unready
-from portal.following.shadow import in_shadow
+from admission.base.wording import count
+from portal.cluster_policies.comparing import MAX_LISTED
+from portal.cluster_policies.models import Applied, Comparison, Difference, Progress, Unready
+from portal.cluster_policies.polling import accept_removals
+from portal.cluster_policies.shadow import in_shadow
 from portal.people.access import access_of
-from portal.read_only import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 
 @admin.register(Applied)

@@ -21,9 +21,9 @@ from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import Search, SearchForm
 from portal.log.showing import Reader
-from portal.pages import page
 from portal.people.access import access_of
-from portal.read_only import ReadOnlyAdmin
+from portal.ui.page import page
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 PAGE_SIZE = 50
 SHOWN_CHARACTERS = 200_000

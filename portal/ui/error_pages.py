@@ -2,8 +2,8 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from portal.pages import page
 from portal.people.access import Refused, access_of
+from portal.ui.page import page
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -8,7 +8,7 @@ from django.utils.formats import date_format
 from portal.generation.models import Work
 from portal.people.access import Access, access_of
 from portal.people.changes import record
-from portal.read_only import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 ELSEWHERE = "Details that may concern other namespaces are shown to users who see the whole cluster."
 

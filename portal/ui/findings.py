@@ -13,9 +13,9 @@ from django.views.decorators.http import require_POST
 
 from portal.findings.models import Finding, Scan
 from portal.findings.scanning import last_scan, start_scan
-from portal.jobs.admin import JobAdmin
 from portal.people.access import access_of
-from portal.read_only import ReadOnlyAdmin
+from portal.ui.jobs import JobAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 
 class _State(admin.SimpleListFilter):

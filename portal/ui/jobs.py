@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from portal.jobs.models import UNFINISHED, Job
-from portal.read_only import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 RELOAD_SECONDS = 3
 

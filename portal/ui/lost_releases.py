@@ -8,12 +8,12 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from admission.errors import PolicyError
-from portal.pages import PlainForm, errors_on, find, page, posted
+from admission.base.errors import PolicyError
 from portal.people.access import access_of
-from portal.read_only import ReadOnlyAdmin
 from portal.registration import lost, recovering
 from portal.store.releases import live_number
+from portal.ui.page import PlainForm, errors_on, find, page, posted
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 
 class _Choice(PlainForm):

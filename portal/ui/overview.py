@@ -5,13 +5,13 @@ from typing import Any
 from django.http import HttpRequest
 
 from portal.log.models import HourlyCalls
-from portal.overview.charts import latency_chart, verdict_chart
 from portal.overview.figures import SPANS, figures
 from portal.overview.health import health
 from portal.people.access import access_of
 from portal.store.editing import visible_changes
 from portal.store.models import Entry
 from portal.store.releases import live_number
+from portal.ui.charts import latency_chart, verdict_chart
 
 
 def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:

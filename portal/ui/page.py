@@ -12,11 +12,11 @@ from django.http import Http404, HttpRequest
 from django.template.response import TemplateResponse
 from django_ace import AceWidget
 
-from admission.errors import Invalid, PolicyError
+from admission.base.errors import Invalid, PolicyError
 from portal.log.search import SearchForm
 from portal.people.access import Access, access_of
-from portal.people.guarded import GuardedAdmin
 from portal.people.models import Role
+from portal.ui.guarded_admin import GuardedAdmin
 
 
 def page(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:

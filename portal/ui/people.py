@@ -19,12 +19,12 @@ from django.template.response import TemplateResponse
 from django.utils import timezone
 from unfold import widgets
 
+from portal.base.validation import rehearsal
 from portal.people import tokens, users
 from portal.people.access import Access, access_of
-from portal.people.guarded import GuardedAdmin
 from portal.people.models import ChangeRecord, Role, Token
-from portal.read_only import ReadOnlyAdmin
-from portal.validation import rehearsal
+from portal.ui.guarded_admin import GuardedAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 # These pages would change who may do what, and leave no record.
 for _model in (User, Group, EmailAddress, EmailConfirmation, SocialAccount, SocialApp, SocialToken):

@@ -4,11 +4,10 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
+from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.yaml import dump_value
-from admission.errors import PolicyError
 from admission.values import JsonObject, dig_map, without
-from portal.pages import PlainForm, decision_id, errors_on, page, require, yaml_editor
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.playground.cases import Case, pasted_case, recorded_case
@@ -16,6 +15,7 @@ from portal.playground.stored_tests import can_keep, keep_test
 from portal.playground.trying import Row, Trace, try_case
 from portal.store.editing import visible_changes
 from portal.store.models import Entry
+from portal.ui.page import PlainForm, decision_id, errors_on, page, require, yaml_editor
 
 _SAMPLE = """\
 apiVersion: v1

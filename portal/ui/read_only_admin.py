@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from portal.people.guarded import GuardedAdmin
+from portal.ui.guarded_admin import GuardedAdmin
 
 
 class ReadOnlyAdmin(GuardedAdmin):

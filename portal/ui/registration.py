@@ -1,8 +1,8 @@
 from django.contrib import admin
 
-from portal.read_only import ReadOnlyAdmin
 from portal.registration.models import LostRelease, Monitor, Registration, Replica
-from portal.registration.pages import LostReleaseAdmin
+from portal.ui.lost_releases import LostReleaseAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 admin.site.register(LostRelease, LostReleaseAdmin)
 

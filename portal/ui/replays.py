@@ -11,8 +11,8 @@ from django.template.response import TemplateResponse
 from admission.replay.text import headline
 from portal.jobs.models import Job
 from portal.people.access import Access
-from portal.read_only import ReadOnlyAdmin
 from portal.replay.models import Replay
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 RELOAD_SECONDS = 2
 

@@ -16,16 +16,16 @@ from django.utils.http import content_disposition_header
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from admission.values import JsonObject
-from portal.jobs.admin import progress_bar, reloading
 from portal.jobs.models import UNFINISHED
 from portal.people.access import Access, access_of
 from portal.people.changes import record
-from portal.people.guarded import GuardedAdmin
 from portal.reports.formats import WRITERS
 from portal.reports.forms import ReportForm, ScheduleForm
 from portal.reports.making import file_name
 from portal.reports.models import Order, Report, Schedule
 from portal.reports.storing import read_report, start_report
+from portal.ui.guarded_admin import GuardedAdmin
+from portal.ui.jobs import progress_bar, reloading
 
 
 class _OrderAdmin(GuardedAdmin):

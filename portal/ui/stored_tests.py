@@ -10,14 +10,14 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from admission.documents.yaml import dump_value
-from portal.pages import find, page, require
 from portal.people.access import Access, access_of
 from portal.people.models import Role
 from portal.playground import stored_tests
 from portal.playground.models import StoredTest
-from portal.playground.views import playground_view
-from portal.read_only import ReadOnlyAdmin
 from portal.store.drafts import draft_contents
+from portal.ui.page import find, page, require
+from portal.ui.playground import playground_view
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 PAGE_SIZE = 50
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.documents.document import Document
-from admission.engine import admit
-from admission.manifests import manifest_review
+from admission.engine.decide import admit
+from admission.kube.manifest_review import manifest_review
 from admission.rule import Status
 from admission.values import with_value
 from benchmarks.workload import Workload, cel_policies, enforcing, native_policies, pods

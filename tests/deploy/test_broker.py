@@ -5,11 +5,11 @@ import sys
 from celery import Celery
 
 from devtools.process import Process, wait_until
-from portal.broker import QUICK_QUEUE
+from portal.base.broker import QUICK_QUEUE
 
 WORKER = """
 import pathlib, time, django
-from portal.broker import QUICK_QUEUE, celery_app
+from portal.base.broker import QUICK_QUEUE, celery_app
 django.setup()
 from portal.processes import workers
 

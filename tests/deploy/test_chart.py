@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
 from admission.cluster.queries import Read
-from admission.release import Release
+from admission.engine.release import Release
+from admission.releases.requirements import lacking
 from tests.deploy.chart import NAMESPACE, helm, rendered
 from tests.support.engine import chain, release_of, validate
 from tests.support.steps import step

@@ -4,10 +4,10 @@ import pytest
 from django.db import OperationalError
 from django.db.utils import ConnectionHandler
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 from devtools.credentials import write_certificate
 from devtools.postgres import Postgres
-from portal.database_url import database_settings
+from portal.base.database_url import database_settings
 
 
 @pytest.fixture(scope="module")

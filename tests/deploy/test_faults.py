@@ -13,7 +13,7 @@ from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND
 from devtools.process import wait_until
 from devtools.programs import program
-from portal.deployment.keepers import ANNOTATION
+from portal.deployment.certificate_stores import ANNOTATION
 from tests.deploy.node import CORE
 from tests.deploy.site import CONFIGURATIONS, PATIENCE, Site
 from tests.deploy.traffic import WRITERS, Traffic, new_pod

@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 
 from devtools.pgbouncer import PgBouncer, pgbouncer_path
 from devtools.process import wait_until
-from portal.paging import each_row
+from portal.base.paging import each_row
 from tests.support.reviews import captured
 from tests.support.shared import missing
 

@@ -8,18 +8,18 @@ import pytest
 from celery import current_app
 from kombu.exceptions import OperationalError
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 from devtools.credentials import write_certificate
 from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND
 from devtools.process import Process, wait_until
 from devtools.redis import Redis, Sentinel
-from portal.broker import QUICK_QUEUE, celery_app
-from portal.redis_url import broker_settings
+from portal.base.broker import QUICK_QUEUE, celery_app
+from portal.base.redis_url import broker_settings
 
 WORKER = """
 import pathlib, django
-from portal.broker import QUICK_QUEUE, celery_app
+from portal.base.broker import QUICK_QUEUE, celery_app
 django.setup()
 from portal.processes import workers
 

@@ -6,16 +6,15 @@ from datetime import timedelta
 import httpx
 import pytest
 
+from admission.base.errors import PolicyError
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.errors import PolicyError
 from devtools.process import wait_until
-from portal.deployment import rotation
-from portal.deployment.keepers import ANNOTATION, SecretKeeper
+from portal.deployment import certificates, rotation
+from portal.deployment.certificate_stores import ANNOTATION, SecretKeeper
+from portal.deployment.certificates import CA, CERTIFICATE, KEY, fault_of, new_files
 from portal.deployment.rotation import Stage, advance
 from portal.deployment.settings import Settings
-from portal.processes import certificates
-from portal.processes.certificates import CA, CERTIFICATE, KEY, fault_of, new_files
 from tests.support.engine import pod
 
 HOST = "hook.gate.svc"

@@ -10,11 +10,11 @@ import psycopg
 import pytest
 from click.testing import CliRunner
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import PolicyError
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
-from admission.errors import PolicyError
-from admission.release_copy import BadCopy, decode_copy, encode_copy, write_copy
+from admission.releases.disk_copy import BadCopy, decode_copy, encode_copy, write_copy
 from admission.webhook.replica import Replica
 from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND

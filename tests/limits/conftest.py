@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from admission.limits import MIB
-from tests.hooks.conftest import hooks, outside  # noqa: F401
-from tests.log.conftest import log, new_log  # noqa: F401
+from admission.base.limits import MIB
+from tests.admission.plugins.outside_webhooks.conftest import hooks, outside  # noqa: F401
+from tests.portal.log.conftest import log, new_log  # noqa: F401
 
 
 def pytest_collection_modifyitems(items):

@@ -8,21 +8,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from admission import limits
-from admission.cluster import cache, replies
+from admission.base import limits
+from admission.base.errors import LookupFailed
+from admission.base.limits import MIB, Deadline
+from admission.cluster import cache, reply_cache
 from admission.cluster.api import Page
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Read
-from admission.engine import decide
-from admission.errors import LookupFailed
-from admission.hooks import caller
-from admission.limits import MIB, Deadline
-from admission.manifests import manifest_review
-from admission.review import Phase
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from admission.plugins.outside_webhooks import caller
 from devtools.process import wait_until
-from tests.hooks.replies import YES
-from tests.hooks.test_calls import WithSecrets, backend, message, run, step
+from tests.admission.plugins.outside_webhooks.replies import YES
+from tests.admission.plugins.outside_webhooks.test_calls import WithSecrets, backend, message, run, step
 from tests.support.engine import Answers, chain, pod, release_of
 from tests.support.loopback import serving
 
@@ -95,9 +95,9 @@ def test_age_of_credentials(hooks, clock):
 
 @pytest.mark.parametrize("interval, seconds", [(600, 600), (3600, 3600), (3601, 3600)])
 def test_age_of_a_global_reply(clock, interval, seconds):
-    clock.drive(replies)
+    clock.drive(reply_cache)
     cluster, calls = Answers({ApiCall("/api/v1/pods"): {}}), []
-    kept = replies.Replies(cluster)
+    kept = reply_cache.Replies(cluster)
     for clock.now in (0, seconds - 0.1, seconds):
         kept.answer(ApiCall("/api/v1/pods", max_age=interval), Deadline())
         calls.append(len(cluster.asked))

@@ -8,35 +8,35 @@ from dataclasses import replace
 import orjson
 import pytest
 
-from admission import limits
-from admission.catalogue import catalogue
-from admission.cel import STANDARD
+from admission.base import limits
+from admission.base.duration import parse_duration
+from admission.base.errors import Abort, EvaluationError, Invalid, LimitExceeded, PolicyError
+from admission.base.limits import MIB
+from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
-from admission.cluster.files import FileCluster
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import Get, ListObjects
 from admission.documents.reader import read_bytes, read_stream, read_text
-from admission.duration import parse_duration
-from admission.errors import Abort, EvaluationError, Invalid, LimitExceeded, PolicyError
-from admission.generation.evaluating import evaluate
-from admission.generation.later import actors_of
+from admission.engine.generation.deferred import actors_of
+from admission.engine.generation.evaluating import evaluate
+from admission.engine.reply import one_line, response
 from admission.images.reference import parse_reference
-from admission.jmespath import compile_expression
-from admission.limits import MIB
+from admission.kube.quantity import parse_quantity
+from admission.kube.review import Phase
+from admission.languages.cel import STANDARD
+from admission.languages.jmespath import compile_expression
+from admission.offline.file_cluster import FileCluster
 from admission.plugins import service_account
 from admission.policies.kyverno.conditions import compile_conditions
 from admission.policies.kyverno.variables import compile_template
-from admission.quantity import parse_quantity
-from admission.reply import one_line, response
-from admission.review import Phase
+from admission.releases.installed_plugins import catalogue
 from admission.rule import Violation
-from admission.wildcard import wildcard_match
-from tests.cel_policies.support import named, validator
-from tests.plugins.examples import Example
-from tests.plugins.test_pod_preset import preset
-from tests.plugins.test_pod_security import BAD, TIGHTEN
-from tests.plugins.test_service_account import Late
-from tests.replay.policies import kyverno
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.test_pod_preset import preset
+from tests.admission.plugins.test_pod_security import BAD, TIGHTEN
+from tests.admission.plugins.test_service_account import Late
+from tests.admission.policies.cel.support import named, validator
+from tests.admission.replay.policies import kyverno
 from tests.support.engine import Answers, chain, mutate, pod, release_of, validate
 
 

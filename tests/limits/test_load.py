@@ -1,4 +1,4 @@
-"""The sharing of seats. tests/webhook/test_workers.py overloads a real worker."""
+"""The sharing of seats. tests/admission/webhook/test_workers.py overloads a real worker."""
 
 import pytest
 

@@ -10,23 +10,23 @@ import openpyxl
 import pytest
 from django.utils import timezone
 
-from admission.decision import new_decision_id
-from admission.limits import MIB
+from admission.base.limits import MIB
+from admission.engine.decision import new_decision_id
 from admission.rule import Violation, failed
 from admission.spool.record import json_bytes
 from admission.spool.settings import LogSettings
 from portal.findings import deletions, events
 from portal.findings.models import Check, Finding, Notice, Subject
+from portal.findings.object_results import Reference, Verdict
 from portal.findings.settings import Settings
-from portal.findings.sightings import Reference, Verdict
 from portal.log import retention
 from portal.log.models import Decision, Gap, Usage
 from portal.reports.content import Content, Table
 from portal.reports.formats import page, policy_reports, workbook
-from tests.api.rig import Caller
-from tests.findings import test_auditing
-from tests.findings.rig import admit, policy, publish, settle
-from tests.log.rig import release, step
+from tests.portal.api.rig import Caller
+from tests.portal.findings import test_auditing
+from tests.portal.findings.rig import admit, policy, publish, settle
+from tests.portal.log.rig import release, step
 from tests.support.engine import pod
 
 GIB = 1024 * MIB

@@ -14,28 +14,28 @@ from django.contrib.sessions.models import Session
 from django.db.models import F
 from django.utils import timezone
 
+from admission.base.errors import Invalid
+from admission.base.limits import MIB
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
-from admission.identity import Identity
-from admission.limits import MIB
+from admission.documents.identity import Identity
 from admission.registration.options import Options
 from admission.registration.policy_kinds import document_of
 from portal.cli import main, remote
-from portal.following import comparing, following
-from portal.following.models import Applied, Difference
-from portal.following.reading import Found, Snapshot
-from portal.following.statuses import write_statuses
+from portal.cluster_policies import comparing, polling
+from portal.cluster_policies.models import Applied, Difference
+from portal.cluster_policies.reading import Found, Snapshot
+from portal.cluster_policies.statuses import write_statuses
 from portal.jobs.models import Job
 from portal.log.models import HourlyCalls
 from portal.overview.figures import figures
 from portal.people.access import local_access
 from portal.people.tokens import make_token
 from portal.store.releases import live_number
-from tests.api.rig import Caller
-from tests.following.test_following import policy
-from tests.following.test_syncing import kind_of
-from tests.people.test_logins import log_in
-from tests.portal.rig import PLAYGROUND
+from tests.portal.api.rig import Caller
+from tests.portal.cluster_policies.test_polling import policy
+from tests.portal.cluster_policies.test_syncing import kind_of
+from tests.portal.people.test_logins import log_in
+from tests.portal.ui.rig import PLAYGROUND
 from tests.support.loopback import serving
 from tests.support.people import PASSWORD, user
 
@@ -147,12 +147,12 @@ def snapshot_of(*names):
 @pytest.mark.parametrize("seconds, published", [(19.9, 0), (20, 1)])
 def test_wait_for_rest(monkeypatch, seconds, published):
     looks, start = iter([snapshot_of("a"), snapshot_of("a", "b")]), timezone.now()
-    monkeypatch.setattr(following, "Api", lambda connection: nullcontext())
-    monkeypatch.setattr(following, "read_cluster", lambda *_: next(looks))
-    monkeypatch.setattr(following, "definition_uid", lambda *_: "unchanged")
+    monkeypatch.setattr(polling, "Api", lambda connection: nullcontext())
+    monkeypatch.setattr(polling, "read_cluster", lambda *_: next(looks))
+    monkeypatch.setattr(polling, "definition_uid", lambda *_: "unchanged")
     for now in (start, start + timedelta(seconds=seconds)):
-        monkeypatch.setattr(following, "timezone", SimpleNamespace(now=lambda now=now: now))
-        assert following.follow(Connection(), Options(cluster_policies=True, shadow=True)).trouble == ""
+        monkeypatch.setattr(polling, "timezone", SimpleNamespace(now=lambda now=now: now))
+        assert polling.follow(Connection(), Options(cluster_policies=True, shadow=True)).trouble == ""
     assert (live_number() or 0) == published
 
 

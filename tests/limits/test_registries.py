@@ -11,18 +11,18 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from admission import limits
+from admission.base import limits
+from admission.base.errors import LookupFailed
+from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.cluster.queries import ImageData
-from admission.errors import LookupFailed
-from admission.images import flights
-from admission.images.flights import Flights, Kept, Turn
+from admission.images import shared_calls
 from admission.images.queries import Attestor, Prefetch, ResolveImage, VerifyImage
-from admission.limits import MIB, Deadline
+from admission.images.shared_calls import Flights, Kept, Turn
 from devtools.process import wait_until
-from tests.images.authority import new_key, pem
-from tests.images.support import SCAN, by_key, classic, running, submit, verdict
+from tests.admission.images.authority import new_key, pem
+from tests.admission.images.support import SCAN, by_key, classic, running, submit, verdict
 from tests.support.engine import release_of
 from tests.support.loopback import serving
 
@@ -179,7 +179,7 @@ AGES = {
 
 @pytest.mark.parametrize("vouch, fields, seconds", AGES.values(), ids=list(AGES))
 def test_age_in_the_image_cache(registry, clock, vouch, fields, seconds):
-    clock.drive(flights, limits)
+    clock.drive(shared_calls, limits)
     vouch(registry)
     assert registry.verify(**fields) == ""
     registry.replies.clear()

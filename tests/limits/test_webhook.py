@@ -14,14 +14,14 @@ from unittest.mock import Mock
 import orjson
 import pytest
 
-from admission import limits
-from admission.chain import Strictness
-from admission.cluster.offline import NoCluster
-from admission.errors import PolicyError
-from admission.limits import MIB
-from admission.manifests import manifest_review
-from admission.release import Step
-from admission.review import Phase
+from admission.base import limits
+from admission.base.errors import PolicyError
+from admission.base.limits import MIB
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.chain import Strictness
+from admission.engine.release import Step
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Program, Rule
 from admission.targets import EVERYTHING
 from admission.webhook import lanes
@@ -29,12 +29,12 @@ from admission.webhook.load import Load
 from admission.webhook.wsgi import Application
 from devtools.environment import clean_environment
 from devtools.process import Process, free_port
-from portal.deployment import standby
+from portal.deployment import certificates, standby
 from portal.deployment.settings import Settings
-from portal.processes import certificates, http
-from portal.processes.claims import Address
-from tests.log.rig import release
-from tests.registration.test_configurations import made
+from portal.processes import http
+from portal.processes.ports_and_locks import Address
+from tests.admission.registration.test_configurations import made
+from tests.portal.log.rig import release
 from tests.support.engine import pod
 from tests.support.steps import step
 

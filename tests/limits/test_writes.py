@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 from django.utils import timezone
 
-from admission.generation.plan import Place
+from admission.engine.generation.plan import Place
 from portal.generation import running, session
 from portal.generation.models import Work
 

@@ -4,14 +4,14 @@ import textwrap
 
 import orjson
 
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import Get
 from admission.documents.document import Document
 from admission.documents.reader import read_text
-from admission.engine import decide
-from admission.linking import compile_release
-from admission.manifests import manifest_review
-from admission.review import Phase, Review
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase, Review
+from admission.releases.linking import compile_release
 from tests.support.shared import shared
 
 

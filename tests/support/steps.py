@@ -1,10 +1,10 @@
 """Releases made of bare rules, for what looks only at targets, modes and reads."""
 
-from admission.chain import Chain, ChainSpec, Strictness
-from admission.identity import Identity
-from admission.read_paths import NOTHING
-from admission.release import Step
-from admission.review import Phase
+from admission.documents.identity import Identity
+from admission.engine.chain import Chain, ChainSpec, Strictness
+from admission.engine.release import Step
+from admission.kube.read_paths import NOTHING
+from admission.kube.review import Phase
 from admission.rule import PASS, Program, Rule
 from admission.targets import Target
 

@@ -8,18 +8,18 @@ in a worker and in `test` and `apply`, it gives its Plan.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from admission import kinds
+from admission.base.errors import Abort, EvaluationError
+from admission.base.wildcard import has_wildcard
 from admission.cluster.door import Door
 from admission.cluster.queries import Read, Write
-from admission.errors import Abort, EvaluationError
-from admission.generation.plan import Plan
-from admission.identity import Identity
-from admission.manifests import is_admission
-from admission.release import Release, Step
-from admission.review import Review
+from admission.documents.identity import Identity
+from admission.engine.generation.plan import Plan
+from admission.engine.release import Release, Step
+from admission.kube import kinds
+from admission.kube.manifest_review import is_admission
+from admission.kube.review import Review
 from admission.rule import Evaluate, Mode, Outcome, Rule, Status
 from admission.values import dig
-from admission.wildcard import has_wildcard
 
 TRIGGER = "trigger"
 """The `kind` of the effect."""

@@ -4,17 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
+from admission.base.wildcard import wildcard_match
 from admission.cluster.queries import Cluster, Get, ListObjects, Query
-from admission.engine import decide
-from admission.errors import LookupFailed
-from admission.generation.later import MANAGER, Actor, behaviour_of
-from admission.generation.plan import Place, Plan, absent
-from admission.limits import Deadline
-from admission.manifests import manifest_review
-from admission.patch import derive_patch
-from admission.read_paths import ReadPaths
-from admission.release import Release
-from admission.review import Phase, Review
+from admission.engine.decide import decide
+from admission.engine.generation.deferred import MANAGER, Actor, behaviour_of
+from admission.engine.generation.plan import Place, Plan, absent
+from admission.engine.release import Release
+from admission.kube.manifest_review import manifest_review
+from admission.kube.patch import derive_patch
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Phase, Review
 from admission.rule import Mode, Outcome, Status
 from admission.spool.exposure import Written, can_reveal, writes_of
 from admission.spool.marking import places_from_secrets, with_marks
@@ -22,7 +23,6 @@ from admission.spool.redaction import Redactor
 from admission.spool.repeats import repeats
 from admission.spool.settings import SecretPath
 from admission.values import Json, JsonObject, dig, dig_list
-from admission.wildcard import wildcard_match
 
 SECONDS = 30.0
 

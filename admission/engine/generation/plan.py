@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from admission import kinds
+from admission.base.errors import EvaluationError, LimitExceeded
 from admission.cluster.api import is_segment, path_of
 from admission.cluster.door import Door
 from admission.cluster.queries import Discover, Get
-from admission.errors import EvaluationError, LimitExceeded
+from admission.kube import kinds
 from admission.rule import Outcome, Status, skipped
 from admission.values import Json, JsonObject, dig, dig_map, same, without
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-from admission.quantity import try_quantity
-from admission.read_paths import ANY, OBJECTS, Pattern, ReadPaths, parts_meet
-from admission.subresources.table import ANNOTATIONS, LABELS, STATUS
+from admission.engine.subresources.table import ANNOTATIONS, LABELS, STATUS
+from admission.kube.quantity import try_quantity
+from admission.kube.read_paths import ANY, OBJECTS, Pattern, ReadPaths, parts_meet
 from admission.values import Json, same
 
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from admission import kinds
+from admission.base.wildcard import has_wildcard
 from admission.cluster.queries import Read
-from admission.kinds import ApiResource
-from admission.read_paths import ReadPaths
-from admission.review import Route
+from admission.engine.subresources.fields import watched_fields
+from admission.engine.subresources.table import BINDING, CUSTOM_SCALE, SUBRESOURCES, subresource_of
+from admission.engine.subresources.updates import CRDS, Scaling
+from admission.engine.subresources.watching import watching_targets
+from admission.kube import kinds
+from admission.kube.kinds import ApiResource
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Route
 from admission.rule import Rule
-from admission.subresources.fields import watched_fields
-from admission.subresources.table import BINDING, CUSTOM_SCALE, SUBRESOURCES, subresource_of
-from admission.subresources.updates import CRDS, Scaling
-from admission.subresources.watching import watching_targets
-from admission.wildcard import has_wildcard
 
 BOUND_PODS = Read("v1", "pods", namespace="*")
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.recorded import RecordedCluster
-from admission.errors import EvaluationError, LookupFailed
-from admission.release import Release
-from admission.review import Review
-from admission.subresources.table import subresource_of
-from admission.subresources.updates import Write
+from admission.engine.release import Release
+from admission.engine.subresources.table import subresource_of
+from admission.engine.subresources.updates import Write
+from admission.kube.review import Review
 from admission.values import JsonObject
 
 

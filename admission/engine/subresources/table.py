@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from admission import kinds
-from admission.read_paths import ANY, ITEM, Pattern
-from admission.review import Route
+from admission.kube import kinds
+from admission.kube.read_paths import ANY, ITEM, Pattern
+from admission.kube.review import Route
 
 LABELS, ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")
 METADATA = (

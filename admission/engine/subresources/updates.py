@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import Get
-from admission.errors import EvaluationError, LookupFailed
-from admission.read_paths import Pattern, ReadPaths
-from admission.release import Planned
-from admission.review import Review, Route
-from admission.rule import Exemption, Outcome, Rule
-from admission.subresources.fields import Field, object_patterns, only_lowers, watched_fields
-from admission.subresources.table import (
+from admission.engine.release import Planned
+from admission.engine.subresources.fields import Field, object_patterns, only_lowers, watched_fields
+from admission.engine.subresources.table import (
     BINDING,
     CONTROL_PLANE,
     CUSTOM_SCALE,
@@ -24,6 +21,9 @@ from admission.subresources.table import (
     Subresource,
     parent_route,
 )
+from admission.kube.read_paths import Pattern, ReadPaths
+from admission.kube.review import Review, Route
+from admission.rule import Exemption, Outcome, Rule
 from admission.values import Json, JsonObject, dig, dig_list, dig_map, parse_path, same, with_value
 
 CRDS = ("apiextensions.k8s.io/v1", "customresourcedefinitions")

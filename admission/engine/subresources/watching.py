@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from admission import kinds
-from admission.read_paths import ReadPaths
-from admission.review import Phase, Route
+from admission.base.wildcard import has_wildcard
+from admission.engine.subresources.fields import watched_fields
+from admission.engine.subresources.table import CUSTOM_SCALE, Subresource
+from admission.kube import kinds
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Phase, Route
 from admission.rule import Rule
-from admission.subresources.fields import watched_fields
-from admission.subresources.table import CUSTOM_SCALE, Subresource
 from admission.targets import Target
-from admission.wildcard import has_wildcard
 
 _BUILT_IN_KINDS = frozenset(served.kind for served in kinds.BUILT_IN)
 

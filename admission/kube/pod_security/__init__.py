@@ -1,7 +1,7 @@
 """The Pod Security Standards, at every level and version."""
 
-from admission.pod_security.model import Breach, Check, Container, Level
-from admission.pod_security.standards import CHECKS, LATEST, checks_for, evaluate, parse_version
+from admission.kube.pod_security.model import Breach, Check, Container, Level
+from admission.kube.pod_security.standards import CHECKS, LATEST, checks_for, evaluate, parse_version
 
 __all__ = [
     "CHECKS",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from admission.pod_security.model import Fault, Pod, in_user_namespace, items
+from admission.kube.pod_security.model import Fault, Pod, in_user_namespace, items
 from admission.values import Json, dig, dig_list, dig_map
 
 # Tuples, not sets: a value of the wrong type may be unhashable.

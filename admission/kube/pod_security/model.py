@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from admission.kube.workloads import containers
 from admission.values import Json, JsonObject, Path, dig_map
-from admission.workloads import containers
 
 Level = Literal["privileged", "baseline", "restricted"]
 

@@ -1,6 +1,6 @@
 """The fields of a pod that the Pod Security Standards look at."""
 
-from admission.workloads import CONTAINER_LISTS
+from admission.kube.workloads import CONTAINER_LISTS
 
 _HANDLERS = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop")
 _OF_A_CONTAINER = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from admission.pod_security.baseline import added_capabilities, unconfined
-from admission.pod_security.model import Fault, Pod, in_user_namespace, items
+from admission.kube.pod_security.baseline import added_capabilities, unconfined
+from admission.kube.pod_security.model import Fault, Pod, in_user_namespace, items
 from admission.values import dig, dig_list
 
 _VOLUME_TYPES = (

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from admission.pod_security import baseline, restricted
-from admission.pod_security.model import Breach, Check, Container, Fault, Level, Pod
+from admission.kube.pod_security import baseline, restricted
+from admission.kube.pod_security.model import Breach, Check, Container, Fault, Level, Pod
 from admission.values import JsonObject
 
 LATEST = 37

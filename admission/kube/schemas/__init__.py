@@ -12,7 +12,7 @@ from typing import Literal
 
 import orjson
 
-from admission.kinds import SUCCESSORS
+from admission.kube.kinds import SUCCESSORS
 from admission.values import Json, JsonObject
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from admission.errors import EvaluationError, describe
-from admission.schemas import CUSTOM, Shape, shape_of
+from admission.base.errors import EvaluationError, describe
+from admission.kube.schemas import CUSTOM, Shape, shape_of
 from admission.values import Json, JsonObject, Path, format_path, same
 
 

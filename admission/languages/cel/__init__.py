@@ -15,14 +15,14 @@ The stages are `grammar` (text to `tree`), `checks` (names and macros) and `emit
 To rewrite an expression, `parse` it, pass it through `tree.rewrite` and give `compile` both.
 """
 
-from admission.cel import tree
-from admission.cel.checks import UNKNOWN, CallSite
-from admission.cel.environment import Environment, Program
-from admission.cel.grammar import parse
-from admission.cel.libraries import KUBERNETES, STANDARD
-from admission.cel.library import Cost, Library
-from admission.cel.meter import Meter
-from admission.cel.objects import (
+from admission.languages.cel import tree
+from admission.languages.cel.checks import UNKNOWN, CallSite
+from admission.languages.cel.environment import Environment, Program
+from admission.languages.cel.grammar import parse
+from admission.languages.cel.libraries import KUBERNETES, STANDARD
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import Meter
+from admission.languages.cel.objects import (
     ABSENT,
     NONE,
     Duration,
@@ -36,7 +36,7 @@ from admission.cel.objects import (
     Uint,
     type_name,
 )
-from admission.cel.runtime import to_json
+from admission.languages.cel.runtime import to_json
 
 __all__ = [
     "ABSENT", "KUBERNETES", "NONE", "STANDARD", "UNKNOWN", "CallSite", "Cost", "Duration", "Environment",

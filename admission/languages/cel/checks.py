@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from admission.cel import tree
-from admission.cel.grammar import unescaped
-from admission.cel.library import Overload
-from admission.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Uint
-from admission.cel.resolved import Has, Invoke, Local, Macro, Variable
-from admission.cel.scope import Scope
-from admission.cel.tree import Mistake, Node
-from admission.errors import EvaluationError, suggest
+from admission.base.errors import EvaluationError, suggest
+from admission.languages.cel import tree
+from admission.languages.cel.grammar import unescaped
+from admission.languages.cel.library import Overload
+from admission.languages.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Uint
+from admission.languages.cel.resolved import Has, Invoke, Local, Macro, Variable
+from admission.languages.cel.scope import Scope
+from admission.languages.cel.tree import Mistake, Node
 
 UNKNOWN: Any = object()
 """An argument whose value is not a literal."""

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from admission.cel.checks import CallSite, Checker, LateChecker
-from admission.cel.emit import emit
-from admission.cel.grammar import parse
-from admission.cel.scope import Scope
-from admission.cel.tree import Mistake, Node
-from admission.limits import Deadline
+from admission.base.limits import Deadline
+from admission.languages.cel.checks import CallSite, Checker, LateChecker
+from admission.languages.cel.emit import emit
+from admission.languages.cel.grammar import parse
+from admission.languages.cel.scope import Scope
+from admission.languages.cel.tree import Mistake, Node
 
 
 class Evaluate(Protocol):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-from admission.cel import literals, tree
-from admission.cel.objects import Uint
-from admission.cel.tree import Entry, Mistake, Node
+from admission.languages.cel import literals, tree
+from admission.languages.cel.objects import Uint
+from admission.languages.cel.tree import Entry, Mistake, Node
 
 MAX_SOURCE_LENGTH = 100_000
 MAX_NESTING = 128

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeAlias, TypeVar
 
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
 
 Kinds: TypeAlias = type | tuple[type, ...]
 F = TypeVar("F", bound=Callable[..., Any])

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from sys import getsizeof
 from typing import Any
 
-from admission import limits
-from admission.cel.objects import Opaque
-from admission.errors import LimitExceeded
+from admission.base import limits
+from admission.base.errors import LimitExceeded
+from admission.languages.cel.objects import Opaque
 
 MAX_COST = 10_000_000
 RATION = 5_000

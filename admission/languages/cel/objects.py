@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from enum import Enum
 from typing import Any
 
-from admission.duration import SECOND
-from admission.errors import EvaluationError
+from admission.base.duration import SECOND
+from admission.base.errors import EvaluationError
 
 MIN_INT, MAX_INT, MAX_UINT = -(2**63), 2**63 - 1, 2**64 - 1
 

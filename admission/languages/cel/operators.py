@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from admission.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
-from admission.cel.objects import (
+from admission.base.errors import EvaluationError
+from admission.languages.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
+from admission.languages.cel.objects import (
     ABSENT,
     MAX_INT,
     MAX_UINT,
@@ -16,8 +17,7 @@ from admission.cel.objects import (
     Timestamp,
     Uint,
 )
-from admission.cel.runtime import NUMBERS, check_depth, find, no_overload
-from admission.errors import EvaluationError
+from admission.languages.cel.runtime import NUMBERS, check_depth, find, no_overload
 
 ORDERED = frozenset({int, Uint, float, str, bytes, bool, Duration, Timestamp})
 # For a left operand of these kinds, cel-go's error never names the operator.

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from admission.cel import tree
-from admission.cel.environment import Program
-from admission.cel.resolved import Has, Invoke, Local, Macro, Variable
-from admission.cel.tree import Node
-from admission.path_tracing import COMPUTED, EMPTY, Computed, Piece, Source, Tracer, either, literal
-from admission.read_paths import ANY, ITEM
+from admission.kube.read_paths import ANY, ITEM
+from admission.languages.cel import tree
+from admission.languages.cel.environment import Program
+from admission.languages.cel.resolved import Has, Invoke, Local, Macro, Variable
+from admission.languages.cel.tree import Node
+from admission.languages.path_tracing import COMPUTED, EMPTY, Computed, Piece, Source, Tracer, either, literal
 
 _HANDING_ON = ("dyn", "value", "optional.of")
 _GLANCING = ("size", "type")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from admission.cel.library import Overload
-from admission.cel.tree import Node
+from admission.languages.cel.library import Overload
+from admission.languages.cel.tree import Node
 
 
 @dataclass(slots=True)

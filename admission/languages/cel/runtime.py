@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from admission import limits
-from admission.cel.meter import CHARACTERS_SHIFT, RATION, Meter
-from admission.cel.objects import ABSENT, BoolKey, Opaque, Optional, Record, Uint, type_name
-from admission.errors import EvaluationError, LimitExceeded
-from admission.regex import Regex, compile_regex
+from admission.base import limits
+from admission.base.errors import EvaluationError, LimitExceeded
+from admission.base.regex import Regex, compile_regex
+from admission.languages.cel.meter import CHARACTERS_SHIFT, RATION, Meter
+from admission.languages.cel.objects import ABSENT, BoolKey, Opaque, Optional, Record, Uint, type_name
 from admission.values import Json
 
 FAILURES = (EvaluationError, KeyError, TypeError)

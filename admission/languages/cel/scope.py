@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from admission.cel.library import Library, Overload
+from admission.languages.cel.library import Library, Overload
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 
 
 @dataclass(slots=True)

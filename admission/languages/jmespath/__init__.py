@@ -6,8 +6,8 @@
 Results share structure with the input and with the expression's literals: never change them in place.
 """
 
-from admission.jmespath.compiler import Expression, compile_expression
-from admission.jmespath.runtime import Evaluator, FieldPath, NotFound, Quoted, Rewrite, Surroundings
+from admission.languages.jmespath.compiler import Expression, compile_expression
+from admission.languages.jmespath.runtime import Evaluator, FieldPath, NotFound, Quoted, Rewrite, Surroundings
 
 __all__ = [
     "Evaluator",

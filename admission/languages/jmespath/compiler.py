@@ -8,13 +8,21 @@ from math import inf
 from types import SimpleNamespace
 from typing import cast
 
-from admission.caching import cache_short
-from admission.errors import EvaluationError, LimitExceeded, suggest
-from admission.jmespath import nodes
-from admission.jmespath.functions import FUNCTIONS
-from admission.jmespath.runtime import CallFailed, Evaluator, FieldPath, Quoted, Reader, Rewrite, Surroundings
-from admission.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
-from admission.limits import ITEM_BYTES, MAP_BYTES, Deadline, Memory
+from admission.base.caching import cache_short
+from admission.base.errors import EvaluationError, LimitExceeded, suggest
+from admission.base.limits import ITEM_BYTES, MAP_BYTES, Deadline, Memory
+from admission.languages.jmespath import nodes
+from admission.languages.jmespath.functions import FUNCTIONS
+from admission.languages.jmespath.runtime import (
+    CallFailed,
+    Evaluator,
+    FieldPath,
+    Quoted,
+    Reader,
+    Rewrite,
+    Surroundings,
+)
+from admission.languages.jmespath.syntax import MAX_EXPRESSION_DEPTH, Node, mistake, parse, too_deep
 from admission.values import Json
 
 CHAINS = ("field", "subexpression", "index_expression", "identity", "current")

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from admission.caching import cache_short
-from admission.duration import MICROSECOND, SECOND
+from admission.base.caching import cache_short
+from admission.base.duration import MICROSECOND, SECOND
 
 RFC3339 = "2006-01-02T15:04:05Z07:00"
 

@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Sequence
 
-from admission.jmespath.runtime import (
+from admission.base.limits import check_collection_length, check_turn
+from admission.languages.jmespath.runtime import (
     Evaluator,
     FieldPath,
     NotFound,
@@ -12,7 +13,6 @@ from admission.jmespath.runtime import (
     bounded_list,
     is_true,
 )
-from admission.limits import check_collection_length, check_turn
 from admission.values import Json, same
 
 _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}

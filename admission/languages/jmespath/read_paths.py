@@ -1,10 +1,10 @@
 """Which parts of its input an expression reads, and which it only hands on."""
 
-from admission.jmespath.compiler import CHAINS, leading_keys, parsed, rewritten_keys, steps_of
-from admission.jmespath.runtime import Rewrite
-from admission.jmespath.syntax import Node
-from admission.path_tracing import COMPUTED, Source, Tracer, either
-from admission.read_paths import ANY, ITEM
+from admission.kube.read_paths import ANY, ITEM
+from admission.languages.jmespath.compiler import CHAINS, leading_keys, parsed, rewritten_keys, steps_of
+from admission.languages.jmespath.runtime import Rewrite
+from admission.languages.jmespath.syntax import Node
+from admission.languages.path_tracing import COMPUTED, Source, Tracer, either
 
 _GLANCING = ("length", "keys", "type")
 

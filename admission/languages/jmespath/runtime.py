@@ -6,8 +6,8 @@ from typing import Protocol, TypeAlias
 
 import orjson
 
-from admission.errors import EvaluationError, LimitExceeded
-from admission.limits import MAX_STRING_LENGTH, Deadline
+from admission.base.errors import EvaluationError, LimitExceeded
+from admission.base.limits import MAX_STRING_LENGTH, Deadline
 from admission.values import Json
 
 

@@ -4,8 +4,8 @@ import operator
 import re
 from collections.abc import Callable
 
-from admission.caching import cache_short
-from admission.semver import NUMBER, Version, try_version
+from admission.base.caching import cache_short
+from admission.base.semver import NUMBER, Version, try_version
 
 _WILDCARD = re.compile(rf"{NUMBER}(?:\.{NUMBER})?\.x(?:\.x)?")
 _TERM = re.compile(r" *([<>=!]*) *([^ ]+)")

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from jmespath import exceptions, lexer, parser
 
-from admission.errors import PolicyError
-from admission.jmespath.text import from_json
+from admission.base.errors import PolicyError
+from admission.languages.jmespath.text import from_json
 
 Node: TypeAlias = dict[str, Any]
 

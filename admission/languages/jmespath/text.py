@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import orjson
 
-from admission.limits import MAX_DEPTH, check_turn
+from admission.base.limits import MAX_DEPTH, check_turn
 from admission.values import Json
 
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"

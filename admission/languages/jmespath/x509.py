@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.utils import CryptographyDeprecationWarning
 from cryptography.x509.oid import AuthorityInformationAccessOID, NameOID
 
-from admission.jmespath.text import to_number
+from admission.languages.jmespath.text import to_number
 from admission.values import Json, JsonObject
 
 _NAME_LISTS = {

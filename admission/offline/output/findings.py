@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
+from admission.base.terminal import single_line
 from admission.documents.document import Document
-from admission.output.terminal import single_line
+from admission.offline.formats import Verdict
+from admission.offline.trial import Evaluation
 from admission.rule import Mode, Violation
-from admission.testing.formats import Verdict
-from admission.testing.trial import Evaluation
 from admission.values import JsonObject, dig, parse_path, same
 
 VERDICTS = get_args(Verdict)

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from admission.output.findings import Checked
-from admission.output.text import yaml_document
+from admission.offline.output.findings import Checked
+from admission.offline.output.text import yaml_document
 from admission.values import JsonObject, dig
 
 _UNFIT_FOR_A_FILE = re.compile(r"[^\w.-]", re.ASCII)

@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from admission.output.findings import VERDICTS, Checked, summary
-from admission.output.structured import Structured
+from admission.offline.output.findings import VERDICTS, Checked, summary
+from admission.offline.output.structured import Structured
 from admission.values import JsonObject
 
 API_VERSION = "wgpolicyk8s.io/v1alpha2"

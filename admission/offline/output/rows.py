@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from xml.etree import ElementTree
 
+from admission.base.terminal import as_json, indented, single_line, visible
 from admission.documents.yaml import dump_value
-from admission.output.terminal import as_json, indented, single_line, visible
-from admission.testing.suite import Row
+from admission.offline.suite import Row
 from admission.values import JsonObject
 
 _FIELDS = ("test", "policy", "rule", "resource", "expected", "actual", "ok")

@@ -7,9 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
-from admission.decision import Result
-from admission.output.findings import WRONG, Checked
-from admission.output.structured import Structured
+from admission.engine.decision import Result
+from admission.offline.output.findings import WRONG, Checked
+from admission.offline.output.structured import Structured
 from admission.values import JsonObject
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import orjson
 
+from admission.base.terminal import as_json, visible
 from admission.documents.yaml import dump_value
-from admission.output.findings import Checked, Format, summary
-from admission.output.terminal import as_json, visible
+from admission.offline.output.findings import Checked, Format, summary
 from admission.values import JsonObject
 
 _GAP = "RESULTS-GO-HERE"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from admission.base.terminal import indented, single_line, visible
 from admission.documents.document import format_place
 from admission.documents.yaml import dump_value
-from admission.output.findings import WRONG, Checked, Format
-from admission.output.terminal import indented, single_line, visible
-from admission.testing.trial import UNMATCHED, Finding
+from admission.offline.output.findings import WRONG, Checked, Format
+from admission.offline.trial import UNMATCHED, Finding
 from admission.values import JsonObject
 
 

@@ -1,6 +1,6 @@
 """Comparing volumes, mounts and variables as the apiserver will store them."""
 
-from admission.quantity import try_quantity
+from admission.kube.quantity import try_quantity
 from admission.values import Json, JsonObject
 
 _DEFAULTS: JsonObject = {

@@ -1,9 +1,9 @@
 """Objects that plain Kubernetes lacks, such as PodPresets, given as documents of their own."""
 
-from admission.catalogue import catalogue
+from admission.base.errors import Invalid
 from admission.documents.document import Document
-from admission.errors import Invalid
-from admission.registry import identify
+from admission.releases.document_kinds import identify
+from admission.releases.installed_plugins import catalogue
 from admission.rule import Companion
 from admission.values import with_value
 

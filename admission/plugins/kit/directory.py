@@ -5,8 +5,8 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
 from admission.documents.schema import Spec
-from admission.plugin_kit.openshift import ask_api
-from admission.selectors import labels_of
+from admission.kube.selectors import labels_of
+from admission.plugins.kit.openshift import ask_api
 from admission.values import JsonObject, dig_list
 
 _API = "user.openshift.io/v1"

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from admission.base.errors import suggest
 from admission.documents.schema import Spec
-from admission.errors import suggest
 from admission.images.reference import DEFAULT_REGISTRY, DOCKER_HUB, Reference, parse_reference
-from admission.plugin_kit.openshift import BUILD_GROUP, GroupResource
-from admission.plugin_kit.pod_makers import POD_PATHS
-from admission.selectors import LabelSelector
+from admission.kube.selectors import LabelSelector
+from admission.plugins.kit.openshift import BUILD_GROUP, GroupResource
+from admission.plugins.kit.pod_makers import POD_PATHS
 from admission.values import JsonObject
 
 Resolution = Literal["RequiredRewrite", "Required", "AttemptRewrite", "Attempt", "DoNotAttempt"]

@@ -5,11 +5,11 @@ from functools import reduce
 
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
-from admission.plugin_kit.paths import annotations, in_declared_containers, writing
-from admission.plugin_kit.pods import declared_containers, maps_at
-from admission.plugin_kit.resources import Amounts, amounts
-from admission.quantity import Quantity
-from admission.review import Review
+from admission.kube.quantity import Quantity
+from admission.kube.review import Review
+from admission.plugins.kit.paths import annotations, in_declared_containers, writing
+from admission.plugins.kit.pods import declared_containers, maps_at
+from admission.plugins.kit.resources import Amounts, amounts
 from admission.values import JsonObject, dig, dig_map, with_value
 
 ANNOTATION = "kubernetes.io/limit-ranger"

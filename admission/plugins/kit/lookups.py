@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
-from admission.errors import EvaluationError
+from admission.kube.review import Review
 from admission.plugin import Finding, RefusalStatus
-from admission.review import Review
 from admission.rule import Violation
 from admission.values import dig_map
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from admission.documents.schema import Spec
-from admission.review import Review
+from admission.kube.review import Review
 
 
 class IgnoringConfig(Spec):

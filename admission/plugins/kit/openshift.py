@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
+from admission.base.errors import LookupFailed, describe
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects
 from admission.documents.schema import Spec
-from admission.errors import LookupFailed, describe
 from admission.plugin import RefusalStatus
 from admission.values import Json
 

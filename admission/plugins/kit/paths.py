@@ -1,7 +1,7 @@
 """Shorthands for a plugin's `paths`. Each stands for the new and the old object."""
 
-from admission.read_paths import OBJECTS, Pattern, ReadPaths, in_objects, joined
-from admission.workloads import CONTAINER_LISTS
+from admission.kube.read_paths import OBJECTS, Pattern, ReadPaths, in_objects, joined
+from admission.kube.workloads import CONTAINER_LISTS
 
 
 def annotations(*keys: str) -> ReadPaths:

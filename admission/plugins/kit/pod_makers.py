@@ -1,7 +1,7 @@
 """The resources that hold a pod's spec, OpenShift's among them."""
 
-from admission import kinds
-from admission.workloads import TEMPLATE_PATHS
+from admission.kube import kinds
+from admission.kube.workloads import TEMPLATE_PATHS
 
 POD_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
     **{(group, kinds.guess_plural(kind)): path for (group, kind), path in TEMPLATE_PATHS.items()},

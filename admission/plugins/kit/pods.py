@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from admission.review import Review
+from admission.kube.review import Review
+from admission.kube.workloads import containers
 from admission.targets import Target
 from admission.values import Json, JsonObject, Path, dig_list, dig_map, with_value
-from admission.workloads import containers
 
 CREATE = frozenset({"CREATE"})
 UPDATE = frozenset({"UPDATE"})

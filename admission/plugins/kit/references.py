@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from admission.plugin_kit.pods import maps_at
+from admission.kube.workloads import containers
+from admission.plugins.kit.pods import maps_at
 from admission.values import Json, JsonObject, Path, dig, dig_map
-from admission.workloads import containers
 
 _SECRET_IN_VOLUME = (
     ("secret", "secretName"),

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from admission.errors import EvaluationError
-from admission.plugin_kit.labels import is_qualified_name
-from admission.plugin_kit.pods import declared_containers, maps_at
-from admission.quantity import Quantity, parse_quantity
+from admission.base.errors import EvaluationError
+from admission.kube.quantity import Quantity, parse_quantity
+from admission.plugins.kit.labels import is_qualified_name
+from admission.plugins.kit.pods import declared_containers, maps_at
 from admission.values import JsonObject, dig_map
 
 Amounts = dict[str, Quantity]

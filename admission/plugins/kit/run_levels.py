@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec
-from admission.errors import EvaluationError, LookupFailed
+from admission.kube.review import Phase, Review
 from admission.plugin import ENVELOPE, USER
-from admission.plugin_kit.access import ACCESS_REVIEWS, may
-from admission.plugin_kit.paths import labels
-from admission.review import Phase, Review
+from admission.plugins.kit.access import ACCESS_REVIEWS, may
+from admission.plugins.kit.paths import labels
 from admission.rule import PASS, Match, Outcome, Program, Rule, Violation, failed
 from admission.targets import Target
 from admission.values import Json, dig, format_path

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
-from admission.pod_security import Level, parse_version
+from admission.kube.pod_security import Level, parse_version
 from admission.rule import Violation
 from admission.values import JsonObject, format_path
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
+from admission.kube.review import Review
+from admission.kube.workloads import containers
 from admission.plugin import Finding
-from admission.plugin_kit.lookups import not_found
-from admission.review import Review
+from admission.plugins.kit.lookups import not_found
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig, format_path
-from admission.workloads import containers
 
 SESSIONS = tuple(
     Target(group="", resource="pods", subresource=name, operations=frozenset({"CONNECT"}))

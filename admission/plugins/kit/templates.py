@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import orjson
 
-from admission.errors import EvaluationError
-from admission.plugin_kit.pods import maps_at
-from admission.selectors import labels_of
+from admission.base.errors import EvaluationError
+from admission.kube.selectors import labels_of
+from admission.plugins.kit.pods import maps_at
 from admission.values import Json, JsonObject, dig_map, with_value
 
 _IN_TEXT = re.compile(r"\$\{(\w+)\}")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
-from admission.plugin_kit.pods import maps_at
-from admission.plugin_kit.references import projections
-from admission.plugin_kit.storage import STORAGE_API
+from admission.plugins.kit.pods import maps_at
+from admission.plugins.kit.references import projections
+from admission.plugins.kit.storage import STORAGE_API
 from admission.values import Json, JsonObject, dig
 
 AUDIENCE_READS = (

@@ -1,6 +1,6 @@
 """Recognising the updates that the garbage collector makes."""
 
-from admission.review import Review
+from admission.kube.review import Review
 from admission.values import JsonObject, dig_map, same, without
 
 _BOOKKEEPING = ("ownerReferences", "finalizers", "managedFields", "resourceVersion", "generation", "selfLink")

@@ -1,6 +1,6 @@
 """The kinds of volume that a pod can have."""
 
-from admission.errors import suggest
+from admission.base.errors import suggest
 
 _SOURCES = """
 awsElasticBlockStore azureDisk azureFile cephfs cinder configMap csi downwardAPI emptyDir ephemeral fc

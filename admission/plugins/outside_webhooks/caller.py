@@ -14,12 +14,13 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
 from admission.cluster.queries import Cluster, Get
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
-from admission.errors import LookupFailed
-from admission.hooks.queries import (
+from admission.plugins.outside_webhooks.queries import (
     MAX_WAITING,
     MAX_WAITING_FOR_ONE,
     OWN_UID,
@@ -28,8 +29,7 @@ from admission.hooks.queries import (
     HookCall,
     ImageReview,
 )
-from admission.hooks.replies import GROUP, hook_response, image_status
-from admission.limits import MIB, Deadline
+from admission.plugins.outside_webhooks.replies import GROUP, hook_response, image_status
 from admission.values import Json, JsonObject, dig_map
 
 MAX_BYTES = 8 * MIB

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
-from admission.dns import DNS_LABEL
 from admission.documents.schema import Spec
-from admission.hooks.fields import Address, CaBundle, SecretName, UnreadFile, checked_url
-from admission.hooks.queries import Endpoint
-from admission.match import ResourceRule, Scope
+from admission.engine.scope import ResourceRule, Scope
+from admission.kube.dns import DNS_LABEL
+from admission.kube.selectors import LabelSelector
+from admission.plugins.outside_webhooks.fields import Address, CaBundle, SecretName, UnreadFile, checked_url
+from admission.plugins.outside_webhooks.queries import Endpoint
 from admission.rule import FailurePolicy
-from admission.selectors import LabelSelector
 from admission.values import Path
 
 REVIEW_VERSIONS = ("v1", "v1beta1")

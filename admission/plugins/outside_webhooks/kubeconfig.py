@@ -3,8 +3,8 @@
 import base64
 from pathlib import Path
 
+from admission.base.errors import PolicyError
 from admission.documents.folders import read_path
-from admission.errors import PolicyError
 from admission.values import Json, JsonObject, dig, dig_list, dig_map, without
 from admission.values import Path as FieldPath
 

@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from admission import go_json
+from admission.base import go_json
+from admission.base.errors import LookupFailed
+from admission.base.limits import MAX_DEPTH, too_deep
 from admission.documents.schema import Spec
-from admission.errors import LookupFailed
-from admission.hooks.queries import HookCall
-from admission.limits import MAX_DEPTH, too_deep
+from admission.plugins.outside_webhooks.queries import HookCall
 from admission.values import JsonObject, without
 
 GROUP = "admission.k8s.io"

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from admission.base.errors import EvaluationError, Invalid, LookupFailed, PolicyError
 from admission.cluster.door import Door
-from admission.errors import EvaluationError, Invalid, LookupFailed, PolicyError
-from admission.hooks.config import Config, Configuration, Hook
-from admission.hooks.queries import OWN_UID, Endpoint, HookCall, digest_of
-from admission.review import Phase, Review
+from admission.kube.review import Phase, Review
+from admission.plugins.outside_webhooks.config import Config, Configuration, Hook
+from admission.plugins.outside_webhooks.queries import OWN_UID, Endpoint, HookCall, digest_of
 from admission.rule import PASS, FailurePolicy, Outcome, Program, Rule, Status, Violation, errored, skipped
 from admission.values import JsonObject, Path, dig_list, dig_map, without
 
@@ -181,7 +181,7 @@ def _patched(review: Review, response: JsonObject, door: Door) -> Outcome:
     """As in the apiserver, a patch that does not apply refuses the request, whatever the failure policy."""
     if not (patch := response.get("patch")):
         return PASS
-    from admission.cel import Meter
+    from admission.languages.cel import Meter
     from admission.policies.cel.json_patch import apply_json_patch
 
     cause = "the request has no object"

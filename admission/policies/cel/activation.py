@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from admission.cel import LazyMap, Program
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
-from admission.errors import EvaluationError
+from admission.kube.review import Review
+from admission.languages.cel import LazyMap, Program
 from admission.policies.cel.authorizer import Authorizer
-from admission.review import Review
 from admission.rule import Outcome
 from admission.values import JsonObject
 

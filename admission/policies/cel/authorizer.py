@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-from admission.cel import ABSENT, Library, Opaque
-from admission.cluster.accounts import account_groups, account_username
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import Access
-from admission.errors import EvaluationError
-from admission.review import Review
+from admission.kube.review import Review
+from admission.kube.service_accounts import account_groups, account_username
+from admission.languages.cel import ABSENT, Library, Opaque
 from admission.values import JsonObject
 
 _NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")

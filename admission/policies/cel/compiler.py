@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from admission import cel
-from admission.cel.objects import TYPE_NAMES
+from admission.base.errors import Dispensable, Invalid, PolicyError
 from admission.cluster.queries import NAMESPACES, Read
-from admission.errors import Dispensable, Invalid, PolicyError
-from admission.plugin_kit.access import ACCESS_REVIEWS
+from admission.kube.read_paths import ReadPaths
+from admission.languages import cel
+from admission.languages.cel.objects import TYPE_NAMES
+from admission.plugins.kit.access import ACCESS_REVIEWS
 from admission.policies.cel import authorizer
 from admission.policies.cel.read_paths import TraceMutation, expression_paths
 from admission.policies.cel.templates import into_template
-from admission.read_paths import ReadPaths
 from admission.values import Path
 
 MAX_VARIABLES = 128

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from admission.cel import type_name
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
-from admission.errors import EvaluationError
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Review
+from admission.languages.cel import type_name
 from admission.policies.cel.activation import Activation, Body, activate, blame
 from admission.policies.cel.compiler import ADMISSION, Compiler, Named
-from admission.read_paths import ReadPaths
-from admission.review import Review
 from admission.rule import Outcome, skipped
 from admission.values import Path
 

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from admission.cel import ABSENT, Meter, to_json
-from admission.errors import EvaluationError, suggest
-from admission.limits import MAX_DEPTH
+from admission.base.errors import EvaluationError, suggest
+from admission.base.limits import MAX_DEPTH
+from admission.languages.cel import ABSENT, Meter, to_json
 from admission.policies.kyverno.json6902 import Operation, Pointer, apply_operations
 from admission.values import Json, JsonObject, same, unescape_key
 

@@ -4,8 +4,8 @@ from functools import cached_property
 
 from pydantic import Field
 
-from admission.errors import PolicyError
-from admission.match import Name, ResourceRule, Scope
+from admission.base.errors import PolicyError
+from admission.engine.scope import Name, ResourceRule, Scope
 from admission.rule import Match
 from admission.values import Path
 

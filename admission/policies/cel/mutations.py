@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
-from admission.cel import Meter, Program, Struct, to_json
+from admission.base.errors import EvaluationError, LimitExceeded
+from admission.base.limits import MAX_DEPTH, too_deep
 from admission.cluster.door import Door
-from admission.errors import EvaluationError, LimitExceeded
-from admission.limits import MAX_DEPTH, too_deep
-from admission.manifests import is_admission
+from admission.kube.manifest_review import is_admission
+from admission.kube.review import Review
+from admission.kube.schemas.apply import apply_configuration
+from admission.languages.cel import Meter, Program, Struct, to_json
 from admission.policies.cel.activation import Activation, Body
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.json_patch import apply_json_patch
 from admission.policies.cel.read_paths import trace_configuration, trace_json_patch
 from admission.policies.cel.spec import Mutation
-from admission.review import Review
 from admission.rule import Mode, Outcome, Status, skipped
-from admission.schemas.apply import apply_configuration
 from admission.values import Json, JsonObject, Path, with_value
 
 Apply = Callable[[JsonObject, Json, tuple[str, ...], Meter], JsonObject]

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from admission import kinds
-from admission.cel import Program
+from admission.base.errors import Abort, EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import Discover, Get, ListObjects, Read
-from admission.errors import Abort, EvaluationError, LookupFailed
+from admission.kube import kinds
+from admission.kube.review import Review
+from admission.languages.cel import Program
 from admission.policies.cel.activation import Body, activate
 from admission.policies.cel.spec import ParamKind, ParamRef
-from admission.review import Review
 from admission.rule import Evaluate, Outcome, Status, skipped
 from admission.values import JsonObject
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from admission.documents.schema import Spec
-from admission.selectors import LabelSelector
+from admission.kube.selectors import LabelSelector
 
 Reason = Literal["Unauthorized", "Forbidden", "Invalid", "RequestEntityTooLarge"]
 Action = Literal["Deny", "Warn", "Audit"]

@@ -6,16 +6,16 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from admission.base.errors import EvaluationError
 from admission.cluster.queries import Read
 from admission.documents.schema import Spec, parse
-from admission.errors import EvaluationError
+from admission.kube.read_paths import ReadPaths
 from admission.policies.cel.activation import Activation, Body
 from admission.policies.cel.compiler import ADMISSION, WITH_PARAMS, Compiler, Named
 from admission.policies.cel.conditions import guard
 from admission.policies.cel.params import Params, evaluator
 from admission.policies.cel.spec import AuditAnnotation, NamedExpression, ParamKind, ParamRef, Validation
 from admission.policies.cel.validations import Style, annotate, compile_validations
-from admission.read_paths import ReadPaths
 from admission.rule import Evaluate, Outcome, Violation, failed
 from admission.values import Json, Path
 

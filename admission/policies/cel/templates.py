@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from admission.cel import tree
-from admission.cel.tree import Node
+from admission.languages.cel import tree
+from admission.languages.cel.tree import Node
 
 _OBJECTS = ("object", "oldObject")
 # A template has neither, and its pods get both from the controller.

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from admission.cel import Program, type_name
-from admission.errors import Abort, EvaluationError
+from admission.base.errors import Abort, EvaluationError
+from admission.languages.cel import Program, type_name
 from admission.policies.cel.activation import Activation, Body, blame
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import not_a_bool

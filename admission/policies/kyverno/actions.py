@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from admission.base.wildcard import compile_wildcards
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
+from admission.kube.review import Review
 from admission.policies.kyverno.filters import compile_selector, labels_of_namespace
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Action, Override, PolicySpec
-from admission.review import Review
 from admission.rule import Mode
-from admission.wildcard import compile_wildcards
 
 
 class Actions:

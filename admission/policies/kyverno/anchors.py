@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from admission.caching import cache_short
+from admission.base.caching import cache_short
 
 
 class Anchor(Enum):

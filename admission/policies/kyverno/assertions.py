@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import orjson
 
+from admission.base.errors import PolicyError
 from admission.cluster.door import Door
-from admission.errors import PolicyError
-from admission.jmespath import Evaluator, NotFound, Surroundings, compile_expression
+from admission.languages.jmespath import Evaluator, NotFound, Surroundings, compile_expression
 from admission.values import Json, Path
 
 Assertion: TypeAlias = Callable[[Json, Door], Iterator[str]]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from admission.errors import PolicyError, suggest
+from admission.base.errors import PolicyError, suggest
+from admission.kube.workloads import TEMPLATE_PATHS
 from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.spec import Filter, Generation, RuleSpec, Selection
-from admission.workloads import TEMPLATE_PATHS
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
 PREFIX = "autogen-"

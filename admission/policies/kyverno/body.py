@@ -6,9 +6,9 @@ from typing import Protocol
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
-from admission.generation.later import Behaviour
+from admission.engine.generation.deferred import Behaviour
+from admission.kube.review import Phase, Review
 from admission.policies.kyverno.scope import Scope
-from admission.review import Phase, Review
 from admission.rule import Mode, Outcome, Stage
 from admission.targets import WRITES
 

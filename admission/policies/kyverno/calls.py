@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import ApiCall, HttpCall, Read
-from admission.errors import EvaluationError, LookupFailed
-from admission.jmespath.text import to_text
+from admission.languages.jmespath.text import to_text
 from admission.policies.kyverno.scope import Loader, Scope
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Call, Service

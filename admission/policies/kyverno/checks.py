@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from admission.base.errors import Abort, EvaluationError
 from admission.cluster.door import Door
-from admission.errors import Abort, EvaluationError
-from admission.faults import Fault, wanted_faults
+from admission.engine.old_violations import Fault, wanted_faults
+from admission.kube.review import Review
 from admission.policies.kyverno.body import NO_VARIABLES
 from admission.policies.kyverno.every_mismatch import every_mismatch
 from admission.policies.kyverno.findings import (
@@ -27,7 +28,6 @@ from admission.policies.kyverno.patterns import Check, check_pattern, compile_pa
 from admission.policies.kyverno.scope import Scope, holds_secrets
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Checks, Deny, ValidationLoop
-from admission.review import Review
 from admission.rule import PASS, Outcome, Status, Violation, skipped
 from admission.values import Json, JsonObject
 

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import orjson
 
-from admission.errors import Abort, EvaluationError, PolicyError
-from admission.jmespath import Rewrite, Surroundings
-from admission.jmespath.runtime import Reader
-from admission.limits import check_turn
+from admission.base.errors import Abort, EvaluationError, PolicyError
+from admission.base.limits import check_turn
+from admission.languages.jmespath import Rewrite, Surroundings
+from admission.languages.jmespath.runtime import Reader
 from admission.policies.kyverno.operators import find_operator
 from admission.policies.kyverno.variables import Template, compile_message, compile_template
 from admission.values import Json, Path, format_path

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from admission.base.errors import EvaluationError, LookupFailed, suggest
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ImageData, Read
-from admission.errors import EvaluationError, LookupFailed, suggest
 from admission.images.checking import registries_of
 from admission.images.spec import NO_PROVIDERS, RegistryCredentials
 from admission.policies.kyverno.calls import Absent, compile_call, compile_text, known_part

@@ -6,7 +6,7 @@ still breaks it without them has a violation of its own.
 
 from collections.abc import Callable, Iterator, Set
 
-from admission.counterparts import Counterparts
+from admission.kube.old_places import Counterparts
 from admission.values import Json, JsonObject, Path
 
 Count = Callable[[JsonObject], int | None]

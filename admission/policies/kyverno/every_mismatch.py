@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from admission.base.wildcard import compile_wildcard, has_wildcard
 from admission.policies.kyverno.anchors import Anchor, parse_key
 from admission.policies.kyverno.mismatch import ABSENT, Mismatch
 from admission.policies.kyverno.patterns import CONDITIONS, Check, Compiler, has_wildcard_keys
 from admission.values import Json, JsonObject, Path
-from admission.wildcard import compile_wildcard, has_wildcard
 
 
 def every_mismatch(pattern: Json, value: Json) -> list[Mismatch]:

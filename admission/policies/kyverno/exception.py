@@ -2,24 +2,24 @@
 
 from pydantic import Field
 
+from admission.base.errors import EvaluationError
+from admission.base.wildcard import compile_wildcards
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
 from admission.documents.document import Document
+from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
-from admission.errors import EvaluationError
-from admission.exemption import annotated_terms
-from admission.identity import Identity
-from admission.manifests import is_scan
+from admission.kube.manifest_review import is_scan
+from admission.kube.review import Review
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.read_paths import exception_paths
 from admission.policies.kyverno.scope import built_in, roles_of, with_request
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ConditionBlock, Exclusion, Selection
-from admission.registry import identify
-from admission.review import Review
+from admission.releases.document_kinds import identify
+from admission.releases.exceptions import annotated_terms
 from admission.rule import Exemption
-from admission.wildcard import compile_wildcards
 
 
 class Lifted(Spec):

@@ -3,17 +3,17 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+from admission.base.errors import Abort, EvaluationError
 from admission.cluster.door import Door
-from admission.counterparts import Counterparts
-from admission.errors import Abort, EvaluationError
-from admission.faults import Fault, added_faults, inspect
+from admission.engine.old_violations import Fault, added_faults, inspect
+from admission.engine.subresources.fields import Field, object_patterns
+from admission.kube.old_places import Counterparts
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Given, Review
 from admission.policies.kyverno.checks import MAX_VIOLATIONS, NO_ELEMENT
 from admission.policies.kyverno.culprits import Count, Culprits, all_items
 from admission.policies.kyverno.matching import Matcher
-from admission.read_paths import ReadPaths
-from admission.review import Given, Review
 from admission.rule import Evaluate, Outcome, Status, skipped
-from admission.subresources.fields import Field, object_patterns
 from admission.values import JsonObject, Path
 
 _ALLOWED = skipped("the object broke this rule before the update, and allowExistingViolations is on")

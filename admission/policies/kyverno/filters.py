@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from admission.cluster.accounts import account_username
+from admission.base.limits import check_turn
+from admission.base.wildcard import compile_wildcard, compile_wildcards, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS, NAMESPACES
-from admission.limits import check_turn
-from admission.match import namespace_labels
+from admission.engine.scope import namespace_labels
+from admission.kube.review import OPERATIONS, Review, Route
+from admission.kube.selectors import LabelSelector, labels_of
+from admission.kube.service_accounts import account_username
 from admission.policies.kyverno.scope import roles_of
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Filter, Resources, Subject
-from admission.review import OPERATIONS, Review, Route
 from admission.rule import Match
-from admission.selectors import LabelSelector, labels_of
 from admission.targets import Target
 from admission.values import Json, JsonObject, dig, dig_list, dig_map
-from admission.wildcard import compile_wildcard, compile_wildcards, wildcard_match
 
 _VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?|\*")
 

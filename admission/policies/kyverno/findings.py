@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from admission.base.errors import Abort, EvaluationError
 from admission.cluster.door import Door
-from admission.errors import Abort, EvaluationError
+from admission.kube.review import Review
 from admission.policies.kyverno.conditions import Conditions
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.scope import Scope, holds_secrets
 from admission.policies.kyverno.variables import Template
-from admission.review import Review
 from admission.rule import Outcome, Status, Violation, failed, skipped
 from admission.values import Json, JsonObject, Path, format_path
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from admission.cluster.door import Door
-from admission.jmespath import NotFound
+from admission.languages.jmespath import NotFound
 from admission.policies.kyverno.context import compile_context
 from admission.policies.kyverno.scope import Layer, Scope
 from admission.policies.kyverno.site import Site

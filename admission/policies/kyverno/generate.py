@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects
-from admission.errors import EvaluationError
-from admission.generation.later import Behaviour, reads_for
-from admission.generation.plan import Plan, Wanted, collection_of, limited, place_in, want
+from admission.engine.generation.deferred import Behaviour, reads_for
+from admission.engine.generation.plan import Plan, Wanted, collection_of, limited, place_in, want
+from admission.kube.review import Phase, Review
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.calls import compile_text, known_part
 from admission.policies.kyverno.foreach import Foreach
@@ -21,7 +22,6 @@ from admission.policies.kyverno.naming import (
 from admission.policies.kyverno.scope import Scope
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import CloneList, GenerationLoop, Pattern, PolicySpec, RuleSpec
-from admission.review import Phase, Review
 from admission.rule import Outcome, Status, Violation
 from admission.values import JsonObject, dig_map
 

@@ -6,16 +6,16 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from admission.base.duration import parse_duration
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.duration import parse_duration
 from admission.policies.kyverno.calls import compile_call
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Call, exactly_one
 from admission.policies.kyverno.variables import Search
-from admission.registry import identify
+from admission.releases.document_kinds import identify
 from admission.rule import Companion
 from admission.values import Json
 

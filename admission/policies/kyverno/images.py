@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from admission.base.errors import EvaluationError
+from admission.base.limits import MAP_BYTES, check_turn
 from admission.cluster.door import Door
-from admission.errors import EvaluationError
 from admission.images.checking import Located, container_images, is_set
-from admission.limits import MAP_BYTES, check_turn
+from admission.kube.review import Review
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ImageExtractor
-from admission.review import Review
 from admission.values import Json, JsonObject, Path, format_path
 
 Found = tuple[str, str, Located]

@@ -10,9 +10,15 @@ from typing import Final
 
 import orjson
 
+from admission.base.errors import EvaluationError, PolicyError, suggest
+from admission.base.limits import (
+    MAX_DEPTH,
+    check_collection_length,
+    check_string_length,
+    check_turn,
+    current_turn,
+)
 from admission.documents.yaml import load_value
-from admission.errors import EvaluationError, PolicyError, suggest
-from admission.limits import MAX_DEPTH, check_collection_length, check_string_length, check_turn, current_turn
 from admission.values import Json, JsonObject, escape_key, same, unescape_key, without
 
 Pointer = tuple[str, ...]

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from admission.cluster.door import Door
+from admission.kube.review import OPERATIONS, Review
 from admission.policies.kyverno.filters import CompiledFilter
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Selection
-from admission.review import OPERATIONS, Review
 from admission.rule import Match
 from admission.targets import Target
 

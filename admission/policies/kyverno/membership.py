@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from admission.errors import LimitExceeded
-from admission.jmespath.text import format_number, from_json
-from admission.limits import check_turn, current_turn, parsed_size
+from admission.base.errors import LimitExceeded
+from admission.base.limits import check_turn, current_turn, parsed_size
+from admission.base.wildcard import Predicate, has_wildcard, wildcard_match
+from admission.languages.jmespath.text import format_number, from_json
 from admission.policies.kyverno.scalars import BOUND, Test, compile_scalar
 from admission.values import Json
-from admission.wildcard import Predicate, has_wildcard, wildcard_match
 
 MAX_WILDCARD_COMPARISONS = 1_000_000
 

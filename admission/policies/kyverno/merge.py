@@ -7,10 +7,10 @@ patch does not name are left alone, and existing items keep their order.
 import json
 from typing import Final
 
-from admission.errors import EvaluationError, describe
-from admission.limits import check_turn
+from admission.base.errors import EvaluationError, describe
+from admission.base.limits import check_turn
+from admission.kube.schemas import PLAIN, Shape, shape_of
 from admission.policies.kyverno.preprocess import ItemPatch, settle_anchors
-from admission.schemas import PLAIN, Shape, shape_of
 from admission.values import Json, JsonObject, Path, format_path, same
 
 DIRECTIVE = "$patch"

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
+from admission.base.errors import EvaluationError, PolicyError
+from admission.base.limits import parsed_yaml_size
 from admission.cluster.door import Door
-from admission.errors import EvaluationError, PolicyError
-from admission.jmespath.runtime import bounded_list
-from admission.jmespath.text import to_text
-from admission.limits import parsed_yaml_size
+from admission.kube.review import Phase, Review
+from admission.languages.jmespath.runtime import bounded_list
+from admission.languages.jmespath.text import to_text
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.foreach import Foreach
 from admission.policies.kyverno.json6902 import apply_operations, parse_operations
@@ -16,7 +17,6 @@ from admission.policies.kyverno.mutate_targets import Change, compile_targets
 from admission.policies.kyverno.scope import Scope, with_request
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import MutationLoop, Patches, PolicySpec, RuleSpec
-from admission.review import Phase, Review
 from admission.rule import Outcome, Status, skipped
 from admission.values import Json, JsonObject, same
 

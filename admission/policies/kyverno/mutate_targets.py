@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from admission import kinds
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects, Read
-from admission.generation.later import Behaviour, reads_for
-from admission.generation.plan import Edit, Place, collection_of, editing, place_in
+from admission.engine.generation.deferred import Behaviour, reads_for
+from admission.engine.generation.plan import Edit, Place, collection_of, editing, place_in
+from admission.kube import kinds
+from admission.kube.review import Phase, Review
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.calls import compile_text, known_part
 from admission.policies.kyverno.context import compile_context
@@ -14,10 +16,8 @@ from admission.policies.kyverno.naming import api_version_of, behaviour_for, com
 from admission.policies.kyverno.scope import Scope, layer
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import MutationTarget, PolicySpec, RuleSpec
-from admission.review import Phase, Review
 from admission.rule import Outcome
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard, wildcard_match
 
 Change = Callable[[JsonObject, Scope, Door], JsonObject]
 

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from admission import kinds
+from admission.base.errors import EvaluationError, Invalid
+from admission.base.wildcard import has_wildcard
 from admission.cluster.door import Door
 from admission.documents.schema import parse
-from admission.errors import EvaluationError, Invalid
-from admission.generation.later import Behaviour
+from admission.engine.generation.deferred import Behaviour
+from admission.kube import kinds
+from admission.kube.selectors import LabelSelector, labels_of
 from admission.policies.kyverno.filters import compile_selector
 from admission.policies.kyverno.scope import Scope
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, RuleSpec
-from admission.selectors import LabelSelector, labels_of
 from admission.values import JsonObject
-from admission.wildcard import has_wildcard
 
 Selects = Callable[[JsonObject], bool]
 

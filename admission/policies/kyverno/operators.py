@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from admission.duration import SECOND, try_duration
-from admission.errors import PolicyError, suggest
-from admission.jmespath.text import try_float
+from admission.base.duration import SECOND, try_duration
+from admission.base.errors import PolicyError, suggest
+from admission.base.semver import try_version
+from admission.base.wildcard import has_wildcard, wildcard_match
+from admission.kube.quantity import try_quantity
+from admission.languages.jmespath.text import try_float
 from admission.policies.kyverno.membership import Membership, legacy_in
 from admission.policies.kyverno.scalars import Test
-from admission.quantity import try_quantity
-from admission.semver import try_version
 from admission.values import Json, same
-from admission.wildcard import has_wildcard, wildcard_match
 
 _NUMBERS = (int, float)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from admission.limits import check_turn
+from admission.base.limits import check_turn
+from admission.base.wildcard import compile_wildcard
 from admission.policies.kyverno.mismatch import ABSENT, Mismatch
 from admission.policies.kyverno.scalars import compile_scalar
 from admission.values import Json
-from admission.wildcard import compile_wildcard
 
 Check: TypeAlias = Callable[[Json], Mismatch | None]
 

@@ -8,15 +8,15 @@ Like Kyverno, a check stops at the first mismatch, so the order in which fields 
 fail and skip as well as the path. Unlike in Kyverno, it goes on past a list that has no item to check.
 """
 
-from admission.errors import PolicyError
-from admission.limits import MAP_BYTES, current_turn
+from admission.base.errors import PolicyError
+from admission.base.limits import MAP_BYTES, current_turn
+from admission.base.wildcard import has_wildcard
 from admission.policies.kyverno import pattern_checks as checks
 from admission.policies.kyverno.anchors import Anchor, parse_key
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.pattern_checks import Check, Field
 from admission.policies.kyverno.scalars import in_turn
 from admission.values import Json, JsonObject, Path
-from admission.wildcard import has_wildcard
 
 __all__ = ["CONDITIONS", "Check", "Compiler", "check_pattern", "compile_pattern", "has_wildcard_keys"]
 

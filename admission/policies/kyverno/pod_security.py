@@ -5,22 +5,22 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias, cast
 
-from admission import kinds, pod_security
+from admission.base.errors import EvaluationError, suggest
+from admission.base.wildcard import compile_wildcards
 from admission.cluster.door import Door
-from admission.errors import EvaluationError, suggest
-from admission.faults import Fault, wanted_faults
-from admission.jmespath.text import to_text
-from admission.pod_security import Breach
+from admission.engine.old_violations import Fault, wanted_faults
+from admission.kube import kinds, pod_security
+from admission.kube.pod_security import Breach
+from admission.kube.review import Review
+from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND
+from admission.languages.jmespath.text import to_text
 from admission.policies.kyverno.body import NO_VARIABLES, Run
 from admission.policies.kyverno.findings import Wording
 from admission.policies.kyverno.scope import Scope
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Exclusion, PodSecurity
-from admission.review import Review
 from admission.rule import PASS, Outcome, Violation, failed, skipped
 from admission.values import Json, dig_map, format_path
-from admission.wildcard import compile_wildcards
-from admission.workloads import TEMPLATE_PATHS_BY_KIND
 
 Excludes: TypeAlias = Callable[[Breach], bool]
 

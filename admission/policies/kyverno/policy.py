@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import parse
-from admission.errors import Invalid, PolicyError
-from admission.generation.later import behaviour_of
-from admission.manifests import is_admission
+from admission.engine.generation.deferred import behaviour_of
+from admission.kube.manifest_review import is_admission
+from admission.kube.review import Phase, Review
 from admission.policies.cel.spec import NamedExpression
 from admission.policies.kyverno.autogen import extend
 from admission.policies.kyverno.global_context import GlobalEntry, entries_among
 from admission.policies.kyverno.rules import compile_rule
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec
-from admission.registry import identify
-from admission.review import Phase, Review
+from admission.releases.document_kinds import identify
 from admission.rule import Match, Mode, Program, Rule
 from admission.values import Json, dig_map
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Final
 
-from admission.limits import ITEM_BYTES, MAP_BYTES, current_turn
+from admission.base.limits import ITEM_BYTES, MAP_BYTES, current_turn
 from admission.policies.kyverno.anchors import Anchor, parse_key
 from admission.policies.kyverno.patterns import compile_pattern
 from admission.policies.kyverno.scalars import compile_scalar

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from admission.base.errors import PolicyError
+from admission.base.wildcard import wildcard_match
 from admission.documents.schema import Spec
-from admission.errors import PolicyError
-from admission.jmespath.read_paths import trace
-from admission.path_tracing import Source, Tracer, either, request_at
-from admission.pod_security.read_paths import POD_SECURITY_READS
+from admission.kube.pod_security.read_paths import POD_SECURITY_READS
+from admission.kube.read_paths import ANY, ReadPaths, as_part, selector_paths
+from admission.kube.selectors import LabelSelector
+from admission.languages.jmespath.read_paths import trace
+from admission.languages.path_tracing import Source, Tracer, either, request_at
 from admission.policies.image_paths import IMAGE_READS, IMAGE_WRITES, PULL_SECRETS, in_pods
 from admission.policies.json_patch_paths import trace_place
 from admission.policies.kyverno.anchors import Anchor, parse_key
@@ -27,10 +30,7 @@ from admission.policies.kyverno.spec import (
     Validation,
 )
 from admission.policies.kyverno.variable_paths import Variables
-from admission.read_paths import ANY, ReadPaths, as_part, selector_paths
-from admission.selectors import LabelSelector
 from admission.values import Json, Path
-from admission.wildcard import wildcard_match
 
 _OBJECT = request_at("object")
 _LOOP_FIELDS = set(Loop.model_fields)

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from admission.errors import PolicyError
-from admission.jmespath.text import to_text
+from admission.base.errors import PolicyError
+from admission.languages.jmespath.text import to_text
 from admission.values import Json, Path
 
 _ANCHOR = re.compile(r"[+<=X^]?\((.+)\)")

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
+from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
+from admission.documents.identity import Identity
 from admission.documents.schema import Spec
-from admission.errors import EvaluationError
-from admission.generation.later import deferred
-from admission.identity import Identity
+from admission.engine.generation.deferred import deferred
+from admission.kube.review import OPERATIONS, Review
 from admission.policies.kyverno.body import Body, Run
 from admission.policies.kyverno.context import compile_context
 from admission.policies.kyverno.existing import allowing_existing
@@ -31,7 +32,6 @@ from admission.policies.kyverno.scope import (
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, RuleSpec
 from admission.policies.kyverno.validate import compile_validate
-from admission.review import OPERATIONS, Review
 from admission.rule import Evaluate, Outcome, Rule, skipped
 from admission.values import Json
 

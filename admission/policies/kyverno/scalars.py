@@ -6,12 +6,12 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeVar
 
-from admission.caching import cache_short
-from admission.duration import try_duration
-from admission.limits import MAP_BYTES, check_turn, current_turn
-from admission.quantity import NANO, try_quantity
+from admission.base.caching import cache_short
+from admission.base.duration import try_duration
+from admission.base.limits import MAP_BYTES, check_turn, current_turn
+from admission.base.wildcard import compile_wildcard
+from admission.kube.quantity import NANO, try_quantity
 from admission.values import Json
-from admission.wildcard import compile_wildcard
 
 Test: TypeAlias = Callable[[Json], bool]
 T = TypeVar("T")

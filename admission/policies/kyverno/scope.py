@@ -4,11 +4,11 @@ import csv
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-from admission.cluster.accounts import split_account
 from admission.cluster.door import Door
 from admission.cluster.queries import Roles
+from admission.kube.review import Review
+from admission.kube.service_accounts import split_account
 from admission.policies.kyverno.images import images_of
-from admission.review import Review
 from admission.values import Json, JsonObject, dig_list, with_value
 
 Scope: TypeAlias = dict[str, Json]

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from admission.base.errors import PolicyError, suggest
 from admission.cluster.queries import Read
 from admission.documents.schema import Spec
-from admission.errors import PolicyError, suggest
-from admission.jmespath import FieldPath, Quoted, Rewrite
+from admission.kube.read_paths import NOTHING, ReadPaths
+from admission.languages.jmespath import FieldPath, Quoted, Rewrite
 from admission.policies.kyverno.conditions import Conditions, compile_conditions
 from admission.policies.kyverno.spec import WrittenConditions, exactly_one
 from admission.policies.kyverno.variables import (
@@ -21,7 +22,6 @@ from admission.policies.kyverno.variables import (
     compile_search,
     compile_template,
 )
-from admission.read_paths import NOTHING, ReadPaths
 from admission.values import Json, Path, with_value
 
 if TYPE_CHECKING:

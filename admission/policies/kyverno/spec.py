@@ -7,10 +7,10 @@ from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from admission.documents.schema import Spec
 from admission.images.spec import RegistryCredentials
-from admission.pod_security import Level
+from admission.kube.pod_security import Level
+from admission.kube.selectors import LabelSelector
 from admission.policies.cel.spec import NamedExpression
 from admission.rule import FailurePolicy
-from admission.selectors import LabelSelector
 from admission.values import Json, JsonObject
 
 Action = Literal["Audit", "Enforce", "audit", "enforce"]

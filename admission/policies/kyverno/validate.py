@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from admission.kube.review import OPERATIONS, Phase
 from admission.policies.kyverno.actions import Actions
 from admission.policies.kyverno.body import NO_VARIABLES, Body, Run
 from admission.policies.kyverno.checks import compile_checks
@@ -10,7 +11,6 @@ from admission.policies.kyverno.pod_security import compile_pod_security
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, RuleSpec, Validation
 from admission.policies.kyverno.validate_assert import compile_assert
-from admission.review import OPERATIONS, Phase
 from admission.rule import Mode
 
 

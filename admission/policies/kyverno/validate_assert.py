@@ -2,15 +2,15 @@
 
 from itertools import islice
 
+from admission.base.errors import EvaluationError, suggest
 from admission.cluster.door import Door
-from admission.errors import EvaluationError, suggest
+from admission.kube.review import Review
 from admission.policies.kyverno.assertions import compile_assertion
 from admission.policies.kyverno.body import NO_VARIABLES, Run
 from admission.policies.kyverno.checks import MAX_VIOLATIONS
 from admission.policies.kyverno.findings import MAX_MESSAGE_LENGTH, Wording
 from admission.policies.kyverno.scope import Scope, holds_secrets
 from admission.policies.kyverno.site import Site
-from admission.review import Review
 from admission.rule import PASS, Outcome, Violation, failed
 from admission.values import JsonObject
 

@@ -14,14 +14,21 @@ from functools import _lru_cache_wrapper, lru_cache
 from itertools import takewhile
 from typing import TypeVar
 
-from admission.caching import LONGEST_KEPT
-from admission.errors import Abort, EvaluationError, LimitExceeded, PolicyError
-from admission.jmespath import Evaluator, FieldPath, Quoted, Rewrite, Surroundings, compile_expression
-from admission.jmespath.nodes import constant
-from admission.jmespath.runtime import Reader, bounded_list
-from admission.jmespath.syntax import parse
-from admission.jmespath.text import to_json, to_text
-from admission.limits import ITEM_BYTES, check_string_length
+from admission.base.caching import LONGEST_KEPT
+from admission.base.errors import Abort, EvaluationError, LimitExceeded, PolicyError
+from admission.base.limits import ITEM_BYTES, check_string_length
+from admission.languages.jmespath import (
+    Evaluator,
+    FieldPath,
+    Quoted,
+    Rewrite,
+    Surroundings,
+    compile_expression,
+)
+from admission.languages.jmespath.nodes import constant
+from admission.languages.jmespath.runtime import Reader, bounded_list
+from admission.languages.jmespath.syntax import parse
+from admission.languages.jmespath.text import to_json, to_text
 from admission.policies.kyverno.references import resolve_references, without_anchors
 from admission.values import Json, Path
 

@@ -7,6 +7,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import RegistryAccess
 from admission.images import checking
 from admission.images.checking import Located
+from admission.kube.review import Phase, Review
 from admission.policies.kyverno.actions import Actions
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.images import LocateImages, compile_locator
@@ -14,7 +15,6 @@ from admission.policies.kyverno.scope import Scope
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, RuleSpec
 from admission.policies.kyverno.verify_images_checks import Entry, Inspection, Requirements
-from admission.review import Phase, Review
 from admission.rule import PASS, Outcome, Stage, Status, Violation, failed, skipped
 from admission.values import with_value
 

@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from admission.base.errors import EvaluationError, Invalid, LookupFailed
+from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import RegistryAccess
 from admission.documents.schema import parse
-from admission.errors import EvaluationError, Invalid, LookupFailed
 from admission.images.checking import registries_of, spellings
 from admission.images.queries import ANY_STATEMENT, Attestor, VerifyImage
 from admission.images.reference import Reference
 from admission.images.spec import ANY_SIGNER, NO_PROVIDERS
+from admission.kube.review import Review
 from admission.policies.kyverno.conditions import Conditions
 from admission.policies.kyverno.findings import Wording, explain_conditions
 from admission.policies.kyverno.scope import Scope, layer
 from admission.policies.kyverno.site import Needs, Site
 from admission.policies.kyverno.verify_images_spec import Quorum, Verification
-from admission.review import Review
 from admission.values import JsonObject, dig_list, dig_map, without
-from admission.wildcard import wildcard_match
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from admission import kinds
+from admission.base.errors import PolicyError, suggest
 from admission.documents.schema import Spec
-from admission.errors import PolicyError, suggest
+from admission.kube import kinds
+from admission.kube.workloads import TEMPLATE_PATHS
 from admission.policies.cel.matching import MatchResources
 from admission.targets import Target
-from admission.workloads import TEMPLATE_PATHS
 
 CONTROLLERS = {
     known.resource: known for group, kind in TEMPLATE_PATHS if group and (known := kinds.by_kind(group, kind))

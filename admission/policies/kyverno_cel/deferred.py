@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
 from admission.documents.document import Document
-from admission.errors import PolicyError
-from admission.generation.later import Behaviour, deferred
+from admission.engine.generation.deferred import Behaviour, deferred
+from admission.kube.review import Phase
 from admission.policies.cel.activation import Body
 from admission.policies.cel.compiler import Compiler
 from admission.policies.kyverno_cel.autogen import Autogen, PodControllers
 from admission.policies.kyverno_cel.policy import PolicySpec, assemble
-from admission.registry import identify
-from admission.review import Phase
+from admission.releases.document_kinds import identify
 from admission.rule import Companion, Mode, Program
 
 _NO_CONTROLLERS = Autogen.model_construct(pod_controllers=PodControllers.model_construct(controllers=()))

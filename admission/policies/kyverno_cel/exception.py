@@ -7,20 +7,20 @@ from pydantic import Field
 
 from admission.cluster.door import Door
 from admission.documents.document import Document
+from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
-from admission.exemption import annotated_terms
-from admission.identity import Identity
+from admission.kube.read_paths import joined
+from admission.kube.review import Review
+from admission.kube.workloads import TEMPLATE_PATHS
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import MatchConditions, compile_conditions
 from admission.policies.cel.spec import NamedExpression
 from admission.policies.kyverno_cel.autogen import CONTROLLERS
 from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
-from admission.read_paths import joined
-from admission.registry import identify
-from admission.review import Review
+from admission.releases.document_kinds import identify
+from admission.releases.exceptions import annotated_terms
 from admission.rule import Exemption, Match
 from admission.values import JsonObject
-from admission.workloads import TEMPLATE_PATHS
 
 _OBJECTS = ("object", "oldObject")
 _TEMPLATES = ("template", "jobTemplate")

@@ -6,20 +6,20 @@ from typing import Any
 
 from pydantic import Field
 
-from admission import cel
-from admission.cel import Cost, Library, Meter, to_json, tree
+from admission.base.errors import EvaluationError
 from admission.cluster.queries import Get, ListObjects, Read
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.errors import EvaluationError
-from admission.generation.later import Behaviour, reads_for
-from admission.generation.plan import Place, Plan, Wanted, collection_of, limited, place_in, want
+from admission.engine.generation.deferred import Behaviour, reads_for
+from admission.engine.generation.plan import Place, Plan, Wanted, collection_of, limited, place_in, want
+from admission.languages import cel
+from admission.languages.cel import Cost, Library, Meter, to_json, tree
 from admission.policies.cel.activation import Activation, Body
 from admission.policies.cel.compiler import Compiler
-from admission.policies.kyverno_cel.later import assemble_later
+from admission.policies.kyverno_cel.deferred import assemble_later
 from admission.policies.kyverno_cel.libraries import calls_of, resources
 from admission.policies.kyverno_cel.policy import Evaluation, Option, PolicySpec
-from admission.registry import identify
+from admission.releases.document_kinds import identify
 from admission.rule import Outcome, Program, Status
 from admission.values import Json, JsonObject, dig
 

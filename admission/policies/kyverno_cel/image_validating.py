@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from admission.cel import Environment
+from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.schema import parse
-from admission.errors import PolicyError
 from admission.images import checking
 from admission.images.spec import NO_PROVIDERS
+from admission.kube.review import Phase
+from admission.kube.workloads import CONTAINER_LISTS
+from admission.languages.cel import Environment
 from admission.policies.cel.validations import mode_of
 from admission.policies.image_paths import verification_paths
 from admission.policies.kyverno_cel.image_validating_check import Check
@@ -17,11 +19,9 @@ from admission.policies.kyverno_cel.image_validating_library import library
 from admission.policies.kyverno_cel.image_validating_spec import ImageValidatingSpec
 from admission.policies.kyverno_cel.policy import assemble
 from admission.policies.kyverno_cel.validating import STYLE
-from admission.registry import identify
-from admission.review import Phase
+from admission.releases.document_kinds import identify
 from admission.rule import Program, Rule, Stage
 from admission.targets import WRITES, Target
-from admission.workloads import CONTAINER_LISTS
 
 
 def compile_policy(document: Document) -> Program:

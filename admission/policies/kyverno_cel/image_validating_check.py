@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from admission.cel import LazyMap
 from admission.images import checking
 from admission.images.checking import Located
 from admission.images.reference import Reference
+from admission.kube.review import Phase
+from admission.languages.cel import LazyMap
 from admission.policies.cel.activation import Activation, blame
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.validations import annotate, compile_validations
@@ -15,7 +16,6 @@ from admission.policies.kyverno_cel.image_validating_images import Images, Lists
 from admission.policies.kyverno_cel.image_validating_library import SESSION, Session, Signer
 from admission.policies.kyverno_cel.image_validating_spec import ImageValidatingSpec
 from admission.policies.kyverno_cel.validating import STYLE
-from admission.review import Phase
 from admission.rule import PASS, Outcome, Status, Violation, failed
 from admission.values import JsonObject, with_value
 

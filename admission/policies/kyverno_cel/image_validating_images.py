@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
+from admission.base.regex import compile_regex
 from admission.images.checking import container_images, spellings
 from admission.images.reference import parse_reference
+from admission.kube.workloads import CONTAINER_LISTS
 from admission.policies.cel.activation import Activation, activate, blame
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import not_a_bool
 from admission.policies.kyverno_cel.image_validating_spec import ImageMatch, ImageValidatingSpec
 from admission.policies.kyverno_cel.libraries import KYVERNO
-from admission.regex import compile_regex
 from admission.values import Json, Path, without
-from admission.workloads import CONTAINER_LISTS
 
 _GLOB_PART = re.compile(r"\[!?[^]]+\]|\\?.", re.DOTALL)
 _ON_A_REFERENCE = KYVERNO.extend(variables=["ref"])

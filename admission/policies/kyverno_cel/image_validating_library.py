@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from admission.cel import Library, Opaque
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import RegistryAccess
-from admission.errors import EvaluationError, LookupFailed
 from admission.images import checking
 from admission.images.queries import Attestor, VerifyImage
 from admission.images.reference import Reference, parse_reference
+from admission.languages.cel import Library, Opaque
 from admission.policies.cel.activation import Activation
 from admission.policies.kyverno_cel.libraries.images import metadata
 from admission.values import JsonObject, dig_map

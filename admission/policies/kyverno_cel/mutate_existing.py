@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from admission import kinds
+from admission.base.errors import PolicyError
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.documents.document import Document
-from admission.errors import PolicyError
-from admission.generation.evaluating import is_workers
-from admission.generation.later import Behaviour
-from admission.generation.plan import Edit, Place, editing, place_in
-from admission.manifests import manifest_review
+from admission.engine.generation.deferred import Behaviour
+from admission.engine.generation.evaluating import is_workers
+from admission.engine.generation.plan import Edit, Place, editing, place_in
+from admission.kube import kinds
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Review
 from admission.policies.cel.activation import Activation, Body
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import guard
 from admission.policies.cel.matching import MatchResources
 from admission.policies.cel.mutations import compile_mutations
 from admission.policies.cel.spec import Mutation
-from admission.policies.kyverno_cel.later import assemble_later
+from admission.policies.kyverno_cel.deferred import assemble_later
 from admission.policies.kyverno_cel.policy import PolicySpec
-from admission.registry import identify
-from admission.review import Review
+from admission.releases.document_kinds import identify
 from admission.rule import Companion, Outcome, Program
 from admission.values import JsonObject, Path
 

@@ -7,12 +7,14 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from admission.cel import Environment
+from admission.base.errors import PolicyError, suggest
 from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import Spec
-from admission.errors import PolicyError, suggest
-from admission.manifests import is_admission
+from admission.kube.manifest_review import is_admission
+from admission.kube.read_paths import NOTHING, ReadPaths, joined
+from admission.kube.review import Phase, Review
+from admission.languages.cel import Environment
 from admission.policies.cel.activation import Body, activate
 from admission.policies.cel.compiler import Compiler
 from admission.policies.cel.conditions import guard
@@ -28,9 +30,7 @@ from admission.policies.kyverno_cel.libraries import (
     hosts_of,
     reads_of,
 )
-from admission.read_paths import NOTHING, ReadPaths, joined
-from admission.registry import identify
-from admission.review import Phase, Review
+from admission.releases.document_kinds import identify
 from admission.rule import Companion, Evaluate, FailurePolicy, Match, Mode, Outcome, Program, Rule, Status
 from admission.targets import Target
 from admission.values import dig_map

@@ -1,11 +1,11 @@
 """Bindings: where a native policy applies, with which params, and how strictly."""
 
+from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.errors import PolicyError
 from admission.policies.cel.matching import MatchResources
 from admission.policies.cel.spec import Action, ParamRef
-from admission.registry import identify
+from admission.releases.document_kinds import identify
 from admission.rule import Companion
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.schema import Spec
-from admission.errors import PolicyError
+from admission.kube.review import Phase
 from admission.policies.cel.activation import Body
 from admission.policies.cel.compiler import ADMISSION, WITH_PARAMS, Compiler
 from admission.policies.cel.conditions import guard
@@ -17,7 +18,6 @@ from admission.policies.cel.params import Params, evaluator
 from admission.policies.cel.spec import NamedExpression, ParamKind
 from admission.policies.cel.validations import mode_of
 from admission.policies.native.binding import BindingSpec, ValidatingBindingSpec
-from admission.review import Phase
 from admission.rule import Companion, FailurePolicy, Match, Mode, Program, Rule
 from admission.values import dig_map
 

@@ -6,10 +6,10 @@ from pydantic import model_validator
 
 from admission.documents.document import Document
 from admission.documents.schema import parse
+from admission.kube.review import Phase
 from admission.policies.cel.spec import AuditAnnotation, Validation
 from admission.policies.cel.validations import Style, annotate, compile_validations
 from admission.policies.native.policy import NativeSpec, bindable
-from admission.review import Phase
 from admission.rule import Program
 
 _STYLE = Style(reason="Invalid")

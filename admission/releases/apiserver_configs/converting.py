@@ -5,14 +5,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from admission.catalogue import catalogue, find_plugin
+from admission.base.errors import Invalid, PolicyError, suggest
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.errors import Invalid, PolicyError, suggest
+from admission.releases.apiserver_configs.files import Files, mistake, part, storable_config
+from admission.releases.apiserver_configs.formats import (
+    AdmissionConfiguration,
+    DefaultAdmissionConfig,
+    MasterConfig,
+)
+from admission.releases.apiserver_configs.presets import (
+    IN_THE_APISERVER,
+    OFF_BY_DEFAULT,
+    PRESETS,
+    chain_body,
+    plugin_step,
+)
+from admission.releases.installed_plugins import catalogue, find_plugin
 from admission.rule import Stage
-from admission.upstream.files import Files, mistake, part, storable_config
-from admission.upstream.formats import AdmissionConfiguration, DefaultAdmissionConfig, MasterConfig
-from admission.upstream.presets import IN_THE_APISERVER, OFF_BY_DEFAULT, PRESETS, chain_body, plugin_step
 from admission.values import JsonObject
 
 Model = TypeVar("Model", bound=Spec)

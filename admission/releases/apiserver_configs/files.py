@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from admission.catalogue import catalogue
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.folders import read_path
-from admission.errors import Invalid, PolicyError
+from admission.releases.installed_plugins import catalogue
 from admission.values import Json, dig_list, with_value
 from admission.values import Path as FieldPath
 

@@ -9,23 +9,23 @@ from typing import Any
 
 import click
 
+from admission.base.errors import LookupFailed, PolicyError
+from admission.base.terminal import single_line
 from admission.cluster.queries import Cluster
 from admission.documents.document import Document
-from admission.errors import LookupFailed, PolicyError
-from admission.linking import compile_release
-from admission.output.findings import Checked, Format, closing_line
-from admission.output.manifests import ManifestFiles
-from admission.output.policy_report import MergedReport
-from admission.output.sarif import Sarif
-from admission.output.structured import Results
-from admission.output.terminal import single_line
-from admission.output.text import Text, yaml_document
-from admission.registry import KINDS, Role
-from admission.release import Release
-from admission.testing.formats import UserInfo, Values
-from admission.testing.loading import load_setting, read_documents, read_file
-from admission.testing.sources import cluster_resources, resources_in
-from admission.testing.trial import Trial
+from admission.engine.release import Release
+from admission.offline.formats import UserInfo, Values
+from admission.offline.loading import load_setting, read_documents, read_file
+from admission.offline.output.findings import Checked, Format, closing_line
+from admission.offline.output.manifests import ManifestFiles
+from admission.offline.output.policy_report import MergedReport
+from admission.offline.output.sarif import Sarif
+from admission.offline.output.structured import Results
+from admission.offline.output.text import Text, yaml_document
+from admission.offline.sources import cluster_resources, resources_in
+from admission.offline.trial import Trial
+from admission.releases.document_kinds import KINDS, Role
+from admission.releases.linking import compile_release
 from portal.cli import BAD_INPUT, BadInput, warn
 from portal.cli.apply_options import FORMATS, Options, apply_options
 from portal.cli.cluster_options import for_local_run

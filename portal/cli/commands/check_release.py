@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from admission.errors import Invalid
-from admission.output.terminal import visible
-from admission.release import Release
-from admission.release_copy import BadCopy, compile_copy
+from admission.base.errors import Invalid
+from admission.base.terminal import visible
+from admission.engine.release import Release
+from admission.releases.disk_copy import BadCopy, compile_copy
 from portal.cli import BadInput
 from portal.cli.server_options import standby_option
 from portal.cli.store import data_dir_option, open_store

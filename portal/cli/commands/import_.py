@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from admission import datadir
+from admission.base import data_folder
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.rule import Mode
@@ -76,8 +76,8 @@ def _import_here(
     documents: list[Document], options: JsonObject, source: str, connection: Connection
 ) -> JsonObject:
     with ExitStack() as stack:
-        if options["dry_run"] and not datadir.DataDir.from_environment().database.exists():
-            os.environ[datadir.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
+        if options["dry_run"] and not data_folder.DataDir.from_environment().database.exists():
+            os.environ[data_folder.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
         open_store(create=True)
         from portal.people.access import local_access
         from portal.server_cluster import with_known_cluster

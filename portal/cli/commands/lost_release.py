@@ -2,9 +2,9 @@
 
 import click
 
-from admission.datadir import DataDir
-from admission.output.terminal import single_line
-from admission.release_copy import copy_in
+from admission.base.data_folder import DataDir
+from admission.base.terminal import single_line
+from admission.releases.disk_copy import copy_in
 from portal.cli import BadInput
 from portal.cli.store import data_dir_option, open_store
 

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from admission.catalogue import catalogue, listing
+from admission.releases.installed_plugins import catalogue, listing
 
 
 @click.command("plugins")

@@ -8,7 +8,7 @@ from portal.cli.cluster_options import cluster_options
 from portal.cli.registration_options import registration_options
 from portal.cli.server_options import move_option, portal_options, server_options, use_cluster
 from portal.cli.store import open_store_or_go_on
-from portal.processes.claims import Address, check_ports
+from portal.processes.ports_and_locks import Address, check_ports
 from portal.processes.supervisor import Supervisor
 
 
@@ -21,7 +21,7 @@ from portal.processes.supervisor import Supervisor
 @registration_options
 def command(portal: Address, portal_workers: int, connection: Connection, registration: Options) -> None:
     """Serve the pages and the API. Make the first login with `gatehouse manage createsuperuser`."""
-    from portal.processes.pages import portal_child
+    from portal.processes.portal_server import portal_child
 
     check_ports({"--portal-port": portal})
     use_cluster(connection, registration)

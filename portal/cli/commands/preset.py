@@ -3,7 +3,7 @@
 import click
 
 from admission.documents.yaml import dump_value
-from admission.upstream.presets import PRESETS, preset_chain
+from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
 
 
 @click.command("preset")

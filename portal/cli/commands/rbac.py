@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from admission.cluster.rbac import rights_for
 from admission.documents.yaml import dump_value
-from admission.linking import compile_release
+from admission.releases.linking import compile_release
+from admission.releases.rbac import rights_for
 from portal.cli import warn
 from portal.cli.cluster_options import namespaced_names
 from portal.cli.policy_files import POLICY_PATH, read_policies

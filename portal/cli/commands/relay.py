@@ -10,16 +10,16 @@ from django import db
 from django.apps import apps
 from django.utils import timezone
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
-from admission.errors import PolicyError
-from admission.release_copy import copy_in
+from admission.releases.disk_copy import copy_in
 from admission.webhook.stopping import stop_marker
 from portal.cli import BadInput
 from portal.cli.cluster_options import cluster_options
 from portal.cli.server_options import move_option, server_options, standby_option, status_options
 from portal.cli.store import open_store_or_go_on
-from portal.processes.claims import Address, check_ports, claim, claimed_at, is_claimed
+from portal.processes.ports_and_locks import Address, check_ports, claim, claimed_at, is_claimed
 from portal.processes.status import status_children
 from portal.processes.supervisor import Supervisor
 

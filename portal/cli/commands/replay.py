@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from admission.base.errors import Invalid, LookupFailed, PolicyError
+from admission.base.terminal import as_json
 from admission.cluster.connection import Connection
-from admission.documents.gathering import Gathered
-from admission.errors import Invalid, LookupFailed, PolicyError
-from admission.output.terminal import as_json
+from admission.releases.gathering import Gathered
 from admission.rule import Mode
 from admission.values import JsonObject
 from portal.cli import BadInput, warn

@@ -4,9 +4,9 @@ import os
 
 import click
 
+from admission.base.terminal import single_line
+from admission.base.wording import count
 from admission.cluster.connection import Connection
-from admission.output.terminal import single_line
-from admission.wording import count
 from portal.cli import BadInput, warn
 from portal.cli.cluster_options import cluster_options
 from portal.cli.store import data_dir_option, open_store
@@ -26,11 +26,11 @@ def command(connection: Connection, queue: bool) -> None:
             "give --kubeconfig or --in-cluster to scan from here, or --queue to have a worker scan"
         )
     open_store()
+    from portal.base.paging import each_row
     from portal.findings.models import SCAN_JOB, Finding
     from portal.findings.scanning import start_scan
     from portal.jobs.foreground import run_here
     from portal.jobs.models import Job
-    from portal.paging import each_row
     from portal.people.access import local_access
     from portal.store.installation import with_known_hosts
 

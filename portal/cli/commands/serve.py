@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import click
 
+from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
 from admission.registration.options import Options
 from portal.cli.cluster_options import cluster_options
 from portal.cli.generation_options import generation_options
@@ -19,7 +19,7 @@ from portal.cli.server_options import (
     worker_options,
 )
 from portal.cli.store import open_store
-from portal.processes.claims import Address, check_ports, claim, claim_metrics
+from portal.processes.ports_and_locks import Address, check_ports, claim, claim_metrics
 from portal.processes.webhook import Webhook, WebhookOptions
 
 
@@ -55,7 +55,7 @@ def command(
     hook = Webhook(data, webhook, connection, registration.host)
     open_store(create=True, migrate=False)  # the rest may fail, and the webhook must start all the same
 
-    from portal.processes.everything import Everything
+    from portal.processes.all_in_one import Everything
     from portal.processes.workers import consumer_children
 
     consumers = consumer_children(job_workers, slow_job_workers)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
+from admission.base.terminal import single_line
+from admission.base.wildcard import wildcard_match
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Cluster
-from admission.output.rows import FORMATS, describe_row, summary
-from admission.output.terminal import single_line
-from admission.testing.loading import TEST_FILE, find_tests, run_file
-from admission.testing.suite import Row
-from admission.wildcard import wildcard_match
+from admission.offline.loading import TEST_FILE, find_tests, run_file
+from admission.offline.output.rows import FORMATS, describe_row, summary
+from admission.offline.suite import Row
 from portal.cli import BAD_INPUT, BadInput, warn
 from portal.cli.cluster_options import for_local_run, outside_options, registry_option
 

@@ -2,8 +2,8 @@
 
 import click
 
+from admission.base.errors import LookupFailed
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
 from admission.registration.removal import ALL, hold, registered, remove
 from portal.cli import BadInput
 from portal.cli.cluster_options import cluster_options

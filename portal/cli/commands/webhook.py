@@ -4,15 +4,15 @@ from contextlib import suppress
 
 import click
 
+from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified, check_copy
-from admission.datadir import DataDir
 from admission.registration.options import Options
-from admission.release_copy import copy_in
+from admission.releases.disk_copy import copy_in
 from portal.cli.cluster_options import cluster_options
 from portal.cli.registration_options import registration_options
 from portal.cli.server_options import move_option, server_options, use_cluster, webhook_options
-from portal.processes.claims import check_ports, claim, claim_metrics
+from portal.processes.ports_and_locks import check_ports, claim, claim_metrics
 from portal.processes.supervisor import Supervisor
 from portal.processes.webhook import Webhook, WebhookOptions
 

@@ -9,7 +9,7 @@ from portal.cli.generation_options import generation_options
 from portal.cli.registration_options import registration_options
 from portal.cli.server_options import move_option, server_options, status_options, use_cluster, worker_options
 from portal.cli.store import open_store_or_go_on
-from portal.processes.claims import Address, check_ports
+from portal.processes.ports_and_locks import Address, check_ports
 from portal.processes.status import status_children
 from portal.processes.supervisor import Supervisor
 

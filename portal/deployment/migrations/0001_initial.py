@@ -3,7 +3,7 @@
 import django.utils.timezone
 from django.db import migrations, models
 
-import admission.hook_token
+import admission.cluster.hook_token
 
 
 class Migration(migrations.Migration):
@@ -21,8 +21,11 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("current", models.CharField(default=admission.hook_token.new_token, max_length=64)),
-                ("following", models.CharField(default=admission.hook_token.new_token, max_length=64)),
+                ("current", models.CharField(default=admission.cluster.hook_token.new_token, max_length=64)),
+                (
+                    "following",
+                    models.CharField(default=admission.cluster.hook_token.new_token, max_length=64),
+                ),
                 ("previous", models.CharField(blank=True, max_length=64)),
                 ("is_registered", models.BooleanField(default=False)),
                 ("url", models.TextField(blank=True)),

@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-import admission.hook_token
+import admission.cluster.hook_token
 
 
 class Migration(migrations.Migration):
@@ -10,6 +10,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="hooktoken",
             name="key",
-            field=models.CharField(default=admission.hook_token.new_token, max_length=64),
+            field=models.CharField(default=admission.cluster.hook_token.new_token, max_length=64),
         ),
     ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.template.loader import render_to_string
 from django.utils.html import escape
 
-from admission.output.terminal import visible
+from admission.base.terminal import visible
 from admission.values import Json
 from portal.reports.content import Chart, Content, Table
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from admission.output.policy_report import policy_report
-from admission.output.text import yaml_document
+from admission.offline.output.policy_report import policy_report
+from admission.offline.output.text import yaml_document
 from admission.registration.names import DOMAIN
 from admission.spool.record import json_bytes
 from admission.values import JsonObject

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.db.models import Count
 
-from admission.output.policy_report import SEVERITIES, report_result
+from admission.offline.output.policy_report import SEVERITIES, report_result
 from admission.values import JsonObject
+from portal.base.paging import each_row
 from portal.findings.models import UNRATED, Check, Finding, Subject, check_ids
+from portal.findings.object_results import Reference
 from portal.findings.scanning import last_scan
-from portal.findings.sightings import Reference
-from portal.paging import each_row
 from portal.reports.content import Chart, Content, Entry, Scope, Table, stamp
 from portal.store.releases import live_number
 

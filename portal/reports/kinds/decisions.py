@@ -8,7 +8,7 @@ from functools import partial
 
 from django.db.models import Count, F, Q, QuerySet
 
-from admission.output.policy_report import report_result
+from admission.offline.output.policy_report import report_result
 from admission.rule import Status
 from portal.findings.checks import active_checks
 from portal.log import export

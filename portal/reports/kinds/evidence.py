@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 
-from admission import release as compiled
-from admission.errors import Invalid
-from admission.output.policy_report import report_result
-from admission.registry import Role
+from admission.base.errors import Invalid
+from admission.base.wildcard import wildcard_match
+from admission.engine import release as compiled
+from admission.offline.output.policy_report import report_result
+from admission.releases.document_kinds import Role
 from admission.rule import Mode
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig_map, without
-from admission.wildcard import wildcard_match
 from portal.reports.content import Content, Entry, Scope, Table, stamp
 from portal.reports.kinds.decisions import RESULTS, Counts
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_row, gap_rows

@@ -5,9 +5,9 @@ from datetime import datetime
 from django.db.models import Q
 from django.utils import timezone
 
+from admission.base.wording import count
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
-from admission.wording import count
 from portal.findings.models import Deferred
 from portal.log.ids import first_id_at
 from portal.log.models import Gap, HourlyCalls

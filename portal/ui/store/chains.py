@@ -9,13 +9,12 @@ from django.shortcuts import render
 from django.urls import URLPattern, path
 from django.utils import timezone
 
-from admission.catalogue import catalogue
-from admission.errors import Invalid
-from admission.registry import API_VERSION
-from admission.registry import Role as DocumentRole
-from admission.upstream.presets import PRESETS, preset_chain
+from admission.base.errors import Invalid
+from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
+from admission.releases.document_kinds import API_VERSION
+from admission.releases.document_kinds import Role as DocumentRole
+from admission.releases.installed_plugins import catalogue
 from admission.values import JsonObject
-from portal.pages import posted, require
 from portal.people.access import Access, access_of
 from portal.people.models import Role
 from portal.replay.overwrites import Found, find_overwrites
@@ -23,9 +22,10 @@ from portal.replay.reading import Traffic
 from portal.store.diffs import revision_diff
 from portal.store.editing import Conflict, save_edit
 from portal.store.models import Chain, Entry, Policy, Revision
-from portal.store.pages.entries import EntryAdmin
-from portal.store.pages.steps import ChainForm, StepForm
 from portal.store.releases import live_release
+from portal.ui.page import posted, require
+from portal.ui.store.entries import EntryAdmin
+from portal.ui.store.steps import ChainForm, StepForm
 
 STEPS_LISTED = 6
 RECENT = timedelta(days=7)

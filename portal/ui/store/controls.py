@@ -7,7 +7,6 @@ from django.shortcuts import redirect
 
 from admission.cluster.connection import Connection
 from admission.rule import Mode
-from portal.pages import PlainForm, errors_on, page, require
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import holds
@@ -15,6 +14,7 @@ from portal.store.approvals import set_approval_required
 from portal.store.installation import current_installation
 from portal.store.lowering import by_administrators, held_back
 from portal.store.releases import is_shadow, live_number, live_release, release_contents
+from portal.ui.page import PlainForm, errors_on, page, require
 
 
 def _reason() -> forms.CharField:

@@ -15,21 +15,21 @@ from django.urls import URLPattern, path
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
-from admission.errors import Invalid, describe
-from admission.registry import Role as DocumentRole
+from admission.base.errors import Invalid, describe
+from admission.releases.document_kinds import Role as DocumentRole
 from admission.values import format_path, without
-from portal.pages import errors_on, find, page, posted, require, yaml_editor
 from portal.people.access import Access, access_of
-from portal.people.guarded import GuardedAdmin
 from portal.people.models import Role
 from portal.store.diffs import revision_diff
 from portal.store.drafts import Saved, remove_entries, take_from_source
 from portal.store.editing import Conflict, problems_in, read_one, save_edit, visible_changes
 from portal.store.models import Entry, ReleaseItem, Revision
-from portal.store.pages.fields import ValueForm
-from portal.store.pages.publish import publish_url
-from portal.store.pages.starters import starters
 from portal.store.releases import live_number
+from portal.ui.guarded_admin import GuardedAdmin
+from portal.ui.page import errors_on, find, page, posted, require, yaml_editor
+from portal.ui.store.fields import ValueForm
+from portal.ui.store.publish import publish_url
+from portal.ui.store.starters import starters
 
 HISTORY_PAGE = 20
 

@@ -10,16 +10,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
-from admission.registry import Role as DocumentRole
-from portal.pages import PlainForm, decision_id, errors_on, find, page, posted, require
+from admission.releases.document_kinds import Role as DocumentRole
 from portal.people.access import access_of
 from portal.people.models import Role
-from portal.read_only import ReadOnlyAdmin
 from portal.store import exceptions
 from portal.store.models import ExceptionRequest
-from portal.store.pages.entries import EntryAdmin, badge
+from portal.ui.page import PlainForm, decision_id, errors_on, find, page, posted, require
+from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.store.entries import EntryAdmin, badge
 
 USUAL_TERM = timedelta(days=30)
 

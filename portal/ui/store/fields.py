@@ -8,11 +8,11 @@ from django.core.exceptions import ValidationError
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
+from admission.base.errors import PolicyError
 from admission.documents.yaml import dump_value, load_value
-from admission.errors import PolicyError
 from admission.rule import Mode
 from admission.values import Json, JsonObject, dig, dig_map, without
-from portal.pages import PlainForm
+from portal.ui.page import PlainForm
 
 Keys = tuple[str, ...]
 

@@ -5,15 +5,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
+from admission.base.limits import MAX_FILE_BYTES
 from admission.cluster.connection import Connection
-from admission.limits import MAX_FILE_BYTES
-from admission.registry import Role as DocumentRole
-from portal.pages import PlainForm, errors_on, page, posted, require
+from admission.releases.document_kinds import Role as DocumentRole
 from portal.people.models import Role
 from portal.store.editing import read_uploads
 from portal.store.importing import Request, import_documents
 from portal.store.models import Entry
-from portal.store.pages.entries import EntryAdmin
+from portal.ui.page import PlainForm, errors_on, page, posted, require
+from portal.ui.store.entries import EntryAdmin
 
 WARNINGS_SHOWN = 20
 

@@ -10,10 +10,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
 
+from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
-from admission.errors import Invalid, PolicyError
 from portal.jobs.models import Job
-from portal.pages import PlainForm, errors_on, page, posted, require
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.playground.stored_tests import runs_for
@@ -25,6 +24,7 @@ from portal.store.editing import discreetly, visible_changes
 from portal.store.installation import current_installation
 from portal.store.models import Approval
 from portal.store.proposals import Proposal
+from portal.ui.page import PlainForm, errors_on, page, posted, require
 
 _STALE = "A draft changed, or was published, after you opened this page"
 USUAL_DAYS = 7

@@ -11,18 +11,18 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
-from admission.errors import PolicyError
-from portal.pages import PlainForm, errors_on, find, page, posted
+from admission.base.errors import PolicyError
 from portal.people.access import Access, access_of
-from portal.read_only import ReadOnlyAdmin
 from portal.store import publishing
 from portal.store.approvals import visible_approvals
 from portal.store.diffs import revision_diff
 from portal.store.models import Approval, Entry, Release
-from portal.store.pages.controls import controls_view
-from portal.store.pages.entries import badge
-from portal.store.pages.publish import impact_view, publish_url, publish_view
 from portal.store.releases import live_number, release_contents
+from portal.ui.page import PlainForm, errors_on, find, page, posted
+from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.store.controls import controls_view
+from portal.ui.store.entries import badge
+from portal.ui.store.publish import impact_view, publish_url, publish_view
 
 
 class _RollbackForm(PlainForm):

@@ -6,9 +6,9 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from portal.people.access import Access
-from portal.read_only import ReadOnlyAdmin
 from portal.store.diffs import revision_diff
 from portal.store.models import Revision
+from portal.ui.read_only_admin import ReadOnlyAdmin
 
 
 class RevisionAdmin(ReadOnlyAdmin):

@@ -8,7 +8,7 @@ from string import Template
 from django.utils import timezone
 
 from admission.documents.reader import read_text
-from admission.registry import Role, identify, kind_of
+from admission.releases.document_kinds import Role, identify, kind_of
 from portal.people.access import Access
 
 

@@ -10,13 +10,13 @@ from django.core.exceptions import BadRequest
 from django.http import QueryDict
 from pydantic import BaseModel
 
-from admission.catalogue import catalogue
-from admission.chain import ChainSpec
+from admission.base.errors import Invalid, describe
 from admission.documents.document import Document
-from admission.errors import Invalid, describe
+from admission.engine.chain import ChainSpec
+from admission.releases.installed_plugins import catalogue
 from admission.values import JsonObject, dig, dig_list, dig_map, format_path, with_value
-from portal.store.pages.entries import DraftForm
-from portal.store.pages.fields import ValueForm
+from portal.ui.store.entries import DraftForm
+from portal.ui.store.fields import ValueForm
 
 _schema: Callable[[type[BaseModel]], JsonObject] = cache(lambda model: model.model_json_schema())
 

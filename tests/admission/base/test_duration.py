@@ -1,6 +1,6 @@
 import pytest
 
-from admission.duration import format_duration, parse_duration, try_duration
+from admission.base.duration import format_duration, parse_duration, try_duration
 
 CASES = {  # text: (nanoseconds, as Go prints it)
     "0": (0, "0s"),

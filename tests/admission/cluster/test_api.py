@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from admission.base.limits import Deadline
 from admission.cluster.api import APPLY_PATCH, Api, ApiError, path_of
 from admission.cluster.connection import Connection
-from admission.limits import Deadline
 from devtools.process import wait_until
 from tests.support.loopback import serving
 

@@ -8,7 +8,7 @@ import pytest
 from admission.cluster import api as api_module
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.cluster.inventory import existing_objects, targets_of
+from admission.releases.existing_objects import existing_objects, targets_of
 from admission.targets import Target
 from devtools.credentials import write_credentials
 from tests.support.engine import chain, release_of

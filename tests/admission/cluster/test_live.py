@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster import cache
 from admission.cluster.api import BadConnection
 from admission.cluster.connection import Connection
@@ -23,8 +25,6 @@ from admission.cluster.queries import (
     Roles,
     Write,
 )
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from devtools.credentials import write_credentials
 from devtools.process import wait_until
 from tests.support.crds import install_crd

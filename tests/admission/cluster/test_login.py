@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.api import Api, ApiError, BadConnection
 from admission.cluster.connection import Connection
-from admission.errors import LookupFailed
-from admission.limits import Deadline
 from devtools.credentials import write_certificate
 from devtools.process import wait_until
 from tests.support.loopback import serving

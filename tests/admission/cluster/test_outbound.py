@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import MAX_REPLY_BYTES, Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.cluster.outbound import Request, Tls
 from admission.cluster.queries import HttpCall
-from admission.errors import LookupFailed
-from admission.limits import MAX_REPLY_BYTES, Deadline
 from devtools.credentials import write_credentials
 from tests.support.loopback import serving
 

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
-from admission.cluster.inventory import existing_objects
 from admission.cluster.live import open_cluster
 from admission.cluster.queries import ApiCall, Get, ListObjects
-from admission.errors import LookupFailed
-from admission.limits import Deadline
+from admission.releases.existing_objects import existing_objects
 from admission.targets import Target
 from portal.deployment.own_secret import OwnSecret
 

@@ -5,8 +5,8 @@ import yaml
 from click.testing import CliRunner
 
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
 from admission.documents.yaml import dump_value
+from admission.releases.requirements import lacking
 from devtools.process import wait_until
 from portal.cli import main
 from tests.support.engine import chain, release_of

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from admission.cluster import replies
+from admission.base.limits import Deadline
+from admission.cluster import reply_cache
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.cluster.queries import ApiCall
-from admission.limits import Deadline
-from tests.kyverno.policies import deny, policy, statuses, workload
+from tests.admission.policies.kyverno.policies import deny, policy, statuses, workload
 from tests.support.engine import Answers, release_of, validate
 from tests.support.loopback import serving
 
@@ -37,7 +37,7 @@ def release_calling(url, interval):
 @pytest.mark.parametrize("interval, moments, results, calls", CASES.values(), ids=list(CASES))
 def test_a_reply_lasts_for_its_interval(monkeypatch, interval, moments, results, calls):
     now, found = SimpleNamespace(), []
-    monkeypatch.setattr(replies, "time", SimpleNamespace(monotonic=lambda: now.seconds))
+    monkeypatch.setattr(reply_cache, "time", SimpleNamespace(monotonic=lambda: now.seconds))
     with (
         serving(lambda call: call.reply(now.status, b'{"closed": true}')) as server,
         closing(open_cluster(Connection(allowed_hosts=(server.place,)))) as cluster,
@@ -51,7 +51,7 @@ def test_a_reply_lasts_for_its_interval(monkeypatch, interval, moments, results,
 @pytest.mark.parametrize("resource, calls", [("pods", 1), ("secrets", 2)])
 def test_secrets_are_not_kept(resource, calls):
     cluster = Answers({ApiCall(f"/api/v1/{resource}"): {"items": []}})
-    kept = replies.Replies(cluster)
+    kept = reply_cache.Replies(cluster)
     for _ in range(2):
         assert kept.answer(ApiCall(f"/api/v1/{resource}", max_age=60), Deadline()) == {"items": []}
     assert len(cluster.asked) == calls

@@ -3,9 +3,9 @@
 import pytest
 
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
 from admission.cluster.queries import NAMESPACES, Read
-from admission.release import Release
+from admission.engine.release import Release
+from admission.releases.requirements import lacking
 from devtools.credentials import write_credentials
 from devtools.process import wait_until
 from tests.support.loopback import serving

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from admission.base.errors import PolicyError
+from admission.base.limits import MAX_DEPTH, MAX_FILE_BYTES
 from admission.documents.reader import read_bytes, read_text
 from admission.documents.yaml import dump_value, load_value
-from admission.errors import PolicyError
-from admission.limits import MAX_DEPTH, MAX_FILE_BYTES
 from admission.values import same
 
 A = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from admission import chain as chain_module
-from admission import plugin_objects
+from admission.base.errors import Invalid
 from admission.cluster.queries import Access, Get, Read, Write
 from admission.documents.schema import Spec
-from admission.engine import decide
-from admission.errors import Invalid
-from admission.manifests import manifest_review
+from admission.engine import chain as chain_module
+from admission.engine.decide import decide
+from admission.engine.reply import response
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.plugin import Advice, Afterwards, Plugin, RefusalStatus
-from admission.reply import response
-from admission.review import Phase
+from admission.plugins.kit import config_documents
 from admission.rule import Stage, Status, Violation
 from admission.targets import EVERYTHING
 from tests.support.engine import Answers, chain, pod, release_of, validate
@@ -63,7 +63,7 @@ def plugins(monkeypatch):
         "Presets": replace(base, validate=list_presets, collects=("PodPreset", "presets")),
     }
     monkeypatch.setattr(chain_module, "find_plugin", made.__getitem__)
-    monkeypatch.setattr(plugin_objects, "catalogue", lambda: made)
+    monkeypatch.setattr(config_documents, "catalogue", lambda: made)
 
 
 ACTING = {  # name: (steps, request fields, may write, written, work left)

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import pytest
 
-from admission import chain as chain_module
-from admission.cluster.offline import NoCluster
+from admission.base.errors import Invalid, LookupFailed
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Now
 from admission.cluster.recorded import RecordedCluster, record_facts
 from admission.documents.schema import Spec
-from admission.engine import admit, decide
-from admission.errors import Invalid, LookupFailed
-from admission.manifests import manifest_review
+from admission.engine import chain as chain_module
+from admission.engine.decide import admit, decide
+from admission.engine.reply import response
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.plugin import Advice, Changed, Plugin
-from admission.reply import response
-from admission.review import Phase
 from admission.rule import Mode, Violation
 from admission.targets import EVERYTHING
 from admission.values import dig, with_value

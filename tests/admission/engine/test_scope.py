@@ -2,13 +2,13 @@
 
 import pytest
 
+from admission.base.errors import Invalid
+from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.documents.schema import parse
-from admission.errors import Invalid
-from admission.manifests import manifest_review
-from admission.match import Scope
-from admission.wildcard import wildcard_match
+from admission.engine.scope import Scope
+from admission.kube.manifest_review import manifest_review
 from tests.support.engine import Answers, captured, pod
 
 

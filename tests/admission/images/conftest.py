@@ -6,8 +6,8 @@ import pytest
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from devtools.process import Process, free_port, is_listening
-from tests.images.authority import Authority
-from tests.images.support import FORMS, Cosign, Registry, tag_of
+from tests.admission.images.authority import Authority
+from tests.admission.images.support import FORMS, Cosign, Registry, tag_of
 from tests.support.loopback import serving
 
 

@@ -6,12 +6,12 @@ import secrets
 import httpx
 import orjson
 
-from admission.engine import admit
-from admission.manifests import manifest_review
+from admission.engine.decide import admit
+from admission.kube.manifest_review import manifest_review
 from devtools.environment import clean_environment
 from devtools.programs import NO_NETWORK
-from tests.images.authority import new_key, pem, private_pem
-from tests.images.isolated import run_with_one_port
+from tests.admission.images.authority import new_key, pem, private_pem
+from tests.admission.images.isolated import run_with_one_port
 from tests.support.engine import pod
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"

@@ -6,8 +6,8 @@ import orjson
 import pytest
 
 from devtools.process import wait_until
-from tests.images.authority import ISSUER, b64, new_key, pem
-from tests.images.support import all_of, cel, cel_key, classic, running
+from tests.admission.images.authority import ISSUER, b64, new_key, pem
+from tests.admission.images.support import all_of, cel, cel_key, classic, running
 from tests.support.loopback import serving
 
 SPACES = ("classic", "cel", "other-key", "keyless")

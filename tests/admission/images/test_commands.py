@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from admission.documents.yaml import dump_value
 from portal.cli import main
-from tests.images.support import by_key, classic, running
+from tests.admission.images.support import by_key, classic, running
 
 NO_ROOT = {
     "verifyImages": None,

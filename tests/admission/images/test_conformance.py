@@ -4,8 +4,8 @@ import hashlib
 
 import pytest
 
-from admission.errors import Invalid
-from tests.images.support import classic, running, submit, verdict
+from admission.base.errors import Invalid
+from tests.admission.images.support import classic, running, submit, verdict
 from tests.support.engine import release_of
 from tests.support.shared import shared
 

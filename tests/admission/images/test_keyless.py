@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from admission.images.trust import PUBLIC_ROOT_FILE, parse_trust_root
 from devtools.environment import clean_environment
 from devtools.programs import NO_NETWORK
-from tests.images.authority import ISSUER, Authority, b64, new_key, pem, private_pem, sha256
-from tests.images.support import cel, classic, running, submit, tag_of, verdict
+from tests.admission.images.authority import ISSUER, Authority, b64, new_key, pem, private_pem, sha256
+from tests.admission.images.support import cel, classic, running, submit, tag_of, verdict
 from tests.support.engine import release_of
 from tests.support.shared import missing
 

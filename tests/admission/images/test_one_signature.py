@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import orjson
 import pytest
 
-from tests.images.authority import IN_TOTO, ISSUER, SIGN, b64, new_key, pem, sha256, sign
-from tests.images.support import MANIFEST, SCAN, all_of, classic, running, submit, tag_of, verdict
-from tests.images.timestamps import TimestampAuthority
+from tests.admission.images.authority import IN_TOTO, ISSUER, SIGN, b64, new_key, pem, sha256, sign
+from tests.admission.images.support import MANIFEST, SCAN, all_of, classic, running, submit, tag_of, verdict
+from tests.admission.images.timestamps import TimestampAuthority
 from tests.support.engine import release_of
 
 DEV = {"issuer": ISSUER, "subject": "dev@example.com"}

@@ -3,13 +3,13 @@
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from admission.cluster.files import FileCluster
 from admission.cluster.recorded import RecordedCluster, record_facts
-from admission.engine import admit, decide
-from admission.review import Phase
+from admission.engine.decide import admit, decide
+from admission.kube.review import Phase
+from admission.offline.file_cluster import FileCluster
 from admission.rule import Mode
-from tests.images.authority import new_key, pem
-from tests.images.support import (
+from tests.admission.images.authority import new_key, pem
+from tests.admission.images.support import (
     FORMS,
     SCAN,
     SIGNED,

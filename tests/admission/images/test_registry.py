@@ -8,17 +8,17 @@ from contextlib import closing
 import orjson
 import pytest
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
-from admission.cluster.files import FileCluster
 from admission.cluster.queries import HttpCall, ImageData, RegistryAccess
-from admission.engine import decide
-from admission.errors import LookupFailed
+from admission.engine.decide import decide
 from admission.images.service import Images
-from admission.limits import Deadline
+from admission.offline.file_cluster import FileCluster
 from devtools.credentials import write_credentials
 from devtools.process import free_port
-from tests.images.authority import b64, new_key, pem
-from tests.images.support import (
+from tests.admission.images.authority import b64, new_key, pem
+from tests.admission.images.support import (
     INDEX,
     by_key,
     cel,

@@ -2,14 +2,14 @@
 
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import ImageData, RegistryAccess
-from admission.errors import Invalid
 from admission.images.queries import ResolveImage
-from tests.images.authority import new_key, pem, private_pem
-from tests.images.support import all_of, by_key, cel, cel_key, classic, running, submit, verdict
+from admission.releases.requirements import lacking
+from tests.admission.images.authority import new_key, pem, private_pem
+from tests.admission.images.support import all_of, by_key, cel, cel_key, classic, running, submit, verdict
 from tests.support.engine import release_of
 
 KEY = pem(new_key())

@@ -8,8 +8,8 @@ import pytest
 from admission.cluster import hosts
 from admission.images import registry as client
 from devtools.credentials import write_credentials
-from tests.images.authority import b64
-from tests.images.support import by_key, classic, running, submit, verdict
+from tests.admission.images.authority import b64
+from tests.admission.images.support import by_key, classic, running, submit, verdict
 from tests.support.engine import release_of
 
 

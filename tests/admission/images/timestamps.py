@@ -4,7 +4,7 @@ import time
 
 from cryptography import x509
 
-from tests.images.authority import encoded, new_key, pem, sha256, sign
+from tests.admission.images.authority import encoded, new_key, pem, sha256, sign
 
 
 def der(tag, *parts):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from admission.errors import Invalid
-from admission.manifests import manifest_review
-from admission.ownership import Workload, belongs_to, workload_of
+from admission.base.errors import Invalid
+from admission.kube.manifest_review import manifest_review
+from admission.kube.ownership import Workload, belongs_to, workload_of
 from tests.support.engine import release_of
 
 BUILT_IN = "system:serviceaccount:kube-system:job-controller"

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from admission.patch import apply_patch, derive_patch
+from admission.kube.patch import apply_patch, derive_patch
 from admission.values import same
 
 KEYS = st.sampled_from(["a", "b", "a/b", "~", "~1", "", "-", "0"])

@@ -1,6 +1,6 @@
 import pytest
 
-from admission.quantity import parse_quantity, try_quantity
+from admission.kube.quantity import parse_quantity, try_quantity
 
 CANONICAL = {
     "0Gi": "0",

@@ -5,8 +5,8 @@ import csv
 import pytest
 import yaml
 
-from admission.output.rows import describe_row
-from admission.testing.loading import find_tests, run_file
+from admission.offline.loading import find_tests, run_file
+from admission.offline.output.rows import describe_row
 from tests.support.shared import shared
 
 FAMILIES = ("classic", "cel", "generate")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from admission.cluster.files import FileCluster
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.queries import ApiCall, Discover, Get, HttpCall, ImageData, ListObjects
-from admission.errors import LookupFailed
-from admission.limits import Deadline
+from admission.offline.file_cluster import FileCluster
 from tests.support.engine import pod
 
 A, B = pod("a", labels={"tier": "web"}), pod("b", "bank", labels={"tier": "db", "old": ""})

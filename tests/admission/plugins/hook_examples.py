@@ -1,8 +1,8 @@
-"""Examples for the webhook plugins. tests/hooks has those that need a server."""
+"""Examples for the webhook plugins. tests/admission/plugins/outside_webhooks has those that need a server."""
 
-from admission.hooks.queries import Callout
-from tests.hooks.hook_server import POD_WRITES, hook
-from tests.plugins.examples import Example
+from admission.plugins.outside_webhooks.queries import Callout
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.outside_webhooks.hook_server import POD_WRITES, hook
 from tests.support.engine import Answers, pod
 
 

@@ -1,11 +1,11 @@
 """Objects and clusters for the tables of OpenShift's plugins."""
 
-from admission.catalogue import find_plugin
+from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.queries import ImageData
-from admission.errors import Invalid, LookupFailed
-from admission.reply import response
-from tests.plugins.examples import manifest
-from tests.plugins.world import World
+from admission.engine.reply import response
+from admission.releases.installed_plugins import find_plugin
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.world import World
 
 
 class Broken(World):

@@ -1,4 +1,4 @@
-from tests.plugins.examples import Example, manifest
+from tests.admission.plugins.examples import Example, manifest
 from tests.support.engine import pod
 
 KEY = "cluster-autoscaler.kubernetes.io/safe-to-evict"

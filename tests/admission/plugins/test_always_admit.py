@@ -1,4 +1,4 @@
-from tests.plugins.examples import Example, manifest
+from tests.admission.plugins.examples import Example, manifest
 from tests.support.engine import chain, pod, release_of, validate
 
 EXAMPLES = {

@@ -1,6 +1,6 @@
 from admission.values import with_value
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import APP, DEBUG, pod_with, updating
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import APP, DEBUG, pod_with, updating
 from tests.support.engine import pod
 
 ALWAYS, NEVER = {"imagePullPolicy": "Always"}, {"imagePullPolicy": "Never"}

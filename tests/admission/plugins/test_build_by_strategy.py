@@ -1,6 +1,6 @@
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.openshift import Broken, build, right, status_of
-from tests.plugins.world import World, updating
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.openshift import Broken, build, right, status_of
+from tests.admission.plugins.world import World, updating
 
 NAME, GROUP = "BuildByStrategy", "build.openshift.io"
 PLACE = ["spec.strategy"]

@@ -2,9 +2,9 @@ import pytest
 
 from admission.plugins.build_config_secret_injector import PREFIX
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest
-from tests.plugins.openshift import Broken, build, mistake, right
-from tests.plugins.world import World, updating
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import Broken, build, mistake, right
+from tests.admission.plugins.world import World, updating
 
 NAME = "openshift.io/BuildConfigSecretInjector"
 URL = "https://git.example.com/team/app.git"

@@ -10,19 +10,21 @@ from dataclasses import replace
 
 import pytest
 
-from admission.catalogue import catalogue
+from admission.base.errors import Invalid
 from admission.cluster.queries import Access, Get, ListObjects
-from admission.errors import Invalid
-from admission.review import Phase
+from admission.kube.review import Phase
+from admission.releases.installed_plugins import catalogue
 from admission.rule import Status
 from admission.values import with_value
 from devtools.catalogue import PAGE, built_in_modules, config_rows, render
-from tests.replay.recording import Recording, counts
+from tests.admission.replay.recording import Recording, counts
 from tests.support.engine import chain
 from tests.support.shared import ROOT
 
 TABLES = {
-    name: importlib.import_module(f"tests.plugins.test_{module.__name__.rpartition('.')[2]}").EXAMPLES
+    name: importlib.import_module(
+        f"tests.admission.plugins.test_{module.__name__.rpartition('.')[2]}"
+    ).EXAMPLES
     for name, module in built_in_modules().items()
 }
 NEVER_PATCH = {"AlwaysDeny", "NamespaceLifecycle", "NodeRestriction"}
@@ -137,7 +139,7 @@ def test_another_package_adds_the_documented_plugin(tmp_path):
     script = """
 import sys
 from portal.cli import main
-from tests.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example, messages
 from tests.support.engine import pod
 
 main(["plugins", "-o", "json"], standalone_mode=False)

@@ -1,9 +1,9 @@
 import pytest
 
 from admission.plugins.cluster_resource_override import ANNOTATION
-from tests.plugins.examples import Example
-from tests.plugins.openshift import limit_range, mistake, status_of
-from tests.plugins.world import World, namespace, sized, updating
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.openshift import limit_range, mistake, status_of
+from tests.admission.plugins.world import World, namespace, sized, updating
 from tests.support.engine import pod
 
 NAME = "ClusterResourceOverride"

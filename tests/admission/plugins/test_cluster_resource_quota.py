@@ -3,13 +3,13 @@ import time
 
 import pytest
 
-from admission.cluster.rbac import rights_for
-from admission.errors import Invalid
-from admission.plugin_kit.quota.charges import Quota
-from admission.plugin_kit.quota.ledger import ledger_name
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.openshift import Broken, by, right, status_of
-from tests.plugins.world import World, claim, sized, thing, updating
+from admission.base.errors import Invalid
+from admission.plugins.kit.quota.charges import Quota
+from admission.plugins.kit.quota.ledger import ledger_name
+from admission.releases.rbac import rights_for
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.openshift import Broken, by, right, status_of
+from tests.admission.plugins.world import World, claim, sized, thing, updating
 from tests.support.engine import chain, pod, release_of, validate
 
 NAME = "openshift.io/ClusterResourceQuota"

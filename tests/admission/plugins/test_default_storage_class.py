@@ -1,7 +1,7 @@
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import ListObjects
-from admission.errors import LookupFailed
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import World, claim, storage_class, updating
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import World, claim, storage_class, updating
 from tests.support.engine import Answers
 
 

@@ -1,4 +1,4 @@
-from tests.plugins.world import tolerating
+from tests.admission.plugins.world import tolerating
 
 
 def stay(taint, seconds=300):

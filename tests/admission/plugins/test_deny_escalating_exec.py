@@ -1,9 +1,9 @@
 from dataclasses import replace
 
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import DEBUG
-from tests.plugins_constraints.common import PRIVILEGED
-from tests.plugins_constraints.rows import OF_APP, OPTIONS, entering, secured, session
+from tests.admission.plugins.constraints.common import PRIVILEGED
+from tests.admission.plugins.constraints.rows import OF_APP, OPTIONS, entering, secured, session
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import DEBUG
 
 EXAMPLES = {
     "plain": entering(secured({"privileged": False}, hostPID=False)),

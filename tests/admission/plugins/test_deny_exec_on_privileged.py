@@ -1,7 +1,7 @@
-from admission.workloads import CONTAINER_LISTS
-from tests.plugins.world import DEBUG, pod_with
-from tests.plugins_constraints.common import PRIVILEGED
-from tests.plugins_constraints.rows import entering
+from admission.kube.workloads import CONTAINER_LISTS
+from tests.admission.plugins.constraints.common import PRIVILEGED
+from tests.admission.plugins.constraints.rows import entering
+from tests.admission.plugins.world import DEBUG, pod_with
 
 EXAMPLES = {
     "host namespaces": entering(pod_with(hostPID=True, hostIPC=True, hostNetwork=True)),

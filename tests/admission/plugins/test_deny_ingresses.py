@@ -1,4 +1,4 @@
-from tests.plugins.examples import Example, manifest
+from tests.admission.plugins.examples import Example, manifest
 
 INGRESS = manifest("networking.k8s.io/v1", "Ingress")
 

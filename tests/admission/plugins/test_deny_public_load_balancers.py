@@ -1,4 +1,4 @@
-from tests.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.examples import Example, manifest, messages
 
 BETA = "service.beta.kubernetes.io/"
 SCHEME, LEGACY = f"{BETA}aws-load-balancer-scheme", f"{BETA}aws-load-balancer-internal"

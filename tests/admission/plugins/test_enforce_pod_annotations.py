@@ -1,8 +1,8 @@
 import pytest
 
-from admission.catalogue import find_plugin
-from admission.errors import Invalid
-from tests.plugins.examples import Example, manifest, messages
+from admission.base.errors import Invalid
+from admission.releases.installed_plugins import find_plugin
+from tests.admission.plugins.examples import Example, manifest, messages
 from tests.support.engine import pod
 
 RULES = {

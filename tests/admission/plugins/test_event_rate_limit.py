@@ -1,10 +1,10 @@
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster import buckets
 from admission.cluster.queries import TakeToken
-from admission.errors import Invalid
-from admission.reply import response
-from tests.plugins.examples import Example, manifest, messages
+from admission.engine.reply import response
+from tests.admission.plugins.examples import Example, manifest, messages
 from tests.support.engine import Answers, chain, release_of, validate
 
 

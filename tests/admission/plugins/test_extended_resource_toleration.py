@@ -1,4 +1,4 @@
-from tests.plugins.world import sized, tolerating
+from tests.admission.plugins.world import sized, tolerating
 
 GPU = {"containers": [sized({"example.com/gpu": 1})]}
 

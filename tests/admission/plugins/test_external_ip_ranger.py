@@ -1,8 +1,8 @@
 import pytest
 
-from tests.plugins.examples import Example, manifest
-from tests.plugins.openshift import mistake, status_of
-from tests.plugins.world import updating
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import mistake, status_of
+from tests.admission.plugins.world import updating
 
 NAME = "ExternalIPRanger"
 RANGES = ("!192.0.2.1/32", "192.0.2.9/24", "2001:db8::/32")

@@ -1,3 +1,3 @@
-from tests.plugins.hook_examples import VERDICTS
+from tests.admission.plugins.hook_examples import VERDICTS
 
 EXAMPLES = VERDICTS

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from admission.errors import LookupFailed
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.openshift import WithImages, limit_range, status_of
-from tests.plugins.world import APP, DEBUG, pod_with, updating
+from admission.base.errors import LookupFailed
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.openshift import WithImages, limit_range, status_of
+from tests.admission.plugins.world import APP, DEBUG, pod_with, updating
 from tests.support.engine import pod
 
 NAME, GI = "openshift.io/ImageLimitRange", 2**30

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from admission.catalogue import find_plugin
-from admission.errors import LookupFailed
+from admission.base.errors import LookupFailed
 from admission.plugins.image_policy import IGNORE_RULES, RESOLVE_NAMES
+from admission.releases.installed_plugins import find_plugin
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest
-from tests.plugins.openshift import WithImages, build, mistake, status_of
-from tests.plugins.world import APP, DEBUG, namespace, pod_with, thing, updating
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import WithImages, build, mistake, status_of
+from tests.admission.plugins.world import APP, DEBUG, namespace, pod_with, thing, updating
 from tests.support.engine import pod
 
 NAME, DIGEST = "openshift.io/ImagePolicy", "sha256:" + "a" * 64

@@ -4,17 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from admission.catalogue import find_plugin
+from admission.base.errors import Invalid, LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.outbound import Response
-from admission.errors import Invalid, LookupFailed
-from admission.hooks import caller
-from admission.limits import Deadline
-from admission.reply import response
-from tests.plugins.examples import Example
-from tests.plugins.hook_examples import Answering
-from tests.plugins.world import updating
+from admission.engine.reply import response
+from admission.plugins.outside_webhooks import caller
+from admission.releases.installed_plugins import find_plugin
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.hook_examples import Answering
+from tests.admission.plugins.world import updating
 from tests.support.engine import pod
 
 CONFIG = {"imagePolicy": {"url": "https://127.0.0.1:1/images"}}

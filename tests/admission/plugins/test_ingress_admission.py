@@ -1,7 +1,7 @@
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest
-from tests.plugins.openshift import right, status_of
-from tests.plugins.world import World, updating
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import right, status_of
+from tests.admission.plugins.world import World, updating
 
 NAME = "openshift.io/IngressAdmission"
 STRICT, FREE = {"restrictNewHosts": True}, {"kind": "IngressAdmissionConfig", "allowHostnameChanges": True}

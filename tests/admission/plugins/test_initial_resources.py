@@ -1,10 +1,10 @@
 import pytest
 
-from admission.catalogue import catalogue
-from admission.errors import Invalid
-from tests.plugins.examples import Example
-from tests.plugins.world import pod_with, sized, updating
-from tests.plugins_constraints.rows import annotated
+from admission.base.errors import Invalid
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.constraints.rows import annotated
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import pod_with, sized, updating
 from tests.support.engine import pod
 
 ANY = {"image": "docker.io/library/nginx", "cpu": "1m", "memory": "1Mi"}

@@ -1,10 +1,10 @@
 import pytest
 
-from admission.catalogue import catalogue
-from admission.errors import Invalid
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.world import MIRROR, World, pod_with, updating
-from tests.plugins_constraints.rows import DEV, annotated
+from admission.base.errors import Invalid
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.constraints.rows import DEV, annotated
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.world import MIRROR, World, pod_with, updating
 from tests.support.engine import chain, pod, release_of, validate
 
 PODS = {"apiGroups": [""], "apiVersions": ["*"], "resources": ["pods"]}

@@ -1,5 +1,5 @@
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import pod_with, updating
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import pod_with, updating
 from tests.support.engine import pod
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

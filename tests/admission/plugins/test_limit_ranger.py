@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from admission.plugin_kit.limit_ranges import ANNOTATION
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.world import DEBUG, World, claim, pod_with, sized, updating
+from admission.plugins.kit.limit_ranges import ANNOTATION
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.world import DEBUG, World, claim, pod_with, sized, updating
 from tests.support.engine import pod
 
 REQUEST, LIMIT = (f"spec.containers[0].resources.{side}.cpu" for side in ("requests", "limits"))

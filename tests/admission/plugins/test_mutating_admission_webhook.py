@@ -1,4 +1,4 @@
-from tests.plugins.hook_examples import VERDICTS, answered
+from tests.admission.plugins.hook_examples import VERDICTS, answered
 from tests.support.engine import pod
 
 PATCH = [{"op": "add", "path": "/metadata/labels", "value": {"mesh": "on"}}]

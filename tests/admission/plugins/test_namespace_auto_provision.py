@@ -2,12 +2,12 @@ import json
 
 import pytest
 
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import Write
-from admission.engine import decide
-from admission.errors import LookupFailed
-from admission.manifests import manifest_review
-from tests.plugins.examples import Example
-from tests.plugins.world import World, namespace, updating
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import World, namespace, updating
 from tests.support.engine import chain, pod, release_of
 
 NAME, GONE = "NamespaceAutoProvision", World(gone=["shop"])

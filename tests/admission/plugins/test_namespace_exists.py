@@ -1,10 +1,10 @@
 import pytest
 
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import Get
-from admission.errors import LookupFailed
-from admission.reply import response
-from tests.plugins.examples import Example, manifest
-from tests.plugins.world import World, namespace, thing, updating
+from admission.engine.reply import response
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.world import World, namespace, thing, updating
 from tests.support.engine import Answers, pod
 
 GONE = World(gone=["shop"])

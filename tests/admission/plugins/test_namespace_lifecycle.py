@@ -1,8 +1,8 @@
 import pytest
 
-from admission.reply import response
-from tests.plugins.examples import Example, manifest
-from tests.plugins.world import World, namespace, thing, updating
+from admission.engine.reply import response
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.world import World, namespace, thing, updating
 from tests.support.engine import pod
 
 GONE, ENDING = World(gone=["shop"]), World(namespace(status={"phase": "Terminating"}))

@@ -4,10 +4,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from admission.reply import response
+from admission.engine.reply import response
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.world import APP, MIRROR, World, claim, thing, updating
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.world import APP, MIRROR, World, claim, thing, updating
 from tests.support.engine import pod
 
 KUBELET = {"username": "system:node:a", "groups": ["system:nodes"]}

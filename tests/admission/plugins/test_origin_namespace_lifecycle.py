@@ -1,6 +1,6 @@
-from tests.plugins.examples import Example, manifest
-from tests.plugins.openshift import build
-from tests.plugins.world import World, namespace, thing, updating
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import build
+from tests.admission.plugins.world import World, namespace, thing, updating
 from tests.support.engine import pod
 
 GONE = World(gone=["shop"])

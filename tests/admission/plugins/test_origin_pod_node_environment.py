@@ -1,7 +1,7 @@
 from admission.plugins.origin_pod_node_environment import ANNOTATION
-from tests.plugins.examples import Example, messages
-from tests.plugins.openshift import mistake, status_of
-from tests.plugins.world import World, namespace, pod_with, thing, updating
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.openshift import mistake, status_of
+from tests.admission.plugins.world import World, namespace, pod_with, thing, updating
 from tests.support.engine import chain, mutate, pod, release_of, validate
 
 NAME = "OriginPodNodeEnvironment"

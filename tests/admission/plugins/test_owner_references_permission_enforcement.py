@@ -1,8 +1,8 @@
 import json
 
 from admission.cluster.queries import Access
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.world import World, updating
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.world import World, updating
 from tests.support.engine import pod
 
 NAME = "OwnerReferencesPermissionEnforcement"

@@ -5,19 +5,21 @@ from dataclasses import replace
 
 import pytest
 
-from admission.catalogue import catalogue
-from admission.cluster.offline import NoCluster
-from admission.engine import decide
-from admission.manifests import manifest_review
-from admission.plugin_kit.updates import only_changes_ownership
-from admission.read_paths import ReadPaths
-from admission.review import Phase
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Phase
+from admission.plugins.kit.updates import only_changes_ownership
+from admission.releases.installed_plugins import catalogue
 from admission.values import with_value
 from devtools.catalogue import built_in_modules
 from tests.support.engine import chain, release_of
 
 TABLES = {
-    name: importlib.import_module(f"tests.plugins.test_{module.__name__.rpartition('.')[2]}").EXAMPLES
+    name: importlib.import_module(
+        f"tests.admission.plugins.test_{module.__name__.rpartition('.')[2]}"
+    ).EXAMPLES
     for name, module in built_in_modules().items()
 }
 CALL_OTHERS = {"GenericAdmissionWebhook", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"}

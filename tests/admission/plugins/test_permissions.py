@@ -7,9 +7,9 @@ import pytest
 
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
-from admission.reply import response
-from tests.plugins.test_catalogue import TABLES
-from tests.portal.rig import PUBLISH, draft, text_of
+from admission.engine.reply import response
+from tests.admission.plugins.test_catalogue import TABLES
+from tests.portal.ui.rig import PUBLISH, draft, text_of
 from tests.support.engine import chain
 
 FIRST_READ = {  # plugin: (one of its examples, the verb and the resource that it cannot do without)

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from admission.cluster.offline import NoCluster
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import World, claim, storage_class, updating
+from admission.cluster.no_cluster import NoCluster
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import World, claim, storage_class, updating
 
 CLASSES = World(storage_class("elastic", allowVolumeExpansion=True), storage_class("fixed"))
 

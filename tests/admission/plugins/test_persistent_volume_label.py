@@ -1,10 +1,10 @@
 import pytest
 
-from admission.catalogue import catalogue
-from admission.errors import Invalid
+from admission.base.errors import Invalid
 from admission.plugins.persistent_volume_label import REGION, ZONE
-from tests.plugins.examples import Example
-from tests.plugins.world import thing, updating
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import thing, updating
 
 EBS, CSI = (
     {"awsElasticBlockStore": {"volumeID": "vol-1"}},

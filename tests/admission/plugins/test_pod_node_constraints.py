@@ -1,7 +1,7 @@
 from admission.values import format_path, with_value
-from tests.plugins.examples import Example, manifest
-from tests.plugins.openshift import by, right, status_of
-from tests.plugins.world import MIRROR, World, pod_with, updating
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import by, right, status_of
+from tests.admission.plugins.world import MIRROR, World, pod_with, updating
 from tests.support.engine import pod
 
 CONFIG = {"kind": "PodNodeConstraintsConfig", "nodeSelectorLabelBlacklist": ["zone"]}

@@ -1,11 +1,11 @@
 import pytest
 
-from admission.catalogue import find_plugin
-from admission.errors import Invalid
+from admission.base.errors import Invalid
+from admission.engine.reply import response
 from admission.plugins.pod_node_selector import ANNOTATION
-from admission.reply import response
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import World, namespace, pod_with, updating
+from admission.releases.installed_plugins import find_plugin
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import World, namespace, pod_with, updating
 from tests.support.engine import pod
 
 POOL = ["spec.nodeSelector.pool"]

@@ -1,12 +1,12 @@
 import pytest
 
-from admission.catalogue import catalogue
+from admission.base.errors import Invalid
 from admission.documents.schema import parse
-from admission.errors import Invalid
 from admission.plugins.pod_preset import PREFIX, PresetSpec
-from tests.plugins.examples import Example
-from tests.plugins.world import APP, DEBUG, MIRROR, World, pod_with, updating
-from tests.plugins_constraints.rows import annotated
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.constraints.rows import annotated
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import APP, DEBUG, MIRROR, World, pod_with, updating
 from tests.support.engine import pod
 
 A, B = {"name": "A", "value": "1"}, {"name": "B", "value": "2"}

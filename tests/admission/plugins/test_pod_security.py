@@ -1,11 +1,11 @@
 import pytest
 import yaml
 
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import Get, ListObjects
-from admission.errors import LookupFailed
-from admission.reply import response
+from admission.engine.reply import response
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.examples import Example, manifest, messages
 from tests.support.engine import Answers, pod
 from tests.support.shared import shared
 

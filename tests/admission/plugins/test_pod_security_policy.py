@@ -2,12 +2,10 @@ import json
 
 import pytest
 
-from admission.catalogue import catalogue
-from admission.errors import Invalid
-from tests.plugins.examples import messages
-from tests.plugins.world import DEBUG, MIRROR, World, updating
-from tests.plugins_constraints.common import NO_ESCALATION, PRIVILEGED, RULES
-from tests.plugins_constraints.rows import (
+from admission.base.errors import Invalid
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.constraints.common import NO_ESCALATION, PRIVILEGED, RULES
+from tests.admission.plugins.constraints.rows import (
     DEV,
     OF_APP,
     OF_POD,
@@ -19,6 +17,8 @@ from tests.plugins_constraints.rows import (
     row,
     secured,
 )
+from tests.admission.plugins.examples import messages
+from tests.admission.plugins.world import DEBUG, MIRROR, World, updating
 from tests.support.engine import mutate, pod, validate
 
 NAME, CHOSEN = "PodSecurityPolicy", "kubernetes.io/psp"

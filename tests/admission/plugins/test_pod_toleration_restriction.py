@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from admission.catalogue import find_plugin
-from admission.errors import Invalid
+from admission.base.errors import Invalid
 from admission.plugins.pod_toleration_restriction import DEFAULTS, WHITELIST
-from tests.plugins.examples import messages
-from tests.plugins.world import World, namespace, sized, tolerating
+from admission.releases.installed_plugins import find_plugin
+from tests.admission.plugins.examples import messages
+from tests.admission.plugins.world import World, namespace, sized, tolerating
 
 NAME = "PodTolerationRestriction"
 ANY_A, ANY_B = {"key": "a", "operator": "Exists"}, {"key": "b", "operator": "Exists"}

@@ -1,11 +1,11 @@
 import pytest
 
+from admission.plugins.kit.run_levels import LABEL
 from admission.plugins.project_request_limit import ANNOTATION
-from admission.run_levels import LABEL
 from admission.values import with_value
-from tests.plugins.examples import Example, messages
-from tests.plugins.openshift import Broken, by, mistake, right, status_of
-from tests.plugins.world import World, namespace, thing, updating
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.openshift import Broken, by, mistake, right, status_of
+from tests.admission.plugins.world import World, namespace, thing, updating
 
 NAME = "ProjectRequestLimit"
 PLACE = [f"metadata.annotations[{ANNOTATION}]"]

@@ -3,11 +3,11 @@
 import pytest
 
 from admission.cluster.door import Door
-from admission.cluster.offline import NoCluster
-from admission.plugin_kit.quota.usage import resource_of, usage_of
+from admission.cluster.no_cluster import NoCluster
+from admission.plugins.kit.quota.usage import resource_of, usage_of
 from admission.values import with_value
-from tests.plugins.examples import manifest
-from tests.plugins.world import claim, pod_with, sized
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.world import claim, pod_with, sized
 from tests.support.engine import pod
 
 POD, CLAIMS, DEVICES = {"pods": "1"}, "persistentvolumeclaims", "resourceclaims.resource.k8s.io"

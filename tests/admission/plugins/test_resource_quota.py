@@ -3,12 +3,12 @@ import json
 import pytest
 
 from admission.cluster.queries import Write
-from admission.engine import decide
-from admission.manifests import manifest_review
-from admission.review import Phase
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.world import APP, World, claim, pod_with, sized, thing, updating
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.world import APP, World, claim, pod_with, sized, thing, updating
 from tests.support.engine import chain, pod, release_of
 
 OVER = [""]

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.plugins.examples import Example, manifest, messages
-from tests.plugins.openshift import Broken, mistake, status_of
-from tests.plugins.world import World, thing, updating
+from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.openshift import Broken, mistake, status_of
+from tests.admission.plugins.world import World, thing, updating
 from tests.support.engine import chain, release_of, validate
 
 NAME = "openshift.io/RestrictSubjectBindings"

@@ -1,6 +1,6 @@
-from tests.plugins.examples import Example, messages
-from tests.plugins.openshift import by, mistake, right
-from tests.plugins.world import World, thing, updating
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.openshift import by, mistake, right
+from tests.admission.plugins.world import World, thing, updating
 
 NAME = "openshift.io/RestrictedEndpointsAdmission"
 INSIDE, OUTSIDE = "10.128.0.7", "192.0.2.7"

@@ -1,9 +1,9 @@
 import pytest
 
 from admission.plugins.run_once_duration import ANNOTATION
-from tests.plugins.examples import Example
-from tests.plugins.openshift import mistake, status_of
-from tests.plugins.world import World, namespace, pod_with, updating
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.openshift import mistake, status_of
+from tests.admission.plugins.world import World, namespace, pod_with, updating
 
 NAME = "RunOnceDuration"
 

@@ -1,7 +1,7 @@
-from tests.plugins.examples import messages
-from tests.plugins.openshift import Broken, status_of
-from tests.plugins.test_security_context_constraint import USE
-from tests.plugins_constraints.rows import OF_APP, Granting, annotated, entering, scc, secured
+from tests.admission.plugins.constraints.rows import OF_APP, Granting, annotated, entering, scc, secured
+from tests.admission.plugins.examples import messages
+from tests.admission.plugins.openshift import Broken, status_of
+from tests.admission.plugins.test_security_context_constraint import USE
 
 STRICT = scc("strict", allowPrivilegeEscalation=False)
 LOOSE = scc("unbound", allowPrivilegedContainer=True, users=["system:serviceaccount:shop:builder"])

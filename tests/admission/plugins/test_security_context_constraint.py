@@ -2,16 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from admission.catalogue import catalogue
+from admission.base.errors import Invalid
 from admission.cluster.queries import Access, ListObjects
 from admission.documents.schema import parse
-from admission.errors import Invalid
-from admission.plugin_kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE
-from tests.plugins.examples import Example, messages
-from tests.plugins.openshift import by
-from tests.plugins.world import DEBUG, World, namespace, updating
-from tests.plugins_constraints.common import NO_ESCALATION, PRIVILEGED, RULES, capable
-from tests.plugins_constraints.rows import (
+from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.constraints.common import NO_ESCALATION, PRIVILEGED, RULES, capable
+from tests.admission.plugins.constraints.rows import (
     DEV,
     OF_APP,
     OF_POD,
@@ -24,6 +21,9 @@ from tests.plugins_constraints.rows import (
     scc,
     secured,
 )
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.openshift import by
+from tests.admission.plugins.world import DEBUG, World, namespace, updating
 from tests.support.engine import Answers, chain, documents, mutate, pod, release_of, validate
 
 NAME, CHOSEN, REQUIRED = "SecurityContextConstraint", "openshift.io/scc", "openshift.io/required-scc"

@@ -1,6 +1,6 @@
-from tests.plugins.examples import Example
-from tests.plugins.world import DEBUG, updating
-from tests.plugins_constraints.rows import OF_APP, OF_POD, annotated, secured
+from tests.admission.plugins.constraints.rows import OF_APP, OF_POD, annotated, secured
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import DEBUG, updating
 
 FIELDS = {"supplementalGroups": [1], "seLinuxOptions": {}, "runAsUser": 0, "fsGroup": 0}
 AS_USER = DEBUG | {"securityContext": {"runAsUser": 1000}}

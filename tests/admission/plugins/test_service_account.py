@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from admission.cluster.queries import Get
-from admission.plugin_kit.api_defaults import essence
+from admission.plugins.kit.api_defaults import essence
 from admission.plugins.service_account import ENFORCE, MOUNT_PATH
-from tests.plugins.examples import Example, messages
-from tests.plugins.world import APP, DEBUG, MIRROR, World, pod_with, thing, updating
-from tests.plugins_constraints.common import TOKEN
+from tests.admission.plugins.constraints.common import TOKEN
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.world import APP, DEBUG, MIRROR, World, pod_with, thing, updating
 from tests.support.engine import chain, mutate, pod, release_of
 
 NAMED = {"serviceAccountName": "default", "serviceAccount": "default"}

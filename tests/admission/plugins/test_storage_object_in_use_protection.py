@@ -1,6 +1,6 @@
 from admission.values import with_value
-from tests.plugins.examples import Example
-from tests.plugins.world import claim, thing
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import claim, thing
 
 
 def row(obj, *finalizers):

@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from admission.cluster.door import Door
-from admission.cluster.offline import NoCluster
+from admission.cluster.no_cluster import NoCluster
 from admission.documents.schema import Spec
-from admission.engine import decide
-from admission.manifests import manifest_review
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.plugin import Plugin
-from admission.review import Phase
 from admission.values import with_value
-from tests.plugins.examples import Example, messages
-from tests.plugins.test_catalogue import TABLES
-from tests.plugins.world import pod_with
+from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.test_catalogue import TABLES
+from tests.admission.plugins.world import pod_with
 from tests.support.engine import chain, pod, release_of
 
 JUNK = "x", 7, 1.5, True, None, [["x"]], {"a": {}}

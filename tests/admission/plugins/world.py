@@ -2,10 +2,10 @@
 
 import json
 
-from admission.cluster.files import FileCluster
 from admission.cluster.queries import Access, Get, Seed
+from admission.offline.file_cluster import FileCluster
 from admission.values import with_value
-from tests.plugins.examples import Example, manifest
+from tests.admission.plugins.examples import Example, manifest
 from tests.support.engine import pod
 
 APP = {"name": "app", "image": "nginx:1.27"}

@@ -2,15 +2,15 @@
 
 import pytest
 
-from admission import kinds
 from admission.cluster.discovery import Discovery
-from admission.kinds import ApiResource
+from admission.engine.release import Release
+from admission.kube import kinds
+from admission.kube.kinds import ApiResource
+from admission.kube.review import Phase
 from admission.registration import hidden
-from admission.registration.cells import from_rules
 from admission.registration.configurations import Registrant, configuration, policy_configuration
 from admission.registration.options import BadOptions, Options
-from admission.release import Release
-from admission.review import Phase
+from admission.registration.resource_rules import from_rules
 from admission.targets import EVERYTHING, Target
 from tests.support.engine import chain, release_of
 from tests.support.steps import step

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import pytest
 
+from admission.engine.release import Release
+from admission.kube.review import Phase, Route
 from admission.registration.configurations import Registrant
 from admission.registration.names import COMPONENT
 from admission.registration.options import Options
 from admission.registration.probe import is_called
 from admission.registration.reconcile import reconcile
-from admission.release import Release
-from admission.review import Phase, Route
 from admission.rule import FailurePolicy, Mode
 from admission.targets import EVERYTHING, Target
 from devtools.process import wait_until

@@ -2,11 +2,11 @@
 
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster.queries import Roles
-from admission.errors import Invalid
 from admission.registration import hidden
-from admission.registration.filters import from_config_map
 from admission.registration.options import Options
+from admission.releases.exclusions import from_config_map
 from tests.support.engine import Answers, chain, pod, release_of, validate
 from tests.support.policies import label_policy
 

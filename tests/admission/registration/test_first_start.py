@@ -5,9 +5,9 @@ from contextlib import nullcontext
 import pytest
 
 from admission.cluster.connection import Connection
+from admission.kube.review import Phase
 from admission.registration.options import Options
 from admission.registration.reconcile import Reconciled
-from admission.review import Phase
 from portal.registration import lapses, monitor, registering
 from portal.registration.models import Registration
 from portal.registration.replicas import Reporter

@@ -7,16 +7,16 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from admission.datadir import DataDir
-from admission.hook_token import token_after
-from admission.limits import Deadline
+from admission.base.data_folder import DataDir
+from admission.base.limits import Deadline
+from admission.cluster.hook_token import token_after
+from admission.engine.release import Release
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.addresses import registered_tokens
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import reconcile
-from admission.release import Release
-from admission.review import Phase
 from admission.webhook import callers
 from admission.webhook.callers import Callers
 from admission.webhook.token_files import note_failed_calls

@@ -5,10 +5,10 @@ import re
 import pytest
 import yaml
 
+from admission.engine.release import Release
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import reconcile
-from admission.release import Release
 from tests.deploy.chart import helm
 
 ROLES = "/apis/rbac.authorization.k8s.io/v1/clusterroles"

@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 from admission.cluster.connection import Connection
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.options import Options
 from admission.registration.removal import registered
-from admission.review import Phase
 from portal.log.models import Gap
 from portal.people.access import local_access
 from portal.registration import monitor, registering

@@ -2,28 +2,28 @@
 
 import re
 import shlex
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import discover
-from admission.errors import LookupFailed
-from admission.limits import Deadline
+from admission.engine.release import Release
+from admission.kube.review import Phase
 from admission.registration import names, withdraw
 from admission.registration import reconcile as reconciling
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
 from admission.registration.reconcile import Refused, check_address, reconcile
 from admission.registration.removal import hold, registered
-from admission.release import Release
-from admission.review import Phase
 from admission.targets import Target
 from devtools.process import wait_until
 from portal.cli import main
 from tests.support.crds import install_crd
+from tests.support.shared import ROOT
 from tests.support.steps import step
 
 TEMPLATE = Target(kind="PodTemplate")
@@ -207,7 +207,7 @@ def test_mistakes_with_the_commands(run, plane, gatehouse):
 
 
 def test_the_documented_kubectl_command_does_the_same(run, plane, api):
-    page = (Path(__file__).parents[2] / "docs" / "registration.md").read_text()
+    page = (ROOT / "docs" / "registration.md").read_text()
     command, manifest = re.search(r"^kubectl (apply .*?) <<'EOF'\n(.*?)^EOF", page, re.M | re.S).groups()
     run(), run("other")
     plane.kubectl(*shlex.split(command.replace("\\\n", "")), input=manifest, check=True)

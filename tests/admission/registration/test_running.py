@@ -1,8 +1,8 @@
 """A real server and worker, behind a real apiserver."""
 
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.removal import registered
-from admission.review import Phase
 from devtools.gatehouse import Gatehouse
 from devtools.process import wait_until
 

@@ -3,15 +3,15 @@
 import json
 from uuid import uuid4
 
-from admission.cluster.offline import NoCluster
-from admission.engine import decide
-from admission.linking import compile_release
-from admission.manifests import manifest_review
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from admission.releases.linking import compile_release
 from admission.replay.calls import Call, short_record
 from admission.replay.comparing import Comparison
 from admission.replay.pairing import pair
 from admission.replay.tally import Tally
-from admission.review import Phase
 from admission.spool.record import decision_line, pieces_of
 from admission.spool.redaction import Redactor
 from admission.spool.settings import mask_settings

@@ -2,15 +2,25 @@ import json
 
 import pytest
 
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import Get, HttpCall, Write
-from admission.errors import LookupFailed
 from admission.replay.content import Contested, carry_over
 from admission.replay.live import LiveLookups
 from admission.replay.tally import MAX_GROUPS, OTHERS, Tally
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import with_value
-from tests.replay.policies import adds, cel, checks, denies, frozen, kyverno, replica, requires, secret
-from tests.replay.recording import Recording, counts, with_sidecar
+from tests.admission.replay.policies import (
+    adds,
+    cel,
+    checks,
+    denies,
+    frozen,
+    kyverno,
+    replica,
+    requires,
+    secret,
+)
+from tests.admission.replay.recording import Recording, counts, with_sidecar
 from tests.support.engine import Answers, chain, pod
 
 BARE, LABELLED = pod("bare"), pod("labelled", labels={"team": "shop"})

@@ -2,8 +2,8 @@ import pytest
 
 from admission.registration.options import Options
 from admission.replay.coverage import NO_HOOK, SOME_CHANGES, SOME_KINDS, SOME_NAMESPACES, SOME_TIME, not_seen
-from tests.replay.policies import adds, checks, denies, requires
-from tests.replay.recording import release
+from tests.admission.replay.policies import adds, checks, denies, requires
+from tests.admission.replay.recording import release
 
 PODS, INGRESSES = requires(), requires(kinds=["Ingress"])
 IN_SHOP = requires(match={"namespaces": ["shop"]})

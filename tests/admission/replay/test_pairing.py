@@ -2,8 +2,8 @@ import pytest
 
 from admission.replay.pairing import WINDOW_CALLS, WINDOW_MILLISECONDS, pair
 from admission.values import with_value
-from tests.replay.policies import adds, kyverno, replica
-from tests.replay.recording import Recording, with_sidecar
+from tests.admission.replay.policies import adds, kyverno, replica
+from tests.admission.replay.recording import Recording, with_sidecar
 from tests.support.engine import pod
 
 WEB = pod()

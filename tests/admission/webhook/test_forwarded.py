@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from admission import go_json
+from admission.base import go_json
 from devtools.process import wait_until
 from tests.support.engine import pod
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from admission.errors import LimitExceeded
-from admission.limits import Deadline
+from admission.base.errors import LimitExceeded
+from admission.base.limits import Deadline
 from admission.webhook import lanes
 from admission.webhook.lanes import Lane, Lanes, Pace
 from devtools.process import wait_until

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.webhook.placement import take_a_core
 
 

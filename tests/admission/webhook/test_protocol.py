@@ -9,7 +9,7 @@ import httpx
 import jsonpatch
 import pytest
 
-from admission.limits import MAX_DEPTH, MAX_REVIEW_BYTES
+from admission.base.limits import MAX_DEPTH, MAX_REVIEW_BYTES
 from devtools.process import wait_until
 from tests.support.engine import chain
 from tests.support.reviews import captured, patch_of

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.api.rig import Caller
-from tests.log.conftest import log, new_log  # noqa: F401
+from tests.portal.api.rig import Caller
+from tests.portal.log.conftest import log, new_log  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

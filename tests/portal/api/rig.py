@@ -9,9 +9,9 @@ from django.utils import timezone
 import tasks.replay
 import tasks.reports  # noqa: F401
 from admission.cluster.connection import Connection
+from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.findings.models import Check, Finding, Subject
 from portal.findings.scanning import start_scan
-from portal.following.models import Applied, Comparison, Difference
 from portal.generation.models import Work
 from portal.jobs.models import Job
 from portal.jobs.runner import run_job

@@ -6,9 +6,9 @@ made the shop's token, replay and report; a colleague asked for its approval and
 
 from typing import NamedTuple
 
-from admission.release_copy import encode_copy
+from admission.releases.disk_copy import encode_copy
 from portal.registration.models import LostRelease
-from tests.api.rig import CHAIN, EXCEPTION
+from tests.portal.api.rig import CHAIN, EXCEPTION
 from tests.support.policies import label_policy
 
 PEOPLE = {

@@ -7,10 +7,10 @@ from django.contrib import admin as pages
 
 from admission.documents.yaml import load_value
 from portal.api.urls import RESOURCES
-from portal.following.models import Applied
+from portal.cluster_policies.models import Applied
 from portal.generation.models import Work
 from portal.registration.models import Monitor, Registration, Replica
-from tests.api.rig import fill
+from tests.portal.api.rig import fill
 
 
 def test_every_list_of_the_portal_is_in_the_api():

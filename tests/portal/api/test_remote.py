@@ -13,12 +13,12 @@ from django.test import Client
 
 from admission.documents.yaml import load_value
 from devtools.process import free_port, wait_until
-from portal import startup
+from portal.base import startup
 from portal.cli import main
-from portal.processes.certificates import certificate_in
+from portal.deployment.certificates import certificate_in
 from portal.store.models import Entry, Release
 from portal.store.releases import live_release
-from tests.api.rig import CHAIN, pod, publish, work
+from tests.portal.api.rig import CHAIN, pod, publish, work
 from tests.support.loopback import serving
 from tests.support.policies import label_policy
 from tests.support.reviews import captured

@@ -15,7 +15,7 @@ from devtools.environment import clean_environment
 from portal.api import formats
 from portal.people.models import Token
 from portal.store.releases import live_release
-from tests.api.rig import CHAIN, fill, pod, publish, work
+from tests.portal.api.rig import CHAIN, fill, pod, publish, work
 from tests.support.policies import label_policy
 
 POLICY = label_policy()

@@ -13,8 +13,8 @@ from django.template.response import SimpleTemplateResponse
 from django.test import Client
 from django.urls import get_resolver, reverse
 
-from tests.api.rig import Caller, fill
-from tests.api.routes import ANYONE, API, PEOPLE, ROUTES
+from tests.portal.api.rig import Caller, fill
+from tests.portal.api.routes import ANYONE, API, PEOPLE, ROUTES
 
 # What is the same for both teams is no secret of the bank's.
 SHARED = {"chain", "release"}

@@ -9,7 +9,9 @@ from kombu import Connection
 def test_each_message_reaches_one_reader_whole(tmp_path):
     def queue():
         folders = {"data_folder_in": str(tmp_path), "data_folder_out": str(tmp_path)}
-        return Connection(transport="portal.file_queue:Transport", transport_options=folders).SimpleQueue("q")
+        return Connection(
+            transport="portal.base.file_queue:Transport", transport_options=folders
+        ).SimpleQueue("q")
 
     def read(_):
         inbox, numbers = queue(), []

@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from portal.logs import FORMATS, logging_config
+from portal.base.process_logging import FORMATS, logging_config
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -10,12 +10,12 @@ from contextlib import suppress
 import pytest
 import yaml
 
+from admission.base.errors import Invalid
 from admission.documents.yaml import dump_value
-from admission.errors import Invalid
-from admission.output.findings import VERDICTS
+from admission.offline.output.findings import VERDICTS
 from devtools.environment import clean_environment
-from tests.cel_policies.support import named, validator
-from tests.cli.samples import BAD, CLOSED_TIER, GOOD, TIER_LOOKUP, denying, labelling, policy
+from tests.admission.policies.cel.support import named, validator
+from tests.portal.cli.samples import BAD, CLOSED_TIER, GOOD, TIER_LOOKUP, denying, labelling, policy
 from tests.support.engine import chain, pod, release_of
 from tests.support.loopback import serving
 from tests.support.policies import label_policy

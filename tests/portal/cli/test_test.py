@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cli.samples import BAD, CLOSED_TIER, GOOD, TIER_LOOKUP, denying, labelling, policy
+from tests.portal.cli.samples import BAD, CLOSED_TIER, GOOD, TIER_LOOKUP, denying, labelling, policy
 from tests.support.engine import pod
 from tests.support.policies import label_policy
 

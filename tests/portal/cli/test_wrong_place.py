@@ -1,15 +1,14 @@
 """No command reports success from a folder or a database that its user cannot have meant."""
 
-from pathlib import Path
-
 import pytest
 
 from devtools.environment import clean_environment
 from devtools.warm import run_warm
+from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.servers
 
-POLICY = Path(__file__).parents[2] / "examples" / "require-team-label.yaml"
+POLICY = ROOT / "examples" / "require-team-label.yaml"
 PUBLISH = f"import {POLICY} --publish"
 SERVER = {"GATEHOUSE_SERVER": "https://127.0.0.1:1", "GATEHOUSE_TOKEN": "hush"}
 

@@ -3,19 +3,19 @@
 import pytest
 import yaml
 
+from admission.base.errors import Invalid
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
 from admission.registration.options import Options
-from admission.registry import identify
+from admission.releases.document_kinds import identify
 from admission.rule import Mode
 from devtools.gatehouse import Gatehouse
 from devtools.process import free_port, wait_until
-from portal.following import readiness
-from portal.following.alarms import alarms
-from portal.following.changes import Batch, Change
-from portal.following.reading import create_definitions, read_cluster
-from portal.following.shadow import set_shadow
+from portal.cluster_policies import readiness
+from portal.cluster_policies.alarms import alarms
+from portal.cluster_policies.changes import Batch, Change
+from portal.cluster_policies.reading import create_definitions, read_cluster
+from portal.cluster_policies.shadow import set_shadow
 from portal.playground.cases import pasted_case
 from portal.playground.stored_tests import keep_test
 from portal.playground.trying import try_case
@@ -25,7 +25,7 @@ from portal.store.importing import Request, import_documents
 from portal.store.installation import writing
 from portal.store.models import Entry
 from portal.store.releases import live_number, live_release
-from tests.store.rig import ADMIN, LOCAL
+from tests.portal.store.rig import ADMIN, LOCAL
 from tests.support.engine import chain, documents, pod
 from tests.support.policies import label_policy
 from tests.support.shared import shared

@@ -9,11 +9,11 @@ from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from admission.rule import Mode
 from devtools.process import wait_until
-from portal.following.alarms import alarms
-from portal.following.following import accept_removals, follow
-from portal.following.models import Applied
-from portal.following.reading import create_definitions, read_cluster
-from portal.following.shadow import set_shadow
+from portal.cluster_policies.alarms import alarms
+from portal.cluster_policies.models import Applied
+from portal.cluster_policies.polling import accept_removals, follow
+from portal.cluster_policies.reading import create_definitions, read_cluster
+from portal.cluster_policies.shadow import set_shadow
 from portal.people.access import Access, Refused, local_access
 from portal.people.models import Role
 from portal.registration.models import Registration

@@ -11,21 +11,21 @@ import tasks.generation
 import tasks.registration
 import tasks.reports  # noqa: F401
 from admission.cluster.connection import Connection
-from admission.identity import Identity
+from admission.documents.identity import Identity
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, document_of
 from admission.rule import Mode
+from portal.cluster_policies.models import Progress, ShadowClaim
+from portal.cluster_policies.polling import accept_removals
+from portal.cluster_policies.reading import Found, Snapshot
+from portal.cluster_policies.shadow import SILENCE, STARTED, claim_shadow, in_shadow, set_shadow
+from portal.cluster_policies.syncing import Sync
 from portal.findings.models import Notice
-from portal.following.following import accept_removals
-from portal.following.models import Progress, ShadowClaim
-from portal.following.reading import Found, Snapshot
-from portal.following.shadow import SILENCE, STARTED, claim_shadow, in_shadow, set_shadow
-from portal.following.syncing import Sync
 from portal.people.access import local_access
 from portal.store.installation import writing
 from portal.store.releases import live_number, live_release
-from tests.findings.rig import run
-from tests.following.test_following import live, own, policy, raised
+from tests.portal.cluster_policies.test_polling import live, own, policy, raised
+from tests.portal.findings.rig import run
 
 pytestmark = pytest.mark.django_db
 

@@ -1,1 +1,1 @@
-from tests.log.conftest import log, new_log  # noqa: F401
+from tests.portal.log.conftest import log, new_log  # noqa: F401

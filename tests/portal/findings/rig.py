@@ -13,11 +13,11 @@ import tasks.events
 import tasks.reports
 import tasks.scans  # noqa: F401
 from admission.cluster.connection import Connection
-from admission.cluster.offline import NoCluster
-from admission.decision import new_decision_id
-from admission.engine import decide
-from admission.manifests import manifest_review
-from admission.review import Phase
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.decide import decide
+from admission.engine.decision import new_decision_id
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from portal.findings.models import Finding
 from portal.jobs.models import Job
 from portal.jobs.runner import HANDLERS, run_job

@@ -6,14 +6,14 @@ from contextlib import suppress
 import pytest
 from django.db.models import Sum
 
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import ApiCall
-from admission.errors import LookupFailed
-from admission.review import Phase
+from admission.kube.review import Phase
 from admission.rule import Mode
 from portal.findings.auditing import MAX_ATTEMPTS, Auditor
 from portal.findings.models import Deferred, Finding
 from portal.log.models import HourlyCalls, HourlyFindings
-from tests.findings.rig import admit, findings, policy, publish, run
+from tests.portal.findings.rig import admit, findings, policy, publish, run
 from tests.support.engine import Answers, pod
 
 LIMITS, TOKEN = (

@@ -12,8 +12,8 @@ from admission.cluster.connection import Connection
 from devtools.process import wait_until
 from portal.findings import events
 from portal.findings.models import Notice
-from portal.findings.sightings import Reference, Verdict
-from tests.findings.rig import admit, policy, publish, run, settle
+from portal.findings.object_results import Reference, Verdict
+from tests.portal.findings.rig import admit, policy, publish, run, settle
 
 CONTAINERS = {"containers": [{"name": "a", "image": "a"}]}
 OWNER = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "u-1", "controller": True}

@@ -5,7 +5,7 @@ import signal
 import threading
 
 from devtools.process import wait_until
-from tests.findings.rig import policy
+from tests.portal.findings.rig import policy
 from tests.support.loopback import serving
 from tests.support.processes import children
 from tests.support.reviews import captured

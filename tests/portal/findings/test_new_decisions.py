@@ -11,8 +11,8 @@ from portal.findings.checks import active_checks
 from portal.findings.models import Backlog, Finding, Subject
 from portal.findings.settings import Settings
 from portal.jobs.runner import HANDLERS
-from tests.findings.rig import admit, client_of, exception, findings, policy, publish, run, settle
-from tests.replay.policies import kyverno
+from tests.admission.replay.policies import kyverno
+from tests.portal.findings.rig import admit, client_of, exception, findings, policy, publish, run, settle
 from tests.support.engine import chain, pod
 
 BAD, GOOD = pod(uid="1"), pod(uid="1", labels={"team": "a"})

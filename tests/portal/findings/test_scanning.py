@@ -9,15 +9,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from admission.base.errors import LookupFailed
 from admission.cluster.api import Api
-from admission.errors import LookupFailed
 from devtools.process import wait_until
 from portal.findings import deletions, events, ledger, scanning
 from portal.findings.models import Finding, Notice, Scan
 from portal.jobs.foreground import run_here
 from portal.jobs.models import Job
 from portal.jobs.runner import HANDLERS, Attempt
-from tests.findings.rig import admit, exception, findings, policy, publish, run, settle
+from tests.portal.findings.rig import admit, exception, findings, policy, publish, run, settle
 from tests.support.crds import install_crd
 from tests.support.engine import chain
 

@@ -1,9 +1,9 @@
 import pytest
 
 from admission.spool import writer
-from portal import broker
-from tests.generation.rig import World
-from tests.log.rig import Log
+from portal.base import broker
+from tests.portal.generation.rig import World
+from tests.portal.log.rig import Log
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from datetime import timedelta
 from django.db.models import F
 from django.utils import timezone
 
-from admission import kinds
 from admission.cluster.api import path_of
 from admission.cluster.connection import Connection
+from admission.kube import kinds
 from portal.generation import reconciling, running, syncing
 from portal.generation.models import Generator, Work
 from portal.generation.session import open_session
@@ -16,7 +16,7 @@ from portal.people.access import local_access
 from portal.store import publishing
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
-from tests.generation.policies import manifest
+from tests.portal.generation.policies import manifest
 from tests.support.engine import documents
 
 

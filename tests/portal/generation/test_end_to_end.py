@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from devtools.process import wait_until
-from tests.generation.policies import DENY_ALL, classic, clone, manifest, rule
-from tests.generation.rig import path
+from tests.portal.generation.policies import DENY_ALL, classic, clone, manifest, rule
+from tests.portal.generation.rig import path
 from tests.support.processes import children
 
 pytestmark = pytest.mark.servers

@@ -3,13 +3,13 @@
 import pytest
 from click.testing import CliRunner
 
-from admission.cluster.files import FileCluster
+from admission.base.errors import Invalid
 from admission.cluster.queries import Read
 from admission.documents.yaml import dump_value
-from admission.errors import Invalid
+from admission.offline.file_cluster import FileCluster
 from admission.rule import Mode
 from portal.cli.commands.apply import command as apply
-from tests.generation.policies import (
+from tests.portal.generation.policies import (
     DENY_ALL,
     NAMESPACE,
     classic,

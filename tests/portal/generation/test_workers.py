@@ -8,16 +8,16 @@ from django.apps import apps
 from django.contrib.auth.models import User
 
 from admission.cluster.connection import Connection
-from admission.cluster.needs import lacking
+from admission.releases.requirements import lacking
 from admission.rule import Mode, Outcome, Status
 from admission.spool.redaction import Redactor
 from admission.spool.settings import MaskSettings, SecretPath
 from portal.generation import reconciling, running, session
-from portal.generation.acting import NEEDS_MASKED
+from portal.generation.applying import NEEDS_MASKED
 from portal.generation.copies import LABEL, Copier
 from portal.generation.models import Link, Made, Work
 from portal.people.models import Profile
-from tests.generation.policies import (
+from tests.portal.generation.policies import (
     classic,
     clone,
     config_map,
@@ -27,7 +27,7 @@ from tests.generation.policies import (
     manifest,
     rule,
 )
-from tests.log import rig
+from tests.portal.log import rig
 from tests.support.engine import release_of
 
 pytestmark = pytest.mark.servers

@@ -1,4 +1,4 @@
-from tests.log.conftest import log, new_log
-from tests.registration.conftest import api, own_plane, plane
+from tests.admission.registration.conftest import api, own_plane, plane
+from tests.portal.log.conftest import log, new_log
 
 __all__ = ["api", "log", "new_log", "own_plane", "plane"]

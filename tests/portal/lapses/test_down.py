@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from admission.datadir import DataDir
-from admission.release_copy import Copy, encode_copy
+from admission.base.data_folder import DataDir
+from admission.releases.disk_copy import Copy, encode_copy
 from portal.cli.commands import relay
 from portal.log.models import Gap
-from portal.processes import standin
-from portal.processes.claims import claim
+from portal.processes import without_database
+from portal.processes.ports_and_locks import claim
 from portal.registration import lapses
 from portal.registration.models import Registration, Replica
 from portal.store.installation import installation_id
@@ -56,4 +56,7 @@ def test_nor_is_the_stop_for_a_restore(tmp_path):
 
 def test_a_copy_with_no_id_is_registered_under_the_databases():
     stored = installation_id()
-    assert standin.installation_of(standin.with_installation(Copy.of(encode_copy(1, [])))) == stored
+    assert (
+        without_database.installation_of(without_database.with_installation(Copy.of(encode_copy(1, []))))
+        == stored
+    )

@@ -8,19 +8,19 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from admission.base.data_folder import DataDir
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.datadir import DataDir
-from admission.errors import Invalid
+from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.options import Options
-from admission.release_copy import copy_in, decode_copy, write_copy
-from admission.review import Phase
+from admission.releases.disk_copy import copy_in, decode_copy, write_copy
 from admission.rule import Mode
 from portal.jobs.runner import run_job, start_job
 from portal.log.models import Gap
 from portal.people.access import local_access
 from portal.processes.relay import Follower
-from portal.registration import home, lost, recovering, registering, replicas
+from portal.registration import cluster_identity, lost, recovering, registering, replicas
 from portal.registration.copies import copy_of
 from portal.registration.models import Home, LostRelease, Registration, Replica
 from portal.store import holds
@@ -30,7 +30,7 @@ from portal.store.models import Entry
 from portal.store.publishing import unpublished
 from portal.store.releases import live_number, release_contents, release_documents
 from tasks import deployment as _defines_the_job  # noqa: F401
-from tests.api.rig import Caller
+from tests.portal.api.rig import Caller
 from tests.support.engine import chain, documents
 from tests.support.policies import label_policy
 
@@ -225,14 +225,17 @@ def test_the_workers_keep_the_standby_and_the_id(register, plane, monkeypatch):
 def test_a_move_takes_the_old_clusters_uid(register, plane, monkeypatch):
     Home.objects.create(pk=1, uid="old", address="https://old.example")
     monkeypatch.setenv("GATEHOUSE_MOVE_FROM", "another")
-    with pytest.raises(home.OtherCluster, match="--move-from old"):
+    with pytest.raises(cluster_identity.OtherCluster, match="--move-from old"):
         register()
     monkeypatch.setenv("GATEHOUSE_MOVE_FROM", "old")
     died_at = timezone.now() - timedelta(hours=3)
     Registration.objects.create(pk=1, state="registered", release=0, intact_at=died_at)
     assert register()[0] == "registered"
     assert list(Gap.objects.values_list("reason", "first", "ongoing")) == [("stopped", died_at, False)]
-    assert home.home_uid() == plane.request("GET", "/api/v1/namespaces/kube-system").body["metadata"]["uid"]
+    assert (
+        cluster_identity.home_uid()
+        == plane.request("GET", "/api/v1/namespaces/kube-system").body["metadata"]["uid"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from admission.hook_token import token_in
+from admission.cluster.hook_token import token_in
 from devtools.process import free_port, wait_until
 from tests.support.engine import pod
 from tests.support.policies import label_policy

@@ -1,8 +1,8 @@
 import pytest
 
 from admission.spool import writer
-from portal import broker
-from tests.log.rig import Log
+from portal.base import broker
+from tests.portal.log.rig import Log
 
 
 @pytest.fixture

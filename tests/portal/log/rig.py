@@ -1,12 +1,12 @@
 """The log in one process, and releases made of plain functions."""
 
-from admission.chain import Strictness
-from admission.cluster.offline import NoCluster
-from admission.decision import new_decision_id
-from admission.engine import decide
-from admission.manifests import manifest_review
-from admission.release import Release, Step
-from admission.review import Phase
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.chain import Strictness
+from admission.engine.decide import decide
+from admission.engine.decision import new_decision_id
+from admission.engine.release import Release, Step
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.rule import PASS, Outcome, Program, Rule, Status, Violation, failed
 from admission.spool.writer import SpoolWriter
 from admission.targets import EVERYTHING

@@ -13,11 +13,11 @@ from contextlib import closing, contextmanager
 import httpx
 import pytest
 
-from admission.datadir import DataDir
-from admission.manifests import manifest_review
+from admission.base.data_folder import DataDir
+from admission.kube.manifest_review import manifest_review
 from devtools.gatehouse import Gatehouse
 from devtools.process import wait_until
-from tests.log.processes import family, signal_all
+from tests.portal.log.processes import family, signal_all
 from tests.support.engine import pod
 from tests.support.policies import label_policy
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.spool import segments
 from devtools.gatehouse import Gatehouse
 from devtools.process import wait_until

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from admission.spool import segments
-from portal import broker
+from portal.base import broker
 from portal.log import shipping, storing
 from portal.log.models import Decision, Gap, HourlyCalls, Receipt
 from portal.log.shipping import Shipper

@@ -12,9 +12,9 @@ import pytest
 
 from devtools.gatehouse import Gatehouse
 from devtools.process import wait_until
-from tests.replay.policies import requires
+from tests.admission.replay.policies import requires
 from tests.support.reviews import captured
-from tests.support.shared import missing
+from tests.support.shared import ROOT, missing
 
 OWN_MOUNTS = ("unshare", "-m" if os.geteuid() == 0 else "-rm")
 ON_A_SMALL_DISK = 'mount -t tmpfs -o size=32m small "$TMPDIR" && exec "$@"'
@@ -36,7 +36,7 @@ def run_with_a_small_disk(function, tmp_path):
     command = [*OWN_MOUNTS, "sh", "-c", ON_A_SMALL_DISK, "sh"]
     options = {
         "env": os.environ | {"TMPDIR": str(disk), "ROOMY": str(tmp_path)},
-        "cwd": Path(__file__).parents[2],
+        "cwd": ROOT,
     }
     if not shutil.which("unshare") or subprocess.run([*command, "true"], **options).returncode:
         missing("permission to mount under `unshare`")

@@ -6,17 +6,17 @@ import json
 import pytest
 
 from admission.cluster.queries import ApiCall
-from admission.engine import decide
-from admission.manifests import manifest_review
-from admission.patch import apply_patch
-from admission.review import Phase
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.patch import apply_patch
+from admission.kube.review import Phase
 from admission.spool.marking import mark_copies
 from admission.spool.marks import MARK, marks_of
 from admission.spool.masking import Masks, masked
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import dig, with_value
 from devtools.process import wait_until
-from tests.generation.policies import classic, rule
+from tests.portal.generation.policies import classic, rule
 from tests.support.engine import Answers, pod, release_of
 
 MARKER = "m4rk3rv4lu3"

@@ -7,10 +7,10 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.spool.batch import decompress, unpack
 from devtools.process import wait_until
-from tests.log.processes import family, signal_all
+from tests.portal.log.processes import family, signal_all
 from tests.support.engine import pod
 
 MARKER = "m4rk3rv4lu3"

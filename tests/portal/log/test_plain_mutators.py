@@ -2,12 +2,12 @@
 
 import pytest
 
-from admission.engine import decide
-from admission.manifests import manifest_review
-from admission.review import Phase
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
 from admission.spool.redaction import Redactor
-from tests.replay.policies import adds, kyverno, secret
-from tests.replay.recording import release
+from tests.admission.replay.policies import adds, kyverno, secret
+from tests.admission.replay.recording import release
 from tests.support.engine import Answers, chain
 
 EVERY_KIND = ["*"]

@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db.models import Sum
 
+from admission.base.errors import PolicyError
 from admission.cluster.queries import Get
 from admission.cluster.recorded import RecordedCluster
-from admission.engine import decide
-from admission.errors import PolicyError
-from admission.review import Phase, Review
+from admission.engine.decide import decide
+from admission.kube.review import Phase, Review
 from admission.rule import PASS, Mode, Violation, failed
 from admission.spool.settings import LogSettings
 from portal.log.models import Body, Decision, HourlyCalls, HourlyFindings
 from portal.log.storing import decisions_stored
-from tests.log.rig import NO_BAD, changed, refuse_bad, release, step
+from tests.portal.log.rig import NO_BAD, changed, refuse_bad, release, step
 from tests.support.engine import Answers, captured, chain, pod, release_of
 from tests.support.policies import label_policy
 from tests.support.shared import shared

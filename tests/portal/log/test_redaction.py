@@ -5,17 +5,17 @@ import base64
 import orjson
 import pytest
 
+from admission.base.errors import LookupFailed
+from admission.base.limits import Deadline
 from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Read
 from admission.cluster.recorded import RecordedCluster
-from admission.errors import LookupFailed
-from admission.limits import Deadline
-from admission.read_paths import NOTHING, in_objects
-from admission.review import Phase
+from admission.kube.read_paths import NOTHING, in_objects
+from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Outcome, Status, Violation, failed, skipped
 from admission.spool.masking import MASK
 from admission.targets import Target
-from tests.generation.policies import classic, rule
-from tests.log.rig import changed, release, step
+from tests.portal.generation.policies import classic, rule
+from tests.portal.log.rig import changed, release, step
 from tests.support.engine import Answers, pod, release_of
 
 MARKER = "m4rk3rv4lu3"

@@ -5,7 +5,7 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from admission.spool.settings import LogSettings
-from portal import broker
+from portal.base import broker
 from portal.jobs.runner import run_job, start_job
 from portal.log import retention
 from portal.log.models import Body, Decision, Gap, HourlyCalls, Mention, Receipt, Usage

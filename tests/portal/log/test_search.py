@@ -11,16 +11,17 @@ from click.testing import CliRunner
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from admission.reply import denial_message
-from admission.review import Phase
+from admission.engine.reply import denial_message
+from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Violation, failed
 from portal.cli import main
 from portal.cli.commands import decisions as command_module
-from portal.log import admin, export, search
+from portal.log import export, search
 from portal.log.models import Decision, Gap
 from portal.log.search import SearchForm
 from portal.people.models import Profile, Role
-from tests.log.rig import changed, refuse_bad, release, step
+from portal.ui import decisions as admin
+from tests.portal.log.rig import changed, refuse_bad, release, step
 from tests.support.engine import pod
 
 LIST = "/admin/log/decision/"

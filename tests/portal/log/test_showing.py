@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Discover, Get
 from admission.cluster.recorded import record_facts
-from admission.review import Phase
+from admission.kube.review import Phase
 from admission.rule import Mode
 from admission.spool import writer
 from admission.spool.record import _line, decision_line
@@ -19,7 +19,7 @@ from portal.reports.making import render
 from portal.reports.models import Format, Kind, Report
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
-from tests.generation.policies import classic, config_map, manifest, rule
+from tests.portal.generation.policies import classic, config_map, manifest, rule
 from tests.support.engine import Answers, documents, pod
 
 MARKER = "m4rk3rv4lu3"

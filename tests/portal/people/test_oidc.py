@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
 from devtools.environment import clean_environment
 from devtools.gatehouse import Portal
 from devtools.process import Process, free_port

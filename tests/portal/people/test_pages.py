@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from portal.people.models import ChangeRecord
 from portal.reports.models import Schedule
-from tests.log.conftest import log, new_log  # noqa: F401
+from tests.portal.log.conftest import log, new_log  # noqa: F401
 from tests.support.people import user
 
 FOR_ADMINISTRATORS = {"auth.user", "people.changerecord"}

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.utils import timezone
 from rest_framework.exceptions import AuthenticationFailed
 
-from admission.errors import Invalid
+from admission.base.errors import Invalid
 from portal.people import tokens
 from portal.people.access import Access, access_of, local_access
 from portal.people.authentication import TokenAuthentication

@@ -7,9 +7,9 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store
 
-from admission.errors import PolicyError
-from portal.processes import certificates
-from portal.processes.certificates import certificate_in
+from admission.base.errors import PolicyError
+from portal.deployment import certificates
+from portal.deployment.certificates import certificate_in
 
 SERVICE = "gatehouse.system.svc"
 

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from admission.datadir import DataDir
-from admission.webhook.holdings import lowest_held
+from admission.base.data_folder import DataDir
+from admission.webhook.held_releases import lowest_held
 from devtools.environment import clean_environment
 
 SERVER = """
 import os, pathlib, sys, click
-from admission.datadir import DataDir
-from admission.webhook.holdings import Holding
-from portal.processes import claims
+from admission.base.data_folder import DataDir
+from admission.webhook.held_releases import Holding
+from portal.processes import ports_and_locks
 
-claims.SHARED_MEMORY, data = pathlib.Path(sys.argv[1]), DataDir(pathlib.Path(sys.argv[2]))
+ports_and_locks.SHARED_MEMORY, data = pathlib.Path(sys.argv[1]), DataDir(pathlib.Path(sys.argv[2]))
 with click.Context(click.Command("webhook")):
-    claims.claim(data, "webhook")
-    claims.claim_metrics(data)
+    ports_and_locks.claim(data, "webhook")
+    ports_and_locks.claim_metrics(data)
     Holding(data).note(7)
     print(os.environ["PROMETHEUS_MULTIPROC_DIR"], flush=True)
     sys.stdin.read()

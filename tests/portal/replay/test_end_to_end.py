@@ -6,8 +6,8 @@ import pytest
 
 from admission.documents.yaml import dump_value
 from devtools.process import wait_until
-from tests.replay.policies import adds, checks, frozen, kyverno, replica, requires, secret
-from tests.replay.recording import counts
+from tests.admission.replay.policies import adds, checks, frozen, kyverno, replica, requires, secret
+from tests.admission.replay.recording import counts
 from tests.support.engine import pod
 
 NO_LATEST = checks("no-latest", {"spec": {"containers": [{"image": "!*:latest"}]}})

@@ -1,24 +1,24 @@
 """Every preset and example can be replayed, as a draft and as a release that has been live.
 
-tests/plugins/test_catalogue.py does the same for each plugin's own examples.
+tests/admission/plugins/test_catalogue.py does the same for each plugin's own examples.
 """
 
 import json
 
 import pytest
 
-from admission.catalogue import catalogue
-from admission.registry import Role
+from admission.plugins.kit.run_levels import GUARD_NAME, LABEL
+from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
+from admission.releases.document_kinds import Role
+from admission.releases.installed_plugins import catalogue
 from admission.replay.plans import Plans
-from admission.run_levels import GUARD_NAME, LABEL
-from admission.upstream.presets import PRESETS, preset_chain
 from devtools.environment import clean_environment
 from devtools.warm import run_warm
 from portal.people.access import local_access
-from portal.store.pages.starters import starters
-from tests.plugins.world import World
-from tests.replay.policies import requires
-from tests.replay.recording import Recording, counts, release
+from portal.ui.store.starters import starters
+from tests.admission.plugins.world import World
+from tests.admission.replay.policies import requires
+from tests.admission.replay.recording import Recording, counts, release
 from tests.support.engine import chain, pod
 from tests.support.shared import ROOT
 

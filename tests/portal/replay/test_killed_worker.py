@@ -6,8 +6,8 @@ import signal
 import threading
 
 from devtools.process import wait_until
-from tests.replay.policies import denies
-from tests.replay.recording import counts
+from tests.admission.replay.policies import denies
+from tests.admission.replay.recording import counts
 from tests.support.loopback import serving
 from tests.support.processes import children
 from tests.support.reviews import captured

@@ -29,8 +29,8 @@ from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
 from portal.store.drafts import save_documents
-from tests.replay.policies import adds, cel, denies, kyverno, requires
-from tests.replay.recording import Recording, counts, release
+from tests.admission.replay.policies import adds, cel, denies, kyverno, requires
+from tests.admission.replay.recording import Recording, counts, release
 from tests.support.engine import documents, pod
 
 NAMESPACE = "tried-drafts"

@@ -7,8 +7,8 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 
 import tasks.replay  # noqa: F401
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
 from admission.replay.coverage import NO_HOOK, SKIPPED
 from admission.replay.overwrites import Overwrite
 from admission.replay.text import blind_spots
@@ -32,8 +32,8 @@ from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
 from portal.store.installation import remember_hosts
 from portal.store.models import Revision
-from tests.replay.policies import adds, denies, replica, requires
-from tests.replay.recording import Recording, counts, with_sidecar
+from tests.admission.replay.policies import adds, denies, replica, requires
+from tests.admission.replay.recording import Recording, counts, with_sidecar
 from tests.support.engine import chain, documents, pod
 
 pytestmark = pytest.mark.django_db

@@ -7,8 +7,8 @@ import pytest
 from portal.reports.in_cluster import LEFT_OUT
 from portal.reports.making import render
 from portal.reports.models import Kind, Report
-from tests.findings.rig import admit, exception, policy, publish, run, settle
-from tests.reports.crds import install_report_crds
+from tests.portal.findings.rig import admit, exception, policy, publish, run, settle
+from tests.portal.reports.crds import install_report_crds
 from tests.support.engine import pod
 
 OURS = "/apis/wgpolicyk8s.io/v1alpha2/{}?labelSelector=app.kubernetes.io/managed-by=gatehouse"

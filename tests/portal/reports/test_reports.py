@@ -19,7 +19,7 @@ from portal.reports.formats import page, workbook
 from portal.reports.making import render
 from portal.reports.models import Chunk, Format, Kind, Report, Schedule
 from portal.store.models import Release
-from tests.findings.rig import admit, client_of, exception, lines_of, policy, publish, run, settle
+from tests.portal.findings.rig import admit, client_of, exception, lines_of, policy, publish, run, settle
 from tests.support.engine import pod
 
 HOUR = timedelta(hours=1)

@@ -2,7 +2,7 @@
 
 from devtools.gatehouse import Gatehouse
 from devtools.process import wait_until
-from tests.findings.rig import lines_of, policy
+from tests.portal.findings.rig import lines_of, policy
 
 MAPS = "/api/v1/namespaces/default/configmaps"
 

@@ -6,15 +6,15 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from admission.registry import KINDS, Role, identify
+from admission.releases.document_kinds import KINDS, Role, identify
 from portal.people.access import local_access
 from portal.replay.models import Replay
 from portal.store.drafts import remove_entries
 from portal.store.editing import problems_in, read_one
 from portal.store.models import Chain, Entry, Policy, Revision
-from portal.store.pages.starters import starters
 from portal.store.releases import live_number, live_release
-from tests.portal.rig import PUBLISH, draft, fields_of, live, text_of
+from portal.ui.store.starters import starters
+from tests.portal.ui.rig import PUBLISH, draft, fields_of, live, text_of
 from tests.support.engine import chain
 from tests.support.policies import label_policy
 

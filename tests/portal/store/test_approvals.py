@@ -2,14 +2,14 @@
 
 import pytest
 
-from admission.errors import Invalid, PolicyError
+from admission.base.errors import Invalid, PolicyError
 from admission.rule import Mode
 from portal.people.access import Refused
 from portal.people.models import ChangeRecord
 from portal.store import approvals, publishing
 from portal.store.models import Approval, Release
 from portal.store.publishing import NeedsApproval
-from tests.store.rig import (
+from tests.portal.store.rig import (
     ADMIN,
     APPROVER,
     AUTHOR,

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from admission.datadir import DataDir
+from admission.base.data_folder import DataDir
 from admission.documents.yaml import dump_value
 from devtools.environment import clean_environment
 from devtools.warm import run_warm

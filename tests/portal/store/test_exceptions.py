@@ -7,17 +7,17 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
-from portal.following.changes import CLUSTER
+from portal.cluster_policies.changes import CLUSTER
 from portal.people.access import Refused
 from portal.store import approvals, exceptions
 from portal.store.drafts import remove_entries
 from portal.store.models import Entry
 from portal.store.publishing import NeedsApproval
 from portal.store.releases import live_release
-from tests.log.conftest import log, new_log  # noqa: F401
-from tests.store.rig import (
+from tests.portal.log.conftest import log, new_log  # noqa: F401
+from tests.portal.store.rig import (
     ADMIN,
     APPROVER,
     AUTHOR,

@@ -2,8 +2,8 @@
 
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
 from admission.rule import Mode
 from portal.jobs.models import Job
 from portal.people.access import local_access

@@ -2,15 +2,15 @@
 
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.errors import Invalid
 from admission.rule import Mode
 from portal.people.access import Refused
 from portal.store import approvals, holds, publishing
 from portal.store.drafts import draft_contents, remove_entries, take_from_source
 from portal.store.models import Entry
 from portal.store.releases import live_number, live_release
-from tests.store.rig import (
+from tests.portal.store.rig import (
     ADMIN,
     APPROVER,
     AUTHOR,

@@ -2,13 +2,13 @@
 
 import pytest
 
-from admission.errors import Invalid
+from admission.base.errors import Invalid
 from portal.people.access import Access, Refused
 from portal.people.models import ChangeRecord
 from portal.store import publishing
 from portal.store.drafts import remove_entries, save_documents
 from portal.store.models import Entry, Revision
-from tests.store.rig import (
+from tests.portal.store.rig import (
     ADMIN,
     APPROVER,
     AUTHOR,

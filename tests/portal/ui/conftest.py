@@ -4,7 +4,7 @@ from django.test import Client
 
 from portal.people.access import local_access
 from portal.people.users import save_user
-from tests.log.conftest import log, new_log  # noqa: F401
+from tests.portal.log.conftest import log, new_log  # noqa: F401
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@
 
 import pytest
 
-from admission.catalogue import catalogue
-from admission.review import Phase
-from admission.upstream.presets import PRESETS, preset_chain
+from admission.kube.review import Phase
+from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
+from admission.releases.installed_plugins import catalogue
 from portal.store.models import Chain
 from portal.store.releases import live_release
-from tests.portal.rig import draft, fields_of, labeller, live, text_of
+from tests.portal.ui.rig import draft, fields_of, labeller, live, text_of
 from tests.support.engine import chain
 from tests.support.policies import label_policy
 

@@ -8,7 +8,7 @@ from django.test import Client
 from django.utils import timezone
 
 from admission.documents.yaml import dump_value
-from portal.following.shadow import set_shadow
+from portal.cluster_policies.shadow import set_shadow
 from portal.jobs.models import Job
 from portal.overview.figures import figures
 from portal.overview.health import health
@@ -22,7 +22,7 @@ from portal.store.approvals import set_approval_required
 from portal.store.exceptions import request_exception
 from portal.store.models import Approval, Entry
 from portal.store.releases import live_number, live_release
-from tests.portal.rig import PLAYGROUND, PUBLISH, draft, fields_of, live, text_of
+from tests.portal.ui.rig import PLAYGROUND, PUBLISH, draft, fields_of, live, text_of
 from tests.support.engine import chain, pod
 from tests.support.policies import label_policy
 
@@ -248,7 +248,7 @@ def test_what_is_failing_heads_the_overview(author):
 
 
 def test_a_crash_is_explained(author, monkeypatch):
-    monkeypatch.setattr("portal.overview.views.figures", None)
+    monkeypatch.setattr("portal.ui.overview.figures", None)
     author.raise_request_exception = False
     reply = author.get("/admin/")
     assert (reply.status_code, "its log has the cause" in text_of(reply)) == (500, True)

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.queries import ApiCall, Get, Write
 from admission.documents.yaml import dump_value
-from admission.limits import Deadline
-from admission.manifests import manifest_review
+from admission.kube.manifest_review import manifest_review
 from admission.replay.live import LiveLookups
 from portal.people.access import local_access
 from portal.people.models import ChangeRecord
@@ -19,7 +19,7 @@ from portal.playground.trying import try_case
 from portal.replay.models import Replay
 from portal.store.drafts import draft_contents
 from portal.store.releases import live_number
-from tests.portal.rig import PLAYGROUND, PUBLISH, draft, fields_of, labeller, live, rule_policy, text_of
+from tests.portal.ui.rig import PLAYGROUND, PUBLISH, draft, fields_of, labeller, live, rule_policy, text_of
 from tests.support.engine import Answers, chain, pod
 from tests.support.policies import label_policy
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from admission.cel import resolved, tree
-from admission.cel.emit import access, calls, collections, macros, operations
-from admission.cel.emit.code import Code, Value
+from admission.languages.cel import resolved, tree
+from admission.languages.cel.emit import access, calls, collections, macros, operations
+from admission.languages.cel.emit.code import Code, Value
 
 _EMITTERS: dict[type, Callable[[Code, Any], Value]] = {
     tree.Literal: lambda code, node: code.constant(node.value),

@@ -1,9 +1,9 @@
 """Variables, fields and indexes."""
 
-from admission.cel.emit.code import Code, Value
-from admission.cel.objects import Optional
-from admission.cel.resolved import Has, Local, Variable
-from admission.cel.tree import Index, Node, Select
+from admission.languages.cel.emit.code import Code, Value
+from admission.languages.cel.objects import Optional
+from admission.languages.cel.resolved import Has, Local, Variable
+from admission.languages.cel.tree import Index, Node, Select
 
 
 def variable(code: Code, node: Variable) -> Value:

@@ -4,16 +4,16 @@ import ast
 from contextlib import suppress
 from typing import Any
 
-from admission.cel.checks import UNKNOWN
-from admission.cel.emit.code import Code, Value
-from admission.cel.emit.templates import POSITION, Block
-from admission.cel.library import Cost, Kinds, Overload
-from admission.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT
-from admission.cel.objects import Opaque
-from admission.cel.resolved import Invoke
-from admission.cel.runtime import pattern
-from admission.cel.tree import Mistake
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel.checks import UNKNOWN
+from admission.languages.cel.emit.code import Code, Value
+from admission.languages.cel.emit.templates import POSITION, Block
+from admission.languages.cel.library import Cost, Kinds, Overload
+from admission.languages.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT
+from admission.languages.cel.objects import Opaque
+from admission.languages.cel.resolved import Invoke
+from admission.languages.cel.runtime import pattern
+from admission.languages.cel.tree import Mistake
 
 # cel-go words the error for these differently from the rest, and users compare messages.
 _UNNAMED = frozenset({"contains", "startsWith", "endsWith", "matches"})

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from admission.cel import objects, operators, runtime
-from admission.cel.checks import UNKNOWN
-from admission.cel.emit import templates
-from admission.cel.emit.templates import POSITION, Block
-from admission.cel.meter import RATION, Meter
-from admission.cel.tree import Node
+from admission.languages.cel import objects, operators, runtime
+from admission.languages.cel.checks import UNKNOWN
+from admission.languages.cel.emit import templates
+from admission.languages.cel.emit.templates import POSITION, Block
+from admission.languages.cel.meter import RATION, Meter
+from admission.languages.cel.tree import Node
 
 # Everything that generated code can name, beside the constants and functions of its own expression.
 _GLOBALS: dict[str, Any] = {

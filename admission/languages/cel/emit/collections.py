@@ -2,12 +2,12 @@
 
 import ast
 
-from admission.cel.checks import UNKNOWN
-from admission.cel.emit.access import contents
-from admission.cel.emit.code import Code, Value
-from admission.cel.emit.templates import POSITION
-from admission.cel.objects import Struct
-from admission.cel.tree import Entry, ListOf, MapOf, StructOf
+from admission.languages.cel.checks import UNKNOWN
+from admission.languages.cel.emit.access import contents
+from admission.languages.cel.emit.code import Code, Value
+from admission.languages.cel.emit.templates import POSITION
+from admission.languages.cel.objects import Struct
+from admission.languages.cel.tree import Entry, ListOf, MapOf, StructOf
 
 
 def _item(code: Code, entry: Entry) -> Value:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from admission.cel.emit.access import contents, is_optional_chain
-from admission.cel.emit.code import Code, Value
-from admission.cel.emit.operations import ABSORB
-from admission.cel.objects import Optional
-from admission.cel.resolved import Macro
+from admission.languages.cel.emit.access import contents, is_optional_chain
+from admission.languages.cel.emit.code import Code, Value
+from admission.languages.cel.emit.operations import ABSORB
+from admission.languages.cel.objects import Optional
+from admission.languages.cel.resolved import Macro
 
 _TURN = """
 meter.fuel -= W

@@ -1,9 +1,9 @@
 """Operators: the common case inline, and the general one behind it."""
 
-from admission.cel.checks import UNKNOWN
-from admission.cel.emit.code import Code, Value
-from admission.cel.runtime import NUMBERS
-from admission.cel.tree import Node, Operator
+from admission.languages.cel.checks import UNKNOWN
+from admission.languages.cel.emit.code import Code, Value
+from admission.languages.cel.runtime import NUMBERS
+from admission.languages.cel.tree import Node, Operator
 
 # An error gives way to any operand that decides the result, so it is kept until all have been tried.
 ABSORB = """

@@ -1,7 +1,7 @@
 """The libraries that every kind of policy has, one to a file."""
 
-from admission.cel.environment import Environment
-from admission.cel.libraries import (
+from admission.languages.cel.environment import Environment
+from admission.languages.cel.libraries import (
     conversions,
     core,
     encoders,

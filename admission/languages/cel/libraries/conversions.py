@@ -5,10 +5,10 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from admission.cel.library import Cost, Library
-from admission.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Duration, Timestamp, Uint, type_name
-from admission.duration import SECOND
-from admission.errors import EvaluationError
+from admission.base.duration import SECOND
+from admission.base.errors import EvaluationError
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Duration, Timestamp, Uint, type_name
 
 library = Library()
 

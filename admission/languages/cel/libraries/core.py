@@ -3,8 +3,8 @@
 import operator
 from typing import Any
 
-from admission.cel.library import Cost, Library
-from admission.cel.objects import (
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.objects import (
     ABSENT,
     NONE,
     TYPE_NAMES,
@@ -16,7 +16,7 @@ from admission.cel.objects import (
     Type,
     type_name,
 )
-from admission.cel.runtime import unwrap
+from admission.languages.cel.runtime import unwrap
 from admission.values import escape_key
 
 library = Library()

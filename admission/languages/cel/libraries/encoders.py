@@ -2,8 +2,8 @@
 
 import base64
 
-from admission.cel.library import Library
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel.library import Library
 
 library = Library()
 

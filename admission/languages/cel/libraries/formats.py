@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 
-from admission.cel.libraries.urls import url_problem
-from admission.cel.library import Library
-from admission.cel.objects import ABSENT, Opaque, Optional
+from admission.languages.cel.libraries.urls import url_problem
+from admission.languages.cel.library import Library
+from admission.languages.cel.objects import ABSENT, Opaque, Optional
 
 library = Library()
 

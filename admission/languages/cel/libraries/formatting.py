@@ -5,14 +5,14 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from admission import limits
-from admission.cel.libraries.conversions import double_text, text_of_bytes
-from admission.cel.libraries.strings import ESCAPES
-from admission.cel.library import Cost, Library
-from admission.cel.meter import CHARACTERS_SHIFT, Meter
-from admission.cel.objects import Duration, Timestamp, Type, Uint, type_name
-from admission.cel.runtime import NUMBERS, check_depth, pairs
-from admission.errors import EvaluationError
+from admission.base import limits
+from admission.base.errors import EvaluationError
+from admission.languages.cel.libraries.conversions import double_text, text_of_bytes
+from admission.languages.cel.libraries.strings import ESCAPES
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import CHARACTERS_SHIFT, Meter
+from admission.languages.cel.objects import Duration, Timestamp, Type, Uint, type_name
+from admission.languages.cel.runtime import NUMBERS, check_depth, pairs
 
 _CLAUSE = re.compile(r"%(?:\.([0-9]*))?(.?)", re.DOTALL)
 _MAX_PRECISION = 1000

@@ -5,13 +5,13 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from admission.cel.library import Cost, Library
-from admission.cel.meter import CHARACTERS_SHIFT, Meter
-from admission.cel.objects import NONE, Duration, Optional
-from admission.cel.operators import add, compare, contains, equal, sort_by
-from admission.cel.runtime import NUMBERS, check_depth, no_overload
-from admission.errors import EvaluationError
-from admission.limits import check_collection_length
+from admission.base.errors import EvaluationError
+from admission.base.limits import check_collection_length
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import CHARACTERS_SHIFT, Meter
+from admission.languages.cel.objects import NONE, Duration, Optional
+from admission.languages.cel.operators import add, compare, contains, equal, sort_by
+from admission.languages.cel.runtime import NUMBERS, check_depth, no_overload
 
 library = Library()
 

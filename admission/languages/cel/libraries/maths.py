@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from admission.cel.libraries.lists import extreme
-from admission.cel.library import Cost, Library
-from admission.cel.meter import Meter
-from admission.cel.objects import MAX_INT, MAX_UINT, Uint
-from admission.cel.operators import checked_int
-from admission.cel.runtime import NUMBERS, no_overload
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel.libraries.lists import extreme
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import Meter
+from admission.languages.cel.objects import MAX_INT, MAX_UINT, Uint
+from admission.languages.cel.operators import checked_int
+from admission.languages.cel.runtime import NUMBERS, no_overload
 
 library = Library()
 _function = partial(library.function, cost=Cost.FIXED)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
-from admission.cel.library import Library, succeeds
-from admission.cel.objects import Opaque, Type
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel.library import Library, succeeds
+from admission.languages.cel.objects import Opaque, Type
 
 library = Library()
 

@@ -1,6 +1,6 @@
 """The three methods by which Kubernetes compares quantities and versions."""
 
-from admission.cel.library import Cost, Library
+from admission.languages.cel.library import Cost, Library
 
 
 def declare_ordering(library: Library, kind: type) -> None:

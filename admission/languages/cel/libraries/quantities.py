@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from admission.cel.libraries.ordering import declare_ordering
-from admission.cel.library import Cost, Library
-from admission.cel.objects import MAX_INT, MIN_INT, Opaque
-from admission.errors import EvaluationError
-from admission.quantity import NANO, try_quantity
+from admission.base.errors import EvaluationError
+from admission.kube.quantity import NANO, try_quantity
+from admission.languages.cel.libraries.ordering import declare_ordering
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.objects import MAX_INT, MIN_INT, Opaque
 
 library = Library()
 

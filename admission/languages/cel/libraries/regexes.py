@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from admission import limits
-from admission.cel.library import Cost, Library
-from admission.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
-from admission.cel.objects import NONE, Optional
-from admission.errors import EvaluationError
-from admission.regex import Regex, check_search
+from admission.base import limits
+from admission.base.errors import EvaluationError
+from admission.base.regex import Regex, check_search
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
+from admission.languages.cel.objects import NONE, Optional
 
 library = Library()
 

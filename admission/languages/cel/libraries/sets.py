@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from admission.cel.library import Cost, Library
-from admission.cel.meter import Meter
-from admission.cel.operators import contains
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import Meter
+from admission.languages.cel.operators import contains
 
 library = Library()
 

@@ -3,9 +3,9 @@
 import string
 from typing import Any
 
-from admission.cel.library import Cost, Library
-from admission.cel.meter import Meter
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.meter import Meter
 
 library = Library()
 

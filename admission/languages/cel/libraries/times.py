@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from admission.cel.libraries.conversions import unconvertible
-from admission.cel.library import Cost, Library
-from admission.cel.objects import EPOCH, Duration, Timestamp
-from admission.cel.operators import truncated_quotient
-from admission.duration import HOUR, MILLISECOND, MINUTE, SECOND, try_duration
-from admission.errors import EvaluationError
+from admission.base.duration import HOUR, MILLISECOND, MINUTE, SECOND, try_duration
+from admission.base.errors import EvaluationError
+from admission.languages.cel.libraries.conversions import unconvertible
+from admission.languages.cel.library import Cost, Library
+from admission.languages.cel.objects import EPOCH, Duration, Timestamp
+from admission.languages.cel.operators import truncated_quotient
 
 library = Library()
 

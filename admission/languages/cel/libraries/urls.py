@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import parse_qs, quote, unquote, unquote_to_bytes
 
-from admission.cel.library import Cost, Library, succeeds
-from admission.cel.meter import Meter
-from admission.cel.objects import Opaque
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel.library import Cost, Library, succeeds
+from admission.languages.cel.meter import Meter
+from admission.languages.cel.objects import Opaque
 
 library = Library()
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from admission.cel.libraries.ordering import declare_ordering
-from admission.cel.library import Library, succeeds
-from admission.cel.objects import MAX_INT, Opaque
-from admission.errors import EvaluationError
-from admission.semver import try_version
+from admission.base.errors import EvaluationError
+from admission.base.semver import try_version
+from admission.languages.cel.libraries.ordering import declare_ordering
+from admission.languages.cel.library import Library, succeeds
+from admission.languages.cel.objects import MAX_INT, Opaque
 
 library = Library()
 

@@ -1,6 +1,6 @@
 """JMESPath's own functions and Kyverno's. Each module registers its group."""
 
-from admission.jmespath.functions import (  # noqa: F401
+from admission.languages.jmespath.functions import (  # noqa: F401
     arithmetic,
     certificates,
     collections,
@@ -12,6 +12,6 @@ from admission.jmespath.functions import (  # noqa: F401
     strings,
     times,
 )
-from admission.jmespath.functions.registry import FUNCTIONS
+from admission.languages.jmespath.functions.registry import FUNCTIONS
 
 __all__ = ["FUNCTIONS"]

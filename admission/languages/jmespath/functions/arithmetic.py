@@ -11,10 +11,10 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
-from admission.duration import MAX_DURATION, SECOND, format_duration, try_duration
-from admission.jmespath.functions.registry import ANY, ARRAY, NUMBER, function
-from admission.jmespath.text import to_number
-from admission.quantity import NANO, Quantity, try_quantity
+from admission.base.duration import MAX_DURATION, SECOND, format_duration, try_duration
+from admission.kube.quantity import NANO, Quantity, try_quantity
+from admission.languages.jmespath.functions.registry import ANY, ARRAY, NUMBER, function
+from admission.languages.jmespath.text import to_number
 from admission.values import Json
 
 

@@ -2,9 +2,9 @@
 
 from itertools import chain, repeat
 
-from admission.jmespath.functions.registry import ARRAY, NUMBER, OBJECT, STRING, function, nothing
-from admission.jmespath.text import to_text
-from admission.limits import MAP_BYTES, check_string_length
+from admission.base.limits import MAP_BYTES, check_string_length
+from admission.languages.jmespath.functions.registry import ARRAY, NUMBER, OBJECT, STRING, function, nothing
+from admission.languages.jmespath.text import to_text
 from admission.values import Json, JsonObject, same
 
 

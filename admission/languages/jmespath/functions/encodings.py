@@ -3,10 +3,10 @@
 import base64
 import hashlib
 
-from admission.errors import PolicyError
-from admission.jmespath.functions.registry import STRING, function
-from admission.jmespath.text import from_json
-from admission.limits import check_string_length, parsed_size, parsed_yaml_size
+from admission.base.errors import PolicyError
+from admission.base.limits import check_string_length, parsed_size, parsed_yaml_size
+from admission.languages.jmespath.functions.registry import STRING, function
+from admission.languages.jmespath.text import from_json
 from admission.values import Json
 
 function("md5", STRING)(lambda text: hashlib.md5(text.encode(), usedforsecurity=False).hexdigest())

@@ -4,7 +4,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from admission.images.reference import parse_reference
-from admission.jmespath.functions.registry import STRING, function
+from admission.languages.jmespath.functions.registry import STRING, function
 
 _INTERNAL_NETWORKS = [
     ip_network(network)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from hashlib import shake_256
 from itertools import count
 
-from admission.caching import cache_short
-from admission.jmespath.functions.registry import STRING, function
-from admission.jmespath.runtime import Surroundings
-from admission.limits import check_string_length
-from admission.regex import compile_regex
+from admission.base.caching import cache_short
+from admission.base.limits import check_string_length
+from admission.base.regex import compile_regex
+from admission.languages.jmespath.functions.registry import STRING, function
+from admission.languages.jmespath.runtime import Surroundings
 
 _OPEN_ENDED_REPEATS = 32
 _MAX_GROUP_DEPTH = 50

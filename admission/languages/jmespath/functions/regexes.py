@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from admission.jmespath.functions.registry import NUMBER, STRING, function
-from admission.jmespath.runtime import Surroundings
-from admission.jmespath.text import to_text
-from admission.limits import ITEM_BYTES, check_string_length
-from admission.regex import Regex, check_search, compile_regex
+from admission.base.limits import ITEM_BYTES, check_string_length
+from admission.base.regex import Regex, check_search, compile_regex
+from admission.languages.jmespath.functions.registry import NUMBER, STRING, function
+from admission.languages.jmespath.runtime import Surroundings
+from admission.languages.jmespath.text import to_text
 
 _TEXT = STRING | NUMBER
 _GROUP_REFERENCE = re.compile(r"\$(\$|\{\w+\}|\w+)")

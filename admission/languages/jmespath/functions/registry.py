@@ -6,7 +6,7 @@ from sys import getsizeof
 from types import FunctionType, NoneType
 from typing import TypeAlias, TypeVar
 
-from admission.jmespath.runtime import CallFailed, Evaluator, NullArgument, Surroundings
+from admission.languages.jmespath.runtime import CallFailed, Evaluator, NullArgument, Surroundings
 from admission.values import Json
 
 Types: TypeAlias = frozenset[type]

@@ -2,7 +2,8 @@
 
 import math
 
-from admission.jmespath.functions.registry import (
+from admission.base.limits import MAP_BYTES, check_string_length
+from admission.languages.jmespath.functions.registry import (
     ANY,
     ARRAY,
     EXPRESSION,
@@ -13,9 +14,8 @@ from admission.jmespath.functions.registry import (
     nothing,
     type_name,
 )
-from admission.jmespath.runtime import Evaluator, Surroundings, bounded_list
-from admission.jmespath.text import to_number, to_text, try_float
-from admission.limits import MAP_BYTES, check_string_length
+from admission.languages.jmespath.runtime import Evaluator, Surroundings, bounded_list
+from admission.languages.jmespath.text import to_number, to_text, try_float
 from admission.values import Json, JsonObject, same
 
 function("abs", NUMBER)(abs)

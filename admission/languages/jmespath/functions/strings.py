@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Callable
 from itertools import takewhile
 
-from admission.jmespath.functions.registry import NUMBER, STRING, function
-from admission.jmespath.semver import matches_range
-from admission.jmespath.text import to_text
-from admission.limits import ITEM_BYTES, MAP_BYTES, check_collection_length, check_string_length
-from admission.wildcard import wildcard_match
+from admission.base.limits import ITEM_BYTES, MAP_BYTES, check_collection_length, check_string_length
+from admission.base.wildcard import wildcard_match
+from admission.languages.jmespath.functions.registry import NUMBER, STRING, function
+from admission.languages.jmespath.semver import matches_range
+from admission.languages.jmespath.text import to_text
 
 _FEW_CHARACTERS = 64
 

@@ -3,11 +3,11 @@
 import re
 from datetime import UTC
 
-from admission.duration import MAX_DURATION, MIN_DURATION, format_duration, parse_duration
-from admission.jmespath.functions.registry import STRING, function
-from admission.jmespath.moments import RFC3339, Moment, parse_time
-from admission.jmespath.runtime import Surroundings
-from admission.limits import MAP_BYTES
+from admission.base.duration import MAX_DURATION, MIN_DURATION, format_duration, parse_duration
+from admission.base.limits import MAP_BYTES
+from admission.languages.jmespath.functions.registry import STRING, function
+from admission.languages.jmespath.moments import RFC3339, Moment, parse_time
+from admission.languages.jmespath.runtime import Surroundings
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 

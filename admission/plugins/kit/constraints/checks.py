@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from admission.plugin_kit.constraints.fields import Range
-from admission.plugin_kit.constraints.profiles import app_armor_of, name_of
-from admission.plugin_kit.constraints.terms import Choice, Ids, Terms, effective
-from admission.plugin_kit.constraints.volumes import check_volumes
-from admission.pod_security.baseline import SYSCTL_SINCE
-from admission.pod_security.model import Part, Pod, items
+from admission.kube.pod_security.baseline import SYSCTL_SINCE
+from admission.kube.pod_security.model import Part, Pod, items
+from admission.plugins.kit.constraints.fields import Range
+from admission.plugins.kit.constraints.profiles import app_armor_of, name_of
+from admission.plugins.kit.constraints.terms import Choice, Ids, Terms, effective
+from admission.plugins.kit.constraints.volumes import check_volumes
 from admission.rule import Violation
 from admission.values import Json, dig, dig_list, format_path
 

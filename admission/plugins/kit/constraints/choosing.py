@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import orjson
 
-from admission.cluster.accounts import account_groups, account_username
+from admission.base.errors import LookupFailed
 from admission.cluster.door import Door
-from admission.errors import LookupFailed
+from admission.kube.pod_security.model import Pod
+from admission.kube.review import Phase, Review
+from admission.kube.service_accounts import account_groups, account_username
 from admission.plugin import Advice, Changed, Finding
-from admission.plugin_kit.access import may
-from admission.plugin_kit.constraints.checks import violations
-from admission.plugin_kit.constraints.defaults import container_defaults, pod_defaults
-from admission.plugin_kit.constraints.terms import Terms
-from admission.plugin_kit.pods import added_containers, is_mirror
-from admission.plugin_kit.subjects import Subjects
-from admission.plugin_kit.updates import only_changes_ownership
-from admission.pod_security.model import Pod
-from admission.review import Phase, Review
+from admission.plugins.kit.access import may
+from admission.plugins.kit.constraints.checks import violations
+from admission.plugins.kit.constraints.defaults import container_defaults, pod_defaults
+from admission.plugins.kit.constraints.terms import Terms
+from admission.plugins.kit.pods import added_containers, is_mirror
+from admission.plugins.kit.subjects import Subjects
+from admission.plugins.kit.updates import only_changes_ownership
 from admission.rule import Violation
 from admission.values import JsonObject, Path, dig, format_path, with_value
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from admission.plugin_kit.constraints.fields import CommonFields
-from admission.plugin_kit.constraints.profiles import app_armor_of, as_field
-from admission.plugin_kit.constraints.terms import Terms, effective
-from admission.pod_security.model import Part, Pod
+from admission.kube.pod_security.model import Part, Pod
+from admission.plugins.kit.constraints.fields import CommonFields
+from admission.plugins.kit.constraints.profiles import app_armor_of, as_field
+from admission.plugins.kit.constraints.terms import Terms, effective
 from admission.values import Json, JsonObject, Path, dig_list, dig_map
 
 Default = tuple[Path, Json]

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from admission.documents.schema import Spec
-from admission.plugin_kit.volume_sources import source_name
+from admission.plugins.kit.volume_sources import source_name
 
 Id = Annotated[int, Field(ge=0)]
 VolumeType = Annotated[str, AfterValidator(lambda name: name if name in ("*", "none") else source_name(name))]

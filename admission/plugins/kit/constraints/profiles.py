@@ -1,6 +1,6 @@
 """Seccomp and AppArmor profiles, which policies write as names and pods as fields."""
 
-from admission.pod_security.model import Part, Pod
+from admission.kube.pod_security.model import Part, Pod
 from admission.values import Json, JsonObject, dig
 
 _TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}

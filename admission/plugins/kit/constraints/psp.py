@@ -6,10 +6,10 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from admission.documents.schema import Spec
-from admission.plugin_kit.constraints.fields import CommonFields, Range, SELinuxOptions, VolumeType
-from admission.plugin_kit.constraints.profiles import checked_name, checked_name_or_any
-from admission.plugin_kit.constraints.terms import ANY, Choice, Ids, Terms
-from admission.plugin_kit.originals import AS_WRITTEN, Named
+from admission.plugins.kit.constraints.fields import CommonFields, Range, SELinuxOptions, VolumeType
+from admission.plugins.kit.constraints.profiles import checked_name, checked_name_or_any
+from admission.plugins.kit.constraints.terms import ANY, Choice, Ids, Terms
+from admission.plugins.kit.originals import AS_WRITTEN, Named
 
 _SECCOMP = "seccomp.security.alpha.kubernetes.io/"
 _APP_ARMOR = "apparmor.security.beta.kubernetes.io/"

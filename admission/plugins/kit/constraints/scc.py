@@ -8,12 +8,12 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import AfterValidator, Field, model_validator
 
 from admission.documents.schema import Spec
-from admission.plugin_kit.constraints.choosing import Incomplete
-from admission.plugin_kit.constraints.fields import CommonFields, Id, Range, SELinuxOptions, VolumeType
-from admission.plugin_kit.constraints.profiles import checked_name_or_any
-from admission.plugin_kit.constraints.terms import ALL_PORTS, ANY, Choice, Ids, Terms
-from admission.plugin_kit.originals import AS_WRITTEN, Named
-from admission.plugin_kit.subjects import Subjects
+from admission.plugins.kit.constraints.choosing import Incomplete
+from admission.plugins.kit.constraints.fields import CommonFields, Id, Range, SELinuxOptions, VolumeType
+from admission.plugins.kit.constraints.profiles import checked_name_or_any
+from admission.plugins.kit.constraints.terms import ALL_PORTS, ANY, Choice, Ids, Terms
+from admission.plugins.kit.originals import AS_WRITTEN, Named
+from admission.plugins.kit.subjects import Subjects
 from admission.values import JsonObject
 
 UID_RANGE = "openshift.io/sa.scc.uid-range"

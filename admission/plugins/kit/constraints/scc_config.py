@@ -7,16 +7,16 @@ from typing import Self
 import orjson
 from pydantic import Field, model_validator
 
+from admission.base.errors import Invalid, suggest
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec, parse
-from admission.errors import Invalid, suggest
 from admission.plugin import Advice, Finding
-from admission.plugin_kit.access import ACCESS_REVIEWS
-from admission.plugin_kit.constraints.choosing import Candidate, Chooser, Family
-from admission.plugin_kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE, parse_block, parse_blocks
-from admission.plugin_kit.openshift import ask_api
-from admission.plugin_kit.originals import refuse_twins
+from admission.plugins.kit.access import ACCESS_REVIEWS
+from admission.plugins.kit.constraints.choosing import Candidate, Chooser, Family
+from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE, parse_block, parse_blocks
+from admission.plugins.kit.openshift import ask_api
+from admission.plugins.kit.originals import refuse_twins
 from admission.rule import Violation
 from admission.values import JsonObject, dig, dig_map, format_path
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from admission.plugin_kit.constraints.fields import CommonFields, Range
-from admission.pod_security.model import Part, Pod
+from admission.kube.pod_security.model import Part, Pod
+from admission.plugins.kit.constraints.fields import CommonFields, Range
 from admission.values import Json
 
 ANY = ("*",)

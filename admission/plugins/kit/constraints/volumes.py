@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
-from admission.plugin_kit.constraints.terms import Terms
-from admission.pod_security.model import Pod, items
+from admission.kube.pod_security.model import Pod, items
+from admission.plugins.kit.constraints.terms import Terms
 from admission.rule import Violation
 from admission.values import Json, JsonObject, dig, dig_list, format_path
 

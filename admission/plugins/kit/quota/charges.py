@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from admission.cluster.door import Door
-from admission.plugin_kit.pods import declared_containers
-from admission.plugin_kit.quota.scopes import ScopeTerm, is_terminating, terms_of
-from admission.plugin_kit.quota.usage import CLAIMS, PODS, SERVICES, resource_of, usage_of
-from admission.plugin_kit.resources import ZERO, Amounts, Side, amounts, container_amounts
-from admission.review import Review
+from admission.kube.review import Review
+from admission.plugins.kit.pods import declared_containers
+from admission.plugins.kit.quota.scopes import ScopeTerm, is_terminating, terms_of
+from admission.plugins.kit.quota.usage import CLAIMS, PODS, SERVICES, resource_of, usage_of
+from admission.plugins.kit.resources import ZERO, Amounts, Side, amounts, container_amounts
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import JsonObject, dig_map, format_path

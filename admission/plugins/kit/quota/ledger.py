@@ -8,9 +8,9 @@ import orjson
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read, Write
-from admission.plugin_kit.quota.charges import Quota
-from admission.plugin_kit.resources import Amounts, amounts
-from admission.review import Review
+from admission.kube.review import Review
+from admission.plugins.kit.quota.charges import Quota
+from admission.plugins.kit.resources import Amounts, amounts
 from admission.values import JsonObject, dig, dig_map
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from admission.documents.schema import Spec
-from admission.plugin_kit.pods import maps_at
-from admission.plugin_kit.quota.usage import CLAIMS, PODS
-from admission.plugin_kit.resources import is_best_effort
+from admission.plugins.kit.pods import maps_at
+from admission.plugins.kit.quota.usage import CLAIMS, PODS
+from admission.plugins.kit.resources import is_best_effort
 from admission.values import JsonObject, dig, dig_list
 
 ScopeName = Literal[

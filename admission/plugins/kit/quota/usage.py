@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from admission.cluster.door import Door
-from admission.plugin_kit.pods import maps_at
-from admission.plugin_kit.resources import ZERO, Amounts, amounts, container_amounts, is_extended, pod_total
-from admission.plugin_kit.storage import class_of
-from admission.quantity import Quantity
+from admission.kube.quantity import Quantity
+from admission.plugins.kit.pods import maps_at
+from admission.plugins.kit.resources import ZERO, Amounts, amounts, container_amounts, is_extended, pod_total
+from admission.plugins.kit.storage import class_of
 from admission.values import JsonObject, dig, dig_list, dig_map
 
 PODS, SERVICES, CLAIMS = "pods", "services", "persistentvolumeclaims"

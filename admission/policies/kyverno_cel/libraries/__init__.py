@@ -1,7 +1,7 @@
 """Kyverno's CEL libraries. Lookups, the clock and random values all come through the activation's door."""
 
-from admission.cel import CallSite, Environment
 from admission.cluster.queries import Read
+from admission.languages.cel import CallSite, Environment
 from admission.policies.cel.compiler import ADMISSION, Compiler
 from admission.policies.kyverno_cel.libraries import data, global_context, http, images, resources, times
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from admission.cel import Cost, Library, Meter
-from admission.cluster.accounts import split_account
+from admission.base.errors import EvaluationError, PolicyError
+from admission.base.limits import MAX_ALIAS_NODES, MAX_DEPTH, parsed_size, parsed_yaml_size, too_deep
 from admission.documents.yaml import load_value
-from admission.errors import EvaluationError, PolicyError
-from admission.limits import MAX_ALIAS_NODES, MAX_DEPTH, parsed_size, parsed_yaml_size, too_deep
+from admission.kube.service_accounts import split_account
+from admission.languages.cel import Cost, Library, Meter
 from admission.policies.cel.activation import Activation
 from admission.values import Json
 
@@ -81,7 +81,7 @@ def round_to(number: float, places: int) -> float:
 @library.function("random", returns=str, variables=True)
 @library.function("random", str, returns=str, variables=True)
 def random(activation: Activation, pattern: str = "[0-9a-z]{8}") -> str:
-    from admission.jmespath.functions.random_text import random_text
+    from admission.languages.jmespath.functions.random_text import random_text
 
     try:
         return random_text(activation.door, pattern)
@@ -102,7 +102,7 @@ def list_objects_to_map(keys: list[Any], values: list[Any], key: str, value: str
 
 @library.function("x509.decode", str, cost=Cost.OWN)
 def decode_x509(meter: Meter, pem: str) -> Json:
-    from admission.jmespath.x509 import describe
+    from admission.languages.jmespath.x509 import describe
 
     meter.charge(5000 + len(pem))
     try:

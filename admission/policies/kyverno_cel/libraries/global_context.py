@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from admission.cel import CallSite, Library
-from admission.errors import LookupFailed
+from admission.base.errors import LookupFailed
+from admission.languages.cel import CallSite, Library
 from admission.policies.cel.activation import Activation
 from admission.values import Json
 

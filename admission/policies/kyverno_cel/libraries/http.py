@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from admission.cel import CallSite, Cost, Library, Meter, Opaque, to_json
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.queries import HttpCall
-from admission.errors import EvaluationError, LookupFailed
+from admission.languages.cel import CallSite, Cost, Library, Meter, Opaque, to_json
 from admission.policies.cel.activation import Activation
 from admission.policies.kyverno_cel.libraries.data import with_doubles
 from admission.values import Json

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from admission.cel import CallSite, Library, Opaque
-from admission.cel.library import succeeds
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import ImageData, RegistryAccess
-from admission.errors import EvaluationError, LookupFailed
 from admission.images.checking import registries_of
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
+from admission.languages.cel import CallSite, Library, Opaque
+from admission.languages.cel.library import succeeds
 from admission.policies.cel.activation import Activation
 from admission.values import JsonObject
 

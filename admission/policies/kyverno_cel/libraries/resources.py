@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import orjson
 
-from admission.cel import CallSite, Cost, Library, Meter, Opaque, to_json
+from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.queries import Access, ApiCall, Discover, Get, ListObjects, Read
-from admission.errors import EvaluationError, LookupFailed
-from admission.plugin_kit.access import ACCESS_REVIEWS
+from admission.languages.cel import CallSite, Cost, Library, Meter, Opaque, to_json
+from admission.plugins.kit.access import ACCESS_REVIEWS
 from admission.policies.cel.activation import Activation
 from admission.policies.kyverno_cel.libraries.http import text_map
 from admission.values import JsonObject, dig_map

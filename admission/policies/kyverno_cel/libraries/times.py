@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from admission.cel import Cost, Duration, Library, Timestamp
-from admission.cel.objects import EPOCH
-from admission.duration import SECOND
+from admission.base.duration import SECOND
+from admission.languages.cel import Cost, Duration, Library, Timestamp
+from admission.languages.cel.objects import EPOCH
 from admission.policies.cel.activation import Activation
 
 _YEAR_ONE = -62_135_596_800 * SECOND

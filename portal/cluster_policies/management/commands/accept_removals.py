@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from admission.wording import count
-from portal.following.following import accept_removals
+from admission.base.wording import count
+from portal.cluster_policies.polling import accept_removals
 from portal.people.access import local_access
 
 

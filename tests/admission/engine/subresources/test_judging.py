@@ -2,18 +2,17 @@
 
 import pytest
 
-from admission.cluster.files import FileCluster
-from admission.cluster.offline import NoCluster
-from admission.cluster.rbac import rights_for
-from admission.engine import decide
-from admission.linking import compile_release
-from admission.manifests import manifest_review
-from admission.ownership import workload_of
-from admission.review import Phase
-from admission.subresources.recorded import as_judged
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.decide import decide
+from admission.engine.subresources.recorded import as_judged
+from admission.kube.manifest_review import manifest_review
+from admission.kube.ownership import workload_of
+from admission.kube.review import Phase
+from admission.offline.file_cluster import FileCluster
+from admission.releases.linking import compile_release
+from admission.releases.rbac import rights_for
 from admission.values import with_value, without
-from tests.replay.recording import Recording, counts
-from tests.subresources.writes import (
+from tests.admission.engine.subresources.writes import (
     binding,
     changing,
     deployment,
@@ -29,6 +28,7 @@ from tests.subresources.writes import (
     team_label,
     through,
 )
+from tests.admission.replay.recording import Recording, counts
 from tests.support.engine import chain, documents, mutate, release_of, validate
 
 LABELS, ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")

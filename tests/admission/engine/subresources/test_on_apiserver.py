@@ -5,21 +5,21 @@ from itertools import product
 
 import pytest
 
-from admission import kinds
+from admission.base.limits import Deadline
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import Discovery, discover
-from admission.cluster.files import FileCluster
-from admission.cluster.needs import lacking
-from admission.engine import decide
-from admission.limits import Deadline
+from admission.engine.decide import decide
+from admission.engine.subresources.table import SUBRESOURCES
+from admission.kube import kinds
+from admission.kube.review import Phase, Review
+from admission.offline.file_cluster import FileCluster
 from admission.registration.configurations import Registrant, configuration
 from admission.registration.options import Options
-from admission.review import Phase, Review
-from admission.subresources.table import SUBRESOURCES
+from admission.releases.requirements import lacking
 from admission.values import with_value
 from devtools.process import wait_until
-from tests.subresources.writes import (
+from tests.admission.engine.subresources.writes import (
     deployment,
     few_replicas,
     flock_definition,

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from admission.pod_security import CHECKS, Container, evaluate
+from admission.kube.pod_security import CHECKS, Container, evaluate
 from tests.support.engine import pod
 from tests.support.shared import shared
 

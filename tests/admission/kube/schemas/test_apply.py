@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from admission.base.errors import EvaluationError
 from admission.documents.yaml import load_value
-from admission.errors import EvaluationError
-from admission.schemas.apply import apply_configuration
+from admission.kube.schemas.apply import apply_configuration
 
 POD = """
 apiVersion: v1

@@ -1,7 +1,7 @@
 import pytest
 
-from admission.kinds import BUILT_IN, SERVED, by_kind, by_resource, guess_plural
-from admission.schemas import shape_of
+from admission.kube.kinds import BUILT_IN, SERVED, by_kind, by_resource, guess_plural
+from admission.kube.schemas import shape_of
 from devtools.schemas import FOLDER, render
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from admission.cel import KUBERNETES
-from admission.errors import EvaluationError, PolicyError
+from admission.base.errors import EvaluationError, PolicyError
+from admission.languages.cel import KUBERNETES
 from devtools.process import wait_until
 
 ROWS = [line.split("\t") for line in Path(__file__).with_name("answers.tsv").read_text("utf-8").splitlines()]

@@ -6,9 +6,9 @@ import math
 
 import pytest
 
-from admission.cel import STANDARD, Type, Uint
-from admission.cel.objects import BoolKey
-from admission.errors import EvaluationError, PolicyError
+from admission.base.errors import EvaluationError, PolicyError
+from admission.languages.cel import STANDARD, Type, Uint
+from admission.languages.cel.objects import BoolKey
 from tests.support.shared import shared
 
 FILES = sorted(shared("conformance", "cel").glob("*.jsonl"))

@@ -7,8 +7,8 @@ import types
 
 import pytest
 
-from admission.cel import STANDARD, LazyMap, to_json
-from admission.errors import EvaluationError, LimitExceeded, PolicyError
+from admission.base.errors import EvaluationError, LimitExceeded, PolicyError
+from admission.languages.cel import STANDARD, LazyMap, to_json
 
 VARIABLES = {"object": {"a": 1}, "lazy": LazyMap(["a"], len)}
 ENVIRONMENT = STANDARD.extend(variables=VARIABLES)

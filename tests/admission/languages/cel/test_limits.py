@@ -2,10 +2,10 @@
 
 import pytest
 
-from admission.cel import STANDARD, to_json
-from admission.cel.grammar import MAX_NESTING
-from admission.errors import LimitExceeded, PolicyError
-from admission.limits import Deadline
+from admission.base.errors import LimitExceeded, PolicyError
+from admission.base.limits import Deadline
+from admission.languages.cel import STANDARD, to_json
+from admission.languages.cel.grammar import MAX_NESTING
 
 VARIABLES = {"text": "a" * 4_000_000, "items": list(range(5000)), "pod": {"a": {}}, "yes": True}
 ENVIRONMENT = STANDARD.extend(variables=VARIABLES)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from admission.cel import KUBERNETES
-from admission.errors import PolicyError
+from admission.base.errors import PolicyError
+from admission.languages.cel import KUBERNETES
 
 ENVIRONMENT = KUBERNETES.extend(variables=["object"], fields={"variables": ["limit"]})
 

@@ -10,8 +10,8 @@ import pytest
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_encoders, ext_math, ext_optional, ext_strings
 
-from admission.cel import STANDARD
-from admission.errors import EvaluationError
+from admission.base.errors import EvaluationError
+from admission.languages.cel import STANDARD
 
 OBJECT = {
     "n": 7, "big": 2**62, "x": 2.5, "s": "nginx:1.27", "on": True, "none": None, "ns": [3, 1, 2], "ss": ["a", "bc"],

@@ -1,7 +1,7 @@
 import random
 from datetime import UTC, datetime
 
-from admission.limits import Deadline
+from admission.base.limits import Deadline
 
 
 class FixedDoor:

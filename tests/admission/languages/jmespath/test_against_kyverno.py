@@ -7,10 +7,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from admission.jmespath import compile_expression
+from admission.languages.jmespath import compile_expression
 from admission.values import same
-from tests.jmespath.cases import DATA, FAILURES, RESULTS
-from tests.jmespath.door import FixedDoor
+from tests.admission.languages.jmespath.cases import DATA, FAILURES, RESULTS
+from tests.admission.languages.jmespath.door import FixedDoor
 
 pytestmark = pytest.mark.servers
 

@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from admission.errors import EvaluationError, LimitExceeded, LookupFailed, PolicyError
-from admission.jmespath import compile_expression
-from admission.jmespath.functions import FUNCTIONS
+from admission.base.errors import EvaluationError, LimitExceeded, LookupFailed, PolicyError
+from admission.languages.jmespath import compile_expression
+from admission.languages.jmespath.functions import FUNCTIONS
 from admission.values import same
-from tests.jmespath.cases import DATA, FAILURES, RESULTS
-from tests.jmespath.door import FixedDoor
+from tests.admission.languages.jmespath.cases import DATA, FAILURES, RESULTS
+from tests.admission.languages.jmespath.door import FixedDoor
 
 
 def search(source, data=DATA, **door):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from admission import kinds
+from admission.kube import kinds
 
 
 @dataclass

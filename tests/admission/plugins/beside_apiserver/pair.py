@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from admission.values import without
 from devtools.process import wait_until
-from tests.plugins.examples import manifest
-from tests.plugins.world import namespace
-from tests.plugins_live.cases import Call, create, uid_of
+from tests.admission.plugins.beside_apiserver.cases import Call, create, uid_of
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.world import namespace
 from tests.support.engine import chain
 
 APISERVER_ORDER = """

@@ -9,15 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from admission.catalogue import catalogue
-from tests.plugins_live.cases import create
-from tests.plugins_live.pair import Pair, comparable, home_of
-from tests.plugins_live.tables.quotas import event
+from admission.releases.installed_plugins import catalogue
+from tests.admission.plugins.beside_apiserver.cases import create
+from tests.admission.plugins.beside_apiserver.pair import Pair, comparable, home_of
+from tests.admission.plugins.beside_apiserver.tables.quotas import event
 
 TABLES = [
     table
     for file in sorted(Path(__file__).with_name("tables").glob("*.py"))
-    for table in importlib.import_module(f"tests.plugins_live.tables.{file.stem}").TABLES
+    for table in importlib.import_module(
+        f"tests.admission.plugins.beside_apiserver.tables.{file.stem}"
+    ).TABLES
 ]
 CASES = [
     pytest.param(table, title, id=f"{table.plugin}: {title}")

@@ -1,7 +1,7 @@
 """Rules that SCCs and PodSecurityPolicies share, under the same field names."""
 
-from tests.plugins.world import DEBUG
-from tests.plugins_constraints.rows import OF_APP, OF_POD, mounting, secured
+from tests.admission.plugins.constraints.rows import OF_APP, OF_POD, mounting, secured
+from tests.admission.plugins.world import DEBUG
 
 TOKEN = [
     {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from admission.values import with_value
-from tests.plugins.examples import Example
-from tests.plugins.world import APP, World
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.world import APP, World
 from tests.support.engine import chain, pod, release_of
 
 STOCK = Path(__file__).with_name("stock.yaml").read_text()

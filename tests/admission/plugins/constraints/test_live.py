@@ -2,11 +2,11 @@
 
 import pytest
 
-from admission.plugin_kit.constraints.scc import MCS, UID_RANGE
+from admission.plugins.kit.constraints.scc import MCS, UID_RANGE
 from devtools.process import wait_until
-from tests.plugins.world import DEBUG, namespace, thing
-from tests.plugins_constraints.common import PRIVILEGED
-from tests.plugins_constraints.rows import STOCK, annotated, secured
+from tests.admission.plugins.constraints.common import PRIVILEGED
+from tests.admission.plugins.constraints.rows import STOCK, annotated, secured
+from tests.admission.plugins.world import DEBUG, namespace, thing
 from tests.support.engine import chain
 
 RBAC = "rbac.authorization.k8s.io"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.plugins.examples import Example
+from tests.admission.plugins.examples import Example
 from tests.support.engine import pod
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
-from tests.hooks.hook_server import hook_server
+from tests.admission.plugins.outside_webhooks.hook_server import hook_server
 
 
 @pytest.fixture(scope="module")

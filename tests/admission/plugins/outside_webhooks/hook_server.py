@@ -5,7 +5,7 @@ import json
 import threading
 from contextlib import contextmanager
 
-from portal.processes.certificates import certificate_in
+from portal.deployment.certificates import certificate_in
 from tests.support.loopback import serving
 
 SERVICE_HOST = "guard.policy.svc"

@@ -5,7 +5,7 @@ test_calls.py holds Gatehouse to this, and test_beside_apiserver.py holds kube-a
 
 import json
 
-from tests.hooks.hook_server import denying, encoded, labelling, patching
+from tests.admission.plugins.outside_webhooks.hook_server import denying, encoded, labelling, patching
 
 ALLOWED, FAILED_CALL, BAD_PATCH = (201, 201), (500, 201), (500, 500)
 YES = {"allowed": True}

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from devtools.process import wait_until
-from tests.hooks.hook_server import denying
-from tests.hooks.replies import ROWS, YES
-from tests.plugins_live.pair import comparable
+from tests.admission.plugins.beside_apiserver.pair import comparable
+from tests.admission.plugins.outside_webhooks.hook_server import denying
+from tests.admission.plugins.outside_webhooks.replies import ROWS, YES
 from tests.support.engine import chain, pod
 from tests.support.reviews import captured
 

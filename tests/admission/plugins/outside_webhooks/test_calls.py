@@ -9,23 +9,30 @@ from contextlib import closing
 
 import pytest
 
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import Surroundings
 from admission.cluster.queries import Get
 from admission.cluster.recorded import RecordedCluster, record_facts
-from admission.engine import decide
-from admission.hooks import caller
-from admission.limits import Deadline
-from admission.manifests import manifest_review
-from admission.reply import response
-from admission.review import Phase
+from admission.engine.decide import decide
+from admission.engine.reply import response
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from admission.plugins.outside_webhooks import caller
 from admission.rule import Status
 from admission.spool.record import decision_line
 from admission.spool.redaction import Redactor
 from devtools.credentials import write_credentials
 from devtools.process import wait_until
-from tests.hooks.hook_server import POD_WRITES, SERVICE_HOST, denying, hook_server, labelling, patching
-from tests.hooks.replies import ROWS, YES
+from tests.admission.plugins.outside_webhooks.hook_server import (
+    POD_WRITES,
+    SERVICE_HOST,
+    denying,
+    hook_server,
+    labelling,
+    patching,
+)
+from tests.admission.plugins.outside_webhooks.replies import ROWS, YES
 from tests.support.engine import chain, pod, release_of
 
 pytestmark = pytest.mark.servers

@@ -5,18 +5,18 @@ import json
 
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from admission.cluster.discovery import Discovery
-from admission.cluster.needs import lacking
 from admission.documents.folders import read_path
-from admission.errors import Invalid
+from admission.kube.review import Phase
 from admission.registration.claims import claims_of
-from admission.registry import is_policy
-from admission.review import Phase
-from admission.upstream.converting import convert
+from admission.releases.apiserver_configs.converting import convert
+from admission.releases.document_kinds import is_policy
+from admission.releases.requirements import lacking
 from devtools.credentials import write_credentials
-from portal.processes.certificates import certificate_in
-from tests.hooks.hook_server import POD_WRITES, hook
+from portal.deployment.certificates import certificate_in
+from tests.admission.plugins.outside_webhooks.hook_server import POD_WRITES, hook
 from tests.support.engine import chain, documents, release_of
 from tests.support.loopback import serving
 

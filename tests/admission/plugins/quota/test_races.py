@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.plugins.examples import manifest
-from tests.plugins.test_cluster_resource_quota import NAME, quota
-from tests.plugins.world import thing
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.test_cluster_resource_quota import NAME, quota
+from tests.admission.plugins.world import thing
 from tests.support.engine import chain, pod
 
 

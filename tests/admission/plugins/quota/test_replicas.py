@@ -4,15 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import cycle
 
+from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.cluster.queries import ListObjects
-from admission.engine import decide
-from admission.limits import Deadline
-from admission.manifests import manifest_review
-from admission.review import Phase
-from tests.plugins.examples import manifest
-from tests.plugins.world import namespace
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.world import namespace
 from tests.support.engine import chain, pod, release_of
 
 HOME = "quota-replicas"

@@ -10,12 +10,12 @@ import pytest
 
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
-from admission.engine import admit
-from admission.manifests import manifest_review
-from admission.reply import response, warnings
+from admission.engine.decide import admit
+from admission.engine.reply import response, warnings
+from admission.kube.manifest_review import manifest_review
 from devtools.controlplane import MUTATING_ADMISSION_POLICY
 from devtools.process import wait_until
-from tests.cel_policies.support import binding, named, native_mutator, native_validator, rules
+from tests.admission.policies.cel.support import binding, named, native_mutator, native_validator, rules
 from tests.support.engine import pod, release_of
 
 pytestmark = pytest.mark.servers

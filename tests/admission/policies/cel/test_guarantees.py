@@ -6,12 +6,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from admission.base.errors import LookupFailed
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.cluster.queries import Get, HttpCall, ListObjects
-from admission.errors import LookupFailed
 from admission.values import with_value
-from tests.cel_policies.support import (
+from tests.admission.policies.cel.support import (
     bound,
     classic,
     document,

@@ -2,14 +2,23 @@
 
 import pytest
 
-from admission.cluster.files import FileCluster
 from admission.cluster.queries import Now
-from admission.reply import response
-from admission.testing.setting import Setting
-from admission.testing.trial import Trial
+from admission.engine.reply import response
+from admission.kube.workloads import TEMPLATE_PATHS
+from admission.offline.context import Setting
+from admission.offline.file_cluster import FileCluster
+from admission.offline.trial import Trial
 from admission.values import dig
-from admission.workloads import TEMPLATE_PATHS
-from tests.cel_policies.support import classic, controller, document, found, mutator, named, rules, validator
+from tests.admission.policies.cel.support import (
+    classic,
+    controller,
+    document,
+    found,
+    mutator,
+    named,
+    rules,
+    validator,
+)
 from tests.support.engine import Answers, chain, mutate, pod, release_of, validate
 
 HOSTNAME = "Object{spec: Object.spec{hostname: object.spec.containers[0].name}}"

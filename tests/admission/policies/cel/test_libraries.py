@@ -9,9 +9,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from admission.cluster.files import FileCluster
 from admission.cluster.queries import NAMESPACES, Access, ApiCall, HttpCall, Now, Read, Seed
-from tests.cel_policies.support import document, found, mutator, named, validator
+from admission.offline.file_cluster import FileCluster
+from tests.admission.policies.cel.support import document, found, mutator, named, validator
 from tests.support.engine import Answers, mutate, pod, release_of, validate
 
 DIGEST = f"sha256:{'a' * 64}"

@@ -2,8 +2,16 @@
 
 import pytest
 
-from admission.errors import Invalid
-from tests.cel_policies.support import binding, classic, mutator, named, native_validator, rules, validator
+from admission.base.errors import Invalid
+from tests.admission.policies.cel.support import (
+    binding,
+    classic,
+    mutator,
+    named,
+    native_validator,
+    rules,
+    validator,
+)
 from tests.support.engine import chain, release_of
 
 PATCH = "[JSONPatch{op: 'remove', path: '/a'}]"

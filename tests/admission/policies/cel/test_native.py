@@ -2,11 +2,19 @@
 
 import pytest
 
-from admission.cluster.files import FileCluster
 from admission.cluster.queries import NAMESPACES, Read
-from admission.reply import response
+from admission.engine.reply import response
+from admission.offline.file_cluster import FileCluster
 from admission.rule import Mode
-from tests.cel_policies.support import binding, bound, found, mutator, native_mutator, native_validator, rules
+from tests.admission.policies.cel.support import (
+    binding,
+    bound,
+    found,
+    mutator,
+    native_mutator,
+    native_validator,
+    rules,
+)
 from tests.support.engine import chain, mutate, pod, release_of, validate
 
 LABEL = "Object{metadata: Object.metadata{labels: {'a': 'b'}}}"

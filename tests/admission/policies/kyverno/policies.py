@@ -3,9 +3,9 @@
 import json
 
 from admission.documents.yaml import load_value
-from admission.testing.setting import Setting
-from admission.testing.trial import Trial
-from admission.workloads import TEMPLATE_PATHS, TEMPLATE_PATHS_BY_KIND
+from admission.kube.workloads import TEMPLATE_PATHS, TEMPLATE_PATHS_BY_KIND
+from admission.offline.context import Setting
+from admission.offline.trial import Trial
 from tests.support.engine import release_of
 
 VERSIONS = {kind: f"{group}/v1".lstrip("/") for group, kind in TEMPLATE_PATHS}

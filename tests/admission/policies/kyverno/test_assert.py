@@ -2,8 +2,8 @@
 
 import pytest
 
-from admission.errors import Invalid
-from tests.kyverno.policies import kyverno_verdicts, our_verdicts, policy, workload
+from admission.base.errors import Invalid
+from tests.admission.policies.kyverno.policies import kyverno_verdicts, our_verdicts, policy, workload
 from tests.support.engine import release_of, validate
 
 POD = "{metadata: {labels: {team: a}}, spec: {hostPID: true, priority: 1}}"

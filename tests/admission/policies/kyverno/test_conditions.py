@@ -4,10 +4,10 @@ from itertools import product
 
 import pytest
 
-from admission.errors import EvaluationError, PolicyError
+from admission.base.errors import EvaluationError, PolicyError
 from admission.policies.kyverno.conditions import compile_conditions
 from admission.policies.kyverno.operators import OPERATORS
-from tests.jmespath.door import FixedDoor
+from tests.admission.languages.jmespath.door import FixedDoor
 
 
 def condition(key, operator, value, **more):

@@ -2,10 +2,10 @@
 
 import pytest
 
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import ApiCall, Get, HttpCall, ImageData, ListObjects, Read, Roles
 from admission.documents.yaml import load_value
-from admission.errors import LookupFailed
-from tests.kyverno.policies import deny, policy, statuses, workload
+from tests.admission.policies.kyverno.policies import deny, policy, statuses, workload
 from tests.support.engine import Answers, release_of, validate
 
 LIMITS = Get("v1", "configmaps", "shop", "limits")

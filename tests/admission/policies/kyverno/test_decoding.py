@@ -2,10 +2,10 @@
 
 import pytest
 
-from admission.decoding import as_decoded
 from admission.documents.yaml import load_value
+from admission.kube.decoding import as_decoded
 from admission.values import dig
-from tests.kyverno.policies import policy
+from tests.admission.policies.kyverno.policies import policy
 from tests.support.engine import release_of
 
 POD = "{restartPolicy: Never, volumes: null, containers: [{name: a, image: a, env: null}]}"

@@ -2,10 +2,17 @@
 
 import pytest
 
+from admission.base.errors import Invalid
 from admission.cluster.queries import Now
 from admission.documents.yaml import load_value
-from admission.errors import Invalid
-from tests.kyverno.policies import exception, kyverno_verdicts, our_verdicts, policy, statuses, workload
+from tests.admission.policies.kyverno.policies import (
+    exception,
+    kyverno_verdicts,
+    our_verdicts,
+    policy,
+    statuses,
+    workload,
+)
 from tests.support.engine import Answers, release_of, validate
 
 DENY = "validate: {deny: {}}"

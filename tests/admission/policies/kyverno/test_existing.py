@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.kyverno.policies import deny, policy, workload
+from tests.admission.policies.kyverno.policies import deny, policy, workload
 from tests.support.engine import release_of, validate
 
 ALL = "request.object.spec.[containers, ephemeralContainers][]"

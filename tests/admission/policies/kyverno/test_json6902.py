@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from admission.errors import EvaluationError, LimitExceeded, PolicyError
-from admission.patch import derive_patch
+from admission.base.errors import EvaluationError, LimitExceeded, PolicyError
+from admission.kube.patch import derive_patch
 from admission.policies.kyverno.json6902 import apply_operations, parse_operations
 from admission.values import same
-from tests.kyverno.patching import mutated_by_kyverno, pod
+from tests.admission.policies.kyverno.patching import mutated_by_kyverno, pod
 
 SPEC = "{a: [1, 2], b: {c: 3}}"
 

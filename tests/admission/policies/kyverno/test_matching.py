@@ -7,9 +7,15 @@ import pytest
 
 from admission.cluster.queries import BINDINGS, NAMESPACES, Roles
 from admission.documents.yaml import load_value
-from admission.testing.formats import UserInfo, Values
-from admission.testing.setting import Setting
-from tests.kyverno.policies import kyverno_verdicts, our_verdicts, policy, statuses, workload
+from admission.offline.context import Setting
+from admission.offline.formats import UserInfo, Values
+from tests.admission.policies.kyverno.policies import (
+    kyverno_verdicts,
+    our_verdicts,
+    policy,
+    statuses,
+    workload,
+)
 from tests.support.engine import Answers, release_of, validate
 
 DENY = "validate: {deny: {}}"

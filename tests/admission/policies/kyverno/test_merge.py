@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from admission.base.errors import EvaluationError
 from admission.documents.yaml import load_value
-from admission.errors import EvaluationError
-from admission.patch import apply_patch, derive_patch
+from admission.kube.patch import apply_patch, derive_patch
 from admission.policies.kyverno.merge import strategic_merge
 from admission.values import same
-from tests.kyverno.patching import mutated_by_kyverno, pod
+from tests.admission.policies.kyverno.patching import mutated_by_kyverno, pod
 
 AB = "spec: {containers: [{name: a, image: 'a:1'}, {name: b, image: 'b:latest'}]}"
 UNCHANGED = None

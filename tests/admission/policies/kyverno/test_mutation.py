@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from admission.documents.yaml import load_value
+from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND
 from admission.values import dig
-from admission.workloads import TEMPLATE_PATHS_BY_KIND
-from tests.kyverno.patching import mutated_by_kyverno
-from tests.kyverno.policies import policy, statuses, workload
+from tests.admission.policies.kyverno.patching import mutated_by_kyverno
+from tests.admission.policies.kyverno.policies import policy, statuses, workload
 from tests.support.engine import mutate, release_of
 
 POD = "spec: {containers: [{name: a, image: one, args: [x, y1]}, {name: b, image: two}]}"

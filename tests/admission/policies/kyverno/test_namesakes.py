@@ -3,7 +3,7 @@
 import pytest
 
 from admission.policies.kyverno.autogen import ANNOTATION
-from tests.kyverno.policies import our_verdicts, policy, workload
+from tests.admission.policies.kyverno.policies import our_verdicts, policy, workload
 
 DENY = "validate: {deny: {}}"
 KINDS = ("Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "ReplicationController", "Job", "CronJob")

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from admission.base.errors import PolicyError
 from admission.documents.yaml import load_value
-from admission.errors import PolicyError
 from admission.policies.kyverno.anchors import parse_key
 from admission.policies.kyverno.patterns import check_pattern, compile_pattern
 

@@ -3,7 +3,13 @@
 import pytest
 
 from admission.documents.yaml import load_value
-from tests.kyverno.policies import exception, kyverno_verdicts, our_verdicts, policy, workload
+from tests.admission.policies.kyverno.policies import (
+    exception,
+    kyverno_verdicts,
+    our_verdicts,
+    policy,
+    workload,
+)
 
 CAPABLE = (
     "containers: [{name: a, image: 'nginx:1', securityContext: {capabilities: {add: [SYS_TIME, NET_RAW]}}}]"

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from admission.cluster.offline import NoCluster
+from admission.base.errors import Invalid
+from admission.base.limits import Deadline
+from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import ApiCall
 from admission.documents.yaml import load_value
-from admission.engine import decide
-from admission.errors import Invalid
-from admission.limits import Deadline
-from admission.manifests import manifest_review
-from admission.reply import response
-from admission.review import Phase
-from tests.kyverno.policies import deny, policy, statuses, workload
+from admission.engine.decide import decide
+from admission.engine.reply import response
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from tests.admission.policies.kyverno.policies import deny, policy, statuses, workload
 from tests.support.engine import Answers, mutate, release_of, validate
 
 DENY = "validate: {deny: {}}"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from admission.testing.formats import Values
-from admission.testing.setting import Setting
-from tests.kyverno.policies import deny, kyverno_verdicts, our_verdicts, policy, workload
+from admission.offline.context import Setting
+from admission.offline.formats import Values
+from tests.admission.policies.kyverno.policies import deny, kyverno_verdicts, our_verdicts, policy, workload
 
 POD = """
 metadata: {labels: {team: a}}

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from admission import limits
-from admission.cluster.offline import NoCluster
-from admission.engine import decide
-from admission.errors import LookupFailed
-from admission.limits import MIB, Deadline
-from admission.manifests import manifest_review
-from admission.review import Phase
-from tests.cel_policies.support import mutator, named, validator
-from tests.kyverno.policies import deny, policy
+from admission.base import limits
+from admission.base.errors import LookupFailed
+from admission.base.limits import MIB, Deadline
+from admission.cluster.no_cluster import NoCluster
+from admission.engine.decide import decide
+from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Phase
+from tests.admission.policies.cel.support import mutator, named, validator
+from tests.admission.policies.kyverno.policies import deny, policy
 from tests.support.engine import chain, pod, release_of
 
 THOUSAND = "x" * 1000

@@ -2,14 +2,14 @@ import re
 
 import pytest
 
-from admission.errors import EvaluationError, LimitExceeded, PolicyError
+from admission.base.errors import EvaluationError, LimitExceeded, PolicyError
 from admission.policies.kyverno.variables import (
     compile_message,
     compile_query,
     compile_search,
     compile_template,
 )
-from tests.jmespath.door import FixedDoor
+from tests.admission.languages.jmespath.door import FixedDoor
 
 OBJECT = {"kind": "Pod", "note": "{{ token }}", "spec": {"items": [{"name": "web"}]}}
 SCOPE = {

@@ -8,13 +8,13 @@ import csv
 
 import pytest
 
+from admission.base.errors import Abort, EvaluationError
 from admission.cluster.door import Door
-from admission.engine import decide
-from admission.errors import Abort, EvaluationError
-from admission.patch import derive_patch
-from admission.read_paths import OBJECTS
-from admission.testing import trial
-from admission.testing.loading import run_file
+from admission.engine.decide import decide
+from admission.kube.patch import derive_patch
+from admission.kube.read_paths import OBJECTS
+from admission.offline import trial
+from admission.offline.loading import run_file
 from tests.support.shared import shared
 
 with shared("conformance", "kyverno", "index.tsv").open() as index:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from admission.read_paths import ANYTHING, ITEM, ReadPaths, in_objects
+from admission.kube.read_paths import ANYTHING, ITEM, ReadPaths, in_objects
 from admission.values import format_path
 from tests.support.engine import chain, release_of
 

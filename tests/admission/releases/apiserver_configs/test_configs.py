@@ -2,11 +2,11 @@
 
 import pytest
 
-from admission.documents.gathering import gather_policies
+from admission.base.errors import Invalid
 from admission.documents.yaml import dump_value
-from admission.errors import Invalid
-from admission.linking import compile_release
-from admission.upstream.presets import OFF_BY_DEFAULT, PRESETS
+from admission.releases.apiserver_configs.presets import OFF_BY_DEFAULT, PRESETS
+from admission.releases.gathering import gather_policies
+from admission.releases.linking import compile_release
 
 DISABLED = {"configuration": {"apiVersion": "v1", "kind": "DefaultAdmissionConfig", "disable": True}}
 ENABLED = {"configuration": {"apiVersion": "v1", "kind": "DefaultAdmissionConfig"}}

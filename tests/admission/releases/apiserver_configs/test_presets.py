@@ -3,8 +3,8 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from admission.catalogue import catalogue
-from admission.upstream.presets import OFF_BY_DEFAULT, PRESETS
+from admission.releases.apiserver_configs.presets import OFF_BY_DEFAULT, PRESETS
+from admission.releases.installed_plugins import catalogue
 from portal.cli import main
 from tests.support.engine import release_of
 from tests.support.shared import shared

@@ -1,10 +1,10 @@
 import pytest
 
-from admission.catalogue import catalogue
+from admission.base.errors import LookupFailed
 from admission.cluster.queries import Access, Get
-from admission.errors import LookupFailed
+from admission.plugins.kit.run_levels import GUARD_NAME, LABEL, SKIPPED
+from admission.releases.installed_plugins import catalogue
 from admission.rule import Mode
-from admission.run_levels import GUARD_NAME, LABEL, SKIPPED
 from tests.support.engine import Answers, chain, mutate, pod, release_of, validate
 from tests.support.shared import shared
 

@@ -1,9 +1,19 @@
 from admission.plugins.service_account import ENFORCE, MOUNT_PATH
-from tests.plugins.test_always_pull_images import ALWAYS, NEVER
-from tests.plugins.test_limit_ranger import DEFAULTS, MAX, POD_MAX, RATIO, cpu, item, limit_range, one, using
-from tests.plugins.test_service_account import ENV, KEY, PULL
-from tests.plugins.world import APP, DEBUG, MIRROR, claim, namespace, pod_with, thing
-from tests.plugins_live.cases import Case, Table, create, patch
+from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, patch
+from tests.admission.plugins.test_always_pull_images import ALWAYS, NEVER
+from tests.admission.plugins.test_limit_ranger import (
+    DEFAULTS,
+    MAX,
+    POD_MAX,
+    RATIO,
+    cpu,
+    item,
+    limit_range,
+    one,
+    using,
+)
+from tests.admission.plugins.test_service_account import ENV, KEY, PULL
+from tests.admission.plugins.world import APP, DEBUG, MIRROR, claim, namespace, pod_with, thing
 from tests.support.engine import pod
 
 SIDECAR, INIT = using("1", "1", restartPolicy="Always", name="sidecar"), using("2", "2", name="init")

@@ -1,11 +1,11 @@
 import json
 from contextlib import contextmanager
 
-from admission.hooks.kubeconfig import read_backend_files
+from admission.plugins.outside_webhooks.kubeconfig import read_backend_files
 from admission.values import with_value
-from tests.hooks.hook_server import hook_server
-from tests.plugins.world import DEBUG, pod_with
-from tests.plugins_live.cases import Case, Table, create, patch
+from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, patch
+from tests.admission.plugins.outside_webhooks.hook_server import hook_server
+from tests.admission.plugins.world import DEBUG, pod_with
 from tests.support.engine import pod
 
 BANNED = {"name": "other", "image": "banned:1"}

@@ -1,5 +1,5 @@
-from tests.plugins.world import namespace, thing
-from tests.plugins_live.cases import Case, Table, create, delete, patch
+from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, delete, patch
+from tests.admission.plugins.world import namespace, thing
 
 MAP = thing("v1", "ConfigMap", "settings", {"namespace": "shop"})
 OTHER_MAP = thing("v1", "ConfigMap", "other", {"namespace": "shop"})

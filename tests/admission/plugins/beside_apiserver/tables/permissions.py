@@ -1,8 +1,15 @@
-from tests.plugins.examples import manifest
-from tests.plugins.test_node_restriction import OWNER, TAINTS, lease, resource_slice, signing_request, static
-from tests.plugins.test_owner_references_permission_enforcement import BLOCK, NODE, SET
-from tests.plugins.world import claim, pod_with, thing
-from tests.plugins_live.cases import Call, Case, Table, create, delete, patch, uid_of
+from tests.admission.plugins.beside_apiserver.cases import Call, Case, Table, create, delete, patch, uid_of
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.test_node_restriction import (
+    OWNER,
+    TAINTS,
+    lease,
+    resource_slice,
+    signing_request,
+    static,
+)
+from tests.admission.plugins.test_owner_references_permission_enforcement import BLOCK, NODE, SET
+from tests.admission.plugins.world import claim, pod_with, thing
 from tests.support.engine import pod
 
 RBAC = "rbac.authorization.k8s.io"

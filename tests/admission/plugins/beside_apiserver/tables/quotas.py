@@ -1,7 +1,7 @@
 from admission.values import without
-from tests.plugins.examples import manifest
-from tests.plugins.world import claim, pod_with, sized, thing
-from tests.plugins_live.cases import Case, Table, create, patch
+from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, patch
+from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.world import claim, pod_with, sized, thing
 from tests.support.engine import pod
 
 

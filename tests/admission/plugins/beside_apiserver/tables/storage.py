@@ -1,5 +1,5 @@
-from tests.plugins.world import claim, storage_class, thing
-from tests.plugins_live.cases import Case, Table, create, delete, patch
+from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, delete, patch
+from tests.admission.plugins.world import claim, storage_class, thing
 
 DEFAULT = {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
 BETA_DEFAULT = {"annotations": {"storageclass.beta.kubernetes.io/is-default-class": "true"}}

@@ -1,0 +1,1 @@
+"""Runs a compiled release on one review: the plan, chains, matching, the decision and its reply."""

@@ -1,0 +1,1 @@
+"""Kubernetes' own notions: reviews, kinds, selectors, quantities, patches and schemas."""

@@ -1,0 +1,1 @@
+"""The expression languages of policies, each compiled to Python callables."""

@@ -1,0 +1,1 @@
+"""Documents in, a compiled release out: their kinds, linking, and the checks before publishing."""
