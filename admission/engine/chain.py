@@ -193,7 +193,7 @@ def _compile_scope(scope: ChainScope) -> tuple[Match | None, ReadPaths, frozense
     if not scope.match_conditions:
         return None if scope.is_static else scope.miss, scope.paths, scope.reads, False
     # Imported on use: most chains need no CEL, and its parser takes time to build.
-    from admission.policies.cel.conditions import compile_match_conditions
+    from admission.languages.kubernetes_cel.conditions import compile_match_conditions
 
     conditions = compile_match_conditions(scope.match_conditions, ("spec", "scope", "matchConditions"))
     paths, reads = scope.paths | conditions.paths, scope.reads | conditions.reads

@@ -22,13 +22,13 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.field_paths import FieldPath
 from admission.plugins.kit.openshift import BUILD_GROUP, GroupResource, ask_api
 from admission.plugins.kit.updates import only_changes_ownership

@@ -29,13 +29,13 @@ from pydantic import Field
 
 from admission.base.errors import LookupFailed
 from admission.base.wildcard import wildcard_match
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects, joined
 from admission.kube.review import Review
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.field_paths import FieldPath
 from admission.plugins.kit.openshift import BUILD_GROUP, GroupResource
 from admission.plugins.kit.paths import writing

@@ -23,6 +23,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from admission.base.errors import EvaluationError, Invalid
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Discover, ListObjects, Read
 from admission.documents.schema import Spec, parse
@@ -32,7 +33,6 @@ from admission.kube.read_paths import ReadPaths, in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import LabelSelector, labels_of
 from admission.plugin import Advice, Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.paths import USAGE, annotations
 from admission.plugins.kit.pods import UPDATE
 from admission.plugins.kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota

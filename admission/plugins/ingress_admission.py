@@ -17,11 +17,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.plugin import Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.openshift import INVALID, KIND, ConfigFile
 from admission.plugins.kit.pods import maps_at
 from admission.rule import Violation

@@ -19,12 +19,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.plugin import Advice, Changed, Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.labels import is_qualified_name
 from admission.plugins.kit.originals import AS_WRITTEN, Named, refuse_twins
 from admission.plugins.kit.paths import MIRROR_MARK, writing

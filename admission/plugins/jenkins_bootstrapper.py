@@ -21,12 +21,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from admission.base.errors import EvaluationError
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import Discover, Get, Read
 from admission.kube.read_paths import ReadPaths
 from admission.kube.review import Review
 from admission.plugin import Advice, Afterwards, Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.openshift import BUILD_GROUP, KIND, ConfigFile, ask_api
 from admission.plugins.kit.pods import CREATE, maps_at
 from admission.plugins.kit.templates import process

@@ -20,13 +20,13 @@ Differences from upstream:
 import base64
 from collections.abc import Callable, Iterator
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
 from admission.kube.read_paths import ReadPaths, in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import labels_of
 from admission.plugin import Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.config import NoConfig
 from admission.plugins.kit.lookups import not_found
 from admission.plugins.kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES

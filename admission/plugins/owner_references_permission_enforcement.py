@@ -12,12 +12,12 @@ Differences from upstream:
 
 from collections.abc import Iterator
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import Discover
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.config import NoConfig
 from admission.plugins.kit.pods import maps_at
 from admission.rule import Violation

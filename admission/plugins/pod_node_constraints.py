@@ -16,12 +16,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.kube.finalizers import only_removes_finalizers
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.openshift import KIND, ConfigFile
 from admission.plugins.kit.paths import MIRROR_MARK, in_templates
 from admission.plugins.kit.pod_makers import POD_PATHS

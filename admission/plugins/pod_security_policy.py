@@ -26,11 +26,11 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from admission.base.errors import suggest
+from admission.cluster.access import ACCESS_REVIEWS
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.kube.review import Phase, Review
 from admission.plugin import Advice, Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS
 from admission.plugins.kit.constraints.choosing import Candidate, Chooser, Family, bookkeeping, with_account
 from admission.plugins.kit.constraints.psp import Policy
 from admission.plugins.kit.originals import refuse_twins

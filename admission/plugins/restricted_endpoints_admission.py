@@ -17,11 +17,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.plugin import Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.addresses import Network, parse_address, parse_network, range_of
 from admission.plugins.kit.openshift import KIND, ConfigFile
 from admission.plugins.kit.pods import maps_at

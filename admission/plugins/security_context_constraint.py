@@ -27,10 +27,10 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.kube.review import Phase, Review
 from admission.plugin import Finding, Plugin
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.constraints.choosing import bookkeeping, with_account
 from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, UID_RANGE
 from admission.plugins.kit.constraints.scc_config import (

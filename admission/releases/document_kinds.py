@@ -49,7 +49,7 @@ def _kinds(group: str, family: str, versions: str, *rows: tuple[str, Role, str, 
     }
 
 
-_PLUGIN_OBJECT = "admission.plugins.kit.config_documents:compile_object"
+_PLUGIN_OBJECT = "admission.releases.plugin_objects:compile_object"
 
 KINDS: dict[tuple[str, str], Kind] = {
     **_kinds(

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from admission.engine.marks import MARK
 from admission.kube.patch import Patch
 from admission.kube.read_paths import ANY, ITEM, Pattern, ReadPaths
-from admission.spool.marks import MARK
 from admission.spool.masking import MASK, masked, outermost
 from admission.values import Json, Path, escape_key, unescape_key
 

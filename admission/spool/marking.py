@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from admission.engine.decision import Decision
+from admission.engine.marks import MARK, MAX_MARKS, is_made_here, marked_paths, marks_for, marks_of, parts_for
 from admission.kube.patch import derive_patch
 from admission.kube.read_paths import OBJECTS, Pattern
 from admission.kube.review import Review
 from admission.rule import Mode, Status
 from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
-from admission.spool.marks import MARK, MAX_MARKS, is_made_here, marked_paths, marks_for, marks_of, parts_for
 from admission.spool.masking import SECRET_KINDS, Masks, secret_places
 from admission.spool.repeats import may_repeat, repeats
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value, without

@@ -6,10 +6,10 @@ import orjson
 
 from admission.base.caching import cache_short
 from admission.base.wildcard import compile_wildcards, wildcard_match
+from admission.engine.marks import MARK, marked_paths
 from admission.kube.read_paths import OBJECTS, Pattern
 from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND
 from admission.spool import credentials
-from admission.spool.marks import MARK, marked_paths
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import Json, JsonObject, Path, dig, dig_map, without
 

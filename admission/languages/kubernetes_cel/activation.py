@@ -7,7 +7,7 @@ from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.kube.review import Review
 from admission.languages.cel import LazyMap, Program
-from admission.policies.cel.authorizer import Authorizer
+from admission.languages.kubernetes_cel.authorizer import Authorizer
 from admission.rule import Outcome
 from admission.values import JsonObject
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from admission.base.errors import Dispensable, Invalid, PolicyError
+from admission.cluster.access import ACCESS_REVIEWS
 from admission.cluster.queries import NAMESPACES, Read
 from admission.kube.read_paths import ReadPaths
 from admission.languages import cel
 from admission.languages.cel.objects import TYPE_NAMES
-from admission.plugins.kit.access import ACCESS_REVIEWS
-from admission.policies.cel import authorizer
-from admission.policies.cel.read_paths import TraceMutation, expression_paths
-from admission.policies.cel.templates import into_template
+from admission.languages.kubernetes_cel import authorizer
+from admission.languages.kubernetes_cel.read_paths import TraceMutation, expression_paths
+from admission.languages.kubernetes_cel.templates import into_template
 from admission.values import Path
 
 MAX_VARIABLES = 128

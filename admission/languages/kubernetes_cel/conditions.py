@@ -9,8 +9,8 @@ from admission.cluster.queries import Read
 from admission.kube.read_paths import ReadPaths
 from admission.kube.review import Review
 from admission.languages.cel import type_name
-from admission.policies.cel.activation import Activation, Body, activate, blame
-from admission.policies.cel.compiler import ADMISSION, Compiler, Named
+from admission.languages.kubernetes_cel.activation import Activation, Body, activate, blame
+from admission.languages.kubernetes_cel.compiler import ADMISSION, Compiler, Named
 from admission.rule import Outcome, skipped
 from admission.values import Path
 

@@ -7,7 +7,7 @@ from typing import Any
 from admission.base.errors import EvaluationError, suggest
 from admission.base.limits import MAX_DEPTH
 from admission.languages.cel import ABSENT, Meter, to_json
-from admission.policies.kyverno.json6902 import Operation, Pointer, apply_operations
+from admission.languages.json6902 import Operation, Pointer, apply_operations
 from admission.values import Json, JsonObject, same, unescape_key
 
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")

@@ -9,11 +9,11 @@ from admission.kube.manifest_review import is_admission
 from admission.kube.review import Review
 from admission.kube.schemas.apply import apply_configuration
 from admission.languages.cel import Meter, Program, Struct, to_json
-from admission.policies.cel.activation import Activation, Body
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.json_patch import apply_json_patch
-from admission.policies.cel.read_paths import trace_configuration, trace_json_patch
-from admission.policies.cel.spec import Mutation
+from admission.languages.kubernetes_cel.activation import Activation, Body
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.json_patch import apply_json_patch
+from admission.languages.kubernetes_cel.read_paths import trace_configuration, trace_json_patch
+from admission.languages.kubernetes_cel.spec import Mutation
 from admission.rule import Mode, Outcome, Status, skipped
 from admission.values import Json, JsonObject, Path, with_value
 

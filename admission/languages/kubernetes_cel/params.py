@@ -9,8 +9,8 @@ from admission.cluster.queries import Discover, Get, ListObjects, Read
 from admission.kube import kinds
 from admission.kube.review import Review
 from admission.languages.cel import Program
-from admission.policies.cel.activation import Body, activate
-from admission.policies.cel.spec import ParamKind, ParamRef
+from admission.languages.kubernetes_cel.activation import Body, activate
+from admission.languages.kubernetes_cel.spec import ParamKind, ParamRef
 from admission.rule import Evaluate, Outcome, Status, skipped
 from admission.values import JsonObject
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from admission.kube.read_paths import Pattern, ReadPaths
 from admission.languages.cel import Program
 from admission.languages.cel.read_paths import trace
+from admission.languages.json_patch_paths import trace_place
 from admission.languages.path_tracing import EMPTY, Computed, Source, Tracer, either, request_at
-from admission.policies.json_patch_paths import trace_place
 from admission.values import unescape_key
 
 TraceMutation = Callable[[Tracer, Source, Pattern], None]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from admission.base.errors import Abort, EvaluationError
 from admission.languages.cel import Program, type_name
-from admission.policies.cel.activation import Activation, Body, blame
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.conditions import not_a_bool
-from admission.policies.cel.spec import Action, AuditAnnotation, Reason, Validation
+from admission.languages.kubernetes_cel.activation import Activation, Body, blame
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.conditions import not_a_bool
+from admission.languages.kubernetes_cel.spec import Action, AuditAnnotation, Reason, Validation
 from admission.rule import PASS, Mode, Outcome, Status, Violation
 from admission.values import Path
 

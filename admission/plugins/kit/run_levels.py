@@ -6,12 +6,12 @@ from dataclasses import replace
 from pydantic import Field
 
 from admission.base.errors import EvaluationError, LookupFailed
+from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec
 from admission.kube.review import Phase, Review
 from admission.plugin import ENVELOPE, USER
-from admission.plugins.kit.access import ACCESS_REVIEWS, may
 from admission.plugins.kit.paths import labels
 from admission.rule import PASS, Match, Outcome, Program, Rule, Violation, failed
 from admission.targets import Target

@@ -80,7 +80,7 @@ def _rule(name: str, phase: Phase, check: "HookCheck", failure_policy: FailurePo
     if not hook.match_conditions:
         return rule
     # Imported on use: CEL's parser takes time to build.
-    from admission.policies.cel.conditions import compile_match_conditions
+    from admission.languages.kubernetes_cel.conditions import compile_match_conditions
 
     conditions = compile_match_conditions(hook.match_conditions, (*path, "matchConditions"))
     return replace(
@@ -182,7 +182,7 @@ def _patched(review: Review, response: JsonObject, door: Door) -> Outcome:
     if not (patch := response.get("patch")):
         return PASS
     from admission.languages.cel import Meter
-    from admission.policies.cel.json_patch import apply_json_patch
+    from admission.languages.kubernetes_cel.json_patch import apply_json_patch
 
     cause = "the request has no object"
     try:

@@ -9,9 +9,9 @@ from admission.cluster.door import Door
 from admission.kube.review import Phase, Review
 from admission.languages.jmespath.runtime import bounded_list
 from admission.languages.jmespath.text import to_text
+from admission.languages.json6902 import apply_operations, parse_operations
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.foreach import Foreach
-from admission.policies.kyverno.json6902 import apply_operations, parse_operations
 from admission.policies.kyverno.merge import strategic_merge
 from admission.policies.kyverno.mutate_targets import Change, compile_targets
 from admission.policies.kyverno.scope import Scope, with_request

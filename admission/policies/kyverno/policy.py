@@ -11,7 +11,7 @@ from admission.documents.schema import parse
 from admission.engine.generation.deferred import behaviour_of
 from admission.kube.manifest_review import is_admission
 from admission.kube.review import Phase, Review
-from admission.policies.cel.spec import NamedExpression
+from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno.autogen import extend
 from admission.policies.kyverno.global_context import GlobalEntry, entries_among
 from admission.policies.kyverno.rules import compile_rule
@@ -80,7 +80,7 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
 
 
 def _under_match_conditions(rules: Sequence[Rule], written: Sequence[NamedExpression]) -> list[Rule]:
-    from admission.policies.cel.conditions import compile_match_conditions
+    from admission.languages.kubernetes_cel.conditions import compile_match_conditions
 
     conditions = compile_match_conditions(written, ("spec", "webhookConfiguration", "matchConditions"))
 

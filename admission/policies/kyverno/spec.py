@@ -9,7 +9,7 @@ from admission.documents.schema import Spec
 from admission.images.spec import RegistryCredentials
 from admission.kube.pod_security import Level
 from admission.kube.selectors import LabelSelector
-from admission.policies.cel.spec import NamedExpression
+from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.rule import FailurePolicy
 from admission.values import Json, JsonObject
 

@@ -48,7 +48,7 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
 
 
 def _cel(rule: RuleSpec, spec: Validation, site: Site) -> tuple[Run, str]:
-    from admission.policies.cel.subrule import compile_cel_subrule
+    from admission.policies.kyverno.validate_cel import compile_cel_subrule
 
     subrule = compile_cel_subrule(
         spec.cel,

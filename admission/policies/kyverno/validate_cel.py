@@ -10,12 +10,18 @@ from admission.base.errors import EvaluationError
 from admission.cluster.queries import Read
 from admission.documents.schema import Spec, parse
 from admission.kube.read_paths import ReadPaths
-from admission.policies.cel.activation import Activation, Body
-from admission.policies.cel.compiler import ADMISSION, WITH_PARAMS, Compiler, Named
-from admission.policies.cel.conditions import guard
-from admission.policies.cel.params import Params, evaluator
-from admission.policies.cel.spec import AuditAnnotation, NamedExpression, ParamKind, ParamRef, Validation
-from admission.policies.cel.validations import Style, annotate, compile_validations
+from admission.languages.kubernetes_cel.activation import Activation, Body
+from admission.languages.kubernetes_cel.compiler import ADMISSION, WITH_PARAMS, Compiler, Named
+from admission.languages.kubernetes_cel.conditions import guard
+from admission.languages.kubernetes_cel.params import Params, evaluator
+from admission.languages.kubernetes_cel.spec import (
+    AuditAnnotation,
+    NamedExpression,
+    ParamKind,
+    ParamRef,
+    Validation,
+)
+from admission.languages.kubernetes_cel.validations import Style, annotate, compile_validations
 from admission.rule import Evaluate, Outcome, Violation, failed
 from admission.values import Json, Path
 

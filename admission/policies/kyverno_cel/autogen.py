@@ -7,7 +7,7 @@ from admission.base.errors import PolicyError, suggest
 from admission.documents.schema import Spec
 from admission.kube import kinds
 from admission.kube.workloads import TEMPLATE_PATHS
-from admission.policies.cel.matching import MatchResources
+from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.targets import Target
 
 CONTROLLERS = {

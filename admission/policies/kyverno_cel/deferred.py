@@ -8,8 +8,8 @@ from admission.cluster.queries import Read
 from admission.documents.document import Document
 from admission.engine.generation.deferred import Behaviour, deferred
 from admission.kube.review import Phase
-from admission.policies.cel.activation import Body
-from admission.policies.cel.compiler import Compiler
+from admission.languages.kubernetes_cel.activation import Body
+from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.policies.kyverno_cel.autogen import Autogen, PodControllers
 from admission.policies.kyverno_cel.policy import PolicySpec, assemble
 from admission.releases.document_kinds import identify

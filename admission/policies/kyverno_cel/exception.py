@@ -12,9 +12,9 @@ from admission.documents.schema import Spec, parse
 from admission.kube.read_paths import joined
 from admission.kube.review import Review
 from admission.kube.workloads import TEMPLATE_PATHS
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.conditions import MatchConditions, compile_conditions
-from admission.policies.cel.spec import NamedExpression
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.conditions import MatchConditions, compile_conditions
+from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno_cel.autogen import CONTROLLERS
 from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
 from admission.releases.document_kinds import identify

@@ -14,8 +14,8 @@ from admission.engine.generation.deferred import Behaviour, reads_for
 from admission.engine.generation.plan import Place, Plan, Wanted, collection_of, limited, place_in, want
 from admission.languages import cel
 from admission.languages.cel import Cost, Library, Meter, to_json, tree
-from admission.policies.cel.activation import Activation, Body
-from admission.policies.cel.compiler import Compiler
+from admission.languages.kubernetes_cel.activation import Activation, Body
+from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.policies.kyverno_cel.deferred import assemble_later
 from admission.policies.kyverno_cel.libraries import calls_of, resources
 from admission.policies.kyverno_cel.policy import Evaluation, Option, PolicySpec

@@ -12,7 +12,7 @@ from admission.images.spec import NO_PROVIDERS
 from admission.kube.review import Phase
 from admission.kube.workloads import CONTAINER_LISTS
 from admission.languages.cel import Environment
-from admission.policies.cel.validations import mode_of
+from admission.languages.kubernetes_cel.validations import mode_of
 from admission.policies.image_paths import verification_paths
 from admission.policies.kyverno_cel.image_validating_check import Check
 from admission.policies.kyverno_cel.image_validating_library import library

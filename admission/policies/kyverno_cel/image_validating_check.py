@@ -9,9 +9,9 @@ from admission.images.checking import Located
 from admission.images.reference import Reference
 from admission.kube.review import Phase
 from admission.languages.cel import LazyMap
-from admission.policies.cel.activation import Activation, blame
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.validations import annotate, compile_validations
+from admission.languages.kubernetes_cel.activation import Activation, blame
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.validations import annotate, compile_validations
 from admission.policies.kyverno_cel.image_validating_images import Images, Lists
 from admission.policies.kyverno_cel.image_validating_library import SESSION, Session, Signer
 from admission.policies.kyverno_cel.image_validating_spec import ImageValidatingSpec

@@ -9,9 +9,9 @@ from admission.base.regex import compile_regex
 from admission.images.checking import container_images, spellings
 from admission.images.reference import parse_reference
 from admission.kube.workloads import CONTAINER_LISTS
-from admission.policies.cel.activation import Activation, activate, blame
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.conditions import not_a_bool
+from admission.languages.kubernetes_cel.activation import Activation, activate, blame
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.conditions import not_a_bool
 from admission.policies.kyverno_cel.image_validating_spec import ImageMatch, ImageValidatingSpec
 from admission.policies.kyverno_cel.libraries import KYVERNO
 from admission.values import Json, Path, without

@@ -11,7 +11,7 @@ from admission.images import checking
 from admission.images.queries import Attestor, VerifyImage
 from admission.images.reference import Reference, parse_reference
 from admission.languages.cel import Library, Opaque
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.policies.kyverno_cel.libraries.images import metadata
 from admission.values import JsonObject, dig_map
 

@@ -19,7 +19,7 @@ from admission.images.spec import (
     identity_pattern,
     key_fields,
 )
-from admission.policies.cel.spec import NamedExpression
+from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno.spec import exactly_one
 from admission.policies.kyverno_cel.validating import ValidatingSpec
 from admission.values import Json, JsonObject, Path, dig_map

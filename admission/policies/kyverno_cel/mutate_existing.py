@@ -13,12 +13,12 @@ from admission.engine.generation.plan import Edit, Place, editing, place_in
 from admission.kube import kinds
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Review
-from admission.policies.cel.activation import Activation, Body
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.conditions import guard
-from admission.policies.cel.matching import MatchResources
-from admission.policies.cel.mutations import compile_mutations
-from admission.policies.cel.spec import Mutation
+from admission.languages.kubernetes_cel.activation import Activation, Body
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.conditions import guard
+from admission.languages.kubernetes_cel.matching import MatchResources
+from admission.languages.kubernetes_cel.mutations import compile_mutations
+from admission.languages.kubernetes_cel.spec import Mutation
 from admission.policies.kyverno_cel.deferred import assemble_later
 from admission.policies.kyverno_cel.policy import PolicySpec
 from admission.releases.document_kinds import identify

@@ -6,9 +6,9 @@ from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.kube.review import Phase
-from admission.policies.cel.matching import MatchResources
-from admission.policies.cel.mutations import compile_mutations
-from admission.policies.cel.spec import Mutation, Reinvocation
+from admission.languages.kubernetes_cel.matching import MatchResources
+from admission.languages.kubernetes_cel.mutations import compile_mutations
+from admission.languages.kubernetes_cel.spec import Mutation, Reinvocation
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.mutate_existing import also_on_existing, on_targets
 from admission.policies.kyverno_cel.policy import Evaluation, Option, PolicySpec, assemble

@@ -15,12 +15,12 @@ from admission.kube.manifest_review import is_admission
 from admission.kube.read_paths import NOTHING, ReadPaths, joined
 from admission.kube.review import Phase, Review
 from admission.languages.cel import Environment
-from admission.policies.cel.activation import Body, activate
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.conditions import guard
-from admission.policies.cel.matching import MatchResources
-from admission.policies.cel.mutations import acting_only_on_files
-from admission.policies.cel.spec import NamedExpression
+from admission.languages.kubernetes_cel.activation import Body, activate
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.conditions import guard
+from admission.languages.kubernetes_cel.matching import MatchResources
+from admission.languages.kubernetes_cel.mutations import acting_only_on_files
+from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.exception import Allowance
 from admission.policies.kyverno_cel.libraries import (

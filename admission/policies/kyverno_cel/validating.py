@@ -5,10 +5,10 @@ from pydantic import Field
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.kube.review import Phase
-from admission.policies.cel.activation import Body
-from admission.policies.cel.compiler import Compiler
-from admission.policies.cel.spec import Action, AuditAnnotation, Validation
-from admission.policies.cel.validations import Style, annotate, compile_validations, mode_of
+from admission.languages.kubernetes_cel.activation import Body
+from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.languages.kubernetes_cel.spec import Action, AuditAnnotation, Validation
+from admission.languages.kubernetes_cel.validations import Style, annotate, compile_validations, mode_of
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.policy import PolicySpec, assemble
 from admission.rule import Program

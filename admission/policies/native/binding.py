@@ -3,8 +3,8 @@
 from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
-from admission.policies.cel.matching import MatchResources
-from admission.policies.cel.spec import Action, ParamRef
+from admission.languages.kubernetes_cel.matching import MatchResources
+from admission.languages.kubernetes_cel.spec import Action, ParamRef
 from admission.releases.document_kinds import identify
 from admission.rule import Companion
 

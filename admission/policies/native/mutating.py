@@ -5,8 +5,8 @@ from pydantic import Field
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.kube.review import Phase
-from admission.policies.cel.mutations import compile_mutations
-from admission.policies.cel.spec import Mutation, Reinvocation
+from admission.languages.kubernetes_cel.mutations import compile_mutations
+from admission.languages.kubernetes_cel.spec import Mutation, Reinvocation
 from admission.policies.native.policy import NativeSpec, bindable
 from admission.rule import Program
 

@@ -9,14 +9,14 @@ from admission.base.errors import PolicyError
 from admission.documents.document import Document
 from admission.documents.schema import Spec
 from admission.kube.review import Phase
-from admission.policies.cel.activation import Body
-from admission.policies.cel.compiler import ADMISSION, WITH_PARAMS, Compiler
-from admission.policies.cel.conditions import guard
-from admission.policies.cel.matching import MatchConstraints, MatchResources
-from admission.policies.cel.mutations import acting_only_on_files
-from admission.policies.cel.params import Params, evaluator
-from admission.policies.cel.spec import NamedExpression, ParamKind
-from admission.policies.cel.validations import mode_of
+from admission.languages.kubernetes_cel.activation import Body
+from admission.languages.kubernetes_cel.compiler import ADMISSION, WITH_PARAMS, Compiler
+from admission.languages.kubernetes_cel.conditions import guard
+from admission.languages.kubernetes_cel.matching import MatchConstraints, MatchResources
+from admission.languages.kubernetes_cel.mutations import acting_only_on_files
+from admission.languages.kubernetes_cel.params import Params, evaluator
+from admission.languages.kubernetes_cel.spec import NamedExpression, ParamKind
+from admission.languages.kubernetes_cel.validations import mode_of
 from admission.policies.native.binding import BindingSpec, ValidatingBindingSpec
 from admission.rule import Companion, FailurePolicy, Match, Mode, Program, Rule
 from admission.values import dig_map

@@ -7,8 +7,8 @@ from pydantic import model_validator
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.kube.review import Phase
-from admission.policies.cel.spec import AuditAnnotation, Validation
-from admission.policies.cel.validations import Style, annotate, compile_validations
+from admission.languages.kubernetes_cel.spec import AuditAnnotation, Validation
+from admission.languages.kubernetes_cel.validations import Style, annotate, compile_validations
 from admission.policies.native.policy import NativeSpec, bindable
 from admission.rule import Program
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from admission.base.errors import EvaluationError, LimitExceeded, PolicyError
 from admission.kube.patch import derive_patch
-from admission.policies.kyverno.json6902 import apply_operations, parse_operations
+from admission.languages.json6902 import apply_operations, parse_operations
 from admission.values import same
 from tests.admission.policies.kyverno.patching import mutated_by_kyverno, pod
 

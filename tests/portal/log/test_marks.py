@@ -7,11 +7,11 @@ import pytest
 
 from admission.cluster.queries import ApiCall
 from admission.engine.decide import decide
+from admission.engine.marks import MARK, marks_of
 from admission.kube.manifest_review import manifest_review
 from admission.kube.patch import apply_patch
 from admission.kube.review import Phase
 from admission.spool.marking import mark_copies
-from admission.spool.marks import MARK, marks_of
 from admission.spool.masking import Masks, masked
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import dig, with_value

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from admission.engine.marks import MARK, MAX_MARKS
 from admission.spool.credentials import holds_one, is_variable_for_one
-from admission.spool.marks import MARK, MAX_MARKS
 from admission.spool.masking import MASK, Masks, masked
 from admission.spool.settings import mask_settings
 from admission.values import format_path

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import orjson
 
 from admission.base.errors import LookupFailed
+from admission.cluster.access import may
 from admission.cluster.door import Door
 from admission.kube.pod_security.model import Pod
 from admission.kube.review import Phase, Review
 from admission.kube.service_accounts import account_groups, account_username
 from admission.plugin import Advice, Changed, Finding
-from admission.plugins.kit.access import may
 from admission.plugins.kit.constraints.checks import violations
 from admission.plugins.kit.constraints.defaults import container_defaults, pod_defaults
 from admission.plugins.kit.constraints.terms import Terms

@@ -8,11 +8,11 @@ import orjson
 from pydantic import Field, model_validator
 
 from admission.base.errors import Invalid, suggest
+from admission.cluster.access import ACCESS_REVIEWS
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec, parse
 from admission.plugin import Advice, Finding
-from admission.plugins.kit.access import ACCESS_REVIEWS
 from admission.plugins.kit.constraints.choosing import Candidate, Chooser, Family
 from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE, parse_block, parse_blocks
 from admission.plugins.kit.openshift import ask_api

@@ -2,7 +2,7 @@
 
 from admission.cluster.queries import Read
 from admission.languages.cel import CallSite, Environment
-from admission.policies.cel.compiler import ADMISSION, Compiler
+from admission.languages.kubernetes_cel.compiler import ADMISSION, Compiler
 from admission.policies.kyverno_cel.libraries import data, global_context, http, images, resources, times
 
 KYVERNO = ADMISSION.extend(libraries=[each.library for each in (data, http, images, resources, times)])

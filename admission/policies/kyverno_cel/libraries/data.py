@@ -12,7 +12,7 @@ from admission.base.limits import MAX_ALIAS_NODES, MAX_DEPTH, parsed_size, parse
 from admission.documents.yaml import load_value
 from admission.kube.service_accounts import split_account
 from admission.languages.cel import Cost, Library, Meter
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.values import Json
 
 library = Library()

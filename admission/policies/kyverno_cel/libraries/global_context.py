@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from admission.base.errors import LookupFailed
 from admission.languages.cel import CallSite, Library
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.values import Json
 
 if TYPE_CHECKING:

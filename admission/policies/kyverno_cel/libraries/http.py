@@ -10,7 +10,7 @@ import orjson
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.queries import HttpCall
 from admission.languages.cel import CallSite, Cost, Library, Meter, Opaque, to_json
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.policies.kyverno_cel.libraries.data import with_doubles
 from admission.values import Json
 

@@ -10,7 +10,7 @@ from admission.images.checking import registries_of
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.languages.cel import CallSite, Library, Opaque
 from admission.languages.cel.library import succeeds
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.values import JsonObject
 
 library = Library()

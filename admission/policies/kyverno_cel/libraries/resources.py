@@ -12,10 +12,10 @@ from urllib.parse import quote
 import orjson
 
 from admission.base.errors import EvaluationError, LookupFailed
+from admission.cluster.access import ACCESS_REVIEWS
 from admission.cluster.queries import Access, ApiCall, Discover, Get, ListObjects, Read
 from admission.languages.cel import CallSite, Cost, Library, Meter, Opaque, to_json
-from admission.plugins.kit.access import ACCESS_REVIEWS
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.policies.kyverno_cel.libraries.http import text_map
 from admission.values import JsonObject, dig_map
 

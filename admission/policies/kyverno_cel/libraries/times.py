@@ -5,7 +5,7 @@ from datetime import timedelta
 from admission.base.duration import SECOND
 from admission.languages.cel import Cost, Duration, Library, Timestamp
 from admission.languages.cel.objects import EPOCH
-from admission.policies.cel.activation import Activation
+from admission.languages.kubernetes_cel.activation import Activation
 
 _YEAR_ONE = -62_135_596_800 * SECOND
 

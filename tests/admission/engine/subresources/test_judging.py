@@ -4,13 +4,13 @@ import pytest
 
 from admission.cluster.no_cluster import NoCluster
 from admission.engine.decide import decide
-from admission.engine.subresources.recorded import as_judged
 from admission.kube.manifest_review import manifest_review
 from admission.kube.ownership import workload_of
 from admission.kube.review import Phase
 from admission.offline.file_cluster import FileCluster
 from admission.releases.linking import compile_release
 from admission.releases.rbac import rights_for
+from admission.replay.subresources import as_judged
 from admission.values import with_value, without
 from tests.admission.engine.subresources.writes import (
     binding,
