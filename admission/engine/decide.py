@@ -18,7 +18,8 @@ from admission.cluster.queries import Cluster
 from admission.engine.chain import Chain
 from admission.engine.decision import Decision, Result
 from admission.engine.old_violations import brings_faults
-from admission.engine.release import Planned, Release, Step, as_raised, route_miss
+from admission.engine.release import Planned, Release, as_raised, route_miss
+from admission.engine.step import Step
 from admission.engine.subresources.table import subresource_of
 from admission.engine.subresources.updates import Write
 from admission.kube.finalizers import only_removes_finalizers

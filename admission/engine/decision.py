@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from admission.cluster.door import Facts
 from admission.cluster.queries import Query, Write
-from admission.engine.release import Step
+from admission.engine.step import Step
 from admission.kube.patch import Patch
 from admission.kube.review import Review
 from admission.rule import FailurePolicy, Mode, Outcome, Rule, Status

@@ -6,39 +6,13 @@ from functools import cache, lru_cache
 from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
 from admission.documents.identity import Identity
-from admission.engine.chain import Chain, Strictness
+from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.engine.subresources.watching import may_accept, watching_targets
 from admission.kube.read_paths import ReadPaths, joined
 from admission.kube.review import Phase, Route
 from admission.releases.document_kinds import Compiled
-from admission.rule import Evaluate, Exemption, FailurePolicy, Mode, Program, Rule
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Step:
-    name: str
-    """A plugin step's name, or a policy's `[namespace/]name`."""
-    program: Program
-    strictness: Strictness
-    policy: Identity | None = None
-    chain: Chain | None = None
-
-    @property
-    def namespace(self) -> str:
-        """The namespace that a namespaced policy is confined to."""
-        return self.policy.namespace if self.policy else ""
-
-    @property
-    def failure_policy(self) -> FailurePolicy:
-        return self.strictness.failure_policy or self.program.failure_policy
-
-    def failure_policy_of(self, rule: Rule) -> FailurePolicy:
-        return self.strictness.failure_policy or rule.failure_policy or self.program.failure_policy
-
-    def modes(self, rule: Rule) -> set[Mode]:
-        """The modes that a rule has in one namespace or another."""
-        return {self.strictness.mode or rule.mode, *self.strictness.namespace_modes.values()}
+from admission.rule import Evaluate, Exemption, Mode, Rule
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,8 @@ from admission.base.errors import PolicyError, suggest
 from admission.cluster.queries import Cluster
 from admission.documents.document import Document
 from admission.engine.generation.plan import Plan
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.offline.checks import Check
 from admission.offline.comparing import differences
 from admission.offline.context import Setting, is_named

@@ -9,7 +9,8 @@ from admission.cluster.queries import Cluster, Discover
 from admission.engine.decide import decide
 from admission.engine.decision import Result
 from admission.engine.generation.plan import Edit, Plan
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.kube import kinds
 from admission.kube.decoding import as_decoded
 from admission.kube.manifest_review import manifest_review

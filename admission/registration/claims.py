@@ -8,8 +8,9 @@ from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.discovery import Discovery
 from admission.cluster.no_cluster import NAME_LABEL
 from admission.engine.chain import Strictness
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
 from admission.engine.scope import Scope
+from admission.engine.step import Step
 from admission.kube.review import Phase
 from admission.registration.changes import Change
 from admission.registration.resource_rules import Cell, cells_of

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from admission.base.wildcard import has_wildcard, wildcard_match
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.kube import kinds
 from admission.registration.claims import REVIEW_GROUPS, selected_names
 from admission.registration.options import Options

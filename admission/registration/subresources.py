@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from admission.cluster.discovery import Discovery
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.engine.subresources.fields import Field, watched_fields
 from admission.engine.subresources.table import BINDING, CUSTOM_SCALE, OLD_BINDINGS, SUBRESOURCES, Subresource
 from admission.engine.subresources.watching import watching_targets

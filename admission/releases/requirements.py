@@ -17,7 +17,8 @@ from admission.cluster.live import AUTHORIZATION
 from admission.cluster.own_secrets import Own
 from admission.cluster.queries import NAMESPACES, Read
 from admission.engine.generation.deferred import behaviour_of
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.engine.subresources.lookups import BOUND_PODS, may_look_up, parent_reads
 from admission.engine.subresources.updates import CRDS, Scaling
 from admission.kube.kinds import ApiResource, by_resource

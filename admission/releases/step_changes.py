@@ -1,6 +1,7 @@
 """Tell which steps of one release are the same in another, and which begin to enforce."""
 
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.rule import Companion, Mode, Program
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.discovery import Discovery
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.kube import kinds
 from admission.kube.review import Phase
 from admission.registration import hidden

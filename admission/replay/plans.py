@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import groupby
 
-from admission.engine.release import Planned, Release, Step
+from admission.engine.release import Planned, Release
+from admission.engine.step import Step
 from admission.kube.review import Phase, Route
 from admission.releases.step_changes import definitions
 from admission.rule import Mode, Rule

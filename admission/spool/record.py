@@ -21,8 +21,8 @@ import orjson
 
 from admission.cluster.hook_token import without_tokens
 from admission.engine.decision import Decision, Result
-from admission.engine.release import Step
 from admission.engine.reply import MAX_LINES, one_line
+from admission.engine.step import Step
 from admission.kube.patch import Patch
 from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Rule, Status

@@ -6,7 +6,8 @@ from typing import Any
 from django.utils import timezone
 
 from admission.engine.generation.deferred import behaviour_of
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.kube.review import Phase
 from admission.offline.output.policy_report import SEVERITIES
 from admission.rule import Rule

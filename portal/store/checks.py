@@ -7,6 +7,7 @@ from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
 from admission.engine.release import Release
 from admission.engine.release import Step as ReleaseStep
+from admission.engine.step import Step
 from admission.registration.hidden_steps import hidden
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import newly_enforcing

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.releases.document_kinds import GROUP
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import enforces

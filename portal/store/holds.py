@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from admission.base.errors import Invalid, PolicyError, suggest
 from admission.cluster.connection import Connection
-from admission.engine.release import Step
+from admission.engine.step import Step
 from admission.rule import Mode
 from admission.values import without
 from portal.people.access import Access

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from admission.documents.document import Document
 from admission.documents.identity import Identity
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.plugins.kit.run_levels import SKIPPED
 from admission.rule import Mode
 from admission.values import Json, JsonObject, dig_list, dig_map, with_value

@@ -19,7 +19,7 @@ from admission.base.errors import PolicyError
 from admission.base.limits import MIB
 from admission.cluster.no_cluster import NoCluster
 from admission.engine.chain import Strictness
-from admission.engine.release import Step
+from admission.engine.step import Step
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Program, Rule

@@ -2,7 +2,7 @@
 
 from admission.documents.identity import Identity
 from admission.engine.chain import Chain, ChainSpec, Strictness
-from admission.engine.release import Step
+from admission.engine.step import Step
 from admission.kube.read_paths import NOTHING
 from admission.kube.review import Phase
 from admission.rule import PASS, Program, Rule

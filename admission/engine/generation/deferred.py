@@ -14,7 +14,8 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Read, Write
 from admission.documents.identity import Identity
 from admission.engine.generation.plan import Plan
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.kube import kinds
 from admission.kube.manifest_review import is_admission
 from admission.kube.review import Review

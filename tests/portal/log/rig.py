@@ -4,7 +4,8 @@ from admission.cluster.no_cluster import NoCluster
 from admission.engine.chain import Strictness
 from admission.engine.decide import decide
 from admission.engine.decision import new_decision_id
-from admission.engine.release import Release, Step
+from admission.engine.release import Release
+from admission.engine.step import Step
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.rule import PASS, Outcome, Program, Rule, Status, Violation, failed
