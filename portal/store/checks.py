@@ -6,8 +6,7 @@ from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
 from admission.engine.release import Release
-from admission.engine.release import Step as ReleaseStep
-from admission.engine.step import Step
+from admission.engine.step import Step as ReleaseStep
 from admission.registration.hidden_steps import hidden
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import newly_enforcing
@@ -18,25 +17,25 @@ from portal.store.releases import live_release
 
 
 @dataclass
-class Findings:
+class Concerns:
     warnings: list[str] = field(default_factory=list)
     blockers: list[PolicyError] = field(default_factory=list)
     unchecked: list[PolicyError] = field(default_factory=list)
     """The warnings about steps that begin to enforce while the cluster does not say what they may do."""
 
 
-def review(release: Release, live: Contents, changed: set[Identity], connection: Connection) -> Findings:
+def review(release: Release, live: Contents, changed: set[Identity], connection: Connection) -> Concerns:
     found = lacks(release, changed, connection)
     found.warnings += _switched_off(release, live, changed)
     found.warnings += _ahead_of_their_chain(release, changed)
     return found
 
 
-def lacks(release: Release, changed: set[Identity], connection: Connection) -> Findings:
+def lacks(release: Release, changed: set[Identity], connection: Connection) -> Concerns:
     """Only a step that begins to enforce can block, so that an old fault cannot hold up an urgent fix."""
     beginning = beginning_to_enforce(release)
     touched = Release(steps=tuple(s for s in release.steps if s in beginning or _bears_on(changed, s)))
-    found = Findings(_between_documents(release, changed))
+    found = Concerns(_between_documents(release, changed))
     for lack in lacking(touched, connection):
         if lack.blocks and lack.step in beginning:
             found.blockers += map(PolicyError, lack.messages())
