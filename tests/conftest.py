@@ -70,6 +70,13 @@ def control_plane(unstarted_control_plane):
         yield plane
 
 
+@pytest.fixture(scope="session")
+def own_plane(unstarted_control_plane):
+    """Shared by the tests of registration, since they register webhooks."""
+    with unstarted_control_plane() as plane:
+        yield plane
+
+
 @pytest.fixture(scope="module")
 def new_control_plane(unstarted_control_plane):
     """`new_control_plane(*flags, controllers=False)` starts one that lasts until the module ends."""

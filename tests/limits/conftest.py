@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from admission.base.limits import MIB
-from tests.admission.plugins.outside_webhooks.conftest import hooks, outside  # noqa: F401
-from tests.portal.log.conftest import log, new_log  # noqa: F401
+from tests.admission.plugins.outside_webhooks.fixtures import hooks, outside  # noqa: F401
+from tests.portal.log.fixtures import log, new_log  # noqa: F401
 
 
 def pytest_collection_modifyitems(items):

@@ -21,8 +21,8 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.plugins.outside_webhooks import caller
 from devtools.process import wait_until
+from tests.admission.plugins.outside_webhooks.calls import WithSecrets, backend, message, run, step
 from tests.admission.plugins.outside_webhooks.replies import YES
-from tests.admission.plugins.outside_webhooks.test_calls import WithSecrets, backend, message, run, step
 from tests.support.engine import Answers, chain, pod, release_of
 from tests.support.loopback import serving
 

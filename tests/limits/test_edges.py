@@ -32,9 +32,9 @@ from admission.policies.kyverno.variables import compile_template
 from admission.releases.installed_plugins import catalogue
 from admission.rule import Violation
 from tests.admission.plugins.examples import Example
-from tests.admission.plugins.test_pod_preset import preset
-from tests.admission.plugins.test_pod_security import BAD, TIGHTEN
-from tests.admission.plugins.test_service_account import Late
+from tests.admission.plugins.tables.pod_preset import preset
+from tests.admission.plugins.tables.pod_security import BAD, TIGHTEN
+from tests.admission.plugins.tables.service_account import Late
 from tests.admission.policies.cel.support import named, validator
 from tests.admission.replay.policies import kyverno
 from tests.support.engine import Answers, chain, mutate, pod, release_of, validate

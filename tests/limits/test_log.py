@@ -24,7 +24,7 @@ from portal.log.models import Decision, Gap, Usage
 from portal.reports.content import Content, Table
 from portal.reports.formats import page, policy_reports, workbook
 from tests.portal.api.rig import Caller
-from tests.portal.findings import test_auditing
+from tests.portal.findings.audits import check_status_after_deaths
 from tests.portal.findings.rig import admit, policy, publish, settle
 from tests.portal.log.rig import release, step
 from tests.support.engine import pod
@@ -115,7 +115,7 @@ def test_checks_for_deletion(monkeypatch, count):
 
 @pytest.mark.parametrize("deaths, status", [(2, "fail"), (3, "unknown")])
 def test_deaths_on_an_audit(log, deaths, status):
-    test_auditing.test_it_outlives_a_dying_worker(log, deaths, status)
+    check_status_after_deaths(log, deaths, status)
 
 
 def announce(count, namespaces):

@@ -32,9 +32,8 @@ from portal.people.access import local_access
 from portal.people.tokens import make_token
 from portal.store.releases import live_number
 from tests.portal.api.rig import Caller
-from tests.portal.cluster_policies.test_polling import policy
-from tests.portal.cluster_policies.test_syncing import kind_of
-from tests.portal.people.test_logins import log_in
+from tests.portal.cluster_policies.rig import kind_of, policy
+from tests.portal.people.rig import log_in
 from tests.portal.ui.rig import PLAYGROUND
 from tests.support.loopback import serving
 from tests.support.people import PASSWORD, user

@@ -12,7 +12,7 @@ from portal.replay.overwrites import find_overwrites
 from portal.replay.reading import Traffic
 from tests.admission.replay.policies import adds
 from tests.admission.replay.recording import Recording
-from tests.portal.replay.test_portal import record  # noqa: F401
+from tests.portal.replay.fixtures import record  # noqa: F401
 from tests.support.engine import pod
 
 PARTNERS = {  # name: (the calls between the two, milliseconds from the one to the other, whether they are joined)

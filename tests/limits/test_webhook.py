@@ -33,7 +33,7 @@ from portal.deployment import certificates, standby
 from portal.deployment.settings import Settings
 from portal.processes import http
 from portal.processes.ports_and_locks import Address
-from tests.admission.registration.test_configurations import made
+from tests.admission.registration.configurations import made
 from tests.portal.log.rig import release
 from tests.support.engine import pod
 from tests.support.steps import step

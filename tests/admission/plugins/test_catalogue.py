@@ -1,5 +1,4 @@
 import copy
-import importlib
 import json
 import os
 import re
@@ -16,17 +15,12 @@ from admission.kube.review import Phase
 from admission.releases.installed_plugins import catalogue
 from admission.rule import Status
 from admission.values import with_value
-from devtools.catalogue import PAGE, built_in_modules, config_rows, render
+from devtools.catalogue import PAGE, config_rows, render
+from tests.admission.plugins.all_tables import TABLES
 from tests.admission.replay.recording import Recording, counts
 from tests.support.engine import chain
 from tests.support.shared import ROOT
 
-TABLES = {
-    name: importlib.import_module(
-        f"tests.admission.plugins.test_{module.__name__.rpartition('.')[2]}"
-    ).EXAMPLES
-    for name, module in built_in_modules().items()
-}
 NEVER_PATCH = {"AlwaysDeny", "NamespaceLifecycle", "NodeRestriction"}
 """These use the mutating phase only to refuse, as they do in the apiserver."""
 ROWS = [

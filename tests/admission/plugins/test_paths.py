@@ -1,6 +1,5 @@
 """Every built-in plugin's `paths` are true: what they leave out changes nothing."""
 
-import importlib
 from dataclasses import replace
 
 import pytest
@@ -13,15 +12,9 @@ from admission.kube.review import Phase
 from admission.plugins.kit.updates import only_changes_ownership
 from admission.releases.installed_plugins import catalogue
 from admission.values import with_value
-from devtools.catalogue import built_in_modules
+from tests.admission.plugins.all_tables import TABLES
 from tests.support.engine import chain, release_of
 
-TABLES = {
-    name: importlib.import_module(
-        f"tests.admission.plugins.test_{module.__name__.rpartition('.')[2]}"
-    ).EXAMPLES
-    for name, module in built_in_modules().items()
-}
 CALL_OTHERS = {"GenericAdmissionWebhook", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"}
 """They hand the whole request to another webhook."""
 

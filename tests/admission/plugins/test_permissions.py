@@ -8,7 +8,7 @@ import pytest
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.engine.reply import response
-from tests.admission.plugins.test_catalogue import TABLES
+from tests.admission.plugins.all_tables import TABLES
 from tests.portal.ui.rig import PUBLISH, draft, text_of
 from tests.support.engine import chain
 

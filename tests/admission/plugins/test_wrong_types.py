@@ -12,8 +12,8 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.plugin import Plugin
 from admission.values import with_value
+from tests.admission.plugins.all_tables import TABLES
 from tests.admission.plugins.examples import Example, messages
-from tests.admission.plugins.test_catalogue import TABLES
 from tests.admission.plugins.world import pod_with
 from tests.support.engine import chain, pod, release_of
 

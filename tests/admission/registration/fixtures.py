@@ -5,13 +5,6 @@ from admission.cluster.connection import Connection
 from admission.registration.removal import lift, remove
 
 
-@pytest.fixture(scope="session")
-def own_plane(unstarted_control_plane):
-    """One for all modules here, since they register webhooks."""
-    with unstarted_control_plane() as plane:
-        yield plane
-
-
 @pytest.fixture
 def plane(own_plane, api):
     return own_plane

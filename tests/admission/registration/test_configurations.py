@@ -4,24 +4,18 @@ import pytest
 
 from admission.cluster.discovery import Discovery
 from admission.engine.release import Release
-from admission.kube import kinds
 from admission.kube.kinds import ApiResource
 from admission.kube.review import Phase
 from admission.registration import hidden
-from admission.registration.configurations import Registrant, configuration, policy_configuration
+from admission.registration.configurations import Registrant, policy_configuration
 from admission.registration.options import BadOptions, Options
 from admission.registration.resource_rules import from_rules
 from admission.targets import EVERYTHING, Target
+from tests.admission.registration.configurations import URL, made
 from tests.support.engine import chain, release_of
 from tests.support.steps import step
 
-SERVED = Discovery(kinds.SERVED)
-URL = Options(url="https://gatehouse.example/")
 POD = Target(kind="Pod")
-
-
-def made(*steps, discovery=SERVED, options=URL, phase=Phase.VALIDATE, current=None):
-    return configuration(Release(1, steps), phase, discovery, Registrant("abc", options, b"CA"), current)
 
 
 def summary(body):

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.portal.api.rig import Caller
-from tests.portal.log.conftest import log, new_log  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -2,27 +2,21 @@
 
 import re
 from contextlib import contextmanager
-from uuid import UUID
 
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import User
-from django.contrib.contenttypes.models import ContentType
 from django.db import connection, transaction
 from django.template.response import SimpleTemplateResponse
 from django.test import Client
-from django.urls import get_resolver, reverse
+from django.urls import get_resolver
 
+from tests.portal.api.paths import path_of
 from tests.portal.api.rig import Caller, fill
 from tests.portal.api.routes import ANYONE, API, PEOPLE, ROUTES
 
 # What is the same for both teams is no secret of the bank's.
 SHARED = {"chain", "release"}
-FIXED_PATHS = {
-    "admin:app_list": "/admin/store/",
-    "admin/(?P<url>.*)$": "/admin/nowhere/",
-    "api:nowhere": "/api/v1/nowhere/",
-}
 
 
 def patterns(found=None, prefix="", namespace=""):
@@ -33,17 +27,6 @@ def patterns(found=None, prefix="", namespace=""):
             yield from patterns(one.url_patterns, route, one.namespace or namespace)
         else:
             yield f"{namespace}:{one.name}" if one.name else route, one
-
-
-def path_of(name, row):
-    ids = [row.pk.hex if isinstance(row.pk, UUID) else row.pk] if row else []
-    if name == "admin:view_on_site":
-        ids.insert(0, ContentType.objects.get_for_model(row).pk)
-    if name in FIXED_PATHS:
-        return FIXED_PATHS[name]
-    if re.fullmatch(r"\w+:[-\w]+", name):
-        return reverse(name, args=ids)
-    return "/" + re.sub("<.*>", "{}", name).format(*ids)
 
 
 @contextmanager

@@ -16,9 +16,9 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from admission.spool.record import json_bytes
+from tests.portal.api.paths import path_of
 from tests.portal.api.rig import Caller, fill
 from tests.portal.api.routes import API
-from tests.portal.api.test_routes import path_of
 
 CALLS_MADE_UP = int(os.environ.get("CALLS_MADE_UP", 0))
 """For each operation. By default two, and only for those with a body: making up the first is slow."""

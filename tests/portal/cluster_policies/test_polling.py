@@ -1,7 +1,6 @@
 """From objects on a real apiserver to releases and statuses. The job runs in this process."""
 
 import pytest
-import yaml
 
 from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
@@ -9,7 +8,6 @@ from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from admission.rule import Mode
 from devtools.process import wait_until
-from portal.cluster_policies.alarms import alarms
 from portal.cluster_policies.models import Applied
 from portal.cluster_policies.polling import accept_removals, follow
 from portal.cluster_policies.reading import create_definitions, read_cluster
@@ -22,6 +20,7 @@ from portal.store.drafts import save_documents
 from portal.store.models import Approval, Entry, Revision
 from portal.store.releases import live_number, live_release
 from tests.deploy.chart import rendered
+from tests.portal.cluster_policies.rig import live, own, policy, raised
 from tests.support.engine import documents
 from tests.support.policies import label_policy
 
@@ -33,16 +32,6 @@ CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
-def policy(name, namespace="", **more):
-    kind = "Policy" if namespace else "ClusterPolicy"
-    return yaml.safe_load(label_policy(name, kind=kind, namespace=namespace, **more))
-
-
-def own(kind, name, namespace="", **spec):
-    metadata = {"name": name, "namespace": namespace}
-    return {"apiVersion": "gatehouse.dev/v1", "kind": kind, "metadata": metadata, "spec": spec}
-
-
 def waiver(namespace):
     lifted = [{"policyName": "a", "ruleNames": ["*"]}]
     spec = {"exceptions": lifted, "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}}
@@ -52,14 +41,6 @@ def waiver(namespace):
 def path(obj):
     kind, metadata = POLICY_KINDS[obj["apiVersion"].partition("/")[0], obj["kind"]], obj["metadata"]
     return path_of(obj["apiVersion"], kind.resource, metadata.get("namespace", ""), metadata["name"])
-
-
-def live():
-    return [step.name for step in live_release().steps]
-
-
-def raised():
-    return {alarm.name: alarm.text for alarm in alarms() if alarm.text}
 
 
 class Cluster:

@@ -24,17 +24,13 @@ from portal.findings.models import Notice
 from portal.people.access import local_access
 from portal.store.installation import writing
 from portal.store.releases import live_number, live_release
-from tests.portal.cluster_policies.test_polling import live, own, policy, raised
+from tests.portal.cluster_policies.rig import kind_of, live, own, policy, raised
 from tests.portal.findings.rig import run
 
 pytestmark = pytest.mark.django_db
 
 POLICY = policy("a")
 SETTINGS = own("PolicySettings", "a", policy="a", mode="audit")
-
-
-def kind_of(obj):
-    return POLICY_KINDS[obj["apiVersion"].partition("/")[0], obj["kind"]]
 
 
 def sync(*objects, unserved=()):

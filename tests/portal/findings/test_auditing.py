@@ -1,48 +1,21 @@
 """Audit rules that need I/O run after the reply, and their results join the stored decision."""
 
 import base64
-from contextlib import suppress
 
 import pytest
 from django.db.models import Sum
 
 from admission.base.errors import LookupFailed
-from admission.cluster.queries import ApiCall
 from admission.kube.review import Phase
 from admission.rule import Mode
-from portal.findings.auditing import MAX_ATTEMPTS, Auditor
-from portal.findings.models import Deferred, Finding
+from portal.findings.auditing import MAX_ATTEMPTS
+from portal.findings.models import Finding
 from portal.log.models import HourlyCalls, HourlyFindings
-from tests.portal.findings.rig import admit, findings, policy, publish, run
+from tests.portal.findings.audits import LIMITS, TOKEN, audit, check_status_after_deaths, looking_up, outcomes
+from tests.portal.findings.rig import admit, findings, policy, publish
 from tests.support.engine import Answers, pod
 
-LIMITS, TOKEN = (
-    ApiCall("/api/v1/namespaces/shop/services/limits"),
-    ApiCall("/api/v1/namespaces/shop/secrets/token"),
-)
 MARKER = "s3cr3t-marker"
-
-
-def looking_up(name="asks", query=LIMITS, key="{{ found.verdict }}", **fields):
-    context = [{"name": "found", "apiCall": {"urlPath": query.path}}]
-    deny = {"conditions": {"all": [{"key": key, "operator": "NotEquals", "value": "fine"}]}}
-    return policy(
-        name, rule={"context": context}, deny=deny, **{"message": "it is {{ found.verdict }}"} | fields
-    )
-
-
-def audit(log, answers):
-    log.flush()
-    assert run("findings").state == "done"
-    cluster = Answers(answers)
-    auditor = Auditor(cluster)
-    while auditor.take_one():
-        pass
-    return cluster
-
-
-def outcomes(row):
-    return [(result["step"], result["status"]) for result in row["results"]]
 
 
 @pytest.mark.parametrize(
@@ -132,17 +105,4 @@ def test_a_secret_that_the_rule_looks_up_is_not_stored(log):
 
 @pytest.mark.parametrize("deaths, status", [(1, "fail"), (MAX_ATTEMPTS, "unknown")])
 def test_it_outlives_a_dying_worker(log, deaths, status):
-    class Dying:
-        def answer(self, query, deadline):
-            raise KeyboardInterrupt
-
-    publish(looking_up())
-    decision = admit(log, pod())
-    log.flush()
-    run("findings")
-    for _ in range(deaths):
-        with suppress(KeyboardInterrupt):
-            Auditor(Dying()).take_one()
-    assert outcomes(log.row(decision)) == [("asks", "deferred")]
-    audit(log, {LIMITS: {"verdict": "bad"}})
-    assert (outcomes(log.row(decision)), Deferred.objects.count()) == ([("asks", status)], 0)
+    check_status_after_deaths(log, deaths, status)

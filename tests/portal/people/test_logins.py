@@ -8,18 +8,13 @@ from datetime import timedelta
 import pytest
 from axes.models import AccessAttempt
 from django.core.management import call_command
-from django.test import Client
 from django.utils import timezone
 
 from devtools.environment import clean_environment
 from devtools.process import free_port
 from portal.people.models import ChangeRecord
+from tests.portal.people.rig import log_in
 from tests.support.people import PASSWORD, user
-
-
-def log_in(name, password=PASSWORD, forwarded=""):
-    fields = {"username": name, "password": password}
-    return Client().post("/admin/login/", fields, headers={"X-Forwarded-For": forwarded}).status_code
 
 
 def lock(name, forwarded=""):

@@ -6,7 +6,6 @@ from django.urls import reverse
 
 from portal.people.models import ChangeRecord
 from portal.reports.models import Schedule
-from tests.portal.log.conftest import log, new_log  # noqa: F401
 from tests.support.people import user
 
 FOR_ADMINISTRATORS = {"auth.user", "people.changerecord"}
@@ -47,7 +46,7 @@ def test_a_viewer_adds_only_tokens_and_reports(client):
     }
 
 
-def test_a_limited_user_meets_no_decision_from_elsewhere(client, log):  # noqa: F811
+def test_a_limited_user_meets_no_decision_from_elsewhere(client, log):
     own, *others = (
         log.add({"apiVersion": "v1", "kind": kind, "metadata": {"name": "bad", "namespace": namespace}})
         for kind, namespace in (("Pod", "shop"), ("Pod", "bank"), ("Node", ""))

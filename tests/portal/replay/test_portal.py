@@ -1,7 +1,5 @@
 """Replays as jobs, on the stored log, and their pages."""
 
-import time
-
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import User
@@ -12,15 +10,12 @@ from admission.cluster.connection import Connection
 from admission.replay.coverage import NO_HOOK, SKIPPED
 from admission.replay.overwrites import Overwrite
 from admission.replay.text import blind_spots
-from admission.spool import segments, writer
-from admission.spool.batch import Packer
+from admission.spool import writer
 from admission.spool.record import _line, decision_line
 from admission.spool.redaction import Redacted
-from admission.spool.writer import SpoolWriter
 from portal.jobs.models import Job
 from portal.jobs.runner import Attempt, run_job
 from portal.log.ids import from_milliseconds
-from portal.log.storing import store
 from portal.people.access import Access, local_access
 from portal.people.models import Role
 from portal.replay import jobs
@@ -33,34 +28,10 @@ from portal.store.importing import Request, import_documents
 from portal.store.installation import remember_hosts
 from portal.store.models import Revision
 from tests.admission.replay.policies import adds, denies, replica, requires
-from tests.admission.replay.recording import Recording, counts, with_sidecar
+from tests.admission.replay.recording import counts, with_sidecar
 from tests.support.engine import chain, documents, pod
 
 pytestmark = pytest.mark.django_db
-
-
-@pytest.fixture
-def record(tmp_path):
-    """`record(*policies)` publishes them, and gives a Recording with a `store()`."""
-
-    def start(*policies):
-        import_documents(documents(*policies), Request(publish=True), local_access(), Connection())
-        Job.objects.all().delete()
-        recording = Recording(*policies, start=time.time_ns() // 1_000_000 - 60_000)
-        recording.store = lambda: _store(recording, tmp_path)
-        return recording
-
-    return start
-
-
-def _store(recording, folder):
-    spool, packer = SpoolWriter(folder), Packer("test")
-    for decision in recording.decisions:
-        spool.append(decision, recording.release)
-    spool.close()
-    for name in segments.names_in(folder):
-        packer.add(folder / name)
-    store(packer.message())
 
 
 def start(*policies, **options):

@@ -16,7 +16,6 @@ from portal.store.drafts import remove_entries
 from portal.store.models import Entry
 from portal.store.publishing import NeedsApproval
 from portal.store.releases import live_release
-from tests.portal.log.conftest import log, new_log  # noqa: F401
 from tests.portal.store.rig import (
     ADMIN,
     APPROVER,
@@ -36,7 +35,7 @@ from tests.support.policies import label_policy
 
 
 @pytest.fixture
-def send(log):  # noqa: F811
+def send(log):
     """Puts a pod through the live release and into the log."""
     store(LOCAL, label_policy(), publish=True)
 

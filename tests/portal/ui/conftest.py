@@ -4,7 +4,6 @@ from django.test import Client
 
 from portal.people.access import local_access
 from portal.people.users import save_user
-from tests.portal.log.conftest import log, new_log  # noqa: F401
 
 
 @pytest.fixture

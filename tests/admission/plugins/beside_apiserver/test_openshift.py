@@ -10,16 +10,16 @@ from admission.kube import kinds
 from admission.plugins.kit.constraints.scc import UID_RANGE
 from admission.plugins.project_request_limit import ANNOTATION as REQUESTER
 from devtools.process import wait_until
-from tests.admission.plugins.constraints.rows import scc
 from tests.admission.plugins.examples import manifest
+from tests.admission.plugins.kit.constraints.rows import scc
 from tests.admission.plugins.openshift import build, limit_range
-from tests.admission.plugins.test_build_config_secret_injector import URL, secret
-from tests.admission.plugins.test_cluster_resource_quota import quota
-from tests.admission.plugins.test_image_limit_range import GI, layers
-from tests.admission.plugins.test_ingress_admission import ingress
-from tests.admission.plugins.test_jenkins_bootstrapper import template
-from tests.admission.plugins.test_restrict_subject_bindings import ANN, BOB, ONLY_ANN, binding, restriction
-from tests.admission.plugins.test_restricted_endpoints_admission import INSIDE, OUTSIDE, endpoints
+from tests.admission.plugins.tables.build_config_secret_injector import URL, secret
+from tests.admission.plugins.tables.cluster_resource_quota import quota
+from tests.admission.plugins.tables.image_limit_range import GI, layers
+from tests.admission.plugins.tables.ingress_admission import ingress
+from tests.admission.plugins.tables.jenkins_bootstrapper import template
+from tests.admission.plugins.tables.restrict_subject_bindings import ANN, BOB, ONLY_ANN, binding, restriction
+from tests.admission.plugins.tables.restricted_endpoints_admission import INSIDE, OUTSIDE, endpoints
 from tests.admission.plugins.world import APP, namespace, sized, thing
 from tests.support.crds import install_crd
 from tests.support.engine import chain, pod

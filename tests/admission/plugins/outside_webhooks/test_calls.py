@@ -1,6 +1,5 @@
 """Webhook steps in the engine, against TLS servers on loopback."""
 
-import base64
 import json
 import re
 import threading
@@ -12,18 +11,23 @@ import pytest
 from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import Surroundings
-from admission.cluster.queries import Get
 from admission.cluster.recorded import RecordedCluster, record_facts
-from admission.engine.decide import decide
 from admission.engine.reply import response
-from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase
 from admission.plugins.outside_webhooks import caller
 from admission.rule import Status
 from admission.spool.record import decision_line
 from admission.spool.redaction import Redactor
 from devtools.credentials import write_credentials
 from devtools.process import wait_until
+from tests.admission.plugins.outside_webhooks.calls import (
+    MUTATING,
+    VALIDATING,
+    WithSecrets,
+    backend,
+    message,
+    run,
+    step,
+)
 from tests.admission.plugins.outside_webhooks.hook_server import (
     POD_WRITES,
     SERVICE_HOST,
@@ -33,30 +37,13 @@ from tests.admission.plugins.outside_webhooks.hook_server import (
     patching,
 )
 from tests.admission.plugins.outside_webhooks.replies import ROWS, YES
-from tests.support.engine import chain, pod, release_of
+from tests.support.engine import chain, pod
 
 pytestmark = pytest.mark.servers
-
-VALIDATING, MUTATING = "ValidatingAdmissionWebhook", "MutatingAdmissionWebhook"
-POD = pod(labels={"team": "shop"})
-
-
-def step(*webhooks, plugin=VALIDATING, config=None, **fields):
-    return {"plugin": plugin, "config": {"webhooks": list(webhooks), **(config or {})}, **fields}
-
-
-def run(cluster, *steps, obj=POD, request=None, beside=(), may_write=True, **options):
-    phase = Phase.MUTATE if steps[0]["plugin"] == MUTATING else Phase.VALIDATE
-    review = manifest_review(obj, phase, **{"uid": "from-the-apiserver", **(request or {})})
-    return decide(release_of(chain(*steps), *beside), review, cluster, may_write=may_write, **options)
 
 
 def statuses(decision):
     return {result.rule.name: result.status for result in decision.results}
-
-
-def message(decision):
-    return response(decision)["status"]["message"]
 
 
 @pytest.mark.parametrize("plugin, behaviour, codes, text", ROWS.values(), ids=list(ROWS))
@@ -324,20 +311,6 @@ def test_a_service_is_reached_at_its_given_address_under_its_own_name(hooks, out
     assert [headers["Host"] for headers, *_ in hooks.calls(hook)] == [f"{SERVICE_HOST}:443"] * allowed
 
 
-class WithSecrets(Surroundings):
-    def __init__(self, host, secrets):
-        super().__init__(Connection(allowed_hosts=(host,), allowed_secrets=("policy/*",)))
-        self.secrets = secrets
-
-    def answer(self, query, deadline):
-        if not isinstance(query, Get):
-            return super().answer(query, deadline)
-        data = self.secrets.get(query.name)
-        return data and {
-            "data": {key: base64.b64encode(text.encode()).decode() for key, text in data.items()}
-        }
-
-
 def test_credentials_come_from_an_allowed_secret_and_stay_out_of_the_record(tmp_path):
     write_credentials(tmp_path, "unused")
     pair = {name: (tmp_path / name).read_text() for name in ("tls.crt", "tls.key")}
@@ -360,11 +333,6 @@ def test_credentials_come_from_an_allowed_secret_and_stay_out_of_the_record(tmp_
     assert [headers["Authorization"] for headers, *_ in hooks.calls(hook)] == ["Bearer open-sesame"]
     assert list(record_facts(decision.facts).values()) == [{"value": YES}]
     assert b"sesame" not in decision_line(decision, Redactor().redact(decision, None))
-
-
-def backend(hooks, behaviour, **fields):
-    policy = {"url": hooks.url(behaviour), "caBundle": hooks.ca, "retryBackoff": 1, **fields}
-    return {"plugin": "ImagePolicyWebhook", "config": {"imagePolicy": policy}}
 
 
 BACKENDS = {  # name: (its answers in turn, config, the status of each of two requests, calls)

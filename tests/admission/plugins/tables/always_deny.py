@@ -1,4 +1,4 @@
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example
 from tests.admission.plugins.world import thing, updating
 from tests.support.engine import pod
 
@@ -12,9 +12,3 @@ EXAMPLES = {
     "administrator": Example(pod(), refused=[""], request={"userInfo": {"groups": ["system:masters"]}}),
     "a finalizer may go": Example(pod(), request=updating(pod(finalizers=["example.com/a"]))),
 }
-
-
-def test_validation_refuses_too():
-    assert messages(EXAMPLES["CREATE"].validated("AlwaysDeny")) == [
-        "every change is refused here; ask an administrator for an exception"
-    ]

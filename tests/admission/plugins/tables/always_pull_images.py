@@ -1,5 +1,5 @@
 from admission.values import with_value
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example
 from tests.admission.plugins.world import APP, DEBUG, pod_with, updating
 from tests.support.engine import pod
 
@@ -49,23 +49,3 @@ EXAMPLES = {
     ),
     "a status": Example(pod_with(containers=[DEBUG]), request=updating(pod(), "status")),
 }
-
-
-def test_validation_lists_each_field():
-    assert messages(EXAMPLES["containers and volumes"].validated("AlwaysPullImages")) == [
-        f"spec.{place}: the pull policy is not Always; set it to Always"
-        for place in (
-            "initContainers[0].imagePullPolicy",
-            "containers[0].imagePullPolicy",
-            "volumes[1].image.pullPolicy",
-        )
-    ]
-    assert messages(EXAMPLES["only the added ephemeral container"].validated("AlwaysPullImages")) == [
-        "spec.ephemeralContainers[1].imagePullPolicy: the pull policy is not Always; set it to Always"
-    ]
-
-
-def test_an_older_pod_is_told_why():
-    assert messages(EXAMPLES["new image in an older pod"].validated("AlwaysPullImages")) == [
-        "spec.containers[0].imagePullPolicy: the pull policy is not Always; it cannot change, so replace the pod to use a new image"
-    ]

@@ -1,5 +1,5 @@
-from tests.admission.plugins.examples import Example, manifest, messages
-from tests.admission.plugins.openshift import Broken, build, right, status_of
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import build, right
 from tests.admission.plugins.world import World, updating
 
 NAME, GROUP = "BuildByStrategy", "build.openshift.io"
@@ -58,18 +58,3 @@ EXAMPLES = {
     "without its right": run("root", [], ["spec.mode"]),
     "with an unknown value": run("other", PRIVILEGED, ["spec.mode"]),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["clone"].validated(NAME)) == [
-        "spec.strategy: this strategy takes the right to create builds/docker; use another, or ask for that right"
-    ]
-
-
-def test_a_failed_fetch_names_the_api():
-    example = Example(REQUEST, request=through("builds", "clone"), cluster=Broken("builds"))
-    assert "builds of build.openshift.io/v1 cannot be read" in status_of(example.validated(NAME))[1]
-
-
-def test_a_failed_access_review_is_an_error():
-    assert status_of(Example(build(DOCKER)).validated(NAME))[0] == 500

@@ -1,12 +1,9 @@
-import pytest
-
 from admission.plugins.build_config_secret_injector import PREFIX
 from admission.values import with_value
 from tests.admission.plugins.examples import Example, manifest
-from tests.admission.plugins.openshift import Broken, build, mistake, right
+from tests.admission.plugins.openshift import Broken, build, right
 from tests.admission.plugins.world import World, updating
 
-NAME = "openshift.io/BuildConfigSecretInjector"
 URL = "https://git.example.com/team/app.git"
 LIST = [right("list", "secrets")]
 PLAIN = build(source={"git": {"uri": URL}})
@@ -72,12 +69,3 @@ EXAMPLES = {
         cluster=World(ANY, grants=LIST),
     ),
 }
-
-
-@pytest.mark.parametrize("text", ["you may not list", "Gatehouse cannot list secrets"])
-def test_a_listing_that_cannot_be_made_warns(text):
-    assert text in EXAMPLES[text].mutated(NAME).results[0].outcome.warnings[0]
-
-
-def test_a_malformed_field():
-    assert "is not a field" in mistake(NAME, {"resources": [FLUX | {"urlField": ".spec"}]})

@@ -1,8 +1,5 @@
-from admission.base.errors import LookupFailed
-from admission.cluster.queries import ListObjects
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example
 from tests.admission.plugins.world import World, claim, storage_class, updating
-from tests.support.engine import Answers
 
 
 def default(name, year=2024, mark="storageclass.kubernetes.io/is-default-class", value="true"):
@@ -28,8 +25,3 @@ EXAMPLES = {
     ),
     "update": row([default("a")], request=updating(claim())),
 }
-
-
-def test_a_failed_list_refuses():
-    cluster = Answers({ListObjects("storage.k8s.io/v1", "storageclasses"): LookupFailed("no answer")})
-    assert messages(Example(claim(), cluster=cluster).mutated("DefaultStorageClass")) == ["no answer"]

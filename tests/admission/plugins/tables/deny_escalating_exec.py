@@ -1,8 +1,7 @@
 from dataclasses import replace
 
-from tests.admission.plugins.constraints.common import PRIVILEGED
-from tests.admission.plugins.constraints.rows import OF_APP, OPTIONS, entering, secured, session
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.kit.constraints.common import PRIVILEGED
+from tests.admission.plugins.kit.constraints.rows import OF_APP, entering, secured, session
 from tests.admission.plugins.world import DEBUG
 
 EXAMPLES = {
@@ -28,8 +27,3 @@ EXAMPLES = {
         request=session() | {"userInfo": {"groups": ["system:masters"]}},
     ),
 }
-
-
-def test_a_missing_pod_is_a_404_and_a_failed_lookup_an_error():
-    assert EXAMPLES["no such pod"].validated("DenyEscalatingExec").denials[0].outcome.code == 404
-    assert "no cluster" in messages(Example(OPTIONS, request=session()).validated("DenyEscalatingExec"))[0]

@@ -1,6 +1,6 @@
 from admission.kube.workloads import CONTAINER_LISTS
-from tests.admission.plugins.constraints.common import PRIVILEGED
-from tests.admission.plugins.constraints.rows import entering
+from tests.admission.plugins.kit.constraints.common import PRIVILEGED
+from tests.admission.plugins.kit.constraints.rows import entering
 from tests.admission.plugins.world import DEBUG, pod_with
 
 EXAMPLES = {

@@ -1,4 +1,4 @@
-from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.examples import Example, manifest
 
 BETA = "service.beta.kubernetes.io/"
 SCHEME, LEGACY = f"{BETA}aws-load-balancer-scheme", f"{BETA}aws-load-balancer-internal"
@@ -25,9 +25,3 @@ EXAMPLES = {
     "node port": Example(manifest("v1", "Service", {"type": "NodePort"}), {"provider": "aws"}),
     "custom resource": Example(manifest("serving.knative.dev/v1", "Service", BALANCER), {"provider": "aws"}),
 }
-
-
-def test_wording():
-    assert messages(row("aws", None).validated("DenyPublicLoadBalancers")) == [
-        f'metadata.annotations: public load balancers are not allowed; set {SCHEME}: "internal"'
-    ]

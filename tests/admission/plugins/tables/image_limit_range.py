@@ -1,11 +1,9 @@
 import json
 from dataclasses import replace
 
-import pytest
-
 from admission.base.errors import LookupFailed
-from tests.admission.plugins.examples import Example, manifest, messages
-from tests.admission.plugins.openshift import WithImages, limit_range, status_of
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import WithImages, limit_range
 from tests.admission.plugins.world import APP, DEBUG, pod_with, updating
 from tests.support.engine import pod
 
@@ -97,24 +95,3 @@ EXAMPLES = {
     "no limit, so no registry is asked": Example(running("down"), cluster=WithImages(IMAGES)),
     "pods left out": Example(running("down"), {"checkPods": False}, cluster=CLUSTER),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["a byte more"].validated(NAME)) == [
-        "image: the image has 1073741825 bytes, but the maximum in the LimitRange 'limits' is 1Gi; "
-        "use a smaller image"
-    ]
-
-
-@pytest.mark.parametrize(
-    "example",
-    [
-        push(),
-        push(dockerImageManifest="{"),
-        push(dockerImageLayers=layers(-1)),
-        Example(running("down"), cluster=CLUSTER),
-    ],
-)
-def test_an_unknown_size_is_an_error(example):
-    code, message = status_of(example.validated(NAME))
-    assert (code, "crashed" in message) == (500, False)

@@ -1,9 +1,8 @@
 from admission.values import with_value
 from tests.admission.plugins.examples import Example, manifest
-from tests.admission.plugins.openshift import right, status_of
+from tests.admission.plugins.openshift import right
 from tests.admission.plugins.world import World, updating
 
-NAME = "openshift.io/IngressAdmission"
 STRICT, FREE = {"restrictNewHosts": True}, {"kind": "IngressAdmissionConfig", "allowHostnameChanges": True}
 
 
@@ -31,10 +30,3 @@ EXAMPLES = {
     "a TLS host": row(with_value(ingress("a"), ("spec", "tls"), [{"hosts": ["b"]}]), ingress("a")),
     "the older group": row(ingress("b") | {"apiVersion": "extensions/v1beta1"}, ingress("a"), 0),
 }
-
-
-def test_statuses():
-    assert [status_of(EXAMPLES[title].validated(NAME))[0] for title in ("restricted", "a new host")] == [
-        422,
-        403,
-    ]

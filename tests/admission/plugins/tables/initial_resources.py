@@ -1,9 +1,5 @@
-import pytest
-
-from admission.base.errors import Invalid
-from admission.releases.installed_plugins import catalogue
-from tests.admission.plugins.constraints.rows import annotated
 from tests.admission.plugins.examples import Example
+from tests.admission.plugins.kit.constraints.rows import annotated
 from tests.admission.plugins.world import pod_with, sized, updating
 from tests.support.engine import pod
 
@@ -62,22 +58,3 @@ EXAMPLES = {
         ),
     ),
 }
-
-
-@pytest.mark.parametrize(
-    "message, estimate",
-    [
-        ("has a tag or digest", ANY | {"image": "nginx:1"}),
-        ("estimates nothing", {"image": "nginx"}),
-        ("cannot be negative", ANY | {"cpu": -1}),
-        (r"estimates\[0\].memory", ANY | {"memory": "1GB"}),
-    ],
-)
-def test_mistake(message, estimate):
-    with pytest.raises(Invalid, match=message):
-        catalogue()["InitialResources"].compile({"estimates": [estimate]})
-
-
-def test_with_no_estimates_it_says_so():
-    [warning] = Example(pod()).mutated("InitialResources").results[0].outcome.warnings
-    assert warning.startswith("no request is estimated")

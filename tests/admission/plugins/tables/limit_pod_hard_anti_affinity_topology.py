@@ -1,4 +1,4 @@
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example
 from tests.admission.plugins.world import pod_with, updating
 from tests.support.engine import pod
 
@@ -24,9 +24,3 @@ EXAMPLES = {
     "update keeps a term": Example(apart(ZONE), request=updating(apart(ZONE))),
     "update adds a term": Example(apart(HOST, ZONE), refused=SECOND, request=updating(apart(HOST))),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["by zone"].validated("LimitPodHardAntiAffinityTopology")) == [
-        f"{SECOND[0]}: required anti-affinity may only keep pods off one node; use kubernetes.io/hostname, or make the term a preferred one"
-    ]

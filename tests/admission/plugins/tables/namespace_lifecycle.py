@@ -1,6 +1,3 @@
-import pytest
-
-from admission.engine.reply import response
 from tests.admission.plugins.examples import Example, manifest
 from tests.admission.plugins.world import World, namespace, thing, updating
 from tests.support.engine import pod
@@ -39,24 +36,3 @@ EXAMPLES = {
         pod(), request={"operation": "CONNECT", "subResource": "exec"}, cluster=GONE
     ),
 }
-
-
-@pytest.mark.parametrize(
-    "row, code, text",
-    [
-        ("delete default", 403, "the namespace 'default' may not be deleted"),
-        ("create in a missing one", 404, "the namespace 'shop' does not exist"),
-        ("create in a terminating one", 403, "the namespace 'shop' is being terminated"),
-    ],
-)
-def test_status(row, code, text):
-    status = response(EXAMPLES[row].mutated("NamespaceLifecycle"))["status"]
-    assert status["code"] == code
-    assert text in status["message"]
-
-
-def test_controllers_are_told_that_it_is_terminating():
-    status = response(EXAMPLES["create in a terminating one"].mutated("NamespaceLifecycle"))["status"]
-    assert status["details"] == {
-        "causes": [{"reason": "NamespaceTerminating", "field": "metadata.namespace"}]
-    }

@@ -4,9 +4,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from admission.engine.reply import response
 from admission.values import with_value
-from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.examples import Example, manifest
 from tests.admission.plugins.world import APP, MIRROR, World, claim, thing, updating
 from tests.support.engine import pod
 
@@ -286,10 +285,3 @@ EXAMPLES = {
     "token bound by no name": token([], "spec.boundObjectRef", bound=BOUND | {"name": ""}),
     "update another's CSR": row(signing_request("system:node:b"), operation="UPDATE"),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["token for nothing"].mutated("NodeRestriction")) == [
-        "spec.audiences: no volume of the pod needs a token for the audience 'vault'; project one, or grant the node the verb request-serviceaccounts-token-audience"
-    ]
-    assert response(EXAMPLES["evict a missing pod"].mutated("NodeRestriction"))["status"]["code"] == 404

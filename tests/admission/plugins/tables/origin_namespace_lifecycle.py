@@ -20,7 +20,3 @@ EXAMPLES = {
     ),
     "one of Kubernetes' kinds": Example(pod(), cluster=GONE),
 }
-
-
-def test_no_finalizer_is_added():
-    assert EXAMPLES["the namespace exists"].validated("OriginNamespaceLifecycle").effects == []

@@ -1,11 +1,7 @@
-import json
-
-from admission.cluster.queries import Access
-from tests.admission.plugins.examples import Example, manifest, messages
+from tests.admission.plugins.examples import Example, manifest
 from tests.admission.plugins.world import World, updating
 from tests.support.engine import pod
 
-NAME = "OwnerReferencesPermissionEnforcement"
 USER = {"username": "dev", "uid": "7", "groups": ["developers"], "extra": {"scopes": ["all"]}}
 SET = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "set", "uid": "1"}
 NODE = {"apiVersion": "v1", "kind": "Node", "name": "a", "uid": "2"}
@@ -58,20 +54,3 @@ EXAMPLES = {
     ),
     "a deletion": Example(pod(ownerReferences=[SET | BLOCK]), request={"operation": "DELETE"}),
 }
-
-
-def test_the_review_is_about_the_whole_user():
-    (query,) = (q for q in EXAMPLES["add an owner"].validated(NAME).facts.answers if isinstance(q, Access))
-    user = {key: value for key, value in USER.items() if key != "username"}
-    assert json.loads(query.spec) == {"user": "dev", **user, "resourceAttributes": DELETE}
-
-
-def test_wording():
-    assert messages(EXAMPLES["start blocking"].validated(NAME)) == [
-        f"{OWNERS}: only a user who may delete this object may change its owners; leave them as they were",
-        f"{FIRST}: this takes the right to update replicasets/finalizers of 'set'; remove it",
-    ]
-
-
-def test_an_authorizer_that_gives_no_answer_refuses():
-    assert "there is no cluster" in messages(Example(pod(ownerReferences=[SET | BLOCK])).validated(NAME))[0]

@@ -1,7 +1,4 @@
-from dataclasses import replace
-
-from admission.cluster.no_cluster import NoCluster
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example
 from tests.admission.plugins.world import World, claim, storage_class, updating
 
 CLASSES = World(storage_class("elastic", allowVolumeExpansion=True), storage_class("fixed"))
@@ -28,14 +25,3 @@ EXAMPLES = {
     ),
     "create": Example(claim()),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["fixed class"].validated("PersistentVolumeClaimResize")) == [
-        "spec.resources.requests.storage: the claim cannot grow, as its storage class 'fixed' does not set allowVolumeExpansion; keep it at 1Gi"
-    ]
-
-
-def test_a_failed_lookup_refuses():
-    example = replace(EXAMPLES["grows"], cluster=NoCluster())
-    assert "there is no cluster" in messages(example.validated("PersistentVolumeClaimResize"))[0]

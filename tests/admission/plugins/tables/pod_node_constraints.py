@@ -1,6 +1,6 @@
 from admission.values import format_path, with_value
 from tests.admission.plugins.examples import Example, manifest
-from tests.admission.plugins.openshift import by, right, status_of
+from tests.admission.plugins.openshift import by, right
 from tests.admission.plugins.world import MIRROR, World, pod_with, updating
 from tests.support.engine import pod
 
@@ -67,7 +67,3 @@ EXAMPLES = {
         AFFINITY,
     ),
 }
-
-
-def test_a_failed_access_review_is_an_error():
-    assert status_of(Example(PINNED).validated("PodNodeConstraints"))[0] == 500

@@ -1,14 +1,8 @@
 import json
 
-import pytest
-
-from admission.base.errors import Invalid
 from admission.plugins.pod_toleration_restriction import DEFAULTS, WHITELIST
-from admission.releases.installed_plugins import find_plugin
-from tests.admission.plugins.examples import messages
 from tests.admission.plugins.world import World, namespace, sized, tolerating
 
-NAME = "PodTolerationRestriction"
 ANY_A, ANY_B = {"key": "a", "operator": "Exists"}, {"key": "b", "operator": "Exists"}
 A_IS_1 = {"key": "a", "operator": "Equal", "value": "1"}
 EVICT = ANY_A | {"effect": "NoExecute"}
@@ -96,41 +90,3 @@ EXAMPLES = {
     ),
     "any entry will do": tolerating(own(ANY_B), config={"whitelist": [ANY_A, ANY_B]}),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["annotated whitelist"].validated(NAME)) == [
-        "spec.tolerations[0]: this toleration of 'a' is outside the whitelist for the namespace 'shop'; remove it, or ask an administrator to list it"
-    ]
-
-
-@pytest.mark.parametrize(
-    "text, cause",
-    [
-        ("[{", "it is not JSON"),
-        ("{}", "it is not a JSON array"),
-        ('[{"key": "a", "efect": ""}]', "did you mean 'effect'?"),
-    ],
-)
-def test_a_bad_annotation_is_an_error(text, cause):
-    (message,) = messages(tolerating({}, cluster=annotated(DEFAULTS, text)).mutated(NAME))
-    assert message.startswith(f"the annotation {DEFAULTS} of the namespace 'shop': ")
-    assert cause in message
-
-
-@pytest.mark.parametrize(
-    "toleration, cause",
-    [
-        ({}, "the key is not"),
-        (ANY_A | {"value": "1"}, "takes no value"),
-        (A_IS_1 | {"value": "a b"}, "the value is not"),
-        (ANY_A | {"tolerationSeconds": 1}, "needs the effect NoExecute"),
-    ],
-)
-def test_a_bad_toleration_is_refused_on_save(toleration, cause):
-    with pytest.raises(Invalid, match=cause):
-        find_plugin(NAME).compile({"default": [toleration]})
-
-
-def test_a_refusal_is_403():
-    assert EXAMPLES["annotated whitelist"].validated(NAME).denials[0].outcome.code == 403

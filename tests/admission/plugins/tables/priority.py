@@ -1,4 +1,4 @@
-from tests.admission.plugins.examples import Example, messages
+from tests.admission.plugins.examples import Example
 from tests.admission.plugins.world import World, pod_with, thing, updating
 from tests.support.engine import pod
 
@@ -44,9 +44,3 @@ EXAMPLES = {
     ),
     "create the default again": Example(USUAL, refused=["globalDefault"], cluster=World(USUAL)),
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["a priority with no class"].mutated("Priority")) == [
-        "spec.priority: the pod's priority class makes this 0; remove it"
-    ]

@@ -1,11 +1,7 @@
-import pytest
-
-from tests.admission.plugins.examples import Example, manifest, messages
-from tests.admission.plugins.openshift import Broken, mistake, status_of
+from tests.admission.plugins.examples import Example, manifest
+from tests.admission.plugins.openshift import Broken
 from tests.admission.plugins.world import World, thing, updating
-from tests.support.engine import chain, release_of, validate
 
-NAME = "openshift.io/RestrictSubjectBindings"
 ANN, BOB = ({"kind": "User", "name": name} for name in ("ann", "bob"))
 OPS = {"kind": "Group", "name": "ops"}
 ROBOT = {"kind": "ServiceAccount", "name": "robot", "namespace": "shop"}
@@ -99,28 +95,3 @@ EXAMPLES = {
         binding(ANN), {"restrictions": [BY_GROUP, restriction(ONLY_ANN)]}, cluster=Broken("groups")
     ),
 }
-
-
-def test_a_document_of_its_own():
-    decision = validate(release_of(chain({"plugin": NAME}), restriction(ONLY_ANN)), binding(ANN, ROBOT))
-    assert messages(decision) == [
-        "subjects[1]: no RoleBindingRestriction of the namespace 'shop' allows the ServiceAccount "
-        "'shop/robot'; remove it, or ask an administrator to allow it"
-    ]
-
-
-@pytest.mark.parametrize(
-    "cluster, text",
-    [
-        (Broken("rolebindingrestrictions"), "rolebindingrestrictions of authorization.openshift.io/v1"),
-        (Broken("groups", BY_GROUP), "groups of user.openshift.io/v1"),
-        (World(restriction({})), "the RoleBindingRestriction 'web': spec: give exactly one of"),
-    ],
-)
-def test_errors(cluster, text):
-    code, message = status_of(Example(binding(ANN), cluster=cluster).validated(NAME))
-    assert (code, text in message) == (500, True)
-
-
-def test_a_restriction_has_one_kind():
-    assert "exactly one" in mistake(NAME, {"restrictions": [restriction(ONLY_ANN | accounts())]})

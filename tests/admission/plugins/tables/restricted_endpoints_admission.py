@@ -1,8 +1,7 @@
-from tests.admission.plugins.examples import Example, messages
-from tests.admission.plugins.openshift import by, mistake, right
+from tests.admission.plugins.examples import Example
+from tests.admission.plugins.openshift import by, right
 from tests.admission.plugins.world import World, thing, updating
 
-NAME = "openshift.io/RestrictedEndpointsAdmission"
 INSIDE, OUTSIDE = "10.128.0.7", "192.0.2.7"
 FIRST = ["subsets[0].addresses[0].ip"]
 ALLOWED = [right("create", "endpoints/restricted", name="web")]
@@ -52,11 +51,3 @@ EXAMPLES = {
         for name in ("endpoint", "endpointslice", "endpointslicemirroring")
     },
 }
-
-
-def test_wording():
-    assert messages(EXAMPLES["changed"].validated(NAME)) == [
-        "subsets[0].addresses[0].ip: 10.128.0.7 is in the restricted range 10.128.0.0/14; "
-        "remove it, or ask for the right to create endpoints/restricted"
-    ]
-    assert "restrictedCIDRs[0]: 'pods' is not a CIDR range" in mistake(NAME, {"restrictedCIDRs": ["pods"]})

@@ -1,11 +1,6 @@
-import pytest
-
 from admission.plugins.run_once_duration import ANNOTATION
 from tests.admission.plugins.examples import Example
-from tests.admission.plugins.openshift import mistake, status_of
 from tests.admission.plugins.world import World, namespace, pod_with, updating
-
-NAME = "RunOnceDuration"
 
 
 def row(own=None, becomes=None, annotation=None, cap=3600, policy="Never", gone=(), **request):
@@ -31,15 +26,3 @@ EXAMPLES = {
     "no cap": row(cap=None),
     "an update": row(**updating(pod_with())),
 }
-
-
-@pytest.mark.parametrize(
-    "example, text", [(row(annotation="1h"), "'1h' is not a whole number"), (row(gone=["shop"]), "not exist")]
-)
-def test_errors(example, text):
-    assert text in status_of(example.mutated(NAME))[1]
-
-
-def test_mistakes():
-    assert "greater than 0" in mistake(NAME, row(cap=0).config)
-    assert "RunOnceDurationConfig" in mistake(NAME, {"kind": "ImagePolicyConfig"})

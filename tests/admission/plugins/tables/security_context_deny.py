@@ -1,5 +1,5 @@
-from tests.admission.plugins.constraints.rows import OF_APP, OF_POD, annotated, secured
 from tests.admission.plugins.examples import Example
+from tests.admission.plugins.kit.constraints.rows import OF_APP, OF_POD, annotated, secured
 from tests.admission.plugins.world import DEBUG, updating
 
 FIELDS = {"supplementalGroups": [1], "seLinuxOptions": {}, "runAsUser": 0, "fsGroup": 0}

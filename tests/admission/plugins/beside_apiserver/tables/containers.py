@@ -1,7 +1,7 @@
 from admission.plugins.service_account import ENFORCE, MOUNT_PATH
 from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, patch
-from tests.admission.plugins.test_always_pull_images import ALWAYS, NEVER
-from tests.admission.plugins.test_limit_ranger import (
+from tests.admission.plugins.tables.always_pull_images import ALWAYS, NEVER
+from tests.admission.plugins.tables.limit_ranger import (
     DEFAULTS,
     MAX,
     POD_MAX,
@@ -12,7 +12,7 @@ from tests.admission.plugins.test_limit_ranger import (
     one,
     using,
 )
-from tests.admission.plugins.test_service_account import ENV, KEY, PULL
+from tests.admission.plugins.tables.service_account import ENV, KEY, PULL
 from tests.admission.plugins.world import APP, DEBUG, MIRROR, claim, namespace, pod_with, thing
 from tests.support.engine import pod
 

@@ -1,6 +1,6 @@
 from tests.admission.plugins.beside_apiserver.cases import Call, Case, Table, create, delete, patch, uid_of
 from tests.admission.plugins.examples import manifest
-from tests.admission.plugins.test_node_restriction import (
+from tests.admission.plugins.tables.node_restriction import (
     OWNER,
     TAINTS,
     lease,
@@ -8,7 +8,7 @@ from tests.admission.plugins.test_node_restriction import (
     signing_request,
     static,
 )
-from tests.admission.plugins.test_owner_references_permission_enforcement import BLOCK, NODE, SET
+from tests.admission.plugins.tables.owner_references_permission_enforcement import BLOCK, NODE, SET
 from tests.admission.plugins.world import claim, pod_with, thing
 from tests.support.engine import pod
 

@@ -3,9 +3,9 @@ import json
 from admission.plugins.pod_node_selector import ANNOTATION
 from admission.plugins.pod_toleration_restriction import DEFAULTS, WHITELIST
 from tests.admission.plugins.beside_apiserver.cases import Case, Table, create, patch
-from tests.admission.plugins.test_default_toleration_seconds import stay
-from tests.admission.plugins.test_limit_pod_hard_anti_affinity_topology import HOST, ZONE, apart
-from tests.admission.plugins.test_pod_toleration_restriction import (
+from tests.admission.plugins.tables.default_toleration_seconds import stay
+from tests.admission.plugins.tables.limit_pod_hard_anti_affinity_topology import HOST, ZONE, apart
+from tests.admission.plugins.tables.pod_toleration_restriction import (
     A_IS_1,
     ANY_A,
     ANY_B,
@@ -13,7 +13,7 @@ from tests.admission.plugins.test_pod_toleration_restriction import (
     COVERS,
     HEAD,
 )
-from tests.admission.plugins.test_priority import BATCH, HIGH, USUAL
+from tests.admission.plugins.tables.priority import BATCH, HIGH, USUAL
 from tests.admission.plugins.world import pod_with, sized
 from tests.support.engine import pod
 

@@ -1,6 +1,6 @@
 """Rules that SCCs and PodSecurityPolicies share, under the same field names."""
 
-from tests.admission.plugins.constraints.rows import OF_APP, OF_POD, mounting, secured
+from tests.admission.plugins.kit.constraints.rows import OF_APP, OF_POD, mounting, secured
 from tests.admission.plugins.world import DEBUG
 
 TOKEN = [

@@ -4,8 +4,8 @@ import pytest
 
 from admission.plugins.kit.constraints.scc import MCS, UID_RANGE
 from devtools.process import wait_until
-from tests.admission.plugins.constraints.common import PRIVILEGED
-from tests.admission.plugins.constraints.rows import STOCK, annotated, secured
+from tests.admission.plugins.kit.constraints.common import PRIVILEGED
+from tests.admission.plugins.kit.constraints.rows import STOCK, annotated, secured
 from tests.admission.plugins.world import DEBUG, namespace, thing
 from tests.support.engine import chain
 

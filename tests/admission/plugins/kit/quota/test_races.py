@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.admission.plugins.examples import manifest
-from tests.admission.plugins.test_cluster_resource_quota import NAME, quota
+from tests.admission.plugins.tables.cluster_resource_quota import NAME, quota
 from tests.admission.plugins.world import thing
 from tests.support.engine import chain, pod
 

@@ -1,0 +1,1 @@
+from tests.admission.cluster.fixtures import create, space  # noqa: F401

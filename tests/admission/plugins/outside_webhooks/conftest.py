@@ -1,0 +1,1 @@
+from tests.admission.plugins.outside_webhooks.fixtures import hooks, outside  # noqa: F401

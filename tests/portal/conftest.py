@@ -1,0 +1,1 @@
+from tests.portal.log.fixtures import log, new_log  # noqa: F401

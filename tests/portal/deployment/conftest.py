@@ -1,0 +1,1 @@
+from tests.admission.registration.fixtures import api, plane  # noqa: F401

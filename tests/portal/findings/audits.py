@@ -1,0 +1,53 @@
+"""An audit rule that needs a lookup, and a worker that runs it."""
+
+from contextlib import suppress
+
+from admission.cluster.queries import ApiCall
+from portal.findings.auditing import Auditor
+from portal.findings.models import Deferred
+from tests.portal.findings.rig import admit, policy, publish, run
+from tests.support.engine import Answers, pod
+
+LIMITS, TOKEN = (
+    ApiCall("/api/v1/namespaces/shop/services/limits"),
+    ApiCall("/api/v1/namespaces/shop/secrets/token"),
+)
+
+
+def looking_up(name="asks", query=LIMITS, key="{{ found.verdict }}", **fields):
+    context = [{"name": "found", "apiCall": {"urlPath": query.path}}]
+    deny = {"conditions": {"all": [{"key": key, "operator": "NotEquals", "value": "fine"}]}}
+    return policy(
+        name, rule={"context": context}, deny=deny, **{"message": "it is {{ found.verdict }}"} | fields
+    )
+
+
+def audit(log, answers):
+    log.flush()
+    assert run("findings").state == "done"
+    cluster = Answers(answers)
+    auditor = Auditor(cluster)
+    while auditor.take_one():
+        pass
+    return cluster
+
+
+def outcomes(row):
+    return [(result["step"], result["status"]) for result in row["results"]]
+
+
+def check_status_after_deaths(log, deaths, status):
+    class Dying:
+        def answer(self, query, deadline):
+            raise KeyboardInterrupt
+
+    publish(looking_up())
+    decision = admit(log, pod())
+    log.flush()
+    run("findings")
+    for _ in range(deaths):
+        with suppress(KeyboardInterrupt):
+            Auditor(Dying()).take_one()
+    assert outcomes(log.row(decision)) == [("asks", "deferred")]
+    audit(log, {LIMITS: {"verdict": "bad"}})
+    assert (outcomes(log.row(decision)), Deferred.objects.count()) == ([("asks", status)], 0)

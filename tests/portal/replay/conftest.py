@@ -1,0 +1,1 @@
+from tests.portal.replay.fixtures import record  # noqa: F401
