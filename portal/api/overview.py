@@ -14,7 +14,7 @@ from portal.api.base import Endpoint, checked
 from portal.overview.figures import SPANS, figures
 from portal.overview.health import health
 from portal.store.releases import live_number
-from portal.ui.store.starters import starters
+from portal.store.starters import starters
 
 
 class _SpanSerializer(shapes.Input):

@@ -25,11 +25,11 @@ from portal.store.drafts import Saved, remove_entries, take_from_source
 from portal.store.editing import Conflict, problems_in, read_one, save_edit, visible_changes
 from portal.store.models import Entry, ReleaseItem, Revision
 from portal.store.releases import live_number
+from portal.store.starters import starters
 from portal.ui.guarded_admin import GuardedAdmin
 from portal.ui.page import errors_on, find, page, posted, require, yaml_editor
 from portal.ui.store.fields import ValueForm
 from portal.ui.store.publish import publish_url
-from portal.ui.store.starters import starters
 
 HISTORY_PAGE = 20
 

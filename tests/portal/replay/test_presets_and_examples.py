@@ -15,7 +15,7 @@ from admission.replay.plans import Plans
 from devtools.environment import clean_environment
 from devtools.warm import run_warm
 from portal.people.access import local_access
-from portal.ui.store.starters import starters
+from portal.store.starters import starters
 from tests.admission.plugins.world import World
 from tests.admission.replay.policies import requires
 from tests.admission.replay.recording import Recording, counts, release

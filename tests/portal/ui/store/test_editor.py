@@ -13,7 +13,7 @@ from portal.store.drafts import remove_entries
 from portal.store.editing import problems_in, read_one
 from portal.store.models import Chain, Entry, Policy, Revision
 from portal.store.releases import live_number, live_release
-from portal.ui.store.starters import starters
+from portal.store.starters import starters
 from tests.portal.ui.rig import PUBLISH, draft, fields_of, live, text_of
 from tests.support.engine import chain
 from tests.support.policies import label_policy
