@@ -1,5 +1,6 @@
 """Requests for a second person's approval."""
 
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -29,6 +30,9 @@ class Approvals(Resource):
     model = Approval
     serializer_class = ApprovalSerializer
     filterset_fields = ("state", "requested_by")
+
+    def get_queryset(self) -> QuerySet[Approval]:
+        return super().get_queryset().prefetch_related("revisions__entry")
 
     @extend_schema(request=ChoiceSerializer)
     def create(self, request: Request) -> Response:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib import admin
 from django.db.models import Model, QuerySet
 from django.utils.cache import add_never_cache_headers
 from django_filters.rest_framework import DjangoFilterBackend
@@ -24,7 +23,7 @@ from portal.api.shapes import refuse_unknown
 from portal.people.access import Access, Refused, access_of
 from portal.people.authentication import TokenAuthentication
 from portal.people.models import Role
-from portal.ui.guarded_admin import GuardedAdmin
+from portal.visibility import may_see, visibility_of, visible_rows
 
 PAGE_SIZE = 100
 LARGEST_PAGE = 500
@@ -93,7 +92,7 @@ class Filters(DjangoFilterBackend):  # type: ignore[misc]
 
 
 class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
-    """It has the rows of its model's page in the portal, so that the two cannot differ in who sees what."""
+    """It has the rows of its model that `portal.visibility` gives the user, as the model's page does."""
 
     model: type[Model]
     pagination_class: type[CursorPagination] | None = Newest
@@ -101,21 +100,19 @@ class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, views
     lookup_value_regex = ID
 
     @property
-    def page(self) -> GuardedAdmin:
-        found = admin.site.get_model_admin(self.model)
-        assert isinstance(found, GuardedAdmin)
-        return found
+    def is_for_schema(self) -> bool:
+        return getattr(self, "swagger_fake_view", False)
 
     def check_permissions(self, request: Request) -> None:
         super().check_permissions(request)
-        if not self.page.has_view_permission(request):
-            fix = f"that takes the role {self.page.view_role} for the whole cluster"
+        if not may_see(self.access, self.model):
+            fix = f"that takes the role {visibility_of(self.model).role} for the whole cluster"
             raise Refused(f"{self.access.name} may not see {self.model._meta.verbose_name_plural}", fix)
 
     def get_queryset(self) -> QuerySet[Any]:
-        if getattr(self, "swagger_fake_view", False):
+        if self.is_for_schema:
             return self.model._default_manager.none()
-        return self.page.get_queryset(self.request)
+        return visible_rows(self.access, self.model)
 
     def show(self, row: Model, status: int = 200) -> Response:
         """As a later GET would give it."""

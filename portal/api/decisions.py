@@ -14,12 +14,12 @@ from rest_framework.utils.urls import replace_query_param
 from portal.api import shapes
 from portal.api.base import LARGEST_PAGE, PAGE_SIZE, Resource
 from portal.api.errors import require_valid
+from portal.downloads import decisions_download
 from portal.log.export import COLUMNS, MEDIA_TYPES, row_of
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import SearchForm
 from portal.log.showing import Reader
-from portal.ui.decisions import download
 
 
 class _ListForm(SearchForm):
@@ -90,7 +90,7 @@ class Decisions(Resource):
         """Every match in one stream, the oldest first. JSON Lines by default."""
         shapes.refuse_unknown(request.query_params, _DownloadForm.base_fields)
         require_valid(form := _DownloadForm(request.query_params))
-        return download(
+        return decisions_download(
             form.search(self.get_queryset()), form.cleaned_data["format"] or "jsonl", Reader(self.access)
         )
 

@@ -16,12 +16,13 @@ from portal.api import shapes
 from portal.api.base import Resource, checked
 from portal.api.formats import JsonParser, YamlParser
 from portal.people.models import Role
+from portal.replay.overwrites import overwrites_of
 from portal.store.diffs import revision_diff
 from portal.store.drafts import remove_entries, take_from_source
 from portal.store.editing import Conflict, problems_in, read_one, save_edit
 from portal.store.installation import writing
-from portal.store.models import Chain, Entry, Policy, Revision
-from portal.ui.store.chains import overwrites_of
+from portal.store.models import Chain, Entry, ExceptionEntry, Policy, Revision
+from portal.store.releases import with_live_state
 
 _BASE = OpenApiParameter(
     "base", int, description="The revision that you started from. If it is not the last: 409."
@@ -122,9 +123,15 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
 
 
 class Entries(Resource):
+    model: type[Policy | Chain | ExceptionEntry]
     serializer_class = EntrySerializer
     filterset_class = EntryFilter
     parser_classes = (JsonParser, YamlParser)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        rows = super().get_queryset()
+        # The schema is made without a database.
+        return rows if self.is_for_schema else with_live_state(rows)
 
     @extend_schema(request=EditSerializer, responses={201: SavedSerializer})
     def create(self, request: Request) -> Response:
@@ -151,7 +158,7 @@ class Entries(Resource):
     @action(["POST"], detail=False)
     def check(self, request: Request) -> Response:
         """A document's mistakes. Nothing is stored."""
-        found = problems_in(self.given(EditSerializer)["text"], self.page.roles)
+        found = problems_in(self.given(EditSerializer)["text"], self.model.ROLES)
         return self.reply(
             CheckSerializer, {"errors": found.get("error", ()), "warnings": found.get("warning", ())}
         )
@@ -168,7 +175,7 @@ class Entries(Resource):
         return base
 
     def _save(self, edit: dict[str, Any], status: int, **which: Any) -> Response:
-        document = read_one(edit["text"], self.page.roles)
+        document = read_one(edit["text"], self.model.ROLES)
         with writing():
             saved = save_edit(document, author=self.access, settings=edit["settings"], **which)
             entry = self.get_queryset().get(pk=saved.entries[0].pk)

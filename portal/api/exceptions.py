@@ -10,10 +10,10 @@ from admission.cluster.connection import Connection
 from portal.api import shapes
 from portal.api.base import Resource, checked
 from portal.api.entries import Entries
+from portal.log.search import decision_id
 from portal.people.models import Role
 from portal.store import exceptions
 from portal.store.models import ExceptionEntry, ExceptionRequest
-from portal.ui.page import decision_id
 
 _LISTS = {
     "all": exceptions.live_exceptions,

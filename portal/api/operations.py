@@ -1,5 +1,6 @@
 """How Gatehouse stands with its cluster: the registration, failed writes, and what it follows there."""
 
+from django.db.models import QuerySet
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -11,6 +12,7 @@ from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.cluster_policies.polling import accept_removals
+from portal.generation.failed_writes import failed, queue_again
 from portal.generation.models import Work
 from portal.people.access import Access, Refused
 from portal.people.models import Role
@@ -74,11 +76,14 @@ class FailedWrites(Resource):
     serializer_class = FailedWriteSerializer
     filterset_fields = ("step", "namespace")
 
+    def get_queryset(self) -> QuerySet[Work]:
+        return failed(super().get_queryset())
+
     @extend_schema(request=None, responses={202: None})
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
         """Queue it again, with all its attempts."""
-        self.page.queue_again(self.access, self.get_queryset().filter(pk=self.get_object().pk))
+        queue_again(self.access, self.get_queryset().filter(pk=self.get_object().pk))
         return Response(status=202)
 
 

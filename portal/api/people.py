@@ -14,6 +14,7 @@ from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.people import tokens, users
 from portal.people.models import ChangeRecord, Role, Token
+from portal.people.users import with_locks
 
 
 class UserSerializer(serializers.ModelSerializer[User]):
@@ -59,7 +60,7 @@ class Users(Resource):
     write_role = Role.ADMINISTRATOR
 
     def get_queryset(self) -> QuerySet[User]:
-        return super().get_queryset().select_related("profile")
+        return with_locks(super().get_queryset()).select_related("profile")
 
     @extend_schema(request=NewUserSerializer)
     def create(self, request: Request) -> Response:

@@ -16,6 +16,7 @@ from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.api.drafts import chosen_drafts
+from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.playground import stored_tests
 from portal.playground.cases import pasted_case, recorded_case
@@ -25,7 +26,6 @@ from portal.playground.trying import Trace, try_case
 from portal.store.contents import Contents
 from portal.store.drafts import draft_contents
 from portal.store.editing import visible_changes
-from portal.ui.page import decision_id
 
 
 class CaseSerializer(shapes.Input):

@@ -13,10 +13,12 @@ from rest_framework.response import Response
 from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.errors import Stale, require_valid
+from portal.downloads import report_download
 from portal.jobs.models import Job
 from portal.people.models import Role
 from portal.reports.forms import ReportForm, ScheduleForm
 from portal.reports.models import Format, Kind, Report, Schedule
+from portal.reports.orders import order_report, remove_order, save_schedule
 
 
 class _OrderSerializer(shapes.Input):
@@ -70,18 +72,18 @@ class Reports(Resource):
 
     @property
     def write_role(self) -> Role:  # type: ignore[override]
-        return Role.VIEWER if self.action == "create" else Role(self.page.write_role)
+        return Role.VIEWER if self.action == "create" else Role.ADMINISTRATOR
 
     @extend_schema(request=ReportOrderSerializer, responses={202: ReportSerializer})
     def create(self, request: Request) -> Response:
         form = ReportForm(self.given(ReportOrderSerializer))
         form.allowed_namespaces = self.access.namespaces
         require_valid(form)
-        self.page.save_model(request, form.instance, form, change=False)
+        order_report(form.instance, by=self.access)
         return self.show(form.instance, 202)
 
     def destroy(self, request: Request, pk: str) -> Response:
-        self.page.delete_model(request, self.get_object())
+        remove_order(self.get_object(), by=self.access)
         return Response(status=204)
 
     @extend_schema(responses={(200, "*/*"): bytes})
@@ -90,8 +92,7 @@ class Reports(Resource):
         """The file, in the report's format."""
         if (report := self.get_object()).size is None:
             raise Stale("the report has no file yet", "wait until its `state` is `done`")
-        response: HttpResponseBase = self.page.download_view(request, report.pk)
-        return response
+        return report_download(report)
 
 
 class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
@@ -118,10 +119,10 @@ class Schedules(Resource):
         return self._save(self.get_object(), 200)
 
     def destroy(self, request: Request, pk: str) -> Response:
-        self.page.delete_model(request, self.get_object())
+        remove_order(self.get_object(), by=self.access)
         return Response(status=204)
 
     def _save(self, schedule: Any, status: int) -> Response:
         require_valid(form := ScheduleForm(self.given(ScheduleOrderSerializer), instance=schedule))
-        self.page.save_model(self.request, form.instance, form, change=schedule is not None)
+        save_schedule(form.instance, by=self.access)
         return self.show(form.instance, status)

@@ -14,6 +14,7 @@ from django.db.models.functions import Coalesce, Left
 from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
 from django.utils import timezone
 
+from admission.base.errors import Invalid, PolicyError
 from admission.kube.review import OPERATIONS, Phase
 from admission.spool.settings import parse_age
 from portal.log.ids import first_id_at, time_of
@@ -177,3 +178,12 @@ def _may_have_validated(policy: str) -> tuple[UUID, UUID]:
 
 def _beginning(prefix: str) -> Q:
     return Q(GreaterThanOrEqual(KnownName(), prefix), LessThan(KnownName(), prefix + _LAST_CHARACTER))
+
+
+def decision_id(text: str) -> UUID:
+    """From an id, or from a whole denial as kubectl printed it. Raises Invalid."""
+    search = SearchForm({"id": text})
+    if not search.is_valid() or not search.cleaned_data["id"]:
+        raise Invalid([PolicyError("that names no decision", fix="give the id that kubectl printed")])
+    found: UUID = search.cleaned_data["id"]
+    return found

@@ -5,9 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from axes.handlers.proxy import AxesProxyHandler
+from axes.models import AccessAttempt
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError, suggest
 from admission.kube.dns import DNS_LABEL
@@ -118,3 +122,14 @@ def _record(by: Access, user: User, before: JsonObject | None, *, new_password: 
     after = _state(user) | ({"password": "set"} if new_password else {})
     if after != before:
         record(by, "changed" if before else "added", "user", user.username, before, after)
+
+
+def with_locks(users: QuerySet[Any]) -> QuerySet[Any]:
+    """Adds `locked`: whether failed logins keep the user out at some address."""
+    locks = AccessAttempt.objects.filter(
+        username=OuterRef("username"),
+        failures_since_start__gte=settings.AXES_FAILURE_LIMIT,
+        attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME,
+    )
+    annotated: QuerySet[Any] = users.annotate(locked=Exists(locks))
+    return annotated

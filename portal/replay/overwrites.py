@@ -1,16 +1,23 @@
 """Where two mutators wrote one path, on recorded traffic."""
 
 from collections import Counter
+from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
+
+from django.utils import timezone
 
 from admission.replay.overwrites import Overwrite, overwrites_in
 from portal.log.ids import first_id_at
 from portal.log.records import load_records
 from portal.log.search import Search
+from portal.people.access import Access
 from portal.replay.reading import PAGE_SIZE, Traffic
+from portal.store.models import Entry
+from portal.store.releases import live_release
 
 PAGES_READ = 5
+RECENT = timedelta(days=7)
 
 
 class Found(NamedTuple):
@@ -33,3 +40,14 @@ def find_overwrites(traffic: Traffic, release: int | None = None) -> list[Found]
                 counts[overwrite] += 1
                 newest.setdefault(overwrite, decision.id.hex)
     return [Found(overwrite, calls, newest[overwrite]) for overwrite, calls in counts.most_common()]
+
+
+def overwrites_of(chain: Entry, access: Access) -> list[Found]:
+    """Those in which one of the chain's live steps has a part."""
+    own = tuple(f"{s.name}/" for s in live_release().steps if s.chain and s.chain.name == chain.name)
+    found = find_overwrites(Traffic(timezone.now() - RECENT, access.namespaces)) if own else []
+    return [
+        one
+        for one in found
+        if f"{one.overwrite.first}/".startswith(own) or f"{one.overwrite.second}/".startswith(own)
+    ]

@@ -114,7 +114,9 @@ class _Present(models.Manager[Any]):
 
 
 class Policy(Entry):
-    objects: ClassVar[models.Manager["Policy"]] = _Present(Role.POLICY, Role.COMPANION)
+    ROLES = (Role.POLICY, Role.COMPANION)
+
+    objects: ClassVar[models.Manager["Policy"]] = _Present(*ROLES)
 
     class Meta:
         proxy = True
@@ -122,7 +124,9 @@ class Policy(Entry):
 
 
 class ExceptionEntry(Entry):
-    objects: ClassVar[models.Manager["ExceptionEntry"]] = _Present(Role.EXCEPTION)
+    ROLES = (Role.EXCEPTION,)
+
+    objects: ClassVar[models.Manager["ExceptionEntry"]] = _Present(*ROLES)
 
     class Meta:
         proxy = True
@@ -130,7 +134,9 @@ class ExceptionEntry(Entry):
 
 
 class Chain(Entry):
-    objects: ClassVar[models.Manager["Chain"]] = _Present(Role.CHAIN)
+    ROLES = (Role.CHAIN,)
+
+    objects: ClassVar[models.Manager["Chain"]] = _Present(*ROLES)
 
     class Meta:
         proxy = True

@@ -1,5 +1,9 @@
 """Reading releases. Release 0 is the empty one that a new installation starts with."""
 
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
 from admission.engine import release as compiled
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
@@ -56,3 +60,11 @@ def live_release() -> compiled.Release:
         _live.clear()
         _live[key] = release
     return release
+
+
+def with_live_state(entries: QuerySet[Any]) -> QuerySet[Any]:
+    """Adds `is_live`, if the live release has any revision of it, and `is_published`, if it has the draft."""
+    live = ReleaseItem.objects.filter(release_id=live_number(), revision__entry=OuterRef("pk"))
+    same = live.filter(revision__text=OuterRef("draft__text"), revision__settings=OuterRef("draft__settings"))
+    annotated: QuerySet[Any] = entries.annotate(is_live=Exists(live), is_published=Exists(same))
+    return annotated

@@ -52,7 +52,6 @@ class DifferenceAdmin(ReadOnlyAdmin):
     sortable_by = ()
     list_filter = ("policy", "namespace", "kyverno", "gatehouse")
     search_fields = ("policy", "rule", "namespace", "name")
-    namespace_field = "namespace"
     list_before_template = "following/comparison.html"
 
     def has_module_permission(self, request: HttpRequest) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from datetime import timedelta
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -10,11 +9,12 @@ from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import Sum
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 
 from admission.values import Json, JsonObject, format_path
+from portal.downloads import attachment, decisions_download
 from portal.log import export
 from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
@@ -47,8 +47,6 @@ class DecisionAdmin(ReadOnlyAdmin):
     Every page starts from `get_queryset`.
     """
 
-    namespace_field = "namespace"
-
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
         self._require_viewer(request)
         form, limited = _ListForm(request.GET), access_of(request.user).limited
@@ -57,7 +55,7 @@ class DecisionAdmin(ReadOnlyAdmin):
         if form.is_valid():
             search = form.search(self.get_queryset(request).defer("detail"))
             if (format_name := request.GET.get("download", "")) in export.MEDIA_TYPES:
-                return download(search, format_name, reader)
+                return decisions_download(search, format_name, reader)
             context |= _one_page(search, form.cleaned_data["before"], form.cleaned_data["after"])
             context["decisions"] = reader.rows(context["decisions"])
             if form.cleaned_data["id"] and context["decisions"]:
@@ -73,7 +71,7 @@ class DecisionAdmin(ReadOnlyAdmin):
         record = Reader(access_of(request.user)).record(decision, record)
         if "download" in request.GET:
             body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
-            return HttpResponse(body, headers=_attachment(f"{decision}.json", "application/json"))
+            return HttpResponse(body, headers=attachment(f"{decision}.json", "application/json"))
         return page(request, "log/decision.html", f"Decision {decision}", decision=decision, **_shown(record))
 
     def _require_viewer(self, request: HttpRequest) -> None:
@@ -116,17 +114,6 @@ def _recent_gaps() -> dict[str, int | None]:
     recent = Gap.objects.filter(last__gte=timezone.now() - RECENT_GAPS).exclude(reason=Gap.TRIMMED)
     lost = recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
     return lost | {"lapses": recent_lapses(RECENT_GAPS).count()}
-
-
-def download(search: Search, format_name: str, reader: Reader) -> StreamingHttpResponse:
-    headers = _attachment(f"decisions.{format_name}", export.MEDIA_TYPES[format_name])
-    lines = export.encode(export.rows(search, reader=reader), format_name)
-    # The server pays for each piece that it sends.
-    return StreamingHttpResponse(iter(lambda: b"".join(islice(lines, 500)), b""), headers=headers)
-
-
-def _attachment(name: str, media_type: str) -> dict[str, str]:
-    return {"Content-Type": media_type, "Content-Disposition": f'attachment; filename="{name}"'}
 
 
 def _shown(record: JsonObject) -> dict[str, Any]:

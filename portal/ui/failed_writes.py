@@ -1,13 +1,11 @@
 from django.contrib import admin, messages
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils import timezone
 from django.utils.formats import date_format
 
+from portal.generation.failed_writes import failed, queue_again
 from portal.generation.models import Work
-from portal.people.access import Access, access_of
-from portal.people.changes import record
+from portal.people.access import access_of
 from portal.ui.read_only_admin import ReadOnlyAdmin
 
 ELSEWHERE = "Details that may concern other namespaces are shown to users who see the whole cluster."
@@ -15,14 +13,13 @@ ELSEWHERE = "Details that may concern other namespaces are shown to users who se
 
 @admin.register(Work)
 class FailureAdmin(ReadOnlyAdmin):
-    namespace_field = "namespace"
     list_filter = ("step",)
     ordering = ("-id",)
     when_empty = "No write is failing. What a generate or mutate-existing rule cannot write is listed here."
     actions = ("retry",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Work]:
-        return super().get_queryset(request).exclude(error="")
+        return failed(super().get_queryset(request))
 
     def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
         error = "own_part" if access_of(request.user).limited else "error"
@@ -51,10 +48,4 @@ class FailureAdmin(ReadOnlyAdmin):
 
     @admin.action(description="Try again", permissions=["retry"])
     def retry(self, request: HttpRequest, rows: QuerySet[Work]) -> None:
-        messages.info(request, f"Queued again: {self.queue_again(access_of(request.user), rows)}.")
-
-    @transaction.atomic
-    def queue_again(self, by: Access, rows: QuerySet[Work]) -> int:
-        for work in rows:
-            record(by, "retried", "failed write", work, {"attempts": work.attempts}, {"attempts": 0})
-        return rows.update(attempts=0, due_at=timezone.now())
+        messages.info(request, f"Queued again: {queue_again(access_of(request.user), rows)}.")

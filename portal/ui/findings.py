@@ -52,7 +52,6 @@ class FindingAdmin(ReadOnlyAdmin):
         *(_State, "result", "rule__severity"),
         *((path, _Seen) for path in ("rule__step", "subject__namespace", "subject__kind")),
     )
-    namespace_field = "subject__namespace"
     list_select_related = ("subject", "rule")
     list_before_template = "findings/scan_now.html"
     search_fields = ("subject__name", "rule__step", "rule__rule", "message")

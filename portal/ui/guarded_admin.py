@@ -10,49 +10,42 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 
-from portal.people.access import Access, access_of
+from portal.people.access import access_of
 from portal.people.models import Role
+from portal.visibility import may_see, visible_rows
 
 
 class GuardedAdmin(ModelAdmin):  # type: ignore[misc]
-    """Closed to users who are limited to namespaces, until it sets `namespace_field` or overrides `narrow`.
+    """It shows the rows that `portal.visibility` gives the user.
 
     A view of its own must call `has_view_permission` and start from `get_queryset`. A list filter must take
     its choices from `get_queryset`, as Django's does for a plain field but not for a relation.
     """
 
-    view_role = Role.VIEWER
     write_role = Role.ADMINISTRATOR
-    namespace_field = ""
     on_removal = "This cannot be undone."
     when_empty = ""
     """What an empty list says, where its name does not tell what would fill it."""
 
-    def narrow(self, access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """The rows for a user who is limited to namespaces."""
-        return access.narrow(rows, self.namespace_field)
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        access = access_of(request.user)
-        rows: QuerySet[Any] = super().get_queryset(request)
-        if not self._allows(request, self.view_role):
-            return rows.none()
-        return self.narrow(access, rows) if access.limited else rows
+        rows = visible_rows(access_of(request.user), self.model)
+        ordering = self.get_ordering(request)
+        return rows.order_by(*ordering) if ordering else rows
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self._allows(request, self.view_role)
+        return may_see(access_of(request.user), self.model)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return self._allows(request, self.write_role)
+        return self._may_write(request)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self._allows(request, self.write_role)
+        return self._may_write(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self._allows(request, self.write_role)
+        return self._may_write(request)
 
     def get_deleted_objects(self, objs: Sequence[Any], request: HttpRequest) -> tuple[Any, ...]:
         """A sentence, where Django would list the rows of tables that users never see."""
@@ -69,7 +62,6 @@ class GuardedAdmin(ModelAdmin):  # type: ignore[misc]
         context |= {"show_save_and_continue": False, "show_save_and_add_another": False}
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def _allows(self, request: HttpRequest, role: Role) -> bool:
+    def _may_write(self, request: HttpRequest) -> bool:
         access = access_of(request.user)
-        narrows = bool(self.namespace_field) or type(self).narrow is not GuardedAdmin.narrow
-        return access.has_role(role) and (narrows or not access.limited)
+        return may_see(access, self.model) and access.has_role(self.write_role)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from django.contrib import admin
@@ -13,7 +12,6 @@ from django.template.response import TemplateResponse
 from django_ace import AceWidget
 
 from admission.base.errors import Invalid, PolicyError
-from portal.log.search import SearchForm
 from portal.people.access import Access, access_of
 from portal.people.models import Role
 from portal.ui.guarded_admin import GuardedAdmin
@@ -42,15 +40,6 @@ def find(model_admin: GuardedAdmin, request: HttpRequest, object_id: str) -> Any
 def posted(request: HttpRequest) -> Any:
     """A form's `data`."""
     return request.POST if request.method == "POST" else None
-
-
-def decision_id(text: str) -> UUID:
-    """From an id, or from a whole denial as kubectl printed it. Raises Invalid."""
-    search = SearchForm({"id": text})
-    if not search.is_valid() or not search.cleaned_data["id"]:
-        raise Invalid([PolicyError("that names no decision", fix="give the id that kubectl printed")])
-    found: UUID = search.cleaned_data["id"]
-    return found
 
 
 @contextmanager

@@ -6,17 +6,14 @@ from typing import Any
 
 from allauth.account.models import EmailAddress, EmailConfirmation
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
-from axes.models import AccessAttempt
 from django import forms
-from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.models import Group, User
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
-from django.utils import timezone
 from unfold import widgets
 
 from portal.base.validation import rehearsal
@@ -89,7 +86,6 @@ class UserForm(_ServiceForm):
 
 @admin.register(User)
 class UserAdmin(_ServiceAdmin):
-    view_role = Role.ADMINISTRATOR
     form = UserForm
     fields = ("username", "email", "role", "namespaces", "new_password", "is_active")
     list_display = ("username", "role_name", "reach", "state", "last_login")
@@ -100,13 +96,7 @@ class UserAdmin(_ServiceAdmin):
     on_removal = "Their tokens stop working at once. What they wrote, and the record of it, stays."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        locks = AccessAttempt.objects.filter(
-            username=OuterRef("username"),
-            failures_since_start__gte=settings.AXES_FAILURE_LIMIT,
-            attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME,
-        )
-        rows: QuerySet[Any] = super().get_queryset(request).annotate(locked=Exists(locks))
-        return rows
+        return users.with_locks(super().get_queryset(request))
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
         return ("username",) if obj else ()
@@ -167,12 +157,6 @@ class TokenAdmin(_ServiceAdmin):
         """In words: Django's red cross would mark the safe choice as a fault."""
         return "yes" if token.reviewed else "no"
 
-    def narrow(self, access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return rows
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request) & tokens.visible_tokens(access_of(request.user))
-
     def get_fields(self, request: HttpRequest, obj: Token | None = None) -> tuple[str, ...]:
         if obj:
             return self.list_display
@@ -196,7 +180,6 @@ class TokenAdmin(_ServiceAdmin):
 
 @admin.register(ChangeRecord)
 class ChangeRecordAdmin(ReadOnlyAdmin):
-    view_role = Role.ADMINISTRATOR
     list_display = ("at", "who", "action", "subject", "name")
     list_filter = ("subject", "action")
     search_fields = ("who", "name")

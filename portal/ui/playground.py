@@ -8,6 +8,7 @@ from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.yaml import dump_value
 from admission.values import JsonObject, dig_map, without
+from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.playground.cases import Case, pasted_case, recorded_case
@@ -15,7 +16,7 @@ from portal.playground.stored_tests import can_keep, keep_test
 from portal.playground.trying import Row, Trace, try_case
 from portal.store.editing import visible_changes
 from portal.store.models import Entry
-from portal.ui.page import PlainForm, decision_id, errors_on, page, require, yaml_editor
+from portal.ui.page import PlainForm, errors_on, page, require, yaml_editor
 
 _SAMPLE = """\
 apiVersion: v1

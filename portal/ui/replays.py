@@ -4,13 +4,11 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from admission.replay.text import headline
 from portal.jobs.models import Job
-from portal.people.access import Access
 from portal.replay.models import Replay
 from portal.ui.read_only_admin import ReadOnlyAdmin
 
@@ -22,11 +20,6 @@ class ReplayAdmin(ReadOnlyAdmin):
     list_display = ("__str__", "base", "requested_by", "created_at", "outcome")
     list_per_page = 25
     when_empty = "Nothing has been replayed. Publish runs each draft on the recorded requests."
-
-    def narrow(self, access: Access, rows: QuerySet[Replay]) -> QuerySet[Replay]:
-        """Their own, as long as they may still see every namespace in it."""
-        own = rows.filter(requested_by=access.name).values_list("pk", "namespaces")
-        return rows.filter(pk__in=[pk for pk, names in own if names and all(map(access.can_see, names))])
 
     def outcome(self, replay: Replay) -> str:
         if replay.result:

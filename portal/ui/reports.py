@@ -6,24 +6,18 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
-from django.utils.http import content_disposition_header
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from admission.values import JsonObject
+from portal.downloads import report_download
 from portal.jobs.models import UNFINISHED
-from portal.people.access import Access, access_of
-from portal.people.changes import record
-from portal.reports.formats import WRITERS
+from portal.people.access import access_of
 from portal.reports.forms import ReportForm, ScheduleForm
-from portal.reports.making import file_name
 from portal.reports.models import Order, Report, Schedule
-from portal.reports.storing import read_report, start_report
+from portal.reports.orders import order_report, remove_order, save_schedule, scope_of
 from portal.ui.guarded_admin import GuardedAdmin
 from portal.ui.jobs import progress_bar, reloading
 
@@ -38,18 +32,11 @@ class _OrderAdmin(GuardedAdmin):
         return form
 
     def delete_model(self, request: HttpRequest, obj: Report | Schedule) -> None:
-        with transaction.atomic():
-            record(access_of(request.user), "removed", self.opts.model_name, obj, self._state(obj))
-            obj.delete()
-
-    def _state(self, order: Order) -> JsonObject:
-        return {name: str(getattr(order, name)) for name in self.form.Meta.fields} | {
-            "namespaces": self.scope(order)
-        }
+        remove_order(obj, by=access_of(request.user))
 
     @admin.display(description="Namespaces")
     def scope(self, order: Order) -> str:
-        return "all" if order.namespaces is None else ", ".join(order.namespaces) or "none"
+        return scope_of(order)
 
 
 @admin.register(Report)
@@ -64,11 +51,6 @@ class ReportAdmin(_OrderAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Report | None = None) -> tuple[str, ...]:
         return ("kind", "cluster", *self.list_display[1:], "schedule") if obj else ReportForm.Meta.fields
-
-    def narrow(self, access: Access, rows: QuerySet[Report]) -> QuerySet[Report]:
-        """Their own, as long as they may still see every namespace in it."""
-        own = rows.filter(requested_by=access.name).values_list("pk", "namespaces")
-        return rows.filter(pk__in=[pk for pk, names in own if names and all(map(access.can_see, names))])
 
     def get_list_filter(self, request: HttpRequest) -> tuple[str, ...]:
         return ("kind", "format", *(() if access_of(request.user).limited else ("schedule",)))
@@ -85,8 +67,7 @@ class ReportAdmin(_OrderAdmin):
         return False
 
     def save_model(self, request: HttpRequest, obj: Report, form: Any, change: bool) -> None:
-        obj.requested_by = request.user.get_username()
-        start_report(obj)
+        order_report(obj, by=access_of(request.user))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         busy = self.get_queryset(request).filter(job__state__in=UNFINISHED).exists()
@@ -97,12 +78,7 @@ class ReportAdmin(_OrderAdmin):
             raise PermissionDenied
         if (report := self.get_queryset(request).exclude(size=None).filter(pk=pk).first()) is None:
             raise Http404("There is no such report, or it is not ready")
-        headers = {
-            "Content-Type": WRITERS[report.format].media_type,
-            "Content-Length": str(report.size),
-            "Content-Disposition": content_disposition_header(True, file_name(report)),
-        }
-        return StreamingHttpResponse(read_report(report), headers=headers)
+        return report_download(report)
 
     def file(self, report: Report) -> str:
         if report.size is not None:
@@ -121,10 +97,4 @@ class ScheduleAdmin(_OrderAdmin):
     list_display = ("name", "kind", "format", "every", "scope", "enabled", "covered_until", "requested_by")
 
     def save_model(self, request: HttpRequest, obj: Schedule, form: Any, change: bool) -> None:
-        """Its reports are made in the name of whoever saved it last."""
-        obj.requested_by = request.user.get_username()
-        with transaction.atomic():
-            stored = Schedule.objects.filter(pk=obj.pk).first()
-            obj.save()
-            action, before = ("changed", self._state(stored)) if stored else ("added", None)
-            record(access_of(request.user), action, "schedule", obj, before, self._state(obj))
+        save_schedule(obj, by=access_of(request.user))

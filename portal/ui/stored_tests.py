@@ -4,13 +4,12 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from admission.documents.yaml import dump_value
-from portal.people.access import Access, access_of
+from portal.people.access import access_of
 from portal.people.models import Role
 from portal.playground import stored_tests
 from portal.playground.models import StoredTest
@@ -27,12 +26,6 @@ class StoredTestAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[URLPattern]:
         playground = path("try/", self.admin_site.admin_view(playground_view), name="playground")
         return [playground, *super().get_urls()]
-
-    def narrow(self, access: Access, rows: QuerySet[StoredTest]) -> QuerySet[StoredTest]:
-        return stored_tests.visible_tests(access)
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[StoredTest]:
-        return stored_tests.visible_tests(access_of(request.user))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require(request, Role.VIEWER)

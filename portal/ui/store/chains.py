@@ -1,13 +1,10 @@
 """The chain editor."""
 
-from datetime import timedelta
-
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern, path
-from django.utils import timezone
 
 from admission.base.errors import Invalid
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
@@ -17,22 +14,19 @@ from admission.releases.installed_plugins import catalogue
 from admission.values import JsonObject
 from portal.people.access import Access, access_of
 from portal.people.models import Role
-from portal.replay.overwrites import Found, find_overwrites
-from portal.replay.reading import Traffic
+from portal.replay.overwrites import overwrites_of
 from portal.store.diffs import revision_diff
 from portal.store.editing import Conflict, save_edit
 from portal.store.models import Chain, Entry, Policy, Revision
-from portal.store.releases import live_release
 from portal.ui.page import posted, require
 from portal.ui.store.entries import EntryAdmin
 from portal.ui.store.steps import ChainForm, StepForm
 
 STEPS_LISTED = 6
-RECENT = timedelta(days=7)
 
 
 class ChainAdmin(EntryAdmin):
-    roles = (DocumentRole.CHAIN,)
+    roles = Chain.ROLES
     list_display = ("name", "step_names", "revision", "state", "managed_by")
 
     def get_urls(self) -> list[URLPattern]:
@@ -100,14 +94,3 @@ def _policy_references(access: Access) -> list[tuple[str, str]]:
     policies = [p.identity for p in access.narrow_entries(Policy.objects.filter(role=DocumentRole.POLICY))]
     names = [identity.name for identity in policies]
     return [(one.short if names.count(one.name) == 1 else str(one), one.kind) for one in policies]
-
-
-def overwrites_of(chain: Entry, access: Access) -> list[Found]:
-    """Those in which one of the chain's live steps has a part."""
-    own = tuple(f"{s.name}/" for s in live_release().steps if s.chain and s.chain.name == chain.name)
-    found = find_overwrites(Traffic(timezone.now() - RECENT, access.namespaces)) if own else []
-    return [
-        one
-        for one in found
-        if f"{one.overwrite.first}/".startswith(own) or f"{one.overwrite.second}/".startswith(own)
-    ]

@@ -8,7 +8,7 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -23,8 +23,8 @@ from portal.people.models import Role
 from portal.store.diffs import revision_diff
 from portal.store.drafts import Saved, remove_entries, take_from_source
 from portal.store.editing import Conflict, problems_in, read_one, save_edit, visible_changes
-from portal.store.models import Entry, ReleaseItem, Revision
-from portal.store.releases import live_number
+from portal.store.models import Entry, Revision
+from portal.store.releases import live_number, with_live_state
 from portal.store.starters import starters
 from portal.ui.guarded_admin import GuardedAdmin
 from portal.ui.page import errors_on, find, page, posted, require, yaml_editor
@@ -68,16 +68,8 @@ class EntryAdmin(GuardedAdmin):
             *super().get_urls(),
         ]
 
-    def narrow(self, access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return access.narrow_entries(rows)
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        live = ReleaseItem.objects.filter(release_id=live_number(), revision__entry=OuterRef("pk"))
-        same = live.filter(
-            revision__text=OuterRef("draft__text"), revision__settings=OuterRef("draft__settings")
-        )
-        rows: QuerySet[Any] = super().get_queryset(request)
-        return rows.annotate(is_live=Exists(live), is_published=Exists(same))  # type: ignore[no-any-return]
+        return with_live_state(super().get_queryset(request))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         access = access_of(request.user)

@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
-from admission.releases.document_kinds import Role as DocumentRole
+from portal.log.search import decision_id
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.store import exceptions
-from portal.store.models import ExceptionRequest
-from portal.ui.page import PlainForm, decision_id, errors_on, find, page, posted, require
+from portal.store.models import ExceptionEntry, ExceptionRequest
+from portal.ui.page import PlainForm, errors_on, find, page, posted, require
 from portal.ui.read_only_admin import ReadOnlyAdmin
 from portal.ui.store.entries import EntryAdmin, badge
 
@@ -31,7 +31,7 @@ _LISTS = {
 
 
 class ExceptionAdmin(EntryAdmin):
-    roles = (DocumentRole.EXCEPTION,)
+    roles = ExceptionEntry.ROLES
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         access = require(request, Role.VIEWER)
@@ -84,7 +84,6 @@ class _VerdictForm(PlainForm):
 
 
 class ExceptionRequestAdmin(ReadOnlyAdmin):
-    namespace_field = "namespace"
     list_display = ("__str__", "status", "subject", "reason", "owner", "ends", "requested_by", "decided_by")
     list_filter = ("state", "namespace")
 

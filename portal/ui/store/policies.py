@@ -7,11 +7,10 @@ from django.urls import URLPattern, path
 
 from admission.base.limits import MAX_FILE_BYTES
 from admission.cluster.connection import Connection
-from admission.releases.document_kinds import Role as DocumentRole
 from portal.people.models import Role
 from portal.store.editing import read_uploads
 from portal.store.importing import Request, import_documents
-from portal.store.models import Entry
+from portal.store.models import Entry, Policy
 from portal.ui.page import PlainForm, errors_on, page, posted, require
 from portal.ui.store.entries import EntryAdmin
 
@@ -19,7 +18,7 @@ WARNINGS_SHOWN = 20
 
 
 class PolicyAdmin(EntryAdmin):
-    roles = (DocumentRole.POLICY, DocumentRole.COMPANION)
+    roles = Policy.ROLES
     list_display = ("name", "kind", "namespace", "stored_mode", "revision", "state", "managed_by")
     list_filter = ("kind", "namespace")
     list_before_template = "store/policy_links.html"

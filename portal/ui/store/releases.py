@@ -14,7 +14,6 @@ from django.utils.html import format_html
 from admission.base.errors import PolicyError
 from portal.people.access import Access, access_of
 from portal.store import publishing
-from portal.store.approvals import visible_approvals
 from portal.store.diffs import revision_diff
 from portal.store.models import Approval, Entry, Release
 from portal.store.releases import live_number, release_contents
@@ -43,10 +42,6 @@ class ReleaseAdmin(ReadOnlyAdmin):
             path("<int:number>/rollback/", view(self.rollback_view), name="store_release_rollback"),
             *super().get_urls(),
         ]
-
-    def narrow(self, access: Access, rows: QuerySet[Release]) -> QuerySet[Release]:
-        """Releases bind everyone. Their notes and contents are narrowed where they are shown."""
-        return rows
 
     def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
         access = access_of(request.user)
@@ -116,9 +111,6 @@ class ApprovalAdmin(ReadOnlyAdmin):
     list_filter = ("state",)
     when_empty = "Nobody has asked for approval. An author does so under Publish."
     fields = (*list_display[1:], "decided_at", "comment", "base")
-
-    def narrow(self, access: Access, rows: QuerySet[Approval]) -> QuerySet[Approval]:
-        return rows.filter(pk__in=visible_approvals(access))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Approval]:
         return super().get_queryset(request).prefetch_related("revisions__entry")

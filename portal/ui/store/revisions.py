@@ -1,11 +1,9 @@
 """Every revision, including those of documents that have been removed."""
 
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
-from portal.people.access import Access
 from portal.store.diffs import revision_diff
 from portal.store.models import Revision
 from portal.ui.read_only_admin import ReadOnlyAdmin
@@ -16,9 +14,6 @@ class RevisionAdmin(ReadOnlyAdmin):
     list_select_related = ("entry",)
     search_fields = ("entry__name",)
     fields = (*list_display, "changes", "document")
-
-    def narrow(self, access: Access, rows: QuerySet[Revision]) -> QuerySet[Revision]:
-        return access.narrow_entries(rows, "entry__")
 
     @admin.display(description="Of", ordering="entry__name")
     def subject(self, revision: Revision) -> str:

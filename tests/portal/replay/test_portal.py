@@ -1,7 +1,6 @@
 """Replays as jobs, on the stored log, and their pages."""
 
 import pytest
-from django.contrib import admin
 from django.contrib.auth.models import User
 
 import tasks.replay  # noqa: F401
@@ -27,6 +26,7 @@ from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
 from portal.store.installation import remember_hosts
 from portal.store.models import Revision
+from portal.visibility import visible_rows
 from tests.admission.replay.policies import adds, denies, replica, requires
 from tests.admission.replay.recording import counts, with_sidecar
 from tests.support.engine import chain, documents, pod
@@ -133,7 +133,7 @@ def test_a_limited_user_is_shown_only_replays_of_their_own_namespaces(record):
     for by, namespaces in (("dev", None), ("dev", ["bank", "shop"]), ("other", ["shop"])):
         start(requires(), by=by, namespaces=namespaces)
     access = Access("dev", Role.AUTHOR, namespaces=frozenset({"shop"}))
-    assert list(admin.site.get_model_admin(Replay).narrow(access, Replay.objects.all())) == [own]
+    assert list(visible_rows(access, Replay)) == [own]
 
 
 def test_files_can_leave_out_what_their_source_held():
