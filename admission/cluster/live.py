@@ -1,5 +1,6 @@
 """The cluster and the allowed hosts, as they are now."""
 
+import pkgutil
 import threading
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
@@ -20,24 +21,21 @@ from admission.cluster.queries import (
     Discover,
     Get,
     HttpCall,
-    ImageQuery,
     ListObjects,
     Query,
     Read,
     Roles,
+    Service,
+    ServiceQuery,
     Write,
 )
 from admission.cluster.reply_cache import Replies
 from admission.cluster.roles import BoundRoles
-from admission.images.queries import Prefetch
 from admission.kube.selectors import labels_of, parse_selector
-from admission.plugins.outside_webhooks.queries import Callout
 from admission.values import Json, JsonObject, dig
 
 if TYPE_CHECKING:
     from admission.cluster.outbound import Outbound
-    from admission.images.service import Images
-    from admission.plugins.outside_webhooks.caller import Caller
 
 AUTHORIZATION = "authorization.k8s.io/v1"
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -52,47 +50,34 @@ class Surroundings(NoCluster):
     """What a process can reach with no cluster: the allowed hosts, and registries."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._caller: Caller | None = None
-        self._images: Images | None = None
+        self.connection = connection
+        self._services: dict[str, Service] = {}
         self._outbound: Outbound | None = None
         self._replies = Replies(self)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a service may ask for `outbound` as it opens
 
     @property
     def outbound(self) -> "Outbound":
         from admission.cluster.outbound import Outbound
 
         with self._lock:
-            self._outbound = self._outbound or Outbound(AllowedHosts(self._connection.allowed_hosts))
+            self._outbound = self._outbound or Outbound(AllowedHosts(self.connection.allowed_hosts))
             return self._outbound
 
-    @property
-    def images(self) -> "Images":
-        from admission.images.service import Images
-
-        with self._lock:
-            self._images = self._images or Images(self, self._connection)
-            return self._images
-
-    @property
-    def caller(self) -> "Caller":
-        from admission.plugins.outside_webhooks.caller import Caller
-
-        outbound = self.outbound
-        with self._lock:
-            self._caller = self._caller or Caller(self, outbound, self._connection)
-            return self._caller
+    def _service(self, name: str) -> Service:
+        if (service := self._services.get(name)) is None:
+            open_service = pkgutil.resolve_name(name)
+            with self._lock:
+                service = self._services[name] = self._services.get(name) or open_service(self)
+        return service
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
         if isinstance(query, ApiCall | HttpCall) and query.max_age:
             return self._replies.answer(query, deadline)
-        if isinstance(query, Callout):
-            return self.caller.answer(query, deadline)
         if isinstance(query, HttpCall):
             return self.outbound.answer(query, deadline)
-        if isinstance(query, ImageQuery | Prefetch) and self._connection.reads_registries:
-            return self.images.answer(query, deadline)
+        if isinstance(query, ServiceQuery) and query.is_served(self.connection):
+            return self._service(query.service).answer(query, deadline)
         return super().answer(query, deadline)
 
     def follow(self, reads: frozenset[Read]) -> None:
@@ -101,8 +86,8 @@ class Surroundings(NoCluster):
     def close(self) -> None:
         if self._outbound:
             self._outbound.close()
-        if self._images:
-            self._images.close()
+        for service in tuple(self._services.values()):
+            service.close()
 
 
 class LiveCluster(Surroundings):

@@ -7,10 +7,18 @@ from functools import cached_property
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.buckets import Buckets
-from admission.cluster.queries import Discover, Get, HttpCall, ImageQuery, Now, Query, Seed, TakeToken
-from admission.images.queries import Prefetch
+from admission.cluster.queries import (
+    NO_HOSTS,
+    Discover,
+    Get,
+    HttpCall,
+    Now,
+    Query,
+    Seed,
+    ServiceQuery,
+    TakeToken,
+)
 from admission.kube import kinds
-from admission.plugins.outside_webhooks.queries import Callout
 from admission.values import Json
 
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -36,10 +44,8 @@ class NoCluster:
                 return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
             case Discover(api_version, kind) if known := kinds.by_kind(api_version.rpartition("/")[0], kind):
                 return {"resource": known.resource, "namespaced": known.namespaced}
-            case HttpCall() | Callout():
-                raise LookupFailed("no host may be called; allow it with --allow-host")
-            case Prefetch():
-                return None
-            case ImageQuery():
-                raise LookupFailed("registries are not read; give --registry")
+            case HttpCall():
+                raise LookupFailed(NO_HOSTS)
+            case ServiceQuery():
+                return query.unserved()
         raise LookupFailed("there is no cluster to look this up in; give --kubeconfig or --in-cluster")

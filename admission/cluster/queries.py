@@ -2,14 +2,18 @@
 
 import posixpath
 from dataclasses import astuple, dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 from urllib.parse import unquote, urlsplit
 
 import orjson
 
+from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
+from admission.cluster.connection import Connection
 from admission.cluster.hosts import service_namespace, split_host
 from admission.values import Json, JsonObject, without
+
+NO_HOSTS = "no host may be called; allow it with --allow-host"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,29 @@ class Cluster(Protocol):
     """A source of answers. It raises LookupFailed when it has none; "not found" is an answer."""
 
     def answer(self, query: Query, deadline: Deadline) -> Json: ...
+
+
+class Service(Cluster, Protocol):
+    """Answers the ServiceQueries that name it. It is safe to share between threads."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceQuery(Query):
+    """A question that a part above this one both defines and answers, such as one for a registry."""
+
+    service: ClassVar[str]
+    """A function from the process's `live.Surroundings` to a Service. It is imported on first use."""
+    is_weighed: ClassVar[bool] = False
+    """Whether the size of the answer counts against the review's memory."""
+
+    def is_served(self, connection: Connection) -> bool:
+        return True
+
+    def unserved(self) -> Json:
+        """The answer where the service may not be used. It usually raises LookupFailed."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +181,17 @@ class Access(Query):
 
 
 @dataclass(frozen=True, slots=True)
+class RegistryQuery(ServiceQuery):
+    service = "admission.images.service:open_service"
+
+    def is_served(self, connection: Connection) -> bool:
+        return connection.reads_registries
+
+    def unserved(self) -> Json:
+        raise LookupFailed("registries are not read; give --registry")
+
+
+@dataclass(frozen=True, slots=True)
 class RegistryAccess:
     """How a policy reaches registries. Secrets are named as [NAMESPACE/]NAME."""
 
@@ -166,7 +204,7 @@ class RegistryAccess:
 
 
 @dataclass(frozen=True, slots=True)
-class ImageQuery(Query):
+class ImageQuery(RegistryQuery):
     """A question for an image's registry. admission.images.queries has the others."""
 
     reference: str
@@ -181,6 +219,8 @@ class ImageQuery(Query):
 @dataclass(frozen=True, slots=True)
 class ImageData(ImageQuery):
     """An image's `manifest`, `configData`, `resolvedImage` and so on, as in Kyverno's context files."""
+
+    is_weighed = True
 
 
 @dataclass(frozen=True, slots=True)

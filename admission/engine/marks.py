@@ -7,17 +7,32 @@ Each pointer has an annotation of its own, so that two sets merge as other annot
 """
 
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
-from admission.values import Json, Path, dig, dig_map, escape_key, unescape_key
+from admission.kube.read_paths import OBJECTS
+from admission.kube.review import Review
+from admission.values import (
+    Json,
+    JsonObject,
+    Path,
+    dig,
+    dig_map,
+    escape_key,
+    unescape_key,
+    with_value,
+    without,
+)
 
 MARK = "redact.gatehouse.dev/"
 MAX_MARKS = 64
+MAX_HOLDERS = 32
 
 _MAX_PARTS = 16
 _MAX_STEPS = 5000
 _ANY = "*"
 _WHOLE = "/*"
+_TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
 
 
 def marks_of(holder: Json) -> dict[str, str]:
@@ -28,6 +43,46 @@ def marks_of(holder: Json) -> dict[str, str]:
 def is_made_here(key: str, text: Json) -> bool:
     """As against a mark that someone has written by hand, under a key of their choice."""
     return key.startswith(MARK) and type(text) is str and key in _marks_at([text])
+
+
+def without_marks(review: Review) -> Review:
+    """What validators are given. No client has sent the marks, so none may be refused for them."""
+    if not (has_marks(review.object) or has_marks(review.old_object)):
+        return review
+    return review.replace(**{name: _unmarked(obj) for name in OBJECTS if (obj := review.request.get(name))})
+
+
+def _unmarked(obj: JsonObject) -> JsonObject:
+    for at, holder in holders(obj):
+        annotations = dig_map(holder, "metadata", "annotations")
+        kept = {key: text for key, text in annotations.items() if not is_made_here(key, text)}
+        if len(kept) < len(annotations):
+            metadata = without(holder["metadata"], "annotations") | ({"annotations": kept} if kept else {})
+            obj = with_value(obj, (*at, "metadata"), metadata)
+    return obj
+
+
+def has_marks(obj: Json) -> bool:
+    """The object bears one for each that a template in it bears, unless a client has dropped them."""
+    return bool(obj and (marks_of(obj) or marks_of(dig(obj, "spec", "template"))))
+
+
+def holders(obj: Json) -> Iterator[tuple[Path, JsonObject]]:
+    """The object itself and its templates, in a kind of any group."""
+    return islice(_holders_in(obj, ()), MAX_HOLDERS)
+
+
+def _holders_in(value: Json, at: Path) -> Iterator[tuple[Path, JsonObject]]:
+    if type(value) is dict:
+        key = next((key for key in reversed(at) if isinstance(key, str)), None)
+        if not at or (key in _TEMPLATES and type(value.get("spec") or value.get("metadata")) is dict):
+            yield at, value
+        for key, item in value.items():
+            if key not in ("metadata", "status"):
+                yield from _holders_in(item, (*at, key))
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            yield from _holders_in(item, (*at, index))
 
 
 def marked_paths(holder: Json, pointers: Collection[str] | None = None) -> list[Path]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from admission.cluster.queries import ImageQuery, Query
+from admission.cluster.queries import ImageQuery, RegistryQuery
 
 ANY_STATEMENT = "*"
 
@@ -77,7 +77,7 @@ class VerifyImage(ImageQuery):
 
 
 @dataclass(frozen=True, slots=True)
-class Prefetch(Query):
+class Prefetch(RegistryQuery):
     """Starts these at once, so that asking each in turn takes only as long as the slowest. Gives None."""
 
     queries: tuple[ImageQuery, ...]
@@ -86,6 +86,9 @@ class Prefetch(Query):
     def key(self) -> str:
         """It learns nothing, so a replay need not repeat it exactly."""
         return '["Prefetch"]'
+
+    def unserved(self) -> None:
+        return None
 
     def stays_in(self, namespace: str) -> bool:
         return all(query.stays_in(namespace) for query in self.queries)

@@ -14,6 +14,7 @@ from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.hosts import PUBLIC_REGISTRIES, AllowedHosts
+from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Outbound, Tls
 from admission.cluster.queries import Cluster, ImageQuery
 from admission.images.credentials import Credentials
@@ -32,6 +33,10 @@ VERIFIED_SECONDS = 3600
 STATEMENT_SECONDS = 60
 """Short, as a scan's result is replaced under the same digest."""
 CALLS_PER_REGISTRY = 16
+
+
+def open_service(surroundings: Surroundings) -> "Images":
+    return Images(surroundings, surroundings.connection)
 
 
 class Images:

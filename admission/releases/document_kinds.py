@@ -5,32 +5,20 @@ import pkgutil
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from admission.base.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
 from admission.documents.document import Document
 from admission.documents.identity import Identity
+from admission.documents.kinds import API_VERSION as API_VERSION
+from admission.documents.kinds import GROUP as GROUP
+from admission.documents.kinds import Role as Role
+from admission.engine.compiled import Compiled as Compiled
 from admission.kube.dns import DNS_LABEL
-from admission.rule import Companion, Exemption, Program
 from admission.values import Json, Path, dig, with_value, without
-
-if TYPE_CHECKING:
-    from admission.engine.chain import Chain, PolicySettings
-
-GROUP = "gatehouse.dev"
-API_VERSION = f"{GROUP}/v1"
 
 _NAME = re.compile(r"[A-Za-z0-9]([-\w.:]{0,251}[A-Za-z0-9])?", re.ASCII)
 _NAMESPACE = re.compile(DNS_LABEL)
-
-
-class Role(StrEnum):
-    POLICY = "policy"
-    COMPANION = "companion"
-    EXCEPTION = "exception"
-    CHAIN = "chain"
-    SETTINGS = "settings"
 
 
 @dataclass(frozen=True)
@@ -56,8 +44,8 @@ KINDS: dict[tuple[str, str], Kind] = {
         GROUP,
         "",
         "v1",
-        ("Chain", Role.CHAIN, "engine.chain:compile_chain", False),
-        ("PolicySettings", Role.SETTINGS, "engine.chain:compile_settings", False),
+        ("Chain", Role.CHAIN, "releases.chains:compile_chain", False),
+        ("PolicySettings", Role.SETTINGS, "releases.chains:compile_settings", False),
         ("Exception", Role.EXCEPTION, "releases.exceptions:compile_exception", False),
         ("Exclusions", Role.EXCEPTION, "releases.exclusions:compile_exclusions", False),
     ),
@@ -179,15 +167,6 @@ def identify(document: Document) -> Identity:
         fix = "give text of at most 63 lower-case letters, digits and dashes"
         raise PolicyError(f"{namespace!r} is not a valid namespace", fix=fix, path=("metadata", "namespace"))
     return Identity(document.group, document.kind, namespace, document.name)
-
-
-@dataclass(frozen=True, slots=True)
-class Compiled:
-    document: Document
-    identity: Identity
-    role: Role
-    value: "Program | Companion | Exemption | Chain | PolicySettings"
-    warnings: tuple[PolicyError, ...]
 
 
 def compile_document(document: Document, *, lenient: bool = False) -> Compiled:

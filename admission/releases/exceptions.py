@@ -1,12 +1,10 @@
 """Gatehouse's own Exception document: it lifts named steps or rules for named objects, until a date."""
 
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from admission.base.errors import PolicyError
 from admission.base.wildcard import compile_wildcards, has_wildcard
 from admission.cluster.door import Door
 from admission.documents.document import Document
@@ -17,48 +15,9 @@ from admission.kube.read_paths import NOTHING, in_objects, selector_paths
 from admission.kube.review import Review
 from admission.kube.selectors import LabelSelector, labels_of
 from admission.kube.workloads import TEMPLATE_PATHS
-from admission.releases.document_kinds import GROUP, identify
+from admission.policies.exception_terms import parse_end
+from admission.releases.document_kinds import identify
 from admission.rule import Exemption
-from admission.values import dig_map
-
-
-def _end(value: object) -> datetime:
-    """A date lasts to its end in UTC. A time must name its zone."""
-    advice = "write a date as 2027-03-31, or a time as 2027-03-31T18:00:00Z"
-    try:
-        if type(value) is str and len(value) == len("2027-03-31"):
-            return datetime.combine(date.fromisoformat(value) + timedelta(days=1), datetime.min.time(), UTC)
-        moment = datetime.fromisoformat(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"{value!r} is no date; {advice}") from None
-    if moment.tzinfo is None:
-        raise ValueError(f"{value!r} has no time zone; {advice}")
-    return moment
-
-
-@dataclass(frozen=True, slots=True)
-class Terms:
-    ends: datetime | None
-    reason: str
-    owner: str
-    warnings: tuple[PolicyError, ...]
-
-
-def annotated_terms(document: Document) -> Terms:
-    """The terms of another engine's exception, which has no fields for them. A missing one is flagged."""
-    path = ("metadata", "annotations")
-    annotations = dig_map(document.body, *path)
-    given = {term: str(annotations.get(f"{GROUP}/{term}") or "") for term in ("reason", "owner", "ends")}
-    try:
-        ends = _end(given["ends"]) if given["ends"] else None
-    except ValueError as error:
-        raise PolicyError(str(error), path=(*path, f"{GROUP}/ends")) from None
-    warnings: tuple[PolicyError, ...] = ()
-    if missing := [term for term, value in given.items() if not value]:
-        cause = f"the exception has no {' or '.join(missing).replace('ends', 'end date')}"
-        fix = f"annotate it with {', '.join(f'{GROUP}/{term}' for term in missing)}"
-        warnings = (PolicyError(cause, fix=fix, path=("metadata",)),)
-    return Terms(ends, given["reason"], given["owner"], warnings)
 
 
 class Lifted(Spec):
@@ -111,7 +70,7 @@ class Objects(Spec):
 class ExceptionSpec(Spec):
     reason: str = Field(min_length=1)
     owner: str = Field(min_length=1)
-    ends: Annotated[datetime, BeforeValidator(_end)]
+    ends: Annotated[datetime, BeforeValidator(parse_end)]
     lifts: tuple[Lifted, ...] = Field(min_length=1)
     objects: Objects
 

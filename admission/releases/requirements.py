@@ -1,10 +1,10 @@
 """What a release is known to need and not to have, so that nobody finds out from a refused pod."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from admission.base.errors import LookupFailed, describe
 from admission.base.limits import Deadline
@@ -23,7 +23,6 @@ from admission.engine.subresources.lookups import BOUND_PODS, may_look_up, paren
 from admission.engine.subresources.updates import CRDS, Scaling
 from admission.kube.kinds import ApiResource, by_resource
 from admission.kube.service_accounts import account_groups, account_username
-from admission.registration.webhook_overlaps import Overlaps
 from admission.rule import Mode, Rule
 from admission.values import JsonObject
 
@@ -81,13 +80,23 @@ class Lack:
         return [describe(self.step.name, cause, fix) for cause, fix in found]
 
 
-def lacking(release: Release, connection: Connection) -> list[Lack]:
+class OverlapFinder(Protocol):
+    """Compares webhook steps with what is registered: `registration.webhook_overlaps.Overlaps`."""
+
+    def __init__(self, open_api: Callable[[], Api] | None, deadline: Deadline) -> None: ...
+
+    def among(self, rules: list[Rule]) -> Iterable[tuple[str, str]]: ...
+
+
+def lacking(
+    release: Release, connection: Connection, overlaps: type[OverlapFinder] | None = None
+) -> list[Lack]:
     """For each step that lacks something. Without the chart, permissions are the connection's own."""
     rules: dict[Step, list[Rule]] = {}
     for step, rule in release.active_rules():
         rules.setdefault(step, []).append(rule)
     with ExitStack() as stack:
-        checker = _Checker(release, connection, stack)
+        checker = _Checker(release, connection, stack, overlaps)
         lacks = [checker.check(step, own) for step, own in rules.items()]
     return [lack for lack in lacks if lack.messages()]
 
@@ -95,7 +104,9 @@ def lacking(release: Release, connection: Connection) -> list[Lack]:
 class _Checker:
     """Asks each question once, and opens the cluster only if there is one to ask."""
 
-    def __init__(self, release: Release, connection: Connection, stack: ExitStack) -> None:
+    def __init__(
+        self, release: Release, connection: Connection, stack: ExitStack, overlaps: type[OverlapFinder] | None
+    ) -> None:
         self._release = release
         self._connection = connection
         self._stack = stack
@@ -105,14 +116,16 @@ class _Checker:
         self._deadline = Deadline(CHECK_SECONDS)
         self._granted: dict[Permission, bool] = {}
         self._definitions: dict[str, JsonObject | None] = {}
-        self._overlaps = Overlaps((lambda: self._api) if connection.has_cluster else None, self._deadline)
+        open_api = (lambda: self._api) if connection.has_cluster else None
+        self._overlaps = overlaps(open_api, self._deadline) if overlaps else None
 
     def check(self, step: Step, rules: list[Rule]) -> Lack:
         hosts: set[str] = set()
         permissions: set[Permission] = set()
         unserved: set[Read] = set()
         secrets = {s for rule in rules for s in rule.secrets if not self._connection.allows_secret(s)}
-        lack = Lack(step, overlaps=tuple(self._overlaps.among(rules)), secrets=tuple(sorted(secrets)))
+        overlaps = tuple(self._overlaps.among(rules)) if self._overlaps else ()
+        lack = Lack(step, overlaps=overlaps, secrets=tuple(sorted(secrets)))
         for rule in rules:
             reads = rule.reads
             barred, denied, rare = {host for host in rule.hosts if not self._may_call(host)}, set(), set()

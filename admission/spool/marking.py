@@ -4,11 +4,19 @@ that repeats another masked value.
 Only what is really stored gets them, so the engine's results, and with them `test` and `apply`, have none.
 """
 
-from collections.abc import Iterator
 from itertools import islice
 
 from admission.engine.decision import Decision
-from admission.engine.marks import MARK, MAX_MARKS, is_made_here, marked_paths, marks_for, marks_of, parts_for
+from admission.engine.marks import (
+    MARK,
+    MAX_MARKS,
+    has_marks,
+    holders,
+    marked_paths,
+    marks_for,
+    marks_of,
+    parts_for,
+)
 from admission.kube.patch import derive_patch
 from admission.kube.read_paths import OBJECTS, Pattern
 from admission.kube.review import Review
@@ -16,12 +24,9 @@ from admission.rule import Mode, Status
 from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
 from admission.spool.masking import SECRET_KINDS, Masks, secret_places
 from admission.spool.repeats import may_repeat, repeats
-from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value, without
+from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value
 
 MARKS_A_HOLDER = 8
-MAX_HOLDERS = 32
-
-_TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
 
 
 def mark_copies(decision: Decision, masks: Masks) -> None:
@@ -31,7 +36,7 @@ def mark_copies(decision: Decision, masks: Masks) -> None:
         return
     is_secret = review.route.kind.lower() in SECRET_KINDS
     has_met_one = (
-        is_secret or decision.facts.secret_reads or _has_marks(review.object) or _has_marks(review.old_object)
+        is_secret or decision.facts.secret_reads or has_marks(review.object) or has_marks(review.old_object)
     )
     if not (has_met_one or any(result.patch and may_repeat(result, masks) for result in decision.results)):
         return
@@ -46,37 +51,20 @@ def mark_copies(decision: Decision, masks: Masks) -> None:
         decision.object, decision.patch, decision.marked = marked, derive_patch(review.object, marked), True
 
 
-def without_marks(review: Review) -> Review:
-    """What validators are given. No client has sent the marks, so none may be refused for them."""
-    if not (_has_marks(review.object) or _has_marks(review.old_object)):
-        return review
-    return review.replace(**{name: _unmarked(obj) for name in OBJECTS if (obj := review.request.get(name))})
-
-
-def _unmarked(obj: JsonObject) -> JsonObject:
-    for at, holder in _holders(obj):
-        annotations = dig_map(holder, "metadata", "annotations")
-        kept = {key: text for key, text in annotations.items() if not is_made_here(key, text)}
-        if len(kept) < len(annotations):
-            metadata = without(holder["metadata"], "annotations") | ({"annotations": kept} if kept else {})
-            obj = with_value(obj, (*at, "metadata"), metadata)
-    return obj
-
-
 def places_from_secrets(review: Review) -> frozenset[Pattern]:
     """Where the request holds a Secret's values, or copies of them."""
     paths: list[Path] = list(secret_places(review.route.kind))
     for field in OBJECTS:
-        for at, holder in _holders(review.request.get(field)):
+        for at, holder in holders(review.request.get(field)):
             paths += [(field, *at, *path) for path in marked_paths(holder)]
     return as_places(paths)
 
 
 def with_marks(obj: JsonObject, old: JsonObject | None, copies: list[Written]) -> JsonObject:
     """On the object and on each template in it. `old` is the stored one that it replaces."""
-    old_holders, whole = dict(_holders(old)), obj
+    old_holders, whole = dict(holders(old)), obj
     copies = [copy for copy in copies if not _is_masked_anyway(obj, copy)]
-    for at, holder in _holders(whole):
+    for at, holder in holders(whole):
         before = old_holders.get(at)
         if at and _must_stay(whole, at, holder, before, is_update=old is not None):
             marks = marks_of(before)
@@ -90,8 +78,8 @@ def with_marks(obj: JsonObject, old: JsonObject | None, copies: list[Written]) -
 
 def _with_marks_of(sent: Json, obj: JsonObject) -> JsonObject:
     """A rule that removes unknown annotations would make a ReplicaSet differ from its Deployment."""
-    sent_holders = dict(_holders(sent))
-    for at, holder in _holders(obj):
+    sent_holders = dict(holders(sent))
+    for at, holder in holders(obj):
         obj = _added(obj, at, holder, marks_of(sent_holders.get(at)))
     return obj
 
@@ -148,30 +136,7 @@ def _still_true(old: Json, new: JsonObject) -> dict[str, str]:
     return {key: pointer for key, pointer in marks if marked_paths(new, [pointer])}
 
 
-def _has_marks(obj: Json) -> bool:
-    """The object bears one for each that a template in it bears, unless a client has dropped them."""
-    return bool(obj and (marks_of(obj) or marks_of(dig(obj, "spec", "template"))))
-
-
 def _takes_annotations(holder: JsonObject) -> bool:
     """A mutator meets objects that the apiserver will refuse."""
     maps = (holder.get("metadata"), dig(holder, "metadata", "annotations"))
     return all(one is None or type(one) is dict for one in maps)
-
-
-def _holders(obj: Json) -> Iterator[tuple[Path, JsonObject]]:
-    """The object itself and its templates, in a kind of any group."""
-    return islice(_holders_in(obj, ()), MAX_HOLDERS)
-
-
-def _holders_in(value: Json, at: Path) -> Iterator[tuple[Path, JsonObject]]:
-    if type(value) is dict:
-        key = next((key for key in reversed(at) if isinstance(key, str)), None)
-        if not at or (key in _TEMPLATES and type(value.get("spec") or value.get("metadata")) is dict):
-            yield at, value
-        for key, item in value.items():
-            if key not in ("metadata", "status"):
-                yield from _holders_in(item, (*at, key))
-    elif type(value) is list:
-        for index, item in enumerate(value):
-            yield from _holders_in(item, (*at, index))

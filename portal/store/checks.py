@@ -8,6 +8,7 @@ from admission.documents.identity import Identity
 from admission.engine.release import Release
 from admission.engine.step import Step as ReleaseStep
 from admission.registration.hidden_steps import hidden
+from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import newly_enforcing
 from portal.store.contents import Contents
@@ -36,7 +37,7 @@ def lacks(release: Release, changed: set[Identity], connection: Connection) -> C
     beginning = beginning_to_enforce(release)
     touched = Release(steps=tuple(s for s in release.steps if s in beginning or _bears_on(changed, s)))
     found = Concerns(_between_documents(release, changed))
-    for lack in lacking(touched, connection):
+    for lack in lacking(touched, connection, Overlaps):
         if lack.blocks and lack.step in beginning:
             found.blockers += map(PolicyError, lack.messages())
             continue

@@ -7,6 +7,7 @@ from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
 from admission.engine.release import Release
 from admission.engine.step import Step
+from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.document_kinds import GROUP
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import enforces
@@ -41,7 +42,7 @@ def faults_of(contents: Contents, connection: Connection, *, with_tests: bool = 
     has_cluster = Registration.objects.exists()
     faults = [
         Fault(keys_of(lack.step, release), _document_of(lack.step), lack.messages(), lack.blocks)
-        for lack in lacking(Release(steps=steps), connection)
+        for lack in lacking(Release(steps=steps), connection, Overlaps)
         if lack.blocks or lack.unchecked or (lack.no_cluster and has_cluster)
     ]
     for policy in dict.fromkeys(step.policy for step in steps if step.policy and with_tests):

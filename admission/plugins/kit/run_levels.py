@@ -1,15 +1,11 @@
 """OpenShift's run levels: namespaces in which nine plugins are skipped, and who may make one."""
 
-from collections.abc import Callable
 from dataclasses import replace
-
-from pydantic import Field
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES
-from admission.documents.schema import Spec
 from admission.kube.review import Phase, Review
 from admission.plugin import ENVELOPE, USER
 from admission.plugins.kit.paths import labels
@@ -34,40 +30,39 @@ SKIPPED = frozenset(
 )
 
 
-class RunLevels(Spec):
-    namespaces: tuple[str, ...] = Field(
-        ("default", "kube-system", "kube-public", "openshift", "openshift-infra", "openshift-node")
-    )
-    """Those that have a run level by name alone."""
-
-    def applied_to(self, program: Program) -> Program:
-        rules = tuple(
-            replace(
-                rule,
-                match=self._then(rule.match),
-                paths=rule.paths | labels(LABEL),
-                reads=rule.reads | {NAMESPACES},
-            )
-            for rule in program.rules
+def skipped_at_run_levels(program: Program, namespaces: tuple[str, ...]) -> Program:
+    """`namespaces` have a run level by name alone."""
+    rules = tuple(
+        replace(
+            rule,
+            match=_then(rule.match, namespaces),
+            paths=rule.paths | labels(LABEL),
+            reads=rule.reads | {NAMESPACES},
         )
-        link = program.link
-        return replace(program, rules=rules, link=link and (lambda found: self.applied_to(link(found))))
+        for rule in program.rules
+    )
+    link = program.link
+    return replace(
+        program, rules=rules, link=link and (lambda found: skipped_at_run_levels(link(found), namespaces))
+    )
 
-    def _then(self, match: Match | None) -> Callable[[Review, Door], str | None]:
-        return lambda review, door: (match and match(review, door)) or self._exempts(review, door)
 
-    def _exempts(self, review: Review, door: Door) -> str | None:
-        name = review.name if review.route.is_namespace else review.namespace
-        if name in self.namespaces:
-            return f"the namespace {name} has a run level by its name"
-        # A new Namespace must not exempt itself from ProjectRequestLimit.
-        if not name or (review.route.is_namespace and review.operation == "CREATE"):
-            return None
-        try:
-            namespace = review.object if review.route.is_namespace and review.object else door.namespace(name)
-        except (EvaluationError, LookupFailed):
-            return None  # in doubt the plugin runs
-        return f"the namespace {name} has the label {LABEL}" if _level(namespace) else None
+def _then(match: Match | None, namespaces: tuple[str, ...]) -> Match:
+    return lambda review, door: (match and match(review, door)) or _exempts(review, door, namespaces)
+
+
+def _exempts(review: Review, door: Door, namespaces: tuple[str, ...]) -> str | None:
+    name = review.name if review.route.is_namespace else review.namespace
+    if name in namespaces:
+        return f"the namespace {name} has a run level by its name"
+    # A new Namespace must not exempt itself from ProjectRequestLimit.
+    if not name or (review.route.is_namespace and review.operation == "CREATE"):
+        return None
+    try:
+        namespace = review.object if review.route.is_namespace and review.object else door.namespace(name)
+    except (EvaluationError, LookupFailed):
+        return None  # in doubt the plugin runs
+    return f"the namespace {name} has the label {LABEL}" if _level(namespace) else None
 
 
 def _level(namespace: Json) -> str | None:

@@ -17,6 +17,7 @@ import orjson
 from admission.base.errors import LookupFailed
 from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
+from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
 from admission.cluster.queries import Cluster, Get
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
@@ -44,6 +45,10 @@ ATTEMPTS = 5
 _PASSING_FAULTS = (429, 500, 504)
 
 
+def open_service(surroundings: Surroundings) -> "Caller":
+    return Caller(surroundings, surroundings.outbound, surroundings.connection)
+
+
 class Caller:
     """Safe to share between threads."""
 
@@ -55,6 +60,9 @@ class Caller:
         self._by_request: Counter[int] = Counter()
         self._by_url: Counter[str] = Counter()
         self._lock = threading.Lock()
+
+    def close(self) -> None:
+        """Its connections are those of the surroundings, which close them."""
 
     def answer(self, call: Callout, deadline: Deadline) -> Json:
         seconds = round(deadline.remaining() * TIME_SHARE, 2)

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from admission.cluster.queries import Query
+from admission.base.errors import LookupFailed
+from admission.cluster.queries import NO_HOSTS, ServiceQuery
 from admission.values import Json, JsonObject
 
 MAX_WAITING = 128
@@ -35,7 +36,9 @@ class Endpoint:
 
 
 @dataclass(frozen=True, slots=True)
-class Callout(Query):
+class Callout(ServiceQuery):
+    service = "admission.plugins.outside_webhooks.caller:open_service"
+
     endpoint: Endpoint
     digest: str
     """Stands for what is sent, which the record must not hold a second time."""
@@ -45,6 +48,9 @@ class Callout(Query):
     @property
     def key(self) -> str:
         return orjson.dumps([type(self).__name__, self.endpoint.url, self.digest]).decode()
+
+    def unserved(self) -> Json:
+        raise LookupFailed(NO_HOSTS)
 
 
 @dataclass(frozen=True, slots=True)

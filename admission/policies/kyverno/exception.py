@@ -11,6 +11,7 @@ from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
 from admission.kube.manifest_review import is_scan
 from admission.kube.review import Review
+from admission.policies.exception_terms import annotated_terms
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.read_paths import exception_paths
@@ -18,7 +19,6 @@ from admission.policies.kyverno.scope import built_in, roles_of, with_request
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ConditionBlock, Exclusion, Selection
 from admission.releases.document_kinds import identify
-from admission.releases.exceptions import annotated_terms
 from admission.rule import Exemption
 
 

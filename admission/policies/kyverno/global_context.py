@@ -1,7 +1,7 @@
 """GlobalContextEntry: a list of objects or a call's reply, which rules read by `globalReference`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -12,6 +12,7 @@ from admission.cluster.queries import ListObjects, Read
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.policies.kyverno.calls import compile_call
+from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Call, exactly_one
 from admission.policies.kyverno.variables import Search
@@ -52,16 +53,6 @@ class EntrySpec(Spec):
     def _has_one_source(self) -> Self:
         exactly_one(self, "kubernetes_resource", "api_call")
         return self
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class GlobalEntry:
-    """An entry, or one of its projections, whose name is `entry.projection`."""
-
-    name: str
-    load: Callable[[Door], Json]
-    reads: frozenset[Read]
-    hosts: frozenset[str]
 
 
 def compile_entry(document: Document) -> Companion:

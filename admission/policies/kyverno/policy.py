@@ -13,7 +13,8 @@ from admission.kube.manifest_review import is_admission
 from admission.kube.review import Phase, Review
 from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno.autogen import extend
-from admission.policies.kyverno.global_context import GlobalEntry, entries_among
+from admission.policies.kyverno.global_context import entries_among
+from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno.rules import compile_rule
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from admission.base.errors import PolicyError, suggest
 from admission.cluster.queries import Read
@@ -13,6 +12,7 @@ from admission.documents.schema import Spec
 from admission.kube.read_paths import NOTHING, ReadPaths
 from admission.languages.jmespath import FieldPath, Quoted, Rewrite
 from admission.policies.kyverno.conditions import Conditions, compile_conditions
+from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno.spec import WrittenConditions, exactly_one
 from admission.policies.kyverno.variables import (
     Search,
@@ -23,9 +23,6 @@ from admission.policies.kyverno.variables import (
     compile_template,
 )
 from admission.values import Json, Path, with_value
-
-if TYPE_CHECKING:
-    from admission.policies.kyverno.global_context import GlobalEntry
 
 BUILT_IN = frozenset({"request", "images", "serviceAccountName", "serviceAccountNamespace"})
 
@@ -68,7 +65,7 @@ class Site:
     """A namespaced policy's."""
     template_path: tuple[str, ...] = ()
     """Where the pod template is, in a rule that extends a Pod's rule to controllers."""
-    global_entries: Mapping[str, "GlobalEntry"] | None = None
+    global_entries: Mapping[str, GlobalEntry] | None = None
     """None until the policy is linked into a release."""
     names: frozenset[str] = BUILT_IN
     """The variables that are declared here."""

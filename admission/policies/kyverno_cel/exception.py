@@ -15,10 +15,10 @@ from admission.kube.workloads import TEMPLATE_PATHS
 from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.languages.kubernetes_cel.conditions import MatchConditions, compile_conditions
 from admission.languages.kubernetes_cel.spec import NamedExpression
+from admission.policies.exception_terms import annotated_terms
 from admission.policies.kyverno_cel.autogen import CONTROLLERS
 from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
 from admission.releases.document_kinds import identify
-from admission.releases.exceptions import annotated_terms
 from admission.rule import Exemption, Match
 from admission.values import JsonObject
 

@@ -7,13 +7,12 @@ import pytest
 from admission.base.errors import Invalid
 from admission.cluster.queries import Access, Get, Read, Write
 from admission.documents.schema import Spec
-from admission.engine import chain as chain_module
 from admission.engine.decide import decide
 from admission.engine.reply import response
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.plugin import Advice, Afterwards, Plugin, RefusalStatus
-from admission.plugins.kit import config_documents
+from admission.releases import chains, plugin_objects
 from admission.rule import Stage, Status, Violation
 from admission.targets import EVERYTHING
 from tests.support.engine import Answers, chain, pod, release_of, validate
@@ -62,8 +61,8 @@ def plugins(monkeypatch):
         "Cached": replace(base, validate=look_up, reads=lambda _: [Read("v1", "configmaps", cached=True)]),
         "Presets": replace(base, validate=list_presets, collects=("PodPreset", "presets")),
     }
-    monkeypatch.setattr(chain_module, "find_plugin", made.__getitem__)
-    monkeypatch.setattr(config_documents, "catalogue", lambda: made)
+    monkeypatch.setattr(chains, "find_plugin", made.__getitem__)
+    monkeypatch.setattr(plugin_objects, "catalogue", lambda: made)
 
 
 ACTING = {  # name: (steps, request fields, may write, written, work left)

@@ -11,12 +11,12 @@ from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Now
 from admission.cluster.recorded import RecordedCluster, record_facts
 from admission.documents.schema import Spec
-from admission.engine import chain as chain_module
 from admission.engine.decide import admit, decide
 from admission.engine.reply import response
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.plugin import Advice, Changed, Plugin
+from admission.releases import chains
 from admission.rule import Mode, Violation
 from admission.targets import EVERYTHING
 from admission.values import dig, with_value
@@ -73,7 +73,7 @@ def plugins(monkeypatch):
         "Crash": replace(base, validate=crash),
         "LookUp": replace(base, validate=look_up),
     }
-    monkeypatch.setattr(chain_module, "find_plugin", made.__getitem__)
+    monkeypatch.setattr(chains, "find_plugin", made.__getitem__)
 
 
 def step(plugin, text="", **fields):

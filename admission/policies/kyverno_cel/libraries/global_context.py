@@ -1,15 +1,12 @@
 """Kyverno's global context library, which reads a release's GlobalContextEntries."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from admission.base.errors import LookupFailed
 from admission.languages.cel import CallSite, Library
 from admission.languages.kubernetes_cel.activation import Activation
+from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.values import Json
-
-if TYPE_CHECKING:
-    from admission.policies.kyverno.global_context import GlobalEntry
 
 ENTRIES = "global entries"
 """The activation's key for the entries by name. No expression can spell it."""

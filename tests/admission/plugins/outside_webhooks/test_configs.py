@@ -11,6 +11,7 @@ from admission.cluster.discovery import Discovery
 from admission.documents.folders import read_path
 from admission.kube.review import Phase
 from admission.registration.claims import claims_of
+from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.apiserver_configs.converting import convert
 from admission.releases.document_kinds import is_policy
 from admission.releases.requirements import lacking
@@ -130,7 +131,7 @@ def test_a_hook_that_points_back_is_flagged(monkeypatch, tmp_path, ca):
         hook("by-ca", "https://127.0.0.1:8443/validate", ca),
         hook("another", "https://127.0.0.1:9443/validate"),
     ]
-    [lack] = lacking(compiled({"webhooks": webhooks}), Connection(allowed_hosts=("*",)))
+    [lack] = lacking(compiled({"webhooks": webhooks}), Connection(allowed_hosts=("*",)), Overlaps)
     assert [text.partition(",")[0] for text in lack.messages()] == [
         f"{VALIDATING}: the webhook {name} points back at Gatehouse" for name in ("by-address", "by-ca")
     ]
@@ -139,7 +140,7 @@ def test_a_hook_that_points_back_is_flagged(monkeypatch, tmp_path, ca):
 @pytest.mark.parametrize("allowed, told", [((), True), (("policy/*",), False)])
 def test_a_secret_that_is_not_allowed_is_flagged(allowed, told):
     release = compiled(with_hook() | {"credentials": {"*": "policy/client"}})
-    lacks = lacking(release, Connection(allowed_hosts=("*",), allowed_secrets=allowed))
+    lacks = lacking(release, Connection(allowed_hosts=("*",), allowed_secrets=allowed), Overlaps)
     text = f"{VALIDATING}: it uses the Secret policy/client; the server needs --allow-secret policy/client"
     assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], False)] * told
 
@@ -155,7 +156,7 @@ def test_credentials_take_the_right_to_get_that_one_secret(tmp_path, name, told)
     with serving(authorize) as server:
         write_credentials(tmp_path, server.url)
         allowed = {"allowed_hosts": ("*",), "allowed_secrets": ("policy/*",)}
-        lacks = lacking(release, Connection(tmp_path / "admin.kubeconfig", **allowed))
+        lacks = lacking(release, Connection(tmp_path / "admin.kubeconfig", **allowed), Overlaps)
     text = f"{VALIDATING}: Gatehouse may not get secrets/other in policy; grant that to its account"
     assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], True)] * told
 
