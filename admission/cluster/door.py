@@ -1,19 +1,15 @@
 """What a rule holds to reach outside the request. Each answer is asked for once, and recorded."""
 
 import hashlib
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Final
 
 from admission.base.errors import EvaluationError, LookupFailed
-from admission.base.limits import SHARE_MEMORY, TENANTS_PART_OF_TIME, Deadline, Memory, Share, reply_size
+from admission.base.limits import Deadline, reply_size
 from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, ImageData, Now, Query, Seed, Write
 from admission.values import Json, JsonObject
-
-_TENANTS = "a namespace's own policies"
-_TENANTS_AUDIT = "a namespace's own audit rules"
 
 
 @dataclass(slots=True)
@@ -31,17 +27,9 @@ class Facts:
 
 
 class Door:
-    __slots__ = (
-        "_audit_memory",
-        "_cluster",
-        "_namespace",
-        "_shares",
-        "_turn",
-        "deadline",
-        "enforcing",
-        "facts",
-        "may_write",
-    )
+    """It never changes. A rule with other limits or another mode gets another door to the same facts."""
+
+    __slots__ = ("_cluster", "_namespace", "deadline", "enforcing", "facts", "may_write")
 
     def __init__(
         self,
@@ -49,51 +37,32 @@ class Door:
         deadline: Deadline | None = None,
         facts: Facts | None = None,
         namespace: str = "",
+        enforcing: bool = True,
+        may_write: bool = False,
     ) -> None:
         self._cluster = cluster
         self._namespace = namespace
-        self.deadline = deadline or Deadline()
-        self.facts = facts or Facts()
-        self._shares: dict[str, Share] = {}
-        self._audit_memory: Memory | None = None
-        self._turn: Deadline | None = None
-        self.may_write = False
-        self.enforcing = True
+        self.deadline: Final = deadline or Deadline()
+        self.facts: Final = facts or Facts()
+        self.enforcing: Final = enforcing
         """False for a rule in `audit` or `warn`, whose step has changed nothing in an earlier phase."""
+        self.may_write: Final = may_write
+        """Whether `write` stores anything."""
 
-    def narrowed(self, namespace: str, seconds: float | None, auditing: bool = False) -> "Door":
-        """The door for one step: confined to its namespace if it has one, and with less time.
+    def acting(self, *, enforcing: bool, may_write: bool = False) -> "Door":
+        """The same door for a rule that acts in this way."""
+        if enforcing is self.enforcing and may_write is self.may_write:
+            return self
+        return Door(self._cluster, self.deadline, self.facts, self._namespace, enforcing, may_write)
 
-        With `auditing`, it spends none of the memory that rules which decide the reply need.
-        """
-        deadline, memory = self._turn or self.deadline, None
-        if auditing:
-            self._audit_memory = self._audit_memory or Memory(SHARE_MEMORY, "audit rules")
-            memory = self._audit_memory
-        if seconds is not None:
-            deadline = deadline.within(seconds, memory)
-        return Door(self._cluster, deadline, self.facts, namespace or self._namespace)
+    def narrowed(self, namespace: str, seconds: float | None) -> "Door":
+        """The door for one step: confined to its namespace if it has one, and with less time."""
+        deadline = self.deadline if seconds is None else self.deadline.within(seconds)
+        return Door(self._cluster, deadline, self.facts, namespace or self._namespace, self.enforcing)
 
-    @contextmanager
-    def tenants_turn(self, audit_seconds: float | None) -> Iterator[Deadline]:
-        """Doors that are narrowed meanwhile spend what the namespace's own policies have between them.
-
-        Their audit rules, for which `audit_seconds` is given, have a share apart.
-        """
-        if audit_seconds is None:
-            share = self._share(_TENANTS, self.deadline.seconds_left * TENANTS_PART_OF_TIME)
-        else:
-            share = self._share(_TENANTS_AUDIT, audit_seconds)
-        with share.turn(self.deadline) as self._turn:
-            try:
-                yield self._turn
-            finally:
-                self._turn = None
-
-    def _share(self, whose: str, seconds: float) -> Share:
-        if whose not in self._shares:
-            self._shares[whose] = Share(seconds, whose)
-        return self._shares[whose]
+    def under(self, deadline: Deadline) -> "Door":
+        """The door for rules that spend a share of time and memory."""
+        return Door(self._cluster, deadline, self.facts, self._namespace, self.enforcing)
 
     def ask(self, query: Query) -> Json:
         """The answer, which is shared and must not be changed. Raises LookupFailed."""

@@ -1,18 +1,20 @@
 """A compiled release: its steps in their one order, indexed by what a request is for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
 from admission.documents.identity import Identity
+from admission.engine.run import Take
 from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.engine.subresources.watching import may_accept, watching_targets
+from admission.engine.turn import Begin, compose_begin, compose_take
 from admission.kube.read_paths import ReadPaths, joined
 from admission.kube.review import Phase, Route
 from admission.releases.document_kinds import Compiled
-from admission.rule import Evaluate, Exemption, Mode, Rule
+from admission.rule import Exemption, Mode, Rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +26,12 @@ class Planned:
     mode: Mode | None
     """The step's mode in this namespace, if it overrides the rule's."""
     exemptions: tuple[Exemption, ...]
-    direct: Evaluate | None
-    """For the usual validator, which has nothing left to settle: the one call that gives its outcome."""
-    watches: ReadPaths | None = None
+    watches: ReadPaths | None
     """Where the request is for a subresource and the rule for the object: all that decides its result."""
+    take: Take
+    """Runs it under all of the above."""
+    begin: Begin | None
+    """Starts its call ahead of its turn, if it makes one."""
 
 
 class Release:
@@ -55,6 +59,7 @@ class Release:
         """Policies that are off because no chain names them any more."""
         self.plan = lru_cache(maxsize=8192)(self._plan)
         self._in_mode = cache(self._find_in_mode)
+        self._exemptions_of = cache(self._find_exemptions)
         self.paths_of = cache(self._find_paths)
         self._for_resource = lru_cache(maxsize=1024)(self._find_for_resource)
 
@@ -68,7 +73,7 @@ class Release:
         return frozenset().union(*(rule.reads for rule in rules), *(e.reads for e in self.exemptions))
 
     def planned(self, step: Step, rule: Rule, route: Route) -> Planned:
-        return self._in_mode(step, rule, step.strictness.mode_in(route.namespace))
+        return self._in_mode(step, rule, step.strictness.mode_in(route.namespace), None)
 
     def watching(self, step: Step, rule: Rule, route: Route) -> Planned | None:
         """A rule that the route misses, if the request can change what it reads of the parent object."""
@@ -80,18 +85,23 @@ class Release:
         scope = step.chain and step.chain.spec.scope
         if _step_miss(step, rule, parent) or (scope and (scope.excludes(route) or not scope.accepts(parent))):
             return None
-        return replace(self.planned(step, rule, route), direct=None, watches=paths)
+        return self._in_mode(step, rule, step.strictness.mode_in(route.namespace), paths)
 
     def _find_paths(self, step: Step, rule: Rule) -> ReadPaths:
         """Those of the rule, of its exceptions, and of the rules that it gives way to or they to it."""
         rules = step.program.rules if step.program.first_only else (rule,)
-        exemptions = self._in_mode(step, rule, None).exemptions
+        exemptions = self._exemptions_of(step, rule)
         return joined((*(one.paths for one in rules), *(one.paths for one in exemptions)))
 
-    def _find_in_mode(self, step: Step, rule: Rule, mode: Mode | None) -> Planned:
+    def _find_exemptions(self, step: Step, rule: Rule) -> tuple[Exemption, ...]:
         covering = (e for e in self.exemptions if e.covers(step.name, step.policy, rule.name))
-        exemptions = tuple(exemption.for_rule(rule) for exemption in covering)
-        return Planned(step, rule, mode, exemptions, None if exemptions else _direct(step, rule, mode))
+        return tuple(exemption.for_rule(rule) for exemption in covering)
+
+    def _find_in_mode(self, step: Step, rule: Rule, mode: Mode | None, watches: ReadPaths | None) -> Planned:
+        exemptions = self._exemptions_of(step, rule)
+        take = compose_take(step, rule, mode, exemptions, watches)
+        begin = compose_begin(step, rule, mode, exemptions) if rule.begin and not watches else None
+        return Planned(step, rule, mode, exemptions, watches, take, begin)
 
     def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
         if phase is Phase.VALIDATE and subresource_of(route):
@@ -112,20 +122,6 @@ class Release:
             for step, rule in self.rules
             if rule.phase is phase and any(target.accepts_resource(route) for target in rule.targets)
         )
-
-
-def as_raised(evaluate: Evaluate, rule: Rule, mode: Mode | None) -> Evaluate:
-    return rule.raised(evaluate) if rule.raised and mode in (Mode.WARN, Mode.ENFORCE) else evaluate
-
-
-def _direct(step: Step, rule: Rule, mode: Mode | None) -> Evaluate | None:
-    program = step.program
-    conditional = rule.match or (rule.pick_mode and not mode) or (step.chain and step.chain.miss)
-    confined = step.namespace or program.timeout is not None or program.first_only
-    reaches_out = rule.needs_io or rule.writes or rule.begin
-    if rule.phase is Phase.MUTATE or conditional or confined or reaches_out:
-        return None
-    return as_raised(rule.evaluate, rule, mode)
 
 
 def route_miss(step: Step, rule: Rule, route: Route) -> str | None:

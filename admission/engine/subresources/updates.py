@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import Get
-from admission.engine.release import Planned
+from admission.engine.decision import Result
 from admission.engine.subresources.fields import Field, object_patterns, only_lowers, watched_fields
 from admission.engine.subresources.table import (
     BINDING,
@@ -71,22 +71,22 @@ class Update:
     """Whether the rule asks for one of the very fields that change."""
     lowers: bool
 
-    def is_blameless(self, planned: Planned, outcome: Outcome, before: Outcome) -> bool:
+    def is_blameless(self, result: Result, before: Outcome) -> bool:
         """Whether the object had these violations already, and the write eases them or leaves them be."""
         # A message may quote the amount that is lowered.
         now, then = (
             {(one.place, "" if self.lowers else one.cause) for one in which.violations}
-            for which in (outcome, before)
+            for which in (result.outcome, before)
         )
-        if outcome.status is not before.status or not now <= then:
+        if result.status is not before.status or not now <= then:
             return False
         if not self.named:
             return True
         # A rule about who may write is not about the object, so it holds for a smaller amount too.
-        if planned.rule.needs_user:
+        if result.rule.needs_user:
             return False
         # A policy can stop at its first violation, so an old one elsewhere could hide a new one here.
-        return self.lowers or not (planned.step.policy or any(self._touches(place) for place, _ in now))
+        return self.lowers or not (result.step.policy or any(self._touches(place) for place, _ in now))
 
     def _touches(self, place: str) -> bool:
         """A violation without a place could be anywhere."""

@@ -1,0 +1,128 @@
+"""A rule's turn in a review, composed once when it is planned. Every rule is run this one way.
+
+The turn times the rule, makes an outcome of its error and acts on the result. `judging` has what lies inside.
+"""
+
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from time import perf_counter_ns
+
+from admission.base.errors import Abort, EvaluationError
+from admission.engine import judging
+from admission.engine.decision import Result
+from admission.engine.judging import Judge, as_raised, compose_judge
+from admission.engine.run import Run, Take
+from admission.engine.step import Step
+from admission.kube.read_paths import ReadPaths
+from admission.kube.review import Phase
+from admission.rule import PASS, Evaluate, Exemption, Mode, Outcome, Rule, Status, errored
+
+log = logging.getLogger(__name__)
+
+MAX_ERROR_LENGTH = 8192
+"""An error can quote a value of any size, once for each rule."""
+
+_AUDIT = Mode.AUDIT  # reading a member from its enum is slow in Python 3.11
+
+Begin = Callable[[Run], None]
+
+
+def compose_take(
+    step: Step, rule: Rule, mode: Mode | None, exemptions: tuple[Exemption, ...], watches: ReadPaths | None
+) -> Take:
+    """The arguments are those of a `Planned`."""
+    innermost = judging.mutate if rule.phase is Phase.MUTATE else judging.validate
+    judge = compose_judge(innermost, step, rule, mode, exemptions, watches)
+    take = _timed(judge, step, rule, mode or rule.mode, as_raised(rule.evaluate, rule, mode))
+    if rule.writes:
+        take = _noting_writes(take)
+    if step.program.first_only:
+        take = _until_one_applies(take, step, rule, mode or rule.mode)
+    if rule.reinvoke:
+        take = _asking_for_reinvocation(take)
+    return take
+
+
+def compose_begin(step: Step, rule: Rule, mode: Mode | None, exemptions: tuple[Exemption, ...]) -> Begin:
+    """Starts the rule's call ahead of its turn, under the same conditions as the turn."""
+    judge = compose_judge(judging.begin, step, rule, mode, exemptions)
+    evaluate = as_raised(rule.evaluate, rule, mode)
+
+    def begin(run: Run) -> None:
+        result = Result(step, rule, mode or rule.mode, PASS)
+        door = run.door if result.mode is Mode.ENFORCE else run.door_without_enforcing
+        with suppress(Exception):  # it comes up again in the rule's own turn
+            judge(run, result, door, evaluate)
+
+    return begin
+
+
+def _timed(judge: Judge, step: Step, rule: Rule, mode: Mode, evaluate: Evaluate) -> Take:
+    enforces = mode is Mode.ENFORCE
+
+    def take(run: Run) -> Result | None:
+        door = run.door if enforces else run.door_without_enforcing
+        asked_before = len(asked := door.facts.asked)
+        result = Result(step, rule, mode, PASS)
+        started = perf_counter_ns()
+        try:
+            why = judge(run, result, door, evaluate)
+        except (Exception, SystemExit) as error:
+            why, result.outcome, result.patch = None, as_outcome(error, result), None
+        result.nanoseconds = perf_counter_ns() - started
+        if result.mode is _AUDIT and (left := run.audit_seconds) is not None and not step.namespace:
+            left -= result.nanoseconds / 1e9
+            run.audit_seconds = left if left > 0 else 0.0
+        if why is not None:
+            run.unmatched(step, rule, mode, why)
+            return None
+        if len(asked) > asked_before:
+            result.lookups = asked[asked_before:]
+        run.decision.results.append(result)
+        if result.outcome is not PASS and result.mode is not _AUDIT:
+            run.act_on(result)
+        return result
+
+    return take
+
+
+def _noting_writes(inner: Take) -> Take:
+    def take(run: Run) -> Result | None:
+        if result := inner(run):
+            facts = run.door.facts
+            result.writes, facts.writes = tuple(facts.writes), []
+        return result
+
+    return take
+
+
+def _until_one_applies(inner: Take, step: Step, rule: Rule, mode: Mode) -> Take:
+    def take(run: Run) -> Result | None:
+        if step in run.ended:
+            run.unmatched(step, rule, mode, "an earlier rule applied, and the policy applies only one")
+            return None
+        if (result := inner(run)) and result.status in (Status.PASS, Status.FAIL):
+            run.ended.add(step)
+        return result
+
+    return take
+
+
+def _asking_for_reinvocation(inner: Take) -> Take:
+    def take(run: Run) -> Result | None:
+        if (result := inner(run)) and result.mode is Mode.ENFORCE:
+            run.again.append((inner, run.review))
+        return result
+
+    return take
+
+
+def as_outcome(error: BaseException, result: Result) -> Outcome:
+    if isinstance(error, EvaluationError | Abort):
+        return errored(str(error)[:MAX_ERROR_LENGTH])
+    # The error's own text may quote a Secret, so the log gets only its type and frames.
+    frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
+    log.error("The step %r crashed with %s\n%s", result.title, type(error).__name__, frames)
+    return errored(f"the step crashed with {type(error).__name__}: {error}")
