@@ -8,7 +8,7 @@ from typing import Final
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.base.limits import Deadline, reply_size
-from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, ImageData, Now, Query, Seed, Write
+from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, Now, Query, Seed, ServiceQuery, Write
 from admission.values import Json, JsonObject
 
 
@@ -129,4 +129,4 @@ def _is_fetched(query: Query) -> bool:
         return query.resource != "namespaces"
     if isinstance(query, ApiCall | HttpCall):
         return not query.max_age
-    return isinstance(query, ImageData)
+    return isinstance(query, ServiceQuery) and query.is_weighed

@@ -11,13 +11,13 @@ from admission.base.limits import Deadline
 from admission.cluster.door import Door
 from admission.cluster.queries import Cluster
 from admission.engine.decision import Decision
+from admission.engine.marks import without_marks
 from admission.engine.release import Planned, Release, route_miss
 from admission.engine.run import Run
 from admission.engine.turn import as_outcome
 from admission.kube.patch import checked_patch
 from admission.kube.review import Phase, Review
 from admission.rule import Stage
-from admission.spool.marking import without_marks
 
 
 def decide(

@@ -36,7 +36,8 @@ _TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
 
 
 def marks_of(holder: Json) -> dict[str, str]:
-    annotations = dig_map(holder, "metadata", "annotations")
+    if type(annotations := dig(holder, "metadata", "annotations")) is not dict:
+        return {}
     return {key: text for key, text in annotations.items() if key.startswith(MARK) and type(text) is str}
 
 

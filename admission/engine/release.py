@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
 from admission.documents.identity import Identity
+from admission.engine.compiled import Compiled
 from admission.engine.run import Take
 from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
@@ -13,7 +14,6 @@ from admission.engine.subresources.watching import may_accept, watching_targets
 from admission.engine.turn import Begin, compose_begin, compose_take
 from admission.kube.read_paths import ReadPaths, joined
 from admission.kube.review import Phase, Route
-from admission.releases.document_kinds import Compiled
 from admission.rule import Exemption, Mode, Rule
 
 

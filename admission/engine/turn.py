@@ -64,7 +64,7 @@ def _timed(judge: Judge, step: Step, rule: Rule, mode: Mode, evaluate: Evaluate)
 
     def take(run: Run) -> Result | None:
         door = run.door if enforces else run.door_without_enforcing
-        asked_before = len(asked := door.facts.asked)
+        asked_before = len(asked) if (asked := door.facts.asked) else 0
         result = Result(step, rule, mode, PASS)
         started = perf_counter_ns()
         try:
@@ -78,7 +78,7 @@ def _timed(judge: Judge, step: Step, rule: Rule, mode: Mode, evaluate: Evaluate)
         if why is not None:
             run.unmatched(step, rule, mode, why)
             return None
-        if len(asked) > asked_before:
+        if asked:
             result.lookups = asked[asked_before:]
         run.decision.results.append(result)
         if result.outcome is not PASS and result.mode is not _AUDIT:

@@ -13,7 +13,7 @@ from admission.kube.review import Given, Review
 from admission.policies.kyverno.checks import MAX_VIOLATIONS, NO_ELEMENT
 from admission.policies.kyverno.culprits import Count, Culprits, all_items
 from admission.policies.kyverno.matching import Matcher
-from admission.rule import Evaluate, Outcome, Status, skipped
+from admission.rule import PASS, Evaluate, Outcome, Status, skipped
 from admission.values import JsonObject, Path
 
 _ALLOWED = skipped("the object broke this rule before the update, and allowExistingViolations is on")
@@ -24,7 +24,8 @@ def allowing_existing(evaluate: Evaluate, matcher: Matcher, paths: ReadPaths) ->
     """The old object is judged as if it were being created, by someone unknown."""
 
     def lenient(review: Review, door: Door) -> Outcome:
-        outcome = evaluate(review, door)
+        if (outcome := evaluate(review, door)) is PASS:
+            return outcome
         if outcome.status is not Status.FAIL or review.operation != "UPDATE" or review.old_object is None:
             return outcome
         request = review.request | {"operation": "CREATE", "object": review.old_object, "oldObject": None}
