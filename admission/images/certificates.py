@@ -10,7 +10,7 @@ from cryptography.x509.certificate_transparency import SignedCertificateTimestam
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from admission.base.regex import compile_regex
-from admission.images.keys import Refused, is_signed, key_id
+from admission.images.keys import SignatureRejected, is_signed, key_id
 from admission.images.queries import Identity
 from admission.images.trust import Chain, Logs, Trusted
 
@@ -31,13 +31,13 @@ _CA = verification.ExtensionPolicy.permit_all().require_present(
 
 
 def issuer_of(chain: Chain, authorities: Sequence[Trusted[Chain]], moment: datetime) -> x509.Certificate:
-    """Raises Refused unless the first of the chain could sign code at that moment, under an authority."""
+    """Raises SignatureRejected unless the first of the chain could sign code at that moment, under an authority."""
     leaf, *intermediates = chain
     if not leaf.not_valid_before_utc <= moment <= leaf.not_valid_after_utc:
-        raise Refused(f"the certificate was not valid at {moment:%Y-%m-%d %H:%M:%S} UTC")
+        raise SignatureRejected(f"the certificate was not valid at {moment:%Y-%m-%d %H:%M:%S} UTC")
     usages = [one.value for one in leaf.extensions if isinstance(one.value, x509.ExtendedKeyUsage)]
     if usages and _SIGNS_CODE.isdisjoint(usages[0]):
-        raise Refused("the certificate is not for signing code")
+        raise SignatureRejected("the certificate is not for signing code")
     anchors = [one for authority in authorities if authority.holds_at(moment) for one in authority.value]
     try:
         verifier = (
@@ -49,7 +49,7 @@ def issuer_of(chain: Chain, authorities: Sequence[Trusted[Chain]], moment: datet
         )
         return verifier.verify(leaf, intermediates).chain[:2][-1]
     except (verification.VerificationError, x509.UnsupportedGeneralNameType, ValueError):
-        raise Refused("the certificate is not from a trusted authority") from None
+        raise SignatureRejected("the certificate is not from a trusted authority") from None
 
 
 def is_authority(certificate: x509.Certificate) -> bool:
@@ -64,7 +64,7 @@ def published_stamps(leaf: x509.Certificate) -> list[SignedCertificateTimestamp]
 
 
 def check_published(leaf: x509.Certificate, issuer: x509.Certificate, logs: Logs) -> None:
-    """Raises Refused unless a trusted log has signed an embedded timestamp, under RFC 6962."""
+    """Raises SignatureRejected unless a trusted log has signed an embedded timestamp, under RFC 6962."""
     for stamp in published_stamps(leaf):
         unsigned, extensions = leaf.tbs_precertificate_bytes, stamp.extension_bytes
         milliseconds = (stamp.timestamp - _EPOCH) // timedelta(milliseconds=1)
@@ -79,11 +79,11 @@ def check_published(leaf: x509.Certificate, issuer: x509.Certificate, logs: Logs
         moment = stamp.timestamp.replace(tzinfo=UTC)
         if any(log.holds_at(moment) and is_signed(log.value, stamp.signature, message) for log in logs):
             return
-    raise Refused("the certificate has no timestamp (SCT) from a trusted certificate log")
+    raise SignatureRejected("the certificate has no timestamp (SCT) from a trusted certificate log")
 
 
 def check_identity(leaf: x509.Certificate, identities: Sequence[Identity]) -> None:
-    """Raises Refused."""
+    """Raises SignatureRejected."""
     values = {
         one.oid.dotted_string: _text(one.value.value)
         for one in leaf.extensions
@@ -103,9 +103,9 @@ def check_identity(leaf: x509.Certificate, identities: Sequence[Identity]) -> No
         if _fits(identity.issuer, issuer) and any(_fits(identity.subject, one) for one in subjects)
     ]
     if not named:
-        raise Refused(f"the signer is {subjects[0][:300]!r} of the issuer {issuer[:300]!r}")
+        raise SignatureRejected(f"the signer is {subjects[0][:300]!r} of the issuer {issuer[:300]!r}")
     if not any(all(k in values and _fits(v, values[k]) for k, v in one.extensions) for one in named):
-        raise Refused("the certificate's extensions are not those that the policy asks for")
+        raise SignatureRejected("the certificate's extensions are not those that the policy asks for")
 
 
 def _fits(pattern: str, text: str) -> bool:

@@ -19,7 +19,7 @@ _HASHES = {one().digest_size: one() for one in (hashes.SHA224, hashes.SHA256, ha
 _BLOCK = re.compile(r"-----BEGIN ([A-Z ]+)-----([^-]*)-----END \1-----")
 
 
-class Refused(Exception):
+class SignatureRejected(Exception):
     """A signature does not count, for this reason."""
 
 

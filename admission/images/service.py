@@ -18,7 +18,7 @@ from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Outbound, Tls
 from admission.cluster.queries import Cluster, ImageQuery
 from admission.images.credentials import Credentials
-from admission.images.keys import Refused
+from admission.images.keys import SignatureRejected
 from admission.images.layouts import Signature
 from admission.images.queries import ANY_STATEMENT, Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
@@ -104,7 +104,7 @@ class Images:
             try:
                 if (statement := verifier.verify(signature, digest, check.attestation)) is None:
                     continue
-            except Refused as refusal:
+            except SignatureRejected as refusal:
                 refusals.append(str(refusal))
                 continue
             if not check.with_statements:

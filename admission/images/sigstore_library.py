@@ -19,7 +19,7 @@ from sigstore.verify import Verifier
 
 from admission.base.errors import LookupFailed
 from admission.images.certificates import is_authority, published_stamps
-from admission.images.keys import PublicKey, Refused, key_bytes, key_id
+from admission.images.keys import PublicKey, SignatureRejected, key_bytes, key_id
 from admission.images.layouts import Content, Signature
 from admission.images.trust import Chain, TrustRoot
 from admission.values import JsonObject, dig
@@ -42,7 +42,7 @@ class _AnySigner:
 
 
 def check_bundle(signature: Signature, root: TrustRoot) -> None:
-    """Raises Refused if the library knows bundles of this sort, and refuses this one."""
+    """Raises SignatureRejected if the library knows bundles of this sort, and refuses this one."""
     if not _is_supported(signature, root):
         return
     try:
@@ -62,8 +62,8 @@ def check_bundle(signature: Signature, root: TrustRoot) -> None:
         raise _refusal(error) from None
 
 
-def _refusal(error: Exception) -> Refused:
-    return Refused(f"the bundle breaks Sigstore's rules: {' '.join(str(error).split())[:300]}")
+def _refusal(error: Exception) -> SignatureRejected:
+    return SignatureRejected(f"the bundle breaks Sigstore's rules: {' '.join(str(error).split())[:300]}")
 
 
 def _is_supported(signature: Signature, root: TrustRoot) -> bool:

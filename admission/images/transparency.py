@@ -10,7 +10,7 @@ import orjson
 from cryptography import x509
 
 from admission.images.certificates import is_authority
-from admission.images.keys import PublicKey, Refused, is_signed
+from admission.images.keys import PublicKey, SignatureRejected, is_signed
 from admission.images.layouts import MALFORMED, Signature
 from admission.images.log_entries import is_about
 from admission.images.trust import Chain, Logs, Trusted
@@ -22,12 +22,12 @@ MAX_PROOFS = 32
 def logged_at(
     signature: Signature, signer: PublicKey | x509.Certificate, logs: Logs, stamps: Sequence[datetime]
 ) -> list[datetime]:
-    """The time at which a trusted log took the signature, if it tells one. Raises Refused if none has it.
+    """The time at which a trusted log took the signature, if it tells one. Raises SignatureRejected if none has it.
 
     Rekor's second version tells no time, so there the log's key must have been in use at the `stamps`.
     """
     if not signature.log_entries:
-        raise Refused("the signature has no proof of being in a transparency log")
+        raise SignatureRejected("the signature has no proof of being in a transparency log")
     for entry in signature.log_entries[:MAX_PROOFS]:
         with suppress(*MALFORMED):
             body = base64.b64decode(entry["canonicalizedBody"])
@@ -38,7 +38,9 @@ def logged_at(
             keys = [log.value for log in logs if all(map(log.holds_at, moments or stamps))]
             if any(_vouches(key, entry, body, signature.needs_inclusion_proof) for key in keys):
                 return moments
-    raise Refused("the signature's entry in a transparency log does not verify against the trust root")
+    raise SignatureRejected(
+        "the signature's entry in a transparency log does not verify against the trust root"
+    )
 
 
 def stamped_at(signature: Signature, clocks: Sequence[Trusted[Chain]]) -> Iterator[datetime]:

@@ -10,7 +10,7 @@ from admission.base.limits import too_deep
 from admission.images.certificates import check_identity, check_published, issuer_of
 from admission.images.keys import (
     PublicKey,
-    Refused,
+    SignatureRejected,
     is_digest_signed,
     is_signed,
     load_certificates,
@@ -38,13 +38,13 @@ class Verifier:
         self._keys = load_keys(attestor.key) if attestor.key else [c.public_key() for c in self._certificate]
 
     def verify(self, signature: Signature, digest: str, predicate: str) -> JsonObject | None:
-        """The signed content, or None if it is about something other than `predicate`. Raises Refused."""
+        """The signed content, or None if it is about something other than `predicate`. Raises SignatureRejected."""
         try:
             content = {} if signature.content is Content.DIGEST else orjson.loads(signature.payload)
             if not _serves(predicate, signature, content):
                 return None
             if signature.flaw:
-                raise Refused(signature.flaw)
+                raise SignatureRejected(signature.flaw)
             if self._keys:
                 self._check_by_key(signature)
             else:
@@ -54,12 +54,12 @@ class Verifier:
                 self._check_annotations(annotations)
             return _with_data_parsed(content)
         except MALFORMED:
-            raise Refused("the signature is malformed") from None
+            raise SignatureRejected("the signature is malformed") from None
 
     def _check_by_key(self, signature: Signature) -> None:
         key = next((key for key in self._keys if self._made_by(key, signature)), None)
         if key is None:
-            raise Refused(OTHER_KEY)
+            raise SignatureRejected(OTHER_KEY)
         moments = self._moments(signature, key)
         if not moments and not self._attestor.ignore_log:
             moments = [datetime.now(UTC)]  # or leaving out the log's time would revive a certificate
@@ -68,17 +68,21 @@ class Verifier:
             if self._attestor.roots:
                 self._check_issuer(self._certificate, named.not_valid_before_utc)
             if any(moment > named.not_valid_after_utc for moment in moments):
-                raise Refused("the policy's certificate has expired, and nothing proves the signature older")
+                raise SignatureRejected(
+                    "the policy's certificate has expired, and nothing proves the signature older"
+                )
 
     def _check_by_certificate(self, signature: Signature) -> None:
         if not signature.certificates:
-            raise Refused(NO_CERTIFICATE)
+            raise SignatureRejected(NO_CERTIFICATE)
         attestor, leaf = self._attestor, signature.certificates[0]
         if not self._made_by(leaf.public_key(), signature):
-            raise Refused("the signature does not fit its own certificate")
+            raise SignatureRejected("the signature does not fit its own certificate")
         moments = self._moments(signature, leaf)
         if not moments and not attestor.ignore_log:
-            raise Refused("the signature has no time from its log, and no timestamp from a trusted authority")
+            raise SignatureRejected(
+                "the signature has no time from its log, and no timestamp from a trusted authority"
+            )
         for moment in moments or [datetime.now(UTC)]:
             self._check_issuer(signature.certificates, moment)
         if attestor.identities:
@@ -101,17 +105,17 @@ class Verifier:
             check_published(chain[0], issuer, self._root.certificate_logs)
 
     def _moments(self, signature: Signature, signer: PublicKey | x509.Certificate) -> list[datetime]:
-        """When timestamp authorities and the log saw it. Raises Refused if one that is demanded did not."""
+        """When timestamp authorities and the log saw it. Raises SignatureRejected if one that is demanded did not."""
         stamps = list(stamped_at(signature, self._root.clocks))
         logged = [] if self._attestor.ignore_log else logged_at(signature, signer, self._root.logs, stamps)
         if self._attestor.timestamp_chain and not stamps:
-            raise Refused("the signature has no timestamp from the policy's timestamp authority")
+            raise SignatureRejected("the signature has no timestamp from the policy's timestamp authority")
         return stamps + logged
 
     def _check_annotations(self, annotations: JsonObject) -> None:
         for name, wanted in self._attestor.annotations:
             if annotations.get(name) != wanted:
-                raise Refused(f"the signature lacks the annotation {name}={wanted}")
+                raise SignatureRejected(f"the signature lacks the annotation {name}={wanted}")
 
 
 def _serves(predicate: str, signature: Signature, content: JsonObject) -> bool:
@@ -124,7 +128,7 @@ def _serves(predicate: str, signature: Signature, content: JsonObject) -> bool:
 
 
 def _annotations_for(digest: str, signature: Signature, content: JsonObject) -> JsonObject:
-    """Raises Refused unless the signature is about that digest."""
+    """Raises SignatureRejected unless the signature is about that digest."""
     algorithm, _, value = digest.partition(":")
     match signature.content:
         case Content.STATEMENT:
@@ -135,7 +139,7 @@ def _annotations_for(digest: str, signature: Signature, content: JsonObject) -> 
             return dig_map(content, "optional")
         case Content.DIGEST if signature.payload.hex() == value:
             return {}
-    raise Refused("the signature is for another image")
+    raise SignatureRejected("the signature is for another image")
 
 
 def _with_data_parsed(statement: JsonObject) -> JsonObject:

@@ -31,7 +31,7 @@ _ATTEMPTS = 3
 _MANAGER = {"fieldManager": "gatehouse"}
 
 
-class Refused(Exception):
+class UnsafeRegistration(Exception):
     """Registering would do harm. The text names the cause and the fix."""
 
 
@@ -46,18 +46,18 @@ class Reconciled:
 
 
 def check_address(api: Api, options: Options) -> None:
-    """Raises Refused unless the apiserver could reach the webhook at this address."""
+    """Raises UnsafeRegistration unless the apiserver could reach the webhook at this address."""
     if not options.has_address:
-        raise Refused("the webhook has no address; give --webhook-url or --webhook-service")
+        raise UnsafeRegistration("the webhook has no address; give --webhook-url or --webhook-service")
     if is_loopback(options.host) and not is_loopback(urlsplit(api.host).hostname or ""):
-        raise Refused(
+        raise UnsafeRegistration(
             f"the apiserver at {api.host} cannot reach {options.url}, which is on this machine's loopback; "
             "give a --webhook-url that it can reach, or --webhook-service"
         )
 
 
 def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: str = "") -> Reconciled:
-    """Raises Refused or LookupFailed. What cannot be read leaves the configurations as they are."""
+    """Raises UnsafeRegistration or LookupFailed. What cannot be read leaves the configurations as they are."""
     check_address(api, registrant.options)
     if _obeys_hold(api, registrant.installation):
         return Reconciled(held=True)

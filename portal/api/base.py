@@ -20,7 +20,7 @@ from rest_framework.views import APIView
 from portal.api.errors import reply_to
 from portal.api.formats import JsonParser, JsonRenderer
 from portal.api.shapes import refuse_unknown
-from portal.people.access import Access, Refused, access_of
+from portal.people.access import Access, NotPermitted, access_of
 from portal.people.authentication import TokenAuthentication
 from portal.people.models import Role
 from portal.visibility import may_see, visibility_of, visible_rows
@@ -107,7 +107,7 @@ class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, views
         super().check_permissions(request)
         if not may_see(self.access, self.model):
             fix = f"that takes the role {visibility_of(self.model).role} for the whole cluster"
-            raise Refused(f"{self.access.name} may not see {self.model._meta.verbose_name_plural}", fix)
+            raise NotPermitted(f"{self.access.name} may not see {self.model._meta.verbose_name_plural}", fix)
 
     def get_queryset(self) -> QuerySet[Any]:
         if self.is_for_schema:

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject, Path
-from portal.people.access import Refused
+from portal.people.access import NotPermitted
 from portal.store.editing import Conflict
 
 _FIXES = {
@@ -32,7 +32,11 @@ def reply_to(problem: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(problem, Invalid | PolicyError):
         errors = problem.errors if isinstance(problem, Invalid) else (problem,)
         status = (
-            403 if isinstance(problem, Refused) else 409 if isinstance(problem, Conflict | Stale) else 400
+            403
+            if isinstance(problem, NotPermitted)
+            else 409
+            if isinstance(problem, Conflict | Stale)
+            else 400
         )
         return Response({"errors": [fields_of(error) for error in errors]}, status)
     if isinstance(problem, Http404):

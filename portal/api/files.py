@@ -17,7 +17,7 @@ from admission.releases.document_kinds import is_policy, mistakes_in
 from admission.rule import Mode
 from portal.api import shapes
 from portal.api.base import Endpoint, checked
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.store import importing
 from portal.store.exporting import export_text
 
@@ -90,7 +90,7 @@ def documents_in(files: list[dict[str, Any]], source: str, access: Access) -> li
     """`source` is the one that the caller means to speak for. Raises Invalid."""
     if source not in ("", access.source):
         fix = f"use a token that an administrator has made for the source {source!r}"
-        raise Refused(
+        raise NotPermitted(
             f"this token is for {f'the source {access.source!r}' if access.source else 'no source'}", fix
         )
     documents: list[Document] = []

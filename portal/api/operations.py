@@ -14,7 +14,7 @@ from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.cluster_policies.polling import accept_removals
 from portal.generation.failed_writes import failed, queue_again
 from portal.generation.models import Work
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.models import Role
 from portal.registration.models import Monitor, Registration, Replica
 
@@ -142,4 +142,6 @@ class Differences(Resource):
 
 def _require_whole_cluster(access: Access, what: str) -> None:
     if access.limited:
-        raise Refused(f"{access.name} may not see {what}", "that takes the role viewer for the whole cluster")
+        raise NotPermitted(
+            f"{access.name} may not see {what}", "that takes the role viewer for the whole cluster"
+        )

@@ -16,7 +16,7 @@ from portal.api.drafts import proposal_for
 from portal.api.files import FileSerializer, FilesSerializer, documents_in
 from portal.base.validation import field_errors
 from portal.log.search import SearchForm
-from portal.people.access import Refused
+from portal.people.access import NotPermitted
 from portal.people.models import Role
 from portal.replay.jobs import start_replay
 from portal.replay.models import Replay
@@ -79,7 +79,7 @@ class Replays(Resource):
         if given["existing"]:
             access.require_cluster_reader("replay only the log")
         if barred := [name for name in given["namespaces"] or () if not access.can_see(name)]:
-            raise Refused(f"{access.name} may not see {barred[0]!r}", "leave it out")
+            raise NotPermitted(f"{access.name} may not see {barred[0]!r}", "leave it out")
         with field_errors("since"):
             since = SearchForm.base_fields["since"].clean(given["since"])
         connection = with_known_hosts(Connection.from_environment())

@@ -179,11 +179,11 @@ def use_cluster(connection: Connection, registration: Options) -> None:
     if not connection.has_cluster:
         return
     from admission.cluster.api import Api, BadConnection
-    from admission.registration.reconcile import Refused, check_address
+    from admission.registration.reconcile import UnsafeRegistration, check_address
 
     try:
         with Api(connection) as api:
             if registration.has_address:
                 check_address(api, registration)
-    except (BadConnection, Refused) as error:
+    except (BadConnection, UnsafeRegistration) as error:
         raise BadInput(str(error)) from None

@@ -12,7 +12,7 @@ from admission.engine.generation.plan import Place, Wanted
 from admission.kube.selectors import labels_of
 from admission.values import Json, JsonObject, dig, dig_list, dig_map, same, with_value, without
 from portal.generation.models import Link, Made
-from portal.generation.session import Failure, Hopeless, Refused, Session
+from portal.generation.session import Failure, Hopeless, Session, WriteRejected
 from portal.generation.versions import digest, version_of
 
 LABEL = "gatehouse.dev/generated"
@@ -118,7 +118,7 @@ class Copier:
             )
         try:
             return self._write("PUT", made.place, whole)
-        except Refused as refusal:
+        except WriteRejected as refusal:
             # A controller has filled in a field that can never be emptied, such as a claim's volume.
             if refusal.status == 422 and made.content == digest(body) and _holds(current, body):
                 return current

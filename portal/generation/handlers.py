@@ -11,7 +11,7 @@ from admission.values import JsonObject, dig
 from portal.generation.applying import NEEDS_MASKED, Occasion, take_back
 from portal.generation.models import Link, Work
 from portal.generation.queue import EXISTING, RECHECK, namespace_of
-from portal.generation.session import Hopeless, Refused, Session
+from portal.generation.session import Hopeless, Session, WriteRejected
 from portal.generation.syncing import difference
 from portal.generation.versions import Snapshot, is_alive
 
@@ -25,7 +25,7 @@ def _create(session: Session, work: Work) -> None:
     place = _place(work.data, dig(body, "metadata", "name") or dig(body, "metadata", "generateName"))
     try:
         session.write("POST", place, body, secret=place.resource == "secrets")
-    except Refused as refusal:
+    except WriteRejected as refusal:
         if refusal.status != 409:
             raise
 

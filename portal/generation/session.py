@@ -33,7 +33,7 @@ class Failure(Exception):
         """What may be told to those who see only the trigger's namespace."""
 
 
-class Refused(Failure):
+class WriteRejected(Failure):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
@@ -104,7 +104,7 @@ class Session:
             elif _may_quote(error) and (exposed or self.redactor.masks.paths_in(body)):
                 cause = _withheld(error, "a masked value")
             what = {"POST": "creating", "DELETE": "deleting"}.get(method, "updating")
-            raise Refused(describe(f"{what} {place}", cause), error.status) from None
+            raise WriteRejected(describe(f"{what} {place}", cause), error.status) from None
         return stored
 
 

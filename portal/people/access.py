@@ -1,6 +1,6 @@
 """Who may do what. Pages and the API ask `access_of(user)`, and hand the answer to the services.
 
-A service that writes checks for itself and raises `Refused`, so a view needs the `can_…` questions only to
+A service that writes checks for itself and raises `NotPermitted`, so a view needs the `can_…` questions only to
 hide what would fail. Reading is the view's duty: start from `portal.visibility`, or from `narrow`.
 """
 
@@ -19,7 +19,7 @@ from portal.people.models import Role
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 
-class Refused(Invalid, PermissionDenied):
+class NotPermitted(Invalid, PermissionDenied):
     """A form shows it like any other mistake; left uncaught, it is a 403."""
 
     def __init__(self, cause: str, fix: str = "") -> None:
@@ -93,12 +93,12 @@ class Access:
 
     def require(self, role: Role, to: str) -> None:
         if not self.has_role(role):
-            raise Refused(f"{self.name} may not {to}", f"that takes the role {role}")
+            raise NotPermitted(f"{self.name} may not {to}", f"that takes the role {role}")
 
     def require_cluster_reader(self, otherwise: str) -> None:
         """A draft could quote the cluster's objects, and its verdict on a Secret tells of the value."""
         if self.limited:
-            raise Refused(f"{self.name} may not read the cluster", otherwise)
+            raise NotPermitted(f"{self.name} may not read the cluster", otherwise)
 
     def narrow(self, rows: Rows, field: str = "namespace") -> Rows:
         """The rows whose `field` is a namespace that may be seen."""

@@ -12,7 +12,7 @@ from django.utils import timezone
 from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject
 from portal.base.validation import field_errors
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role, Token
 
@@ -37,7 +37,7 @@ def make_token(
     """The token and its secret. Anyone may make a plain one of their own."""
     by.require(Role.VIEWER, "make tokens")
     if by.token:
-        raise Refused("a token cannot make one that outlives it", "make it in the portal")
+        raise NotPermitted("a token cannot make one that outlives it", "make it in the portal")
     if user.username != by.name or source or reviewed:
         by.require(Role.ADMINISTRATOR, "make a token for another user or for a source")
     if not 1 <= days <= MOST_DAYS:

@@ -17,7 +17,7 @@ from admission.base.errors import Invalid, PolicyError, suggest
 from admission.kube.dns import DNS_LABEL
 from admission.values import JsonObject
 from portal.base.validation import field_errors
-from portal.people.access import Access, Refused, local_access
+from portal.people.access import Access, NotPermitted, local_access
 from portal.people.changes import record
 from portal.people.models import Profile, Role
 
@@ -63,7 +63,7 @@ def save_user(
     namespaces = sorted(set(namespaces))
     check_role(role, namespaces)
     if user.username == by.name and (role != Role.ADMINISTRATOR or not user.is_active):
-        raise Refused("this would take away your own access", "ask another administrator")
+        raise NotPermitted("this would take away your own access", "ask another administrator")
     user.is_superuser, user.is_staff = role == Role.ADMINISTRATOR, bool(role)
     if new_password:
         with field_errors("new_password"):
@@ -89,7 +89,7 @@ def save_user(
 def delete_user(user: User, *, by: Access) -> None:
     by.require(Role.ADMINISTRATOR, "delete users")
     if user.username == by.name:
-        raise Refused("you cannot delete yourself", "ask another administrator")
+        raise NotPermitted("you cannot delete yourself", "ask another administrator")
     with transaction.atomic():
         tokens = [token.name for token in user.tokens.all()]
         record(by, "removed", "user", user.username, _state(user) | {"tokens": tokens})

@@ -20,7 +20,7 @@ from admission.releases.linking import compile_release
 from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.values import Json, JsonObject
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.playground.cases import Case, CaseCluster, cluster_for
 from portal.playground.kept import Kept, kept_in, without_values
@@ -155,7 +155,7 @@ def _expect(test: StoredTest, contents: Contents, by: Access) -> None:
 
 def _require_keeper(entry: Entry, namespace: str, access: Access) -> None:
     if not can_keep(entry, namespace, access):
-        raise Refused(f"{access.name} may not change this test", "that takes an author of its policy")
+        raise NotPermitted(f"{access.name} may not change this test", "that takes an author of its policy")
 
 
 def _state(test: StoredTest) -> JsonObject:

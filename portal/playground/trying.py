@@ -15,7 +15,7 @@ from admission.spool.record import assemble, decision_line, pieces_of
 from admission.spool.redaction import Redactor
 from admission.spool.settings import SecretPath, mask_settings
 from admission.values import JsonObject
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.models import Role
 from portal.playground.cases import Case, cluster_for
 from portal.store.contents import Contents
@@ -52,14 +52,14 @@ class Trace:
 def try_case(
     case: Case, drafts: Iterable[Revision], access: Access, connection: Connection | None = None
 ) -> Trace:
-    """It writes nothing. With a connection, lookups go to the cluster. Raises Invalid or Refused."""
+    """It writes nothing. With a connection, lookups go to the cluster. Raises Invalid or NotPermitted."""
     access.require(Role.AUTHOR, "use the playground")
     if not access.can_see(case.review.namespace):
         fix = f"give an object in {', '.join(sorted(access.namespaces or ()))}"
-        raise Refused(f"{access.name} may not try objects outside their namespaces", fix)
+        raise NotPermitted(f"{access.name} may not try objects outside their namespaces", fix)
     drafts = list(drafts)
     if access.narrow_entries(Entry.objects.filter(revisions__in=drafts)).count() != len(set(drafts)):
-        raise Refused(f"{access.name} may not try one of these drafts")
+        raise NotPermitted(f"{access.name} may not try one of these drafts")
     contents = release_contents(live_number()).with_revisions(drafts)
     with discreetly(access):
         release = compile_contents(contents)

@@ -21,7 +21,7 @@ from admission.cluster.identity import check_copy
 from admission.engine.release import Release
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
-from admission.registration.reconcile import Refused, reconcile
+from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.releases.disk_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
@@ -118,7 +118,7 @@ class _Registrar:
                 done = reconcile(api, self._release, registrant, self._copy.mark)
                 if done.written:
                     remove_predecessors(api, registrant)
-        except Refused as error:
+        except UnsafeRegistration as error:
             log.error("The registration is not up to date: %s", error)
             return
         since, now = self._intact_at, timezone.now()

@@ -15,7 +15,7 @@ from admission.engine.release import Release
 from admission.registration import hidden
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
-from admission.registration.reconcile import Refused, reconcile
+from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.registration.removal import ALL, held, registered, remove
 from admission.releases.disk_copy import compile_copy
 from portal.deployment.hook_tokens import note_registered, token_to_register
@@ -45,7 +45,7 @@ def register(connection: Connection, options: Options) -> Registration:
     try:
         check_home(connection, claim=True)
         found = _run(connection, options, Registration.objects.first())  # a move has none
-    except (LookupFailed, Refused, Invalid) as error:
+    except (LookupFailed, UnsafeRegistration, Invalid) as error:
         found = {"state": State.FAILED, "detail": str(error)}
     if found["detail"] and (before is None or before.detail != found["detail"]):
         log.warning("The registration is not up to date: %s", found["detail"])
@@ -102,7 +102,9 @@ def _choose(options: Options, before: Registration | None) -> tuple[Release, str
     release = live_release()
     if missing := list(lost.pending()):
         if not all(one.copy for one in missing):
-            raise Refused(f"it stays as it is, since the database lacks release {missing[0].number}")
+            raise UnsafeRegistration(
+                f"it stays as it is, since the database lacks release {missing[0].number}"
+            )
         # Replicas may hold any of these, so the hooks cover them all.
         steps = [step for one in missing for step in compile_copy(bytes(one.copy)).steps]
         detail = f"release {missing[0].number} is in force, and the database lacks it"
@@ -152,14 +154,16 @@ def ca_bundle(connection: Connection) -> bytes:
         with Api(connection) as api:
             secret = OwnSecret(api, own.namespace, own.tls_secret)
         if "ca.crt" not in secret.files:
-            raise Refused(f"{secret.title} holds no CA yet; the job `certificates` puts it there")
+            raise UnsafeRegistration(f"{secret.title} holds no CA yet; the job `certificates` puts it there")
         return secret.files["ca.crt"]
     path = DataDir.from_environment().tls / "ca.crt"
     try:
         bundle = path.read_bytes()
     except OSError as error:
-        raise Refused(f"the CA at {path} cannot be read: {error.strerror}; start the webhook first") from None
+        raise UnsafeRegistration(
+            f"the CA at {path} cannot be read: {error.strerror}; start the webhook first"
+        ) from None
     # The apiserver would store anything, and then fail every call.
     if b"-----END CERTIFICATE-----" not in bundle:
-        raise Refused(f"{path} holds no PEM certificate")
+        raise UnsafeRegistration(f"{path} holds no PEM certificate")
     return bundle

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError
 from admission.releases.document_kinds import Role as DocumentRole
-from portal.people.access import Access, Refused, access_of
+from portal.people.access import Access, NotPermitted, access_of
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.installation import current_installation, writing
@@ -97,7 +97,7 @@ def require_publisher(proposal: Proposal, access: Access) -> None:
     access.require(Role.AUTHOR, "publish")
     for revision in proposal.offered:
         if not access.can_write(revision.entry.role, revision.entry.namespace):
-            raise Refused(
+            raise NotPermitted(
                 f"{access.name} may not publish one of these drafts", "choose only your namespaces'"
             )
 
@@ -121,7 +121,7 @@ def approve(approval: Approval, *, by: Access, comment: str = "") -> None:
     """It publishes nothing: any author of those namespaces may then do so."""
     with writing():
         if reason := why_not_approver(approval, by):
-            raise Refused(f"{by.name} may not approve this: {reason}", "ask another approver")
+            raise NotPermitted(f"{by.name} may not approve this: {reason}", "ask another approver")
         _decide(approval, Approval.State.APPROVED, (Approval.State.REQUESTED,), by, comment)
 
 
@@ -130,7 +130,7 @@ def reject(approval: Approval, *, by: Access, comment: str = "") -> None:
     with writing():
         entitled = by.can_approve or by.name == approval.requested_by
         if not (entitled and visible_approvals(by).filter(pk=approval.pk).exists()):
-            raise Refused(f"{by.name} may not reject this", "ask an approver")
+            raise NotPermitted(f"{by.name} may not reject this", "ask an approver")
         _decide(approval, Approval.State.REJECTED, Approval.OPEN, by, comment)
 
 

@@ -15,7 +15,7 @@ from admission.releases.document_kinds import Compiled, Role, compile_document
 from admission.releases.linking import given_twice, resolve_steps
 from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role as UserRole
 from portal.store.approvals import void
@@ -118,11 +118,11 @@ def _require_writer(author: Access, role: str, identity: Identity, draft: Revisi
     if not author.can_write(role, identity.namespace):
         own = f"write namespaced policies in {', '.join(sorted(author.namespaces or ()))}"
         fix = own if author.can_author else "that takes the role author"
-        raise Refused(f"{author.name} may not write {identity}", fix)
+        raise NotPermitted(f"{author.name} may not write {identity}", fix)
     if draft and not draft.removed and not author.can_edit(draft.entry):
         source = draft.entry.source
         fix = f"import it with --source {source}" if author.local else "change it there"
-        raise Refused(f"{identity} is managed by the source {source!r}", fix)
+        raise NotPermitted(f"{identity} is managed by the source {source!r}", fix)
 
 
 def _prune(

@@ -21,7 +21,7 @@ from admission.values import JsonObject
 from portal.base.validation import field_errors
 from portal.log.models import Decision, HourlyFindings
 from portal.log.records import load_records
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.drafts import save_documents
@@ -140,7 +140,7 @@ def why_not_grantor(request: ExceptionRequest, access: Access) -> str:
 def grant(request: ExceptionRequest, connection: Connection, *, by: Access, comment: str = "") -> Release:
     """Makes the Exception and publishes it alone. Granting is the second person's approval."""
     if reason := why_not_grantor(request, by):
-        raise Refused(f"{by.name} may not grant this: {reason}", "ask another approver")
+        raise NotPermitted(f"{by.name} may not grant this: {reason}", "ask another approver")
     with writing():
         require_unpinned()
         _check(request)
@@ -155,7 +155,7 @@ def grant(request: ExceptionRequest, connection: Connection, *, by: Access, comm
 def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
     """For an approver, or for the requester, who withdraws it."""
     if not (by.can_grant_exceptions or (by.can_view and by.name == request.requested_by)):
-        raise Refused(f"{by.name} may not reject this", "ask an approver")
+        raise NotPermitted(f"{by.name} may not reject this", "ask an approver")
     with writing():
         _decide(request, State.REJECTED, by, comment)
 

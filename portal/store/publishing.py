@@ -8,7 +8,7 @@ from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.jobs.runner import start_job
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.registration.lost import require_none_lost
 from portal.store import approvals
@@ -35,14 +35,14 @@ published = Signal()
 """Sent with `release` inside the transaction that makes it."""
 
 
-class NeedsApproval(Refused):
+class NeedsApproval(NotPermitted):
     """Offer `approvals.request_approval`."""
 
 
 def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: bool = False) -> Release | None:
     """The one way from drafts to a release, for the pages, the API and imports. None if none was made.
 
-    Raises NeedsApproval, Refused, or Invalid if the proposal is blocked or out of date. While the release is
+    Raises NeedsApproval, NotPermitted, or Invalid if the proposal is blocked or out of date. While the release is
     pinned it raises too, unless `may_wait` lets the changes wait for the end of that.
     """
     approvals.require_publisher(proposal, author)
@@ -76,7 +76,7 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
 def roll_back(number: int, *, author: Access, note: str = "") -> Release:
     """A new release with an old one's contents, and with no approval. Drafts stay as they are."""
     if not author.can_roll_back:
-        raise Refused(f"{author.name} may not roll back", "that takes an approver for the whole cluster")
+        raise NotPermitted(f"{author.name} may not roll back", "that takes an approver for the whole cluster")
     with writing():
         require_unpinned()
         return restore(number, author, Release.Route.ROLLBACK, note)

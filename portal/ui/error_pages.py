@@ -2,12 +2,12 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from portal.people.access import Refused, access_of
+from portal.people.access import NotPermitted, access_of
 from portal.ui.page import page
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    cause = str(exception) if isinstance(exception, Refused) else "Your role does not allow this"
+    cause = str(exception) if isinstance(exception, NotPermitted) else "Your role does not allow this"
     return _explain(
         request, 403, "Not allowed", cause, "An administrator can change your role and namespaces."
     )

@@ -17,7 +17,7 @@ from admission.registration import names, withdraw
 from admission.registration import reconcile as reconciling
 from admission.registration.configurations import Registrant
 from admission.registration.options import Options
-from admission.registration.reconcile import Refused, check_address, reconcile
+from admission.registration.reconcile import UnsafeRegistration, check_address, reconcile
 from admission.registration.removal import hold, registered
 from admission.targets import Target
 from devtools.process import wait_until
@@ -161,7 +161,7 @@ def test_failed_discovery_changes_nothing(run, plane, monkeypatch):
 def test_a_loopback_url_needs_an_apiserver_on_loopback(host):
     options = Options(url=f"https://{host}")
     check_address(SimpleNamespace(host="https://127.0.0.1:6443"), options)
-    with pytest.raises(Refused, match="on this machine's loopback"):
+    with pytest.raises(UnsafeRegistration, match="on this machine's loopback"):
         check_address(SimpleNamespace(host="https://api.example:6443"), options)
 
 

@@ -12,7 +12,7 @@ from portal.cluster_policies.models import Applied
 from portal.cluster_policies.polling import accept_removals, follow
 from portal.cluster_policies.reading import create_definitions, read_cluster
 from portal.cluster_policies.shadow import set_shadow
-from portal.people.access import Access, Refused, local_access
+from portal.people.access import Access, NotPermitted, local_access
 from portal.people.models import Role
 from portal.registration.models import Registration
 from portal.store import approvals, holds
@@ -105,7 +105,7 @@ def test_changes_that_arrive_together_make_one_release_and_noise_makes_none(clus
     assert stored["status"]["conditions"][0]["observedGeneration"] == version
     cluster.settle()
     assert plane.request("GET", path(a)).body == stored
-    with pytest.raises(Refused, match="managed by the source 'cluster'"):
+    with pytest.raises(NotPermitted, match="managed by the source 'cluster'"):
         save_documents(documents(label_policy("a")), author=Access("admin", Role.ADMINISTRATOR))
     assert (cluster.delete(a), live()) == (2, ["shop/b"])
 

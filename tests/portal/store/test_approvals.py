@@ -4,7 +4,7 @@ import pytest
 
 from admission.base.errors import Invalid, PolicyError
 from admission.rule import Mode
-from portal.people.access import Refused
+from portal.people.access import NotPermitted
 from portal.people.models import ChangeRecord
 from portal.store import approvals, publishing
 from portal.store.models import Approval, Release
@@ -40,7 +40,7 @@ def approved(*names):
 
 
 def test_only_an_administrator_has_the_switch():
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         approvals.set_approval_required(False, by=APPROVER)
     assert str(ChangeRecord.objects.get()) == "admin changed setting approval"
 
@@ -72,7 +72,7 @@ NOT_APPROVERS = {
 def test_who_may_not_approve(who, why):
     store(APPROVER, label_policy())
     store(SECOND, label_policy() + "# a comment\n")
-    with pytest.raises(Refused, match=why):
+    with pytest.raises(NotPermitted, match=why):
         approvals.approve(approvals.request_approval(proposal(), by=ADMIN), by=who)
 
 
@@ -122,7 +122,7 @@ def test_a_namespace_approves_its_own_and_sees_no_other():
     store(AUTHOR, namespaced("bank", "theirs"))
     own, mixed = (approvals.request_approval(proposal(*names), by=AUTHOR) for names in (["own"], []))
     assert list(approvals.visible_approvals(TENANT)) == [own]
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         approvals.reject(mixed, by=TENANT_APPROVER)
     approvals.approve(own, by=TENANT_APPROVER)
     assert publish(TENANT, "own").approver == "tenant-approver"

@@ -10,7 +10,7 @@ from django.utils import timezone
 from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from portal.cluster_policies.changes import CLUSTER
-from portal.people.access import Refused
+from portal.people.access import NotPermitted
 from portal.store import approvals, exceptions
 from portal.store.drafts import remove_entries
 from portal.store.models import Entry
@@ -113,7 +113,7 @@ def test_a_request_takes_a_denial_that_one_may_see(send):
     "asker, grantor", [(APPROVER, APPROVER), (ADMIN, ADMIN), (TENANT, AUTHOR), (TENANT, TENANT_APPROVER)]
 )
 def test_who_may_not_grant(send, asker, grantor):
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         grant(ask(send(), asker), grantor)
     assert not send().allowed
 

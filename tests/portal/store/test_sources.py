@@ -5,7 +5,7 @@ import pytest
 from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from admission.rule import Mode
-from portal.people.access import Refused
+from portal.people.access import NotPermitted
 from portal.store import approvals, holds, publishing
 from portal.store.drafts import draft_contents, remove_entries, take_from_source
 from portal.store.models import Entry
@@ -36,15 +36,15 @@ def resume(**options):
 @pytest.mark.parametrize("who", [AUTHOR, ADMIN, LOCAL], ids=["author", "administrator", "local"])
 def test_what_a_source_manages_is_read_only_elsewhere(who):
     push(label_policy())
-    with pytest.raises(Refused, match="managed by the source 'git'"):
+    with pytest.raises(NotPermitted, match="managed by the source 'git'"):
         store(who, label_policy(label="other"))
-    with pytest.raises(Refused, match="managed by the source 'git'"):
+    with pytest.raises(NotPermitted, match="managed by the source 'git'"):
         remove_entries(Entry.objects.all(), author=who)
 
 
 def test_only_an_administrator_takes_an_entry_from_its_source():
     push(label_policy())
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         take_from_source(Entry.objects.get(), by=APPROVER)
     take_from_source(Entry.objects.get(), by=ADMIN)
     assert store(AUTHOR, label_policy(label="other"), publish=True).release

@@ -3,7 +3,7 @@
 import pytest
 
 from admission.base.errors import Invalid
-from portal.people.access import Access, Refused
+from portal.people.access import Access, NotPermitted
 from portal.people.models import ChangeRecord
 from portal.store import publishing
 from portal.store.drafts import remove_entries, save_documents
@@ -50,7 +50,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("author, source", REFUSED.values(), ids=list(REFUSED))
 def test_a_refused_write_stores_nothing(author, source):
-    with pytest.raises(Refused, match="may not write"):
+    with pytest.raises(NotPermitted, match="may not write"):
         save_documents(documents(namespaced("shop", "fine"), source), author=author)
     assert not Revision.objects.exists()
 
@@ -67,9 +67,9 @@ def test_settings_reach_no_policy_of_others_and_name_none(policy):
 def test_a_tenant_publishes_and_removes_only_its_own():
     store(LOCAL, namespaced("bank", "theirs"))
     store(TENANT, namespaced("shop"), settings_for("own"))
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         publish(TENANT)
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         remove_entries([Entry.objects.get(name="theirs")], author=TENANT)
     publish(TENANT, "own")
     assert live_steps() == ["shop/own"]
@@ -90,7 +90,7 @@ def test_a_tenant_reads_its_own_and_what_binds_everyone():
 
 @pytest.mark.parametrize("who", [VIEWER, AUTHOR, TENANT_APPROVER], ids=lambda who: who.name)
 def test_a_rollback_takes_an_approver_for_the_whole_cluster(who):
-    with pytest.raises(Refused):
+    with pytest.raises(NotPermitted):
         publishing.roll_back(0, author=who)
 
 
