@@ -69,8 +69,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False
-AXES_CLIENT_IP_CALLABLE = "portal.people.logins.client_address"
-AXES_LOCKOUT_CALLABLE = "portal.people.logins.locked_out"
+AXES_CLIENT_IP_CALLABLE = "portal.ui.logins.client_address"
+AXES_LOCKOUT_CALLABLE = "portal.ui.logins.locked_out"
 
 OIDC_ISSUER = env.str("GATEHOUSE_OIDC_ISSUER", "")
 OIDC_CLIENT_ID = env.str("GATEHOUSE_OIDC_CLIENT_ID", "")
@@ -78,7 +78,7 @@ OIDC_NAME = env.str("GATEHOUSE_OIDC_NAME", "single sign-on")
 OIDC_GROUPS = env.str("GATEHOUSE_OIDC_GROUPS", "")
 OIDC_GROUPS_CLAIM = env.str("GATEHOUSE_OIDC_GROUPS_CLAIM", "groups")
 ACCOUNT_EMAIL_VERIFICATION = "none"
-SOCIALACCOUNT_ADAPTER = "portal.people.oidc.Adapter"
+SOCIALACCOUNT_ADAPTER = "portal.ui.oidc.Adapter"
 SOCIALACCOUNT_PROVIDERS = {
     "openid_connect": {
         "OAUTH_PKCE_ENABLED": True,
@@ -217,7 +217,7 @@ UNFOLD = {
     "SCRIPTS": [f"{STATIC_URL}gatehouse/portal.js"],
     "SITE_SYMBOL": "fort",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}gatehouse/icon.svg"}],
-    "LOGIN": {"form": "portal.people.logins.LoginForm"},
+    "LOGIN": {"form": "portal.ui.logins.LoginForm"},
     "SIDEBAR": {"navigation": "portal.ui.navigation.sidebar"},
     "DASHBOARD_CALLBACK": "portal.ui.overview.dashboard",
 }

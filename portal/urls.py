@@ -5,8 +5,7 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from portal.people import logins
-from portal.ui import error_pages
+from portal.ui import error_pages, logins
 
 handler403, handler404 = error_pages.forbidden, error_pages.not_found
 
@@ -19,4 +18,4 @@ urlpatterns = [
     path("api/v1/", include("portal.api.urls")),
 ]
 if settings.OIDC_ISSUER:
-    urlpatterns.append(path("accounts/oidc/", include("portal.people.oidc")))
+    urlpatterns.append(path("accounts/oidc/", include("portal.ui.oidc")))
