@@ -17,13 +17,13 @@ from admission.cluster.identity import Unidentified
 from admission.releases.disk_copy import BadCopy, Copy, Stamp, copy_in, decode_copy, replace_file, stamp
 from admission.webhook.held_releases import NO_RELEASE, lowest_held
 from portal.deployment import standby
-from portal.deployment.hook_tokens import TokenRelay
 from portal.log.shipping import Shipper
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
 from portal.registration import lost
 from portal.registration.cluster_identity import OtherCluster, check_home, home_uid
 from portal.registration.copies import copy_of
+from portal.registration.hook_tokens import TokenRelay
 from portal.registration.models import LostRelease
 from portal.registration.replicas import Reporter
 from portal.store.installation import installation_id

@@ -26,7 +26,6 @@ from admission.releases.disk_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
 from admission.webhook.scrape import exposition
-from portal.deployment.hook_tokens import LIFETIME
 from portal.deployment.settings import Settings
 from portal.log.ids import to_milliseconds
 from portal.log.models import Gap
@@ -35,6 +34,7 @@ from portal.processes.repeating import on_termination, repeat
 from portal.processes.status import StatusServer
 from portal.processes.supervisor import Child
 from portal.registration import lapses
+from portal.registration.hook_tokens import LIFETIME
 from portal.registration.registering import ca_bundle, remove_predecessors
 from portal.store.models import Installation
 

@@ -19,7 +19,7 @@ from portal.jobs.scheduler import tick
 from portal.processes.repeating import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
 from portal.registration.cluster_identity import check_home
-from portal.server_cluster import remember_cluster
+from portal.registration.server_cluster import remember_cluster
 from portal.store.installation import remember_hosts
 
 TICK_SECONDS = 1

@@ -18,13 +18,13 @@ from admission.registration.options import Options
 from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.registration.removal import ALL, held, registered, remove
 from admission.releases.disk_copy import compile_copy
-from portal.deployment.hook_tokens import note_registered, token_to_register
 from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.settings import Settings
 from portal.registration import lapses, lost
 from portal.registration.cluster_identity import check_home
 from portal.registration.copies import mark_of
+from portal.registration.hook_tokens import note_registered, token_to_register
 from portal.registration.models import Registration
 from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import current_installation, installation_id

@@ -80,7 +80,7 @@ def _import_here(
             os.environ[data_folder.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
         open_store(create=True)
         from portal.people.access import local_access
-        from portal.server_cluster import with_known_cluster
+        from portal.registration.server_cluster import with_known_cluster
         from portal.store.importing import Request, import_documents
 
         connection = with_known_cluster(connection)

@@ -20,8 +20,8 @@ from admission.registration.reconcile import reconcile
 from admission.webhook import callers
 from admission.webhook.callers import Callers
 from admission.webhook.token_files import note_failed_calls
-from portal.deployment.hook_tokens import TokenRelay, note_registered, token_to_register
 from portal.deployment.models import HookToken
+from portal.registration.hook_tokens import TokenRelay, note_registered, token_to_register
 from portal.registration.models import Monitor, Registration, Replica
 
 pytestmark = pytest.mark.django_db
