@@ -5,9 +5,9 @@ from itertools import islice
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from portal.log import export
 from portal.log.search import Search
-from portal.log.showing import Reader
+from portal.log_display import export
+from portal.log_display.reader import Reader
 from portal.reports.formats import WRITERS
 from portal.reports.making import file_name
 from portal.reports.models import Report

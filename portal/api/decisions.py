@@ -15,11 +15,11 @@ from portal.api import shapes
 from portal.api.base import LARGEST_PAGE, PAGE_SIZE, Resource
 from portal.api.errors import require_valid
 from portal.downloads import decisions_download
-from portal.log.export import COLUMNS, MEDIA_TYPES, row_of
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import SearchForm
-from portal.log.showing import Reader
+from portal.log_display.export import COLUMNS, MEDIA_TYPES, row_of
+from portal.log_display.reader import Reader
 
 
 class _ListForm(SearchForm):

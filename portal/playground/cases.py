@@ -23,7 +23,7 @@ from admission.replay.masks import masks_in
 from admission.values import Json, JsonObject, dig_map
 from portal.log.models import Decision
 from portal.log.records import load_records
-from portal.log.showing import Reader
+from portal.log_display.reader import Reader
 from portal.people.access import Access
 from portal.store.releases import live_release
 

@@ -15,12 +15,12 @@ from django.utils import timezone
 
 from admission.values import Json, JsonObject, format_path
 from portal.downloads import attachment, decisions_download
-from portal.log import export
 from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
 from portal.log.search import Search, SearchForm
-from portal.log.showing import Reader
+from portal.log_display import export
+from portal.log_display.reader import Reader
 from portal.people.access import access_of
 from portal.ui.page import page
 from portal.ui.read_only_admin import ReadOnlyAdmin

@@ -57,9 +57,9 @@ def command(
     if full and format_name == "csv":
         raise BadInput("a record does not fit in a table; use --full with --format jsonl")
     open_store()
-    from portal.log import export
     from portal.log.models import Decision
     from portal.log.search import SearchForm
+    from portal.log_display import export
 
     form = SearchForm(filters)
     if not form.is_valid():

@@ -11,12 +11,12 @@ from django.db.models import Count, F, Q, QuerySet
 from admission.offline.output.policy_report import report_result
 from admission.rule import Status
 from portal.findings.checks import active_checks
-from portal.log import export
 from portal.log.ids import first_id_at
 from portal.log.models import Decision, result_of
 from portal.log.records import load_records
 from portal.log.search import Search
-from portal.log.showing import Reader
+from portal.log_display import export
+from portal.log_display.reader import Reader
 from portal.reports.content import Chart, Content, Entry, Scope, Table
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_rows
 

@@ -12,11 +12,12 @@ from admission.rule import PASS, Outcome, Program, Rule, Status, Violation, fail
 from admission.spool.writer import SpoolWriter
 from admission.targets import EVERYTHING
 from admission.values import with_value
-from portal.log import export, storing
+from portal.log import storing
 from portal.log.ids import to_milliseconds
 from portal.log.models import Decision
 from portal.log.search import SearchForm
 from portal.log.shipping import Shipper
+from portal.log_display import export
 from tests.support.engine import pod
 
 

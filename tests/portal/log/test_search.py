@@ -16,9 +16,10 @@ from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Violation, failed
 from portal.cli import main
 from portal.cli.commands import decisions as command_module
-from portal.log import export, search
+from portal.log import search
 from portal.log.models import Decision, Gap
 from portal.log.search import SearchForm
+from portal.log_display import export
 from portal.people.models import Profile, Role
 from portal.ui import decisions as admin
 from tests.portal.log.rig import changed, refuse_bad, release, step

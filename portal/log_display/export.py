@@ -11,7 +11,7 @@ from admission.values import Json, JsonObject
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.log.search import Search
-from portal.log.showing import Reader
+from portal.log_display.reader import Reader
 
 MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
 
