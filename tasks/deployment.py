@@ -14,9 +14,9 @@ from portal.deployment.certificates import CA, CA_KEY
 from portal.deployment.rotation import Keeper, Stage, advance
 from portal.deployment.settings import Settings
 from portal.jobs.models import UNFINISHED, Job
-from portal.jobs.runner import Attempt, JobFailed, job, start_job
 from portal.registration import lost
 from portal.registration.copies import copy_of
+from portal.scheduling.runner import Attempt, JobFailed, job, start_job
 from portal.store.installation import installation_id
 from portal.store.releases import live_number, live_release
 

@@ -9,7 +9,7 @@ from portal.cluster_policies.models import Comparison, Progress
 from portal.cluster_policies.shadow import claim_shadow
 from portal.findings.scanning import last_scan
 from portal.jobs.models import Job
-from portal.jobs.runner import Attempt, JobFailed, job
+from portal.scheduling.runner import Attempt, JobFailed, job
 from portal.store.releases import live_number
 from tasks.failures import failing_plainly
 

@@ -10,7 +10,7 @@ from portal.generation.models import Generator
 from portal.generation.session import open_session
 from portal.generation.settings import Settings
 from portal.jobs.models import Job
-from portal.jobs.runner import Attempt, JobFailed, job
+from portal.scheduling.runner import Attempt, JobFailed, job
 
 AT_ONCE = 0.01
 IDLE_SHARE = 5

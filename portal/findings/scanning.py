@@ -28,7 +28,7 @@ from portal.findings.models import SCAN_JOB, Scan, Subject
 from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdicts_of
 from portal.findings.settings import RETRY_SECONDS, Settings
 from portal.jobs.models import Job
-from portal.jobs.runner import Attempt, JobFailed, start_job
+from portal.scheduling.runner import Attempt, JobFailed, start_job
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_number, live_release
 

@@ -29,9 +29,9 @@ def command(connection: Connection, queue: bool) -> None:
     from portal.base.paging import each_row
     from portal.findings.models import SCAN_JOB, Finding
     from portal.findings.scanning import start_scan
-    from portal.jobs.foreground import run_here
     from portal.jobs.models import Job
     from portal.people.access import local_access
+    from portal.scheduling.foreground import run_here
     from portal.store.installation import with_known_hosts
 
     if queue:

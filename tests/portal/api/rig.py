@@ -14,7 +14,6 @@ from portal.findings.models import Check, Finding, Subject
 from portal.findings.scanning import start_scan
 from portal.generation.models import Work
 from portal.jobs.models import Job
-from portal.jobs.runner import run_job
 from portal.log.models import Decision, Gap
 from portal.people.access import access_of, local_access
 from portal.people.models import ChangeRecord
@@ -27,6 +26,7 @@ from portal.registration.models import LostRelease, Monitor, Registration, Repli
 from portal.replay.jobs import start_replay
 from portal.reports.models import Report, Schedule
 from portal.reports.storing import start_report
+from portal.scheduling.runner import run_job
 from portal.store import approvals, exceptions
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents

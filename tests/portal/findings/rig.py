@@ -20,10 +20,10 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from portal.findings.models import Finding
 from portal.jobs.models import Job
-from portal.jobs.runner import HANDLERS, run_job
 from portal.log.ids import to_milliseconds
 from portal.people.access import local_access
 from portal.people.models import Profile
+from portal.scheduling.runner import HANDLERS, run_job
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
 from tests.support.engine import documents

@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from portal.jobs import runner, scheduler
 from portal.jobs.models import Job
-from portal.jobs.runner import JobFailed, job, run_job, start_job
+from portal.scheduling import runner, scheduler
+from portal.scheduling.runner import JobFailed, job, run_job, start_job
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from django.utils import timezone
 from admission.spool.settings import LogSettings
 from portal.findings import ledger
 from portal.findings.models import Subject
-from portal.jobs import clock, runner, scheduler
+from portal.jobs import clock
 from portal.jobs.models import Job
 from portal.log import retention
 from portal.log.models import Decision, Gap
@@ -16,6 +16,7 @@ from portal.registration import monitor
 from portal.registration.models import Monitor, Registration
 from portal.reports import schedules, storing
 from portal.reports.models import Report, Schedule
+from portal.scheduling import runner, scheduler
 from tasks.clock import pull_back
 
 pytestmark = pytest.mark.django_db

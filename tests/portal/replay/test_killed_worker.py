@@ -16,7 +16,7 @@ from tests.support.reviews import captured
 START = """
 from django.db import transaction
 import tasks.replay
-from portal.jobs.runner import run_job
+from portal.scheduling.runner import run_job
 from portal.replay import jobs
 from portal.store.publishing import unpublished
 jobs.PART_CALLS = 3

@@ -13,9 +13,9 @@ from django.utils import timezone
 
 from admission.values import JsonObject
 from portal.base import broker
-from portal.jobs import preconditions
 from portal.jobs.models import Job
 from portal.registration.cluster_identity import OtherCluster
+from portal.scheduling import preconditions
 
 TASK = "gatehouse.job"
 HEARTBEAT_SECONDS = 3

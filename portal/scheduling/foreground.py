@@ -5,8 +5,8 @@ from importlib import import_module
 from django.utils import timezone
 
 from portal.jobs.models import UNFINISHED, Job
-from portal.jobs.runner import run_job
-from portal.jobs.scheduler import SILENCE
+from portal.scheduling.runner import run_job
+from portal.scheduling.scheduler import SILENCE
 
 
 def run_here(module: str, name: str, *, by: str) -> Job:
