@@ -10,7 +10,7 @@ from admission.values import JsonObject
 from portal.findings.auditing import Auditor
 from portal.findings.models import Backlog, Deferred
 from portal.findings.new_decisions import Follower
-from portal.scheduling.runner import Attempt, job
+from portal.jobs.handlers import Attempt, job
 from tasks.failures import failing_plainly
 
 TURN_SECONDS = 3

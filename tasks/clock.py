@@ -12,9 +12,9 @@ from portal.findings.models import Subject
 from portal.generation.models import Generator, Link, Work
 from portal.generation.running import MAX_DELAY_SECONDS
 from portal.jobs.clock import TOLERANCE, expected_now
+from portal.jobs.handlers import Attempt, job
 from portal.registration.models import Replica
 from portal.reports.models import Report, Schedule
-from portal.scheduling.runner import Attempt, job
 
 _WAITED_FOR: dict[Any, tuple[str, ...]] = {
     Subject: ("seen_at", "admitted_at", "scanned_at"),

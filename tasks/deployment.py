@@ -13,10 +13,11 @@ from portal.deployment.certificate_stores import FolderKeeper, SecretKeeper, reg
 from portal.deployment.certificates import CA, CA_KEY
 from portal.deployment.rotation import Keeper, Stage, advance
 from portal.deployment.settings import Settings
+from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.starting import start_job
 from portal.registration import lost
 from portal.registration.copies import copy_of
-from portal.scheduling.runner import Attempt, JobFailed, job, start_job
 from portal.store.installation import installation_id
 from portal.store.releases import live_number, live_release
 

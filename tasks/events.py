@@ -6,7 +6,7 @@ from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
 from portal.findings import events
 from portal.findings.settings import Settings, period
-from portal.scheduling.runner import Attempt, job
+from portal.jobs.handlers import Attempt, job
 from tasks.failures import failing_plainly
 
 PAUSE_SECONDS = 2

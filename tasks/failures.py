@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from admission.base.errors import Invalid, LookupFailed, PolicyError
-from portal.scheduling.runner import JobFailed
+from portal.jobs.handlers import JobFailed
 
 
 @contextmanager

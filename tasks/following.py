@@ -8,8 +8,8 @@ from portal.cluster_policies import comparing, polling, readiness
 from portal.cluster_policies.models import Comparison, Progress
 from portal.cluster_policies.shadow import claim_shadow
 from portal.findings.scanning import last_scan
+from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import Job
-from portal.scheduling.runner import Attempt, JobFailed, job
 from portal.store.releases import live_number
 from tasks.failures import failing_plainly
 

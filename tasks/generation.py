@@ -9,8 +9,8 @@ from portal.generation import reconciling, running, syncing
 from portal.generation.models import Generator
 from portal.generation.session import open_session
 from portal.generation.settings import Settings
+from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import Job
-from portal.scheduling.runner import Attempt, JobFailed, job
 
 AT_ONCE = 0.01
 IDLE_SHARE = 5

@@ -8,8 +8,8 @@ from admission.base.errors import PolicyError
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.base.broker import celery_app
+from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.log import retention, storing
-from portal.scheduling.runner import Attempt, JobFailed, job
 
 log = logging.getLogger(__name__)
 

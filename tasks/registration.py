@@ -4,10 +4,10 @@ from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import claim_shadow
+from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.registration import lost, monitor
 from portal.registration.models import Registration
 from portal.registration.registering import State, register
-from portal.scheduling.runner import Attempt, JobFailed, job
 
 REPAIR_SECONDS = 10
 WAITING_SECONDS = 2

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from portal.jobs.handlers import Attempt, job
 from portal.replay import jobs
-from portal.scheduling.runner import Attempt, job
 from tasks.failures import failing_plainly
 
 

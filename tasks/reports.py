@@ -5,10 +5,10 @@ from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
 from portal.findings.settings import Settings, period
+from portal.jobs.handlers import Attempt, job
 from portal.reports import schedules, storing
 from portal.reports.in_cluster import write_policy_reports
 from portal.reports.making import cluster_name
-from portal.scheduling.runner import Attempt, job
 from tasks.failures import failing_plainly
 
 POLICY_REPORT_SECONDS = 30

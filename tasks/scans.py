@@ -4,7 +4,7 @@ from admission.values import JsonObject
 from portal.findings import deletions, ledger, scanning
 from portal.findings.models import SCAN_JOB
 from portal.findings.settings import period
-from portal.scheduling.runner import Attempt, job
+from portal.jobs.handlers import Attempt, job
 from tasks.failures import failing_plainly
 
 

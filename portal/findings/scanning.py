@@ -27,8 +27,9 @@ from portal.findings.lookups import Remembering
 from portal.findings.models import SCAN_JOB, Scan, Subject
 from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdicts_of
 from portal.findings.settings import RETRY_SECONDS, Settings
+from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.models import Job
-from portal.scheduling.runner import Attempt, JobFailed, start_job
+from portal.jobs.starting import start_job
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_number, live_release
 

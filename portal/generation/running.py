@@ -13,7 +13,7 @@ from admission.base.errors import LookupFailed, suggest
 from portal.generation.handlers import HANDLERS, NotYet
 from portal.generation.models import Work
 from portal.generation.session import Failure, Hopeless, Session
-from portal.scheduling.runner import Superseded
+from portal.jobs.handlers import Superseded
 
 SLICE_SECONDS = 3.0
 MAX_ATTEMPTS = 12

@@ -17,7 +17,7 @@ from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import Json, JsonObject, dig
 from portal.generation.settings import Settings
-from portal.scheduling.runner import JobFailed
+from portal.jobs.handlers import JobFailed
 from portal.store.releases import live_release
 
 WRITE_SECONDS = 40.0

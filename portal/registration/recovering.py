@@ -10,6 +10,7 @@ from admission.documents.identity import Identity
 from admission.releases.disk_copy import Copy
 from admission.releases.document_kinds import Role as DocumentRole
 from admission.releases.document_kinds import identify, kind_of
+from portal.jobs.starting import start_job
 from portal.log.gaps import close_lapses
 from portal.log.models import Gap
 from portal.people.access import Access
@@ -17,7 +18,6 @@ from portal.people.changes import record
 from portal.people.models import Role
 from portal.registration import lost
 from portal.registration.models import LostRelease
-from portal.scheduling.runner import start_job
 from portal.store.contents import Contents, settings_body
 from portal.store.drafts import save_documents
 from portal.store.installation import writing

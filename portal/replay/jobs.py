@@ -14,10 +14,11 @@ from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
 from admission.values import Json
 from portal.base.paging import each_row
+from portal.jobs.handlers import Attempt, JobFailed
+from portal.jobs.starting import start_job
 from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
-from portal.scheduling.runner import Attempt, JobFailed, start_job
 from portal.store.models import Revision
 from portal.store.proposals import Proposal
 from portal.store.releases import compile_contents, compiled_release, live_number, release_contents

@@ -8,10 +8,11 @@ from django.db import transaction
 
 from admission.values import JsonObject
 from portal.jobs.clock import settled_now
+from portal.jobs.handlers import Attempt
 from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.starting import start_job
 from portal.reports.making import cluster_name, render
 from portal.reports.models import Chunk, Report
-from portal.scheduling.runner import Attempt, start_job
 
 REPORT_JOB = "report"
 CHUNK_BYTES = 1024 * 1024

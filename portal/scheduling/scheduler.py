@@ -5,9 +5,11 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from portal.jobs.handlers import HANDLERS
 from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.starting import send_job, start_job
 from portal.scheduling import preconditions
-from portal.scheduling.runner import HANDLERS, HEARTBEAT_SECONDS, send_job, start_job
+from portal.scheduling.runner import HEARTBEAT_SECONDS
 
 SILENCE = timedelta(seconds=4 * HEARTBEAT_SECONDS)
 SKEW = timedelta(seconds=1)

@@ -7,10 +7,10 @@ from django.dispatch import Signal
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
+from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.registration.lost import require_none_lost
-from portal.scheduling.runner import start_job
 from portal.store import approvals
 from portal.store.contents import Contents
 from portal.store.enforcing import checked

@@ -17,7 +17,7 @@ def command() -> None:
     open_store()
 
     from portal.jobs.models import UNFINISHED, Job
-    from portal.scheduling.runner import start_job
+    from portal.jobs.starting import start_job
 
     job = start_job("certificates", {"rotate": True}, by="rotate-certificates")
     end = time.monotonic() + PATIENCE_SECONDS

@@ -19,11 +19,12 @@ from admission.engine.decision import new_decision_id
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from portal.findings.models import Finding
+from portal.jobs.handlers import HANDLERS
 from portal.jobs.models import Job
 from portal.log.ids import to_milliseconds
 from portal.people.access import local_access
 from portal.people.models import Profile
-from portal.scheduling.runner import HANDLERS, run_job
+from portal.scheduling.runner import run_job
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
 from tests.support.engine import documents

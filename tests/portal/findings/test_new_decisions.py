@@ -10,7 +10,7 @@ from portal.findings import ledger
 from portal.findings.checks import active_checks
 from portal.findings.models import Backlog, Finding, Subject
 from portal.findings.settings import Settings
-from portal.scheduling.runner import HANDLERS
+from portal.jobs.handlers import HANDLERS
 from tests.admission.replay.policies import kyverno
 from tests.portal.findings.rig import admit, client_of, exception, findings, policy, publish, run, settle
 from tests.support.engine import chain, pod

@@ -14,9 +14,9 @@ from admission.cluster.api import Api
 from devtools.process import wait_until
 from portal.findings import deletions, events, ledger, scanning
 from portal.findings.models import Finding, Notice, Scan
+from portal.jobs.handlers import HANDLERS, Attempt
 from portal.jobs.models import Job
 from portal.scheduling.foreground import run_here
-from portal.scheduling.runner import HANDLERS, Attempt
 from tests.portal.findings.rig import admit, exception, findings, policy, publish, run, settle
 from tests.support.crds import install_crd
 from tests.support.engine import chain

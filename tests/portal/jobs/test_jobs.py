@@ -5,16 +5,20 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from portal.base import broker
+from portal.jobs.handlers import JobFailed, job
 from portal.jobs.models import Job
+from portal.jobs.starting import start_job
 from portal.scheduling import runner, scheduler
-from portal.scheduling.runner import JobFailed, job, run_job, start_job
+from portal.scheduling.runner import run_job
 
 
 @pytest.fixture
 def sent(transactional_db, monkeypatch):
     messages = []
-    monkeypatch.setattr(runner.broker, "send", lambda task, job_id, slow: messages.append(job_id))
+    monkeypatch.setattr(broker, "send", lambda task, job_id, slow: messages.append(job_id))
     handlers = {}
+    monkeypatch.setattr("portal.jobs.handlers.HANDLERS", handlers)
     monkeypatch.setattr(runner, "HANDLERS", handlers)
     monkeypatch.setattr(scheduler, "HANDLERS", handlers)
     return messages

@@ -6,9 +6,10 @@ from django.utils import timezone
 
 from admission.spool.settings import LogSettings
 from portal.base import broker
+from portal.jobs.starting import start_job
 from portal.log import retention
 from portal.log.models import Body, Decision, Gap, HourlyCalls, Mention, Receipt, Usage
-from portal.scheduling.runner import run_job, start_job
+from portal.scheduling.runner import run_job
 from tasks import log as _defines_the_job  # noqa: F401
 from tests.support.engine import pod
 

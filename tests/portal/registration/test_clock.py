@@ -9,6 +9,7 @@ from admission.spool.settings import LogSettings
 from portal.findings import ledger
 from portal.findings.models import Subject
 from portal.jobs import clock
+from portal.jobs.handlers import Handler
 from portal.jobs.models import Job
 from portal.log import retention
 from portal.log.models import Decision, Gap
@@ -16,7 +17,7 @@ from portal.registration import monitor
 from portal.registration.models import Monitor, Registration
 from portal.reports import schedules, storing
 from portal.reports.models import Report, Schedule
-from portal.scheduling import runner, scheduler
+from portal.scheduling import clock_watch, scheduler
 from tasks.clock import pull_back
 
 pytestmark = pytest.mark.django_db
@@ -29,7 +30,7 @@ class Host:
 
     def __init__(self):
         self.now, self.uptime = timezone.now(), timedelta()
-        self.watch = clock.Watch()
+        self.watch = clock_watch.Watch()
 
     def run_for(self, span):
         for _ in range(span // clock.TOLERANCE):
@@ -38,7 +39,7 @@ class Host:
 
     def jump(self, span, restart=False):
         self.now += span
-        self.watch = clock.Watch() if restart else self.watch
+        self.watch = clock_watch.Watch() if restart else self.watch
         self.watch.step()
 
 
@@ -46,8 +47,8 @@ class Host:
 def host(monkeypatch):
     host = Host()
     monkeypatch.setattr(timezone, "now", lambda: host.now)
-    monkeypatch.setattr(clock, "_uptime", lambda: host.uptime)
-    monkeypatch.setattr(clock, "LONGEST_DOUBT", HOUR / 6)
+    monkeypatch.setattr(clock_watch, "_uptime", lambda: host.uptime)
+    monkeypatch.setattr(clock_watch, "LONGEST_DOUBT", HOUR / 6)
     monkeypatch.setattr(retention, "PAUSE_SECONDS", 0)
     host.watch.step()
     return host
@@ -86,7 +87,7 @@ def test_a_brief_jump_is_one_gap_in_true_time(host, span):
 
 
 def test_jobs_start_and_dead_ones_return_after_a_setback(host, monkeypatch):
-    handlers = {"often": runner.Handler(lambda _: None, lambda: 10, False)}
+    handlers = {"often": Handler(lambda _: None, lambda: 10, False)}
     monkeypatch.setattr(scheduler, "HANDLERS", handlers)
     monkeypatch.setattr(scheduler, "send_job", lambda job: None)
     Job.objects.create(name="often", state="done")

@@ -16,13 +16,14 @@ from admission.registration import names
 from admission.registration.options import Options
 from admission.releases.disk_copy import copy_in, decode_copy, write_copy
 from admission.rule import Mode
+from portal.jobs.starting import start_job
 from portal.log.models import Gap
 from portal.people.access import local_access
 from portal.processes.relay import Follower
 from portal.registration import cluster_identity, lost, recovering, registering, replicas
 from portal.registration.copies import copy_of
 from portal.registration.models import Home, LostRelease, Registration, Replica
-from portal.scheduling.runner import run_job, start_job
+from portal.scheduling.runner import run_job
 from portal.store import holds
 from portal.store.importing import Request, import_documents
 from portal.store.installation import installation_id

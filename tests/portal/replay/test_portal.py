@@ -12,6 +12,7 @@ from admission.replay.text import blind_spots
 from admission.spool import writer
 from admission.spool.record import _line, decision_line
 from admission.spool.redaction import Redacted
+from portal.jobs.handlers import Attempt
 from portal.jobs.models import Job
 from portal.log.ids import from_milliseconds
 from portal.people.access import Access, local_access
@@ -21,7 +22,7 @@ from portal.replay.models import Part, Replay
 from portal.replay.overwrites import find_overwrites
 from portal.replay.reading import Traffic
 from portal.replay.replaying import propose_files
-from portal.scheduling.runner import Attempt, run_job
+from portal.scheduling.runner import run_job
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
 from portal.store.installation import remember_hosts

@@ -11,13 +11,14 @@ from django.test import Client
 from django.utils import timezone
 
 from admission.rule import Mode
+from portal.jobs.handlers import HANDLERS, Attempt, Superseded
 from portal.jobs.models import Job
 from portal.log.models import Gap
 from portal.reports import storing
 from portal.reports.formats import page, workbook
 from portal.reports.making import render
 from portal.reports.models import Chunk, Format, Kind, Report, Schedule
-from portal.scheduling.runner import HANDLERS, Attempt, Superseded, run_job
+from portal.scheduling.runner import run_job
 from portal.store.models import Release
 from tests.portal.findings.rig import admit, client_of, exception, lines_of, policy, publish, run, settle
 from tests.support.engine import pod
