@@ -1,4 +1,4 @@
-"""The `gatehouse` command. Each module of `commands` is one subcommand, imported only when it runs."""
+"""The `gatehouse` command. Each module of the `_PACKAGES` is one subcommand, imported only when it runs."""
 
 import atexit
 import gc
@@ -10,32 +10,28 @@ import click
 
 from admission.base.errors import Invalid, PolicyError
 from admission.base.terminal import single_line, visible
-from portal.cli import commands
+from portal.flags.errors import BAD_INPUT
 
-BAD_INPUT = 2
-
-
-class BadInput(click.ClickException):
-    exit_code = BAD_INPUT
+_PACKAGES = ("portal.cli.commands", "portal.processes.commands")
 
 
-def warn(*warnings: object) -> None:
-    for warning in dict.fromkeys(map(str, warnings)):
-        click.echo(f"Warning: {single_line(warning)}", err=True)
+def _modules() -> dict[str, str]:
+    """By the name of their command. A module that would be named by a keyword ends in an underscore."""
+    return {
+        module.name.removesuffix("_").replace("_", "-"): f"{package}.{module.name}"
+        for package in _PACKAGES
+        for module in pkgutil.iter_modules(importlib.import_module(package).__path__)
+    }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(
-            module.name.removesuffix("_").replace("_", "-")
-            for module in pkgutil.iter_modules(commands.__path__)
-        )
+        return sorted(_modules())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if (module := _modules().get(cmd_name)) is None:
             return None
-        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{module}").command
+        command: click.Command = importlib.import_module(module).command
         command.short_help = (command.help or "").partition("\n")[0]  # click would cut it short
         for parameter in command.params:
             if isinstance(parameter, click.Option) and parameter.envvar is None:

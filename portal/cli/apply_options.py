@@ -9,9 +9,9 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.rule import Mode
-from portal.cli.cluster_options import cluster_options, registry_option
-from portal.cli.options import FILE, stacked
 from portal.cli.policy_files import POLICY_PATH, exclude_option, mode_option
+from portal.flags.cluster import cluster_options, registry_option
+from portal.flags.decorators import FILE, stacked
 
 FORMATS = ("text", "json", "yaml", "sarif")
 

@@ -10,8 +10,8 @@ from admission.base.errors import Invalid
 from admission.releases.document_kinds import mistakes_in
 from admission.releases.gathering import Gathered, gather_policies
 from admission.rule import Mode
-from portal.cli import warn
-from portal.cli.options import stacked
+from portal.flags.decorators import stacked
+from portal.flags.errors import warn
 
 
 def _mode(_context: click.Context, _option: click.Parameter, text: str | None) -> Mode | None:

@@ -18,8 +18,8 @@ from click.core import ParameterSource
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.values import JsonObject
-from portal.cli import BadInput
-from portal.cli.options import FILE, Command
+from portal.flags.decorators import FILE, Command
+from portal.flags.errors import BadInput
 
 if TYPE_CHECKING:
     import httpx

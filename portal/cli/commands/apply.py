@@ -26,11 +26,11 @@ from admission.offline.sources import cluster_resources, resources_in
 from admission.offline.trial import Trial
 from admission.releases.document_kinds import KINDS, Role
 from admission.releases.linking import compile_release
-from portal.cli import BAD_INPUT, BadInput, warn
 from portal.cli.apply_options import FORMATS, Options, apply_options
-from portal.cli.cluster_options import for_local_run
 from portal.cli.policy_files import read_policies
 from portal.cli.progress import Progress
+from portal.flags.cluster import for_local_run
+from portal.flags.errors import BAD_INPUT, BadInput, warn
 
 Resources = Iterable[Document | PolicyError]
 

@@ -8,10 +8,10 @@ from admission.base.errors import Invalid
 from admission.base.terminal import visible
 from admission.engine.release import Release
 from admission.releases.disk_copy import BadCopy, compile_copy
-from portal.cli import BadInput
-from portal.cli.server_options import standby_option
-from portal.cli.store import data_dir_option, open_store
 from portal.deployment import standby
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput
+from portal.flags.standby import standby_option
 
 
 @click.command("check-release")

@@ -4,9 +4,9 @@ from typing import BinaryIO
 
 import click
 
-from portal.cli import BadInput
-from portal.cli.options import Command
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.decorators import Command
+from portal.flags.errors import BadInput
 
 FILTERS = {
     "id": ("ID", "The id that a denial shows."),

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import click
 
 from portal.cli.remote import Remote, remote_options
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.database import data_dir_option, open_store
 
 
 @click.command("export")

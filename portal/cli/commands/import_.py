@@ -12,11 +12,11 @@ from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.rule import Mode
 from admission.values import JsonObject
-from portal.cli import warn
-from portal.cli.cluster_options import cluster_options
 from portal.cli.policy_files import draft_options, read_policies
 from portal.cli.remote import Remote, as_files, remote_options
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.cluster import cluster_options
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import warn
 
 WAITING = 1
 

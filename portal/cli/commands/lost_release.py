@@ -5,8 +5,8 @@ import click
 from admission.base.data_folder import DataDir
 from admission.base.terminal import single_line
 from admission.releases.disk_copy import copy_in
-from portal.cli import BadInput
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput
 
 
 @click.command("lost-release")

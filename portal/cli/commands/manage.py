@@ -2,7 +2,7 @@
 
 import click
 
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.database import data_dir_option, open_store
 
 _LEAVE_THE_SCHEMA = {"check", "help", "makemigrations", "migrate", "showmigrations", "version", "--version"}
 _NEED_NO_DATA = {

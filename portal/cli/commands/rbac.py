@@ -7,9 +7,9 @@ import click
 from admission.documents.yaml import dump_value
 from admission.releases.linking import compile_release
 from admission.releases.rbac import rights_for
-from portal.cli import warn
-from portal.cli.cluster_options import namespaced_names
 from portal.cli.policy_files import POLICY_PATH, read_policies
+from portal.flags.cluster import namespaced_names
+from portal.flags.errors import warn
 
 
 @click.command("rbac")

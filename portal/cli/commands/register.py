@@ -5,10 +5,10 @@ import click
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.registration.removal import ALL, held, lift
-from portal.cli import BadInput, warn
-from portal.cli.cluster_options import cluster_options
-from portal.cli.registration_options import installation_option, opened_api, registration_options
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.cluster import cluster_options
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput, warn
+from portal.flags.registration import installation_option, opened_api, registration_options
 
 
 @click.command("register")

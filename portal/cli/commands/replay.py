@@ -14,12 +14,12 @@ from admission.cluster.connection import Connection
 from admission.releases.gathering import Gathered
 from admission.rule import Mode
 from admission.values import JsonObject
-from portal.cli import BadInput, warn
-from portal.cli.cluster_options import cluster_options
 from portal.cli.policy_files import draft_options, read_policies
 from portal.cli.progress import Progress
 from portal.cli.remote import Remote, as_files, remote_options
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.cluster import cluster_options
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput, warn
 
 if TYPE_CHECKING:
     from portal.replay.replaying import Setting

@@ -4,9 +4,9 @@ from typing import BinaryIO
 
 import click
 
-from portal.cli import BadInput
 from portal.cli.commands.decisions import FILTERS
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput
 
 FORMATS = ("html", "xlsx", "csv", "jsonl", "policyreport")
 _BY_SUFFIX = {**{name: name for name in FORMATS[:-1]}, "yaml": "policyreport", "yml": "policyreport"}

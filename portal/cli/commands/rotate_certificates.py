@@ -4,8 +4,8 @@ import time
 
 import click
 
-from portal.cli import BadInput
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput
 
 PATIENCE_SECONDS = 60
 

@@ -7,9 +7,9 @@ import click
 from admission.base.terminal import single_line
 from admission.base.wording import count
 from admission.cluster.connection import Connection
-from portal.cli import BadInput, warn
-from portal.cli.cluster_options import cluster_options
-from portal.cli.store import data_dir_option, open_store
+from portal.flags.cluster import cluster_options
+from portal.flags.database import data_dir_option, open_store
+from portal.flags.errors import BadInput, warn
 
 
 @click.command("scan")

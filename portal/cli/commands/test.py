@@ -13,8 +13,8 @@ from admission.cluster.queries import Cluster
 from admission.offline.loading import TEST_FILE, find_tests, run_file
 from admission.offline.output.rows import FORMATS, describe_row, summary
 from admission.offline.suite import Row
-from portal.cli import BAD_INPUT, BadInput, warn
-from portal.cli.cluster_options import for_local_run, outside_options, registry_option
+from portal.flags.cluster import for_local_run, outside_options, registry_option
+from portal.flags.errors import BAD_INPUT, BadInput, warn
 
 Selector = Callable[[Row], bool]
 

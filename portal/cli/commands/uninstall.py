@@ -4,10 +4,10 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
-from portal.cli import BadInput
-from portal.cli.cluster_options import cluster_options
-from portal.cli.registration_options import opened_api, registration_options
 from portal.deployment.uninstalling import uninstall
+from portal.flags.cluster import cluster_options
+from portal.flags.errors import BadInput
+from portal.flags.registration import opened_api, registration_options
 
 
 @click.command("uninstall")

@@ -5,9 +5,9 @@ import click
 from admission.base.errors import LookupFailed
 from admission.cluster.connection import Connection
 from admission.registration.removal import ALL, hold, registered, remove
-from portal.cli import BadInput
-from portal.cli.cluster_options import cluster_options
-from portal.cli.registration_options import installation_option, opened_api
+from portal.flags.cluster import cluster_options
+from portal.flags.errors import BadInput
+from portal.flags.registration import installation_option, opened_api
 
 
 @click.command("unregister")

@@ -4,11 +4,11 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
-from portal.cli.cluster_options import cluster_options
-from portal.cli.registration_options import registration_options
-from portal.cli.server_options import move_option, portal_options, server_options, use_cluster
-from portal.cli.store import open_store_or_go_on
+from portal.flags.cluster import cluster_options
+from portal.flags.database import open_store_or_go_on
+from portal.flags.registration import registration_options
 from portal.processes.ports_and_locks import Address, check_ports
+from portal.processes.server_options import move_option, portal_options, server_options, use_cluster
 from portal.processes.supervisor import Supervisor
 
 

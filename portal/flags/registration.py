@@ -21,8 +21,8 @@ from admission.registration.options import (
     words,
 )
 from admission.registration.removal import ALL
-from portal.cli import BadInput
-from portal.cli.options import Command
+from portal.flags.decorators import Command
+from portal.flags.errors import BadInput
 
 
 def registration_options(function: Command) -> Command:

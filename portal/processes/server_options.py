@@ -5,7 +5,6 @@ import ipaddress
 import logging.config
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,9 +13,9 @@ import click
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from portal.base import process_logging
-from portal.cli import BadInput
-from portal.cli.options import FILE, Command, stacked
-from portal.cli.store import data_dir_option
+from portal.flags.database import data_dir_option
+from portal.flags.decorators import FILE, Command, stacked
+from portal.flags.errors import BadInput
 from portal.processes.ports_and_locks import Address
 from portal.processes.webhook import WebhookOptions
 
@@ -164,12 +163,6 @@ move_option = click.option(
     callback=_remember_move,
     expose_value=False,
     help="Take the database over from the cluster whose kube-system has this uid.",
-)
-
-standby_option = click.option(
-    "--standby-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Where the Secrets with the standby release are mounted.",
 )
 
 

@@ -7,10 +7,12 @@ import click
 from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
-from portal.cli.cluster_options import cluster_options
-from portal.cli.generation_options import generation_options
-from portal.cli.registration_options import registration_options
-from portal.cli.server_options import (
+from portal.flags.cluster import cluster_options
+from portal.flags.database import open_store
+from portal.flags.registration import registration_options
+from portal.processes.generation_options import generation_options
+from portal.processes.ports_and_locks import Address, check_ports, claim, claim_metrics
+from portal.processes.server_options import (
     move_option,
     portal_options,
     server_options,
@@ -18,8 +20,6 @@ from portal.cli.server_options import (
     webhook_options,
     worker_options,
 )
-from portal.cli.store import open_store
-from portal.processes.ports_and_locks import Address, check_ports, claim, claim_metrics
 from portal.processes.webhook import Webhook, WebhookOptions
 
 

@@ -15,11 +15,12 @@ from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.releases.disk_copy import copy_in
 from admission.webhook.stopping import stop_marker
-from portal.cli import BadInput
-from portal.cli.cluster_options import cluster_options
-from portal.cli.server_options import move_option, server_options, standby_option, status_options
-from portal.cli.store import open_store_or_go_on
+from portal.flags.cluster import cluster_options
+from portal.flags.database import open_store_or_go_on
+from portal.flags.errors import BadInput
+from portal.flags.standby import standby_option
 from portal.processes.ports_and_locks import Address, check_ports, claim, claimed_at, is_claimed
+from portal.processes.server_options import move_option, server_options, status_options
 from portal.processes.status import status_children
 from portal.processes.supervisor import Supervisor
 

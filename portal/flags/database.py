@@ -10,8 +10,8 @@ from click.core import ParameterSource
 
 from admission.base import data_folder
 from admission.cluster.connection import Connection
-from portal.cli import BadInput
-from portal.cli.options import Command
+from portal.flags.decorators import Command
+from portal.flags.errors import BadInput
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from portal.cli.options import Command
+from portal.flags.decorators import Command
 from portal.generation.settings import Settings
 
 _DEFAULTS = Settings()

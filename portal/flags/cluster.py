@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from admission.cluster.connection import Connection
-from portal.cli.options import FILE, Command
+from portal.flags.decorators import FILE, Command
 
 
 def cluster_options(function: Command) -> Command:

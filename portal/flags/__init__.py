@@ -1,0 +1,1 @@
+"""The flags and errors that the short commands and the servers share."""
