@@ -9,7 +9,7 @@ class FindingsConfig(AppConfig):
         from portal.findings.checks import on_published
         from portal.findings.new_decisions import on_stored
         from portal.log.storing import decisions_stored
-        from portal.store.publishing import published
+        from portal.store.signals import published
 
         decisions_stored.connect(on_stored)
         published.connect(on_published)

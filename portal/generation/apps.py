@@ -8,7 +8,7 @@ class GenerationConfig(AppConfig):
         from portal.generation.generators import on_published
         from portal.generation.queue import on_stored
         from portal.log.storing import decisions_stored
-        from portal.store.publishing import published
+        from portal.store.signals import published
 
         decisions_stored.connect(on_stored)
         published.connect(on_published)

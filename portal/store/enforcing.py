@@ -12,12 +12,12 @@ from admission.releases.document_kinds import GROUP
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import enforces
 from portal.people.access import Access
-from portal.registration.models import Registration
 from portal.store.checks import beginning_to_enforce, running_release
 from portal.store.contents import Contents
 from portal.store.lowering import holding_back, keys_of
 from portal.store.proposals import Change, Proposal, failed_checks
 from portal.store.releases import compile_contents, live_number
+from portal.store.signals import ask_for_cluster
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def faults_of(contents: Contents, connection: Connection, *, with_tests: bool = 
     beginning = beginning_to_enforce(release)
     steps = tuple(step for step in release.steps if step in beginning)
     # A command may run without the cluster that the workers have.
-    has_cluster = Registration.objects.exists()
+    has_cluster = any(answer for _, answer in ask_for_cluster.send(None))
     faults = [
         Fault(keys_of(lack.step, release), _document_of(lack.step), lack.messages(), lack.blocks)
         for lack in lacking(Release(steps=steps), connection, Overlaps)

@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 
-from django.dispatch import Signal
-
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
-from portal.registration.lost import require_none_lost
 from portal.store import approvals
 from portal.store.contents import Contents
 from portal.store.enforcing import checked
@@ -18,6 +15,7 @@ from portal.store.installation import current_installation, with_known_hosts, wr
 from portal.store.models import Approval, Entry, Release, ReleaseItem
 from portal.store.proposals import Change, Proposal, failed_checks, propose, unpublished
 from portal.store.releases import live_number, release_contents
+from portal.store.signals import before_publishing, published
 
 __all__ = [
     "Change",
@@ -26,13 +24,9 @@ __all__ = [
     "failed_checks",
     "propose",
     "publish",
-    "published",
     "roll_back",
     "unpublished",
 ]
-
-published = Signal()
-"""Sent with `release` inside the transaction that makes it."""
 
 
 class NeedsApproval(NotPermitted):
@@ -108,7 +102,7 @@ def make_release(
     lowest_number: int = 0,
 ) -> Release:
     """It checks no content: it is for the store's own services, inside `writing`."""
-    require_none_lost()
+    before_publishing.send(Release)
     base = live_number()
     live = release_contents(base)
     release = Release.objects.create(
