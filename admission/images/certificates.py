@@ -31,7 +31,7 @@ _CA = verification.ExtensionPolicy.permit_all().require_present(
 
 
 def issuer_of(chain: Chain, authorities: Sequence[Trusted[Chain]], moment: datetime) -> x509.Certificate:
-    """Raises SignatureRejected unless the first of the chain could sign code at that moment, under an authority."""
+    """Raises SignatureRejected unless the chain's first could sign code then, under an authority."""
     leaf, *intermediates = chain
     if not leaf.not_valid_before_utc <= moment <= leaf.not_valid_after_utc:
         raise SignatureRejected(f"the certificate was not valid at {moment:%Y-%m-%d %H:%M:%S} UTC")

@@ -22,7 +22,7 @@ MAX_PROOFS = 32
 def logged_at(
     signature: Signature, signer: PublicKey | x509.Certificate, logs: Logs, stamps: Sequence[datetime]
 ) -> list[datetime]:
-    """The time at which a trusted log took the signature, if it tells one. Raises SignatureRejected if none has it.
+    """When a trusted log took the signature, if it tells. Raises SignatureRejected if none has it.
 
     Rekor's second version tells no time, so there the log's key must have been in use at the `stamps`.
     """

@@ -38,7 +38,7 @@ class Verifier:
         self._keys = load_keys(attestor.key) if attestor.key else [c.public_key() for c in self._certificate]
 
     def verify(self, signature: Signature, digest: str, predicate: str) -> JsonObject | None:
-        """The signed content, or None if it is about something other than `predicate`. Raises SignatureRejected."""
+        """The signed content, or None if it is not about `predicate`. Raises SignatureRejected."""
         try:
             content = {} if signature.content is Content.DIGEST else orjson.loads(signature.payload)
             if not _serves(predicate, signature, content):
@@ -105,7 +105,7 @@ class Verifier:
             check_published(chain[0], issuer, self._root.certificate_logs)
 
     def _moments(self, signature: Signature, signer: PublicKey | x509.Certificate) -> list[datetime]:
-        """When timestamp authorities and the log saw it. Raises SignatureRejected if one that is demanded did not."""
+        """When timestamp authorities and the log saw it. Raises SignatureRejected if a demanded one did not."""
         stamps = list(stamped_at(signature, self._root.clocks))
         logged = [] if self._attestor.ignore_log else logged_at(signature, signer, self._root.logs, stamps)
         if self._attestor.timestamp_chain and not stamps:

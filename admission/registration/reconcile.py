@@ -57,7 +57,7 @@ def check_address(api: Api, options: Options) -> None:
 
 
 def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: str = "") -> Reconciled:
-    """Raises UnsafeRegistration or LookupFailed. What cannot be read leaves the configurations as they are."""
+    """Raises UnsafeRegistration or LookupFailed. What cannot be read leaves the configurations alone."""
     check_address(api, registrant.options)
     if _obeys_hold(api, registrant.installation):
         return Reconciled(held=True)

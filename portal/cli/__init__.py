@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from admission.base.errors import Invalid, PolicyError
-from admission.base.terminal import single_line, visible
+from admission.base.terminal import visible
 from portal.flags.errors import BAD_INPUT
 
 _PACKAGES = ("portal.cli.commands", "portal.processes.commands")

@@ -1,7 +1,7 @@
 """Who may do what. Pages and the API ask `access_of(user)`, and hand the answer to the services.
 
-A service that writes checks for itself and raises `NotPermitted`, so a view needs the `can_…` questions only to
-hide what would fail. Reading is the view's duty: start from `portal.visibility`, or from `narrow`.
+A service that writes checks for itself and raises `NotPermitted`, so a view needs the `can_…` questions
+only to hide what would fail. Reading is the view's duty: start from `portal.visibility`, or from `narrow`.
 """
 
 import getpass

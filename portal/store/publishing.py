@@ -36,8 +36,8 @@ class NeedsApproval(NotPermitted):
 def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: bool = False) -> Release | None:
     """The one way from drafts to a release, for the pages, the API and imports. None if none was made.
 
-    Raises NeedsApproval, NotPermitted, or Invalid if the proposal is blocked or out of date. While the release is
-    pinned it raises too, unless `may_wait` lets the changes wait for the end of that.
+    Raises NeedsApproval, NotPermitted, or Invalid if the proposal is blocked or out of date. While the
+    release is pinned it raises too, unless `may_wait` lets the changes wait for the end of that.
     """
     approvals.require_publisher(proposal, author)
     if proposal.changes and (
