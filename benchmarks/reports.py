@@ -67,7 +67,6 @@ def fill(rows: int) -> None:
 
 def make(format_name: str) -> None:
     from portal.jobs.runner import run_job
-
     from portal.processes.workers import load_tasks
     from portal.reports.models import Report
     from portal.reports.storing import start_report

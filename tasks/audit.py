@@ -7,7 +7,7 @@ from contextlib import closing
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.values import JsonObject
-from portal.findings.auditing import Auditor
+from portal.findings.late_audits import Auditor
 from portal.findings.models import Backlog, Deferred
 from portal.findings.new_decisions import Follower
 from portal.jobs.handlers import Attempt, job

@@ -10,7 +10,7 @@ from admission.values import JsonObject
 from portal.cluster_policies.models import Progress, ShadowClaim
 from portal.findings.models import Subject
 from portal.generation.models import Generator, Link, Work
-from portal.generation.running import MAX_DELAY_SECONDS
+from portal.generation.queue_runner import MAX_DELAY_SECONDS
 from portal.jobs.clock import TOLERANCE, expected_now
 from portal.jobs.handlers import Attempt, job
 from portal.registration.models import Replica

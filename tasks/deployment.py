@@ -16,8 +16,8 @@ from portal.deployment.settings import Settings
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.starting import start_job
-from portal.registration import lost
-from portal.registration.copies import copy_of
+from portal.registration import lost_releases
+from portal.registration.release_copies import copy_of
 from portal.store.installation import installation_id
 from portal.store.releases import live_number, live_release
 
@@ -47,7 +47,7 @@ def _certificates_period() -> float | None:
 def _standby_period() -> float | None:
     if not Settings.from_environment().standby_secrets:
         return None
-    return _period("standby", _KEPT if lost.pending().exists() else {"release": live_number()})
+    return _period("standby", _KEPT if lost_releases.pending().exists() else {"release": live_number()})
 
 
 @job("certificates", every=_certificates_period)
@@ -94,8 +94,8 @@ def _registered(connection: Connection) -> list[bytes]:
 def keep_standby(_attempt: Attempt) -> JsonObject:
     try:
         with Api(Connection.from_environment()) as api:
-            lost.notice_standby(api)
-            if lost.pending().exists():
+            lost_releases.notice_standby(api)
+            if lost_releases.pending().exists():
                 return _KEPT
             # Compiled, so a release that does not load replaces none that does.
             number = live_release().number

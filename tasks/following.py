@@ -4,7 +4,7 @@ from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.values import JsonObject
-from portal.cluster_policies import comparing, polling, readiness
+from portal.cluster_policies import kyverno_comparison, polling, readiness
 from portal.cluster_policies.models import Comparison, Progress
 from portal.cluster_policies.shadow import claim_shadow
 from portal.findings.scanning import last_scan
@@ -49,7 +49,7 @@ def follow(_attempt: Attempt) -> JsonObject:
     if not claim_shadow(options.shadow):
         return {"state": "left to a newer worker"}
     if not options.shadow and Comparison.objects.exists():
-        comparing.forget_comparison()
+        kyverno_comparison.forget_comparison()
     if not options.follows:
         polling.stop_following()
     elif trouble := polling.follow(Connection.from_environment(), options).trouble:
@@ -61,7 +61,7 @@ def follow(_attempt: Attempt) -> JsonObject:
 @failing_plainly()
 def compare(_attempt: Attempt) -> JsonObject:
     with Api(Connection.from_environment()) as api:
-        comparison = comparing.compare(api)
+        comparison = kyverno_comparison.compare(api)
     return {"agreed": comparison.agreed, "differed": comparison.differed}
 
 

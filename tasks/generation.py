@@ -5,7 +5,7 @@ from functools import partial
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
-from portal.generation import reconciling, running, syncing
+from portal.generation import queue_runner, reconciling, syncing
 from portal.generation.models import Generator
 from portal.generation.session import open_session
 from portal.generation.settings import Settings
@@ -42,13 +42,13 @@ def _reconcile_period() -> float | None:
     return _rested("generate-reconcile", Settings.from_environment().reconcile_seconds)
 
 
-@job("generate", every=lambda: AT_ONCE if _may_write() and running.due().exists() else None)
+@job("generate", every=lambda: AT_ONCE if _may_write() and queue_runner.due().exists() else None)
 def generate(attempt: Attempt) -> JsonObject:
     """The other two only queue work for this one."""
     if not may_write():
         return {}
     with open_session(partial(attempt.progress, 0)) as session:
-        return {"tried": running.run_slice(session)}
+        return {"tried": queue_runner.run_slice(session)}
 
 
 @job("generate-sync", every=_sync_period)

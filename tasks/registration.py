@@ -5,7 +5,7 @@ from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import claim_shadow
 from portal.jobs.handlers import Attempt, JobFailed, job
-from portal.registration import lost, monitor
+from portal.registration import lost_releases, monitor
 from portal.registration.models import Registration
 from portal.registration.registering import State, register
 
@@ -26,7 +26,7 @@ def keep_registered(_attempt: Attempt) -> JsonObject:
     if not connection.has_cluster:
         return {"state": "no cluster"}
     options = Options.from_environment()
-    if not lost.pending().exists() and not claim_shadow(options.shadow):
+    if not lost_releases.pending().exists() and not claim_shadow(options.shadow):
         return {"state": "left to a newer worker"}
     status = register(connection, options)
     if status.state == State.FAILED:

@@ -1,7 +1,7 @@
 """Scan the cluster, notice deletions between scans, and remove findings that closed long ago."""
 
 from admission.values import JsonObject
-from portal.findings import deletions, ledger, scanning
+from portal.findings import deletions, lifecycle, scanning
 from portal.findings.models import SCAN_JOB
 from portal.findings.settings import period
 from portal.jobs.handlers import Attempt, job
@@ -22,4 +22,4 @@ def close_deleted(_attempt: Attempt) -> JsonObject:
 
 @job("findings-retention", every=3600, slow=True)
 def prune(_attempt: Attempt) -> JsonObject:
-    return {"removed": ledger.prune()}
+    return {"removed": lifecycle.prune()}

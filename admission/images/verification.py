@@ -105,7 +105,7 @@ class Verifier:
             check_published(chain[0], issuer, self._root.certificate_logs)
 
     def _moments(self, signature: Signature, signer: PublicKey | x509.Certificate) -> list[datetime]:
-        """When timestamp authorities and the log saw it. Raises SignatureRejected if a demanded one did not."""
+        """When time authorities and the log saw it. Raises SignatureRejected if a demanded one did not."""
         stamps = list(stamped_at(signature, self._root.clocks))
         logged = [] if self._attestor.ignore_log else logged_at(signature, signer, self._root.logs, stamps)
         if self._attestor.timestamp_chain and not stamps:

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from portal.api.base import Resource
 from portal.people.models import Role
-from portal.registration import recovering
+from portal.registration import recovery
 from portal.registration.models import LostRelease
 
 
@@ -28,12 +28,12 @@ class LostReleases(Resource):
     @action(["POST"], detail=True, url_path="import", url_name="import", write_role=Role.ADMINISTRATOR)
     def import_copy(self, request: Request, pk: str) -> Response:
         """Publish exactly what its copy holds."""
-        recovering.import_lost(row := self.get_object(), by=self.access)
+        recovery.import_lost(row := self.get_object(), by=self.access)
         return self.show(row)
 
     @extend_schema(request=None)
     @action(["POST"], detail=True, write_role=Role.ADMINISTRATOR)
     def discard(self, request: Request, pk: str) -> Response:
         """Put the database's newest release in force in its place."""
-        recovering.discard_lost(row := self.get_object(), by=self.access)
+        recovery.discard_lost(row := self.get_object(), by=self.access)
         return self.show(row)

@@ -20,8 +20,8 @@ from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.playground import stored_tests
 from portal.playground.cases import pasted_case, recorded_case
-from portal.playground.kept import kept_in
 from portal.playground.models import StoredTest
+from portal.playground.stored_test_masking import kept_in
 from portal.playground.trying import Trace, try_case
 from portal.store.contents import Contents
 from portal.store.drafts import draft_contents

@@ -8,9 +8,9 @@ from admission.engine.reply import one_line
 from portal.cluster_policies.models import Unready
 from portal.people.access import Access
 from portal.store.contents import Contents
-from portal.store.enforcing import Fault, faults_of
+from portal.store.enforcement_checks import Fault, faults_of
 from portal.store.installation import writing
-from portal.store.lowering import SHADOW, by_administrators, held_back, holding_back
+from portal.store.lowered_modes import SHADOW, by_administrators, held_back, holding_back
 from portal.store.models import Release
 from portal.store.publishing import make_release
 from portal.store.releases import live_number, release_contents

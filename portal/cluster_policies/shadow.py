@@ -14,7 +14,7 @@ from portal.cluster_policies.readiness import as_far_as_ready, note_faults
 from portal.findings.models import Notice
 from portal.people.access import Access
 from portal.store.installation import writing
-from portal.store.lowering import SHADOW
+from portal.store.lowered_modes import SHADOW
 from portal.store.models import Release
 from portal.store.publishing import make_release
 from portal.store.releases import is_shadow, live_number, release_contents

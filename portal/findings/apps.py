@@ -6,7 +6,7 @@ class FindingsConfig(AppConfig):
     verbose_name = "Compliance"
 
     def ready(self) -> None:
-        from portal.findings.checks import on_published
+        from portal.findings.checked_rules import on_published
         from portal.findings.new_decisions import on_stored
         from portal.log.storing import decisions_stored
         from portal.store.signals import published

@@ -12,7 +12,7 @@ from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
 from admission.values import JsonObject
-from portal.findings import ledger
+from portal.findings import lifecycle
 from portal.findings.models import Finding, Subject
 from portal.findings.settings import Settings
 from portal.jobs.models import Job
@@ -38,7 +38,7 @@ def close_deleted() -> JsonObject:
     settled = list(Subject.objects.filter(id__in=ids, seen_at__lt=now - SETTLING))
     with Api(Connection.from_environment()) as api:
         gone = list(_gone(api, settled))
-    ledger.mark_deleted(Subject.objects.filter(id__in=gone), now)
+    lifecycle.mark_deleted(Subject.objects.filter(id__in=gone), now)
     return {"deleted": len(gone), "resume": ids[-1] if len(ids) == OBJECTS_AT_ONCE else ""}
 
 

@@ -15,7 +15,7 @@ from admission.kube.review import Review
 from admission.registration.names import COMPONENT
 from admission.rule import Status
 from admission.values import JsonObject, dig, dig_list
-from portal.findings.checks import storable
+from portal.findings.checked_rules import storable
 from portal.findings.object_results import Reference, Verdict, digest
 
 _MESSAGE_BYTES = 1024

@@ -1,4 +1,4 @@
-"""Findings and the work that leads to them. Only `ledger` and `checks` write the first three tables."""
+"""Findings and what leads to them. Only `lifecycle` and `checked_rules` write the first three tables."""
 
 from typing import Any, ClassVar
 

@@ -23,8 +23,8 @@ from admission.spool.record import Summary
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
-from portal.findings import events, ledger
-from portal.findings.checks import scanned_part
+from portal.findings import events, lifecycle
+from portal.findings.checked_rules import scanned_part
 from portal.findings.event_texts import stand_in_for
 from portal.findings.lookups import RecordedFirst
 from portal.findings.models import Backlog, Deferred, Finding
@@ -78,7 +78,7 @@ class Follower:
             if page.delete()[0]:
                 waiting = (Deferred(one.id) for one in decisions if _defers(one.outline))
                 Deferred.objects.bulk_create(waiting, ignore_conflicts=True)
-                ledger.record(sightings)
+                lifecycle.record(sightings)
                 if self._has_cluster:
                     events.announce(news for one in decisions for news in _denials(one))
         return len(ids)

@@ -19,7 +19,7 @@ from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.spool.redaction import MASK, Redactor
 from admission.values import JsonObject, dig
-from portal.findings.checks import Key, key_of, storable
+from portal.findings.checked_rules import Key, key_of, storable
 from portal.log.partial_records import Skimmed
 
 WRONG = (Status.FAIL, Status.ERROR)

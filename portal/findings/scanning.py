@@ -21,8 +21,8 @@ from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.targets import Target
 from admission.values import JsonObject
-from portal.findings import ledger
-from portal.findings.checks import scanned_part
+from portal.findings import lifecycle
+from portal.findings.checked_rules import scanned_part
 from portal.findings.lookups import Remembering
 from portal.findings.models import SCAN_JOB, Scan, Subject
 from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdicts_of
@@ -127,7 +127,7 @@ class _Scanner:
         for group, name in known:
             if not {_title(name, group), _title("*", group)} & position.not_listed.keys():
                 subjects = Subject.objects.filter(group=group, resource=name)
-                ledger.mark_deleted(subjects, datetime.fromisoformat(position.started))
+                lifecycle.mark_deleted(subjects, datetime.fromisoformat(position.started))
 
     def _note_silent_groups(self, targets: set[Target]) -> None:
         """Their kinds may be missing from discovery, which must not pass for a deletion."""
@@ -149,7 +149,7 @@ class _Scanner:
                 sighting.verdicts = verdicts_of(decision, self.redactor, self.release)
                 position.objects += 1
             sightings.append(sighting)
-        ledger.record(sightings)
+        lifecycle.record(sightings)
 
 
 def _title(resource: str, group: str) -> str:

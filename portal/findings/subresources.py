@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from admission.base.wildcard import has_wildcard
 from admission.engine.release import Release
 from admission.kube import kinds
-from portal.findings.checks import key_of
+from portal.findings.checked_rules import key_of
 from portal.findings.object_results import Reference, Sighting, recorded_verdicts
 from portal.log.ids import time_of
 from portal.log.partial_records import Skimmed

@@ -14,7 +14,7 @@ from admission.engine.generation.evaluating import Evaluated, is_secret
 from admission.engine.generation.plan import Edit, Place, Plan
 from admission.spool.masking import MASK
 from admission.values import JsonObject, dig
-from portal.generation.copies import Copier, release
+from portal.generation.generated_objects import Copier, release
 from portal.generation.models import Generator, Link, Made, Work
 from portal.generation.queue import namespace_of
 from portal.generation.session import Failure, Hopeless, Session

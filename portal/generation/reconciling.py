@@ -13,7 +13,7 @@ from admission.kube.kinds import ApiResource
 from admission.registration.options import Options
 from admission.releases.existing_objects import Batch, existing_objects, route_to
 from admission.values import JsonObject, dig, dig_list
-from portal.generation.copies import LABEL, is_kyvernos
+from portal.generation.generated_objects import LABEL, is_kyvernos
 from portal.generation.models import Generator, Link, Made, Work
 from portal.generation.queue import EXISTING, namespace_of, queue_for
 from portal.generation.session import Session

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from admission.base.errors import LookupFailed
 from admission.engine.generation.plan import Place
-from portal.generation.copies import LABEL
+from portal.generation.generated_objects import LABEL
 from portal.generation.models import Generator, Link, Work
 from portal.generation.queue import RECHECK, queue_for
 from portal.generation.session import Session

@@ -1,4 +1,4 @@
-"""The log's tables. Only `storing`, `amending`, `gaps` and `retention` write them."""
+"""The log's tables. Only `storing`, `late_results`, `gaps` and `retention` write them."""
 
 from datetime import datetime
 from typing import Any

@@ -3,12 +3,17 @@
 from portal.cluster_policies import alarms as following
 from portal.cluster_policies.alarms import Alarm
 from portal.jobs.clock import jump_text
-from portal.registration import lost
+from portal.registration import lost_releases
 
 
 def alarms() -> list[Alarm]:
     return [
-        Alarm("release_lost", "Database", lost.alarm_text(), "admin:registration_lostrelease_changelist"),
+        Alarm(
+            "release_lost",
+            "Database",
+            lost_releases.alarm_text(),
+            "admin:registration_lostrelease_changelist",
+        ),
         Alarm("clock_jumped", "Clock", jump_text(), "admin:log_gap_changelist"),
         *following.alarms(),
     ]

@@ -16,7 +16,7 @@ from portal.people.access import Access
 from portal.registration.models import Registration, Replica
 from portal.registration.replicas import SILENCE
 from portal.store.installation import current_installation
-from portal.store.lowering import SHADOW
+from portal.store.lowered_modes import SHADOW
 from portal.store.releases import is_shadow, live_number, release_contents
 
 RECENT = timedelta(days=1)

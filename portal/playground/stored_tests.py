@@ -23,8 +23,8 @@ from admission.values import Json, JsonObject
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.playground.cases import Case, CaseCluster, cluster_for
-from portal.playground.kept import Kept, kept_in, without_values
 from portal.playground.models import StoredTest
+from portal.playground.stored_test_masking import Kept, kept_in, without_values
 from portal.playground.trying import Trace, records_of
 from portal.store.contents import Contents
 from portal.store.drafts import draft_contents

@@ -52,7 +52,7 @@ class _Trouble(NamedTuple):
 
 
 @dataclass
-class Everything:
+class AllInOne:
     data: DataDir
     connection: Connection
     registration: Options

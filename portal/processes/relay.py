@@ -18,13 +18,13 @@ from admission.releases.disk_copy import BadCopy, Copy, Stamp, copy_in, decode_c
 from admission.webhook.held_releases import NO_RELEASE, lowest_held
 from portal.deployment import standby
 from portal.log.shipping import Shipper
-from portal.processes.repeating import on_termination, repeat
+from portal.processes.retry_loop import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
-from portal.registration import lost
+from portal.registration import lost_releases
 from portal.registration.cluster_identity import OtherCluster, check_home, home_uid
-from portal.registration.copies import copy_of
 from portal.registration.hook_tokens import TokenRelay
 from portal.registration.models import LostRelease
+from portal.registration.release_copies import copy_of
 from portal.registration.replicas import Reporter
 from portal.store.installation import installation_id
 from portal.store.models import Release
@@ -79,11 +79,11 @@ class Follower:
                 if not (newest or found[place]):
                     raise  # no release at all is safer than the empty one
         copies = {place: copy for place, copy in found.items() if copy}
-        if missing := [copy for place, copy in copies.items() if lost.notice(copy, place)]:
+        if missing := [copy for place, copy in copies.items() if lost_releases.notice(copy, place)]:
             return max(missing, key=lambda copy: copy.number)
         # A replica that knows no release takes what the others have found.
         if not any(copy.number for copy in copies.values()):
-            for row in lost.pending():
+            for row in lost_releases.pending():
                 if row.copy:
                     return Copy.of(bytes(row.copy))
         return Copy.of(copy_of(newest))

@@ -24,7 +24,7 @@ from admission.webhook.stopping import stop_marker
 from portal.deployment import certificates
 from portal.processes.http import CONNECTIONS_PER_WORKER, serve_wsgi
 from portal.processes.ports_and_locks import Address
-from portal.processes.status import StatusServer
+from portal.processes.status_port import StatusServer
 from portal.processes.supervisor import Child, Supervisor
 
 QUIET_SHARE = 0.2

@@ -30,8 +30,8 @@ from portal.deployment.settings import Settings
 from portal.log.ids import to_milliseconds
 from portal.log.models import Gap
 from portal.processes.ports_and_locks import Address
-from portal.processes.repeating import on_termination, repeat
-from portal.processes.status import StatusServer
+from portal.processes.retry_loop import on_termination, repeat
+from portal.processes.status_port import StatusServer
 from portal.processes.supervisor import Child
 from portal.registration import lapses
 from portal.registration.hook_tokens import LIFETIME

@@ -14,7 +14,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from portal.base.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
 from portal.jobs.starting import start_job
-from portal.processes.repeating import on_termination, repeat
+from portal.processes.retry_loop import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
 from portal.registration.cluster_identity import check_home
 from portal.registration.server_cluster import remember_cluster

@@ -5,7 +5,7 @@ class RegistrationConfig(AppConfig):
     name = "portal.registration"
 
     def ready(self) -> None:
-        from portal.registration.lost import require_none_lost
+        from portal.registration.lost_releases import require_none_lost
         from portal.registration.models import Registration
         from portal.store.signals import ask_for_cluster, before_publishing
 

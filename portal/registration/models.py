@@ -64,7 +64,7 @@ class Monitor(models.Model):
 
 
 class Home(models.Model):
-    """One row: the cluster that this database belongs to. See `home`."""
+    """One row: the cluster that this database belongs to. See `cluster_identity`."""
 
     uid = models.CharField(max_length=64)
     """That of its namespace kube-system."""
@@ -73,7 +73,7 @@ class Home(models.Model):
 
 
 class LostRelease(models.Model):
-    """A release that was in force, and that the database does not have. See `lost`."""
+    """A release that was in force, and that the database does not have. See `lost_releases`."""
 
     class Outcome(models.TextChoices):
         IMPORTED = "imported"

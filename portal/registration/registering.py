@@ -21,11 +21,11 @@ from admission.releases.disk_copy import compile_copy
 from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.settings import Settings
-from portal.registration import lapses, lost
+from portal.registration import lapses, lost_releases
 from portal.registration.cluster_identity import check_home
-from portal.registration.copies import mark_of
 from portal.registration.hook_tokens import note_registered, token_to_register
 from portal.registration.models import Registration
+from portal.registration.release_copies import mark_of
 from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import current_installation, installation_id
 from portal.store.models import Installation
@@ -90,17 +90,17 @@ def _survey(api: Api) -> lapses.Found:
     """The cluster remembers the registered release, so a lost database shows before any relay reports it."""
     found = lapses.inspect(api, installation := installation_id())
     if found.release_mark:
-        lost.notice_mark(found.release_mark)
+        lost_releases.notice_mark(found.release_mark)
     else:
-        lost.notice_folder(DataDir.from_environment())
-        lost.notice_standby(api)
+        lost_releases.notice_folder(DataDir.from_environment())
+        lost_releases.notice_standby(api)
     return found if installation_id() == installation else lapses.inspect(api, installation_id())
 
 
 def _choose(options: Options, before: Registration | None) -> tuple[Release, str, str]:
     """The release to register, its mark, and why it is not the newest."""
     release = live_release()
-    if missing := list(lost.pending()):
+    if missing := list(lost_releases.pending()):
         if not all(one.copy for one in missing):
             raise UnsafeRegistration(
                 f"it stays as it is, since the database lacks release {missing[0].number}"

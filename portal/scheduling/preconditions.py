@@ -3,7 +3,7 @@
 from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
-from portal.registration import lost
+from portal.registration import lost_releases
 from portal.registration.cluster_identity import OtherCluster, check_home
 
 _ACT_ON_THE_RELEASE = frozenset(
@@ -19,7 +19,7 @@ _NEED_NO_CLUSTER = frozenset(
 
 
 def paused() -> frozenset[str]:
-    return _ACT_ON_THE_RELEASE if lost.pending().exists() else frozenset()
+    return _ACT_ON_THE_RELEASE if lost_releases.pending().exists() else frozenset()
 
 
 def obstacle(name: str) -> Exception | None:

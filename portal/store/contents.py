@@ -9,7 +9,7 @@ from admission.documents.identity import Identity, Names
 from admission.releases.document_kinds import API_VERSION, Role
 from admission.releases.linking import resolve_steps
 from admission.values import JsonObject
-from portal.store.lowering import Lowered, capped, ceiling_of, lowered_chain
+from portal.store.lowered_modes import Lowered, capped, ceiling_of, lowered_chain
 from portal.store.models import Revision
 
 

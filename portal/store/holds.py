@@ -15,9 +15,9 @@ from admission.values import without
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
-from portal.store.enforcing import checked
+from portal.store.enforcement_checks import checked
 from portal.store.installation import current_installation, writing
-from portal.store.lowering import by_administrators
+from portal.store.lowered_modes import by_administrators
 from portal.store.models import Entry, Installation, Release, Revision
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, restore

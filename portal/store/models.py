@@ -178,7 +178,7 @@ class Release(Immutable):
     approver = models.CharField(max_length=253, blank=True)
     route = models.CharField(max_length=16, choices=Route, default=Route.DIRECT)
     lowered = models.JSONField(default=dict)
-    """See `lowering.Lowered`. Each release hands it on to the next, until an administrator resumes."""
+    """See `lowered_modes.Lowered`. Each release hands it on to the next, until an administrator resumes."""
     restores = models.PositiveIntegerField(null=True)
     """For a rollback, the release whose contents it has. 0 is the empty one."""
     created_at = models.DateTimeField(default=timezone.now)

@@ -10,7 +10,7 @@ from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.store import approvals
 from portal.store.contents import Contents
-from portal.store.enforcing import checked
+from portal.store.enforcement_checks import checked
 from portal.store.installation import current_installation, with_known_hosts, writing
 from portal.store.models import Approval, Entry, Release, ReleaseItem
 from portal.store.proposals import Change, Proposal, failed_checks, propose, unpublished

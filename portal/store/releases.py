@@ -8,7 +8,7 @@ from admission.engine import release as compiled
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from portal.store.contents import Contents
-from portal.store.lowering import SHADOW
+from portal.store.lowered_modes import SHADOW
 from portal.store.models import Release, ReleaseItem
 
 

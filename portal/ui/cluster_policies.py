@@ -7,7 +7,7 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
 from admission.base.wording import count
-from portal.cluster_policies.comparing import MAX_LISTED
+from portal.cluster_policies.kyverno_comparison import MAX_LISTED
 from portal.cluster_policies.models import Applied, Comparison, Difference, Progress, Unready
 from portal.cluster_policies.polling import accept_removals
 from portal.cluster_policies.shadow import in_shadow

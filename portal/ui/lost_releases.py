@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 
 from admission.base.errors import PolicyError
 from portal.people.access import access_of
-from portal.registration import lost, recovering
+from portal.registration import lost_releases, recovery
 from portal.store.releases import live_number
 from portal.ui.page import PlainForm, errors_on, find, page, posted
 from portal.ui.read_only_admin import ReadOnlyAdmin
@@ -27,11 +27,11 @@ class LostReleaseAdmin(ReadOnlyAdmin):
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         """It is in the sidebar only while there is something to do."""
-        return super().has_module_permission(request) and lost.pending().exists()
+        return super().has_module_permission(request) and lost_releases.pending().exists()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        if self.has_view_permission(request) and lost.pending().count() == 1:
-            return redirect("admin:registration_lostrelease_change", lost.pending().get().pk)
+        if self.has_view_permission(request) and lost_releases.pending().count() == 1:
+            return redirect("admin:registration_lostrelease_change", lost_releases.pending().get().pk)
         return super().changelist_view(request, extra_context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -41,13 +41,13 @@ class LostReleaseAdmin(ReadOnlyAdmin):
         if form.is_valid():
             with errors_on(form):
                 if form.cleaned_data["action"] == "import":
-                    text = f"{recovering.import_lost(row, by=access)} has the contents of the copy."
+                    text = f"{recovery.import_lost(row, by=access)} has the contents of the copy."
                 elif form.cleaned_data["sure"]:
-                    text = f"Discarded. Release {recovering.discard_lost(row, by=access)} is in force."
+                    text = f"Discarded. Release {recovery.discard_lost(row, by=access)} is in force."
                 else:
                     raise PolicyError("Nothing was discarded", fix="tick the box first")
                 messages.success(request, text)
                 return redirect("admin:store_release_changelist")
-        documents = recovering.documents_of(row) if row.copy else []
+        documents = recovery.documents_of(row) if row.copy else []
         context = {"form": form, "lost": row, "documents": documents, "live": live_number()}
         return page(request, "registration/lost_release.html", f"Lost release {row.number}", **context)

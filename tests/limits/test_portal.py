@@ -21,7 +21,7 @@ from admission.documents.identity import Identity
 from admission.registration.options import Options
 from admission.registration.policy_kinds import document_of
 from portal.cli import main, remote
-from portal.cluster_policies import comparing, polling
+from portal.cluster_policies import kyverno_comparison, polling
 from portal.cluster_policies.models import Applied, Difference
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.cluster_policies.statuses import write_statuses
@@ -168,6 +168,6 @@ def test_statuses(count):
 
 @pytest.mark.parametrize("count", [5000, 5001])
 def test_differences(monkeypatch, count):
-    keys = (comparing.Key("policy", "rule", "", "Pod", "shop", f"web-{n}") for n in range(count))
-    monkeypatch.setattr(comparing, "_reported", lambda api: ((key, "fail") for key in keys))
-    assert (comparing.compare(None).differed, Difference.objects.count()) == (count, 5000)
+    keys = (kyverno_comparison.Key("policy", "rule", "", "Pod", "shop", f"web-{n}") for n in range(count))
+    monkeypatch.setattr(kyverno_comparison, "_reported", lambda api: ((key, "fail") for key in keys))
+    assert (kyverno_comparison.compare(None).differed, Difference.objects.count()) == (count, 5000)

@@ -6,17 +6,17 @@ import pytest
 from django.utils import timezone
 
 from admission.engine.generation.plan import Place
-from portal.generation import running, session
+from portal.generation import queue_runner, session
 from portal.generation.models import Work
 
 
 @pytest.mark.django_db
 def test_attempts_at_a_write(monkeypatch):
-    monkeypatch.setitem(running.HANDLERS, "failing", Mock(side_effect=session.Failure("refused")))
+    monkeypatch.setitem(queue_runner.HANDLERS, "failing", Mock(side_effect=session.Failure("refused")))
     Work.objects.create(kind="failing", data={})
     goes_on = []
     for _ in range(12):
-        running.run_slice(Mock())
+        queue_runner.run_slice(Mock())
         goes_on.append(bool(Work.objects.exclude(due_at=None).update(due_at=timezone.now())))
     assert (goes_on, Work.objects.get().error) == ([True] * 11 + [False], "refused")
 

@@ -23,27 +23,31 @@ def command(action: str, number: int | None) -> None:
     data = DataDir.from_environment()
     open_store(create=copy_in(data) is not None)
     from portal.people.access import local_access
-    from portal.registration import lost, recovering
+    from portal.registration import lost_releases, recovery
     from portal.registration.models import LostRelease
 
-    lost.notice_folder(data)
+    lost_releases.notice_folder(data)
     if action == "show":
-        for row in (rows := lost.pending()):
+        for row in (rows := lost_releases.pending()):
             held = "its copy is in force" if row.copy else "no copy of it has been found yet"
             click.echo(single_line(f"The database lacks release {row.number} of {row.found_in}; {held}."))
         click.echo("Import or discard it." if rows else "The database has every release that was in force.")
         raise click.exceptions.Exit(int(bool(rows)))
     # What was discarded by mistake can still be exported.
-    rows = LostRelease.objects.all() if action == "export" and not lost.pending() else lost.pending()
+    rows = (
+        LostRelease.objects.all()
+        if action == "export" and not lost_releases.pending()
+        else lost_releases.pending()
+    )
     if (chosen := (rows.filter(number=number) if number else rows).first()) is None:
         raise BadInput(f"release {number} is not lost" if number else "no release is lost")
     if action == "export":
-        click.echo("---\n".join(document.text for document in recovering.documents_of(chosen)), nl=False)
+        click.echo("---\n".join(document.text for document in recovery.documents_of(chosen)), nl=False)
     elif action == "import":
-        release = recovering.import_lost(chosen, by=local_access())
+        release = recovery.import_lost(chosen, by=local_access())
         click.echo(f"Published release {release.number}, with the contents of the copy.")
     else:
-        live = recovering.discard_lost(chosen, by=local_access())
+        live = recovery.discard_lost(chosen, by=local_access())
         effect = (
             f"Release {live} is in force." if live else "There is no release, so every request is admitted."
         )

@@ -21,7 +21,7 @@ from portal.flags.errors import BadInput
 from portal.flags.standby import standby_option
 from portal.processes.ports_and_locks import Address, check_ports, claim, claimed_at, is_claimed
 from portal.processes.server_options import move_option, server_options, status_options
-from portal.processes.status import status_children
+from portal.processes.status_port import status_children
 from portal.processes.supervisor import Supervisor
 
 NOTICE_SECONDS = 1

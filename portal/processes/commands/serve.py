@@ -55,8 +55,8 @@ def command(
     hook = Webhook(data, webhook, connection, registration.host)
     open_store(create=True, migrate=False)  # the rest may fail, and the webhook must start all the same
 
-    from portal.processes.all_in_one import Everything
+    from portal.processes.all_in_one import AllInOne
     from portal.processes.workers import consumer_children
 
     consumers = consumer_children(job_workers, slow_job_workers)
-    Everything(data, connection, registration, hook, portal, consumers).run()
+    AllInOne(data, connection, registration, hook, portal, consumers).run()

@@ -16,7 +16,7 @@ from portal.processes.server_options import (
     use_cluster,
     worker_options,
 )
-from portal.processes.status import status_children
+from portal.processes.status_port import status_children
 from portal.processes.supervisor import Supervisor
 
 

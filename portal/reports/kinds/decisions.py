@@ -10,7 +10,7 @@ from django.db.models import Count, F, Q, QuerySet
 
 from admission.offline.output.policy_report import report_result
 from admission.rule import Status
-from portal.findings.checks import active_checks
+from portal.findings.checked_rules import active_checks
 from portal.log.ids import first_id_at
 from portal.log.models import Decision, result_of
 from portal.log.records import load_records

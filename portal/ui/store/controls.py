@@ -12,7 +12,7 @@ from portal.people.models import Role
 from portal.store import holds
 from portal.store.approvals import set_approval_required
 from portal.store.installation import current_installation
-from portal.store.lowering import by_administrators, held_back
+from portal.store.lowered_modes import by_administrators, held_back
 from portal.store.releases import is_shadow, live_number, live_release, release_contents
 from portal.ui.page import PlainForm, errors_on, page, require
 

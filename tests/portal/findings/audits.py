@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from admission.cluster.queries import ApiCall
-from portal.findings.auditing import Auditor
+from portal.findings.late_audits import Auditor
 from portal.findings.models import Deferred
 from tests.portal.findings.rig import admit, policy, publish, run
 from tests.support.engine import Answers, pod

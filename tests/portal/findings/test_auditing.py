@@ -8,7 +8,7 @@ from django.db.models import Sum
 from admission.base.errors import LookupFailed
 from admission.kube.review import Phase
 from admission.rule import Mode
-from portal.findings.auditing import MAX_ATTEMPTS
+from portal.findings.late_audits import MAX_ATTEMPTS
 from portal.findings.models import Finding
 from portal.log.models import HourlyCalls, HourlyFindings
 from tests.portal.findings.audits import LIMITS, TOKEN, audit, check_status_after_deaths, looking_up, outcomes

@@ -6,8 +6,8 @@ import pytest
 from django.utils import timezone
 
 from admission.rule import Mode
-from portal.findings import ledger
-from portal.findings.checks import active_checks
+from portal.findings import lifecycle
+from portal.findings.checked_rules import active_checks
 from portal.findings.models import Backlog, Finding, Subject
 from portal.findings.settings import Settings
 from portal.jobs.handlers import HANDLERS
@@ -105,11 +105,11 @@ def test_it_closes_with_its_rule_and_is_removed_after_a_month(log):
     assert findings() == [("late", "other", "fail"), ("web", "other", "fail"), ("web", "team", "rule_gone")]
     admit(log, pod("late"), operation="DELETE")
     settle(log)
-    assert ledger.prune() == 0
+    assert lifecycle.prune() == 0
     long_ago = timezone.now() - timedelta(days=31)
     Finding.objects.exclude(closed_at=None).update(closed_at=long_ago)
     Subject.objects.update(seen_at=long_ago)
-    assert (ledger.prune(), findings(), Subject.objects.count()) == (3, [("web", "other", "fail")], 1)
+    assert (lifecycle.prune(), findings(), Subject.objects.count()) == (3, [("web", "other", "fail")], 1)
 
 
 def test_pages_show_a_limited_user_only_their_namespaces(log):

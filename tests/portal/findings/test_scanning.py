@@ -12,7 +12,7 @@ from django.utils import timezone
 from admission.base.errors import LookupFailed
 from admission.cluster.api import Api
 from devtools.process import wait_until
-from portal.findings import deletions, events, ledger, scanning
+from portal.findings import deletions, events, lifecycle, scanning
 from portal.findings.models import Finding, Notice, Scan
 from portal.jobs.handlers import HANDLERS, Attempt
 from portal.jobs.models import Job
@@ -208,7 +208,7 @@ def test_a_killed_scan_goes_on_from_its_last_page(place, monkeypatch):
     for name in names:
         place.add(name)
     publish(place.policy())
-    seen, record = [], ledger.record
+    seen, record = [], lifecycle.record
 
     def dying(sightings):
         own = [one.about.name for one in sightings if one.about.namespace == place.name]
@@ -218,7 +218,7 @@ def test_a_killed_scan_goes_on_from_its_last_page(place, monkeypatch):
         seen.extend(own)
         record(sightings)
 
-    monkeypatch.setattr(ledger, "record", dying)
+    monkeypatch.setattr(lifecycle, "record", dying)
     job = Job.objects.create(name="scan", state="running", requested_by="me")
     with pytest.raises(KeyboardInterrupt):
         scanning.run_scan(Attempt(job), page_size=1)

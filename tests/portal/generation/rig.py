@@ -9,7 +9,7 @@ from django.utils import timezone
 from admission.cluster.api import path_of
 from admission.cluster.connection import Connection
 from admission.kube import kinds
-from portal.generation import reconciling, running, syncing
+from portal.generation import queue_runner, reconciling, syncing
 from portal.generation.models import Generator, Work
 from portal.generation.session import open_session
 from portal.people.access import local_access
@@ -78,7 +78,7 @@ class World:
 
     def work(self):
         with open_session(lambda: None) as session:
-            while running.run_slice(session):
+            while queue_runner.run_slice(session):
                 pass
 
     def sync(self):

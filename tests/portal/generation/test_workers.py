@@ -12,9 +12,9 @@ from admission.releases.requirements import lacking
 from admission.rule import Mode, Outcome, Status
 from admission.spool.redaction import Redactor
 from admission.spool.settings import MaskSettings, SecretPath
-from portal.generation import reconciling, running, session
+from portal.generation import queue_runner, reconciling, session
 from portal.generation.applying import NEEDS_MASKED
-from portal.generation.copies import LABEL, Copier
+from portal.generation.generated_objects import LABEL, Copier
 from portal.generation.models import Link, Made, Work
 from portal.people.models import Profile
 from tests.portal.generation.policies import (
@@ -155,7 +155,7 @@ def test_a_clone_follows_its_source(world, family):
 
 
 def test_no_secret_is_stored_or_logged_even_when_a_refusal_quotes_it(world, caplog, monkeypatch):
-    monkeypatch.setattr(running, "MAX_ATTEMPTS", 1)
+    monkeypatch.setattr(queue_runner, "MAX_ATTEMPTS", 1)
     world.create(manifest("Secret", world.home, "default", data={"a": ENCODED}))
     read = {"name": "s", "apiCall": {"urlPath": f"/api/v1/namespaces/default/secrets/{world.home}"}}
     bad = config_map("bad", HERE) | {"data": {"metadata": {"labels": {"a": "{{base64_decode(s.data.a)}}!"}}}}
@@ -433,11 +433,11 @@ def test_a_limited_user_learns_of_no_other_namespace_from_a_failure(world, clien
 def test_retries_end_and_the_failure_shows_to_its_namespace(world, client):
     world.publish(making(world, namespace=f"{world.home}-late", synchronize=False))
     world.trigger()
-    for _ in range(running.MAX_ATTEMPTS + 2):
+    for _ in range(queue_runner.MAX_ATTEMPTS + 2):
         world.let_pass(300)
         world.work()
     work = Work.objects.get()
-    assert (work.attempts, work.due_at) == (running.MAX_ATTEMPTS, None)
+    assert (work.attempts, work.due_at) == (queue_runner.MAX_ATTEMPTS, None)
     world.create(manifest("Namespace", f"{world.home}-late"))
     for role, namespace, sees in (
         ("author", "other", False),

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from admission.spool.settings import LogSettings
-from portal.findings import ledger
+from portal.findings import lifecycle
 from portal.findings.models import Subject
 from portal.jobs import clock
 from portal.jobs.handlers import Handler
@@ -56,7 +56,7 @@ def host(monkeypatch):
 
 def left_by_retention():
     list(retention.prune(LogSettings()))
-    ledger.prune()
+    lifecycle.prune()
     storing.prune(30 * DAY)
     return [model.objects.count() for model in (Decision, Subject, Report)]
 

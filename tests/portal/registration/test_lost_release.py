@@ -20,9 +20,9 @@ from portal.jobs.starting import start_job
 from portal.log.models import Gap
 from portal.people.access import local_access
 from portal.processes.relay import Follower
-from portal.registration import cluster_identity, lost, recovering, registering, replicas
-from portal.registration.copies import copy_of
+from portal.registration import cluster_identity, lost_releases, recovery, registering, replicas
 from portal.registration.models import Home, LostRelease, Registration, Replica
+from portal.registration.release_copies import copy_of
 from portal.scheduling.runner import run_job
 from portal.store import holds
 from portal.store.importing import Request, import_documents
@@ -124,7 +124,7 @@ def test_discarding_takes_a_tick_and_puts_the_databases_release_in_force(data, a
     assert "Nothing was discarded" in admin_client.post(url, {"action": "discard"}).text
     admin_client.post(url, {"action": "discard", "sure": "on"})
     follower.step()
-    assert (copy_in(data).number, lost.alarm_text()) == (1, "")
+    assert (copy_in(data).number, lost_releases.alarm_text()) == (1, "")
     assert "dealt with already" in admin_client.post(url, {"action": "import"}).text
     publish(TEAM, source="git")
     follower.step()
@@ -146,9 +146,11 @@ def test_a_copy_with_no_origin_goes_by_its_documents(data, is_stored):
     write_copy(data.release_copy, 1, release_documents(1) if is_stored else [documents(OWNER)[0].body])
     publish(label_policy("later"))
     Follower(data).step()
-    assert (copy_in(data).number, lost.pending().exists()) == ((2, False) if is_stored else (1, True))
+    assert (copy_in(data).number, lost_releases.pending().exists()) == (
+        (2, False) if is_stored else (1, True)
+    )
     if not is_stored:
-        recovering.import_lost(lost.pending().get(), by=ADMIN)
+        recovery.import_lost(lost_releases.pending().get(), by=ADMIN)
         assert [identity.name for identity in release_contents(3).revisions] == ["require-owner"]
 
 
@@ -163,7 +165,7 @@ def test_a_new_pod_takes_the_standby_over_an_empty_database(data, tmp_path):
     (folder := tmp_path / "standby").mkdir()
     empty(lambda: (folder / "part-0").write_bytes(lzma.compress(copy_of(1))))
     Follower(data, folder).step()
-    assert (copy_in(data).number, lost.pending().count()) == (1, 1)
+    assert (copy_in(data).number, lost_releases.pending().count()) == (1, 1)
 
 
 def test_a_backup_with_every_release_is_still_a_gap(data, monkeypatch):
@@ -199,10 +201,10 @@ def test_the_registration_does_not_shrink_before_or_after_a_relay_reports(regist
     monkeypatch.setenv("GATEHOUSE_INSTALLATION_ID", "chart")
     empty(lambda: (register(), Follower(data).step()))
     assert register() == ("failed", True)
-    assert "No copy of it has been found yet" in lost.alarm_text()
+    assert "No copy of it has been found yet" in lost_releases.alarm_text()
     Follower(data).step()
     assert register() == ("waiting", True)
-    recovering.discard_lost(lost.pending().get(), by=ADMIN)
+    recovery.discard_lost(lost_releases.pending().get(), by=ADMIN)
     assert register() == ("registered", False)
 
 

@@ -7,7 +7,7 @@ from admission.cluster.connection import Connection
 from portal.people.access import local_access
 from portal.store.holds import resume
 from portal.store.installation import with_known_hosts
-from portal.store.lowering import held_back
+from portal.store.lowered_modes import held_back
 
 
 class Command(BaseCommand):

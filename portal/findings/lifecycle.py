@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from admission.rule import Status
 from portal.findings import events
-from portal.findings.checks import Key
+from portal.findings.checked_rules import Key
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.findings.object_results import WRONG, Reference, Sighting, Verdict
 from portal.jobs.clock import settled_now

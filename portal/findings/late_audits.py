@@ -15,11 +15,11 @@ from admission.rule import Mode, Status
 from admission.spool.record import Summary, assemble, decision_line, pieces_of
 from admission.spool.redaction import Redactor
 from admission.values import JsonObject
-from portal.findings import ledger
+from portal.findings import lifecycle
 from portal.findings.lookups import RecordedFirst, Remembering
 from portal.findings.models import Deferred
 from portal.findings.new_decisions import Follower, call_of, deferred_in
-from portal.log.amending import Amendment, amend
+from portal.log.late_results import Amendment, amend
 from portal.log.models import Decision
 from portal.log.partial_records import skim
 from portal.log.records import load_records
@@ -53,7 +53,7 @@ class Auditor:
         with transaction.atomic():
             if row.delete()[0] and amendments:
                 amend(waiting.pk, amendments)
-                ledger.record(self._follower.sightings(skim([waiting.pk.hex])))
+                lifecycle.record(self._follower.sightings(skim([waiting.pk.hex])))
         return 1
 
 

@@ -16,7 +16,7 @@ from portal.log.models import Gap
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
-from portal.registration import lost
+from portal.registration import lost_releases
 from portal.registration.models import LostRelease
 from portal.store.contents import Contents, settings_body
 from portal.store.drafts import save_documents
@@ -63,9 +63,9 @@ def _copy(row: LostRelease) -> Copy:
 
 def _settle(row: LostRelease, outcome: LostRelease.Outcome, by: Access) -> None:
     """Replicas may have held different releases, and one choice stands for them all."""
-    if not lost.pending().filter(pk=row.pk).update(outcome=outcome):
+    if not lost_releases.pending().filter(pk=row.pk).update(outcome=outcome):
         raise Invalid([PolicyError(f"release {row.number} has been dealt with already")])
-    lost.pending().update(outcome=LostRelease.Outcome.DISCARDED)
+    lost_releases.pending().update(outcome=LostRelease.Outcome.DISCARDED)
     close_lapses([Gap.DATABASE_LOST], timezone.now())
     record(by, outcome.value, "lost release", row.number)
 

@@ -17,7 +17,7 @@ from admission.releases.exclusions import Exclusions
 from admission.values import JsonObject, dig_list
 from portal.base.paging import each_row
 from portal.cluster_policies.models import Comparison, Difference
-from portal.findings.checks import storable
+from portal.findings.checked_rules import storable
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_release

@@ -14,7 +14,7 @@ from admission.releases.step_changes import enforces
 from portal.people.access import Access
 from portal.store.checks import beginning_to_enforce, running_release
 from portal.store.contents import Contents
-from portal.store.lowering import holding_back, keys_of
+from portal.store.lowered_modes import holding_back, keys_of
 from portal.store.proposals import Change, Proposal, failed_checks
 from portal.store.releases import compile_contents, live_number
 from portal.store.signals import ask_for_cluster

@@ -1,7 +1,7 @@
 """Notice that the database lacks the release in force: it is empty, an older backup, or another's.
 
 The copies then stay as they are, and nothing is published, until an administrator has imported or
-discarded that release (`recovering`). Always read a copy before asking the database about it: the other
+discarded that release (`recovery`). Always read a copy before asking the database about it: the other
 way round, a release that is published in between would pass for lost.
 """
 
