@@ -1,10 +1,17 @@
 """How documents are named, and how a shorter name is resolved."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from admission.base.dns import DNS_LABEL
 from admission.base.errors import PolicyError, suggest
+from admission.documents.document import Document
+from admission.values import dig
+
+_NAME = re.compile(r"[A-Za-z0-9]([-\w.:]{0,251}[A-Za-z0-9])?", re.ASCII)
+_NAMESPACE = re.compile(DNS_LABEL)
 
 
 class Identity(NamedTuple):
@@ -27,6 +34,19 @@ class Identity(NamedTuple):
     @property
     def references(self) -> set[str]:
         return {self.name, self.short, str(self), self.full}
+
+
+def identity_of(document: Document, *, namespaced: bool) -> Identity:
+    """As with kubectl, a namespaced kind defaults to `default`, and other kinds have no namespace."""
+    if not _NAME.fullmatch(document.name):
+        cause = f"{document.name[:80]!r} is not a valid name" if document.name else "the name is missing"
+        fix = "give text of at most 253 letters, digits, dots and dashes"
+        raise PolicyError(cause, fix=fix, path=("metadata", "name"))
+    namespace = (dig(document.body, "metadata", "namespace") or "default") if namespaced else ""
+    if namespaced and not (type(namespace) is str and _NAMESPACE.fullmatch(namespace)):
+        fix = "give text of at most 63 lower-case letters, digits and dashes"
+        raise PolicyError(f"{namespace!r} is not a valid namespace", fix=fix, path=("metadata", "namespace"))
+    return Identity(document.group, document.kind, namespace, document.name)
 
 
 class Names:

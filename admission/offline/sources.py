@@ -12,13 +12,14 @@ from admission.documents.document import Document
 from admission.documents.folders import find_files, stream_path
 from admission.engine.release import Release
 from admission.kube import kinds
+from admission.releases.families import FAMILIES
 from admission.values import dig
 
 if TYPE_CHECKING:
     from admission.cluster.api import Api
 
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
-_TOOL_GROUPS = ("cli.kyverno.io", "chainsaw.kyverno.io", "kustomize.config.k8s.io")
+_TOOL_GROUPS = ("kustomize.config.k8s.io", *(group for family in FAMILIES for group in family.test_groups))
 
 
 def resources_in(paths: Sequence[Path], exclude: Sequence[str] = ()) -> Iterator[Document | PolicyError]:

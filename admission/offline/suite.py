@@ -15,6 +15,7 @@ from admission.offline.context import Setting, is_named
 from admission.offline.formats import Expectation
 from admission.offline.trial import UNMATCHED, Evaluation, Finding, Trial, name_of
 from admission.releases.document_kinds import identify
+from admission.releases.families import KINDS
 from admission.releases.linking import compile_release
 from admission.rule import Status
 from admission.values import JsonObject, dig
@@ -210,9 +211,8 @@ def _of_kind(subjects: list[_Subject], kind: str) -> list[_Subject]:
 
 
 def _is_meant(finding: Finding, written: str) -> bool:
-    """Only ClusterPolicy and Policy have rules that an author names."""
     policy = finding.result.step.policy
-    has_rules = policy is not None and policy.group == "kyverno.io"
+    has_rules = policy is not None and KINDS[policy.group, policy.kind].has_named_rules
     return not (written and has_rules) or is_named(finding.result.rule.name, written)
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from admission.base.limits import Deadline
 from admission.cluster.queries import Cluster, Discover
+from admission.documents.annotations import SCORED
 from admission.engine.decide import decide
 from admission.engine.decision import Result
 from admission.engine.generation.plan import Edit, Plan
@@ -17,6 +18,7 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import OPERATIONS, Given, Phase, Review
 from admission.offline.context import Setting
 from admission.policies.kyverno.scope import split_name
+from admission.releases.families import KINDS
 from admission.rule import Mode, Status
 from admission.values import Json, JsonObject, dig, dig_map, with_value, without
 
@@ -71,13 +73,13 @@ def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> s
     """A failure is `warn` in an unscored policy, a step set to warn or, with `audit_warn`, any audit."""
     status = result.outcome.status
     if status is Status.FAIL and (
-        result.step.program.annotations.get("policies.kyverno.io/scored") == "false"
+        result.step.program.annotations.get(SCORED) == "false"
         or result.step.strictness.mode_in(namespace) is Mode.WARN
         or (audit_warn and result.mode is not Mode.ENFORCE)
     ):
         return "warn"
-    if status is Status.SKIP and not result.lifted_by and _is_native_validator(result.step):
-        return UNMATCHED  # its match conditions were false, and Kyverno counts no skip for those
+    if status is Status.SKIP and not result.lifted_by and not _counts_unmatched(result.step):
+        return UNMATCHED  # its match conditions were false
     return str(status)
 
 
@@ -193,8 +195,8 @@ def name_of(step: Step) -> str:
     return step.policy.name if step.policy else step.name
 
 
-def _is_native_validator(step: Step) -> bool:
-    return step.policy is not None and step.policy.kind == "ValidatingAdmissionPolicy"
+def _counts_unmatched(step: Step) -> bool:
+    return step.policy is None or KINDS[step.policy.group, step.policy.kind].counts_unmatched
 
 
 def _acts(result: Result) -> bool:

@@ -17,10 +17,10 @@ from functools import cached_property
 
 from pydantic import Field, field_validator
 
+from admission.base.dns import DNS_LABEL
 from admission.base.regex import Regex, compile_regex
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
-from admission.kube.dns import DNS_LABEL
 from admission.kube.review import Review
 from admission.kube.workloads import TEMPLATE_PATHS
 from admission.plugin import Plugin

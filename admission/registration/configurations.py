@@ -34,8 +34,6 @@ PROBE_TIMEOUT_SECONDS = 5
 _EVENTS = frozenset({Cell("CREATE", group, "*", "events") for group in ("", "events.k8s.io")})
 _RBAC = "rbac.authorization.k8s.io"
 _ROLES = frozenset({Cell("*", _RBAC, "*", name) for name in ("clusterroles", "clusterrolebindings")})
-_POLICIES = frozenset(Cell("*", kind.group, "*", kind.resource) for kind in POLICY_KINDS.values())
-_POLICY_DELETIONS = frozenset(cell._replace(operation="DELETE") for cell in _POLICIES)
 _NOT_A_REVIEW = f"!(request.resource.group in {list(REVIEW_GROUPS)})"
 _NOT_THE_HOLD = (
     "!(request.resource.resource == 'configmaps' && has(request.namespace) && has(request.name)"
@@ -85,7 +83,7 @@ def configuration(
     if registrant.options.shadow:
         claims = {FailurePolicy.FAIL: set(), FailurePolicy.IGNORE: set().union(*claims.values())}
     # Whoever manages policies by kubectl must be able to delete one while the webhook is down.
-    spared = _POLICY_DELETIONS if registrant.options.follows else frozenset()
+    spared = _policy_cells("DELETE") if registrant.options.follows else frozenset()
     shares = _divide(claims, discovery, spared)
     if any(len(text) > MAX_CONDITION_LENGTH for s in shares.values() for text in s.conditions.values()):
         coarse = {policy: {Claim(c.cell, change=c.change) for c in found} for policy, found in claims.items()}
@@ -97,8 +95,12 @@ def configuration(
 def policy_configuration(phase: Phase, registrant: Registrant) -> JsonObject:
     """It fails open: an invalid policy that gets past it is never published, and its status says why."""
     name = names.DEFAULT_POLICY if phase is Phase.MUTATE else names.CHECK_POLICY
-    cells = {cell._replace(operation=operation) for cell in _POLICIES for operation in WRITES}
+    cells = {cell for operation in WRITES for cell in _policy_cells(operation)}
     return _configuration(phase, names.POLICIES, registrant, [_hook(phase, name, cells, registrant)])
+
+
+def _policy_cells(operation: str) -> frozenset[Cell]:
+    return frozenset(Cell(operation, kind.group, "*", kind.resource) for kind in POLICY_KINDS.values())
 
 
 def verify_configuration(registrant: Registrant) -> JsonObject:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from admission.base.dns import DNS_LABEL
 from admission.cluster.hosts import service_namespace
-from admission.kube.dns import DNS_LABEL
 
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 DEFAULT_TIMEOUT_SECONDS = 10

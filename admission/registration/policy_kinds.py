@@ -1,37 +1,17 @@
 """The kinds that kubectl can apply: their CRDs, and the document that an object of one stands for."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from admission.documents.document import Document
+from admission.documents.kinds import Role
 from admission.kube.kinds import guess_plural
+from admission.policies.family import Crd
+from admission.policies.kyverno.descriptor import CEL_GROUP as CEL_GROUP
+from admission.policies.kyverno.descriptor import KYVERNO_GROUPS as KYVERNO_GROUPS
 from admission.registration.names import MANAGED_BY
-from admission.releases.document_kinds import GROUP, KINDS, Role
+from admission.releases.families import KINDS
 from admission.values import JsonObject, dig, dig_map
-
-CEL_GROUP = "policies.kyverno.io"
-KYVERNO_GROUPS = ("kyverno.io", CEL_GROUP)
-
-# Both as in Kyverno's CRDs, so that its own can later be applied over ours.
-_CEL_STORAGE_VERSION = "v1beta1"
-_SHORT_NAMES = {
-    "clusterpolicies.kyverno.io": "cpol",
-    "policies.kyverno.io": "pol",
-    "policyexceptions.kyverno.io": "polex",
-    "globalcontextentries.kyverno.io": "gctxentry",
-    "validatingpolicies.policies.kyverno.io": "vpol",
-    "mutatingpolicies.policies.kyverno.io": "mpol",
-    "generatingpolicies.policies.kyverno.io": "gpol",
-    "imagevalidatingpolicies.policies.kyverno.io": "ivpol",
-    "namespacedvalidatingpolicies.policies.kyverno.io": "nvpol",
-    "namespacedmutatingpolicies.policies.kyverno.io": "nmpol",
-    "namespacedgeneratingpolicies.policies.kyverno.io": "ngpol",
-    "namespacedimagevalidatingpolicies.policies.kyverno.io": "nivpol",
-}
-_PLURALS = {"PolicySettings": "policysettings", "Exclusions": "exclusions"}
-
-# None lies inside a list, where Argo CD would take it for a difference from Git.
-_CLASSIC = {"admission": True, "background": True, "emitWarning": False, "validationFailureAction": "Audit"}
-_DEFAULTS: dict[str, JsonObject] = {"ClusterPolicy": _CLASSIC, "Policy": _CLASSIC, "Chain": {"priority": 0}}
 
 _TOOLS = ("kubectl.kubernetes.io", "argoproj.io", "fluxcd.io", "helm.sh", "config.kubernetes.io")
 
@@ -43,10 +23,11 @@ class PolicyKind:
     role: Role
     versions: tuple[str, ...]
     namespaced: bool
+    crd: Crd = field(compare=False)
 
     @property
     def resource(self) -> str:
-        return _PLURALS.get(self.kind) or guess_plural(self.kind)
+        return self.crd.plural or guess_plural(self.kind)
 
     @property
     def name(self) -> str:
@@ -63,7 +44,7 @@ class PolicyKind:
             {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
             {"name": "Message", "type": "string", "jsonPath": f"{ready}.message"},
         ]
-        stored = _CEL_STORAGE_VERSION if self.group == CEL_GROUP else self.versions[0]
+        stored = self.crd.storage_version or self.versions[0]
         return {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
@@ -74,7 +55,7 @@ class PolicyKind:
                 "names": {
                     "kind": self.kind,
                     "plural": self.resource,
-                    "shortNames": _SHORT_NAMES.get(self.name, "").split(),
+                    "shortNames": self.crd.short_name.split(),
                     "categories": ["gatehouse"],
                 },
                 "versions": [
@@ -92,22 +73,32 @@ class PolicyKind:
         }
 
 
-POLICY_KINDS = {
-    # Every exception has a namespace in the cluster, since that decides whether it counts.
-    (group, name): PolicyKind(
-        group, name, kind.role, kind.versions, kind.namespaced or kind.role is Role.EXCEPTION
-    )
-    for (group, name), kind in KINDS.items()
-    if group in (GROUP, *KYVERNO_GROUPS)
-}
-"""Kubernetes' own policy kinds are left out: the apiserver runs those itself."""
+class _KindsWithCrds(Mapping[tuple[str, str], PolicyKind]):
+    """A view, since a family may add kinds while running."""
+
+    def __getitem__(self, key: tuple[str, str]) -> PolicyKind:
+        if (kind := KINDS[key]).crd is None:
+            raise KeyError(key)
+        # Every exception has a namespace in the cluster, since that decides whether it counts.
+        namespaced = kind.namespaced or kind.role is Role.EXCEPTION
+        return PolicyKind(kind.group, kind.name, kind.role, kind.versions, namespaced, kind.crd)
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return (key for key, kind in KINDS.items() if kind.crd)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+POLICY_KINDS = _KindsWithCrds()
 
 
 def missing_defaults(obj: JsonObject) -> JsonObject:
     """The fields of `spec` to fill in."""
     if type(spec := obj.get("spec")) is not dict:
         return {}
-    defaults = _DEFAULTS.get(str(obj.get("kind")), {})
+    kind = POLICY_KINDS.get((str(obj.get("apiVersion")).partition("/")[0], str(obj.get("kind"))))
+    defaults = kind.crd.defaults if kind else {}
     return {key: value for key, value in defaults.items() if spec.get(key) is None}
 
 

@@ -15,14 +15,15 @@ from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
 from admission.documents.document import Document
 from admission.documents.identity import Identity
+from admission.documents.kinds import API_VERSION
 from admission.documents.schema import Spec, parse
 from admission.kube.ownership import name_or_stand_in
 from admission.kube.read_paths import ReadPaths, in_objects
 from admission.kube.review import OPERATIONS, Review, Route
+from admission.policies.kyverno.descriptor import KYVERNO_GROUPS
 from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.scope import roles_of
-from admission.registration.policy_kinds import KYVERNO_GROUPS
-from admission.releases.document_kinds import API_VERSION, identify
+from admission.releases.document_kinds import identify
 from admission.rule import Exemption
 from admission.targets import Target
 from admission.values import JsonObject, dig_list, dig_map

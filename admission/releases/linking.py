@@ -11,10 +11,11 @@ from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.identity import Identity, Names
 from admission.engine.chain import Chain, PolicySettings, SettingsSpec, Strictness
+from admission.engine.compiled import Compiled
 from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.plugins.kit.run_levels import GUARD, GUARD_NAME, SKIPPED
-from admission.releases.document_kinds import Compiled, compile_document
+from admission.releases.document_kinds import compile_document
 from admission.rule import Companion, Exemption, Mode, Program
 from admission.values import dig_list
 

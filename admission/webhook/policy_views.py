@@ -8,13 +8,15 @@ import orjson
 from rest_framework.request import Request
 
 from admission.base.errors import Invalid
+from admission.documents.kinds import Role
+from admission.engine.compiled import Compiled
 from admission.engine.release import Release
 from admission.engine.reply import WARNING_ROOM, fitted_warnings, one_line, refusal
 from admission.kube.review import Phase, Review
 from admission.registration import hidden, names
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, document_of, missing_defaults
-from admission.releases.document_kinds import Compiled, Role, compile_document
+from admission.releases.document_kinds import compile_document
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from admission.webhook.body import read_review

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from admission.documents.annotations import CATEGORY, SCORED, SEVERITY
 from admission.offline.output.findings import VERDICTS, Checked, summary
 from admission.offline.output.structured import Structured
 from admission.values import JsonObject
@@ -16,11 +17,11 @@ def report_result(
     policy: str, rule: str, verdict: str, message: str, annotations: Mapping[str, str], seconds: int
 ) -> JsonObject:
     """One entry of a report. `annotations` are the policy's, and `seconds` count from the Unix epoch."""
-    severity = annotations.get("policies.kyverno.io/severity")
+    severity = annotations.get(SEVERITY)
     optional = {
         "rule": rule,
         "message": message,
-        "category": annotations.get("policies.kyverno.io/category"),
+        "category": annotations.get(CATEGORY),
         "severity": severity if severity in SEVERITIES else None,
     }
     return {
@@ -28,7 +29,7 @@ def report_result(
         "policy": policy,
         "result": verdict,
         **{name: value for name, value in optional.items() if value},
-        "scored": annotations.get("policies.kyverno.io/scored") != "false",
+        "scored": annotations.get(SCORED) != "false",
         "timestamp": {"seconds": seconds, "nanos": 0},
     }
 

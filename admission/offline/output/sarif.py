@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
+from admission.documents.annotations import DESCRIPTION, TITLE
 from admission.engine.decision import Result
 from admission.offline.output.findings import WRONG, Checked
 from admission.offline.output.structured import Structured
@@ -45,8 +46,8 @@ class Sarif(Structured):
 
 def _rule(result: Result) -> JsonObject:
     annotations = result.step.program.annotations
-    title = str(annotations.get("policies.kyverno.io/title") or result.title)
-    description = str(annotations.get("policies.kyverno.io/description") or title)
+    title = str(annotations.get(TITLE) or result.title)
+    description = str(annotations.get(DESCRIPTION) or title)
     return {
         "id": result.title,
         "shortDescription": {"text": title},

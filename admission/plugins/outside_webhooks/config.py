@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
+from admission.base.dns import DNS_LABEL
 from admission.documents.schema import Spec
 from admission.engine.scope import ResourceRule, Scope
-from admission.kube.dns import DNS_LABEL
 from admission.kube.selectors import LabelSelector
 from admission.plugins.outside_webhooks.fields import Address, CaBundle, SecretName, UnreadFile, checked_url
 from admission.plugins.outside_webhooks.queries import Endpoint

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-from admission.kube.dns import DNS_LABEL
+from admission.base.dns import DNS_LABEL
 
 
 def checked_url(text: str, schemes: tuple[str, ...] = ("https",)) -> str:

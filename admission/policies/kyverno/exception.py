@@ -12,13 +12,13 @@ from admission.documents.schema import Spec, parse
 from admission.kube.manifest_review import is_scan
 from admission.kube.review import Review
 from admission.policies.exception_terms import annotated_terms
+from admission.policies.kyverno.descriptor import FAMILY
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.read_paths import exception_paths
 from admission.policies.kyverno.scope import built_in, roles_of, with_request
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ConditionBlock, Exclusion, Selection
-from admission.releases.document_kinds import identify
 from admission.rule import Exemption
 
 
@@ -63,7 +63,7 @@ def compile_exception(document: Document) -> Exemption:
 
     terms = annotated_terms(document)
     return Exemption(
-        identify(document),
+        FAMILY.identify(document),
         covers,
         match,
         terms.ends,

@@ -12,11 +12,11 @@ from admission.cluster.queries import ListObjects, Read
 from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.policies.kyverno.calls import compile_call
+from admission.policies.kyverno.descriptor import FAMILY
 from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Call, exactly_one
 from admission.policies.kyverno.variables import Search
-from admission.releases.document_kinds import identify
 from admission.rule import Companion
 from admission.values import Json
 
@@ -65,7 +65,7 @@ def compile_entry(document: Document) -> Companion:
         )
         for index, projection in enumerate(spec.projections)
     )
-    return Companion(identify(document), (whole, *projections), tuple(site.needs.warnings))
+    return Companion(FAMILY.identify(document), (whole, *projections), tuple(site.needs.warnings))
 
 
 def entries_among(companions: Iterable[Companion]) -> tuple[GlobalEntry, ...]:

@@ -13,12 +13,12 @@ from admission.kube.manifest_review import is_admission
 from admission.kube.review import Phase, Review
 from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno.autogen import extend
+from admission.policies.kyverno.descriptor import FAMILY
 from admission.policies.kyverno.global_context import entries_among
 from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno.rules import compile_rule
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec
-from admission.releases.document_kinds import identify
 from admission.rule import Match, Mode, Program, Rule
 from admission.values import Json, dig_map
 
@@ -40,7 +40,7 @@ def compile_policy(document: Document) -> Program:
 
 
 def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalEntry] | None) -> Program:
-    identity = identify(document)
+    identity = FAMILY.identify(document)
     annotations = {
         key: str(value) for key, value in dig_map(document.body, "metadata", "annotations").items()
     }

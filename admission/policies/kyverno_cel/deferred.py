@@ -11,8 +11,8 @@ from admission.kube.review import Phase
 from admission.languages.kubernetes_cel.activation import Body
 from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.policies.kyverno_cel.autogen import Autogen, PodControllers
+from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.policy import PolicySpec, assemble
-from admission.releases.document_kinds import identify
 from admission.rule import Companion, Mode, Program
 
 _NO_CONTROLLERS = Autogen.model_construct(pod_controllers=PodControllers.model_construct(controllers=()))
@@ -43,7 +43,7 @@ def assemble_later(
     def finished(program: Program) -> Program:
         (rule,) = program.rules
         rule = replace(rule, mode=Mode.ENFORCE, reads=rule.reads | needed)
-        return replace(program, rules=(deferred(rule, identify(document), behaviour),))
+        return replace(program, rules=(deferred(rule, FAMILY.identify(document), behaviour),))
 
     def linked(companions: Sequence[Companion]) -> Program:
         return finished(program.link(companions) if program.link else program)

@@ -17,8 +17,8 @@ from admission.languages.kubernetes_cel.conditions import MatchConditions, compi
 from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.exception_terms import annotated_terms
 from admission.policies.kyverno_cel.autogen import CONTROLLERS
+from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
-from admission.releases.document_kinds import identify
 from admission.rule import Exemption, Match
 from admission.values import JsonObject
 
@@ -68,7 +68,7 @@ def compile_exception(document: Document) -> Exemption:
     detail = Allowance(spec.images, spec.allowed_values) if partial else None
     terms = annotated_terms(document)
     exemption = Exemption(
-        identify(document),
+        FAMILY.identify(document),
         covers,
         match,
         terms.ends,

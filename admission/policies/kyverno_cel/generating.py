@@ -17,9 +17,9 @@ from admission.languages.cel import Cost, Library, Meter, to_json, tree
 from admission.languages.kubernetes_cel.activation import Activation, Body
 from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.policies.kyverno_cel.deferred import assemble_later
+from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.libraries import calls_of, resources
 from admission.policies.kyverno_cel.policy import Evaluation, Option, PolicySpec
-from admission.releases.document_kinds import identify
 from admission.rule import Outcome, Program, Status
 from admission.values import Json, JsonObject, dig
 
@@ -46,7 +46,10 @@ class GeneratingSpec(PolicySpec):
 
 
 def compile_policy(document: Document) -> Program:
-    spec, namespace = parse(GeneratingSpec, document.body.get("spec"), "spec"), identify(document).namespace
+    spec, namespace = (
+        parse(GeneratingSpec, document.body.get("spec"), "spec"),
+        FAMILY.identify(document).namespace,
+    )
     behaviour = Behaviour(
         generates=True,
         existing=spec.evaluation.generate_existing.enabled,

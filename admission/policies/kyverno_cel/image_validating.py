@@ -14,19 +14,19 @@ from admission.kube.workloads import CONTAINER_LISTS
 from admission.languages.cel import Environment
 from admission.languages.kubernetes_cel.validations import mode_of
 from admission.policies.image_paths import verification_paths
+from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.image_validating_check import Check
 from admission.policies.kyverno_cel.image_validating_library import library
 from admission.policies.kyverno_cel.image_validating_spec import ImageValidatingSpec
 from admission.policies.kyverno_cel.policy import assemble
 from admission.policies.kyverno_cel.validating import STYLE
-from admission.releases.document_kinds import identify
 from admission.rule import Program, Rule, Stage
 from admission.targets import WRITES, Target
 
 
 def compile_policy(document: Document) -> Program:
     spec = parse(ImageValidatingSpec, document.body.get("spec"), "spec")
-    namespace = identify(document).namespace
+    namespace = FAMILY.identify(document).namespace
 
     def extend(environment: Environment) -> Environment:
         fields = {

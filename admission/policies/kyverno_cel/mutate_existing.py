@@ -20,8 +20,8 @@ from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.languages.kubernetes_cel.mutations import compile_mutations
 from admission.languages.kubernetes_cel.spec import Mutation
 from admission.policies.kyverno_cel.deferred import assemble_later
+from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.policy import PolicySpec
-from admission.releases.document_kinds import identify
 from admission.rule import Companion, Outcome, Program
 from admission.values import JsonObject, Path
 
@@ -30,7 +30,7 @@ def on_targets(
     document: Document, spec: PolicySpec, mutations: Sequence[Mutation], targets: MatchResources
 ) -> Program:
     """A request that `matchConstraints` covers is a trigger, and is itself left alone."""
-    namespace = identify(document).namespace
+    namespace = FAMILY.identify(document).namespace
     collections = list(dict.fromkeys(_collections(targets, namespace, ("spec", "targetMatchConstraints"))))
 
     def found(activation: Activation) -> Iterator[tuple[Place, JsonObject]]:

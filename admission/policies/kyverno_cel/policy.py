@@ -22,6 +22,7 @@ from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.languages.kubernetes_cel.mutations import acting_only_on_files
 from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
+from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.exception import Allowance
 from admission.policies.kyverno_cel.libraries import (
     calls_of,
@@ -30,7 +31,6 @@ from admission.policies.kyverno_cel.libraries import (
     hosts_of,
     reads_of,
 )
-from admission.releases.document_kinds import identify
 from admission.rule import Companion, Evaluate, FailurePolicy, Match, Mode, Outcome, Program, Rule, Status
 from admission.targets import Target
 from admission.values import dig_map
@@ -120,7 +120,7 @@ def assemble(
 
     `paths` are those that it reads of the request by itself, beside its expressions.
     """
-    namespace, scope = identify(document).namespace, spec.match_constraints
+    namespace, scope = FAMILY.identify(document).namespace, spec.match_constraints
 
     def compile_variant(template_path: tuple[str, ...]) -> _Variant:
         compiler = Compiler(extend(environment_for(namespace)), template_path)

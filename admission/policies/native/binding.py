@@ -5,7 +5,7 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.languages.kubernetes_cel.spec import Action, ParamRef
-from admission.releases.document_kinds import identify
+from admission.policies.native.descriptor import FAMILY
 from admission.rule import Companion
 
 
@@ -30,6 +30,6 @@ def compile_binding(document: Document) -> Companion:
         if not spec.validation_actions:
             fix = "give Deny, Warn or Audit"
             warnings += (PolicyError("the binding has no action, so it denies", fix=fix, path=path),)
-    identity = identify(document)
+    identity = FAMILY.identify(document)
     policy = identity._replace(kind=document.kind.removesuffix("Binding"), name=spec.policy_name)
     return Companion(identity, spec, warnings, policy)

@@ -1,6 +1,6 @@
 """OpenShift 3.9's three default chains."""
 
-from admission.releases.document_kinds import API_VERSION
+from admission.documents.kinds import API_VERSION
 from admission.values import JsonObject
 
 # In order. `+` is on by default; `o` marks OpenShift's own API server, and `k` the kube-apiserver.

@@ -1,0 +1,91 @@
+"""What the rest of Gatehouse knows about a policy family.
+
+Each family's folder has a `descriptor.py` with one Family, and `releases/families.py` lists them. Every
+command imports all descriptors, so they name their compilers and do not import them.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from admission.documents.document import Document
+from admission.documents.identity import Identity, identity_of
+from admission.documents.kinds import Role
+from admission.values import Json, JsonObject, dig_list
+
+
+@dataclass(frozen=True, slots=True)
+class StatusShape:
+    """Where an object in the cluster keeps its conditions."""
+
+    conditions_in: Callable[[JsonObject], list[Json]] = lambda status: dig_list(status, "conditions")
+    holding: Callable[[list[Json]], JsonObject] = lambda conditions: {"conditions": conditions}
+    """The status with these conditions, of which the first is Ready."""
+
+
+@dataclass(frozen=True, slots=True)
+class Crd:
+    """What is particular to the CustomResourceDefinition of a kind."""
+
+    short_name: str = ""
+    plural: str = ""
+    """If it cannot be guessed."""
+    storage_version: str = ""
+    """If it is not the kind's first."""
+    defaults: Mapping[str, Json] = field(default_factory=dict)
+    """Of `spec`. None may lie inside a list, where Argo CD would take it for a difference from Git."""
+    status: StatusShape = StatusShape()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kind:
+    group: str
+    name: str
+    role: Role
+    versions: tuple[str, ...]
+    compiler: str
+    """A function of a Document, imported on first use. Its errors carry paths from the document's root."""
+    namespaced: bool = False
+    crd: Crd | None = None
+    """With one, kubectl can apply the kind, and workers need the rights to list it and patch its status."""
+    checks_top_level: bool = False
+    """Whether the compiler checks the fields beside `spec` itself."""
+    has_named_rules: bool = False
+    """Whether authors name its rules, so that a test or a report can tell them apart."""
+    counts_unmatched: bool = True
+    """Whether `test` and `apply` count a skip where its conditions are false."""
+
+
+class Family:
+    def __init__(
+        self,
+        kinds: Iterable[Kind],
+        *,
+        groups: tuple[str, ...] = (),
+        records: tuple[str, ...] = (),
+        shared_group: str = "",
+        not_run: tuple[str, ...] = (),
+        test_groups: tuple[str, ...] = (),
+        starters: Path | None = None,
+    ) -> None:
+        self.kinds = {(kind.group, kind.name): kind for kind in kinds}
+        self.groups = groups
+        """A document of these is meant to act on requests, so an unknown kind is refused, not skipped."""
+        self.records = records
+        """The kinds in those groups that are not meant to act."""
+        self.shared_group = shared_group
+        """One that has other objects too. There a kind is meant to act if it has Policy in its name."""
+        self.not_run = not_run
+        """Endings of the kinds that only the family's own engine runs."""
+        self.test_groups = test_groups
+        """Those of its test tools' files, which lie among resources and are none."""
+        self.starters = starters
+        """YAML with a small working document of each kind, each after a comment with its title."""
+
+    def add(self, kind: Kind) -> None:
+        """While running, as when a template defines a kind. It replaces the family's kind of that name."""
+        self.kinds[kind.group, kind.name] = kind
+
+    def identify(self, document: Document) -> Identity:
+        """For the family's compilers, which get only its kinds."""
+        return identity_of(document, namespaced=self.kinds[document.group, document.kind].namespaced)
