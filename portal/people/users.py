@@ -13,8 +13,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from admission.base.dns import DNS_LABEL
 from admission.base.errors import Invalid, PolicyError, suggest
-from admission.kube.dns import DNS_LABEL
 from admission.values import JsonObject
 from portal.base.validation import field_errors
 from portal.people.access import Access, NotPermitted, local_access

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
-from admission.kube.dns import DNS_LABEL
+from admission.base.dns import DNS_LABEL
 from admission.registration.options import words
 from portal.log.search import SearchForm
 from portal.reports.models import Kind, Report, Schedule
