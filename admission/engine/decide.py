@@ -61,10 +61,11 @@ def decide(
 
 def admit(release: Release, review: Review, cluster: Cluster, *, explain: bool = False) -> list[Decision]:
     """Both phases, as the apiserver runs them: validators see the mutators' output, unless one denied."""
-    first = decide(release, Review(review.request, Phase.MUTATE, review.given), cluster, explain=explain)
+    sent = Review(review.request, Phase.MUTATE, review.given, review.origin)
+    first = decide(release, sent, cluster, explain=explain)
     if not first.allowed:
         return [first]
-    mutated = Review(review.request | {"object": first.object}, Phase.VALIDATE, review.given)
+    mutated = review.in_phase(Phase.VALIDATE, first.object)
     return [first, decide(release, mutated, cluster, explain=explain)]
 
 

@@ -12,8 +12,7 @@ from admission.cluster.hosts import REGISTRY_MARK
 from admission.cluster.queries import ImageQuery, Read, RegistryAccess
 from admission.images.queries import Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DOCKER_HUB, Reference, parse_reference
-from admission.kube.manifest_review import is_admission
-from admission.kube.review import Phase, Review
+from admission.kube.review import Origin, Phase, Review
 from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND, containers
 from admission.rule import Stage, Violation
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, format_path
@@ -49,7 +48,8 @@ class Located:
 
     def is_unchanged(self, review: Review) -> bool:
         """Pinning what already runs would restart it. A scan or a test has no real old object."""
-        return is_admission(review) and _at(review.old_object, self.path) == _at(review.object, self.path)
+        is_real = review.origin is Origin.APISERVER
+        return is_real and _at(review.old_object, self.path) == _at(review.object, self.path)
 
 
 def readable(images: Iterable[Located], violations: list[Violation]) -> Iterator[Located]:
@@ -195,7 +195,7 @@ def validating_stage(*, relies: bool) -> Stage:
 
 def left_unpinned(images: Iterable[Located], review: Review, door: Door) -> list[Violation]:
     """The mutating phase pins what it verifies, so a tag in the validating phase came in after it."""
-    if review.phase is Phase.MUTATE or not door.enforcing or not is_admission(review):
+    if review.phase is Phase.MUTATE or not door.enforcing or review.origin is not Origin.APISERVER:
         return []
     return [not_pinned(image) for image in dict.fromkeys(images) if image.path and not image.reference.digest]
 

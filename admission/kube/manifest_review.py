@@ -1,35 +1,24 @@
 """The request that the apiserver would send for a manifest."""
 
 from admission.kube import kinds
-from admission.kube.review import Given, Phase, Review
+from admission.kube.review import Given, Origin, Phase, Review
 from admission.values import Json, JsonObject, dig, dig_map
 
-_NO_UID = "00000000-0000-0000-0000-000000000000"
-_SCAN_UID = "00000000-0000-0000-0000-000000000001"
-
-
-def is_admission(review: Review) -> bool:
-    """Whether an apiserver sent the request. Scans, tests and `apply` make theirs from manifests."""
-    return review.uid not in (_NO_UID, _SCAN_UID)
-
-
-def is_scan(review: Review) -> bool:
-    """Whether an existing object is checked, where `test`, `apply` and the playground stage a request."""
-    return review.uid == _SCAN_UID
+NO_UID = "00000000-0000-0000-0000-000000000000"
+"""A request must have a uid, and only an apiserver gives a real one."""
 
 
 def manifest_review(
     manifest: JsonObject,
     phase: Phase = Phase.MUTATE,
     *,
+    origin: Origin = Origin.SCAN,
     operation: str = "CREATE",
     old: JsonObject | None = None,
     given: Given | None = None,
     **request: Json,
 ) -> Review:
     """`request` overrides AdmissionRequest fields, such as `userInfo=` or `subResource=`.
-
-    With neither `userInfo` nor `options`, nobody is asking, and the review is a scan's.
 
     A built-in namespaced kind with no namespace lands in `default`, as with kubectl. Any other kind
     is namespaced if its manifest says so.
@@ -51,7 +40,7 @@ def manifest_review(
         "resource": known.resource if known else kinds.guess_plural(kind),
     }
     fields = {
-        "uid": _NO_UID if request.keys() & {"userInfo", "options"} else _SCAN_UID,
+        "uid": NO_UID,
         "kind": gvk,
         "resource": gvr,
         "requestKind": request.get("kind", gvk),
@@ -65,4 +54,4 @@ def manifest_review(
         "dryRun": False,
         "options": None,
     }
-    return Review(fields | request, phase, given)
+    return Review(fields | request, phase, given, origin)

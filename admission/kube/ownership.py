@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from admission.kube.manifest_review import is_admission
 from admission.kube.read_paths import ReadPaths, in_objects
-from admission.kube.review import Review
+from admission.kube.review import Origin, Review
 from admission.kube.selectors import labels_of
 from admission.kube.service_accounts import split_account
 from admission.kube.workloads import TEMPLATE_PATHS
@@ -85,7 +84,7 @@ def _itself(review: Review) -> Workload:
 def _owners(review: Review) -> list[Workload]:
     """Anybody can write an owner reference, so one counts only if it was there or a controller sets it."""
     owners = list(_named_owners(review.old_object or review.subject))
-    if not owners or review.operation != "CREATE" or not is_admission(review):
+    if not owners or review.operation != "CREATE" or review.origin is not Origin.APISERVER:
         return owners
     namespace, _ = split_account(review.username)
     is_built_in = namespace == "kube-system" or review.username == "system:kube-controller-manager"

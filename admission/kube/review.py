@@ -18,6 +18,18 @@ class Phase(StrEnum):
     VALIDATE = "validate"
 
 
+class Origin(StrEnum):
+    """Who made the request. All but the first make theirs from a manifest."""
+
+    APISERVER = "apiserver"
+    STAGED = "staged"
+    """`test`, `apply` and the playground, which act out a request."""
+    SCAN = "scan"
+    """An existing object is checked, and nobody is asking."""
+    GENERATION = "generation"
+    """A worker runs a generate or mutate-existing rule after the reply."""
+
+
 class BadReview(ValueError):
     """The body is no AdmissionReview, so there is nothing to give a verdict on."""
 
@@ -46,12 +58,15 @@ class Route(NamedTuple):
 class Review:
     """Read-only. `request` is the AdmissionRequest, whose `object` is always the current one."""
 
-    __slots__ = ("given", "memo", "object", "old_object", "phase", "request", "route")
+    __slots__ = ("given", "memo", "object", "old_object", "origin", "phase", "request", "route")
 
-    def __init__(self, request: JsonObject, phase: Phase, given: Given | None = None) -> None:
+    def __init__(
+        self, request: JsonObject, phase: Phase, given: Given | None = None, origin: Origin = Origin.APISERVER
+    ) -> None:
         self.request = request
         self.phase = phase
         self.given = given
+        self.origin = origin
         self.route = _route(request)
         self.object: JsonObject | None = request.get("object")
         self.old_object: JsonObject | None = request.get("oldObject")
@@ -60,7 +75,11 @@ class Review:
 
     def replace(self, **fields: Any) -> "Review":
         """A review with these AdmissionRequest fields changed, such as `object=`."""
-        return Review(self.request | fields, self.phase, self.given)
+        return Review(self.request | fields, self.phase, self.given, self.origin)
+
+    def in_phase(self, phase: Phase, obj: JsonObject | None) -> "Review":
+        """The same request, as it reaches a phase with this object."""
+        return Review(self.request | {"object": obj}, phase, self.given, self.origin)
 
     def forget(self) -> None:
         """What rules share points back here, and would keep the whole request until the next collection."""

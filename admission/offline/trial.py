@@ -15,7 +15,7 @@ from admission.engine.step import Step
 from admission.kube import kinds
 from admission.kube.decoding import as_decoded
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import OPERATIONS, Given, Phase, Review
+from admission.kube.review import OPERATIONS, Given, Origin, Phase, Review
 from admission.offline.context import Setting
 from admission.policies.kyverno.scope import split_name
 from admission.releases.families import KINDS
@@ -162,7 +162,13 @@ class Trial:
         operation = str(variables.get(_OPERATION))
         operation = operation if operation in OPERATIONS else "CREATE"
         review = manifest_review(
-            manifest, phase, operation=operation, given=given, userInfo=self._user, **routing
+            manifest,
+            phase,
+            origin=Origin.STAGED,
+            operation=operation,
+            given=given,
+            userInfo=self._user,
+            **routing,
         )
         for name, value in variables.items():
             if name.startswith(_OBJECTS):

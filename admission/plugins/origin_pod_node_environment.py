@@ -19,9 +19,8 @@ from pydantic import Field, field_validator
 
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read
-from admission.kube.manifest_review import is_scan
 from admission.kube.read_paths import in_objects
-from admission.kube.review import Review
+from admission.kube.review import Origin, Review
 from admission.kube.selectors import labels_of
 from admission.plugin import Changed, Finding, Plugin
 from admission.plugins.kit.labels import parse_pairs
@@ -60,7 +59,7 @@ def add_selector(review: Review, config: Config, door: Door) -> Iterator[Finding
 def check(review: Review, config: Config, door: Door) -> Iterator[Violation]:
     own, required = dig_map(review.object, *_PATH), _required(review, config, door)
     # A step that does not enforce has added nothing, which is not a new pod's fault.
-    if door.enforcing or is_scan(review):
+    if door.enforcing or review.origin is Origin.SCAN:
         yield from _departures(own, required, review.namespace)
     if required and (name := dig(review.object, "spec", "nodeName")):
         node = door.ask(Get("v1", "nodes", "", str(name)))

@@ -8,7 +8,7 @@ from functools import cached_property
 import orjson
 
 from admission.kube.patch import apply_patch
-from admission.kube.review import Phase, Review
+from admission.kube.review import Origin, Phase, Review
 from admission.spool.record import id_time
 from admission.values import Json, JsonObject, dig
 
@@ -38,7 +38,8 @@ class Call:
         """None for an existing object, which nothing has decided on."""
         self.allowed = allowed
         self.record = record
-        self.review = Review(record["request"], phase)
+        origin = Origin.SCAN if release is None else Origin.APISERVER
+        self.review = Review(record["request"], phase, origin=origin)
         self.eventful = [r for r in record["results"] if "patch" in r or r["status"] in ("fail", "error")]
         """The results of the rules that failed, erred or patched."""
         self.is_blank = any(len(path) == 1 for path in record["redacted"])

@@ -84,7 +84,7 @@ class Trial:
         plan = plans.of(Phase.VALIDATE, call.review.route)
         if not plan.key_set <= known.done:
             rest = plans.joined(tuple([w for w in plan if w.key not in known.done])) if known.done else plan
-            review = Review(call.review.request | {"object": obj}, Phase.VALIDATE)
+            review = call.review.in_phase(Phase.VALIDATE, obj)
             known.parts |= self._run_validators(plans, rest, review, call)
             known.done = known.done | rest.key_set if known.done else rest.key_set
         return [known.parts[key] for key in plan.keys if key in known.parts] if known.parts else []
@@ -152,7 +152,7 @@ class Trial:
     def _run_mutators(self, plans: Plans, plan: Plan, call: Call, obj: JsonObject | None) -> Part:
         if not plan:
             return Part(object=obj)
-        review = Review(call.review.request | {"object": obj}, Phase.MUTATE)
+        review = call.review.in_phase(Phase.MUTATE, obj)
         decision = self._decide(plan, "" if plan[1:] else plan[0].step.name, review, call)
         if isinstance(decision, Decision):
             findings = [finding for result in decision.results if (finding := finding_of(result))]

@@ -15,8 +15,8 @@ from admission.cluster.queries import Get, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster
 from admission.documents.reader import read_text
 from admission.kube.decoding import as_decoded
-from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase, Review
+from admission.kube.manifest_review import NO_UID, manifest_review
+from admission.kube.review import Origin, Phase, Review
 from admission.offline.file_cluster import FileCluster
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
@@ -40,7 +40,9 @@ class Case:
 
     @property
     def review(self) -> Review:
-        return Review(self.request, Phase.MUTATE)
+        # A stored test keeps only the request, where a pasted one has no uid of an apiserver's.
+        origin = Origin.STAGED if self.request.get("uid") == NO_UID else Origin.APISERVER
+        return Review(self.request, Phase.MUTATE, origin=origin)
 
     @property
     def title(self) -> str:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import orjson
 
-from admission.kube.manifest_review import is_admission
 from admission.kube.patch import Patch
 from admission.kube.read_paths import OBJECTS
+from admission.kube.review import Origin
 from admission.spool.masking import Masks, masked
 from admission.spool.settings import mask_settings
 from admission.values import Json, JsonObject, dig, dig_list
@@ -26,7 +26,7 @@ def kept_in(test: StoredTest) -> Kept:
     """Only what came from the cluster is masked. What an author pasted is as public as the policy."""
     case = Case(orjson.loads(test.request_json), orjson.loads(test.facts_json))
     masks, request, patch = Masks(mask_settings()), case.request, orjson.loads(test.patch_json)
-    if is_admission(case.review):
+    if case.review.origin is Origin.APISERVER:
         kind = case.review.route.kind
         paths = [
             (name, *path) for name in OBJECTS for path in masks.paths_in(request.get(name), kind) if path

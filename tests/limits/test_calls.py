@@ -18,7 +18,7 @@ from admission.cluster.live import open_cluster
 from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Read
 from admission.engine.decide import decide
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase
+from admission.kube.review import Origin, Phase
 from admission.plugins.outside_webhooks import caller
 from devtools.process import wait_until
 from tests.admission.plugins.outside_webhooks.calls import WithSecrets, backend, message, run, step
@@ -165,7 +165,7 @@ def test_waiting(hooks, outside, clock, counts, cause):
     def ask(release):
         return decide(
             release,
-            manifest_review(pod(), Phase.VALIDATE, uid="a"),
+            manifest_review(pod(), Phase.VALIDATE, origin=Origin.APISERVER, uid="a"),
             outside,
             deadline=Deadline(60),
             may_write=True,

@@ -17,8 +17,7 @@ from admission.engine.generation.plan import Plan
 from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.kube import kinds
-from admission.kube.manifest_review import is_admission
-from admission.kube.review import Review
+from admission.kube.review import Origin, Review
 from admission.rule import Evaluate, Mode, Outcome, Rule, Status
 from admission.values import dig
 
@@ -70,7 +69,7 @@ class Later:
     rule: str
 
     def __call__(self, review: Review, door: Door) -> Outcome:
-        if is_admission(review):
+        if review.origin is Origin.APISERVER:
             noted = self._noted(review)
             return noted if door.enforcing else replace(noted, note=self._forecast(review, door))
         return self._confined(review, door)

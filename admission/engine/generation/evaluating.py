@@ -15,7 +15,7 @@ from admission.engine.release import Release
 from admission.kube.manifest_review import manifest_review
 from admission.kube.patch import derive_patch
 from admission.kube.read_paths import ReadPaths
-from admission.kube.review import Phase, Review
+from admission.kube.review import Origin, Phase
 from admission.rule import Mode, Outcome, Status
 from admission.spool.exposure import Written, can_reveal, writes_of
 from admission.spool.marking import places_from_secrets, with_marks
@@ -70,10 +70,6 @@ class Evaluated:
         return self.outcome.message
 
 
-def is_workers(review: Review) -> bool:
-    return review.request.get("options") is _WORKER
-
-
 def evaluate(
     actor: Actor,
     trigger: JsonObject,
@@ -85,7 +81,7 @@ def evaluate(
     step, rule = actor.step, actor.rule
     rules = [one for one in step.program.rules if behaviour_of(one)] if step.program.first_only else [rule]
     step = replace(step, program=replace(step.program, rules=tuple(rules[: rules.index(rule) + 1])))
-    review = manifest_review(trigger, Phase.VALIDATE, options=_WORKER, **request)
+    review = manifest_review(trigger, Phase.VALIDATE, origin=Origin.GENERATION, options=_WORKER, **request)
     release = Release(actor.release.number, (step,), actor.release.exemptions)
     decision = decide(release, review, cluster, deadline=Deadline(SECONDS), explain=True)
     result, redactor = decision.results[-1], redactor or Redactor()

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from admission.base.errors import EvaluationError, LimitExceeded
 from admission.base.limits import MAX_DEPTH, too_deep
 from admission.cluster.door import Door
-from admission.kube.manifest_review import is_admission
-from admission.kube.review import Review
+from admission.kube.review import Origin, Review
 from admission.kube.schemas.apply import apply_configuration
 from admission.languages.cel import Meter, Program, Struct, to_json
 from admission.languages.kubernetes_cel.activation import Activation, Body
@@ -42,7 +41,7 @@ def compile_mutations(compiler: Compiler, mutations: Sequence[Mutation], path: P
 
 def acting_only_on_files(review: Review, door: Door) -> Mode:
     """The `pick_mode` of a mutator that no cluster would run, but that `test` and `apply` are to show."""
-    return Mode.AUDIT if is_admission(review) else Mode.ENFORCE
+    return Mode.AUDIT if review.origin is Origin.APISERVER else Mode.ENFORCE
 
 
 def _compile(compiler: Compiler, mutation: Mutation, path: Path) -> tuple[Program, Apply]:

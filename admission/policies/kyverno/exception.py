@@ -9,8 +9,7 @@ from admission.cluster.queries import BINDINGS
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
-from admission.kube.manifest_review import is_scan
-from admission.kube.review import Review
+from admission.kube.review import Origin, Review
 from admission.policies.exception_terms import annotated_terms
 from admission.policies.kyverno.descriptor import FAMILY
 from admission.policies.kyverno.matching import Filters
@@ -51,7 +50,7 @@ def compile_exception(document: Document) -> Exemption:
         return is_classic and any(name == step and rules(rule) for name, rules in lifts)
 
     def match(review: Review, door: Door) -> str | None:
-        if not spec.background and is_scan(review):
+        if not spec.background and review.origin is Origin.SCAN:
             return "the exception has `background: false`, so scans leave it out"
         if (why := filters.miss(review, door)) or conditions is None:
             return why

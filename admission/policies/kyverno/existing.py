@@ -31,7 +31,9 @@ def allowing_existing(evaluate: Evaluate, matcher: Matcher, paths: ReadPaths) ->
         request = review.request | {"operation": "CREATE", "object": review.old_object, "oldObject": None}
         if review.route.subresource == "ephemeralcontainers":
             request["subResource"] = ""
-        before = Review(request, review.phase, review.given and _without_the_update(review.given))
+        before = Review(
+            request, review.phase, review.given and _without_the_update(review.given), review.origin
+        )
         try:
             if not matcher.covers_anyone(before, door):
                 return outcome

@@ -9,8 +9,7 @@ from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.engine.generation.deferred import behaviour_of
-from admission.kube.manifest_review import is_admission
-from admission.kube.review import Phase, Review
+from admission.kube.review import Origin, Phase, Review
 from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno.autogen import extend
 from admission.policies.kyverno.descriptor import FAMILY
@@ -107,7 +106,9 @@ def _outside_admission(rules: Sequence[Rule]) -> list[Rule]:
         raise PolicyError(cause, fix="remove this field", path=("spec", "admission"))
 
     def miss(review: Review, door: Door) -> str | None:
-        return "the policy has `admission: false`, so it only scans" if is_admission(review) else None
+        if review.origin is Origin.APISERVER:
+            return "the policy has `admission: false`, so it only scans"
+        return None
 
     return [
         replace(

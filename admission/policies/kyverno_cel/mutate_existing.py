@@ -8,11 +8,10 @@ from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read
 from admission.documents.document import Document
 from admission.engine.generation.deferred import Behaviour
-from admission.engine.generation.evaluating import is_workers
 from admission.engine.generation.plan import Edit, Place, editing, place_in
 from admission.kube import kinds
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Review
+from admission.kube.review import Origin, Review
 from admission.languages.kubernetes_cel.activation import Activation, Body
 from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.languages.kubernetes_cel.conditions import guard
@@ -78,7 +77,7 @@ def also_on_existing(
         (rule,) = second.rules
 
         def miss(review: Review, door: Door) -> str | None:
-            if not is_workers(review):
+            if review.origin is not Origin.GENERATION:
                 return "this part of the policy is for the objects that exist when it is published"
             return rule.match(review, door) if rule.match else None
 

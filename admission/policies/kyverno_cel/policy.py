@@ -11,9 +11,8 @@ from admission.base.errors import PolicyError, suggest
 from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.schema import Spec
-from admission.kube.manifest_review import is_admission
 from admission.kube.read_paths import NOTHING, ReadPaths, joined
-from admission.kube.review import Phase, Review
+from admission.kube.review import Origin, Phase, Review
 from admission.languages.cel import Environment
 from admission.languages.kubernetes_cel.activation import Body, activate
 from admission.languages.kubernetes_cel.compiler import Compiler
@@ -171,7 +170,7 @@ def assemble(
 
 
 def _outside_admission(match: Match | None, review: Review, door: Door) -> str | None:
-    if is_admission(review):
+    if review.origin is Origin.APISERVER:
         return "the policy has admission turned off"
     return match(review, door) if match else None
 

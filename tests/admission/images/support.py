@@ -8,6 +8,7 @@ import orjson
 
 from admission.engine.decide import admit
 from admission.kube.manifest_review import manifest_review
+from admission.kube.review import Origin
 from devtools.environment import clean_environment
 from devtools.programs import NO_NETWORK
 from tests.admission.images.authority import new_key, pem, private_pem
@@ -170,7 +171,7 @@ def running(*images, name="web", **spec):
 
 
 def request_for(manifest, **request):
-    return manifest_review(manifest, uid="from-an-apiserver", **request)
+    return manifest_review(manifest, origin=Origin.APISERVER, **request)
 
 
 def verdict(decision):

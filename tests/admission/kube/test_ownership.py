@@ -5,6 +5,7 @@ import pytest
 from admission.base.errors import Invalid
 from admission.kube.manifest_review import manifest_review
 from admission.kube.ownership import Workload, belongs_to, workload_of
+from admission.kube.review import Origin
 from tests.support.engine import release_of
 
 BUILT_IN = "system:serviceaccount:kube-system:job-controller"
@@ -19,7 +20,7 @@ def request(what, name="", owner="", user=BUILT_IN, **metadata):
         reference = dict(zip(("apiVersion", "kind", "name"), owner.rsplit("/", 2), strict=True))
         metadata["ownerReferences"] = [{"kind": "Other", "name": "x"}, reference | {"controller": True}]
     manifest = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **metadata}}
-    return manifest_review(manifest, userInfo={"username": user}, uid="from-an-apiserver")
+    return manifest_review(manifest, userInfo={"username": user}, origin=Origin.APISERVER)
 
 
 CASES = {

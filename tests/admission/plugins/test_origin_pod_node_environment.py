@@ -1,3 +1,4 @@
+from admission.kube.review import Origin
 from admission.plugins.origin_pod_node_environment import ANNOTATION
 from tests.admission.plugins.examples import Example, messages
 from tests.admission.plugins.openshift import mistake, status_of
@@ -21,9 +22,9 @@ def test_a_step_that_only_warns_blames_a_new_pod_for_a_conflict_alone():
         decisions = (phase(release, manifest, World(), **request) for phase in (mutate, validate))
         return sum(len(one.results[0].outcome.violations) for one in decisions)
 
-    assert blamed(pod(), uid="from-the-apiserver") == 0
-    assert blamed(EXAMPLES["conflict"].manifest, uid="from-the-apiserver") == 1
-    assert blamed(pod(), userInfo={}) == 0  # as in `apply` and the playground
+    assert blamed(pod(), origin=Origin.APISERVER) == 0
+    assert blamed(EXAMPLES["conflict"].manifest, origin=Origin.APISERVER) == 1
+    assert blamed(pod(), origin=Origin.STAGED) == 0  # as in `apply` and the playground
     assert blamed(pod()) == 1  # as in a scan
 
 

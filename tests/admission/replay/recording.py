@@ -6,7 +6,7 @@ from uuid import uuid4
 from admission.cluster.no_cluster import NoCluster
 from admission.engine.decide import decide
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase
+from admission.kube.review import Origin, Phase
 from admission.releases.linking import compile_release
 from admission.replay.calls import Call, short_record
 from admission.replay.comparing import Comparison
@@ -49,7 +49,7 @@ class Recording:
         self._redactor = Redactor(redact or mask_settings())
 
     def call(self, phase, obj, after=5, **request):
-        request = {"uid": str(uuid4()), "userInfo": USER} | request
+        request = {"origin": Origin.APISERVER, "uid": str(uuid4()), "userInfo": USER} | request
         decision = decide(self.release, manifest_review(obj, phase, **request), self.cluster)
         self.now += after
         decision.id = f"{self.now:012x}{decision.id[12:]}"

@@ -17,7 +17,7 @@ from admission.cluster.no_cluster import NoCluster
 from admission.engine.decide import decide
 from admission.engine.decision import new_decision_id
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase
+from admission.kube.review import Origin, Phase
 from portal.findings.models import Finding
 from portal.jobs.handlers import HANDLERS
 from portal.jobs.models import Job
@@ -66,7 +66,7 @@ def publish(*sources, **request):
 def admit(log, manifest, phase=Phase.VALIDATE, cluster=None, ago=None, **request):
     """As the webhook does."""
     release = live_release()
-    review = manifest_review(manifest, phase, uid=os.urandom(8).hex(), **request)
+    review = manifest_review(manifest, phase, origin=Origin.APISERVER, uid=os.urandom(8).hex(), **request)
     decision = decide(release, review, cluster or NoCluster(), audit_seconds=5)
     # Ids tell time in milliseconds, and a test admits faster than that.
     now = to_milliseconds(timezone.now() - (ago or timedelta()))

@@ -9,6 +9,7 @@ from django.utils import timezone
 from admission.cluster.api import path_of
 from admission.cluster.connection import Connection
 from admission.kube import kinds
+from admission.kube.review import Origin
 from portal.generation import queue_runner, reconciling, syncing
 from portal.generation.models import Generator, Work
 from portal.generation.session import open_session
@@ -64,7 +65,7 @@ class World:
 
     def admit(self, obj, **request):
         """A decision on its way through the spool and the log."""
-        request = {"uid": "request", "userInfo": {"username": "ada"}} | request
+        request = {"origin": Origin.APISERVER, "uid": "request", "userInfo": {"username": "ada"}} | request
         decision = self.log.add(obj, live_release(), **request)
         self.log.flush()
         return decision

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Discover, Get
 from admission.cluster.recorded import record_facts
-from admission.kube.review import Phase
+from admission.kube.review import Origin, Phase
 from admission.rule import Mode
 from admission.spool import writer
 from admission.spool.record import _line, decision_line
@@ -103,7 +103,11 @@ def test_a_limited_user_is_not_told_what_a_rule_would_write_elsewhere(log, clien
     policy = classic(rule(kind="Pod", generate=config_map("{{ 'their' }}-map", "other")))
     cluster = Answers({Discover("v1", "ConfigMap"): {"resource": "configmaps", "namespaced": True}})
     decision = log.add(
-        manifest("Pod", "web", "shop"), publish(policy, mode=Mode.AUDIT), cluster=cluster, uid="a"
+        manifest("Pod", "web", "shop"),
+        publish(policy, mode=Mode.AUDIT),
+        cluster=cluster,
+        origin=Origin.APISERVER,
+        uid="a",
     )
     log.flush()
     log_in(client, "viewer", *namespaces)

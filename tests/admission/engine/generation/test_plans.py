@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from admission.base.errors import Invalid
 from admission.cluster.queries import Read
 from admission.documents.yaml import dump_value
+from admission.kube.review import Origin
 from admission.offline.file_cluster import FileCluster
 from admission.rule import Mode
 from portal.cli.commands.apply import command as apply
@@ -201,7 +202,7 @@ def test_the_webhook_only_notes_the_trigger(mode, dry_run, queued):
         release_of(making(clone("base"), validationFailureAction="Audit"), mode=mode),
         Answers(),
     )
-    decision = validate(release, SHOP, cluster, uid="request", dryRun=dry_run)
+    decision = validate(release, SHOP, cluster, origin=Origin.APISERVER, uid="request", dryRun=dry_run)
     assert (decision.allowed, bool(cluster.asked)) == (True, mode is not None)
     assert [effect["rule"] for effect in decision.effects] == ["make"] * queued
 
@@ -223,7 +224,9 @@ FORECASTS = {  # name: (policy, the note for ORDER)
 @pytest.mark.parametrize("mode", [Mode.AUDIT, Mode.WARN])
 @pytest.mark.parametrize("policy, note", FORECASTS.values(), ids=list(FORECASTS))
 def test_a_step_that_does_not_enforce_notes_what_it_would_write(policy, note, mode):
-    decision = validate(release_of(policy, mode=mode), ORDER, FileCluster(CLUSTER), uid="request")
+    decision = validate(
+        release_of(policy, mode=mode), ORDER, FileCluster(CLUSTER), origin=Origin.APISERVER, uid="request"
+    )
     assert [(result.status, result.outcome.message) for result in decision.results] == [("pass", note)]
     assert decision.effects == []
 

@@ -8,7 +8,7 @@ from admission.cluster.queries import Get
 from admission.engine.decide import decide
 from admission.engine.reply import response
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase
+from admission.kube.review import Origin, Phase
 from tests.support.engine import chain, pod, release_of
 
 VALIDATING, MUTATING = "ValidatingAdmissionWebhook", "MutatingAdmissionWebhook"
@@ -21,7 +21,9 @@ def step(*webhooks, plugin=VALIDATING, config=None, **fields):
 
 def run(cluster, *steps, obj=POD, request=None, beside=(), may_write=True, **options):
     phase = Phase.MUTATE if steps[0]["plugin"] == MUTATING else Phase.VALIDATE
-    review = manifest_review(obj, phase, **{"uid": "from-the-apiserver", **(request or {})})
+    review = manifest_review(
+        obj, phase, **{"origin": Origin.APISERVER, "uid": "from-the-apiserver", **(request or {})}
+    )
     return decide(release_of(chain(*steps), *beside), review, cluster, may_write=may_write, **options)
 
 

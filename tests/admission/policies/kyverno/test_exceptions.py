@@ -5,6 +5,7 @@ import pytest
 from admission.base.errors import Invalid
 from admission.cluster.queries import Now
 from admission.documents.yaml import load_value
+from admission.kube.review import Origin
 from tests.admission.policies.kyverno.policies import (
     exception,
     kyverno_verdicts,
@@ -53,8 +54,8 @@ def test_scope(rules, fields, lifted):
 def test_background_governs_scans_only(background, in_a_scan):
     release = release_of(policy(DENY), exception(background=background))
     assert statuses(validate(release, workload())) == {"r": in_a_scan}
-    assert statuses(validate(release, workload(), userInfo={})) == {"r": "skip"}
-    assert statuses(validate(release, workload(), uid="sent")) == {"r": "skip"}
+    assert statuses(validate(release, workload(), origin=Origin.STAGED)) == {"r": "skip"}
+    assert statuses(validate(release, workload(), origin=Origin.APISERVER)) == {"r": "skip"}
 
 
 @pytest.mark.servers

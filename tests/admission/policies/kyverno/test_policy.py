@@ -12,7 +12,7 @@ from admission.documents.yaml import load_value
 from admission.engine.decide import decide
 from admission.engine.reply import response
 from admission.kube.manifest_review import manifest_review
-from admission.kube.review import Phase
+from admission.kube.review import Origin, Phase
 from tests.admission.policies.kyverno.policies import deny, policy, statuses, workload
 from tests.support.engine import Answers, mutate, release_of, validate
 
@@ -174,7 +174,7 @@ def test_webhook_configuration():
 def test_without_admission_a_policy_only_scans():
     release = release_of(policy(TEAM, admission=False))
     assert statuses(validate(release, workload())) == {"r": "fail"}
-    assert statuses(validate(release, workload(), uid="from-an-apiserver")) == {}
+    assert statuses(validate(release, workload(), origin=Origin.APISERVER)) == {}
 
 
 TWO = "spec: {containers: [{name: a, image: 'x:latest'}, {name: b, image: 'y:latest'}]}"

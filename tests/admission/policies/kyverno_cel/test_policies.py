@@ -4,6 +4,7 @@ import pytest
 
 from admission.cluster.queries import Now
 from admission.engine.reply import response
+from admission.kube.review import Origin
 from admission.kube.workloads import TEMPLATE_PATHS
 from admission.offline.context import Setting
 from admission.offline.file_cluster import FileCluster
@@ -71,7 +72,7 @@ def test_a_denial_lists_every_failed_validation():
 
 def test_with_admission_off_a_policy_meets_only_files_and_scans():
     release = release_of(validator("false", evaluation={"admission": {"enabled": False}}))
-    assert found(validate(release, pod(), uid="sent")) == []
+    assert found(validate(release, pod(), origin=Origin.APISERVER)) == []
     assert found(validate(release, pod())) == ["fail: failed expression: false"]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from admission.cluster.queries import NAMESPACES, Read
 from admission.engine.reply import response
+from admission.kube.review import Origin
 from admission.offline.file_cluster import FileCluster
 from admission.rule import Mode
 from tests.admission.policies.cel.support import (
@@ -44,7 +45,7 @@ def test_each_binding_is_a_rule_with_its_own_action():
 def test_a_policy_with_no_binding_only_audits_until_its_step_has_a_mode():
     policy = native_validator("false")
     release = release_of(policy)
-    decision = validate(release, pod(), uid="sent")
+    decision = validate(release, pod(), origin=Origin.APISERVER)
     assert (decision.allowed, found(decision)) == (True, ["fail: failed expression: false"])
     assert [warning.cause for warning in release.warnings] == [
         "the policy has no binding, so in a cluster it only audits"
@@ -55,7 +56,7 @@ def test_a_policy_with_no_binding_only_audits_until_its_step_has_a_mode():
 
 def test_a_mutator_with_no_binding_changes_files_but_no_request():
     release = release_of(native_mutator(LABEL))
-    assert mutate(release, pod(), uid="sent").patch == []
+    assert mutate(release, pod(), origin=Origin.APISERVER).patch == []
     assert mutate(release, pod()).object["metadata"]["labels"] == {"a": "b"}
 
 
