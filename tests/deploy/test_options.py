@@ -21,7 +21,7 @@ from tests.deploy.chart import CHART, NAMESPACE
 from tests.deploy.node import CORE
 from tests.deploy.site import Site
 from tests.deploy.traffic import new_pod
-from tests.e2e.test_client_certificate import admission_configuration, client_identity
+from tests.support.client_certificates import admission_configuration, client_identity
 from tests.support.crds import install_crd
 from tests.support.reviews import captured
 
