@@ -1,5 +1,6 @@
 """Split a file into documents as kubectl does: YAML or JSON, several or none, with lists unpacked."""
 
+import codecs
 import io
 import json
 import re
@@ -19,11 +20,13 @@ _SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n]...)[ \t]*(?:#.*)?\n")
 _SPACE = re.compile(r"\s*")
 # A separator, or the end of a JSON object that the next follows at once: one a line, or as jq prints them.
 _LAST_LINE = re.compile(r'\n(?:---[ \t]*(?:#.*)?(?=\n)|(?:\{".*)?\}(?=\n\{))')
-_UNDECODED = re.compile(r"[\ud800-\udfff]")
-_NOT_UTF8 = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
+_BAD_BYTE = "\udcff"
+"""Stands for bytes that do not decode. No valid text holds a lone surrogate."""
 _BLOCK = MIB // 4
 _FRAME = len("\n---\n")
 """What stands between two documents, and counts for neither."""
+
+codecs.register_error("mark-bad-bytes", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
 
 
 @dataclass(slots=True)
@@ -40,20 +43,12 @@ def read_bytes(raw: bytes, source: str = "") -> Contents:
     if len(raw) > MAX_FILE_BYTES:
         cause = f"the file is past the limit of {MAX_FILE_BYTES // MIB} MiB"
         return Contents(errors=[PolicyError(cause, fix="split it", place=source)])
-    try:
-        # kubectl honours a byte-order mark, UTF-16's included; this is the standard library's way to.
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        return Contents(errors=[_NOT_UTF8.at(format_place(source, line), line)])
-    return read_text(text, source)
+    return _read_decoded(_as_text(io.BufferedReader(io.BytesIO(raw))).read(), source, 1)
 
 
 def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
     """A document or a few at a time, so that the limit on size is a document's and not the input's."""
-    encoding = json.detect_encoding(file.peek(4)[:4])
-    # A byte that does not decode becomes a lone surrogate, and costs only its own document.
-    text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+    text = _as_text(file)
     pending, line = "", 1
     try:
         while block := text.read(_BLOCK) + text.readline(MAX_FILE_BYTES + _FRAME):
@@ -72,16 +67,20 @@ def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
                 yield Contents(errors=[PolicyError(cause, fix="split it", place=format_place(source, line))])
                 return
         yield _read_decoded(pending, source, line)
-    except UnicodeDecodeError:
-        yield Contents(errors=[_NOT_UTF8.at(format_place(source, line), line)])
     finally:
         text.detach()
 
 
+def _as_text(file: io.BufferedReader) -> io.TextIOWrapper:
+    # kubectl honours a byte-order mark, UTF-16's included; this is the standard library's way to.
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="mark-bad-bytes")
+
+
 def _read_decoded(text: str, source: str, line: int) -> Contents:
-    if not text.isascii() and (bad := _UNDECODED.search(text)):
-        line += text.count("\n", 0, bad.start())
-        return Contents(errors=[_NOT_UTF8.at(format_place(source, line), line)])
+    if (bad := text.find(_BAD_BYTE)) >= 0:
+        line += text.count("\n", 0, bad)
+        error = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
+        return Contents(errors=[error.at(format_place(source, line), line)])
     return read_text(text, source, line)
 
 

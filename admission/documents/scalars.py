@@ -10,7 +10,7 @@ def _spellings(*words: str) -> list[str]:
     return [spelling for word in words for spelling in (word, word.capitalize(), word.upper())]
 
 
-WORDS: dict[str, bool | None] = {
+_WORDS: dict[str, bool | None] = {
     **dict.fromkeys(_spellings("y", "yes", "true", "on"), True),
     **dict.fromkeys(_spellings("n", "no", "false", "off"), False),
     **dict.fromkeys(_spellings("", "~", "null")),
@@ -23,8 +23,8 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 def resolve(text: str) -> Json:
     """The value of a plain scalar. Infinity and NaN come back as floats, which JSON cannot hold."""
-    if text in WORDS:
-        return WORDS[text]
+    if text in _WORDS:
+        return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
     digits = text.replace("_", "")

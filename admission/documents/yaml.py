@@ -14,7 +14,7 @@ import yaml
 
 from admission.base.errors import PolicyError
 from admission.base.limits import MAX_ALIAS_NODES, MAX_DEPTH, MAX_FILE_BYTES
-from admission.documents.scalars import WORDS, resolve
+from admission.documents.scalars import resolve
 from admission.values import Json
 
 TOO_DEEP = f"the document is nested past the limit of {MAX_DEPTH} levels"
@@ -57,21 +57,7 @@ class _Builder:
         for event in iter(yaml.CSafeLoader(text).get_event, None):
             kind = type(event)
             if kind is yaml.ScalarEvent:
-                parent, value = self.stack[-1], event.value
-                # Most scalars are such keys, and need none of the other checks.
-                if (
-                    parent.key is _NO_KEY
-                    and type(parent.value) is dict
-                    and value.isalpha()
-                    and len(value) < _CHARACTERS_PER_NODE
-                    and value not in WORDS
-                    and value not in parent.value
-                    and event.tag is event.anchor is None
-                ):
-                    parent.key = value
-                    self.nodes += 1
-                else:
-                    self._scalar(event)
+                self._scalar(event)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 self._check_depth(1, event)
                 empty: Any = {} if kind is yaml.MappingStartEvent else []
