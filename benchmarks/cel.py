@@ -140,7 +140,7 @@ def measure(source: str, plain: Callable[[Any], bool]) -> list[float]:
         raise SystemExit(f"the contenders disagree on {source}")
     return fastest(
         partial(plain, POD),
-        partial(program, variables, Deadline(3600)),
+        partial(program, variables, Deadline(3600)),  # type: ignore[misc]  # `__call__` is a slot
         partial(expression.eval, data=variables),
         partial(expression.eval, peer.Activation(variables)),
     )

@@ -77,7 +77,7 @@ def make(format_name: str) -> None:
     report.refresh_from_db()
     # ru_maxrss would count the parent's memory at the fork.
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    seconds, size = time.process_time() - started, report.size / 1e6
+    seconds, size = time.process_time() - started, (report.size or 0) / 1e6
     print(f"| {format_name} | {seconds:.1f} s | {peak:.0f} MB | {size:.1f} MB |")
 
 
