@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from admission.base.expiring_cache import ExpiringCache
 from admission.base.limits import Deadline
 from admission.cluster.queries import ApiCall, Cluster, HttpCall
 from admission.values import Json
@@ -16,18 +17,14 @@ class Replies:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._kept: dict[ApiCall | HttpCall, tuple[float, Json]] = {}
+        self._kept = ExpiringCache[Json](MAX_REPLIES)
 
     def answer(self, call: ApiCall | HttpCall, deadline: Deadline) -> Json:
-        now = time.monotonic()
-        ends, reply = self._kept.get(call, (now, None))
-        if now < ends:
+        if (reply := self._kept.get(call)) is not None:
             return reply
+        asked_at = time.monotonic()
         reply = self._cluster.answer(replace(call, max_age=0), deadline)
         succeeded = 200 <= reply["status"] < 300 if isinstance(call, HttpCall) else reply is not None
         if succeeded and not call.reads_secret:
-            # Other threads are reading the map, so it is replaced and never changed.
-            fresh = [(other, kept) for other, kept in self._kept.items() if now < kept[0]]
-            ends = now + min(call.max_age, MAX_AGE_SECONDS)
-            self._kept = dict([*fresh, (call, (ends, reply))][-MAX_REPLIES:])
+            self._kept.keep(call, reply, until=asked_at + min(call.max_age, MAX_AGE_SECONDS))
         return reply

@@ -1,9 +1,10 @@
 """The cluster as scans and late audits see it."""
 
 import time
-from functools import lru_cache
+from typing import NamedTuple
 
 from admission.base.errors import LookupFailed
+from admission.base.expiring_cache import ExpiringCache
 from admission.base.limits import Deadline
 from admission.cluster.discovery import MAX_AGE_SECONDS
 from admission.cluster.queries import Cluster, Now, Query, Seed
@@ -15,26 +16,31 @@ from portal.log.ids import from_milliseconds
 _REMEMBERED = 64
 
 
+class _Reply(NamedTuple):
+    answer: Json = None
+    failure: LookupFailed | None = None
+
+
 class Remembering:
     """Neighbouring objects ask the same things, so recent answers are kept, and failures too."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._slot = lru_cache(maxsize=_REMEMBERED)(lambda _query: dict[str, Json]())
+        self._replies = ExpiringCache[_Reply](_REMEMBERED)
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
         if isinstance(query, Now | Seed):
             return self._cluster.answer(query, deadline)
-        slot, now = self._slot(query), time.monotonic()
-        if now >= slot.get("until", now):
+        if (reply := self._replies.get(query)) is None:
+            asked_at = time.monotonic()
             try:
-                slot["answer"] = self._cluster.answer(query, deadline)
+                reply = _Reply(self._cluster.answer(query, deadline))
             except LookupFailed as error:
-                slot["answer"] = error
-            slot["until"] = now + MAX_AGE_SECONDS
-        if isinstance(slot["answer"], LookupFailed):
-            raise slot["answer"].with_traceback(None)
-        return slot["answer"]
+                reply = _Reply(failure=error)
+            self._replies.keep(query, reply, until=asked_at + MAX_AGE_SECONDS)
+        if reply.failure:
+            raise reply.failure.with_traceback(None)
+        return reply.answer
 
 
 class RecordedFirst:

@@ -7,6 +7,7 @@ import time
 from django.db import transaction
 
 from admission.base.errors import PolicyError
+from admission.base.expiring_cache import ExpiringCache
 from admission.cluster.connection import Connection
 from admission.cluster.identity import MOVE_VARIABLE, ClusterIdentity, Unidentified, identify
 from portal.people.access import Access
@@ -20,7 +21,7 @@ RETRY_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
-_answers: dict[Connection, tuple[float, ClusterIdentity | Unidentified]] = {}
+_answers = ExpiringCache[ClusterIdentity | Unidentified](size=16)
 
 
 class OtherCluster(PolicyError):
@@ -55,13 +56,12 @@ def check_home(connection: Connection, *, claim: bool = False) -> None:
 
 
 def _identity(connection: Connection) -> ClusterIdentity:
-    until, answer = _answers.get(connection, (0.0, None))
-    if answer is None or time.monotonic() >= until:
+    if (answer := _answers.get(connection)) is None:
         try:
             answer, seconds = identify(connection), FRESH_SECONDS
         except Unidentified as error:
             answer, seconds = error, RETRY_SECONDS
-        _answers[connection] = time.monotonic() + seconds, answer
+        _answers.keep(connection, answer, until=time.monotonic() + seconds)
     if isinstance(answer, Unidentified):
         raise Unidentified(str(answer))
     return answer

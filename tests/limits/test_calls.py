@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from admission.base import limits
+from admission.base import expiring_cache, limits
 from admission.base.errors import LookupFailed
 from admission.base.limits import MIB, Deadline
 from admission.cluster import cache, reply_cache
@@ -83,7 +83,7 @@ def test_age_of_cached_state(clock):
 
 
 def test_age_of_credentials(hooks, clock):
-    clock.drive(caller)
+    clock.drive(caller, expiring_cache)
     hook, secrets = hooks.hook(YES), {}
     with closing(WithSecrets(hooks.place, secrets)) as cluster:
         for clock.now in (0, 29.9, 30):
@@ -95,7 +95,7 @@ def test_age_of_credentials(hooks, clock):
 
 @pytest.mark.parametrize("interval, seconds", [(600, 600), (3600, 3600), (3601, 3600)])
 def test_age_of_a_global_reply(clock, interval, seconds):
-    clock.drive(reply_cache)
+    clock.drive(reply_cache, expiring_cache)
     cluster, calls = Answers({ApiCall("/api/v1/pods"): {}}), []
     kept = reply_cache.Replies(cluster)
     for clock.now in (0, seconds - 0.1, seconds):

@@ -6,8 +6,8 @@ import random
 import threading
 import time
 import uuid
-from collections import Counter, OrderedDict
-from collections.abc import Hashable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from admission.base.errors import LookupFailed
+from admission.base.expiring_cache import ExpiringCache
 from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import Surroundings
@@ -40,6 +41,7 @@ MAX_IMAGE_REPLY_BYTES = 64 * 1024
 TIME_SHARE = 0.9
 """Of what the request has left. A webhook that hangs must not cost the later steps their verdicts."""
 SECRET_SECONDS = 30
+MAX_KEPT = 1024
 ATTEMPTS = 5
 
 _PASSING_FAULTS = (429, 500, 504)
@@ -56,7 +58,8 @@ class Caller:
         self._cluster = cluster
         self._outbound = outbound
         self._connection = connection
-        self._secrets, self._verdicts = _Recent(), _Recent()
+        self._secrets = ExpiringCache[dict[str, str]](MAX_KEPT)
+        self._verdicts = ExpiringCache[JsonObject](MAX_KEPT)
         self._by_request: Counter[int] = Counter()
         self._by_url: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -81,14 +84,15 @@ class Caller:
 
     def _review_images(self, call: ImageReview, deadline: Deadline) -> JsonObject:
         key = replace(call, spec={})  # the digest stands for it, and annotations can be large
-        status: JsonObject | None = self._verdicts.get(key)
+        status = self._verdicts.get(key)
         if status:
             return status
         review = {"apiVersion": "imagepolicy.k8s.io/v1alpha1", "kind": "ImageReview", "spec": call.spec}
         with self._waiting(call):
             request = replace(self._request(call.endpoint, review, deadline), max_bytes=MAX_IMAGE_REPLY_BYTES)
             status = image_status(_body(self._with_retries(request, call.backoff, deadline)))
-        self._verdicts.keep(key, status, call.allow_ttl if status["allowed"] else call.deny_ttl)
+        seconds = call.allow_ttl if status["allowed"] else call.deny_ttl
+        self._verdicts.keep(key, status, until=time.monotonic() + seconds)
         return status
 
     def _with_retries(self, request: Request, backoff: float, deadline: Deadline) -> Response:
@@ -153,7 +157,7 @@ class Caller:
     def _login(self, secret: str, deadline: Deadline) -> dict[str, str]:
         if not self._connection.allows_secret(secret):
             raise LookupFailed(f"the Secret {secret} may not be used; allow it with --allow-secret {secret}")
-        login: dict[str, str] | None = self._secrets.get(secret)
+        login = self._secrets.get(secret)
         if login is None:
             found = self._cluster.answer(Get("v1", "secrets", *secret.split("/")), deadline)
             if found is None:
@@ -162,7 +166,7 @@ class Caller:
             login = {key: base64.b64decode(value).decode(errors="replace") for key, value in data.items()}
             if login.keys().isdisjoint(("tls.crt", "token", "password")):
                 raise LookupFailed(f"the Secret {secret} has no tls.crt, token or password")
-            self._secrets.keep(secret, login, SECRET_SECONDS)
+            self._secrets.keep(secret, login, until=time.monotonic() + SECRET_SECONDS)
         return login
 
 
@@ -170,27 +174,3 @@ def _body(response: Response) -> bytes:
     if not 200 <= response.status <= 206:
         raise LookupFailed(f"it answered with the HTTP status {response.status}")
     return response.body
-
-
-class _Recent:
-    """The values that were used last, each until its time is up."""
-
-    SIZE = 1024
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, tuple[Json, float]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> Json:
-        with self._lock:
-            value, end = self._entries.pop(key, (None, 0.0))
-            if time.monotonic() >= end:
-                return None
-            self._entries[key] = value, end
-            return value
-
-    def keep(self, key: Hashable, value: Json, seconds: float) -> None:
-        with self._lock:
-            self._entries[key] = value, time.monotonic() + seconds
-            if len(self._entries) > self.SIZE:
-                self._entries.popitem(last=False)
