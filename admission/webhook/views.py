@@ -2,7 +2,6 @@
 
 import logging
 import re
-import traceback
 from functools import lru_cache
 from io import BytesIO
 from time import monotonic
@@ -13,6 +12,7 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from admission.base.crash_log import log_crash
 from admission.base.limits import DEFAULT_TIMEOUT_SECONDS, MAX_REVIEW_BYTES, MIB, Deadline
 from admission.cluster.hook_token import token_in
 from admission.engine.decide import decide
@@ -155,9 +155,7 @@ class AdmissionView(APIView):
             return review_reply(exc.api_version, refusal(exc.uid, str(exc), 413, "RequestEntityTooLarge"))
         if isinstance(exc, BadReview):
             return self._no_verdict("bad_body", 400, f"This is no AdmissionReview: {exc}")
-        # The error's own text may quote a Secret.
-        frames = "".join(traceback.format_tb(exc.__traceback__, limit=-12))
-        log.error("A call crashed with %s\n%s", type(exc).__name__, frames)
+        log_crash(log, "A call", exc)
         message = f"Gatehouse crashed with {type(exc).__name__}; see the webhook's log"
         return self._no_verdict("crash", 500, message)
 

@@ -2,13 +2,13 @@
 
 import logging
 import time
-import traceback
 from datetime import timedelta
 
 from django.db import DatabaseError
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from admission.base.crash_log import log_crash
 from admission.base.errors import LookupFailed, suggest
 from portal.generation.handlers import HANDLERS, NotYet
 from portal.generation.models import Work
@@ -56,9 +56,7 @@ def _run(session: Session, work: Work) -> None:
     except (DatabaseError, Superseded):
         raise
     except Exception as error:
-        # The error's own text may quote a Secret.
-        frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
-        log.error("The work of %r crashed with %s\n%s", work.step, type(error).__name__, frames)
+        log_crash(log, f"The work of {work.step!r}", error)
         _note(work, f"crashed with {type(error).__name__}; see the worker's log", "", final=False)
     else:
         row.delete()
