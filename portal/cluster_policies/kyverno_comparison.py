@@ -15,9 +15,9 @@ from admission.kube.review import Route
 from admission.registration.policy_kinds import CEL_GROUP, KYVERNO_GROUPS
 from admission.releases.exclusions import Exclusions
 from admission.values import JsonObject, dig_list
+from portal.base.nul import without_nul
 from portal.base.paging import each_row
 from portal.cluster_policies.models import Comparison, Difference
-from portal.findings.checked_rules import storable
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_release
@@ -55,7 +55,7 @@ def compare(api: Api) -> Comparison:
     differing = sorted(key for key in keys if _objection(theirs.get(key)) != _objection(ours.get(key)))
     rows = (
         Difference(
-            **{name: storable(text) for name, text in key._asdict().items() if name != "group"},
+            **{name: without_nul(text) for name, text in key._asdict().items() if name != "group"},
             kyverno=theirs.get(key, NONE),
             gatehouse=ours.get(key, NONE),
             message=messages.get(key, ""),

@@ -11,6 +11,7 @@ from admission.engine.step import Step
 from admission.kube.review import Phase
 from admission.offline.output.policy_report import SEVERITIES
 from admission.rule import Rule
+from portal.base.nul import without_nul
 from portal.findings.models import UNRATED, Check, Finding
 from portal.store.releases import live_release
 
@@ -19,13 +20,8 @@ Key = tuple[str, str, str]
 _SHOWN = tuple(f"policies.kyverno.io/{name}" for name in ("severity", "category", "scored"))
 
 
-def storable(text: str) -> str:
-    """PostgreSQL refuses a NUL."""
-    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
-
-
 def key_of(step: Step, rule: Rule) -> Key:
-    return storable(step.name), step.policy.full if step.policy else "", storable(rule.name)
+    return without_nul(step.name), step.policy.full if step.policy else "", without_nul(rule.name)
 
 
 def is_scanned(rule: Rule) -> bool:
@@ -55,7 +51,7 @@ def on_published(**_signal: Any) -> None:
         if rule.phase is Phase.VALIDATE and not behaviour_of(rule):
             key, written = key_of(step, rule), step.program.annotations
             live[key] = check = known.get(key) or Check(step=key[0], policy=key[1], rule=key[2])
-            check.annotations = {name: storable(str(written[name])) for name in _SHOWN if name in written}
+            check.annotations = {name: without_nul(str(written[name])) for name in _SHOWN if name in written}
             severity = check.annotations.get(_SHOWN[0], "").lower()
             check.severity = severity if severity in SEVERITIES else UNRATED
             check.active, check.scanned = True, is_scanned(rule)

@@ -15,7 +15,7 @@ from admission.kube.review import Review
 from admission.registration.names import COMPONENT
 from admission.rule import Status
 from admission.values import JsonObject, dig, dig_list
-from portal.findings.checked_rules import storable
+from portal.base.nul import without_nul
 from portal.findings.object_results import Reference, Verdict, digest
 
 _MESSAGE_BYTES = 1024
@@ -76,7 +76,7 @@ def stand_in_for(review: Review) -> Reference | None:
     for owner in dig_list(review.object, "metadata", "ownerReferences"):
         fields = [dig(owner, name) for name in ("apiVersion", "kind", "name", "uid")]
         if dig(owner, "controller") is True and all(field and type(field) is str for field in fields):
-            api_version, kind, name, uid = (storable(field)[:_NAME_LENGTH] for field in fields)
+            api_version, kind, name, uid = (without_nul(field)[:_NAME_LENGTH] for field in fields)
             group, _, version = api_version.rpartition("/")
             known = kinds.by_kind(group, kind)
             # The request's author names the owner, and must not place Events outside the namespace.
@@ -85,7 +85,7 @@ def stand_in_for(review: Review) -> Reference | None:
     # Each try gets another uid, and another generated name.
     prefix = dig(review.object, "metadata", "generateName")
     generated = prefix and type(prefix) is str and about.name.startswith(prefix[:_PREFIX_LENGTH])
-    return about._replace(name=storable(prefix)[:_NAME_LENGTH] if generated else about.name, uid="")
+    return about._replace(name=without_nul(prefix)[:_NAME_LENGTH] if generated else about.name, uid="")
 
 
 def stamp(time: datetime) -> str:

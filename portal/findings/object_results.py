@@ -19,7 +19,8 @@ from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.spool.redaction import MASK, Redactor
 from admission.values import JsonObject, dig
-from portal.findings.checked_rules import Key, key_of, storable
+from portal.base.nul import without_nul
+from portal.findings.checked_rules import Key, key_of
 from portal.log.partial_records import Skimmed
 
 WRONG = (Status.FAIL, Status.ERROR)
@@ -61,7 +62,7 @@ class Reference(NamedTuple):
         name = review.name or dig(review.subject, "metadata", "generateName")
         place = (route.namespace if route.namespaced else "", name, dig(review.subject, "metadata", "uid"))
         parts = (route.group, route.version, route.resource, route.kind, *place)
-        return cls._make([storable(str(part))[:_NAME_LENGTH] if part else "" for part in parts])
+        return cls._make([without_nul(str(part))[:_NAME_LENGTH] if part else "" for part in parts])
 
     def to_json(self) -> JsonObject:
         """An ObjectReference."""
@@ -123,7 +124,7 @@ def _recorded(
     outline: bytes, notes: tuple[tuple[int, str | None, str | None, bool], ...]
 ) -> Mapping[Key, Verdict]:
     results = orjson.loads(outline)
-    keys = [(storable(one["step"]), one["policy"] or "", storable(one["rule"])) for one in results]
+    keys = [(without_nul(one["step"]), one["policy"] or "", without_nul(one["rule"])) for one in results]
     verdicts = [Verdict(one["status"], one["mode"]) for one in results]
     for index, late_status, message, lifted in notes:
         status, mode, *_ = verdicts[index]

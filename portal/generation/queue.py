@@ -11,7 +11,8 @@ from admission.engine.generation.plan import Place
 from admission.kube.read_paths import OBJECTS
 from admission.spool.exposure import as_places
 from admission.spool.record import Summary
-from admission.values import Json, JsonObject, dig
+from admission.values import JsonObject, dig
+from portal.base.nul import json_without_nul, without_nul
 from portal.generation.models import Generator, Work
 from portal.log.models import Decision
 from portal.log.records import load_records
@@ -78,17 +79,17 @@ def _work_of(
     )
     shown = {"namespace": decision.namespace, "subject": str(place)}
     for effect in effects:
-        kind = _storable(str(effect.get("kind")))[:32]
+        kind = without_nul(str(effect.get("kind")))[:32]
         if kind != TRIGGER:
             steps = {mention.step for mention in decision.mentions.all()}
-            yield Work(kind=kind, data=_storable(effect), step=", ".join(sorted(steps)), **shown)
+            yield Work(kind=kind, data=json_without_nul(effect), step=", ".join(sorted(steps)), **shown)
         elif generator := generators.get((effect["policy"], effect["rule"])):
             data = _trigger(generator, record) | {"place": place, "replaces": effect["replaces"]}
             yield Work(
                 kind=kind,
-                data=_storable(data | {"time": decision.time.isoformat()}),
+                data=json_without_nul(data | {"time": decision.time.isoformat()}),
                 generator=generator,
-                trigger_uid=_storable(str(effect["uid"] or ""))[:64],
+                trigger_uid=without_nul(str(effect["uid"] or ""))[:64],
                 step=str(generator),
                 **shown,
             )
@@ -117,12 +118,3 @@ def _trigger(generator: Generator, record: JsonObject) -> JsonObject:
         "masked": sorted(as_places(masked)),
         "manager": dig(request, "options", "fieldManager"),
     }
-
-
-def _storable(value: Json) -> Json:
-    """PostgreSQL refuses a NUL, and one such row would hold up the whole log."""
-    if type(value) is dict:
-        return {_storable(key): _storable(item) for key, item in value.items()}
-    if type(value) is list:
-        return list(map(_storable, value))
-    return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if type(value) is str else value

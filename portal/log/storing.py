@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from admission.spool.batch import Packed, unpack
 from admission.spool.record import Finding, Summary, id_time
+from portal.base.nul import without_nul
 from portal.log import bulk, rollups
 from portal.log.gaps import note_gap, note_lapse
 from portal.log.ids import from_milliseconds
@@ -83,7 +84,7 @@ def storable(summary: Summary) -> Summary:
 
 
 def _fitted(text: str, length: int = NAME_LENGTH) -> str:
-    text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+    text = without_nul(text)
     # An index's limit is in bytes.
     return text[:length] if text.isascii() else text.encode()[:length].decode(errors="ignore")
 
