@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from admission.base import expiring_cache
 from admission.base.limits import Deadline
 from admission.cluster import reply_cache
 from admission.cluster.connection import Connection
@@ -37,7 +38,8 @@ def release_calling(url, interval):
 @pytest.mark.parametrize("interval, moments, results, calls", CASES.values(), ids=list(CASES))
 def test_a_reply_lasts_for_its_interval(monkeypatch, interval, moments, results, calls):
     now, found = SimpleNamespace(), []
-    monkeypatch.setattr(reply_cache, "time", SimpleNamespace(monotonic=lambda: now.seconds))
+    for module in (reply_cache, expiring_cache):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now.seconds))
     with (
         serving(lambda call: call.reply(now.status, b'{"closed": true}')) as server,
         closing(open_cluster(Connection(allowed_hosts=(server.place,)))) as cluster,
