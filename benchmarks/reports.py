@@ -66,10 +66,10 @@ def fill(rows: int) -> None:
 
 
 def make(format_name: str) -> None:
-    from portal.jobs.runner import run_job
     from portal.processes.workers import load_tasks
     from portal.reports.models import Report
     from portal.reports.storing import start_report
+    from portal.scheduling.runner import run_job
 
     load_tasks()
     report, started = start_report(Report(kind="decisions", format=format_name)), time.process_time()
