@@ -54,6 +54,7 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
             # What has gone back to the live text must not come out as it was in between.
             Entry.objects.filter(pk__in=[r.entry_id for r in proposal.offered]).update(waiting=None)
         if not proposal.changes:
+            before_publishing.send(Release)  # or the caller would report that the last release is in force
             return None
         if not waits:
             require_unpinned()

@@ -161,6 +161,17 @@ def test_a_command_that_is_first_to_meet_the_empty_database_publishes_nothing(da
         publish(TEAM)
 
 
+@pytest.mark.parametrize("noticed", [True, False], ids=["noticed by the relay", "first met by the import"])
+def test_publishing_unchanged_files_is_refused_too(data, settings, noticed):
+    older(Follower(data).step)
+    if noticed:
+        Follower(data).step()
+    else:
+        settings.DATA = data
+    with pytest.raises(Invalid, match="the database lacks release 2, which is in force"):
+        publish(OWNER, source="git")
+
+
 def test_a_new_pod_takes_the_standby_over_an_empty_database(data, tmp_path):
     (folder := tmp_path / "standby").mkdir()
     empty(lambda: (folder / "part-0").write_bytes(lzma.compress(copy_of(1))))
