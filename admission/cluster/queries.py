@@ -7,10 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 import orjson
 
-from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
-from admission.cluster.hosts import service_namespace, split_host
+from admission.cluster.hosts import service_namespace
 from admission.values import Json, JsonObject, without
 
 NO_HOSTS = "no host may be called; allow it with --allow-host"
@@ -178,49 +177,6 @@ class Access(Query):
 
     def stays_in(self, namespace: str) -> bool:
         return bool(orjson.loads(self.spec).get("resourceAttributes", {}).get("namespace") == namespace)
-
-
-@dataclass(frozen=True, slots=True)
-class RegistryQuery(ServiceQuery):
-    service = "admission.images.service:open_service"
-
-    def is_served(self, connection: Connection) -> bool:
-        return connection.reads_registries
-
-    def unserved(self) -> Json:
-        raise LookupFailed("registries are not read; give --registry")
-
-
-@dataclass(frozen=True, slots=True)
-class RegistryAccess:
-    """How a policy reaches registries. Secrets are named as [NAMESPACE/]NAME."""
-
-    namespace: str = ""
-    """A namespaced policy's."""
-    secrets: tuple[str, ...] = ()
-    pod_secrets: tuple[str, ...] = ()
-    """The object's own pull secrets. One that is missing or not allowed is passed over."""
-    insecure: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class ImageQuery(RegistryQuery):
-    """A question for an image's registry. admission.images.queries has the others."""
-
-    reference: str
-    access: RegistryAccess = RegistryAccess()
-
-    def stays_in(self, namespace: str) -> bool:
-        access, host = self.access, split_host(self.reference.partition("/")[0])[0]
-        homes = {secret.rpartition("/")[0] or namespace for secret in (*access.secrets, *access.pod_secrets)}
-        return {access.namespace, service_namespace(host) or namespace, *homes} == {namespace}
-
-
-@dataclass(frozen=True, slots=True)
-class ImageData(ImageQuery):
-    """An image's `manifest`, `configData`, `resolvedImage` and so on, as in Kyverno's context files."""
-
-    is_weighed = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from typing import TypeVar
 from admission.base.errors import Abort, EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.hosts import REGISTRY_MARK
-from admission.cluster.queries import ImageQuery, Read, RegistryAccess
-from admission.images.queries import Prefetch, ResolveImage, VerifyImage
+from admission.cluster.queries import Read
+from admission.images.queries import ImageQuery, Prefetch, RegistryAccess, ResolveImage, VerifyImage
 from admission.images.reference import DOCKER_HUB, Reference, parse_reference
 from admission.kube.review import Origin, Phase, Review
 from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND, containers

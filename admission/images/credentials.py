@@ -8,7 +8,8 @@ import orjson
 from admission.base.errors import LookupFailed
 from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.connection import Connection
-from admission.cluster.queries import Cluster, Get, RegistryAccess
+from admission.cluster.queries import Cluster, Get
+from admission.images.queries import RegistryAccess
 from admission.images.reference import DOCKER_HUB, Reference
 from admission.images.registry import Login
 from admission.images.shared_calls import Flights, Kept, Turn

@@ -2,9 +2,56 @@
 
 from dataclasses import dataclass
 
-from admission.cluster.queries import ImageQuery, RegistryQuery
+from admission.base.errors import LookupFailed
+from admission.cluster.connection import Connection
+from admission.cluster.hosts import service_namespace, split_host
+from admission.cluster.queries import ServiceQuery
+from admission.values import Json
 
 ANY_STATEMENT = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class RegistryQuery(ServiceQuery):
+    service = "admission.images.service:open_service"
+
+    def is_served(self, connection: Connection) -> bool:
+        return connection.reads_registries
+
+    def unserved(self) -> Json:
+        raise LookupFailed("registries are not read; give --registry")
+
+
+@dataclass(frozen=True, slots=True)
+class RegistryAccess:
+    """How a policy reaches registries. Secrets are named as [NAMESPACE/]NAME."""
+
+    namespace: str = ""
+    """A namespaced policy's."""
+    secrets: tuple[str, ...] = ()
+    pod_secrets: tuple[str, ...] = ()
+    """The object's own pull secrets. One that is missing or not allowed is passed over."""
+    insecure: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ImageQuery(RegistryQuery):
+    """A question for an image's registry."""
+
+    reference: str
+    access: RegistryAccess = RegistryAccess()
+
+    def stays_in(self, namespace: str) -> bool:
+        access, host = self.access, split_host(self.reference.partition("/")[0])[0]
+        homes = {secret.rpartition("/")[0] or namespace for secret in (*access.secrets, *access.pod_secrets)}
+        return {access.namespace, service_namespace(host) or namespace, *homes} == {namespace}
+
+
+@dataclass(frozen=True, slots=True)
+class ImageData(ImageQuery):
+    """An image's `manifest`, `configData`, `resolvedImage` and so on, as in Kyverno's context files."""
+
+    is_weighed = True
 
 
 @dataclass(frozen=True, slots=True)

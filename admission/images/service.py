@@ -16,11 +16,11 @@ from admission.cluster.connection import Connection
 from admission.cluster.hosts import PUBLIC_REGISTRIES, AllowedHosts
 from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Outbound, Tls
-from admission.cluster.queries import Cluster, ImageQuery
+from admission.cluster.queries import Cluster
 from admission.images.credentials import Credentials
 from admission.images.keys import SignatureRejected
 from admission.images.layouts import Signature
-from admission.images.queries import ANY_STATEMENT, Prefetch, ResolveImage, VerifyImage
+from admission.images.queries import ANY_STATEMENT, ImageQuery, Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.images.registry import Repository
 from admission.images.shared_calls import Flights, Kept, Turn, wait

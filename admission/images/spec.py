@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from admission.base.regex import compile_regex
-from admission.cluster.queries import RegistryAccess
 from admission.documents.schema import Spec
+from admission.images.queries import RegistryAccess
 from admission.images.reference import parse_reference
 
 SECRET_SCHEME = "k8s://"

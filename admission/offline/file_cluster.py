@@ -8,7 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.no_cluster import NAME_LABEL, NoCluster
-from admission.cluster.queries import ApiCall, Cluster, Discover, Get, ImageData, ListObjects, Query, Roles
+from admission.cluster.queries import ApiCall, Cluster, Discover, Get, ListObjects, Query, Roles
+from admission.images.queries import ImageData
 from admission.images.reference import parse_reference
 from admission.kube import kinds
 from admission.kube.selectors import labels_of, parse_selector

@@ -19,9 +19,9 @@ from pydantic import Field
 
 from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
-from admission.cluster.queries import ImageData, RegistryAccess
 from admission.documents.schema import Spec
 from admission.images.checking import Located, each_judged, registries_of, with_pod_secrets
+from admission.images.queries import ImageData, RegistryAccess
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.kube.workloads import containers

@@ -32,8 +32,9 @@ from pydantic import Field, model_validator
 
 from admission.base.errors import LookupFailed
 from admission.cluster.door import Door
-from admission.cluster.queries import NAMESPACES, Get, ImageData, Read, RegistryAccess
+from admission.cluster.queries import NAMESPACES, Get, Read
 from admission.images.checking import each_judged, registries_of, with_pod_secrets
+from admission.images.queries import ImageData, RegistryAccess
 from admission.images.reference import Reference, parse_reference
 from admission.kube.old_places import Counterparts
 from admission.kube.read_paths import in_objects

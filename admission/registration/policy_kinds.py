@@ -7,8 +7,6 @@ from admission.documents.document import Document
 from admission.documents.kinds import Role
 from admission.kube.kinds import guess_plural
 from admission.policies.family import Crd
-from admission.policies.kyverno.descriptor import CEL_GROUP as CEL_GROUP
-from admission.policies.kyverno.descriptor import KYVERNO_GROUPS as KYVERNO_GROUPS
 from admission.registration.names import MANAGED_BY
 from admission.releases.families import KINDS
 from admission.values import JsonObject, dig, dig_map

@@ -19,13 +19,12 @@ from admission.cluster.queries import (
     Discover,
     Get,
     HttpCall,
-    ImageQuery,
     ListObjects,
     Query,
     Roles,
 )
 from admission.engine.release import Release
-from admission.images.queries import Prefetch
+from admission.images.queries import ImageQuery, Prefetch
 from admission.kube.manifest_review import manifest_review
 from admission.kube.read_paths import Pattern
 from admission.replay.masks import masks_in

@@ -17,7 +17,6 @@ from admission.engine.marks import (
     marks_of,
     parts_for,
 )
-from admission.engine.marks import without_marks as without_marks
 from admission.kube.patch import derive_patch
 from admission.kube.read_paths import OBJECTS, Pattern
 from admission.kube.review import Review

@@ -10,7 +10,7 @@ from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.identity import Identity
-from admission.releases.document_kinds import Role as DocumentRole
+from admission.documents.kinds import Role as DocumentRole
 from admission.releases.document_kinds import compile_document
 from portal.people.access import Access
 from portal.people.models import Role

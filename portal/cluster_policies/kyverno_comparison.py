@@ -12,7 +12,7 @@ from admission.cluster.discovery import discover
 from admission.engine.release import Release
 from admission.kube import kinds
 from admission.kube.review import Route
-from admission.registration.policy_kinds import CEL_GROUP, KYVERNO_GROUPS
+from admission.policies.kyverno.descriptor import CEL_GROUP, KYVERNO_GROUPS
 from admission.releases.exclusions import Exclusions
 from admission.values import JsonObject, dig_list
 from portal.base.nul import without_nul

@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 
 from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
-from admission.registration.policy_kinds import CEL_GROUP
-from admission.values import JsonObject, dig, dig_list, dig_map
+from admission.values import JsonObject, dig, dig_map
 from portal.cluster_policies.models import Applied
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.registration.models import Registration
@@ -51,16 +50,12 @@ def _condition(row: Applied, registered: int | None) -> JsonObject:
 
 
 def _new_status(found: Found, ready: JsonObject) -> JsonObject | None:
-    # Kyverno's CRDs for the CEL kinds keep only `conditionStatus`; `kubectl wait` reads only `conditions`.
-    is_cel = found.kind.group == CEL_GROUP
-    status = dig_map(found.object, "status")
-    conditions = dig_list(dig(status, "conditionStatus") if is_cel else status, "conditions")
+    shape = found.kind.crd.status
+    conditions = shape.conditions_in(dig_map(found.object, "status"))
     old: JsonObject = next((one for one in conditions if dig(one, "type") == "Ready"), {})
     ready = {"type": "Ready", **ready, "observedGeneration": found.object["metadata"]["generation"]}
     if ready.items() <= old.items():
         return None
     since = old.get("lastTransitionTime") if old.get("status") == ready["status"] else None
     ready["lastTransitionTime"] = since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    listed = {"conditions": [ready, *(one for one in conditions if one is not old)]}
-    summary = {"ready": ready["status"] == "True", "message": ready["message"]}
-    return listed | {"conditionStatus": listed | summary} if is_cel else listed
+    return shape.holding([ready, *(one for one in conditions if one is not old)])

@@ -6,11 +6,12 @@ from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.identity import Identity, Names
+from admission.documents.kinds import Role
 from admission.engine.chain import PolicySettings
 from admission.engine.reply import one_line
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind
-from admission.releases.document_kinds import Role, compile_document, identify
+from admission.releases.document_kinds import compile_document, identify
 from portal.cluster_policies.changes import CLUSTER, SOURCE, Batch, Change
 from portal.cluster_policies.models import Applied, Progress, Unready
 from portal.cluster_policies.reading import Snapshot

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from admission.documents.annotations import CATEGORY, SCORED, SEVERITY
 from admission.engine.generation.deferred import behaviour_of
 from admission.engine.release import Release
 from admission.engine.step import Step
@@ -17,7 +18,7 @@ from portal.store.releases import live_release
 
 Key = tuple[str, str, str]
 
-_SHOWN = tuple(f"policies.kyverno.io/{name}" for name in ("severity", "category", "scored"))
+_SHOWN = (SEVERITY, CATEGORY, SCORED)
 
 
 def key_of(step: Step, rule: Rule) -> Key:

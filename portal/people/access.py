@@ -13,7 +13,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
 from admission.base.errors import Invalid, PolicyError
-from admission.releases.document_kinds import Role as DocumentRole
+from admission.documents.kinds import Role as DocumentRole
 from portal.people.models import Role
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
@@ -82,7 +82,7 @@ class Access:
         return self.can_view and (self.namespaces is None or namespace in self.namespaces)
 
     def can_write(self, role: str, namespace: str) -> bool:
-        """For a document of this `document_kinds.Role`. `can_edit` also minds its source."""
+        """For a document of this `documents.kinds.Role`. `can_edit` also minds its source."""
         # A PolicyException has a namespace too, but reaches beyond it.
         return (
             self.can_author and self.can_see(namespace) and (not self.limited or role == DocumentRole.POLICY)

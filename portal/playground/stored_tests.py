@@ -12,10 +12,10 @@ from django.db.models import F, Q, QuerySet
 
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
+from admission.documents.kinds import Role
 from admission.engine.decide import admit
 from admission.engine.decision import Decision
 from admission.kube.patch import Patch
-from admission.releases.document_kinds import Role
 from admission.releases.linking import compile_release
 from admission.rule import Status
 from admission.spool.record import json_bytes

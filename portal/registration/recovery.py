@@ -7,8 +7,8 @@ from django.utils import timezone
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.identity import Identity
+from admission.documents.kinds import Role as DocumentRole
 from admission.releases.disk_copy import Copy
-from admission.releases.document_kinds import Role as DocumentRole
 from admission.releases.document_kinds import identify, kind_of
 from portal.jobs.starting import start_job
 from portal.log.gaps import close_lapses

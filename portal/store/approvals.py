@@ -8,7 +8,7 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError
-from admission.releases.document_kinds import Role as DocumentRole
+from admission.documents.kinds import Role as DocumentRole
 from portal.people.access import Access, NotPermitted, access_of
 from portal.people.changes import record
 from portal.people.models import Role

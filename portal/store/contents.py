@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from admission.documents.document import Document
 from admission.documents.identity import Identity, Names
-from admission.releases.document_kinds import API_VERSION, Role
+from admission.documents.kinds import API_VERSION, Role
 from admission.releases.linking import resolve_steps
 from admission.values import JsonObject
 from portal.store.lowered_modes import Lowered, capped, ceiling_of, lowered_chain

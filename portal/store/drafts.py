@@ -8,10 +8,12 @@ import orjson
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.identity import Identity, Names
+from admission.documents.kinds import Role
 from admission.documents.yaml import dump_value
 from admission.engine.chain import Chain as CompiledChain
 from admission.engine.chain import PolicySettings, SettingsSpec, StepSpec, Strictness
-from admission.releases.document_kinds import Compiled, Role, compile_document
+from admission.engine.compiled import Compiled
+from admission.releases.document_kinds import compile_document
 from admission.releases.linking import given_twice, resolve_steps
 from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value

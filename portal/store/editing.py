@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
+from admission.documents.kinds import Role
 from admission.documents.reader import read_bytes, read_text
-from admission.releases.document_kinds import Role, compile_document, identify, is_policy, kind_of
+from admission.releases.document_kinds import compile_document, identify, is_policy, kind_of
 from admission.values import JsonObject
 from portal.people.access import Access
 from portal.store.contents import settings_body

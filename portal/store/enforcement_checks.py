@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
+from admission.documents.kinds import GROUP
 from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.registration.webhook_overlaps import Overlaps
-from admission.releases.document_kinds import GROUP
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import enforces
 from portal.people.access import Access

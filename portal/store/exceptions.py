@@ -12,9 +12,10 @@ from django.utils import timezone
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
+from admission.documents.kinds import API_VERSION
 from admission.kube.ownership import workload_of
 from admission.kube.review import Phase, Review
-from admission.releases.document_kinds import API_VERSION, compile_document
+from admission.releases.document_kinds import compile_document
 from admission.replay.subresources import as_judged
 from admission.rule import Exemption, Mode, Status
 from admission.values import JsonObject

@@ -8,7 +8,8 @@ from admission.base.errors import Invalid, PolicyError
 from admission.base.wording import count
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
-from admission.releases.document_kinds import Role, identify, kind_of
+from admission.documents.kinds import Role
+from admission.releases.document_kinds import identify, kind_of
 from admission.rule import Mode
 from portal.people.access import Access
 from portal.people.models import Role as UserRole

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from admission.documents.document import Document
 from admission.documents.identity import Identity
-from admission.releases.document_kinds import Role
+from admission.documents.kinds import Role
 from admission.rule import FailurePolicy, Mode
 from portal.people.models import SOURCE_LENGTH
 

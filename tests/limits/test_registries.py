@@ -16,9 +16,8 @@ from admission.base.errors import LookupFailed
 from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
-from admission.cluster.queries import ImageData
 from admission.images import shared_calls
-from admission.images.queries import Attestor, Prefetch, ResolveImage, VerifyImage
+from admission.images.queries import Attestor, ImageData, Prefetch, ResolveImage, VerifyImage
 from admission.images.shared_calls import Flights, Kept, Turn
 from devtools.process import wait_until
 from tests.admission.images.authority import new_key, pem

@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 from admission.base.errors import EvaluationError, LookupFailed, suggest
 from admission.cluster.door import Door
-from admission.cluster.queries import Get, ImageData, Read
+from admission.cluster.queries import Get, Read
 from admission.images.checking import registries_of
+from admission.images.queries import ImageData
 from admission.images.spec import NO_PROVIDERS, RegistryCredentials
 from admission.policies.kyverno.calls import Absent, compile_call, compile_text, known_part
 from admission.policies.kyverno.scope import Loader, Scope, is_given, merged_into, split_name, with_entry

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from admission.cluster.door import Door
-from admission.cluster.queries import RegistryAccess
 from admission.images import checking
 from admission.images.checking import Located
+from admission.images.queries import RegistryAccess
 from admission.kube.review import Phase, Review
 from admission.policies.kyverno.actions import Actions
 from admission.policies.kyverno.body import NO_VARIABLES, Body

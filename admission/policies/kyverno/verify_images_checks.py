@@ -7,10 +7,9 @@ from functools import partial
 from admission.base.errors import EvaluationError, Invalid, LookupFailed
 from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
-from admission.cluster.queries import RegistryAccess
 from admission.documents.schema import parse
 from admission.images.checking import registries_of, spellings
-from admission.images.queries import ANY_STATEMENT, Attestor, VerifyImage
+from admission.images.queries import ANY_STATEMENT, Attestor, RegistryAccess, VerifyImage
 from admission.images.reference import Reference
 from admission.images.spec import ANY_SIGNER, NO_PROVIDERS
 from admission.kube.review import Review

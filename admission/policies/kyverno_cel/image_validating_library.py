@@ -6,9 +6,8 @@ from typing import Any
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
-from admission.cluster.queries import RegistryAccess
 from admission.images import checking
-from admission.images.queries import Attestor, VerifyImage
+from admission.images.queries import Attestor, RegistryAccess, VerifyImage
 from admission.images.reference import Reference, parse_reference
 from admission.languages.cel import Library, Opaque
 from admission.languages.kubernetes_cel.activation import Activation

@@ -13,6 +13,7 @@ from admission.base.errors import LookupFailed, PolicyError
 from admission.base.terminal import single_line
 from admission.cluster.queries import Cluster
 from admission.documents.document import Document
+from admission.documents.kinds import Role
 from admission.engine.release import Release
 from admission.offline.formats import UserInfo, Values
 from admission.offline.loading import load_setting, read_documents, read_file
@@ -24,7 +25,7 @@ from admission.offline.output.structured import Results
 from admission.offline.output.text import Text, yaml_document
 from admission.offline.sources import cluster_resources, resources_in
 from admission.offline.trial import Trial
-from admission.releases.document_kinds import KINDS, Role
+from admission.releases.families import KINDS
 from admission.releases.linking import compile_release
 from portal.cli.apply_options import FORMATS, Options, apply_options
 from portal.cli.policy_files import read_policies

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Count
 
+from admission.documents.annotations import SCORED
 from admission.offline.output.policy_report import SEVERITIES, report_result
 from admission.values import JsonObject
 from portal.base.paging import each_row
@@ -122,7 +123,7 @@ def _row(one: Finding) -> JsonObject:
 
 
 def _only_warns(check: Check, result: str) -> bool:
-    return result == "fail" and check.annotations.get("policies.kyverno.io/scored") == "false"
+    return result == "fail" and check.annotations.get(SCORED) == "false"
 
 
 def _result(subject: Subject, check: Check, result: str, message: str, seconds: float) -> JsonObject:

@@ -6,9 +6,10 @@ from functools import partial
 
 from admission.base.errors import Invalid
 from admission.base.wildcard import wildcard_match
+from admission.documents.annotations import SCORED
+from admission.documents.kinds import Role
 from admission.engine import release as compiled
 from admission.offline.output.policy_report import report_result
-from admission.releases.document_kinds import Role
 from admission.rule import Mode
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig_map, without
@@ -147,7 +148,7 @@ def _exceptions(release: compiled.Release, contents: Contents, scope: Scope) -> 
 
 def _entries(tables: list[Table], scope: Scope) -> Iterator[Entry]:
     """Each row is an unscored result, with its columns as properties."""
-    seconds, unscored = int(scope.until.timestamp()), {"policies.kyverno.io/scored": "false"}
+    seconds, unscored = int(scope.until.timestamp()), {SCORED: "false"}
     for table in tables:
         for row in table.rows:
             verdict = "warn" if table.name == "gap" else "skip"

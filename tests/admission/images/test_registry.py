@@ -11,8 +11,9 @@ import pytest
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.connection import Connection
-from admission.cluster.queries import HttpCall, ImageData, RegistryAccess
+from admission.cluster.queries import HttpCall
 from admission.engine.decide import decide
+from admission.images.queries import ImageData, RegistryAccess
 from admission.images.service import Images
 from admission.offline.file_cluster import FileCluster
 from devtools.credentials import write_credentials

@@ -5,8 +5,7 @@ import pytest
 from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from admission.cluster.no_cluster import NoCluster
-from admission.cluster.queries import ImageData, RegistryAccess
-from admission.images.queries import ResolveImage
+from admission.images.queries import ImageData, RegistryAccess, ResolveImage
 from admission.releases.requirements import lacking
 from tests.admission.images.authority import new_key, pem, private_pem
 from tests.admission.images.support import all_of, by_key, cel, cel_key, classic, running, submit, verdict

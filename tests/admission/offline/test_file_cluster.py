@@ -4,7 +4,8 @@ import pytest
 
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
-from admission.cluster.queries import ApiCall, Discover, Get, HttpCall, ImageData, ListObjects
+from admission.cluster.queries import ApiCall, Discover, Get, HttpCall, ListObjects
+from admission.images.queries import ImageData
 from admission.offline.file_cluster import FileCluster
 from tests.support.engine import pod
 

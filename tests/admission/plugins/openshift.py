@@ -1,8 +1,8 @@
 """Objects and clusters for the tables of OpenShift's plugins."""
 
 from admission.base.errors import Invalid, LookupFailed
-from admission.cluster.queries import ImageData
 from admission.engine.reply import response
+from admission.images.queries import ImageData
 from admission.releases.installed_plugins import find_plugin
 from tests.admission.plugins.examples import manifest
 from tests.admission.plugins.world import World

@@ -7,9 +7,9 @@ import json
 
 import pytest
 
+from admission.documents.kinds import Role
 from admission.plugins.kit.run_levels import GUARD_NAME, LABEL
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
-from admission.releases.document_kinds import Role
 from admission.releases.installed_plugins import catalogue
 from admission.replay.plans import Plans
 from devtools.environment import clean_environment

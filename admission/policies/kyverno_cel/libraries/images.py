@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
-from admission.cluster.queries import ImageData, RegistryAccess
 from admission.images.checking import registries_of
+from admission.images.queries import ImageData, RegistryAccess
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.languages.cel import CallSite, Library, Opaque
 from admission.languages.cel.library import succeeds

@@ -3,8 +3,9 @@
 import pytest
 
 from admission.base.errors import LookupFailed
-from admission.cluster.queries import ApiCall, Get, HttpCall, ImageData, ListObjects, Read, Roles
+from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Read, Roles
 from admission.documents.yaml import load_value
+from admission.images.queries import ImageData
 from tests.admission.policies.kyverno.policies import deny, policy, statuses, workload
 from tests.support.engine import Answers, release_of, validate
 

@@ -6,7 +6,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from admission.releases.document_kinds import KINDS, Role, identify
+from admission.documents.kinds import Role
+from admission.releases.document_kinds import identify
+from admission.releases.families import KINDS
 from portal.people.access import local_access
 from portal.replay.models import Replay
 from portal.store.drafts import remove_entries
