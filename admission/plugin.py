@@ -64,8 +64,9 @@ class Afterwards:
     effect: JsonObject
 
 
-Finding = Violation | Advice | AuditNote | RefusalStatus | Changed | Afterwards
-Action = Callable[[Review, Config, Door], Iterable[Finding]]
+Yielded = Violation | Advice | AuditNote | RefusalStatus | Changed | Afterwards
+"""All that a plugin may yield."""
+Action = Callable[[Review, Config, Door], Iterable[Yielded]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,10 +170,10 @@ class Plugin(Generic[Config]):
         )
 
 
-def _outcome(findings: list[Finding]) -> Outcome:
+def _outcome(findings: list[Yielded]) -> Outcome:
     if not findings:
         return PASS
-    if strays := [finding for finding in findings if not isinstance(finding, Finding)]:
+    if strays := [finding for finding in findings if not isinstance(finding, Yielded)]:
         raise TypeError(f"a plugin yields findings, not {type(strays[0]).__name__}")
     effects = tuple(f.effect for f in findings if isinstance(f, Afterwards))
     violations = tuple(f for f in findings if isinstance(f, Violation))

@@ -8,7 +8,7 @@ from admission.cluster.no_cluster import NoCluster
 from admission.engine.generation.plan import Plan
 from admission.kube.review import Phase
 from admission.offline.formats import CheckSpec
-from admission.offline.trial import Finding
+from admission.offline.trial import RuleVerdict
 from admission.policies.kyverno.assertions import Assertion, compile_assertion
 from admission.rule import Stage
 from admission.values import Json, JsonObject, Path
@@ -27,7 +27,7 @@ class Check:
         if not (self._holds or self._fails):
             raise PolicyError("the check expects nothing", fix="add assert or error", path=path)
 
-    def complaints(self, resource: JsonObject, policy: JsonObject, finding: Finding) -> list[str] | None:
+    def complaints(self, resource: JsonObject, policy: JsonObject, finding: RuleVerdict) -> list[str] | None:
         """None for a result that the check is not about."""
         door, subjects = Door(NoCluster()), (resource, policy, {"name": finding.result.rule.name})
         try:
@@ -45,7 +45,7 @@ class Check:
             yield "what `error` rules out is true"
 
 
-def _described(finding: Finding) -> JsonObject:
+def _described(finding: RuleVerdict) -> JsonObject:
     rule, outcome = finding.result.rule, finding.result.outcome
     if rule.stage is Stage.IMAGES:
         rule_type = "ImageVerify"

@@ -13,7 +13,7 @@ from admission.offline.checks import Check
 from admission.offline.comparing import differences
 from admission.offline.context import Setting, is_named
 from admission.offline.formats import Expectation
-from admission.offline.trial import UNMATCHED, Evaluation, Finding, Trial, name_of
+from admission.offline.trial import UNMATCHED, Evaluation, RuleVerdict, Trial, name_of
 from admission.releases.document_kinds import identify
 from admission.releases.families import KINDS
 from admission.releases.linking import compile_release
@@ -167,7 +167,7 @@ class _Run:
         for finding in (finding for subject in self.subjects for finding in subject.evaluation.findings):
             for edit in finding.edits if finding.result.step in steps and _is_meant(finding, rule) else ():
                 result = replace(finding.result, outcome=Plan(Status.PASS, edits=(edit,)))
-                evaluation = Evaluation(edit.before, edit.after, [Finding(result, finding.verdict)])
+                evaluation = Evaluation(edit.before, edit.after, [RuleVerdict(result, finding.verdict)])
                 yield _Subject(edit.before["kind"], edit.place.namespace, edit.place.name, evaluation)
 
     def _judge(self, row: Row, expectation: Expectation, steps: list[Step], subject: _Subject) -> Row:
@@ -187,7 +187,7 @@ class _Run:
         diff = self._difference(expectation, subject, deciding[-1])
         return replace(row, ok=not diff, reason=diff or row.reason)
 
-    def _difference(self, expectation: Expectation, subject: _Subject, finding: Finding) -> str:
+    def _difference(self, expectation: Expectation, subject: _Subject, finding: RuleVerdict) -> str:
         """How the objects that the rule made differ from those that the entry names."""
         if source := expectation.generated_resource:
             return differences(finding.generated, self.suite.expected_objects[source], source)
@@ -210,13 +210,13 @@ def _of_kind(subjects: list[_Subject], kind: str) -> list[_Subject]:
     return [subject for subject in subjects if subject.kind == kind.rpartition("/")[2]] or subjects
 
 
-def _is_meant(finding: Finding, written: str) -> bool:
+def _is_meant(finding: RuleVerdict, written: str) -> bool:
     policy = finding.result.step.policy
     has_rules = policy is not None and KINDS[policy.group, policy.kind].has_named_rules
     return not (written and has_rules) or is_named(finding.result.rule.name, written)
 
 
-def _reason(finding: Finding) -> str:
+def _reason(finding: RuleVerdict) -> str:
     outcome = finding.result.outcome
     lines = dict.fromkeys(filter(None, (*map(str, outcome.violations), outcome.note)))
     quiet = "changed the resource" if finding.result.patch else "found nothing wrong"

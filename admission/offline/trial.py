@@ -30,7 +30,7 @@ _OBJECTS = ("request.object.", "request.oldObject.")
 
 
 @dataclass(slots=True)
-class Finding:
+class RuleVerdict:
     result: Result
     verdict: str
     """pass, fail, warn, error, skip or unmatched."""
@@ -52,7 +52,7 @@ class Evaluation:
     """The manifest as the first step saw it, with its namespace filled in."""
     object: JsonObject
     """The manifest after every mutator."""
-    findings: list[Finding]
+    findings: list[RuleVerdict]
 
     def object_after(self, result: Result) -> JsonObject:
         """The manifest as the step of this result left it."""
@@ -128,7 +128,7 @@ class Trial:
                 review = self._review(evaluation.object, phase, routing, variables, given)
                 for result in decide(release, review, self._cluster, explain=self._explain).results:
                     verdict = verdict_of(result, review.route.namespace, audit_warn=self._audit_warn)
-                    evaluation.findings.append(Finding(result, verdict))
+                    evaluation.findings.append(RuleVerdict(result, verdict))
                     if result.patch and _acts(result):
                         evaluation.object = result.outcome.object or {}
         return evaluation

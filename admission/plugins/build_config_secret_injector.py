@@ -35,7 +35,7 @@ from admission.cluster.queries import ListObjects, Read
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects, joined
 from admission.kube.review import Review
-from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin import Advice, Changed, Plugin, Yielded
 from admission.plugins.kit.field_paths import FieldPath
 from admission.plugins.kit.openshift import BUILD_GROUP, GroupResource
 from admission.plugins.kit.paths import writing
@@ -65,7 +65,7 @@ class Config(Spec):
         return *self.resources, Source(group=BUILD_GROUP, resource="buildconfigs", **fields)
 
 
-def inject(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def inject(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     route = review.route
     source = next(s for s in config.sources if Target(s.group, resource=s.resource).accepts(route))
     path = tuple(source.secret_field.split("."))

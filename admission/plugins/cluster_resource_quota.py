@@ -32,7 +32,7 @@ from admission.kube.quantity import parse_quantity
 from admission.kube.read_paths import ReadPaths, in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import LabelSelector, labels_of
-from admission.plugin import Advice, Finding, Plugin
+from admission.plugin import Advice, Plugin, Yielded
 from admission.plugins.kit.paths import USAGE, annotations
 from admission.plugins.kit.pods import UPDATE
 from admission.plugins.kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
@@ -149,7 +149,7 @@ class _Claim:
         return {key: sum((part.get(key, ZERO) for part in parts), ZERO) for key in self.charge}
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     quotas, unreadable = (list(config.quotas), []) if config.quotas else _stored(review, door)
     yield from unreadable
     quotas.sort(key=lambda one: one.name)

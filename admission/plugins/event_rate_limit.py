@@ -19,7 +19,7 @@ from admission.cluster.queries import TakeToken
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
-from admission.plugin import USER, Finding, Plugin, RefusalStatus
+from admission.plugin import USER, Plugin, RefusalStatus, Yielded
 from admission.rule import Violation
 from admission.targets import Target
 from admission.values import dig_map
@@ -45,7 +45,7 @@ class Config(Spec):
     limits: tuple[Limit, ...] = Field(min_length=1, description="All of them apply.")
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     for limit in config.limits:
         key = _key(limit, review)
         if not door.ask(TakeToken(limit.type, limit.qps, limit.burst, limit.cache_size or 4096, key)):

@@ -20,7 +20,7 @@ from pydantic import AfterValidator, Field
 from admission.cluster.door import Door
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.addresses import Network, parse_address, parse_network, range_of
 from admission.plugins.kit.openshift import INVALID, KIND, ConfigFile
 from admission.rule import Violation
@@ -53,7 +53,7 @@ class Config(ConfigFile):
         return [parse_network(text[1:]) for text in self.ranges if text.startswith("!")]
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     own = _ingress_ip(review) if config.allow_ingress_ip else None
     for index, text in enumerate(dig_list(review.object, "spec", "externalIPs")):
         if not (own and text == own) and (cause := _obstacle(text, config)):

@@ -41,7 +41,7 @@ from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import labels_of
 from admission.kube.workloads import containers
-from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin import Advice, Changed, Plugin, Yielded
 from admission.plugins.kit.image_rules import (
     GROUP_OF,
     ExecutionRule,
@@ -177,7 +177,7 @@ class _Image:
         return labels_of(ask_api(self._door, query, "on a cluster without that API, list them in `images`"))
 
 
-def pin_digests(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def pin_digests(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if not config.plans[review.route.resource].pins or _must_stay(review):
         return
     changed = review.subject
@@ -204,10 +204,10 @@ def _must_stay(review: Review) -> bool:
     return resource != "pods" and any(owner.get("controller") for _, owner in owners)
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     plan = config.plans[review.route.resource]
 
-    def judge(field: tuple[Path, str | None]) -> Iterator[Finding]:
+    def judge(field: tuple[Path, str | None]) -> Iterator[Yielded]:
         path, text = field
         try:
             image = _Image(None if text is None else parse_reference(text), review, config, door)

@@ -21,7 +21,7 @@ from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.openshift import INVALID, KIND, ConfigFile
 from admission.plugins.kit.pods import maps_at
 from admission.rule import Violation
@@ -37,7 +37,7 @@ class Config(ConfigFile):
     restrict_new_hosts: bool = Field(False, description="Check the hosts of new Ingresses, as upstream does.")
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     is_new = review.operation == "CREATE"
     known = {""} if is_new else {host for _, host in _hosts(review.old_object)}
     added = next(((path, host) for path, host in _hosts(review.object) if host not in known), None)

@@ -23,7 +23,7 @@ from admission.documents.schema import Spec
 from admission.images.reference import Reference, parse_reference
 from admission.kube.quantity import parse_quantity
 from admission.kube.review import Review
-from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin import Advice, Changed, Plugin, Yielded
 from admission.plugins.kit.paths import RESOURCES, annotations, in_declared_containers, writing
 from admission.plugins.kit.pods import NEW_PODS, maps_at
 from admission.plugins.kit.resources import ZERO
@@ -74,7 +74,7 @@ class Config(Spec):
         return sorted(self.estimates, key=lambda one: (not one.tag, not one.namespace))
 
 
-def set_requests(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def set_requests(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if not config.estimates:
         yield Advice("no request is estimated, as the config lists no `estimates`")
     pod, notes = review.subject, []

@@ -24,7 +24,7 @@ from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
-from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin import Advice, Changed, Plugin, Yielded
 from admission.plugins.kit.labels import is_qualified_name
 from admission.plugins.kit.originals import AS_WRITTEN, Named, refuse_twins
 from admission.plugins.kit.paths import MIRROR_MARK, writing
@@ -72,7 +72,7 @@ class Config(Subjects):
         return self
 
 
-def add_gates(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def add_gates(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     pod = review.subject
     if review.operation != "CREATE":
         return

@@ -26,7 +26,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Discover, Get, Read
 from admission.kube.read_paths import ReadPaths
 from admission.kube.review import Review
-from admission.plugin import Advice, Afterwards, Finding, Plugin
+from admission.plugin import Advice, Afterwards, Plugin, Yielded
 from admission.plugins.kit.openshift import BUILD_GROUP, KIND, ConfigFile, ask_api
 from admission.plugins.kit.pods import CREATE, maps_at
 from admission.plugins.kit.templates import process
@@ -52,7 +52,7 @@ class Config(ConfigFile):
     )
 
 
-def provision(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def provision(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if door.ask(Get("v1", "services", review.namespace, config.service_name)) is not None:
         return
     if not config.auto_provision_enabled:

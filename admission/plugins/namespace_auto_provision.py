@@ -18,12 +18,12 @@ from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get, Read, Write
 from admission.kube.read_paths import NOTHING
 from admission.kube.review import Review
-from admission.plugin import Advice, Finding, Plugin
+from admission.plugin import Advice, Plugin, Yielded
 from admission.plugins.kit.config import NoConfig
 from admission.targets import Target
 
 
-def provide(review: Review, config: NoConfig, door: Door) -> Iterator[Finding]:
+def provide(review: Review, config: NoConfig, door: Door) -> Iterator[Yielded]:
     name = review.namespace
     if door.ask(Get("v1", "namespaces", "", name)) is None:
         body = orjson.dumps({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}).decode()

@@ -15,13 +15,13 @@ from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, Get
 from admission.kube.read_paths import NOTHING
 from admission.kube.review import Review
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.config import NoConfig
 from admission.plugins.kit.lookups import not_found
 from admission.targets import WRITES, Target
 
 
-def check(review: Review, config: NoConfig, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: NoConfig, door: Door) -> Iterator[Yielded]:
     if door.ask(Get("v1", "namespaces", "", review.namespace)) is None:
         yield from not_found("namespace", review.namespace, "metadata.namespace")
 

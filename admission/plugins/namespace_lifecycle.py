@@ -23,7 +23,7 @@ from admission.cluster.queries import NAMESPACES, Get
 from admission.documents.schema import Spec
 from admission.kube.read_paths import NOTHING
 from admission.kube.review import Review
-from admission.plugin import Finding, Plugin, RefusalStatus
+from admission.plugin import Plugin, RefusalStatus, Yielded
 from admission.plugins.kit.lookups import not_found
 from admission.rule import Violation
 from admission.targets import Target
@@ -39,7 +39,7 @@ class Config(Spec):
     )
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if review.route.is_namespace:
         if review.name in (*_ALWAYS_PROTECTED, *config.protected_namespaces):
             yield Violation(f"the namespace {review.name!r} may not be deleted")

@@ -26,7 +26,7 @@ from admission.cluster.queries import Get, Read
 from admission.kube.read_paths import ReadPaths, in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import labels_of
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.config import NoConfig
 from admission.plugins.kit.lookups import not_found
 from admission.plugins.kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES
@@ -61,14 +61,14 @@ _SELF_CONTAINED_VOLUMES = {
 }
 
 
-def check(review: Review, config: NoConfig, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: NoConfig, door: Door) -> Iterator[Yielded]:
     if node := review.username.removeprefix(_USER_PREFIX):
         yield from _CHECKS[review.route.group, review.route.resource](node, review, door)
     else:
         yield Violation(f"the user {review.username!r} names no node")
 
 
-def _pod(node: str, review: Review, door: Door) -> Iterator[Finding]:
+def _pod(node: str, review: Review, door: Door) -> Iterator[Yielded]:
     match review.operation, review.route.subresource:
         case "CREATE", "":
             yield from _new_pod(node, review.subject, door)
@@ -91,7 +91,7 @@ def _own_pod(node: str, pod: JsonObject | None, place: str = "spec.nodeName") ->
         yield Violation(f"the pod is not on the node {node!r}", place)
 
 
-def _new_pod(node: str, pod: JsonObject, door: Door) -> Iterator[Finding]:
+def _new_pod(node: str, pod: JsonObject, door: Door) -> Iterator[Yielded]:
     if not is_mirror(pod):
         yield Violation(
             "a node may create only mirror pods", format_path(("metadata", "annotations", MIRROR))
@@ -170,7 +170,7 @@ def _claim(node: str, review: Review, door: Door) -> Iterator[Violation]:
             yield from _unchanged(review, part, key)
 
 
-def _token(node: str, review: Review, door: Door) -> Iterator[Finding]:
+def _token(node: str, review: Review, door: Door) -> Iterator[Yielded]:
     if (review.operation, review.route.subresource) != ("CREATE", "token"):
         return
     bound, place = dig_map(review.object, "spec", "boundObjectRef"), "spec.boundObjectRef"
@@ -249,7 +249,7 @@ def _ignores(review: Review, config: NoConfig) -> str | None:
     return "the user is not a node"
 
 
-_CHECKS: dict[tuple[str, str], Callable[[str, Review, Door], Iterator[Finding]]] = {
+_CHECKS: dict[tuple[str, str], Callable[[str, Review, Door], Iterator[Yielded]]] = {
     ("", "pods"): _pod,
     ("", "nodes"): _node,
     ("", "persistentvolumeclaims"): _claim,

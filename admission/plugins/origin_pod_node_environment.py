@@ -22,7 +22,7 @@ from admission.cluster.queries import NAMESPACES, Get, Read
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Origin, Review
 from admission.kube.selectors import labels_of
-from admission.plugin import Changed, Finding, Plugin
+from admission.plugin import Changed, Plugin, Yielded
 from admission.plugins.kit.labels import parse_pairs
 from admission.plugins.kit.lookups import namespace_setting
 from admission.plugins.kit.namespaces import IgnoringConfig, ignored_namespace
@@ -48,7 +48,7 @@ class Config(IgnoringConfig, ConfigFile):
         return text
 
 
-def add_selector(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def add_selector(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     own, required = dig_map(review.object, *_PATH), _required(review, config, door)
     merged = required | own
     yield from _departures(merged, required, review.namespace)

@@ -24,7 +24,7 @@ from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import labels_of
-from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin import Advice, Changed, Plugin, Yielded
 from admission.plugins.kit.labels import is_label_value
 from admission.plugins.kit.paths import STORAGE_CLASS, annotations, labels, writing
 from admission.plugins.kit.pods import CREATE
@@ -81,7 +81,7 @@ class Config(Spec):
     rules: tuple[Placement, ...] = Field((), description="The first whose every condition holds is used.")
 
 
-def place(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def place(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     volume = review.subject
     is_provisioned = "pv.kubernetes.io/provisioned-by" in dig_map(volume, "metadata", "annotations")
     is_trusted = is_provisioned and _topology(volume).keys() == {ZONE, REGION}

@@ -25,7 +25,7 @@ from admission.cluster.queries import NAMESPACES
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
-from admission.plugin import Changed, Finding, Plugin
+from admission.plugin import Changed, Plugin, Yielded
 from admission.plugins.kit.labels import parse_pairs
 from admission.plugins.kit.lookups import namespace_setting
 from admission.plugins.kit.paths import writing
@@ -57,7 +57,7 @@ class Config(Spec):
         return {name: parse_pairs(text) for name, text in self.pod_node_selector_plugin_config.items()}
 
 
-def add_selector(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def add_selector(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     own, required = dig_map(review.object, *_PATH), _required(review, config, door)
     merged = required | own
     yield from _violations(merged, required, review.namespace, config)

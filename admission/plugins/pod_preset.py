@@ -27,7 +27,7 @@ from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import LabelSelector, labels_of
-from admission.plugin import Advice, Changed, Finding, Plugin
+from admission.plugin import Advice, Changed, Plugin, Yielded
 from admission.plugins.kit.api_defaults import essence
 from admission.plugins.kit.labels import is_qualified_name
 from admission.plugins.kit.originals import AS_WRITTEN, refuse_twins
@@ -134,7 +134,7 @@ class Config(Spec):
         return self
 
 
-def apply_presets(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def apply_presets(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if not config.presets and not config.shared_presets:
         yield Advice("nothing is added, as there are no PodPresets; import some, or list them in `presets`")
     pod = review.subject

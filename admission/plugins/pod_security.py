@@ -30,7 +30,7 @@ from admission.kube.pod_security.read_paths import POD_SECURITY_READS
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.kube.workloads import TEMPLATE_PATHS, containers
-from admission.plugin import USER, Advice, AuditNote, Finding, Plugin, RefusalStatus
+from admission.plugin import USER, Advice, AuditNote, Plugin, RefusalStatus, Yielded
 from admission.plugins.kit.paths import in_templates, labels
 from admission.plugins.kit.security_labels import MODES, PREFIX, Standard, Standards, read_labels
 from admission.rule import Violation
@@ -83,7 +83,7 @@ class Config(Spec):
     exemptions: Exemptions = Field(default_factory=Exemptions.model_construct, description="Matched exactly.")
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if review.route.is_namespace:
         yield from _check_namespace(review, config, door)
     elif review.namespace in config.exemptions.namespaces:
@@ -98,7 +98,7 @@ def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
         )
 
 
-def _check_controller(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def _check_controller(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     path = TEMPLATE_PATHS[review.route.group, review.route.kind]
     try:
         namespace = door.namespace(review.namespace)
@@ -111,7 +111,7 @@ def _check_controller(review: Review, config: Config, door: Door) -> Iterator[Fi
 
 def _check_pod(
     pod: JsonObject, path: tuple[str, ...], standards: Standards, config: Config
-) -> Iterator[Finding]:
+) -> Iterator[Yielded]:
     """`path` is a template's place in its controller. Only a Pod itself is refused."""
     enforce, audit, warn, mistakes = standards
     if mistakes:
@@ -141,7 +141,7 @@ def _violations(pod: JsonObject, path: tuple[str, ...], standard: Standard) -> l
     ]
 
 
-def _check_namespace(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def _check_namespace(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     new, old = _standards(review.object, config), _standards(review.old_object, config)
     if new.mistakes and new.mistakes != old.mistakes:
         yield from new.mistakes

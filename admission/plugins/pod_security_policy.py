@@ -30,7 +30,7 @@ from admission.cluster.access import ACCESS_REVIEWS
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
 from admission.kube.review import Phase, Review
-from admission.plugin import Advice, Finding, Plugin
+from admission.plugin import Advice, Plugin, Yielded
 from admission.plugins.kit.constraints.choosing import Candidate, Chooser, Family, bookkeeping, with_account
 from admission.plugins.kit.constraints.psp import Policy
 from admission.plugins.kit.originals import refuse_twins
@@ -67,7 +67,7 @@ class Config(Spec):
         ]
 
 
-def admit(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def admit(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     if not config.policies:
         fix = "import your policies as documents, or list them in `policies`"
         yield Violation("there is no PodSecurityPolicy, so none admits the pod", fix=fix)

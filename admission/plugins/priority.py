@@ -13,7 +13,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects, Read
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Phase, Review
-from admission.plugin import Changed, Finding, Plugin
+from admission.plugin import Changed, Plugin, Yielded
 from admission.plugins.kit.config import NoConfig
 from admission.plugins.kit.paths import writing
 from admission.plugins.kit.pods import POD_WRITES
@@ -25,7 +25,7 @@ _CLASSES = ("scheduling.k8s.io/v1", "priorityclasses")
 _COMPUTED = ("priority", "preemptionPolicy")
 
 
-def set_priority(review: Review, config: NoConfig, door: Door) -> Iterator[Finding]:
+def set_priority(review: Review, config: NoConfig, door: Door) -> Iterator[Yielded]:
     spec = dig_map(review.object, "spec")
     if review.operation == "UPDATE":
         old = dig_map(review.old_object, "spec")

@@ -24,7 +24,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import ListObjects, Read, Write
 from admission.documents.schema import Spec
 from admission.kube.review import Review
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.paths import USAGE
 from admission.plugins.kit.quota.charges import TARGETS, Quota, resource_in, uses_no_quota
 from admission.plugins.kit.quota.scopes import ScopeTerm
@@ -53,7 +53,7 @@ class Config(Spec):
     reserve: bool = Field(False, description="Add each allowed charge to `status.used` before the reply.")
 
 
-def check(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     stored = door.ask(ListObjects("v1", "resourcequotas", review.namespace))
     quotas = [_quota(one, review) for one in stored]
     problems = [] if _has_grown(review) else list(_uncovered(review, config, quotas, door))

@@ -18,7 +18,7 @@ from pydantic import Field
 from admission.cluster.door import Door
 from admission.kube.read_paths import NOTHING
 from admission.kube.review import Review
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.constraints.choosing import with_account
 from admission.plugins.kit.constraints.scc_config import COLLECTS, SCCConfig, judge_by_sccs
 from admission.plugins.kit.sessions import LIVE_PODS, SESSIONS, judge_pod
@@ -30,8 +30,8 @@ class Config(SCCConfig):
     count_service_account: bool = Field(True, description="Whether the SCCs of the pod's account count too.")
 
 
-def check(review: Review, config: Config, door: Door) -> Iterable[Finding]:
-    def judge(pod: JsonObject) -> Iterable[Finding]:
+def check(review: Review, config: Config, door: Door) -> Iterable[Yielded]:
+    def judge(pod: JsonObject) -> Iterable[Yielded]:
         users = with_account(review, pod) if config.count_service_account else [review.user]
         found = judge_by_sccs(pod, users, review.namespace, config, door, lambda one: one.judge_as_new(pod))
         return map(_about_the_session, found)
@@ -39,7 +39,7 @@ def check(review: Review, config: Config, door: Door) -> Iterable[Finding]:
     return judge_pod(review, door, judge)
 
 
-def _about_the_session(finding: Finding) -> Finding:
+def _about_the_session(finding: Yielded) -> Yielded:
     """A field's own fix, such as "remove it", is for the pod's author."""
     if not isinstance(finding, Violation):
         return finding

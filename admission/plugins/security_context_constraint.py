@@ -30,7 +30,7 @@ from pydantic import Field
 from admission.cluster.access import ACCESS_REVIEWS, may
 from admission.cluster.door import Door
 from admission.kube.review import Phase, Review
-from admission.plugin import Finding, Plugin
+from admission.plugin import Plugin, Yielded
 from admission.plugins.kit.constraints.choosing import bookkeeping, with_account
 from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, UID_RANGE
 from admission.plugins.kit.constraints.scc_config import (
@@ -54,7 +54,7 @@ class Config(SCCConfig):
     guard_ranges: bool = Field(True, description="If false, anyone who edits a namespace may set its ranges.")
 
 
-def admit(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def admit(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     pod = review.subject
     if review.route.is_namespace:
         yield from _guard_ranges(review, door)

@@ -26,7 +26,7 @@ from admission.cluster.queries import NAMESPACES, Get, Read
 from admission.documents.schema import Spec
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
-from admission.plugin import Changed, Finding, Plugin
+from admission.plugin import Changed, Plugin, Yielded
 from admission.plugins.kit.paths import ACCOUNT, MIRROR_MARK, REFERENCES, in_declared_containers, writing
 from admission.plugins.kit.pods import EPHEMERAL_CONTAINERS, NEW_PODS, declared_containers, is_mirror, maps_at
 from admission.plugins.kit.references import account_of, mounted_secrets, projections, pull_secrets
@@ -58,7 +58,7 @@ class Config(Spec):
     )
 
 
-def attach_account(review: Review, config: Config, door: Door) -> Iterator[Finding]:
+def attach_account(review: Review, config: Config, door: Door) -> Iterator[Yielded]:
     pod = review.subject
     if review.operation != "CREATE" or is_mirror(pod):
         return

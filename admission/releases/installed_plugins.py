@@ -15,7 +15,7 @@ import admission.plugins
 from admission.base.errors import PolicyError, suggest
 from admission.cluster.door import Door
 from admission.kube.review import Review
-from admission.plugin import Action, Finding, Plugin
+from admission.plugin import Action, Plugin, Yielded
 from admission.values import JsonObject
 
 ENTRY_POINT = "gatehouse.plugins"
@@ -67,7 +67,7 @@ def _kept_apart(action: Action[Any] | None) -> Action[Any] | None:
     if action is None:
         return None
 
-    def run(review: Review, config: Any, door: Door) -> Iterable[Finding]:
+    def run(review: Review, config: Any, door: Door) -> Iterable[Yielded]:
         copied = review.replace(**copy.deepcopy(review.request))
         door.deadline.step_aside()
         return action(copied, config, door)

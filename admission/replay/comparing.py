@@ -9,7 +9,7 @@ from admission.cluster.queries import Cluster
 from admission.engine.release import Release
 from admission.kube.review import Phase, Route
 from admission.replay.calls import Request
-from admission.replay.findings import Doubt, Finding, Part
+from admission.replay.findings import Doubt, Part, RuleAction
 from admission.replay.live import LiveLookups
 from admission.replay.masks import may_be_same
 from admission.replay.plans import Plans
@@ -31,7 +31,7 @@ class Effect(StrEnum):
 @dataclass(slots=True)
 class Change:
     effect: Effect
-    findings: list[Finding]
+    findings: list[RuleAction]
     """The rules behind it."""
     objects: tuple[JsonObject | None, JsonObject | None] = (None, None)
     """As the current release and the draft mutate it."""
@@ -42,7 +42,7 @@ class _Side:
     mutation: Part
     checks: list[Part] = field(default_factory=list)
 
-    def findings(self, what: str) -> list[Finding]:
+    def findings(self, what: str) -> list[RuleAction]:
         return [f for part in (self.mutation, *self.checks) for f in part.findings if f.what == what]
 
     def doubts(self, *, enforcing: bool) -> dict[int, Doubt]:
@@ -149,7 +149,7 @@ def _change_between(before: _Side, after: _Side) -> Change | None:
         titles = [title for title in writers if old.get(title) != new.get(title)] or list(writers)
         if may_be_same(*objects):
             return _unknown(*(Doubt(title, "it sets a value that is redacted") for title in titles or [""]))
-        return Change(Effect.PATCH_CHANGED, [Finding(title, "patches") for title in titles], objects)
+        return Change(Effect.PATCH_CHANGED, [RuleAction(title, "patches") for title in titles], objects)
     return _change_in_flags(before, after)
 
 
@@ -171,5 +171,5 @@ def _unshared(doubts: dict[int, Doubt], others: dict[int, Doubt]) -> list[Doubt]
 
 
 def _unknown(*doubts: Doubt) -> Change:
-    findings = (Finding(doubt.title, "doubts", doubt.cause) for doubt in doubts)
+    findings = (RuleAction(doubt.title, "doubts", doubt.cause) for doubt in doubts)
     return Change(Effect.UNKNOWN, list(dict.fromkeys(findings)))

@@ -14,7 +14,7 @@ from admission.values import JsonObject
 _WRONG = (Status.FAIL, Status.ERROR)
 
 
-class Finding(NamedTuple):
+class RuleAction(NamedTuple):
     """A rule that did more than pass.
 
     `what` is `denies`, `patches`, `flags` where it only warns or audits, or `doubts` where it might.
@@ -35,7 +35,7 @@ class Doubt(NamedTuple):
 class Part:
     """What some steps did."""
 
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[RuleAction] = field(default_factory=list)
     doubt: Doubt | None = None
     object: JsonObject | None = None
     """After the mutators."""
@@ -55,12 +55,12 @@ def is_applied(result: JsonObject) -> bool:
     return "patch" in result and (result["mode"], result["status"]) == (Mode.ENFORCE, Status.PASS)
 
 
-def finding_of(result: Result) -> Finding | None:
+def finding_of(result: Result) -> RuleAction | None:
     wrong = result.outcome.status in _WRONG
     if not wrong and not result.patch:
         return None
     what = _what(result.denies, wrong, result.mode)
-    return Finding(result.title, what, one_line(result.outcome.message))
+    return RuleAction(result.title, what, one_line(result.outcome.message))
 
 
 def _what(denies: bool, wrong: bool, mode: str) -> str:
@@ -94,8 +94,8 @@ def recorded_output(call: Call, plan: Plan) -> JsonObject | None:
     return obj
 
 
-def _recorded_finding(result: JsonObject, work: Work, rule: Rule) -> Finding:
+def _recorded_finding(result: JsonObject, work: Work, rule: Rule) -> RuleAction:
     status, mode, message = result["status"], result["mode"], result.get("message", "")
     wrong = status in _WRONG
     closed = wrong and (status == Status.FAIL or work.step.failure_policy_of(rule) is FailurePolicy.FAIL)
-    return Finding(title_of(result), _what(closed and mode == Mode.ENFORCE, wrong, mode), message)
+    return RuleAction(title_of(result), _what(closed and mode == Mode.ENFORCE, wrong, mode), message)

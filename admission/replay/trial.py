@@ -11,8 +11,8 @@ from admission.replay.content import Contested, carry_over
 from admission.replay.facts import PastCluster
 from admission.replay.findings import (
     Doubt,
-    Finding,
     Part,
+    RuleAction,
     finding_of,
     recorded_checks,
     recorded_mutation,
@@ -162,7 +162,7 @@ class Trial:
         if len(enforcing := tuple(work for work in plan if work.enforces)) == len(plan):
             return Part(doubt=decision)
         part = self._run_mutators(plans, plans.joined(enforcing), call, obj)
-        part.findings.append(Finding(decision.title, "doubts", decision.cause))
+        part.findings.append(RuleAction(decision.title, "doubts", decision.cause))
         return part
 
     def _masked_by(self, call: Call) -> Masked:

@@ -12,7 +12,7 @@ import orjson
 import zstandard
 
 from admission.spool import damage, segments
-from admission.spool.record import GAP, Finding, Gap, Summary, pieces_of
+from admission.spool.record import GAP, Gap, RuleHit, Summary, pieces_of
 
 FORMAT = 1
 DIGEST_BYTES = 20
@@ -130,7 +130,7 @@ def unpack(message: str) -> Batch:
     digests = list(map(bytes.fromhex, hexadecimal))
 
     def packed(summary: list[object], detail: str, positions: list[int]) -> Packed:
-        summary[-1] = list(map(Finding._make, summary[-1]))  # type: ignore[call-overload]
+        summary[-1] = list(map(RuleHit._make, summary[-1]))  # type: ignore[call-overload]
         return Packed(Summary._make(summary), b64decode(detail), [digests[i] for i in positions])
 
     return Batch(

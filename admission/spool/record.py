@@ -37,7 +37,7 @@ GAP = b"gap/1"
 MIN_BODY_BYTES = 512
 
 
-class Finding(NamedTuple):
+class RuleHit(NamedTuple):
     """A rule that did more than pass or skip. `what` is fail, error, patch, warning, effect or lifted."""
 
     step: str
@@ -73,7 +73,7 @@ class Summary(NamedTuple):
     audited: bool = False
     erred: bool = False
     microseconds: int = 0
-    findings: Sequence[Finding] = ()
+    findings: Sequence[RuleHit] = ()
 
 
 class Loss(StrEnum):

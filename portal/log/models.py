@@ -228,7 +228,7 @@ class HourlyCalls(models.Model):
 
 
 class HourlyFindings(models.Model):
-    """Counts of `admission.spool.record.Finding`."""
+    """Counts of `admission.spool.record.RuleHit`."""
 
     pk = models.CompositePrimaryKey(
         "hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by"

@@ -9,7 +9,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from admission.spool.batch import Packed, unpack
-from admission.spool.record import Finding, Summary, id_time
+from admission.spool.record import RuleHit, Summary, id_time
 from portal.base.nul import without_nul
 from portal.log import bulk, rollups
 from portal.log.gaps import note_gap, note_lapse
@@ -78,7 +78,7 @@ def storable(summary: Summary) -> Summary:
     texts = "".join([value for value in summary if type(value) is str])
     if summary.findings or len(texts) > NAME_LENGTH or "\0" in texts or not texts.isascii():
         fitted = Summary._make(_fitted(value) if type(value) is str else value for value in summary)
-        findings = [Finding._make(map(_fitted, finding)) for finding in summary.findings]
+        findings = [RuleHit._make(map(_fitted, finding)) for finding in summary.findings]
         return fitted._replace(message=_fitted(summary.message, MESSAGE_LENGTH), findings=findings)
     return summary
 

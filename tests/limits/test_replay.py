@@ -3,7 +3,7 @@
 import pytest
 
 from admission.replay.comparing import Change, Effect
-from admission.replay.findings import Finding
+from admission.replay.findings import RuleAction
 from admission.replay.pairing import pair
 from admission.replay.tally import Tally
 from portal.replay.jobs import start_replay
@@ -37,7 +37,7 @@ def test_wait_for_a_partner(between, after, joined):
 def tally_of(titles, objects=(None, None)):
     tally, request = Tally(), next(pair(Recording().send(pod()).calls()))
     for title in titles:
-        tally.count(request, Change(Effect.NEWLY_DENIED, [Finding(title, "denies")], objects))
+        tally.count(request, Change(Effect.NEWLY_DENIED, [RuleAction(title, "denies")], objects))
     return tally.summary()
 
 

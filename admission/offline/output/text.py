@@ -6,7 +6,7 @@ from admission.base.terminal import indented, single_line, visible
 from admission.documents.document import format_place
 from admission.documents.yaml import dump_value
 from admission.offline.output.findings import WRONG, Checked, Format
-from admission.offline.trial import UNMATCHED, Finding
+from admission.offline.trial import UNMATCHED, RuleVerdict
 from admission.values import JsonObject
 
 
@@ -42,13 +42,13 @@ class Text(Format):
             yield yaml_document(obj)
 
 
-def _entry(checked: Checked, line: int, finding: Finding, label: str, message: str) -> str:
+def _entry(checked: Checked, line: int, finding: RuleVerdict, label: str, message: str) -> str:
     parts = (format_place(checked.file, line), label, checked.title, f"[{finding.result.title}]")
     body = visible(message.strip()).replace("\n", "\n    ")
     return f"{single_line(': '.join(filter(None, parts)))} {body}\n"
 
 
-def _why(finding: Finding) -> str:
+def _why(finding: RuleVerdict) -> str:
     result = finding.result
     if finding.verdict == UNMATCHED:
         return result.outcome.note

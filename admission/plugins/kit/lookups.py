@@ -6,14 +6,14 @@ from typing import TypeVar
 from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.kube.review import Review
-from admission.plugin import Finding, RefusalStatus
+from admission.plugin import RefusalStatus, Yielded
 from admission.rule import Violation
 from admission.values import dig_map
 
 Setting = TypeVar("Setting")
 
 
-def not_found(what: str, name: str, place: str, fix: str = "create it first") -> Iterator[Finding]:
+def not_found(what: str, name: str, place: str, fix: str = "create it first") -> Iterator[Yielded]:
     """The refusal, with status 404, of a request that depends on a missing object."""
     yield Violation(f"the {what} {name!r} does not exist", place, fix)
     yield RefusalStatus(404, "NotFound")

@@ -6,7 +6,7 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
 from admission.kube.review import Review
 from admission.kube.workloads import containers
-from admission.plugin import Finding
+from admission.plugin import Yielded
 from admission.plugins.kit.lookups import not_found
 from admission.rule import Violation
 from admission.targets import Target
@@ -22,8 +22,8 @@ SESSION_FIX = "read its logs, or work in a pod without that"
 
 
 def judge_pod(
-    review: Review, door: Door, judge: Callable[[JsonObject], Iterable[Finding]]
-) -> Iterable[Finding]:
+    review: Review, door: Door, judge: Callable[[JsonObject], Iterable[Yielded]]
+) -> Iterable[Yielded]:
     pod = door.ask(Get("v1", "pods", review.namespace, review.name))
     return not_found("pod", review.name, "", "check its name") if pod is None else judge(pod)
 

@@ -12,7 +12,7 @@ from admission.cluster.door import Door
 from admission.kube.pod_security.model import Pod
 from admission.kube.review import Phase, Review
 from admission.kube.service_accounts import account_groups, account_username
-from admission.plugin import Advice, Changed, Finding
+from admission.plugin import Advice, Changed, Yielded
 from admission.plugins.kit.constraints.checks import violations
 from admission.plugins.kit.constraints.defaults import container_defaults, pod_defaults
 from admission.plugins.kit.constraints.terms import Terms
@@ -59,7 +59,7 @@ class Chooser:
     door: Door
     access_reviews: bool
 
-    def judge(self, review: Review) -> Iterator[Finding]:
+    def judge(self, review: Review) -> Iterator[Yielded]:
         """Either phase of a write. Defaults go only where the request can still change the pod."""
         pod, mutating = review.subject, review.phase is Phase.MUTATE
         # A step that does not enforce has filled in nothing, which is not the pod's fault.

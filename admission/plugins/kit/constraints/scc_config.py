@@ -12,7 +12,7 @@ from admission.cluster.access import ACCESS_REVIEWS
 from admission.cluster.door import Door
 from admission.cluster.queries import NAMESPACES, ListObjects, Read
 from admission.documents.schema import Spec, parse
-from admission.plugin import Advice, Finding
+from admission.plugin import Advice, Yielded
 from admission.plugins.kit.constraints.choosing import Candidate, Chooser, Family
 from admission.plugins.kit.constraints.scc import GROUP_RANGES, MCS, SCC, UID_RANGE, parse_block, parse_blocks
 from admission.plugins.kit.openshift import ask_api
@@ -71,8 +71,8 @@ def judge_by_sccs(
     namespace: str,
     config: SCCConfig,
     door: Door,
-    judge: Callable[[Chooser], Iterable[Finding]],
-) -> Iterator[Finding]:
+    judge: Callable[[Chooser], Iterable[Yielded]],
+) -> Iterator[Yielded]:
     stored, unreadable = _stored(door) if config.reads_cluster else ([], [])
     yield from unreadable
     sccs = {one.metadata.name: one for one in (*stored, *config.constraints)}
