@@ -4,11 +4,11 @@ The turn times the rule, makes an outcome of its error and acts on the result. `
 """
 
 import logging
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter_ns
 
+from admission.base.crash_log import log_crash
 from admission.base.errors import Abort, EvaluationError
 from admission.engine import judging
 from admission.engine.decision import Result
@@ -122,7 +122,5 @@ def _asking_for_reinvocation(inner: Take) -> Take:
 def as_outcome(error: BaseException, result: Result) -> Outcome:
     if isinstance(error, EvaluationError | Abort):
         return errored(str(error)[:MAX_ERROR_LENGTH])
-    # The error's own text may quote a Secret, so the log gets only its type and frames.
-    frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
-    log.error("The step %r crashed with %s\n%s", result.title, type(error).__name__, frames)
+    log_crash(log, f"The step {result.title!r}", error)
     return errored(f"the step crashed with {type(error).__name__}: {error}")
