@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from admission.base.errors import LookupFailed
 from admission.engine.generation.deferred import EDITOR, Actor
-from admission.engine.generation.evaluating import Evaluated, is_secret
 from admission.engine.generation.plan import Edit, Place, Plan
 from admission.spool.masking import MASK
 from admission.values import JsonObject, dig
+from portal.generation.evaluating import Evaluated, is_secret
 from portal.generation.generated_objects import Copier, release
 from portal.generation.models import Generator, Link, Made, Work
 from portal.generation.queue import namespace_of

@@ -7,10 +7,10 @@ from django.db import transaction
 
 from admission.cluster.api import APPLY_PATCH
 from admission.engine.generation.deferred import Actor
-from admission.engine.generation.evaluating import Evaluated, is_secret
 from admission.engine.generation.plan import Place, Wanted
 from admission.kube.selectors import labels_of
 from admission.values import Json, JsonObject, dig, dig_list, dig_map, same, with_value, without
+from portal.generation.evaluating import Evaluated, is_secret
 from portal.generation.models import Link, Made
 from portal.generation.session import Failure, Hopeless, Session, WriteRejected
 from portal.generation.versions import digest, version_of

@@ -11,11 +11,11 @@ from admission.cluster.api import JSON, ApiError, path_of
 from admission.cluster.connection import Connection
 from admission.cluster.live import LiveCluster, open_cluster
 from admission.engine.generation.deferred import MANAGER, Actor, actors_of
-from admission.engine.generation.evaluating import Evaluated, evaluate
 from admission.engine.generation.plan import Place
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import Json, JsonObject, dig
+from portal.generation.evaluating import Evaluated, evaluate
 from portal.generation.settings import Settings
 from portal.jobs.handlers import JobFailed
 from portal.store.releases import live_release

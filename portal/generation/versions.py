@@ -13,9 +13,9 @@ from admission.base.limits import Deadline
 from admission.cluster.api import MAX_LIST_BYTES, PAGE_SECONDS, PAGE_SIZE, path_of
 from admission.cluster.live import LiveCluster
 from admission.cluster.queries import Get, ListObjects
-from admission.engine.generation.evaluating import Source
 from admission.engine.generation.plan import Place, place_in
 from admission.values import Json, JsonObject, dig, dig_map
+from portal.generation.evaluating import Source
 
 MAX_SINGLE_READS = 20
 """Of one resource. Past that, one list of metadata costs the apiserver less."""

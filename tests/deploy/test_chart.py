@@ -8,6 +8,7 @@ import yaml
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Read
 from admission.engine.release import Release
+from admission.releases.families import KINDS
 from admission.releases.requirements import lacking
 from tests.deploy.chart import NAMESPACE, helm, rendered
 from tests.support.engine import chain, release_of, validate
@@ -138,6 +139,19 @@ def test_each_account_has_only_its_rights(granted, plane):
         }
 
     assert {right: holders(right) for right in RIGHTS} == RIGHTS
+
+
+@pytest.mark.parametrize("resource, verb", [("*", "list"), ("*/status", "patch")])
+def test_workers_have_rights_over_just_the_groups_that_kubectl_can_apply(home, resource, verb):
+    groups = {
+        group
+        for found in rendered(home, clusterPolicies={"enabled": True})
+        if found["kind"] == "ClusterRole" and "worker" in found["metadata"]["name"]
+        for rule in found["rules"]
+        if (rule.get("resources"), rule["verbs"]) == ([resource], [verb])
+        for group in rule["apiGroups"]
+    }
+    assert groups == {kind.group for kind in KINDS.values() if kind.crd}
 
 
 def test_a_list_of_rules_may_be_missing_as_with_reuse_values(home):

@@ -18,7 +18,6 @@ from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import Get, ListObjects
 from admission.documents.reader import read_bytes, read_stream, read_text
 from admission.engine.generation.deferred import actors_of
-from admission.engine.generation.evaluating import evaluate
 from admission.engine.reply import one_line, response
 from admission.images.reference import parse_reference
 from admission.kube.quantity import parse_quantity
@@ -31,6 +30,7 @@ from admission.policies.kyverno.conditions import compile_conditions
 from admission.policies.kyverno.variables import compile_template
 from admission.releases.installed_plugins import catalogue
 from admission.rule import Violation
+from portal.generation.evaluating import evaluate
 from tests.admission.plugins.examples import Example
 from tests.admission.plugins.tables.pod_preset import preset
 from tests.admission.plugins.tables.pod_security import BAD, TIGHTEN
