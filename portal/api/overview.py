@@ -5,9 +5,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from admission.documents.kinds import Role as DocumentRole
 from admission.documents.yaml import dump_value
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
-from admission.releases.document_kinds import Role as DocumentRole
 from admission.releases.installed_plugins import listing
 from portal.api import shapes
 from portal.api.base import Endpoint, checked

@@ -7,9 +7,9 @@ from django.shortcuts import render
 from django.urls import URLPattern, path
 
 from admission.base.errors import Invalid
+from admission.documents.kinds import API_VERSION
+from admission.documents.kinds import Role as DocumentRole
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
-from admission.releases.document_kinds import API_VERSION
-from admission.releases.document_kinds import Role as DocumentRole
 from admission.releases.installed_plugins import catalogue
 from admission.values import JsonObject
 from portal.people.access import Access, access_of

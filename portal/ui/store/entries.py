@@ -16,7 +16,7 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from admission.base.errors import Invalid, describe
-from admission.releases.document_kinds import Role as DocumentRole
+from admission.documents.kinds import Role as DocumentRole
 from admission.values import format_path, without
 from portal.people.access import Access, access_of
 from portal.people.models import Role
