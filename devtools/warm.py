@@ -16,7 +16,7 @@ _PRELOADED = [
     "admission.releases.requirements",
     "admission.releases.gathering",
     "admission.policies.kyverno.policy",
-    "admission.spool.record",
+    "admission.spool.lines",
     "admission.offline.trial",
     "celery.app.amqp",
     "celery.app.base",

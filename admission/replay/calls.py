@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import cast
 
 import orjson
 
 from admission.kube.patch import apply_patch
 from admission.kube.review import Origin, Phase, Review
-from admission.spool.record import id_time
+from admission.spool.record import Record, id_time
 from admission.values import Json, JsonObject, dig
 
 
-def short_record(detail: bytes, bodies: Sequence[Json]) -> JsonObject:
-    """As `spool.record.assemble`, but of the results only those with a note, and without their times.
+def short_record(detail: bytes, bodies: Sequence[Json]) -> Record:
+    """As `spool.lines.assemble`, but of the results only those with a note, and without their times.
 
     The bodies are parsed and are left unchanged, so the calls of a request can share them.
     """
@@ -23,14 +24,14 @@ def short_record(detail: bytes, bodies: Sequence[Json]) -> JsonObject:
         dig(record, *parents)[key] = body
     outline = record["results"]
     record["results"] = [outline[index] | note for index, note in record["notes"]]
-    return record
+    return cast(Record, record)
 
 
 class Call:
     """A decision with its record, whole or short."""
 
     def __init__(
-        self, decision_id: str, phase: Phase, release: int | None, allowed: bool, record: JsonObject
+        self, decision_id: str, phase: Phase, release: int | None, allowed: bool, record: Record
     ) -> None:
         self.id = decision_id
         self.time = id_time(decision_id)
@@ -39,7 +40,7 @@ class Call:
         self.allowed = allowed
         self.record = record
         origin = Origin.SCAN if release is None else Origin.APISERVER
-        self.review = Review(record["request"], phase, origin=origin)
+        self.review = Review(record["request"] or {}, phase, origin=origin)
         self.eventful = [r for r in record["results"] if "patch" in r or r["status"] in ("fail", "error")]
         """The results of the rules that failed, erred or patched."""
         self.is_blank = any(len(path) == 1 for path in record["redacted"])

@@ -15,6 +15,7 @@ from admission.releases.existing_objects import existing_objects
 from admission.replay.calls import Call, Request
 from admission.replay.comparing import Comparison
 from admission.replay.tally import Tally
+from admission.spool.record import Record
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 from admission.values import JsonObject
@@ -63,6 +64,5 @@ def _request(obj: JsonObject, resource: ApiResource, redactor: Redactor, current
     gvr = {"group": resource.group, "version": resource.version, "resource": resource.resource}
     review = manifest_review(obj, resource=gvr)
     request, redacted = redactor.masked_request(review, current)
-    record = {"request": request, "redacted": redacted, "results": [], "facts": {}}
-    no_patch = {"patch": [], "patch_redacted": False}
-    return Request([Call(new_decision_id(), Phase.MUTATE, None, True, record | no_patch)])
+    record = Record(request=request, redacted=redacted, results=[], patch=[], patch_redacted=False, facts={})
+    return Request([Call(new_decision_id(), Phase.MUTATE, None, True, record)])

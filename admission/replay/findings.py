@@ -9,6 +9,7 @@ from admission.kube.patch import Patch, apply_patch
 from admission.replay.calls import Call
 from admission.replay.plans import Plan, Work
 from admission.rule import FailurePolicy, Mode, Rule, Status
+from admission.spool.record import RecordedResult
 from admission.values import JsonObject
 
 _WRONG = (Status.FAIL, Status.ERROR)
@@ -47,11 +48,11 @@ class Part:
         return any(finding.what == "denies" for finding in self.findings)
 
 
-def title_of(result: JsonObject) -> str:
+def title_of(result: RecordedResult) -> str:
     return "/".join(filter(None, (result["step"], result["rule"])))
 
 
-def is_applied(result: JsonObject) -> bool:
+def is_applied(result: RecordedResult) -> bool:
     return "patch" in result and (result["mode"], result["status"]) == (Mode.ENFORCE, Status.PASS)
 
 
@@ -94,7 +95,7 @@ def recorded_output(call: Call, plan: Plan) -> JsonObject | None:
     return obj
 
 
-def _recorded_finding(result: JsonObject, work: Work, rule: Rule) -> RuleAction:
+def _recorded_finding(result: RecordedResult, work: Work, rule: Rule) -> RuleAction:
     status, mode, message = result["status"], result["mode"], result.get("message", "")
     wrong = status in _WRONG
     closed = wrong and (status == Status.FAIL or work.step.failure_policy_of(rule) is FailurePolicy.FAIL)

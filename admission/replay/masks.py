@@ -1,6 +1,6 @@
 """Whether a result rests on a value that was redacted. It follows from the paths that each rule reads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class Reader(NamedTuple):
     place: str
 
 
-def masked_places(paths: Iterable[Path]) -> Masked:
+def masked_places(paths: Iterable[Sequence[str | int]]) -> Masked:
     return frozenset(tuple(part if isinstance(part, str) else ITEM for part in path) for path in paths)
 
 

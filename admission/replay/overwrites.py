@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from admission.replay.findings import is_applied, title_of
+from admission.spool.record import Record, RecordedResult
 from admission.values import JsonObject
 
 
@@ -15,9 +16,9 @@ class Overwrite(NamedTuple):
     """The rule whose value stays."""
 
 
-def overwrites_in(record: JsonObject) -> Iterator[Overwrite]:
+def overwrites_in(record: Record) -> Iterator[Overwrite]:
     """For a mutating call's record. Only paths are read, so redaction does not matter."""
-    earlier: list[tuple[JsonObject, JsonObject]] = []
+    earlier: list[tuple[RecordedResult, JsonObject]] = []
     for result in filter(is_applied, record["results"]):
         for operation in result["patch"]:
             for writer, written in earlier:

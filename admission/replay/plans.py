@@ -10,7 +10,7 @@ from admission.engine.step import Step
 from admission.kube.review import Phase, Route
 from admission.releases.step_changes import definitions
 from admission.rule import Mode, Rule
-from admission.values import JsonObject
+from admission.spool.record import RecordedResult
 
 
 class Excerpt(Release):
@@ -54,7 +54,7 @@ class Plan(tuple[Work, ...]):
         """By the rule's `id`. A step whose rules are in several stages has a work in each."""
         return {(work.step, id(planned.rule)): work for work in self for planned in work.planned_rules}
 
-    def origin(self, recorded: JsonObject) -> tuple[Work, Rule] | None:
+    def origin(self, recorded: RecordedResult) -> tuple[Work, Rule] | None:
         """What gave this result of a record, if it is among these."""
         return self._origins.get((recorded["step"], recorded["policy"], recorded["chain"], recorded["rule"]))
 

@@ -12,7 +12,8 @@ import orjson
 import zstandard
 
 from admission.spool import damage, segments
-from admission.spool.record import GAP, Gap, RuleHit, Summary, pieces_of
+from admission.spool.lines import GAP, pieces_of
+from admission.spool.record import Gap, RuleHit, Summary
 
 FORMAT = 1
 DIGEST_BYTES = 20

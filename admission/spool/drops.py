@@ -8,7 +8,8 @@ from pathlib import Path
 from prometheus_client import Counter
 
 from admission.spool import segments
-from admission.spool.record import Gap, Loss, gap_line
+from admission.spool.lines import gap_line
+from admission.spool.record import Gap, Loss
 
 DROPPED = Counter("gatehouse_spool_dropped", "Decisions that the spool dropped.", ["reason", "verdict"])
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import getitem
+from typing import cast
 
 import orjson
 from jsonpatch import JsonPatchException, JsonPointerException
@@ -12,6 +13,7 @@ from admission.kube.read_paths import OBJECTS
 from admission.rule import Rule
 from admission.spool.exposure import as_places, can_reveal
 from admission.spool.masking import MASK, Masks, masked, outermost
+from admission.spool.record import Record, RecordedResult
 from admission.spool.redaction import masked_fact
 from admission.values import Json, JsonObject, Path, dig
 
@@ -20,8 +22,8 @@ _PLAIN_LOOKUPS = (["Now"], ["Roles"], ["Get", "v1", "namespaces"])
 
 
 def masked_record(
-    record: JsonObject, masks: Masks, rule_of: Callable[[JsonObject], Rule | None] = lambda _: None
-) -> JsonObject:
+    record: Record, masks: Masks, rule_of: Callable[[RecordedResult], Rule | None] = lambda _: None
+) -> Record:
     """The record itself if it has nothing to mask. A result keeps its message only if its rule is known."""
     if not (request := record["request"]):
         return record
@@ -32,14 +34,14 @@ def masked_record(
         return record
     places = as_places(found)
 
-    def shown(result: JsonObject) -> JsonObject:
+    def shown(result: RecordedResult) -> RecordedResult:
         rule = rule_of(result) if result.keys() - set(_KEPT_OF_A_RESULT) else None
         is_plain = (
             rule and not can_reveal(rule.paths, places) and not (answers and (rule.reads or rule.hosts))
         )
         if is_plain and "patch" not in result:
             return result
-        kept = {key: result[key] for key in _KEPT_OF_A_RESULT if key in result}
+        kept = cast(RecordedResult, {key: value for key, value in result.items() if key in _KEPT_OF_A_RESULT})
         if "message" in result:
             kept["message"] = (rule and "violations" in result and rule.message) or MASK
         if "patch" in result:
@@ -51,7 +53,8 @@ def masked_record(
         for key, fact in record["facts"].items()
         if key in answers or any(orjson.loads(key)[: len(start)] == start for start in _PLAIN_LOOKUPS)
     }
-    return record | {
+    return {
+        **record,
         "request": masked(request, found),
         "redacted": list(map(list, outermost([*map(tuple, record["redacted"]), *found]))),
         "results": list(map(shown, record["results"])),
@@ -70,10 +73,11 @@ def _in_fact(key: str, fact: JsonObject, masks: Masks) -> list[Path]:
     return _in_clear(fact.get("value"), "ConfigMap" if '"configmaps"' in key else "", masks)
 
 
-def _patches_one_in(record: JsonObject, kind: str, masks: Masks) -> bool:
-    obj = record["request"].get("object")
+def _patches_one_in(record: Record, kind: str, masks: Masks) -> bool:
+    obj = dig(record["request"], "object")
     for patch in (record["patch"], *(result.get("patch") for result in record["results"])):
         if patch and obj and all("value" in one or one["op"] == "remove" for one in patch):
+            after: Json
             try:
                 after = apply_patch(obj, patch)
             except (JsonPatchException, JsonPointerException):

@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from admission.engine.decision import new_decision_id
-from admission.spool.record import Gap, Loss, gap_line, id_time
+from admission.spool.lines import gap_line
+from admission.spool.record import Gap, Loss, id_time
 
 ALLOWED, DENIED, DROPS = ".allowed", ".denied", ".drops"
 BLOCK = 4096

@@ -17,7 +17,9 @@ from admission.engine.release import Release
 from admission.kube.review import Phase
 from admission.spool import segments
 from admission.spool.drops import DROPPED, Drops
-from admission.spool.record import Loss, decision_line, is_uneventful, refusal_line
+from admission.spool.lines import decision_line, refusal_line
+from admission.spool.record import Loss
+from admission.spool.recording import is_uneventful
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
 

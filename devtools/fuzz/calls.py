@@ -18,7 +18,7 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import BadReview, Phase, Review
 from admission.releases.linking import compile_release
 from admission.spool.batch import Packer, decompress, unpack
-from admission.spool.record import assemble, decision_line
+from admission.spool.lines import assemble, decision_line
 from admission.spool.redaction import Redactor
 from admission.spool.segments import ALLOWED
 from admission.values import JsonObject
@@ -75,6 +75,7 @@ def spool(data: bytes) -> None:
     assert len(part.decisions) == 3 or part.gaps or not damaged.strip(b"\n")
     for packed in part.decisions:
         record = assemble(decompress(packed.detail), [decompress(batch.bodies[d]) for d in packed.digests])
+        assert record["request"]
         assert (packed.summary.id, record["request"]["uid"]) == (decision.id, decision.review.uid)
 
 

@@ -1,6 +1,5 @@
 """Run the audit rules that a decision deferred, and put their results in its record."""
 
-import orjson
 from django.db import transaction
 from django.db.models import F
 
@@ -12,9 +11,9 @@ from admission.replay.findings import is_applied
 from admission.replay.masks import decide_watching
 from admission.replay.plans import Excerpt
 from admission.rule import Mode, Status
-from admission.spool.record import Summary, assemble, decision_line, pieces_of
+from admission.spool.record import RecordedResult
+from admission.spool.recording import record_of, summary_of
 from admission.spool.redaction import Redactor
-from admission.values import JsonObject
 from portal.findings import lifecycle
 from portal.findings.lookups import RecordedFirst, Remembering
 from portal.findings.models import Deferred
@@ -63,7 +62,8 @@ def audit(call: Call, release: Release, cluster: Cluster, redactor: Redactor) ->
     plan = {_names(planned): planned for planned in release.plan(call.review.phase, call.review.route)}
     ended = set()
     for index in deferred_in(results):
-        planned = plan.get(tuple(results[index][name] for name in ("step", "policy", "chain", "rule")))
+        result = results[index]
+        planned = plan.get((result["step"], result["policy"], result["chain"], result["rule"]))
         applied = list(filter(is_applied, results[:index]))
         if planned is None:
             amendments.append(
@@ -75,7 +75,7 @@ def audit(call: Call, release: Release, cluster: Cluster, redactor: Redactor) ->
                 "message": "an earlier rule applied, and the policy applies only one",
             }
             amendments.append(Amendment(index, note))
-        elif call.is_blank or any(result.get("redacted") for result in applied):
+        elif call.is_blank or any(one.get("redacted") for one in applied):
             amendments.append(_unknown(index, "the object is redacted, as a mutator can see Secrets"))
         else:
             amendments.append(done := _run(index, planned, call, applied, cluster, redactor))
@@ -85,7 +85,12 @@ def audit(call: Call, release: Release, cluster: Cluster, redactor: Redactor) ->
 
 
 def _run(
-    index: int, planned: Planned, call: Call, applied: list[JsonObject], cluster: Cluster, redactor: Redactor
+    index: int,
+    planned: Planned,
+    call: Call,
+    applied: list[RecordedResult],
+    cluster: Cluster,
+    redactor: Redactor,
 ) -> Amendment:
     review = call.review
     for result in applied:
@@ -98,11 +103,9 @@ def _run(
         return _unknown(index, "the rule no longer matches, as the cluster has changed")
     decision.review = review  # the one that was watched holds marks that cannot be stored
     decision.results[0].mode = Mode.AUDIT
-    # By way of the spool's own line, so that it is worded and redacted as any other result is.
-    line = decision_line(decision, redactor.redact(decision, None))
-    _, columns, detail, *bodies = pieces_of(line.strip()) or []
-    record, summary = assemble(detail, bodies), Summary._make(orjson.loads(columns))
-    return Amendment(index, record["results"][0], record["facts"], summary)
+    redacted = redactor.redact(decision, None)
+    record = record_of(decision, redacted)
+    return Amendment(index, dict(record["results"][0]), record["facts"], summary_of(decision, redacted))
 
 
 def _names(planned: Planned) -> tuple[object, ...]:

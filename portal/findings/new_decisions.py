@@ -19,10 +19,9 @@ from admission.kube.review import Phase, Review
 from admission.replay.calls import Call
 from admission.replay.masks import decide_watching
 from admission.rule import Mode, Status
-from admission.spool.record import Summary
+from admission.spool.record import Record, RecordedResult, Summary
 from admission.spool.redaction import Redactor
 from admission.spool.settings import LogSettings
-from admission.values import JsonObject
 from portal.findings import events, lifecycle
 from portal.findings.checked_rules import scanned_part
 from portal.findings.event_texts import stand_in_for
@@ -52,7 +51,7 @@ def on_stored(summaries: Sequence[Summary], **_signal: Any) -> None:
     Backlog.objects.bulk_create(Backlog(decisions=" ".join(page)) for page in pages)
 
 
-def call_of(decision: Decision, record: JsonObject) -> Call:
+def call_of(decision: Decision, record: Record) -> Call:
     return Call(decision.id.hex, Phase(decision.phase), decision.release, decision.allowed, record)
 
 
@@ -130,7 +129,7 @@ class Follower:
                 verdicts[key] = verdict
 
 
-def deferred_in(results: list[JsonObject]) -> list[int]:
+def deferred_in(results: list[RecordedResult]) -> list[int]:
     return [index for index, result in enumerate(results) if result["status"] == Status.DEFERRED]
 
 

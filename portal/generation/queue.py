@@ -10,7 +10,7 @@ from admission.engine.generation.deferred import TRIGGER, actors_of
 from admission.engine.generation.plan import Place
 from admission.kube.read_paths import OBJECTS
 from admission.spool.exposure import as_places
-from admission.spool.record import Summary
+from admission.spool.record import Record, Summary
 from admission.values import JsonObject, dig
 from portal.base.nul import json_without_nul, without_nul
 from portal.generation.models import Generator, Work
@@ -66,11 +66,11 @@ def namespace_of(place: Place) -> str:
 
 
 def _work_of(
-    decision: Decision, record: JsonObject, generators: dict[tuple[str, str], Generator]
+    decision: Decision, record: Record, generators: dict[tuple[str, str], Generator]
 ) -> Iterator[Work]:
     if not (effects := record.get("effects")):
         return
-    request = record["request"]
+    request = record["request"] or {}
     resource = request["resource"]
     api_version = f"{resource.get('group') or ''}/{resource['version']}".removeprefix("/")
     is_namespace = (api_version, resource["resource"]) == ("v1", "namespaces")
@@ -95,9 +95,9 @@ def _work_of(
             )
 
 
-def _trigger(generator: Generator, record: JsonObject) -> JsonObject:
+def _trigger(generator: Generator, record: Record) -> JsonObject:
     """Only what the worker cannot read from the cluster."""
-    request = record["request"]
+    request = record["request"] or {}
     fields = ["operation", "resource", "subResource", "userInfo"]
     recorded = None
     if request["operation"] == "DELETE":
@@ -115,6 +115,6 @@ def _trigger(generator: Generator, record: JsonObject) -> JsonObject:
         "request": {field: request[field] for field in fields if request.get(field)},
         "recorded": (request.get(recorded) or {}) if recorded else None,
         "withheld": any([field] in record["redacted"] for field in (recorded, *fields)),
-        "masked": sorted(as_places(masked)),
+        "masked": sorted(as_places(map(tuple, masked))),
         "manager": dig(request, "options", "fieldManager"),
     }

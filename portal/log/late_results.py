@@ -9,7 +9,8 @@ import orjson
 from django.db import transaction
 
 from admission.spool.batch import DIGEST_BYTES, Packed, compress, decompress
-from admission.spool.record import MIN_BODY_BYTES, RuleHit, Summary, json_bytes
+from admission.spool.lines import MIN_BODY_BYTES
+from admission.spool.record import Summary, json_bytes
 from admission.values import JsonObject
 from portal.log import rollups
 from portal.log.models import Decision, Mention, Usage
@@ -40,7 +41,7 @@ def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
             message=next(filter(None, (one.message for one in (before, *late))), ""),
             audited=any(one.audited for one in (before, *late)),
             erred=any(one.erred for one in (before, *late)),
-            findings=[RuleHit._make(finding) for one in late for finding in one.findings],
+            findings=[finding for one in late for finding in one.findings],
         )
     )
     rollups.count([before], -1)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from admission.spool.batch import DIGEST_BYTES, decompress
-from admission.spool.record import assemble
-from admission.values import JsonObject
+from admission.spool.lines import assemble
+from admission.spool.record import Record
 from portal.log.models import Body, Decision
 
 
 def load_records(
     decisions: Iterable[Decision], *, for_worker: bool = False
-) -> Iterator[tuple[Decision, JsonObject]]:
+) -> Iterator[tuple[Decision, Record]]:
     """Each decision with its record, which docs/decisions.md describes. Give a page at a time.
 
     A decision that retention has removed since it was read is left out.

@@ -9,10 +9,10 @@ from admission.engine.generation.deferred import FORECASTS
 from admission.rule import Rule
 from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
+from admission.spool.lines import is_earlier
 from admission.spool.masking import MASK, Masks, masked
-from admission.spool.record import is_earlier
+from admission.spool.record import Record, RecordedResult
 from admission.spool.settings import mask_settings
-from admission.values import JsonObject, without
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.people.access import Access
@@ -31,18 +31,17 @@ class Reader:
         self._masks = Masks(mask_settings())
         self._rules = cache(_rules_of)
 
-    def record(self, decision: Decision, record: JsonObject) -> JsonObject:
+    def record(self, decision: Decision, record: Record) -> Record:
         """It also sets the decision's `message`, so do not save that."""
         record = self.masked(decision, record)
         if not self._limited:
             return record
         # A cluster's policy may have looked into other namespaces, and may write there.
-        return without(record, "effects") | {
-            "facts": {},
-            "results": list(map(_no_forecast, record["results"])),
-        }
+        record = record | {"facts": {}, "results": list(map(_no_forecast, record["results"]))}
+        record.pop("effects", None)
+        return record
 
-    def masked(self, decision: Decision, record: JsonObject) -> JsonObject:
+    def masked(self, decision: Decision, record: Record) -> Record:
         """As `record`, but with all that running rules on it needs."""
         if self._sees_all:
             return record
@@ -71,14 +70,14 @@ class Reader:
         return page
 
 
-def _no_forecast(result: JsonObject) -> JsonObject:
+def _no_forecast(result: RecordedResult) -> RecordedResult:
     is_the_clusters = "/" not in result["step"]
     if is_the_clusters and result.get("message", "").startswith(FORECASTS):
         return result | {"message": "what it would write is shown to users who see the whole cluster"}
     return result
 
 
-def _key(result: JsonObject) -> tuple[str, str | None, str]:
+def _key(result: RecordedResult) -> tuple[str, str | None, str]:
     return result["step"], result["policy"], result["rule"]
 
 

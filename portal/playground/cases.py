@@ -74,7 +74,7 @@ def recorded_case(decision_id: UUID, access: Access) -> Case:
         notes.append("This is a validating call, so the object has been through the mutators once already.")
     if any(path[0] != "userInfo" for path in record["redacted"]):
         notes.append("Parts of the object are redacted, so a rule that reads them may decide otherwise.")
-    return Case(record["request"], record["facts"], notes=notes)
+    return Case(record["request"] or {}, record["facts"], notes=notes)
 
 
 def _manifests(text: str, source: str = "") -> list[JsonObject]:

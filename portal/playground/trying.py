@@ -11,7 +11,8 @@ from admission.engine.decision import Decision
 from admission.kube.patch import apply_patch
 from admission.kube.review import Phase
 from admission.rule import Mode, Status
-from admission.spool.record import assemble, decision_line, pieces_of
+from admission.spool.record import Record, RecordedResult
+from admission.spool.recording import record_of
 from admission.spool.redaction import Redactor
 from admission.spool.settings import SecretPath, mask_settings
 from admission.values import JsonObject
@@ -27,7 +28,7 @@ from portal.store.releases import compile_contents, live_number, release_content
 @dataclass(frozen=True)
 class Row:
     phase: Phase
-    result: JsonObject
+    result: RecordedResult
     """As in a decision's record, and redacted alike."""
     denies: bool
     policy: Revision | None
@@ -66,12 +67,14 @@ def try_case(
     with cluster_for(case, access, connection) as cluster:
         decisions = admit(release, case.review, cluster, explain=True)
     records = list(records_of(decisions))
-    request = records[0]["request"]
+    request = records[0]["request"] or {}
     rows, current = [], request.get("object")
     for decision, record in zip(decisions, records, strict=True):
         for result, shown in zip(decision.results, record["results"], strict=True):
             after = (
-                apply_patch(current, shown["patch"]) if result.patch and "redacted" not in shown else current
+                apply_patch(current or {}, shown["patch"])
+                if result.patch and "redacted" not in shown
+                else current
             )
             policy = contents.revisions[result.step.policy] if result.step.policy else None
             if not result.step.namespace or access.can_see(result.step.namespace):
@@ -90,7 +93,7 @@ def try_case(
     )
 
 
-def records_of(decisions: Iterable[Decision]) -> Iterator[JsonObject]:
+def records_of(decisions: Iterable[Decision]) -> Iterator[Record]:
     """What the log would store of one request's calls, so that the same values stay hidden."""
     settings = mask_settings()
     # The cluster's ConfigMaps come masked. One with values was pasted, and a test is of no use without them.
@@ -101,8 +104,7 @@ def records_of(decisions: Iterable[Decision]) -> Iterator[JsonObject]:
         if carried:  # a mutator wrote a hidden value into the object
             redacted = replace(redacted, exposed=range(len(decision.results)), facts={})
         carried = any(decision.results[index].patch for index in redacted.exposed)
-        _tag, _summary, detail, *bodies = pieces_of(decision_line(decision, redacted).strip(b"\n")) or []
-        yield assemble(detail, bodies)
+        yield record_of(decision, redacted)
 
 
 def object_diff(before: JsonObject | None, after: JsonObject | None) -> list[str]:

@@ -16,8 +16,8 @@ from admission.replay.calls import Call, Request, short_record
 from admission.replay.pairing import WINDOW_CALLS, WINDOW_MILLISECONDS, pair
 from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
+from admission.spool.lines import is_earlier
 from admission.spool.masking import Masks
-from admission.spool.record import is_earlier
 from admission.spool.settings import mask_settings
 from portal.log import bulk
 from portal.log.ids import first_id_at, time_of

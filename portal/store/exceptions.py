@@ -18,6 +18,7 @@ from admission.kube.review import Phase, Review
 from admission.releases.document_kinds import compile_document
 from admission.replay.subresources import as_judged
 from admission.rule import Exemption, Mode, Status
+from admission.spool.record import Record
 from admission.values import JsonObject
 from portal.base.validation import field_errors
 from portal.log.models import Decision, HourlyFindings
@@ -76,9 +77,9 @@ def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
     )
 
 
-def _judged(decision: Decision, details: JsonObject) -> Review:
+def _judged(decision: Decision, details: Record) -> Review:
     """A denied `kubectl scale` is about the Deployment, and not about the Scale that it sent."""
-    review = Review(details["request"], Phase(decision.phase))
+    review = Review(details["request"] or {}, Phase(decision.phase))
     steps = {
         result["step"] for result in details["results"] if result["status"] in (Status.FAIL, Status.ERROR)
     }

@@ -12,7 +12,7 @@ from admission.replay.calls import Call, short_record
 from admission.replay.comparing import Comparison
 from admission.replay.pairing import pair
 from admission.replay.tally import Tally
-from admission.spool.record import decision_line, pieces_of
+from admission.spool.lines import decision_line, pieces_of
 from admission.spool.redaction import Redactor
 from admission.spool.settings import mask_settings
 from admission.values import with_value

@@ -11,7 +11,7 @@ from admission.cluster.recorded import record_facts
 from admission.kube.review import Origin, Phase
 from admission.rule import Mode
 from admission.spool import writer
-from admission.spool.record import _line, decision_line
+from admission.spool.lines import _line, decision_line
 from admission.spool.redaction import Redacted
 from portal.people.access import local_access
 from portal.people.models import Profile

@@ -10,7 +10,7 @@ from admission.replay.coverage import NO_HOOK, SKIPPED
 from admission.replay.overwrites import Overwrite
 from admission.replay.text import blind_spots
 from admission.spool import writer
-from admission.spool.record import _line, decision_line
+from admission.spool.lines import _line, decision_line
 from admission.spool.redaction import Redacted
 from portal.jobs.handlers import Attempt
 from portal.jobs.models import Job

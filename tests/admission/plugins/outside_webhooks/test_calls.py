@@ -15,7 +15,7 @@ from admission.cluster.recorded import RecordedCluster, record_facts
 from admission.engine.reply import response
 from admission.plugins.outside_webhooks import caller
 from admission.rule import Status
-from admission.spool.record import decision_line
+from admission.spool.lines import decision_line
 from admission.spool.redaction import Redactor
 from devtools.credentials import write_credentials
 from devtools.process import wait_until
