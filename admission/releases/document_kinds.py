@@ -8,8 +8,6 @@ from dataclasses import replace
 from admission.base.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
 from admission.documents.document import Document
 from admission.documents.identity import Identity, identity_of
-from admission.documents.kinds import API_VERSION as API_VERSION
-from admission.documents.kinds import Role as Role
 from admission.engine.compiled import Compiled
 from admission.policies.family import Kind
 from admission.releases.families import FAMILIES, KINDS
