@@ -13,7 +13,8 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from admission.values import Json, JsonObject, format_path
+from admission.spool.record import Record
+from admission.values import Json, format_path
 from portal.downloads import attachment, decisions_download
 from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
@@ -116,9 +117,9 @@ def _recent_gaps() -> dict[str, int | None]:
     return lost | {"lapses": recent_lapses(RECENT_GAPS).count()}
 
 
-def _shown(record: JsonObject) -> dict[str, Any]:
+def _shown(record: Record) -> dict[str, Any]:
     return {
-        "results": [result | {"patch": _pretty(result.get("patch"))} for result in record["results"]],
+        "results": [{**result, "patch": _pretty(result.get("patch"))} for result in record["results"]],
         "patch": _pretty(record["patch"]),
         "patch_redacted": record["patch_redacted"],
         "facts": [(_lookup(key), _pretty(fact)) for key, fact in record["facts"].items()],
