@@ -55,14 +55,15 @@ def compose_judge(
         judge = _if_matched(judge, rule.match)
     if chain:
         judge = _if_in_scope(judge, chain)
-    if step.namespace or step.program.timeout is not None or may_audit:
-        judge = _within_limits(judge, step.namespace, step.program.timeout)
+    if step.namespace or step.program.timeout is not None:
+        judge = _confined(judge, step.namespace, step.program.timeout)
+    if may_audit and not step.namespace:
+        judge = _on_audit_share(judge)
     if step.namespace:
         judge = _in_tenants_turn(judge)
     if step.namespace and chain:
-        judge = _if_in_scope(
-            judge, chain
-        )  # judged for all of the chain's steps, and so not in the tenant's turn
+        # The scope is judged for all of the chain's steps, and so before the tenant's turn.
+        judge = _if_in_scope(judge, chain)
     if watches:
         judge = _on_parent(judge, watches, exemptions)
     return judge
@@ -172,15 +173,19 @@ def _if_in_scope(inner: Judge, chain: Chain) -> Judge:
     return judge
 
 
-def _within_limits(inner: Judge, namespace: str, timeout: float | None) -> Judge:
-    """The step's namespace and timeout, and for the cluster's audit rules the time that they share."""
+def _confined(inner: Judge, namespace: str, timeout: float | None) -> Judge:
+    def judge(run: Run, result: Result, door: Door, evaluate: Evaluate) -> str | None:
+        return inner(run, result, door.narrowed(namespace, timeout), evaluate)
+
+    return judge
+
+
+def _on_audit_share(inner: Judge) -> Judge:
+    """The cluster's audit rules cannot spend what the rules that decide the reply need."""
 
     def judge(run: Run, result: Result, door: Door, evaluate: Evaluate) -> str | None:
-        if result.mode is _AUDIT and (left := run.audit_seconds) is not None and not namespace:
-            seconds = timeout if timeout and timeout < left else left
-            door = door.under(door.deadline.within(seconds, run.audit_memory))
-        elif timeout is not None or namespace:
-            door = door.narrowed(namespace, timeout)
+        if result.mode is _AUDIT and (left := run.audit_seconds) is not None:
+            door = door.under(door.deadline.within(left, run.audit_memory))
         return inner(run, result, door, evaluate)
 
     return judge

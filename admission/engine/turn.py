@@ -60,7 +60,7 @@ def compose_begin(step: Step, rule: Rule, mode: Mode | None, exemptions: tuple[E
 
 
 def _timed(judge: Judge, step: Step, rule: Rule, mode: Mode, evaluate: Evaluate) -> Take:
-    enforces = mode is Mode.ENFORCE
+    enforces, is_the_clusters = mode is Mode.ENFORCE, not step.namespace
 
     def take(run: Run) -> Result | None:
         door = run.door if enforces else run.door_without_enforcing
@@ -72,7 +72,7 @@ def _timed(judge: Judge, step: Step, rule: Rule, mode: Mode, evaluate: Evaluate)
         except (Exception, SystemExit) as error:
             why, result.outcome, result.patch = None, as_outcome(error, result), None
         result.nanoseconds = perf_counter_ns() - started
-        if result.mode is _AUDIT and (left := run.audit_seconds) is not None and not step.namespace:
+        if result.mode is _AUDIT and (left := run.audit_seconds) is not None and is_the_clusters:
             left -= result.nanoseconds / 1e9
             run.audit_seconds = left if left > 0 else 0.0
         if why is not None:
