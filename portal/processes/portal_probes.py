@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from django.conf import settings
 from django.db import DatabaseError
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -77,7 +77,8 @@ def _alarm_family() -> GaugeMetricFamily:
 def _job_families() -> list[GaugeMetricFamily]:
     jobs = Job.objects.order_by()
     unfinished = GaugeMetricFamily("gatehouse_jobs_unfinished", "Jobs that wait or run.", labels=["task"])
-    for name, count in jobs.filter(state__in=UNFINISHED).values_list("name").annotate(Count("id")):
+    # A job with none gives 0, so that its series does not come and go.
+    for name, count in jobs.values_list("name").annotate(n=Count("id", filter=Q(state__in=UNFINISHED))):
         unfinished.add_metric([name], count)
     failing = GaugeMetricFamily("gatehouse_job_failing", "1 if the job's last run failed.", labels=["task"])
     last_runs = jobs.exclude(state__in=UNFINISHED).values("name").annotate(last=Max("id")).values("last")
