@@ -17,7 +17,6 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 
-from admission.base.data_folder import DataDir
 from admission.documents.document import Document
 from admission.spool.settings import LogSettings
 from admission.values import with_value
@@ -28,6 +27,7 @@ from benchmarks.workload import Workload, pods, review_body
 from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND, Gatehouse
 from devtools.process import Process
+from portal.config import config
 from portal.jobs.models import Job
 from portal.log.models import Decision
 from portal.log.retention import prune
@@ -135,7 +135,7 @@ class Stages:
     def _replay(self, name: str, documents: list[Document]) -> Spent:
         command = [*COMMAND, "worker", "--job-workers=0", f"--slow-job-workers={WORKERS}", "--no-scheduler"]
         drafts, spent = drafts_of(documents), Spent()
-        with Process(command, DataDir.from_environment().root / "worker.log", env=self._variables) as process:
+        with Process(command, config.data.root / "worker.log", env=self._variables) as process:
             process.wait_ready(lambda: len(psutil.Process(process.pid).children()) == WORKERS)
             with self._counting(spent, process.pid):
                 number = start_replay(drafts).pk

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from devtools.environment import clear_environment
 from portal.base.startup import start
+from portal.config import config
 
 SPACING_MILLISECONDS = 500
 
@@ -37,7 +38,7 @@ def fill(rows: int) -> None:
         Path(os.environ["GATEHOUSE_DATA_DIR"], "s"),
         Packer(""),
     )
-    writer = SpoolWriter(spool)
+    writer = SpoolWriter(spool, config.log)
     for manifest in (pod(), pod(labels={"team": "a"})):
         writer.append(decide(release, manifest_review(manifest, Phase.VALIDATE), NoCluster()), release)
     writer.close()

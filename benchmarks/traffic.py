@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from uuid import UUID
 
-from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.cluster.no_cluster import NoCluster
 from admission.documents.document import Document
@@ -24,6 +23,7 @@ from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter
 from admission.values import with_value, without
 from benchmarks.workload import USER, Workload, pods
+from portal.config import config
 from portal.log.storing import store
 from portal.people.access import local_access
 from portal.store.drafts import save_documents
@@ -70,12 +70,12 @@ class Traffic:
         self._planned = decisions // 2
         self._start = time.time_ns() // 1_000_000 - self._planned * SPACING_MILLISECONDS
         self._random = random.Random(1)
-        self._folder = DataDir.from_environment().spool
+        self._folder = config.data.spool
         self.requests = 0
 
     def batches(self, decisions: int) -> Iterator[None]:
         """Yields when the spool holds a batch, until there have been this many decisions in all."""
-        writer = SpoolWriter(self._folder)
+        writer = SpoolWriter(self._folder, config.log)
         while count := min(BATCH, decisions // 2 - self.requests):
             for _ in range(count):
                 for decision in self._next_request():

@@ -30,6 +30,7 @@ _PRELOADED = [
     "kubernetes.client.api_client",
     "kubernetes.config",
     "portal.cli",
+    "portal.config",
     "psycopg",
     "xlsxwriter",
 ]

@@ -6,24 +6,23 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 from django.http.request import split_domain_port
 
-from admission.base.data_folder import DataDir
 from portal.base import database_url, redis_url
 from portal.base.process_logging import logging_config
+from portal.config import config
 
 django_stubs_ext.monkeypatch()
 
-env = environ.Env()
-DATA = DataDir.from_environment()
+_PORTAL, _STORAGE = config.portal, config.storage
+DATA = config.data
 
-SECRET_KEY = env.str("GATEHOUSE_SECRET_KEY", "") or (
+SECRET_KEY = _PORTAL.secret_key or (
     DATA.secret_key.read_text() if DATA.secret_key.exists() else secrets.token_urlsafe(50)
 )
 DEBUG = False
 
-_URLS = [urlsplit(url) for url in env.str("GATEHOUSE_PORTAL_URL", "").split()]
+_URLS = [urlsplit(url) for url in _PORTAL.portal_url]
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 ALLOWED_HOSTS = [*LOOPBACK_HOSTS, *(split_domain_port(url.netloc)[0] for url in _URLS)]
 # A proxy that ends TLS forwards plain HTTP, so the browser's origin differs from the request's.
@@ -36,10 +35,10 @@ if _HTTPS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
-    SECURE_SSL_REDIRECT = env.bool("GATEHOUSE_HTTPS_REDIRECT", True)
+    SECURE_SSL_REDIRECT = _PORTAL.https_redirect
 if {url.scheme for url in _URLS} == {"https"}:
     ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https"
-PROXY_COUNT = max(0, env.int("GATEHOUSE_PROXY_COUNT", 0))
+PROXY_COUNT = max(0, _PORTAL.proxy_count)
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -72,21 +71,21 @@ AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 AXES_CLIENT_IP_CALLABLE = "portal.ui.logins.client_address"
 AXES_LOCKOUT_CALLABLE = "portal.ui.logins.locked_out"
 
-OIDC_ISSUER = env.str("GATEHOUSE_OIDC_ISSUER", "")
-OIDC_CLIENT_ID = env.str("GATEHOUSE_OIDC_CLIENT_ID", "")
-OIDC_NAME = env.str("GATEHOUSE_OIDC_NAME", "single sign-on")
-OIDC_GROUPS = env.str("GATEHOUSE_OIDC_GROUPS", "")
-OIDC_GROUPS_CLAIM = env.str("GATEHOUSE_OIDC_GROUPS_CLAIM", "groups")
+OIDC_ISSUER = _PORTAL.oidc_issuer
+OIDC_CLIENT_ID = _PORTAL.oidc_client_id
+OIDC_NAME = _PORTAL.oidc_name
+OIDC_GROUPS = _PORTAL.oidc_groups
+OIDC_GROUPS_CLAIM = _PORTAL.oidc_groups_claim
 ACCOUNT_EMAIL_VERIFICATION = "none"
 SOCIALACCOUNT_ADAPTER = "portal.ui.oidc.Adapter"
 SOCIALACCOUNT_PROVIDERS = {
     "openid_connect": {
         "OAUTH_PKCE_ENABLED": True,
-        "SCOPE": env.str("GATEHOUSE_OIDC_SCOPES", "openid profile email").replace(",", " ").split(),
+        "SCOPE": list(_PORTAL.oidc_scopes),
         "APP": {
             "provider_id": "sso",
             "client_id": OIDC_CLIENT_ID,
-            "secret": env.str("GATEHOUSE_OIDC_CLIENT_SECRET", ""),
+            "secret": _PORTAL.oidc_client_secret,
             "settings": {"server_url": OIDC_ISSUER.rstrip("/")},
         },
     }
@@ -161,10 +160,8 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
 
-if _DATABASE_URL := env.str("DATABASE_URL", ""):
-    DATABASES = {
-        "default": database_url.database_settings(_DATABASE_URL, env.str(database_url.CA_VARIABLE, ""))
-    }
+if _DATABASE_URL := _STORAGE.database_url:
+    DATABASES = {"default": database_url.database_settings(_DATABASE_URL, _STORAGE.database_ca)}
 else:
     DATABASES = {
         "default": {
@@ -198,8 +195,8 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],  # enums stay in place, since many are named `state` or `mode`
 }
 
-REDIS_URL = env.str("REDIS_URL", "")
-REDIS_BROKER = redis_url.broker_settings(REDIS_URL, env.str(redis_url.CA_VARIABLE, "")) if REDIS_URL else {}
+REDIS_URL = _STORAGE.redis_url
+REDIS_BROKER = redis_url.broker_settings(REDIS_URL, _STORAGE.redis_ca) if REDIS_URL else {}
 
 USE_TZ = True
 TIME_ZONE = "UTC"

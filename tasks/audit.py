@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.values import JsonObject
+from portal.config import config
 from portal.findings.late_audits import Auditor
 from portal.findings.models import Backlog, Deferred
 from portal.findings.new_decisions import Follower
@@ -26,7 +26,7 @@ def follow(attempt: Attempt) -> JsonObject:
 @job("audit", every=lambda: 1 if Deferred.objects.exists() else None)
 @failing_plainly()
 def audit(attempt: Attempt) -> JsonObject:
-    with closing(open_cluster(Connection.from_environment())) as cluster:
+    with closing(open_cluster(config.connection)) as cluster:
         return _take_turn(attempt, Auditor(cluster).take_one)
 
 

@@ -2,17 +2,15 @@
 
 from contextlib import ExitStack
 
-from admission.base.data_folder import DataDir
 from admission.base.errors import Invalid, LookupFailed, PolicyError
 from admission.cluster.api import Api, ApiError
 from admission.cluster.connection import Connection
-from admission.registration.options import Options
 from admission.values import JsonObject
+from portal.config import config
 from portal.deployment import standby
 from portal.deployment.certificate_stores import FolderKeeper, SecretKeeper, registered_bundles
 from portal.deployment.certificates import CA, CA_KEY
 from portal.deployment.rotation import Keeper, Stage, advance
-from portal.deployment.settings import Settings
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.starting import start_job
@@ -37,7 +35,7 @@ def _period(name: str, settled: JsonObject) -> float:
 
 
 def _keeps_certificates() -> bool:
-    return bool(Settings.from_environment().tls_secret) or (DataDir.from_environment().tls / CA_KEY).exists()
+    return bool(config.deployment.tls_secret) or (config.data.tls / CA_KEY).exists()
 
 
 def _certificates_period() -> float | None:
@@ -45,7 +43,7 @@ def _certificates_period() -> float | None:
 
 
 def _standby_period() -> float | None:
-    if not Settings.from_environment().standby_secrets:
+    if not config.deployment.standby_secrets:
         return None
     return _period("standby", _KEPT if lost_releases.pending().exists() else {"release": live_number()})
 
@@ -67,15 +65,13 @@ def keep_certificates(attempt: Attempt) -> JsonObject:
 
 
 def _advance(demanded: bool) -> Stage:
-    connection, settings = Connection.from_environment(), Settings.from_environment()
+    connection, settings = config.connection, config.deployment
     with ExitStack() as stack:
         keeper: Keeper
         if settings.tls_secret:
-            keeper = SecretKeeper(
-                stack.enter_context(Api(connection)), settings, Options.from_environment().host
-            )
+            keeper = SecretKeeper(stack.enter_context(Api(connection)), settings, config.registration.host)
         else:
-            keeper = stack.enter_context(FolderKeeper.locked(DataDir.from_environment()))
+            keeper = stack.enter_context(FolderKeeper.locked(config.data))
         bundle = keeper.files.get(CA)
         stage = advance(keeper, lambda: _registered(connection), demanded)
         if connection.has_cluster and keeper.files.get(CA) != bundle:
@@ -87,19 +83,19 @@ def _registered(connection: Connection) -> list[bytes]:
     if not connection.has_cluster:
         return []
     with Api(connection) as api:
-        return registered_bundles(api, installation_id(), Options.from_environment().by_service)
+        return registered_bundles(api, installation_id(), config.registration.by_service)
 
 
 @job("standby", every=_standby_period)
 def keep_standby(_attempt: Attempt) -> JsonObject:
     try:
-        with Api(Connection.from_environment()) as api:
+        with Api(config.connection) as api:
             lost_releases.notice_standby(api)
             if lost_releases.pending().exists():
                 return _KEPT
             # Compiled, so a release that does not load replaces none that does.
             number = live_release().number
-            standby.store(api, Settings.from_environment(), copy_of(number))
+            standby.store(api, config.deployment, copy_of(number))
     except (LookupFailed, PolicyError, Invalid) as error:
         raise JobFailed(str(error)) from None
     return {"release": number}

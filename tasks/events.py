@@ -1,19 +1,20 @@
 """Send the Events that wait."""
 
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
+from portal.config import config
+from portal.config.sections import FindingSettings
 from portal.findings import events
-from portal.findings.settings import Settings, period
+from portal.findings.periods import period
 from portal.jobs.handlers import Attempt, job
 from tasks.failures import failing_plainly
 
 PAUSE_SECONDS = 2
 
 
-def _pause(settings: Settings) -> float | None:
-    wanted = Connection.from_environment().has_cluster and events.due(settings.events_per_minute)
+def _pause(settings: FindingSettings) -> float | None:
+    wanted = config.connection.has_cluster and events.due(settings.events_per_minute)
     return PAUSE_SECONDS if wanted and may_write() else None
 
 
@@ -22,7 +23,7 @@ def _pause(settings: Settings) -> float | None:
 def send(_attempt: Attempt) -> JsonObject:
     if not may_write():
         return {}
-    notices = events.due(Settings.from_environment().events_per_minute)
-    with Api(Connection.from_environment()) as api:
+    notices = events.due(config.findings.events_per_minute)
+    with Api(config.connection) as api:
         events.send(api, notices)
     return {"events": len(notices)}

@@ -1,12 +1,11 @@
 """The jobs that follow the cluster's policies, and compare findings with Kyverno's."""
 
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
-from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.cluster_policies import kyverno_comparison, polling, readiness
 from portal.cluster_policies.models import Comparison, Progress
 from portal.cluster_policies.shadow import claim_shadow
+from portal.config import config
 from portal.findings.scanning import last_scan
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import Job
@@ -22,16 +21,16 @@ IDLE_SHARE = 5
 
 
 def _follow_period() -> float | None:
-    if not Connection.from_environment().has_cluster:
+    if not config.connection.has_cluster:
         return None
     if (progress := Progress.objects.first()) is None:
-        return SETTLE_SECONDS if Options.from_environment().follows else None
+        return SETTLE_SECONDS if config.registration.follows else None
     return SETTLE_SECONDS if progress.changing_since else max(FOLLOW_SECONDS, IDLE_SHARE * progress.seconds)
 
 
 def _compare_period() -> float | None:
     """Only once the live release has been scanned, or its findings would be missing."""
-    if not Options.from_environment().shadow or (scan := last_scan()) is None:
+    if not config.registration.shadow or (scan := last_scan()) is None:
         return None
     if scan.result.get("release") != live_number():
         return None
@@ -40,19 +39,19 @@ def _compare_period() -> float | None:
 
 
 def _recheck_period() -> float | None:
-    return RECHECK_SECONDS if Connection.from_environment().has_cluster and readiness.is_due() else None
+    return RECHECK_SECONDS if config.connection.has_cluster and readiness.is_due() else None
 
 
 @job("follow", every=_follow_period)
 def follow(_attempt: Attempt) -> JsonObject:
-    options = Options.from_environment()
+    options = config.registration
     if not claim_shadow(options.shadow):
         return {"state": "left to a newer worker"}
     if not options.shadow and Comparison.objects.exists():
         kyverno_comparison.forget_comparison()
     if not options.follows:
         polling.stop_following()
-    elif trouble := polling.follow(Connection.from_environment(), options).trouble:
+    elif trouble := polling.follow(config.connection, options).trouble:
         raise JobFailed(trouble)
     return {"release": live_number()}
 
@@ -60,7 +59,7 @@ def follow(_attempt: Attempt) -> JsonObject:
 @job("compare", every=_compare_period, slow=True)
 @failing_plainly()
 def compare(_attempt: Attempt) -> JsonObject:
-    with Api(Connection.from_environment()) as api:
+    with Api(config.connection) as api:
         comparison = kyverno_comparison.compare(api)
     return {"agreed": comparison.agreed, "differed": comparison.differed}
 
@@ -68,5 +67,5 @@ def compare(_attempt: Attempt) -> JsonObject:
 @job("recheck", every=_recheck_period, slow=True)
 @failing_plainly()
 def recheck(_attempt: Attempt) -> JsonObject:
-    readiness.recheck(Connection.from_environment())
+    readiness.recheck(config.connection)
     return {"release": live_number()}

@@ -2,13 +2,12 @@
 
 from functools import partial
 
-from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
+from portal.config import config
 from portal.generation import queue_runner, reconciling, syncing
 from portal.generation.models import Generator
 from portal.generation.session import open_session
-from portal.generation.settings import Settings
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import Job
 
@@ -18,7 +17,7 @@ IDLE_SHARE = 5
 
 
 def _may_write() -> bool:
-    return Connection.from_environment().has_cluster and may_write()
+    return config.connection.has_cluster and may_write()
 
 
 def _rested(name: str, seconds: float) -> float:
@@ -30,7 +29,7 @@ def _sync_period() -> float | None:
     followed = Generator.objects.exclude(synchronize=False, removed=False)
     if not _may_write() or not followed.exists():
         return None
-    return _rested("generate-sync", Settings.from_environment().sync_seconds)
+    return _rested("generate-sync", config.generation.sync_seconds)
 
 
 def _reconcile_period() -> float | None:
@@ -39,7 +38,7 @@ def _reconcile_period() -> float | None:
         return None
     if live.filter(swept=False).exists():
         return AT_ONCE
-    return _rested("generate-reconcile", Settings.from_environment().reconcile_seconds)
+    return _rested("generate-reconcile", config.generation.reconcile_seconds)
 
 
 @job("generate", every=lambda: AT_ONCE if _may_write() and queue_runner.due().exists() else None)

@@ -5,9 +5,9 @@ import logging
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 
 from admission.base.errors import PolicyError
-from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.base.broker import celery_app
+from portal.config import config
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.log import retention, storing
 
@@ -30,7 +30,7 @@ celery_app().task(name=storing.TASK)(store)
 @job("log-retention", every=300, slow=True)
 def prune(attempt: Attempt) -> JsonObject:
     try:
-        settings = LogSettings.from_environment()
+        settings = config.log
     except PolicyError as error:
         raise JobFailed(str(error)) from None
     total = 0

@@ -1,9 +1,8 @@
 """The jobs that keep the webhook configurations in line with the release, and see that they work."""
 
-from admission.cluster.connection import Connection
-from admission.registration.options import Options
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import claim_shadow
+from portal.config import config
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.registration import lost_releases, monitor
 from portal.registration.models import Registration
@@ -15,17 +14,17 @@ PROBE_SECONDS = 5
 
 
 def _period() -> float | None:
-    if not Connection.from_environment().has_cluster:
+    if not config.connection.has_cluster:
         return None
     return WAITING_SECONDS if Registration.objects.filter(state=State.WAITING).exists() else REPAIR_SECONDS
 
 
 @job("register", every=_period)
 def keep_registered(_attempt: Attempt) -> JsonObject:
-    connection = Connection.from_environment()
+    connection = config.connection
     if not connection.has_cluster:
         return {"state": "no cluster"}
-    options = Options.from_environment()
+    options = config.registration
     if not lost_releases.pending().exists() and not claim_shadow(options.shadow):
         return {"state": "left to a newer worker"}
     status = register(connection, options)
@@ -35,9 +34,9 @@ def keep_registered(_attempt: Attempt) -> JsonObject:
 
 
 def _probe_period() -> float | None:
-    return PROBE_SECONDS if Connection.from_environment().has_cluster and monitor.probe_is_due() else None
+    return PROBE_SECONDS if config.connection.has_cluster and monitor.probe_is_due() else None
 
 
 @job("probe", every=_probe_period)
 def probe(_attempt: Attempt) -> JsonObject:
-    return {"misses": monitor.probe(Connection.from_environment(), Options.from_environment()).misses}
+    return {"misses": monitor.probe(config.connection, config.registration).misses}

@@ -1,10 +1,10 @@
 """Make reports, start the scheduled ones, remove old ones, and keep PolicyReports in the cluster."""
 
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
-from portal.findings.settings import Settings, period
+from portal.config import config
+from portal.findings.periods import period
 from portal.jobs.handlers import Attempt, job
 from portal.reports import schedules, storing
 from portal.reports.in_cluster import write_policy_reports
@@ -28,13 +28,13 @@ def start_scheduled(_attempt: Attempt) -> JsonObject:
 @job("report-retention", every=3600, slow=True)
 @failing_plainly()
 def prune(_attempt: Attempt) -> JsonObject:
-    return {"removed": storing.prune(Settings.from_environment().reports_keep)}
+    return {"removed": storing.prune(config.findings.reports_keep)}
 
 
 @job("policy-reports", every=period(lambda s: POLICY_REPORT_SECONDS if s.policy_reports else None), slow=True)
 @failing_plainly()
 def write_to_cluster(_attempt: Attempt) -> JsonObject:
-    if not Settings.from_environment().policy_reports or not may_write():
+    if not config.findings.policy_reports or not may_write():
         return {}
-    with Api(Connection.from_environment()) as api:
+    with Api(config.connection) as api:
         return write_policy_reports(api, cluster_name())

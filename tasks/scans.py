@@ -3,7 +3,7 @@
 from admission.values import JsonObject
 from portal.findings import deletions, lifecycle, scanning
 from portal.findings.models import SCAN_JOB
-from portal.findings.settings import period
+from portal.findings.periods import period
 from portal.jobs.handlers import Attempt, job
 from tasks.failures import failing_plainly
 

@@ -3,13 +3,14 @@
 import shutil
 import subprocess
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from devtools.environment import clear_environment
 from devtools.programs import NO_NETWORK, ProgramMissing, program, run_offline
+from portal.config import Config, config
 from tests.support.shared import missing
 
 settings.register_profile(
@@ -36,6 +37,32 @@ def pytest_slow_files_first(items):
     """Or one worker would be left alone with a long file at the end."""
     slow = {item.path for item in items if item.get_closest_marker("servers")}
     items.sort(key=lambda item: item.path not in slow)
+
+
+class _ReadEachTime:
+    """Like `cached_property`, it gives way to a value that is assigned."""
+
+    def __init__(self, read):
+        self._read = read
+
+    def __get__(self, tree, _owner):
+        return self._read(tree)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _settings_follow_the_environment():
+    """One process plays many here, so `monkeypatch.setenv` must count after the settings were first used."""
+    vars(config).clear()
+    branches = {name: one for name, one in vars(Config).items() if isinstance(one, cached_property)}
+    for name, branch in branches.items():
+        setattr(Config, name, _ReadEachTime(branch.func))
+
+
+@pytest.fixture(autouse=True)
+def _flags_end_with_the_test():
+    """A command that is run in this process assigns its flags to the settings."""
+    yield
+    vars(config).clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,20 +1,14 @@
 """What lies where in the data folder."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-VARIABLE = "GATEHOUSE_DATA_DIR"
 DEFAULT = Path(".gatehouse")
 
 
 @dataclass(frozen=True, slots=True)
 class DataDir:
     root: Path
-
-    @classmethod
-    def from_environment(cls) -> "DataDir":
-        return cls(Path(os.environ.get(VARIABLE) or DEFAULT).resolve())
 
     @property
     def database(self) -> Path:

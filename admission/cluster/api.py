@@ -18,7 +18,6 @@ from admission.cluster.connection import Connection
 from admission.cluster.hook_token import without_tokens
 from admission.cluster.login import BadConnection as BadConnection
 from admission.cluster.login import Login
-from admission.cluster.own_secrets import Own
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
 from admission.values import Json, JsonObject, dig
 
@@ -83,7 +82,7 @@ class Api:
 
     def __init__(self, connection: Connection) -> None:
         self._login = Login(connection)
-        self._own = Own.from_environment()
+        self._own = connection.own
         self.host = self._login.host
 
     def __enter__(self) -> "Api":

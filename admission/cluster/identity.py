@@ -1,6 +1,5 @@
 """A cluster is known by the uid of its namespace kube-system, which cannot be deleted."""
 
-import os
 from typing import NamedTuple
 
 from admission.base.errors import LookupFailed, PolicyError
@@ -9,7 +8,6 @@ from admission.cluster.api import Api, path_of
 from admission.cluster.connection import Connection
 
 CALL_SECONDS = 3
-MOVE_VARIABLE = "GATEHOUSE_MOVE_FROM"
 
 
 class Unidentified(LookupFailed):
@@ -31,9 +29,9 @@ def identify(connection: Connection) -> ClusterIdentity:
         raise Unidentified(f"{cause}: {error}") from None
 
 
-def check_copy(connection: Connection, home: str) -> None:
+def check_copy(connection: Connection, home: str, move_from: str) -> None:
     """`home` is the uid in a release copy. Raises PolicyError if it is another cluster's, or Unidentified."""
-    if not connection.has_cluster or home in ("", os.environ.get(MOVE_VARIABLE)):
+    if not connection.has_cluster or home in ("", move_from):
         return
     if (given := identify(connection).uid) != home:
         raise PolicyError(

@@ -1,6 +1,5 @@
 """Gatehouse's own Secrets and accounts in the cluster. The chart sets the variables."""
 
-import os
 from dataclasses import dataclass
 
 from admission.base.errors import LookupFailed
@@ -10,19 +9,11 @@ from admission.values import Json, dig, dig_list
 
 @dataclass(frozen=True, slots=True)
 class Own:
-    secrets: tuple[str, ...]
+    secrets: tuple[str, ...] = ()
     """NAMESPACE/NAME, with wildcards."""
-    webhook_account: str
+    webhook_account: str = ""
     """NAMESPACE/NAME, as is the next. Empty stands for the account that asks."""
-    worker_account: str
-
-    @classmethod
-    def from_environment(cls) -> "Own":
-        return cls(
-            tuple(os.environ.get("GATEHOUSE_OWN_SECRET", "").split()),
-            os.environ.get("GATEHOUSE_WEBHOOK_ACCOUNT", ""),
-            os.environ.get("GATEHOUSE_WORKER_ACCOUNT", ""),
-        )
+    worker_account: str = ""
 
     def withheld_from(self, reply: Json) -> Json:
         """It goes by the reply, since many paths lead to one Secret. Raises LookupFailed for one alone."""

@@ -1,7 +1,7 @@
 """Where the apiserver finds the webhook, and what it must never send there."""
 
-import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -12,8 +12,6 @@ from admission.cluster.hosts import service_namespace
 SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 DEFAULT_TIMEOUT_SECONDS = 10
 KYVERNO_CONFIG = "kyverno/kyverno"
-
-_TRUE = ("1", "true", "yes", "on")
 
 
 class BadOptions(ValueError):
@@ -61,9 +59,7 @@ class Options:
             raise BadOptions(f"--webhook-service {self.service!r} is not NAMESPACE/NAME[:PORT]")
         own = (self.own_namespace,) if self.own_namespace else ()
         listed = (name for name in self.exception_namespaces if name != "*")
-        for name in (*own, *self.excluded_namespaces, *self.included_namespaces, *listed):
-            if not re.fullmatch(DNS_LABEL, name):
-                raise BadOptions(f"{name!r} is no namespace's name; write it in full, with no wildcard")
+        check_namespaces((*own, *self.excluded_namespaces, *self.included_namespaces, *listed))
         if not 1 <= self.timeout <= 30:
             raise BadOptions("--webhook-timeout must be from 1 to 30 seconds, as the apiserver demands")
         for kind in self.recorded_kinds:
@@ -129,48 +125,20 @@ class Options:
             defaults.add(service_namespace(host) or (short[1] if short else ""))
         return sorted((defaults - {"", *self.included_namespaces}) | set(self.excluded_namespaces))
 
-    @classmethod
-    def from_environment(cls) -> "Options":
-        """From the twins of the flags, and from DATABASE_URL and REDIS_URL."""
-        timeout = os.environ.get("GATEHOUSE_WEBHOOK_TIMEOUT") or str(DEFAULT_TIMEOUT_SECONDS)
-        return cls(
-            os.environ.get("GATEHOUSE_WEBHOOK_URL", ""),
-            os.environ.get("GATEHOUSE_WEBHOOK_SERVICE", ""),
-            os.environ.get("GATEHOUSE_OWN_NAMESPACE", ""),
-            words(os.environ.get("GATEHOUSE_EXCLUDE_NAMESPACE", "")),
-            words(os.environ.get("GATEHOUSE_INCLUDE_NAMESPACE", "")),
-            int(timeout) if timeout.isdecimal() else 0,
-            words(os.environ.get("GATEHOUSE_RECORD_KIND", "")),
-            backing_hosts(),
-            os.environ.get("GATEHOUSE_CLUSTER_POLICIES", "").lower() in _TRUE,
-            os.environ.get("GATEHOUSE_SHADOW", "").lower() in _TRUE,
-            words(os.environ.get("GATEHOUSE_EXCEPTION_NAMESPACE", "")),
-            os.environ.get("GATEHOUSE_KYVERNO_CONFIG", ""),
-        )
-
-    def to_environment(self) -> dict[str, str]:
-        return {
-            "GATEHOUSE_WEBHOOK_URL": self.url,
-            "GATEHOUSE_WEBHOOK_SERVICE": self.service,
-            "GATEHOUSE_OWN_NAMESPACE": self.own_namespace,
-            "GATEHOUSE_EXCLUDE_NAMESPACE": " ".join(self.excluded_namespaces),
-            "GATEHOUSE_INCLUDE_NAMESPACE": " ".join(self.included_namespaces),
-            "GATEHOUSE_WEBHOOK_TIMEOUT": str(self.timeout),
-            "GATEHOUSE_RECORD_KIND": " ".join(self.recorded_kinds),
-            "GATEHOUSE_CLUSTER_POLICIES": str(self.cluster_policies).lower(),
-            "GATEHOUSE_SHADOW": str(self.shadow).lower(),
-            "GATEHOUSE_EXCEPTION_NAMESPACE": " ".join(self.exception_namespaces),
-            "GATEHOUSE_KYVERNO_CONFIG": self.kyverno_config,
-        }
-
 
 def words(*texts: str) -> tuple[str, ...]:
     return tuple(" ".join(texts).replace(",", " ").split())
 
 
-def backing_hosts() -> tuple[str, ...]:
-    """Every host in DATABASE_URL and REDIS_URL. PostgreSQL's may list several."""
-    places = (urlsplit(os.environ.get(name, "")).netloc for name in ("DATABASE_URL", "REDIS_URL"))
+def check_namespaces(names: Iterable[str]) -> None:
+    for name in names:
+        if not re.fullmatch(DNS_LABEL, name):
+            raise BadOptions(f"{name!r} is no namespace's name; write it in full, with no wildcard")
+
+
+def hosts_in(*urls: str) -> tuple[str, ...]:
+    """A URL of PostgreSQL's may list several."""
+    places = (urlsplit(url).netloc for url in urls)
     return tuple(host.partition(":")[0].lower() for host in words(*(p.rpartition("@")[2] for p in places)))
 
 

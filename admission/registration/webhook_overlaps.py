@@ -20,7 +20,11 @@ from admission.values import JsonObject, dig, dig_list, dig_map
 
 
 class Overlaps:
-    def __init__(self, open_api: Callable[[], Api] | None, deadline: Deadline) -> None:
+    def __init__(
+        self, options: Options, data: DataDir, open_api: Callable[[], Api] | None, deadline: Deadline
+    ) -> None:
+        self._options = options
+        self._data = data
         self._open_api = open_api
         self._deadline = deadline
 
@@ -50,13 +54,13 @@ class Overlaps:
     def _is_our_own(self, endpoint: Endpoint) -> bool:
         """By its address or, since a command may not be told that, by our CA and one of our paths."""
         place, path = _target(endpoint)
-        options = Options.from_environment()
+        options = self._options
         service = options.by_service
         if place == (f"{service.host}:{service.port}" if service else Endpoint(options.url).place):
             return True
         if path[1:].partition("/")[0] in tuple(Phase):
             with suppress(OSError):
-                if (DataDir.from_environment().tls / "ca.crt").read_text().strip() in endpoint.ca_bundle:
+                if (self._data.tls / "ca.crt").read_text().strip() in endpoint.ca_bundle:
                     return True
         return any(
             names.INSTALLATION_LABEL in dig_map(configuration, "metadata", "labels")

@@ -14,7 +14,6 @@ from admission.cluster.connection import Connection
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import PUBLIC_REGISTRIES, REGISTRY_MARK, AllowedHosts, split_host
 from admission.cluster.live import AUTHORIZATION
-from admission.cluster.own_secrets import Own
 from admission.cluster.queries import NAMESPACES, Read
 from admission.engine.generation.deferred import behaviour_of
 from admission.engine.release import Release
@@ -83,14 +82,13 @@ class Lack:
 class OverlapFinder(Protocol):
     """Compares webhook steps with what is registered: `registration.webhook_overlaps.Overlaps`."""
 
-    def __init__(self, open_api: Callable[[], Api] | None, deadline: Deadline) -> None: ...
-
     def among(self, rules: list[Rule]) -> Iterable[tuple[str, str]]: ...
 
 
-def lacking(
-    release: Release, connection: Connection, overlaps: type[OverlapFinder] | None = None
-) -> list[Lack]:
+NewOverlapFinder = Callable[[Callable[[], Api] | None, Deadline], OverlapFinder]
+
+
+def lacking(release: Release, connection: Connection, overlaps: NewOverlapFinder | None = None) -> list[Lack]:
     """For each step that lacks something. Without the chart, permissions are the connection's own."""
     rules: dict[Step, list[Rule]] = {}
     for step, rule in release.active_rules():
@@ -105,14 +103,14 @@ class _Checker:
     """Asks each question once, and opens the cluster only if there is one to ask."""
 
     def __init__(
-        self, release: Release, connection: Connection, stack: ExitStack, overlaps: type[OverlapFinder] | None
+        self, release: Release, connection: Connection, stack: ExitStack, overlaps: NewOverlapFinder | None
     ) -> None:
         self._release = release
         self._connection = connection
         self._stack = stack
         self._hosts = AllowedHosts(connection.allowed_hosts)
         self._registries = AllowedHosts((*PUBLIC_REGISTRIES, *connection.allowed_hosts))
-        self._own = Own.from_environment()
+        self._own = connection.own
         self._deadline = Deadline(CHECK_SECONDS)
         self._granted: dict[Permission, bool] = {}
         self._definitions: dict[str, JsonObject | None] = {}

@@ -14,6 +14,7 @@ from admission.replay.live import LiveLookups
 from admission.replay.masks import may_be_same
 from admission.replay.plans import Plans
 from admission.replay.trial import Trial
+from admission.spool.settings import MaskSettings
 from admission.values import JsonObject, same
 
 
@@ -59,13 +60,15 @@ class Comparison:
         current: Release,
         draft: Release,
         *,
+        masks: MaskSettings,
         recorded: Callable[[int], Release | None] = lambda _: None,
         live: Cluster | None = None,
         for_existing: bool = False,
     ) -> None:
         self.current = Plans(current, for_existing=for_existing)
         self.draft = Plans(draft, for_existing=for_existing)
-        self._live = LiveLookups(live, current) if live else None
+        self.masks = masks
+        self._live = LiveLookups(live, masks, current) if live else None
 
         @lru_cache(maxsize=16)
         def plans_of(number: int | None) -> Plans | None:

@@ -17,7 +17,6 @@ from admission.replay.comparing import Comparison
 from admission.replay.tally import Tally
 from admission.spool.record import Record
 from admission.spool.redaction import Redactor
-from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 
 
@@ -34,7 +33,7 @@ def replay_existing(
     tally, errors = Tally(), dict(checkpoint.get("not_listed", {}))
     if checkpoint:
         tally.add(checkpoint["tally"])
-    redactor = Redactor(LogSettings.from_environment().redact)
+    redactor = Redactor(comparison.masks)
     last = checkpoint.get("namespace", "")
     for namespace in [""] if namespaces is None else sorted(n for n in namespaces if n and n >= last):
         resume = checkpoint.get("resume", "") if namespace == last else ""

@@ -30,7 +30,7 @@ from admission.kube.read_paths import Pattern
 from admission.replay.masks import masks_in
 from admission.spool.masking import masked
 from admission.spool.redaction import Redactor
-from admission.spool.settings import mask_settings
+from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject, dig, dig_list
 
 _OPEN_PATHS = ("api", "apis", "version", "openapi")
@@ -50,10 +50,10 @@ class Withheld(LookupFailed):
 class LiveLookups:
     """Requests repeat their lookups, so recent answers are kept. `release` is the live one."""
 
-    def __init__(self, cluster: Cluster, release: Release | None = None) -> None:
+    def __init__(self, cluster: Cluster, masks: MaskSettings, release: Release | None = None) -> None:
         self._cluster = cluster
         self._release = release
-        self._redactor = Redactor(mask_settings())
+        self._redactor = Redactor(masks)
         self.ask = lru_cache(maxsize=256)(self._ask)
         self._is_masked_in = lru_cache(maxsize=256)(self._find_masked_in)
 

@@ -1,21 +1,16 @@
-"""The log's GATEHOUSE_* variables. docs/decisions.md describes them."""
+"""The log's settings, and how they are written. docs/decisions.md describes them."""
 
-import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import timedelta
-from typing import TypeVar
 
 from admission.base.duration import MICROSECOND, try_duration
-from admission.base.errors import PolicyError, suggest
+from admission.base.errors import suggest
 from admission.base.limits import MIB
 from admission.base.wildcard import wildcard_match
 from admission.kube.quantity import try_quantity
 from admission.kube.review import Review
 from admission.values import unescape_key
-
-Value = TypeVar("Value")
 
 _AGE = re.compile(r"(?:([0-9]{1,5})d)?(.*)", re.DOTALL)
 _OBJECTS = re.compile(r"(?P<kind>[A-Za-z0-9*?]+)(?:/(?P<namespace>[^/]*)/(?P<name>[^/]+))?")
@@ -74,31 +69,17 @@ class LogSettings:
     keep_denied: timedelta = timedelta(days=90)
     size: int = 10 * 1024 * MIB
 
-    @classmethod
-    def from_environment(cls) -> "LogSettings":
-        """Raises PolicyError: a mistyped path to redact must not be passed over."""
-        usual = cls()
-        return cls(
-            _read("GATEHOUSE_SPOOL_SIZE", _size, usual.spool_size),
-            mask_settings(),
-            skip_rules(),
-            _read("GATEHOUSE_LOG_KEEP_ALLOWED", parse_age, usual.keep_allowed),
-            _read("GATEHOUSE_LOG_KEEP_DENIED", parse_age, usual.keep_denied),
-            _read("GATEHOUSE_LOG_SIZE", _size, usual.size),
-        )
+
+def parse_hidden(text: str) -> tuple[SecretPath, ...]:
+    return tuple(map(_secret_path, _items(text, ",")))
 
 
-def mask_settings() -> MaskSettings:
-    hidden: tuple[SecretPath, ...]
-    shown: list[SecretPath | str]
-    hidden = _read("GATEHOUSE_LOG_REDACT", lambda text: tuple(map(_secret_path, _items(text, ","))), ())
-    shown = _read("GATEHOUSE_LOG_SHOW", lambda text: list(map(_shown, _items(text, ","))), [])
-    paths = tuple(one for one in shown if isinstance(one, SecretPath))
-    return MaskSettings(hidden, paths, tuple(one for one in shown if isinstance(one, str)))
+def parse_shown(text: str) -> tuple[SecretPath | str, ...]:
+    return tuple(map(_shown, _items(text, ",")))
 
 
-def skip_rules() -> tuple[SkipRule, ...]:
-    return _read("GATEHOUSE_LOG_SKIP", lambda text: tuple(map(_skip_rule, _items(text, ";"))), ())
+def parse_skip_rules(text: str) -> tuple[SkipRule, ...]:
+    return tuple(map(_skip_rule, _items(text, ";")))
 
 
 def parse_age(text: str) -> timedelta:
@@ -110,19 +91,11 @@ def parse_age(text: str) -> timedelta:
     raise ValueError(f"{text[:80]!r} is not an age; write one such as 90m, 12h or 30d")
 
 
-def _read(variable: str, parse: Callable[[str], Value], default: Value) -> Value:
-    text = os.environ.get(variable, "").strip()
-    try:
-        return parse(text) if text else default
-    except ValueError as error:
-        raise PolicyError(str(error), place=variable) from None
-
-
 def _items(text: str, separator: str) -> list[str]:
     return text.replace(separator, " ").split()
 
 
-def _size(text: str) -> int:
+def parse_size(text: str) -> int:
     quantity = try_quantity(text)
     if quantity is None or quantity.value() < 64 * 1024:
         raise ValueError(f"{text!r} is not a size of 64Ki or more; write one such as 500Mi or 2Gi")

@@ -49,9 +49,9 @@ class SpoolWriter:
     Allowed decisions and denials go to different segments, so that the former can be given up for the latter.
     """
 
-    def __init__(self, folder: Path, settings: LogSettings | None = None) -> None:
+    def __init__(self, folder: Path, settings: LogSettings) -> None:
         self._folder = folder
-        self._settings = settings = settings or LogSettings.from_environment()
+        self._settings = settings
         self.redactor = Redactor(settings.redact)
         self._reserve = min(settings.spool_size // 5, MAX_RESERVE_BYTES)
         """The last of the room, which only denials may use."""

@@ -14,7 +14,6 @@ from admission.engine.release import Release
 from admission.engine.reply import WARNING_ROOM, fitted_warnings, one_line, refusal
 from admission.kube.review import Phase, Review
 from admission.registration import hidden, names
-from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, document_of, missing_defaults
 from admission.releases.document_kinds import compile_document
 from admission.releases.linking import compile_release
@@ -67,7 +66,7 @@ class CheckPolicyView(_SideView):
         return {"warnings": warnings} if warnings else {}
 
     def _warnings(self, compiled: Compiled) -> Iterator[str]:
-        options = Options.from_environment()
+        options = self.replica.registration
         if compiled.role is Role.EXCEPTION and (
             why := options.why_no_exceptions(compiled.document.namespace)
         ):

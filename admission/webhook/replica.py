@@ -11,7 +11,9 @@ from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.engine.release import Release
+from admission.registration.options import Options
 from admission.releases.disk_copy import BadCopy, Stamp, compile_copy, replace_file, stamp
+from admission.spool.settings import LogSettings
 from admission.spool.writer import SpoolWriter
 from admission.webhook import metrics
 from admission.webhook.held_releases import Holding
@@ -25,13 +27,16 @@ log = logging.getLogger(__name__)
 class Replica:
     """A request reads `release` once, so it never meets parts of two."""
 
-    def __init__(self, data: DataDir, connection: Connection) -> None:
+    def __init__(
+        self, data: DataDir, connection: Connection, registration: Options, log_settings: LogSettings
+    ) -> None:
         self.release: Release | None = None
         self.stopping = False
         self.data = data
+        self.registration = registration
         self._holding = Holding(data)
         self.cluster = open_cluster(connection)
-        self.spool = SpoolWriter(data.spool)
+        self.spool = SpoolWriter(data.spool, log_settings)
         self._copy = data.release_copy
         self._marker = stop_marker(data)
         self._seen: Stamp = None

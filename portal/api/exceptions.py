@@ -6,10 +6,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from admission.cluster.connection import Connection
 from portal.api import shapes
 from portal.api.base import Resource, checked
 from portal.api.entries import Entries
+from portal.config import config
 from portal.log.search import decision_id
 from portal.people.models import Role
 from portal.store import exceptions
@@ -84,7 +84,7 @@ class ExceptionRequests(Resource):
     def grant(self, request: Request, pk: str) -> Response:
         """Make the Exception, and publish it alone."""
         wish, comment = self.get_object(), self.given(shapes.CommentSerializer)
-        exceptions.grant(wish, Connection.from_environment(), by=self.access, **comment)
+        exceptions.grant(wish, config.connection, by=self.access, **comment)
         return self.show(wish)
 
     @extend_schema(request=shapes.CommentSerializer)

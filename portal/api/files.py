@@ -10,13 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.reader import read_text
 from admission.releases.document_kinds import is_policy, mistakes_in
 from admission.rule import Mode
 from portal.api import shapes
 from portal.api.base import Endpoint, checked
+from portal.config import config
 from portal.people.access import Access, NotPermitted
 from portal.store import importing
 from portal.store.exporting import export_text
@@ -69,7 +69,7 @@ class Import(Endpoint):
         """Store documents as drafts, and perhaps publish them: all or nothing."""
         given = self.given(ImportSerializer)
         documents = documents_in(given.pop("files"), given.pop("source"), self.access)
-        connection = Connection.from_environment()
+        connection = config.connection
         report = importing.import_documents(documents, importing.Request(**given), self.access, connection)
         return self.reply(ImportedSerializer, report)
 

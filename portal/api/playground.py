@@ -16,6 +16,7 @@ from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.api.drafts import chosen_drafts
+from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.playground import stored_tests
@@ -170,4 +171,4 @@ def _trace(given: dict[str, Any], access: Access) -> Trace:
 
 
 def _lookups(given: dict[str, Any]) -> Connection | None:
-    return Connection.from_environment() if given["live"] else None
+    return config.connection if given["live"] else None

@@ -9,13 +9,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from admission.cluster.connection import Connection
 from admission.rule import Mode
 from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.drafts import ChoiceSerializer, DraftSerializer, proposal_for
 from portal.api.entries import RevisionSerializer
 from portal.api.playground import RunSerializer
+from portal.config import config
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.playground.stored_tests import runs_for
@@ -155,7 +155,7 @@ class Releases(Resource):
     @action(["POST"], detail=False, write_role=Role.ADMINISTRATOR)
     def resume(self, request: Request) -> Response:
         """End every hold."""
-        holds.resume(Connection.from_environment(), by=self.access, **self.given(ResumeSerializer))
+        holds.resume(config.connection, by=self.access, **self.given(ResumeSerializer))
         return self._controls()
 
     @extend_schema(request=SwitchSerializer, responses=ControlsSerializer)

@@ -9,12 +9,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from admission.base.errors import PolicyError
-from admission.cluster.connection import Connection
 from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.drafts import proposal_for
 from portal.api.files import FileSerializer, FilesSerializer, documents_in
 from portal.base.validation import field_errors
+from portal.config import config
 from portal.log.search import SearchForm
 from portal.people.access import NotPermitted
 from portal.people.models import Role
@@ -82,7 +82,7 @@ class Replays(Resource):
             raise NotPermitted(f"{access.name} may not see {barred[0]!r}", "leave it out")
         with field_errors("since"):
             since = SearchForm.base_fields["since"].clean(given["since"])
-        connection = with_known_hosts(Connection.from_environment())
+        connection = with_known_hosts(config.connection)
         for option, does_without in (("existing", False), ("live", bool(connection.allowed_hosts))):
             if given[option] and not (connection.has_cluster or does_without):
                 raise PolicyError("the portal has no cluster", fix="replay only the log", path=(option,))

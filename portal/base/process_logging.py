@@ -1,13 +1,13 @@
 """How every process logs: to standard error, as text or as one JSON object a line."""
 
 import logging
-import os
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
 from admission.base.terminal import visible
+from portal.config import config
 
 LEVELS = ("debug", "info", "warning", "error")
 FORMATS = ("text", "json")
@@ -37,9 +37,9 @@ class JsonFormatter(logging.Formatter):
 
 
 def logging_config() -> dict[str, Any]:
-    """For `dictConfig`, from the twins of --log-level and --log-format."""
-    level = (os.environ.get("GATEHOUSE_LOG_LEVEL") or "warning").upper()
-    formatter = os.environ.get("GATEHOUSE_LOG_FORMAT") or "text"
+    """For `dictConfig`, from --log-level and --log-format."""
+    level = config.logging.log_level.upper()
+    formatter = config.logging.log_format
     return {
         "version": 1,
         "disable_existing_loggers": False,

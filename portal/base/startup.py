@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import django
 
-from admission.base.data_folder import DataDir
+from portal.config import config
 
 _VITAL_TABLES = ("store_", "registration_", "deployment_", "following_", "jobs_", "log_gap", "log_usage")
 
@@ -19,8 +19,8 @@ class NoStore(Exception):
 
 def start(*, create: bool = False, migrate: bool = True) -> None:
     """The embedded database is migrated here. One given by DATABASE_URL is, only when it is empty."""
-    data = DataDir.from_environment()
-    if not create and not os.environ.get("DATABASE_URL") and not data.database.exists():
+    data = config.data
+    if not create and not config.storage.database_url and not data.database.exists():
         raise NoStore(f"{data.root} holds no Gatehouse data; give --data-dir, or import or serve first")
     data.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
@@ -36,7 +36,7 @@ def start(*, create: bool = False, migrate: bool = True) -> None:
 
 def migrate_now() -> None:
     """For a server that has started without its database."""
-    with (DataDir.from_environment().root / "setup.lock").open("w") as lock:
+    with (config.data.root / "setup.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         _migrate()
 
@@ -64,7 +64,7 @@ def _migrate(*, create: bool = True) -> None:
         executor = MigrationExecutor(connection)
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
             return
-        if os.environ.get("GATEHOUSE_MIGRATE", "").lower() in ("0", "false", "no", "off"):
+        if not config.installation.migrate:
             raise NoStore("the database is not set up for this version; run `gatehouse manage migrate`")
         if not create and not executor.loader.applied_migrations:
             raise NoStore("the database holds no Gatehouse data; name another, or import or serve first")

@@ -6,11 +6,10 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from admission.cluster.connection import Connection
-from admission.registration.options import Options
 from admission.rule import Mode
 from portal.cluster_policies.models import Applied, ShadowClaim
 from portal.cluster_policies.readiness import as_far_as_ready, note_faults
+from portal.config import config
 from portal.findings.models import Notice
 from portal.people.access import Access
 from portal.store.installation import writing
@@ -31,7 +30,7 @@ def in_shadow() -> bool:
 
 def may_write() -> bool:
     """Ask when a job runs, too: it may have been queued before shadow mode began, or by another worker."""
-    return not Options.from_environment().shadow and not in_shadow()
+    return not config.registration.shadow and not in_shadow()
 
 
 def claim_shadow(wanted: bool, started: datetime = STARTED) -> bool:
@@ -64,7 +63,7 @@ def set_shadow(wanted: bool) -> None:
             lowered = {**live.lowered, SHADOW: Mode.AUDIT.value}
             make_release(replace(live, lowered=lowered), by, Release.Route.HOLD, note="Shadow mode began.")
         else:
-            freed, faults = as_far_as_ready(live, Connection.from_environment())
+            freed, faults = as_far_as_ready(live, config.connection)
             note_faults(faults)
             release = make_release(freed, by, Release.Route.RESUMED, note="Shadow mode ended.")
             # No policy is Ready on the strength of a release in which it only audited.

@@ -12,12 +12,12 @@ from admission.cluster.api import MERGE_PATCH, Api, path_of
 from admission.registration import names
 from admission.registration.options import Service
 from admission.values import dig
+from portal.config.deployment import DeploymentSettings
 from portal.deployment import certificates
 from portal.deployment.certificates import CA, CERTIFICATE, KEY, Files
 from portal.deployment.hooks import calls, registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.deployment.rotation import FILE_NAMES
-from portal.deployment.settings import Settings
 
 ANNOTATION = f"{names.DOMAIN}/certificate"
 
@@ -68,7 +68,7 @@ class FolderKeeper:
 class SecretKeeper:
     """Pods mount the Secret, and read it when they start. No CA's key is kept: it signs only once."""
 
-    def __init__(self, api: Api, settings: Settings, host: str) -> None:
+    def __init__(self, api: Api, settings: DeploymentSettings, host: str) -> None:
         self._api, self._settings, self._host = api, settings, host
         self._secret = OwnSecret(api, settings.namespace, settings.tls_secret)
 

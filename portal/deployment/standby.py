@@ -6,14 +6,14 @@ from pathlib import Path
 from admission.base.errors import PolicyError
 from admission.cluster.api import Api
 from admission.releases.disk_copy import BadCopy
+from portal.config.deployment import DeploymentSettings
 from portal.deployment.own_secret import OwnSecret
-from portal.deployment.settings import Settings
 
 PART_BYTES = 1_000_000
 """A Secret holds one MiB."""
 
 
-def store(api: Api, settings: Settings, copy: bytes) -> None:
+def store(api: Api, settings: DeploymentSettings, copy: bytes) -> None:
     names = settings.standby_secrets
     packed = lzma.compress(copy, preset=1)
     if len(packed) > len(names) * PART_BYTES:
@@ -33,7 +33,7 @@ def read(folder: Path) -> bytes | None:
     return _unpacked(b"".join(path.read_bytes() for path in paths), str(folder))
 
 
-def fetch(api: Api, settings: Settings) -> bytes | None:
+def fetch(api: Api, settings: DeploymentSettings) -> bytes | None:
     """As `read`, from the apiserver."""
     secrets = (OwnSecret(api, settings.namespace, name) for name in settings.standby_secrets)
     return _unpacked(b"".join(secret.files.get("part", b"") for secret in secrets), "the Secrets")

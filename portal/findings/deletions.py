@@ -10,11 +10,11 @@ from django.utils import timezone
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
-from admission.cluster.connection import Connection
 from admission.values import JsonObject
+from portal.config import config
+from portal.config.sections import FindingSettings
 from portal.findings import lifecycle
 from portal.findings.models import Finding, Subject
-from portal.findings.settings import Settings
 from portal.jobs.models import Job
 
 JOB = "findings-deletions"
@@ -24,8 +24,8 @@ SETTLING = timedelta(seconds=35)
 """An admitted object may take this long to be stored."""
 
 
-def check_period(settings: Settings) -> float | None:
-    wanted = settings.scan_every and Connection.from_environment().has_cluster
+def check_period(settings: FindingSettings) -> float | None:
+    wanted = settings.scan_every and config.connection.has_cluster
     return EVERY_SECONDS if wanted and _open_findings().exists() else None
 
 
@@ -36,7 +36,7 @@ def close_deleted() -> JsonObject:
     flagged = _open_findings().filter(subject__gt=last.get("resume", "")).order_by("subject")
     ids = list(flagged.values_list("subject", flat=True).distinct()[:OBJECTS_AT_ONCE])
     settled = list(Subject.objects.filter(id__in=ids, seen_at__lt=now - SETTLING))
-    with Api(Connection.from_environment()) as api:
+    with Api(config.connection) as api:
         gone = list(_gone(api, settled))
     lifecycle.mark_deleted(Subject.objects.filter(id__in=gone), now)
     return {"deleted": len(gone), "resume": ids[-1] if len(ids) == OBJECTS_AT_ONCE else ""}

@@ -17,9 +17,9 @@ from django.utils import timezone
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, is_segment, path_of
-from admission.cluster.connection import Connection
 from admission.spool.record import json_bytes
 from admission.values import Json, dig
+from portal.config import config
 from portal.findings.event_texts import News as News
 from portal.findings.event_texts import stamp
 from portal.findings.models import Notice
@@ -44,7 +44,7 @@ def announce(news: Iterable[News]) -> None:
     for one in news:
         latest[key := one.key] = one
         times[key] += 1
-    if latest and Connection.from_environment().has_cluster:
+    if latest and config.connection.has_cluster:
         Notice.objects.filter(seen_at__lt=timezone.now() - FORGET_AFTER).delete()
         _queue(latest, times)
 

@@ -11,7 +11,6 @@ import orjson
 from django.db import transaction
 
 from admission.base.errors import Invalid
-from admission.cluster.connection import Connection
 from admission.engine.release import Release
 from admission.engine.subresources.table import subresource_of
 from admission.kube.manifest_review import manifest_review
@@ -21,7 +20,7 @@ from admission.replay.masks import decide_watching
 from admission.rule import Mode, Status
 from admission.spool.record import Record, RecordedResult, Summary
 from admission.spool.redaction import Redactor
-from admission.spool.settings import LogSettings
+from portal.config import config
 from portal.findings import events, lifecycle
 from portal.findings.checked_rules import scanned_part
 from portal.findings.event_texts import stand_in_for
@@ -62,9 +61,9 @@ class Follower:
         live = live_release()
         self.release = cache(lambda number: live if number == live.number else _earlier(number))
         self._live_number = live.number
-        self.redactor = Redactor(LogSettings.from_environment().redact)
+        self.redactor = Redactor(config.masks)
         self._part = cache(lambda number: scanned_part(self.release(number)))
-        self._has_cluster = Connection.from_environment().has_cluster
+        self._has_cluster = config.connection.has_cluster
 
     def take_page(self) -> int | None:
         """The number of decisions in the oldest page of the backlog, or None if there is none."""

@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from admission.base.limits import Deadline
 from admission.cluster.api import PAGE_SIZE
-from admission.cluster.connection import Connection
 from admission.cluster.discovery import discover
 from admission.cluster.live import LiveCluster, open_cluster
 from admission.engine.decide import decide
@@ -18,15 +17,16 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.releases.existing_objects import Batch, existing_objects, targets_of
 from admission.spool.redaction import Redactor
-from admission.spool.settings import LogSettings
 from admission.targets import Target
 from admission.values import JsonObject
+from portal.config import config
+from portal.config.sections import FindingSettings
 from portal.findings import lifecycle
 from portal.findings.checked_rules import scanned_part
 from portal.findings.lookups import Remembering
 from portal.findings.models import SCAN_JOB, Scan, Subject
 from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdicts_of
-from portal.findings.settings import RETRY_SECONDS, Settings
+from portal.findings.periods import RETRY_SECONDS
 from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.models import Job
 from portal.jobs.starting import start_job
@@ -61,9 +61,9 @@ def last_scan() -> Scan | None:
     return Scan.objects.filter(state=Job.State.DONE).first()
 
 
-def scan_period(settings: Settings) -> float | None:
+def scan_period(settings: FindingSettings) -> float | None:
     """A new release is noticed here, so its scan needs no message and no particular publisher."""
-    if not settings.scan_every or not Connection.from_environment().has_cluster:
+    if not settings.scan_every or not config.connection.has_cluster:
         return None
     usual = settings.scan_every.total_seconds()
     if (last := Scan.objects.first()) is None:
@@ -75,9 +75,9 @@ def scan_period(settings: Settings) -> float | None:
 
 def run_scan(attempt: Attempt, page_size: int = PAGE_SIZE) -> JsonObject:
     """Goes on from the job's checkpoint, and starts again if a release is published meanwhile."""
-    name = Settings.from_environment().cluster_name
+    name = config.findings.cluster_name
     before, checkpoint = last_scan(), attempt.job.checkpoint
-    with closing(open_cluster(Connection.from_environment())) as cluster:
+    with closing(open_cluster(config.connection)) as cluster:
         if not isinstance(cluster, LiveCluster):
             raise JobFailed(
                 "there is no cluster to scan; start the workers with --kubeconfig or --in-cluster"
@@ -104,7 +104,7 @@ class _Scanner:
         self.release = release
         self.part = scanned_part(release)
         self.position = position
-        self.redactor = Redactor(LogSettings.from_environment().redact)
+        self.redactor = Redactor(config.masks)
 
     def pages(self, size: int) -> Iterator[None]:
         """Yields when a page is recorded and the position has moved past it."""

@@ -23,7 +23,11 @@ def cluster_options(function: Command) -> Command:
     def wrapper(kubeconfig: Path | None, in_cluster: bool, connection: Connection, **rest: Any) -> Any:
         if kubeconfig and in_cluster:
             raise click.UsageError("give --kubeconfig or --in-cluster, not both")
-        return function(connection=replace(connection, kubeconfig=kubeconfig, in_cluster=in_cluster), **rest)
+        if kubeconfig or in_cluster:
+            from portal.config import config  # too slow to import for `apply` on files
+
+            connection = replace(connection, kubeconfig=kubeconfig, in_cluster=in_cluster, own=config.own)
+        return function(connection=connection, **rest)
 
     return wrapper
 

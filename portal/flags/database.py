@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from admission.base import data_folder
 from admission.cluster.connection import Connection
+from portal.config import config
 from portal.flags.decorators import Command
 from portal.flags.errors import BadInput
 
@@ -17,10 +18,10 @@ log = logging.getLogger(__name__)
 
 
 def data_dir_option(function: Command) -> Command:
-    """Adds --data-dir. It goes into the environment, where settings and child processes read it."""
+    """Adds --data-dir. It becomes `config.data`."""
 
     def remember(_context: click.Context, _option: click.Parameter, value: Path) -> None:
-        os.environ[data_folder.VARIABLE] = str(value.resolve())
+        config.data = data_folder.DataDir(value.resolve())
 
     return click.option(
         "--data-dir",
@@ -57,8 +58,7 @@ def _refuse_local_data_beside_a_server() -> None:
     """Whoever has named a portal, and no folder or database, would take the answer for the portal's."""
     context = click.get_current_context()
     named = (
-        os.environ.get("DATABASE_URL")
-        or context.get_parameter_source("data_dir") is not ParameterSource.DEFAULT
+        config.storage.database_url or context.get_parameter_source("data_dir") is not ParameterSource.DEFAULT
     )
     if os.environ.get("GATEHOUSE_SERVER") and not named:
         raise BadInput(
@@ -93,7 +93,7 @@ def _given_cluster() -> Connection:
     """By the flags of `cluster_options` or, for Django's commands, which have none, by their twins."""
     context = click.get_current_context()
     if context.command.name == "manage":
-        return Connection.from_environment()
+        return config.connection
     return Connection(context.params.get("kubeconfig"), context.params.get("in_cluster", False))
 
 

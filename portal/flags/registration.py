@@ -17,10 +17,10 @@ from admission.registration.options import (
     KYVERNO_CONFIG,
     BadOptions,
     Options,
-    backing_hosts,
     words,
 )
 from admission.registration.removal import ALL
+from portal.config import config
 from portal.flags.decorators import Command
 from portal.flags.errors import BadInput
 
@@ -94,7 +94,7 @@ def registration_options(function: Command) -> Command:
                 words(*flags.pop("include_namespace")),
                 flags.pop("webhook_timeout"),
                 words(*flags.pop("record_kind")),
-                backing_hosts(),
+                config.backing_hosts,
                 flags.pop("cluster_policies"),
                 flags.pop("shadow"),
                 words(*flags.pop("exception_namespace")),

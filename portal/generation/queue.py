@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db import transaction
 
-from admission.cluster.connection import Connection
 from admission.engine.generation.deferred import TRIGGER, actors_of
 from admission.engine.generation.plan import Place
 from admission.kube.read_paths import OBJECTS
@@ -13,6 +12,7 @@ from admission.spool.exposure import as_places
 from admission.spool.record import Record, Summary
 from admission.values import JsonObject, dig
 from portal.base.nul import json_without_nul, without_nul
+from portal.config import config
 from portal.generation.models import Generator, Work
 from portal.log.models import Decision
 from portal.log.records import load_records
@@ -32,7 +32,7 @@ def on_stored(summaries: Sequence[Summary], **_signal: Any) -> None:
         for one in summaries
         if one.allowed and not one.dry_run and any(finding.what == "effect" for finding in one.findings)
     }
-    if not by_id or not Connection.from_environment().has_cluster:
+    if not by_id or not config.connection.has_cluster:
         return
     generators = {generator.key: generator for generator in Generator.objects.filter(removed=False)}
     ids = sorted(by_id)

@@ -10,9 +10,9 @@ from admission.base.errors import LookupFailed
 from admission.engine.generation.deferred import EDITOR, MANAGER, Actor
 from admission.engine.generation.plan import Place, Plan, place_in
 from admission.kube.kinds import ApiResource
-from admission.registration.options import Options
 from admission.releases.existing_objects import Batch, existing_objects, route_to
 from admission.values import JsonObject, dig, dig_list
+from portal.config import config
 from portal.generation.generated_objects import LABEL, is_kyvernos
 from portal.generation.models import Generator, Link, Made, Work
 from portal.generation.queue import EXISTING, namespace_of, queue_for
@@ -119,7 +119,7 @@ class _Search:
 def reconcile(session: Session) -> tuple[int, list[str]]:
     """The number of triggers that it queued, and why any could not be listed."""
     until = timezone.now() - timedelta(seconds=min(GRACE_SECONDS, session.settings.reconcile_seconds))
-    excluded, searches = Options.from_environment().exclusions, []
+    excluded, searches = config.registration.exclusions, []
     for generator in Generator.objects.filter(removed=False):
         Generator.objects.filter(pk=generator.pk, digest=generator.digest).update(swept=True)
         actor = session.actor(generator.key)

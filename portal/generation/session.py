@@ -8,15 +8,13 @@ from contextlib import closing, contextmanager
 from admission.base.errors import LookupFailed, PolicyError, describe
 from admission.base.limits import Deadline
 from admission.cluster.api import JSON, ApiError, path_of
-from admission.cluster.connection import Connection
 from admission.cluster.live import LiveCluster, open_cluster
 from admission.engine.generation.deferred import MANAGER, Actor, actors_of
 from admission.engine.generation.plan import Place
 from admission.spool.redaction import Redactor
-from admission.spool.settings import LogSettings
 from admission.values import Json, JsonObject, dig
+from portal.config import config
 from portal.generation.evaluating import Evaluated, evaluate
-from portal.generation.settings import Settings
 from portal.jobs.handlers import JobFailed
 from portal.store.releases import live_release
 
@@ -48,8 +46,8 @@ class Session:
         self.cluster = cluster
         self.username = username
         self._alive = alive
-        self.settings = Settings.from_environment()
-        self.redactor = Redactor(LogSettings.from_environment().redact)
+        self.settings = config.generation
+        self.redactor = Redactor(config.masks)
         self.secret_paths = self.redactor.masks.settings.hidden
         self._started = self._checked = self._next_write = time.monotonic()
 
@@ -123,7 +121,7 @@ def _withheld(error: ApiError, what: str) -> str:
 def open_session(alive: Callable[[], None]) -> Iterator[Session]:
     """Fails the job if the cluster is away, so that an outage uses up nobody's attempts."""
     try:
-        with closing(open_cluster(Connection.from_environment())) as cluster:
+        with closing(open_cluster(config.connection)) as cluster:
             if not isinstance(cluster, LiveCluster):
                 raise JobFailed("there is no cluster; give --kubeconfig or --in-cluster")
             review = cluster.api.call(

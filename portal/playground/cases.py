@@ -21,6 +21,7 @@ from admission.offline.file_cluster import FileCluster
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
 from admission.values import Json, JsonObject, dig_map
+from portal.config import config
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.log_display.reader import Reader
@@ -148,4 +149,4 @@ def cluster_for(case: Case, access: Access, connection: Connection | None) -> It
     except BadConnection as error:
         raise Invalid([PolicyError(str(error))]) from None
     with closing(cluster):
-        yield CaseCluster(case, LiveLookups(cluster, live_release()))
+        yield CaseCluster(case, LiveLookups(cluster, config.masks, live_release()))

@@ -14,8 +14,9 @@ from admission.rule import Mode, Status
 from admission.spool.record import Record, RecordedResult
 from admission.spool.recording import record_of
 from admission.spool.redaction import Redactor
-from admission.spool.settings import SecretPath, mask_settings
+from admission.spool.settings import SecretPath
 from admission.values import JsonObject
+from portal.config import config
 from portal.people.access import Access, NotPermitted
 from portal.people.models import Role
 from portal.playground.cases import Case, cluster_for
@@ -95,7 +96,7 @@ def try_case(
 
 def records_of(decisions: Iterable[Decision]) -> Iterator[Record]:
     """What the log would store of one request's calls, so that the same values stay hidden."""
-    settings = mask_settings()
+    settings = config.masks
     # The cluster's ConfigMaps come masked. One with values was pasted, and a test is of no use without them.
     pasted = tuple(SecretPath("configmap", (field,)) for field in ("data", "binaryData"))
     redactor, carried = Redactor(replace(settings, shown=(*settings.shown, *pasted))), False

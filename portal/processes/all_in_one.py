@@ -1,7 +1,6 @@
 """All processes under one supervisor, and the order in which they start and stop."""
 
 import logging
-import os
 import shlex
 import shutil
 from contextlib import suppress
@@ -23,6 +22,7 @@ from admission.registration.options import Options
 from admission.registration.removal import withdraw
 from admission.releases.disk_copy import Copy, copy_in, stamp
 from portal.base.startup import NoStore, check_embedded_tables, migrate_now
+from portal.config import config
 from portal.processes import without_database, workers
 from portal.processes.portal_server import FIRST_USER, make_first_login, portal_child
 from portal.processes.ports_and_locks import Address
@@ -187,7 +187,7 @@ class AllInOne:
         if trouble.refused_cluster not in ("", copy.origin.cluster):
             raise PolicyError(trouble.detail)  # the copy is not known to be this cluster's either
         with suppress(Unidentified):
-            check_copy(self.connection, copy.origin.cluster)
+            check_copy(self.connection, copy.origin.cluster, config.installation.move_from)
         return copy
 
     def _stand_in(
@@ -227,7 +227,7 @@ class AllInOne:
         password, self._password = self._password, None
         reset = f"gatehouse manage --data-dir {shlex.quote(str(self.data.root))} changepassword {FIRST_USER}"
         rows = {
-            "Portal": f"{os.environ['GATEHOUSE_PORTAL_URL'].split()[0].rstrip('/')}/",
+            "Portal": f"{config.portal.portal_url[0].rstrip('/')}/",
             **({"Username": FIRST_USER} if password else {}),
             "Password": password or f"(as before; to set another: {reset})",
             "Webhook": f"https://{self.webhook.address.local}/mutate and /validate",

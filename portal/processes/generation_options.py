@@ -1,21 +1,20 @@
 """The flags for generated objects, of the commands that run workers."""
 
 import functools
-import os
-from dataclasses import fields
 from typing import Any
 
 import click
 
+from portal.config import config
+from portal.config.sections import GenerationSettings
 from portal.flags.decorators import Command
-from portal.generation.settings import Settings
 
-_DEFAULTS = Settings()
+_DEFAULTS = GenerationSettings.model_construct()
 _SECONDS = click.FloatRange(1, 86_400)
 
 
 def generation_options(function: Command) -> Command:
-    """The flags go into the environment, where jobs read them."""
+    """The flags become `config.generation`."""
 
     @click.option("--adopt-kyverno", is_flag=True, help="Take over the objects that Kyverno generated.")
     @click.option(
@@ -38,8 +37,8 @@ def generation_options(function: Command) -> Command:
     )
     @functools.wraps(function)
     def wrapper(**given: Any) -> Any:
-        settings = Settings(**{field.name: given.pop(field.name) for field in fields(Settings)})
-        os.environ.update(settings.to_environment())
+        flags = {name: given.pop(name) for name in GenerationSettings.model_fields}
+        config.generation = _DEFAULTS.model_copy(update=flags)
         return function(**given)
 
     return wrapper

@@ -12,10 +12,10 @@ from pathlib import Path
 from django.db import Error as DatabaseError
 
 from admission.base.data_folder import DataDir
-from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from admission.releases.disk_copy import BadCopy, Copy, Stamp, copy_in, decode_copy, replace_file, stamp
 from admission.webhook.held_releases import NO_RELEASE, lowest_held
+from portal.config import config
 from portal.deployment import standby
 from portal.log.shipping import Shipper
 from portal.processes.retry_loop import on_termination, repeat
@@ -117,7 +117,7 @@ class _HomeCheck:
     """Neither releases nor decisions may pass between this cluster and another's database."""
 
     def __init__(self, data: DataDir) -> None:
-        self._data, self._connection = data, Connection.from_environment()
+        self._data, self._connection = data, config.connection
         self._passed_for: str | None = None
         self._next = 0.0
         self.passed = threading.Event()

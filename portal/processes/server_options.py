@@ -3,9 +3,8 @@
 import functools
 import ipaddress
 import logging.config
-import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import click
@@ -13,6 +12,8 @@ import click
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from portal.base import process_logging
+from portal.config import config
+from portal.config.sections import ProcessLogging
 from portal.flags.database import data_dir_option
 from portal.flags.decorators import FILE, Command, stacked
 from portal.flags.errors import BadInput
@@ -51,8 +52,8 @@ def server_options(function: Command) -> Command:
     )
     @click.option("--log-format", type=click.Choice(process_logging.FORMATS), default="text")
     @functools.wraps(function)
-    def wrapper(log_level: str, log_format: str, **rest: Any) -> Any:
-        os.environ.update(GATEHOUSE_LOG_LEVEL=log_level, GATEHOUSE_LOG_FORMAT=log_format)
+    def wrapper(log_level: str, log_format: Literal["text", "json"], **rest: Any) -> Any:
+        config.logging = ProcessLogging.model_construct(log_level=log_level, log_format=log_format)
         logging.config.dictConfig(process_logging.logging_config())
         return function(**rest)
 
@@ -74,7 +75,8 @@ def portal_options(function: Command) -> Command:
     @functools.wraps(function)
     def wrapper(portal_port: int, portal_address: str, portal_url: tuple[str, ...], **rest: Any) -> Any:
         address = Address(portal_address, portal_port)
-        os.environ["GATEHOUSE_PORTAL_URL"] = " ".join(portal_url or [f"http://{address.local}"])
+        urls = tuple(" ".join(portal_url).split()) or (f"http://{address.local}",)
+        config.portal = config.portal.model_copy(update={"portal_url": urls})
         return function(portal=address, **rest)
 
     return wrapper
@@ -152,9 +154,7 @@ def status_options(function: Command) -> Command:
 
 
 def _remember_move(_context: click.Context, _option: click.Parameter, uid: str | None) -> None:
-    from admission.cluster.identity import MOVE_VARIABLE
-
-    os.environ[MOVE_VARIABLE] = uid or ""
+    config.installation = config.installation.model_copy(update={"move_from": uid or ""})
 
 
 move_option = click.option(
@@ -168,7 +168,8 @@ move_option = click.option(
 
 def use_cluster(connection: Connection, registration: Options) -> None:
     """Refuses what could never work, and hands the rest on to jobs and pages. It calls no server."""
-    os.environ.update(connection.to_environment() | registration.to_environment())
+    config.use_connection(connection)
+    config.registration = registration
     if not connection.has_cluster:
         return
     from admission.cluster.api import Api, BadConnection

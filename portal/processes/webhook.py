@@ -15,12 +15,11 @@ from granian.constants import SSLProtocols
 from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.plugins.outside_webhooks.queries import MAX_WAITING
-from admission.registration.options import Options
 from admission.releases.disk_copy import stamp
-from admission.spool.settings import LogSettings
 from admission.webhook.load import Load
 from admission.webhook.placement import take_a_core
 from admission.webhook.stopping import stop_marker
+from portal.config import config
 from portal.deployment import certificates
 from portal.processes.http import CONNECTIONS_PER_WORKER, serve_wsgi
 from portal.processes.ports_and_locks import Address
@@ -57,7 +56,8 @@ class Webhook:
         self.address = options.address
         hosts = filter(None, (options.address.local.host, host, *options.tls_names))
         self._pair = certificates.certificate_in(data.tls, hosts)
-        LogSettings.from_environment()  # a mistake in them should stop the start, not each worker
+        # Read here, so that a mistake stops the start and not each worker.
+        self._registration, self._log = config.registration, config.log
         if options.client_ca:
             certificates.check_client_ca(options.client_ca)
         self._started_with = stamp(self._pair.certificate)
@@ -128,13 +128,13 @@ class Webhook:
         take_a_core(self._data, self._options.workers)
         served = certificates.served_file(self._data).read_bytes()
         metrics.CERTIFICATE_END.set(certificates.end_of(served).timestamp())
-        replica = Replica(self._data, self._connection)
+        replica = Replica(self._data, self._connection, self._registration, self._log)
         replica.start()
         Finalize(None, replica.close, exitpriority=0)  # a forked worker skips atexit
         callers = None
         if not self._options.client_ca:
             api = replica.cluster.api if isinstance(replica.cluster, LiveCluster) else None
-            callers = Callers(self._data, self.address.port, Options.from_environment(), api)
+            callers = Callers(self._data, self.address.port, self._registration, api)
             callers.start()
         application = Application(replica, Load(self._options.seats), callers)
         if status:

@@ -1,7 +1,6 @@
 """What `serve` runs beside the webhook while it cannot use its database: the registration, and one page."""
 
 import logging
-import os
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -26,7 +25,7 @@ from admission.releases.disk_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
 from admission.webhook.scrape import exposition
-from portal.deployment.settings import Settings
+from portal.config import config
 from portal.log.ids import to_milliseconds
 from portal.log.models import Gap
 from portal.processes.ports_and_locks import Address
@@ -49,7 +48,7 @@ log = logging.getLogger(__name__)
 
 def installation_of(copy: Copy) -> str:
     """Hooks under the made-up id go when the real one registers."""
-    return os.environ.get("GATEHOUSE_INSTALLATION_ID") or copy.origin.installation or "copy"
+    return config.installation.installation_id or copy.origin.installation or "copy"
 
 
 def with_installation(copy: Copy) -> Copy:
@@ -105,8 +104,8 @@ class _Registrar:
         self._token, self._token_ends = "", 0.0
 
     def step(self) -> None:
-        check_copy(self._connection, self._copy.origin.cluster)
-        installation, roles = installation_of(self._copy), Settings.from_environment().roles
+        check_copy(self._connection, self._copy.origin.cluster, config.installation.move_from)
+        installation, roles = installation_of(self._copy), config.deployment.roles
         self._release = self._release or self._compile()
         try:
             bundle = ca_bundle(self._connection)

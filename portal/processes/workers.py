@@ -13,6 +13,7 @@ from django import db
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from portal.base.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
+from portal.config import config
 from portal.jobs.starting import start_job
 from portal.processes.retry_loop import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
@@ -61,7 +62,7 @@ def scheduler_child() -> Child:
 
 
 def _schedule() -> None:
-    watch, connection = Watch(), Connection.from_environment()
+    watch, connection = Watch(), config.connection
 
     def step() -> None:
         with suppress(Unidentified):  # each job then says so

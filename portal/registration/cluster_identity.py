@@ -1,7 +1,6 @@
 """A database belongs to one cluster, or two would enforce each other's policies."""
 
 import logging
-import os
 import time
 
 from django.db import transaction
@@ -9,7 +8,8 @@ from django.db import transaction
 from admission.base.errors import PolicyError
 from admission.base.expiring_cache import ExpiringCache
 from admission.cluster.connection import Connection
-from admission.cluster.identity import MOVE_VARIABLE, ClusterIdentity, Unidentified, identify
+from admission.cluster.identity import ClusterIdentity, Unidentified, identify
+from portal.config import config
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.registration import lapses
@@ -50,7 +50,7 @@ def check_home(connection: Connection, *, claim: bool = False) -> None:
     home = home or Home.objects.get_or_create(given._asdict(), pk=1)[0]
     if home.uid == given.uid:
         return
-    if os.environ.get(MOVE_VARIABLE) != home.uid:
+    if config.installation.move_from != home.uid:
         raise OtherCluster(home, given)
     _move(home, given)
 

@@ -19,8 +19,8 @@ from admission.base.data_folder import DataDir
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.api import Api
 from admission.releases.disk_copy import BadCopy, Copy, Origin, copy_in
+from portal.config import config
 from portal.deployment import standby
-from portal.deployment.settings import Settings
 from portal.log.gaps import close_lapses, keep_open
 from portal.log.models import Gap
 from portal.registration.models import LostRelease, Replica
@@ -64,7 +64,7 @@ def notice_folder(data: DataDir) -> None:
 
 def notice_standby(api: Api) -> None:
     with suppress(BadCopy):  # as after a worker died between two of the Secrets
-        if content := standby.fetch(api, Settings.from_environment()):
+        if content := standby.fetch(api, config.deployment):
             notice(Copy.of(content), "the standby Secrets")
 
 

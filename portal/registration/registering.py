@@ -7,7 +7,6 @@ from typing import Any
 
 from django.utils import timezone
 
-from admission.base.data_folder import DataDir
 from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
@@ -18,9 +17,9 @@ from admission.registration.options import Options
 from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.registration.removal import ALL, held, registered, remove
 from admission.releases.disk_copy import compile_copy
+from portal.config import config
 from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
-from portal.deployment.settings import Settings
 from portal.registration import lapses, lost_releases
 from portal.registration.cluster_identity import check_home
 from portal.registration.hook_tokens import note_registered, token_to_register
@@ -56,7 +55,7 @@ def register(connection: Connection, options: Options) -> Registration:
 def _run(connection: Connection, options: Options, before: Registration | None) -> dict[str, Any]:
     with Api(connection) as api:
         found = _survey(api)
-        installation, roles = installation_id(), Settings.from_environment().roles
+        installation, roles = installation_id(), config.deployment.roles
         if current_installation().key != installation:
             # The chart's id. A later rendering that cannot see the cluster gives none, and must get the same.
             Installation.objects.update(key=installation)
@@ -92,7 +91,7 @@ def _survey(api: Api) -> lapses.Found:
     if found.release_mark:
         lost_releases.notice_mark(found.release_mark)
     else:
-        lost_releases.notice_folder(DataDir.from_environment())
+        lost_releases.notice_folder(config.data)
         lost_releases.notice_standby(api)
     return found if installation_id() == installation else lapses.inspect(api, installation_id())
 
@@ -133,7 +132,7 @@ def remove_predecessors(api: Api, registrant: Registrant) -> None:
 
 def _awaits_first_replica(connection: Connection, installation: str) -> bool:
     """The chart's first pods can start minutes after the workers, and closed hooks would refuse meanwhile."""
-    if not Settings.from_environment().webhook_workload or reported_releases():
+    if not config.deployment.webhook_workload or reported_releases():
         return False
     with Api(connection) as api:
         owners = {owner for _, _, owner in registered(api)}
@@ -150,13 +149,13 @@ def _rolled_out(live: int, before: Registration | None) -> int:
 
 
 def ca_bundle(connection: Connection) -> bytes:
-    if (own := Settings.from_environment()).tls_secret:
+    if (own := config.deployment).tls_secret:
         with Api(connection) as api:
             secret = OwnSecret(api, own.namespace, own.tls_secret)
         if "ca.crt" not in secret.files:
             raise UnsafeRegistration(f"{secret.title} holds no CA yet; the job `certificates` puts it there")
         return secret.files["ca.crt"]
-    path = DataDir.from_environment().tls / "ca.crt"
+    path = config.data.tls / "ca.crt"
     try:
         bundle = path.read_bytes()
     except OSError as error:

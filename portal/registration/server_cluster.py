@@ -9,10 +9,10 @@ from pathlib import Path
 
 import orjson
 
-from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from admission.releases.disk_copy import replace_file
+from portal.config import config
 from portal.registration.cluster_identity import OtherCluster, check_home
 
 
@@ -29,7 +29,7 @@ def with_known_cluster(connection: Connection) -> Connection:
     try:
         noted = orjson.loads(_file().read_bytes())
         kubeconfig = Path(noted["kubeconfig"]) if noted["kubeconfig"] else None
-        known = replace(connection, kubeconfig=kubeconfig, in_cluster=noted["in_cluster"])
+        known = replace(connection, kubeconfig=kubeconfig, in_cluster=noted["in_cluster"], own=config.own)
         check_home(known)  # the kubeconfig may lead elsewhere by now
     except (OSError, ValueError, Unidentified, OtherCluster):
         return connection
@@ -37,4 +37,4 @@ def with_known_cluster(connection: Connection) -> Connection:
 
 
 def _file() -> Path:
-    return DataDir.from_environment().root / "cluster.json"
+    return config.data.root / "cluster.json"

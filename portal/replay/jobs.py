@@ -7,13 +7,13 @@ import orjson
 from django.db import transaction
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.releases.linking import compile_release
 from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
 from admission.values import Json
 from portal.base.paging import each_row
+from portal.config import config
 from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.starting import start_job
 from portal.replay.models import Part, Replay
@@ -69,7 +69,7 @@ def start_replay(
 def divide(attempt: Attempt) -> None:
     if (replay := Replay.objects.filter(pk=attempt.job.arguments["replay"]).first()) is None:
         return
-    connection = Connection.from_environment()
+    connection = config.connection
     if not connection.has_cluster and (replay.existing or (replay.live and not connection.allowed_hosts)):
         what = "existing objects" if replay.existing else "live lookups"
         raise JobFailed(f"{what} need a cluster; start the workers with --kubeconfig or --in-cluster")
@@ -133,7 +133,7 @@ def _setting(replay: Replay) -> Setting:
         compiled_release(replay.base),
         draft,
         Traffic(replay.since, replay.namespaces),
-        Connection.from_environment(),
+        config.connection,
         replay.live,
     )
 

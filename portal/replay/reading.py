@@ -18,7 +18,7 @@ from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
 from admission.spool.lines import is_earlier
 from admission.spool.masking import Masks
-from admission.spool.settings import mask_settings
+from portal.config import config
 from portal.log import bulk
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import Body, Decision
@@ -84,7 +84,7 @@ class Traffic:
 
 def _calls_of(page: list[tuple[Any, ...]]) -> Iterator[Call]:
     """`load_records` would parse a body again for each decision that has it, and give every result."""
-    masks = Masks(mask_settings())
+    masks = Masks(config.masks)
     digests = [split_digests(bytes(row[-1])) for row in page]
     used = list({digest for own in digests for digest in own})
     stored = {row[0]: row[1] for row in bulk.select(Body, ("digest", "data"), used)}

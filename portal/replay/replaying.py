@@ -22,6 +22,7 @@ from admission.replay.plans import Plans
 from admission.replay.tally import Tally
 from admission.rule import Mode
 from admission.values import JsonObject
+from portal.config import config
 from portal.log.models import Gap
 from portal.people.access import Access
 from portal.replay.reading import Traffic
@@ -110,6 +111,7 @@ class Setting:
             yield Comparison(
                 self.current,
                 self.draft,
+                masks=config.masks,
                 recorded=_past_release,
                 live=cluster if self.live else None,
                 for_existing=for_existing,

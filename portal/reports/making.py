@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from admission.values import JsonObject
+from portal.config import config
 from portal.findings.scanning import last_scan
-from portal.findings.settings import Settings
 from portal.reports.content import Content, Scope, stamp
 from portal.reports.formats import WRITERS
 from portal.reports.kinds import compliance, decisions, evidence
@@ -28,7 +28,7 @@ _KINDS: dict[str, Callable[[Scope], Content]] = {
 def cluster_name() -> str:
     """GATEHOUSE_CLUSTER_NAME, or the name or address under which the cluster was last scanned."""
     scanned: JsonObject = scan.result if (scan := last_scan()) else {}
-    name = Settings.from_environment().cluster_name or scanned.get("cluster")
+    name = config.findings.cluster_name or scanned.get("cluster")
     return name or f"the cluster of installation {installation_id()}"
 
 

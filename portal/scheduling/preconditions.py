@@ -1,8 +1,8 @@
 """What keeps a job from running: the wrong cluster, or a database that lacks the release in force."""
 
 from admission.base.errors import PolicyError
-from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
+from portal.config import config
 from portal.registration import lost_releases
 from portal.registration.cluster_identity import OtherCluster, check_home
 
@@ -24,7 +24,7 @@ def paused() -> frozenset[str]:
 
 def obstacle(name: str) -> Exception | None:
     try:
-        check_home(Connection.from_environment())
+        check_home(config.connection)
     except OtherCluster as error:
         return error
     except Unidentified as error:

@@ -1,6 +1,7 @@
 """What an author should know before a release goes live, and what must stop it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
@@ -11,6 +12,7 @@ from admission.registration.hidden_steps import hidden
 from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import newly_enforcing
+from portal.config import config
 from portal.store.contents import Contents
 from portal.store.installation import known_exclusions
 from portal.store.models import Step
@@ -37,7 +39,7 @@ def lacks(release: Release, changed: set[Identity], connection: Connection) -> C
     beginning = beginning_to_enforce(release)
     touched = Release(steps=tuple(s for s in release.steps if s in beginning or _bears_on(changed, s)))
     found = Concerns(_between_documents(release, changed))
-    for lack in lacking(touched, connection, Overlaps):
+    for lack in lacking(touched, connection, partial(Overlaps, config.registration, config.data)):
         if lack.blocks and lack.step in beginning:
             found.blockers += map(PolicyError, lack.messages())
             continue

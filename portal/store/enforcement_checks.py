@@ -1,6 +1,7 @@
 """The checks of publishing, for the changes that make a step enforce without publishing a draft."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.connection import Connection
@@ -11,6 +12,7 @@ from admission.engine.step import Step
 from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.requirements import lacking
 from admission.releases.step_changes import enforces
+from portal.config import config
 from portal.people.access import Access
 from portal.store.checks import beginning_to_enforce, running_release
 from portal.store.contents import Contents
@@ -42,7 +44,9 @@ def faults_of(contents: Contents, connection: Connection, *, with_tests: bool = 
     has_cluster = any(answer for _, answer in ask_for_cluster.send(None))
     faults = [
         Fault(keys_of(lack.step, release), _document_of(lack.step), lack.messages(), lack.blocks)
-        for lack in lacking(Release(steps=steps), connection, Overlaps)
+        for lack in lacking(
+            Release(steps=steps), connection, partial(Overlaps, config.registration, config.data)
+        )
         if lack.blocks or lack.unchecked or (lack.no_cluster and has_cluster)
     ]
     for policy in dict.fromkeys(step.policy for step in steps if step.policy and with_tests):

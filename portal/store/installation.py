@@ -1,6 +1,5 @@
 """The installation's own row."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -9,13 +8,14 @@ from django.db import transaction
 
 from admission.cluster.connection import Connection
 from admission.registration.options import SYSTEM_NAMESPACES, Options
-from admission.spool.settings import SkipRule, skip_rules
+from admission.spool.settings import SkipRule
+from portal.config import config
 from portal.store.models import Installation
 
 
 def installation_id() -> str:
     """Made with the database, so that two installations never share one. The chart gives its own."""
-    return os.environ.get("GATEHOUSE_INSTALLATION_ID") or current_installation().key
+    return config.installation.installation_id or current_installation().key
 
 
 def current_installation() -> Installation:
@@ -33,12 +33,12 @@ def writing() -> Iterator[None]:
 
 def remember_hosts(connection: Connection) -> None:
     """For commands that are not told: the hosts that this server allows, and what it records."""
-    options = Options.from_environment()
+    options = config.registration
     known = {
         "allowed_hosts": connection.allowed_hosts,
         "exclusions": options.exclusions,
         "recorded_kinds": options.recorded_kinds,
-        "skip_rules": [asdict(rule) for rule in skip_rules()],
+        "skip_rules": [asdict(rule) for rule in config.skip_rules],
     }
     Installation.objects.update_or_create(pk=1, defaults=known)
 
@@ -46,7 +46,7 @@ def remember_hosts(connection: Connection) -> None:
 def known_exclusions() -> Options:
     names = Installation.objects.values_list("exclusions", flat=True).first()
     if names is None:
-        return Options.from_environment()
+        return config.registration
     return Options(excluded_namespaces=tuple(names), included_namespaces=SYSTEM_NAMESPACES)
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.values import JsonObject
+from portal.config import config
 from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
@@ -88,7 +88,7 @@ def restore(number: int, author: Access, route: Release.Route, note: str) -> Rel
     if number and not Release.objects.filter(number=number).exists():
         raise Invalid([PolicyError(f"there is no release {number}", fix=f"the last is {live_number()}")])
     contents = replace(release_contents(number), lowered=release_contents(live_number()).lowered)
-    contents = checked(contents, with_known_hosts(Connection.from_environment()), author)
+    contents = checked(contents, with_known_hosts(config.connection), author)
     return make_release(contents, author, route, note=note, restores=number)
 
 

@@ -5,9 +5,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from admission.base.errors import PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.yaml import dump_value
 from admission.values import JsonObject, dig_map, without
+from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.people.models import Role
@@ -66,7 +66,7 @@ class CaseForm(PlainForm):
 
 def playground_view(request: HttpRequest) -> HttpResponse:
     """A recorded decision is run as soon as it is opened."""
-    access, connection = require(request, Role.AUTHOR), Connection.from_environment()
+    access, connection = require(request, Role.AUTHOR), config.connection
     changes, is_post = visible_changes(access), request.method == "POST"
     # By entry and not by revision, so that a run after an edit in another tab takes the new text.
     chosen = [c.after for c in changes if not is_post or str(c.entry.pk) in request.POST.getlist("draft")]

@@ -10,6 +10,7 @@ from admission.cluster.queries import Read
 from admission.engine.release import Release
 from admission.releases.families import KINDS
 from admission.releases.requirements import lacking
+from portal.config import config
 from tests.deploy.chart import NAMESPACE, helm, rendered
 from tests.support.engine import chain, release_of, validate
 from tests.support.steps import step
@@ -174,7 +175,7 @@ NEEDS = {  # name: (the read, who lacks it)
 def test_publishing_asks_for_the_account_that_will_act(granted, plane, monkeypatch, read, accounts):
     for name in ("webhook", "worker"):
         monkeypatch.setenv(f"GATEHOUSE_{name.upper()}_ACCOUNT", f"{NAMESPACE}/gatehouse-{name}")
-    lacks = lacking(Release(1, (step(reads=[read]),)), Connection(plane.kubeconfig))
+    lacks = lacking(Release(1, (step(reads=[read]),)), Connection(plane.kubeconfig, own=config.own))
     said = [message.partition(" may not ")[0] for lack in lacks for message in lack.messages()]
     assert said == [f"step: {NAMESPACE}/gatehouse-{name}" for name in accounts]
 

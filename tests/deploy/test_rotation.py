@@ -10,11 +10,11 @@ from admission.base.errors import PolicyError
 from admission.cluster.api import Api
 from admission.cluster.connection import Connection
 from devtools.process import wait_until
+from portal.config.deployment import DeploymentSettings
 from portal.deployment import certificates, rotation
 from portal.deployment.certificate_stores import ANNOTATION, SecretKeeper
 from portal.deployment.certificates import CA, CERTIFICATE, KEY, fault_of, new_files
 from portal.deployment.rotation import Stage, advance
-from portal.deployment.settings import Settings
 from tests.support.engine import pod
 
 HOST = "hook.gate.svc"
@@ -41,7 +41,7 @@ class Installation:
 
     def keeper(self):
         return SecretKeeper(
-            self.api, Settings(self.namespace, "tls", self.source, "deployments/hook", ()), HOST
+            self.api, DeploymentSettings(self.namespace, "tls", self.source, "deployments/hook", ()), HOST
         )
 
     def step(self, demanded=False):

@@ -20,9 +20,10 @@ from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND
 from portal.cli import main
 from portal.cli.commands import check_release
+from portal.config import config
+from portal.config.deployment import DeploymentSettings
 from portal.deployment import standby
 from portal.deployment.own_secret import OwnSecret
-from portal.deployment.settings import Settings
 from portal.people.access import local_access
 from portal.processes.relay import StandbyFollower
 from portal.store.importing import Request, import_documents
@@ -33,7 +34,7 @@ GOOD, BROKEN = chain({"plugin": "DenyIngresses"}), chain({"plugin": "Removed"})
 
 
 def started_on(data):
-    replica = Replica(data, Connection())
+    replica = Replica(data, Connection(), config.registration, config.log)
     replica.refresh()
     replica.close()
     shutil.rmtree(data.workers)  # a process holds its file there until it ends
@@ -72,7 +73,7 @@ def test_a_large_release_is_spread_over_the_secrets(control_plane, tmp_path):
     names = ("standby-0", "standby-1")
     for name in names:
         control_plane.request("POST", "/api/v1/namespaces/default/secrets", {"metadata": {"name": name}})
-    settings, noise = Settings("default", "", "", "", names), random.Random(0).randbytes(2_100_000)
+    settings, noise = DeploymentSettings("default", "", "", "", names), random.Random(0).randbytes(2_100_000)
     with Api(Connection(control_plane.kubeconfig)) as api:
 
         def mounted(*indexes):

@@ -14,11 +14,10 @@ from admission.base.limits import MIB
 from admission.engine.decision import new_decision_id
 from admission.rule import Violation, failed
 from admission.spool.record import json_bytes
-from admission.spool.settings import LogSettings
+from portal.config import config
 from portal.findings import deletions, events
 from portal.findings.models import Check, Finding, Notice, Subject
 from portal.findings.object_results import Reference, Verdict
-from portal.findings.settings import Settings
 from portal.log import retention
 from portal.log.models import Decision, Gap, Usage
 from portal.reports.content import Content, Table
@@ -58,7 +57,7 @@ def test_size_of_the_log(log, size, kept):
     log.add(pod("web"))
     log.flush()
     Usage.objects.update(size=size)
-    list(retention.prune(LogSettings.from_environment()))
+    list(retention.prune(config.log))
     assert sorted(row["name"] for row in log.rows()) == kept
 
 
@@ -67,7 +66,7 @@ def test_age_of_the_log(log, name, days):
     for ending, minutes in (("older", 5), ("newer", -5)):
         log.add(pod(f"{name}-{ending}"), at=timezone.now() - timedelta(days=days, minutes=minutes))
     log.flush()
-    list(retention.prune(LogSettings.from_environment()))
+    list(retention.prune(config.log))
     assert [row["name"] for row in log.rows()] == [f"{name}-newer"]
 
 
@@ -142,7 +141,7 @@ def test_waiting_events(namespaces, limit):
 def test_events_a_minute():
     def sent_after(seconds):
         Notice.objects.exclude(sent_at=None).update(sent_at=timezone.now() - timedelta(seconds=seconds))
-        while due := events.due(Settings.from_environment().events_per_minute):
+        while due := events.due(config.findings.events_per_minute):
             events.send(SimpleNamespace(call=lambda *_: None), due)
         return Notice.objects.exclude(sent_at=None).count()
 

@@ -29,8 +29,8 @@ from admission.webhook.load import Load
 from admission.webhook.wsgi import Application
 from devtools.environment import clean_environment
 from devtools.process import Process, free_port
+from portal.config.deployment import DeploymentSettings
 from portal.deployment import certificates, standby
-from portal.deployment.settings import Settings
 from portal.processes import http
 from portal.processes.ports_and_locks import Address
 from tests.admission.registration.configurations import made
@@ -227,7 +227,7 @@ def test_certificates(tmp_path, monkeypatch, hours, kept):
 def test_the_standby(monkeypatch):
     monkeypatch.setattr(standby.lzma, "compress", lambda data, **_: data)  # so that the size is exact
     api = Mock(get=Mock(return_value={}))
-    settings, packed = Settings("default", "", "", "", tuple("abcd")), bytes(4_000_001)
+    settings, packed = DeploymentSettings("default", "", "", "", tuple("abcd")), bytes(4_000_001)
     with pytest.raises(PolicyError, match="hold 4,000,000, so they keep an older one"):
         standby.store(api, settings, packed)
     assert api.call.call_count == 0

@@ -7,11 +7,14 @@ import tempfile
 from unittest import mock
 
 from devtools.environment import clean_environment
+from portal.config import config
 
 _scratch = tempfile.mkdtemp(prefix="gatehouse-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 
 with mock.patch.dict(os.environ, clean_environment() | {"GATEHOUSE_DATA_DIR": _scratch}, clear=True):
     from portal.settings import *  # noqa: F403
+
+vars(config).clear()  # what it has read was the scratch folder's
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

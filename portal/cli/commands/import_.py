@@ -1,19 +1,19 @@
 """`gatehouse import`: store the policies, chains and exceptions of files and folders."""
 
-import os
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from admission.base import data_folder
+from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.rule import Mode
 from admission.values import JsonObject
 from portal.cli.policy_files import draft_options, read_policies
 from portal.cli.remote import Remote, as_files, remote_options
+from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import warn
@@ -76,8 +76,8 @@ def _import_here(
     documents: list[Document], options: JsonObject, source: str, connection: Connection
 ) -> JsonObject:
     with ExitStack() as stack:
-        if options["dry_run"] and not data_folder.DataDir.from_environment().database.exists():
-            os.environ[data_folder.VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory())
+        if options["dry_run"] and not config.data.database.exists():
+            config.data = DataDir(Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve())
         open_store(create=True)
         from portal.people.access import local_access
         from portal.registration.server_cluster import with_known_cluster

@@ -2,9 +2,9 @@
 
 import click
 
-from admission.base.data_folder import DataDir
 from admission.base.terminal import single_line
 from admission.releases.disk_copy import copy_in
+from portal.config import config
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import BadInput
 
@@ -20,7 +20,7 @@ def command(action: str, number: int | None) -> None:
     copy holds. `discard` puts the database's newest release in force. `export` prints the copy as YAML.
     NUMBER chooses among several; the default is the highest. `show` exits with 1 while one waits.
     """
-    data = DataDir.from_environment()
+    data = config.data
     open_store(create=copy_in(data) is not None)
     from portal.people.access import local_access
     from portal.registration import lost_releases, recovery

@@ -1,12 +1,11 @@
 """`gatehouse scan`: judge the objects that exist, and bring the findings up to date."""
 
-import os
-
 import click
 
 from admission.base.terminal import single_line
 from admission.base.wording import count
 from admission.cluster.connection import Connection
+from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import BadInput, warn
@@ -37,7 +36,7 @@ def command(connection: Connection, queue: bool) -> None:
     if queue:
         click.echo(f"Queued {start_scan(local_access().name)}.")
         return
-    os.environ.update(with_known_hosts(connection).to_environment())
+    config.use_connection(with_known_hosts(connection))
     job = run_here("scans", SCAN_JOB, by=local_access().name)
     if job.state != Job.State.DONE:
         raise BadInput(single_line(job.error) or "the scan was interrupted; run it again to go on")

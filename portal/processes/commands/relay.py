@@ -1,7 +1,6 @@
 """`gatehouse relay`: the companion of a webhook."""
 
 import logging
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
 from admission.releases.disk_copy import copy_in
 from admission.webhook.stopping import stop_marker
+from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store_or_go_on
 from portal.flags.errors import BadInput
@@ -38,10 +38,10 @@ log = logging.getLogger(__name__)
 @cluster_options
 def command(status: Address | None, standby_dir: Path | None, connection: Connection) -> None:
     """Bring releases to the webhook on this data folder, and send its decisions to the workers."""
-    data = DataDir.from_environment()
+    data = config.data
     claim(data, "relay")
     check_ports({"--status-port": status})
-    os.environ.update(connection.to_environment())
+    config.use_connection(connection)
     try:
         if open_store_or_go_on(connection):
             _note_start(data)

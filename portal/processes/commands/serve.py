@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import click
 
-from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
+from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store
 from portal.flags.registration import registration_options
@@ -44,7 +44,7 @@ def command(
 
     With --kubeconfig or --in-cluster it also registers itself with that cluster.
     """
-    data = DataDir.from_environment()
+    data = config.data
     claim(data, "webhook")
     claim(data, "relay")
     check_ports({"--portal-port": portal, **webhook.ports})

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import click
 
-from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified, check_copy
 from admission.registration.options import Options
 from admission.releases.disk_copy import copy_in
+from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.registration import registration_options
 from portal.processes.ports_and_locks import check_ports, claim, claim_metrics
@@ -28,14 +28,14 @@ def command(webhook: WebhookOptions, connection: Connection, registration: Optio
 
     A `gatehouse relay` on the same data folder brings it releases and takes its decisions away.
     """
-    data = DataDir.from_environment()
+    data = config.data
     claim(data, "webhook")
     check_ports(webhook.ports)
     claim_metrics(data)
     use_cluster(connection, registration)
     if copy := copy_in(data):  # it has no database to ask, and its relay may have been given no cluster
         with suppress(Unidentified):
-            check_copy(connection, copy.origin.cluster)
+            check_copy(connection, copy.origin.cluster, config.installation.move_from)
     hook = Webhook(data, webhook, connection, registration.host)
     hook.preload()
     with Supervisor() as supervisor:

@@ -6,8 +6,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from admission.base.wording import count
-from admission.spool.settings import LogSettings
 from admission.values import JsonObject
+from portal.config import config
 from portal.findings.models import Deferred
 from portal.log.ids import first_id_at
 from portal.log.models import Gap, HourlyCalls
@@ -34,7 +34,7 @@ def gap_rows(scope: Scope) -> list[JsonObject]:
 
 
 def _by_settings(scope: Scope) -> list[JsonObject]:
-    settings, rows = LogSettings.from_environment(), []
+    settings, rows = config.log, []
     began = HourlyCalls.objects.order_by("hour").values_list("hour", flat=True).first()
     start = max(filter(None, (scope.since, began)), default=None)
     if scope.since and (began is None or scope.since < began):

@@ -5,8 +5,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from admission.cluster.connection import Connection
 from admission.rule import Mode
+from portal.config import config
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import holds
@@ -64,7 +64,7 @@ class _Resume(_Control):
     discard = forms.BooleanField(required=False, label="Leave what is waiting as drafts")
 
     def apply(self, by: Access) -> str:
-        holds.resume(Connection.from_environment(), by=by, discard=self.cleaned_data["discard"])
+        holds.resume(config.connection, by=by, discard=self.cleaned_data["discard"])
         return "Every hold has ended."
 
 

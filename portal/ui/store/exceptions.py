@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from admission.base.errors import Invalid
-from admission.cluster.connection import Connection
+from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import access_of
 from portal.people.models import Role
@@ -126,9 +126,7 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
         if form.is_valid():
             with errors_on(form):
                 if request.POST.get("action") == "grant":
-                    release = exceptions.grant(
-                        wish, Connection.from_environment(), by=access, **form.cleaned_data
-                    )
+                    release = exceptions.grant(wish, config.connection, by=access, **form.cleaned_data)
                     messages.success(request, f"Granted. {release} holds the exception.")
                 elif request.POST.get("action") == "reject":
                     exceptions.refuse(wish, by=access, **form.cleaned_data)

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
+from portal.config import config
 from portal.jobs.models import Job
 from portal.people.access import Access
 from portal.people.models import Role
@@ -48,7 +48,7 @@ def publish_url(revision_ids: list[int]) -> str:
 
 
 def publish_view(request: HttpRequest) -> HttpResponse:
-    access, connection = require(request, Role.AUTHOR), Connection.from_environment()
+    access, connection = require(request, Role.AUTHOR), config.connection
     changes = [c for c in visible_changes(access) if access.can_write(c.entry.role, c.entry.namespace)]
     given = request.POST if request.method == "POST" else request.GET
     named = set(given.getlist("revision"))

@@ -11,6 +11,7 @@ from admission.cluster.live import open_cluster
 from admission.cluster.queries import ApiCall, Get, ListObjects
 from admission.releases.existing_objects import existing_objects
 from admission.targets import Target
+from portal.config import config
 from portal.deployment.own_secret import OwnSecret
 
 
@@ -19,7 +20,7 @@ def cluster(control_plane, create, space, monkeypatch):
     monkeypatch.setenv("GATEHOUSE_OWN_SECRET", f"elsewhere/theirs {space}/ours-?")
     for name in ("ours-0", "theirs"):
         create(f"/api/v1/namespaces/{space}/secrets", name, stringData={"key": name})
-    with closing(open_cluster(Connection(control_plane.kubeconfig))) as cluster:
+    with closing(open_cluster(Connection(control_plane.kubeconfig, own=config.own))) as cluster:
         yield cluster
 
 

@@ -11,6 +11,7 @@ from admission.registration.configurations import Registrant, policy_configurati
 from admission.registration.options import BadOptions, Options
 from admission.registration.resource_rules import from_rules
 from admission.targets import EVERYTHING, Target
+from portal.config import config
 from tests.admission.registration.configurations import URL, made
 from tests.support.engine import chain, release_of
 from tests.support.steps import step
@@ -119,11 +120,8 @@ EXCLUSIONS = {  # name: (environment, namespaces besides the system's)
 def test_exclusions(environment, expected, monkeypatch):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    options = Options.from_environment()
+    options = config.registration
     assert options.exclusions == sorted([*expected, "kube-node-lease", "kube-system"])
-    for name, value in options.to_environment().items():
-        monkeypatch.setenv(name, value)
-    assert Options.from_environment() == options
 
 
 @pytest.mark.parametrize(

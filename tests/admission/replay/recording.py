@@ -14,8 +14,8 @@ from admission.replay.pairing import pair
 from admission.replay.tally import Tally
 from admission.spool.lines import decision_line, pieces_of
 from admission.spool.redaction import Redactor
-from admission.spool.settings import mask_settings
 from admission.values import with_value
+from portal.config import config
 from tests.support.engine import documents
 
 USER = {"username": "dev", "groups": ["developers"], "extra": {"scopes": ["all"]}}
@@ -46,7 +46,7 @@ class Recording:
         self.cluster = cluster or NoCluster()
         self.now = start
         self.decisions = []
-        self._redactor = Redactor(redact or mask_settings())
+        self._redactor = Redactor(redact or config.masks)
 
     def call(self, phase, obj, after=5, **request):
         request = {"origin": Origin.APISERVER, "uid": str(uuid4()), "userInfo": USER} | request
@@ -86,7 +86,9 @@ class Recording:
     def replay(self, *draft, current=None, **options):
         """`draft` and `current` are whole releases. The current one is by default the one that recorded."""
         now = self.release if current is None else release(*current, number=2)
-        comparison = Comparison(now, release(*draft, number=3), recorded=lambda _: self.release, **options)
+        comparison = Comparison(
+            now, release(*draft, number=3), masks=config.masks, recorded=lambda _: self.release, **options
+        )
         tally = Tally()
         for request in pair(self.calls()):
             tally.count(request, comparison.change(request))

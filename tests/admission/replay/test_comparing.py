@@ -9,6 +9,7 @@ from admission.replay.live import LiveLookups
 from admission.replay.tally import MAX_GROUPS, OTHERS, Tally
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import with_value
+from portal.config import config
 from tests.admission.replay.policies import (
     adds,
     cel,
@@ -396,7 +397,10 @@ def test_live_lookups_fill_in_only_what_was_not_recorded():
 )
 def test_nothing_that_could_have_a_side_effect_is_asked(query):
     cluster = Answers()
-    assert (str(LiveLookups(cluster).ask(query)), cluster.asked) == ("it could have a side effect", [])
+    assert (str(LiveLookups(cluster, config.masks).ask(query)), cluster.asked) == (
+        "it could have a side effect",
+        [],
+    )
 
 
 def test_a_secret_that_is_looked_up_stays_out_of_the_result():

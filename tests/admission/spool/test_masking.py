@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from admission.engine.marks import MARK, MAX_MARKS
 from admission.spool.credentials import holds_one, is_variable_for_one
 from admission.spool.masking import MASK, Masks, masked
-from admission.spool.settings import mask_settings
 from admission.values import format_path
+from portal.config import config
 from tests.support.engine import captured, pod
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -31,7 +31,7 @@ def container(**fields):
 
 
 def places(obj, kind=""):
-    return [format_path(path) for path in Masks(mask_settings()).paths_in(obj, kind or obj["kind"])]
+    return [format_path(path) for path in Masks(config.masks).paths_in(obj, kind or obj["kind"])]
 
 
 CASES = {  # name: (the object, what is masked)

@@ -16,6 +16,7 @@ from portal.cluster_policies.alarms import alarms
 from portal.cluster_policies.changes import Batch, Change
 from portal.cluster_policies.reading import create_definitions, read_cluster
 from portal.cluster_policies.shadow import set_shadow
+from portal.config import config
 from portal.playground.cases import pasted_case
 from portal.playground.stored_tests import keep_test
 from portal.playground.trying import try_case
@@ -83,7 +84,7 @@ def raised():
 
 
 def publish(*sources, **request):
-    connection = Connection.from_environment()
+    connection = config.connection
     return import_documents(documents(*sources), Request(publish=True, **request), LOCAL, connection)
 
 
@@ -106,7 +107,7 @@ def unreachable(plane, tmp_path):
 
 
 def resume():
-    holds.resume(Connection.from_environment(), by=ADMIN)
+    holds.resume(config.connection, by=ADMIN)
 
 
 def resume_after_a_pin():
@@ -164,11 +165,11 @@ def test_what_cannot_be_checked_waits_in_audit_for_a_worker(revoked, plane, unre
     holds.resume(Connection(), by=LOCAL)  # a command that was given no cluster
     readiness.recheck(unreachable)
     assert (enforcing(), "its permissions were not checked" in raised()) == (["require-team"], True)
-    readiness.recheck(Connection.from_environment())
+    readiness.recheck(config.connection)
     resume()
     assert (enforcing(), LACK in raised(), live_number()) == (["require-team"], True, 3)
     grant(plane, READ_SECRETS)
-    readiness.recheck(Connection.from_environment())
+    readiness.recheck(config.connection)
     assert (enforcing(), raised(), readiness.is_due()) == (["require-team", NAME], "", False)
 
 

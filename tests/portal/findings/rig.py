@@ -18,6 +18,7 @@ from admission.engine.decide import decide
 from admission.engine.decision import new_decision_id
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Origin, Phase
+from portal.config import config
 from portal.findings.models import Finding
 from portal.jobs.handlers import HANDLERS
 from portal.jobs.models import Job
@@ -59,7 +60,7 @@ def exception(step="team", ends="2999-01-01", name="for-now", **objects):
 
 
 def publish(*sources, **request):
-    hosts = Connection(allowed_hosts=Connection.from_environment().allowed_hosts)
+    hosts = Connection(allowed_hosts=config.connection.allowed_hosts)
     import_documents(documents(*sources), Request(publish=True, **request), local_access(), hosts)
 
 

@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 from admission.rule import Mode
+from portal.config import config
 from portal.findings import lifecycle
 from portal.findings.checked_rules import active_checks
 from portal.findings.models import Backlog, Finding, Subject
-from portal.findings.settings import Settings
 from portal.jobs.handlers import HANDLERS
 from tests.admission.replay.policies import kyverno
 from tests.portal.findings.rig import admit, client_of, exception, findings, policy, publish, run, settle
@@ -137,4 +137,4 @@ def test_a_mistyped_variable_fails_its_job_and_not_the_scheduler(db, monkeypatch
         run("scan").error == "GATEHOUSE_SCAN_EVERY: 'hourly' is not an age; write one such as 90m, 12h or 30d"
     )
     monkeypatch.setenv("GATEHOUSE_SCAN_EVERY", "off")
-    assert Settings.from_environment().scan_every == timedelta()
+    assert config.findings.scan_every == timedelta()

@@ -12,6 +12,7 @@ from admission.rule import PASS, Outcome, Program, Rule, Status, Violation, fail
 from admission.spool.writer import SpoolWriter
 from admission.targets import EVERYTHING
 from admission.values import with_value
+from portal.config import config
 from portal.log import storing
 from portal.log.ids import to_milliseconds
 from portal.log.models import Decision
@@ -46,7 +47,7 @@ class Log:
         self.folder = folder
         self.now = 0.0
         self.queue = []
-        self.writer = SpoolWriter(folder)
+        self.writer = SpoolWriter(folder, config.log)
         self.shipper = Shipper(folder, lambda: self.now)
 
     def add(self, manifest=None, rules=NO_BAD, phase=Phase.VALIDATE, cluster=None, at=None, **request):

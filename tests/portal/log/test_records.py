@@ -11,7 +11,7 @@ from admission.cluster.recorded import RecordedCluster
 from admission.engine.decide import decide
 from admission.kube.review import Phase, Review
 from admission.rule import PASS, Mode, Violation, failed
-from admission.spool.settings import LogSettings
+from portal.config import config
 from portal.log.models import Body, Decision, HourlyCalls, HourlyFindings
 from portal.log.storing import decisions_stored
 from tests.portal.log.rig import NO_BAD, changed, refuse_bad, release, step
@@ -246,5 +246,5 @@ def test_noisy_resources_are_left_out_unless_something_happened(new_log, rules, 
 def test_a_mistaken_setting(monkeypatch, name, value, message):
     monkeypatch.setenv(f"GATEHOUSE_{name}", value)
     with pytest.raises(PolicyError) as raised:
-        LogSettings.from_environment()
+        _ = config.log
     assert str(raised.value) == f"GATEHOUSE_{name}: {message}"

@@ -8,6 +8,7 @@ from admission.cluster.connection import Connection
 from admission.spool import segments
 from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter
+from portal.config import config
 from portal.jobs.models import Job
 from portal.log.storing import store
 from portal.people.access import local_access
@@ -31,7 +32,7 @@ def record(tmp_path):
 
 
 def _store(recording, folder):
-    spool, packer = SpoolWriter(folder), Packer("test")
+    spool, packer = SpoolWriter(folder, config.log), Packer("test")
     for decision in recording.decisions:
         spool.append(decision, recording.release)
     spool.close()

@@ -20,6 +20,7 @@ from admission.documents.yaml import dump_value
 from admission.replay.existing import existing_summary
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.tally import Tally
+from portal.config import config
 from portal.people.access import local_access
 from portal.playground.cases import pasted_case
 from portal.playground.models import StoredTest
@@ -204,7 +205,7 @@ OPEN = [
 
 def test_what_a_draft_may_ask(holding):
     with closing(open_cluster(holding(GUESS))) as cluster:
-        live = LiveLookups(cluster)
+        live = LiveLookups(cluster, config.masks)
         assert [query for query in WITHHELD if not isinstance(live.ask(query), Withheld)] == []
         assert [query for query in OPEN if type(live.ask(query)) is not dict] == []
 
@@ -214,7 +215,7 @@ def test_objects_that_a_live_mutator_can_copy_a_secret_into_are_closed(holding):
     copying = adds("copy", "{{ s.data.password }}", kinds=["ServiceAccount"], context=context)
     connection, current = holding(GUESS), release(copying)
     with closing(open_cluster(connection)) as cluster:
-        live = LiveLookups(cluster, current)
+        live = LiveLookups(cluster, config.masks, current)
         for path in ("/serviceaccounts", "/serviceaccounts/default"):
             assert isinstance(live.ask(ApiCall(HOME + path)), Withheld)
     draft = release(copying, requires("copy", kinds=["ServiceAccount"]))

@@ -10,6 +10,7 @@ from admission.cluster.queries import ApiCall, Get, Write
 from admission.documents.yaml import dump_value
 from admission.kube.manifest_review import manifest_review
 from admission.replay.live import LiveLookups
+from portal.config import config
 from portal.people.access import local_access
 from portal.people.models import ChangeRecord
 from portal.playground import cases
@@ -135,7 +136,7 @@ def test_live_lookups_read_no_secret(author, cluster, monkeypatch):
 
 def test_live_lookups_pass_on_no_write():
     behind = Reachable()
-    cluster = cases.CaseCluster(cases.Case({}), LiveLookups(behind))
+    cluster = cases.CaseCluster(cases.Case({}), LiveLookups(behind, config.masks))
     with pytest.raises(cases.LookupFailed):
         cluster.answer(Write("v1", "namespaces", "", "new", "{}"), Deadline())
     cluster.answer(read := Get("v1", "configmaps", "shop", "db"), Deadline())

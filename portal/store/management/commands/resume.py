@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from admission.cluster.connection import Connection
+from portal.config import config
 from portal.people.access import local_access
 from portal.store.holds import resume
 from portal.store.installation import with_known_hosts
@@ -17,7 +17,7 @@ class Command(BaseCommand):
         parser.add_argument("--discard", action="store_true", help="Leave what they brought as drafts.")
 
     def handle(self, discard: bool, **_: Any) -> str:
-        connection = with_known_hosts(Connection.from_environment())
+        connection = with_known_hosts(config.connection)
         release = resume(connection, by=local_access(), discard=discard)
         if release is None:
             return "Nothing is held."

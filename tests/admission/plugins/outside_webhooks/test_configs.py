@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 
 import pytest
 
@@ -16,6 +17,7 @@ from admission.releases.apiserver_configs.converting import convert
 from admission.releases.document_kinds import is_policy
 from admission.releases.requirements import lacking
 from devtools.credentials import write_credentials
+from portal.config import config
 from portal.deployment.certificates import certificate_in
 from tests.admission.plugins.outside_webhooks.hook_server import POD_WRITES, hook
 from tests.support.engine import chain, documents, release_of
@@ -131,7 +133,11 @@ def test_a_hook_that_points_back_is_flagged(monkeypatch, tmp_path, ca):
         hook("by-ca", "https://127.0.0.1:8443/validate", ca),
         hook("another", "https://127.0.0.1:9443/validate"),
     ]
-    [lack] = lacking(compiled({"webhooks": webhooks}), Connection(allowed_hosts=("*",)), Overlaps)
+    [lack] = lacking(
+        compiled({"webhooks": webhooks}),
+        Connection(allowed_hosts=("*",)),
+        partial(Overlaps, config.registration, config.data),
+    )
     assert [text.partition(",")[0] for text in lack.messages()] == [
         f"{VALIDATING}: the webhook {name} points back at Gatehouse" for name in ("by-address", "by-ca")
     ]
@@ -140,7 +146,11 @@ def test_a_hook_that_points_back_is_flagged(monkeypatch, tmp_path, ca):
 @pytest.mark.parametrize("allowed, told", [((), True), (("policy/*",), False)])
 def test_a_secret_that_is_not_allowed_is_flagged(allowed, told):
     release = compiled(with_hook() | {"credentials": {"*": "policy/client"}})
-    lacks = lacking(release, Connection(allowed_hosts=("*",), allowed_secrets=allowed), Overlaps)
+    lacks = lacking(
+        release,
+        Connection(allowed_hosts=("*",), allowed_secrets=allowed),
+        partial(Overlaps, config.registration, config.data),
+    )
     text = f"{VALIDATING}: it uses the Secret policy/client; the server needs --allow-secret policy/client"
     assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], False)] * told
 
@@ -156,7 +166,11 @@ def test_credentials_take_the_right_to_get_that_one_secret(tmp_path, name, told)
     with serving(authorize) as server:
         write_credentials(tmp_path, server.url)
         allowed = {"allowed_hosts": ("*",), "allowed_secrets": ("policy/*",)}
-        lacks = lacking(release, Connection(tmp_path / "admin.kubeconfig", **allowed), Overlaps)
+        lacks = lacking(
+            release,
+            Connection(tmp_path / "admin.kubeconfig", **allowed),
+            partial(Overlaps, config.registration, config.data),
+        )
     text = f"{VALIDATING}: Gatehouse may not get secrets/other in policy; grant that to its account"
     assert [(lack.messages(), lack.blocks) for lack in lacks] == [([text], True)] * told
 

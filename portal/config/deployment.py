@@ -1,13 +1,10 @@
 """The objects in Gatehouse's own namespace that the workers look after. The chart sets the variables."""
 
-import os
 from dataclasses import dataclass
-
-from admission.registration.options import Options, words
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class DeploymentSettings:
     namespace: str
     tls_secret: str
     """Empty if the certificates are in the data folder."""
@@ -18,14 +15,3 @@ class Settings:
     standby_secrets: tuple[str, ...]
     roles: tuple[str, ...] = ()
     """The chart's ClusterRoles, which are all that it has outside that namespace, with their bindings."""
-
-    @classmethod
-    def from_environment(cls) -> "Settings":
-        return cls(
-            Options.from_environment().home,
-            os.environ.get("GATEHOUSE_TLS_SECRET", ""),
-            os.environ.get("GATEHOUSE_TLS_SOURCE", ""),
-            os.environ.get("GATEHOUSE_WEBHOOK_WORKLOAD", ""),
-            words(os.environ.get("GATEHOUSE_STANDBY_SECRET", "")),
-            words(os.environ.get("GATEHOUSE_OWN_ROLE", "")),
-        )

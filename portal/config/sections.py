@@ -1,0 +1,156 @@
+"""Every variable, with its type and its default. docs/configuration.md describes them, or says where."""
+
+import logging
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic_settings import SettingsConfigDict
+
+from admission.base import data_folder
+from admission.registration.options import DEFAULT_TIMEOUT_SECONDS, check_namespaces
+from admission.spool import settings as log
+from portal.config.variables import Boolean, Section, SpacedWords, TrimmedSection, Words
+
+
+def _level(text: str) -> str:
+    if text.upper() not in logging.getLevelNamesMapping():
+        raise ValueError(f"{text[:80]!r} is not a level; write debug, info, warning or error")
+    return text
+
+
+def _namespaces(names: tuple[str, ...]) -> tuple[str, ...]:
+    check_namespaces(names)
+    return names
+
+
+def _namespaces_or_all(names: tuple[str, ...]) -> tuple[str, ...]:
+    check_namespaces(name for name in names if name != "*")
+    return names
+
+
+def _namespace(name: str) -> str:
+    check_namespaces([name])
+    return name
+
+
+def _age_or_off(text: str) -> timedelta:
+    return timedelta() if text in ("0", "off") else log.parse_age(text)
+
+
+_Age = Annotated[timedelta, BeforeValidator(log.parse_age)]
+_Size = Annotated[int, BeforeValidator(log.parse_size)]
+_Namespaces = Annotated[Words, AfterValidator(_namespaces)]
+_USUAL_LOG = log.LogSettings()
+
+
+class Storage(Section):
+    data_dir: Path = data_folder.DEFAULT
+    database_url: str = Field("", validation_alias="DATABASE_URL", repr=False)
+    database_ca: str = ""
+    redis_url: str = Field("", validation_alias="REDIS_URL", repr=False)
+    redis_ca: str = ""
+
+
+class Installation(Section):
+    installation_id: str = ""
+    migrate: Boolean = True
+    move_from: str = ""
+
+
+class ProcessLogging(Section):
+    log_level: Annotated[str, AfterValidator(_level)] = "warning"
+    log_format: Literal["text", "json"] = "text"
+
+
+class Reach(Section):
+    """What a process may reach. KUBECONFIG is never read."""
+
+    kubeconfig: Path | None = None
+    in_cluster: Boolean = False
+    allow_host: Words = ()
+    allow_secret: Words = ()
+    trust_root: Path | None = None
+    registry_ca: Path | None = None
+    registry_config: Path | None = None
+
+
+class ChartObjects(Section):
+    """What the chart has made for Gatehouse itself."""
+
+    own_secret: SpacedWords = ()
+    own_role: Words = ()
+    webhook_account: str = ""
+    worker_account: str = ""
+    tls_secret: str = ""
+    tls_source: str = ""
+    webhook_workload: str = ""
+    standby_secret: Words = ()
+
+
+class Registration(Section):
+    webhook_url: str = ""
+    webhook_service: str = ""
+    webhook_timeout: int = DEFAULT_TIMEOUT_SECONDS
+    own_namespace: Annotated[str, AfterValidator(_namespace)] = ""
+    exclude_namespace: _Namespaces = ()
+    include_namespace: _Namespaces = ()
+    record_kind: Words = ()
+    cluster_policies: Boolean = False
+    shadow: Boolean = False
+    exception_namespace: Annotated[Words, AfterValidator(_namespaces_or_all)] = ()
+    kyverno_config: str = ""
+
+
+class LogMasks(TrimmedSection):
+    log_redact: Annotated[tuple[log.SecretPath, ...], PlainValidator(log.parse_hidden)] = ()
+    log_show: Annotated[tuple[log.SecretPath | str, ...], PlainValidator(log.parse_shown)] = ()
+
+
+class LogSkipping(TrimmedSection):
+    log_skip: Annotated[tuple[log.SkipRule, ...], PlainValidator(log.parse_skip_rules)] = ()
+
+
+class LogLimits(TrimmedSection):
+    spool_size: _Size = _USUAL_LOG.spool_size
+    log_keep_allowed: _Age = _USUAL_LOG.keep_allowed
+    log_keep_denied: _Age = _USUAL_LOG.keep_denied
+    log_size: _Size = _USUAL_LOG.size
+
+
+class FindingSettings(TrimmedSection):
+    """Of scans, Events and reports."""
+
+    scan_every: Annotated[timedelta, BeforeValidator(_age_or_off)] = timedelta(hours=1)
+    events_per_minute: int = Field(60, ge=0)
+    policy_reports: Boolean = False
+    cluster_name: str = Field("", max_length=253)
+    reports_keep: _Age = timedelta(days=90)
+
+
+class GenerationSettings(Section):
+    """How the workers write."""
+
+    adopt_kyverno: Boolean = False
+    write_rate: float = 50.0
+    sync_seconds: float = 5.0
+    reconcile_seconds: float = 60.0
+
+
+class PortalSettings(Section):
+    """Of the pages and their logins. An empty variable replaces the default here."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=False)
+
+    portal_url: SpacedWords = ()
+    secret_key: str = Field("", repr=False)
+    https_redirect: Boolean = True
+    proxy_count: int = 0
+    oidc_issuer: str = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: str = Field("", repr=False)
+    oidc_name: str = "single sign-on"
+    oidc_groups: str = ""
+    oidc_groups_claim: str = "groups"
+    oidc_scopes: Words = ("openid", "profile", "email")
