@@ -7,6 +7,7 @@ import pkgutil
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from admission.base.errors import Invalid, PolicyError
 from admission.base.terminal import visible
@@ -22,6 +23,13 @@ def _modules() -> dict[str, str]:
         for package in _PACKAGES
         for module in pkgutil.iter_modules(importlib.import_module(package).__path__)
     }
+
+
+def _name_the_variable(error: click.BadParameter) -> None:
+    """Click names the flag, even where the value came from its twin."""
+    option, context = error.param, error.ctx
+    if option and context and context.get_parameter_source(option.name or "") is ParameterSource.ENVIRONMENT:
+        error.param_hint = f"{option.get_error_hint(context)}, given by {option.envvar}"
 
 
 class _Commands(click.Group):
@@ -45,6 +53,9 @@ class _Commands(click.Group):
         atexit.register(gc.freeze)  # or leaving walks every object once more
         try:
             return super().invoke(ctx)
+        except click.BadParameter as mistake:
+            _name_the_variable(mistake)
+            raise
         except (Invalid, PolicyError) as problem:
             for error in problem.errors if isinstance(problem, Invalid) else (problem,):
                 click.echo(f"Error: {visible(str(error))}", err=True)

@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from admission.base.errors import PolicyError
+from portal.cli import main
 from portal.config import Config
 
 BOOLEANS = {
@@ -48,6 +50,16 @@ def test_a_mistake_names_its_variable_and_spares_other_branches(monkeypatch, nam
     with pytest.raises(PolicyError, match=f"^GATEHOUSE_{name}[: ]"):
         getattr(tree, branch)
     assert not tree.connection.has_cluster
+
+
+def test_a_mistake_in_the_twin_of_a_flag_names_the_twin():
+    env = {"GATEHOUSE_WEBHOOK_PORT": "https"}
+    by_twin, by_flag = (
+        CliRunner().invoke(main, ["webhook", *flags], env=env) for flags in ([], ["--webhook-port=x"])
+    )
+    assert (by_twin.exit_code, by_flag.exit_code) == (2, 2)
+    assert "'--webhook-port', given by GATEHOUSE_WEBHOOK_PORT: 'https'" in by_twin.stderr
+    assert "GATEHOUSE" not in by_flag.stderr
 
 
 def test_lists_blanks_and_secrets(monkeypatch):
