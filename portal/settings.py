@@ -105,6 +105,7 @@ INSTALLED_APPS = [
     "allauth.socialaccount",
     # It has no tables, and brings an HTTP client and cryptography into every process.
     *(["allauth.socialaccount.providers.openid_connect"] if OIDC_ISSUER else []),
+    "portal.clusters",
     "portal.people",
     "portal.jobs",
     "portal.store",

@@ -10,7 +10,16 @@ import django
 
 from portal.config import config
 
-_VITAL_TABLES = ("store_", "registration_", "deployment_", "following_", "jobs_", "log_gap", "log_usage")
+_VITAL_TABLES = (
+    "clusters_",
+    "store_",
+    "registration_",
+    "deployment_",
+    "following_",
+    "jobs_",
+    "log_gap",
+    "log_usage",
+)
 
 
 class NoStore(Exception):
