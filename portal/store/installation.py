@@ -9,6 +9,7 @@ from django.db import transaction
 from admission.cluster.connection import Connection
 from admission.registration.options import SYSTEM_NAMESPACES, Options
 from admission.spool.settings import SkipRule
+from portal.clusters.models import Cluster
 from portal.config import config
 from portal.store.models import Installation
 
@@ -43,18 +44,18 @@ def remember_hosts(connection: Connection) -> None:
     Installation.objects.update_or_create(pk=1, defaults=known)
 
 
-def known_exclusions() -> Options:
+def known_exclusions(cluster: Cluster | None = None) -> Options:
     names = Installation.objects.values_list("exclusions", flat=True).first()
     if names is None:
         return config.registration
     return Options(excluded_namespaces=tuple(names), included_namespaces=SYSTEM_NAMESPACES)
 
 
-def known_recorded_kinds() -> tuple[str, ...]:
+def known_recorded_kinds(cluster: Cluster | None = None) -> tuple[str, ...]:
     return tuple(Installation.objects.values_list("recorded_kinds", flat=True).first() or ())
 
 
-def known_skip_rules() -> list[SkipRule]:
+def known_skip_rules(cluster: Cluster | None = None) -> list[SkipRule]:
     rules = Installation.objects.values_list("skip_rules", flat=True).first() or ()
     return [SkipRule(**rule) for rule in rules]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
@@ -124,7 +125,7 @@ def make_release(
     record(author, "published", "release", release.number, _apart(base, live, contents), after)
     approvals.void(Approval.objects.all(), f"release {release.number} came first", by=author)
     start_job("register")
-    published.send(Release, release=release)
+    published.send(Release, cluster=only_cluster(), release=release)
     return release
 
 

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from admission.engine import release as compiled
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
+from portal.clusters.models import Cluster
 from portal.store.contents import Contents
 from portal.store.lowered_modes import SHADOW
 from portal.store.models import Release, ReleaseItem
@@ -27,7 +28,7 @@ compile_contents = _Compiler()
 _live: dict[tuple[int, object], compiled.Release] = {}
 
 
-def live_number() -> int:
+def live_number(cluster: Cluster | None = None) -> int:
     return Release.objects.values_list("number", flat=True).first() or 0
 
 
@@ -52,7 +53,7 @@ def compiled_release(number: int) -> compiled.Release:
     return compile_contents(release_contents(number), number)
 
 
-def live_release() -> compiled.Release:
+def live_release(cluster: Cluster | None = None) -> compiled.Release:
     # After a restore from a backup, a number can come to stand for other contents.
     key = Release.objects.values_list("number", "created_at").first() or (0, None)
     if (release := _live.get(key)) is None:
