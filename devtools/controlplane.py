@@ -14,7 +14,7 @@ import httpx
 from devtools.credentials import CONTROLLERS, write_credentials
 from devtools.environment import clean_environment
 from devtools.process import Server, free_port, is_listening
-from devtools.programs import program
+from devtools.programs import OLDEST_KUBERNETES, program
 
 # With the second flag alone, policies are saved but never applied.
 MUTATING_ADMISSION_POLICY = (
@@ -35,14 +35,16 @@ class Reply:
 class ControlPlane(Server):
     """Users: "admin" may do anything; "dev", of the group "developers", has no rights until bound.
 
-    `flags` go to kube-apiserver, and may be changed before a `restart`.
+    `flags` go to kube-apiserver, and may be changed before a `restart`. With `oldest`, it is the oldest
+    version of Kubernetes that Gatehouse supports.
     """
 
-    def __init__(self, *flags: str, controllers: bool = False) -> None:
+    def __init__(self, *flags: str, controllers: bool = False, oldest: bool = False) -> None:
         super().__init__()
         self.flags = list(flags)
         self.url = f"https://127.0.0.1:{self.port}"
         self._controllers = controllers
+        self._group = OLDEST_KUBERNETES if oldest else ""
         self._etcd_port = free_port()
         self._etcd_url = f"http://127.0.0.1:{self._etcd_port}"
         self._tokens: dict[str, str] = {}
@@ -134,7 +136,7 @@ class ControlPlane(Server):
             re.match(r"--enable-admission-plugins=.*\bServiceAccount\b", flag) for flag in self.flags
         )
         self._spawn(
-            program("kube-apiserver"),
+            program("kube-apiserver", self._group),
             f"--etcd-servers={self._etcd_url}",
             f"--secure-port={self.port}",
             "--bind-address=127.0.0.1",
@@ -159,7 +161,7 @@ class ControlPlane(Server):
 
     def _start_controllers(self) -> None:
         self._spawn(
-            program("kube-controller-manager"),
+            program("kube-controller-manager", self._group),
             f"--kubeconfig={self.folder}/{CONTROLLERS}.kubeconfig",
             "--secure-port=0",
             "--leader-elect=false",

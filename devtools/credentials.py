@@ -13,8 +13,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 CONTROLLERS = "system:kube-controller-manager"
+KIND_ADMIN = "kubernetes-admin"  # the administrator of a cluster made by kind, whom Kyverno's tests name
 
-_GROUP_OF_USER = {"admin": "system:masters", "dev": "developers", CONTROLLERS: "system:masters"}
+_GROUP_OF_USER = {
+    "admin": "system:masters",
+    "dev": "developers",
+    CONTROLLERS: "system:masters",
+    KIND_ADMIN: "system:masters",
+}
 
 
 def write_credentials(folder: Path, url: str) -> dict[str, str]:

@@ -29,12 +29,16 @@ class Group:
     programs: tuple[str, ...]
 
 
+OLDEST_KUBERNETES = "kubernetes-oldest"
+
 GROUPS = {
     "kubernetes": Group(
         "1.34.3",
         ("kubernetes-server", "kubernetes-client"),
         ("kube-apiserver", "kube-controller-manager", "kubectl"),
     ),
+    # It has the same programs, so they are asked for with the group's name.
+    OLDEST_KUBERNETES: Group("1.30.3", ("kubernetes-server",), ()),
     "etcd": Group("3.4.16", ("etcd",), ("etcd",)),
     "postgresql": Group("18.6", ("postgresql",), ("postgres", "initdb", "psql", "pg_dump", "pg_restore")),
     "redis": Group("8.8.0", ("redis-server",), ("redis-server", "redis-cli")),
@@ -61,9 +65,9 @@ def programs_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gatehouse-programs"
 
 
-def program(name: str) -> Path:
+def program(name: str, group: str = "") -> Path:
     """The path of a program named in `GROUPS`, installing its group if need be."""
-    key = _GROUP_OF[name]
+    key = group or _GROUP_OF[name]
     prefix = _prefix(key)
     if not (prefix / _STAMP).exists():
         # A process of its own, since the caller may be inside an event loop or have cleared its proxy.

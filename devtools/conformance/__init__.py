@@ -1,0 +1,1 @@
+"""Runs Kyverno's cluster tests against Gatehouse on a real kube-apiserver: `make conformance`."""
