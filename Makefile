@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run demo test test-fast lint bench system-packages
+.PHONY: install run demo test test-fast conformance lint bench system-packages
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ test: install system-packages
 
 test-fast: install
 	$(BIN)/python -m pytest -m "not servers" $(ARGS)
+
+conformance: install
+	$(BIN)/python -m devtools.conformance $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
