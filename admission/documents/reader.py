@@ -1,11 +1,11 @@
 """Split a file into documents as kubectl does: YAML or JSON, several or none, with lists unpacked."""
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import BinaryIO
 
 import orjson
 
@@ -20,13 +20,11 @@ _SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n]...)[ \t]*(?:#.*)?\n")
 _SPACE = re.compile(r"\s*")
 # A separator, or the end of a JSON object that the next follows at once: one a line, or as jq prints them.
 _LAST_LINE = re.compile(r'\n(?:---[ \t]*(?:#.*)?(?=\n)|(?:\{".*)?\}(?=\n\{))')
-_BAD_BYTE = "\udcff"
-"""Stands for bytes that do not decode. No valid text holds a lone surrogate."""
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+"""What `surrogateescape` makes of a byte that does not decode, so that its line can be named."""
 _BLOCK = MIB // 4
 _FRAME = len("\n---\n")
 """What stands between two documents, and counts for neither."""
-
-codecs.register_error("mark-bad-bytes", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
 
 
 @dataclass(slots=True)
@@ -43,7 +41,7 @@ def read_bytes(raw: bytes, source: str = "") -> Contents:
     if len(raw) > MAX_FILE_BYTES:
         cause = f"the file is past the limit of {MAX_FILE_BYTES // MIB} MiB"
         return Contents(errors=[PolicyError(cause, fix="split it", place=source)])
-    return _read_decoded(_as_text(io.BufferedReader(io.BytesIO(raw))).read(), source, 1)
+    return _read_decoded(_as_text(io.BytesIO(raw)).read(), source, 1)
 
 
 def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
@@ -71,15 +69,16 @@ def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
         text.detach()
 
 
-def _as_text(file: io.BufferedReader) -> io.TextIOWrapper:
-    # kubectl honours a byte-order mark, UTF-16's included; this is the standard library's way to.
-    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="mark-bad-bytes")
+def _as_text(file: BinaryIO) -> io.TextIOWrapper:
+    return io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
 
 
 def _read_decoded(text: str, source: str, line: int) -> Contents:
-    if (bad := text.find(_BAD_BYTE)) >= 0:
-        line += text.count("\n", 0, bad)
-        error = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
+    if not text.isascii() and (bad := _BAD_BYTE.search(text)):
+        line += text.count("\n", 0, bad.start())
+        error = PolicyError(
+            "the file is not UTF-8", fix="save it as UTF-8; Windows PowerShell's > writes UTF-16"
+        )
         return Contents(errors=[error.at(format_place(source, line), line)])
     return read_text(text, source, line)
 
