@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 
+from admission.cluster.door import Door
 from admission.cluster.queries import Roles
+from admission.kube.review import Review
 from admission.kube.service_accounts import account_username
 from admission.values import JsonObject, dig, dig_list
 
@@ -35,3 +37,12 @@ def _who(subject: JsonObject, namespace: str) -> tuple[str, str]:
     if subject["kind"] == "ServiceAccount":
         return "User", account_username(subject.get("namespace") or namespace, subject["name"])
     return subject["kind"], subject["name"]
+
+
+def roles_of(review: Review, door: Door) -> JsonObject:
+    """The `roles` and `clusterRoles` of whoever asks."""
+    groups = tuple(map(str, dig_list(review.user, "groups")))
+    if not review.username and not groups and review.given is None:
+        return {"roles": [], "clusterRoles": []}
+    roles: JsonObject = door.ask(Roles(review.username, groups))
+    return roles

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from admission.base.errors import PolicyError
+from admission.base.errors import Invalid, PolicyError
 from admission.base.limits import MAX_FILE_BYTES
+from admission.documents.document import Document
 from admission.documents.reader import Contents, read_bytes, read_stream
 
 STANDARD_INPUT = "-"
@@ -49,6 +50,22 @@ def read_path(path: str | Path) -> Contents:
     except OSError as error:
         return _unreadable(path, error)
     return read_bytes(raw, str(path))
+
+
+def read_documents(paths: Iterable[Path]) -> list[Document]:
+    """Raises Invalid with every mistake."""
+    contents = [read_path(file) for path in dict.fromkeys(paths) for file in find_files([path]).files]
+    if errors := [error for one in contents for error in one.errors]:
+        raise Invalid(errors)
+    return [document for one in contents for document in one.documents]
+
+
+def read_only_document(path: Path | None) -> Document | None:
+    """None with no file, or an empty one."""
+    documents = read_documents([path] if path else [])
+    if len(documents) > 1:
+        raise documents[1].locate(PolicyError("the file holds a second document", fix="merge the two"))
+    return documents[0] if documents else None
 
 
 def stream_path(path: Path) -> Iterator[Contents]:

@@ -6,12 +6,8 @@ from dataclasses import dataclass, field
 from admission.cluster.queries import Cluster
 from admission.offline.file_cluster import FileCluster
 from admission.offline.formats import UserInfo, Values
+from admission.policies.evaluation import is_named
 from admission.values import JsonObject
-
-
-def is_named(rule: str, written: str) -> bool:
-    """Whether a test or values file that says `written` means this rule. A name covers its autogen rules."""
-    return rule in (written, f"autogen-{written}", f"autogen-cronjob-{written}")
 
 
 @dataclass(frozen=True)

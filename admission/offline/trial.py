@@ -1,7 +1,6 @@
 """One manifest through both phases of a release, with each result in the words of a policy report."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 from admission.base.limits import Deadline
@@ -9,7 +8,6 @@ from admission.cluster.queries import Cluster, Discover
 from admission.documents.annotations import SCORED
 from admission.engine.decide import decide
 from admission.engine.decision import Result
-from admission.engine.generation.plan import Edit, Plan
 from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.kube import kinds
@@ -17,56 +15,15 @@ from admission.kube.decoding import as_decoded
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import OPERATIONS, Given, Origin, Phase, Review
 from admission.offline.context import Setting
-from admission.policies.kyverno.scope import split_name
+from admission.policies.dotted_names import split_name
+from admission.policies.evaluation import UNMATCHED, Evaluation, RuleVerdict, changes_object, name_of
 from admission.releases.families import KINDS
 from admission.rule import Mode, Status
-from admission.values import Json, JsonObject, dig, dig_map, with_value, without
-
-UNMATCHED = "unmatched"
+from admission.values import Json, JsonObject, dig, dig_map, with_value
 
 _NAMESPACE = ("metadata", "namespace")
 _OPERATION = "request.operation"
 _OBJECTS = ("request.object.", "request.oldObject.")
-
-
-@dataclass(slots=True)
-class RuleVerdict:
-    result: Result
-    verdict: str
-    """pass, fail, warn, error, skip or unmatched."""
-
-    @property
-    def generated(self) -> list[JsonObject]:
-        plan = self.result.outcome
-        return [one.object for one in plan.wanted] if isinstance(plan, Plan) else []
-
-    @property
-    def edits(self) -> tuple[Edit, ...]:
-        """What the rule changes in objects other than the manifest."""
-        return self.result.outcome.edits if isinstance(self.result.outcome, Plan) else ()
-
-
-@dataclass(slots=True)
-class Evaluation:
-    submitted: JsonObject
-    """The manifest as the first step saw it, with its namespace filled in."""
-    object: JsonObject
-    """The manifest after every mutator."""
-    findings: list[RuleVerdict]
-
-    def object_after(self, result: Result) -> JsonObject:
-        """The manifest as the step of this result left it."""
-        results = [finding.result for finding in self.findings]
-        while (results[-1].step, results[-1].rule.phase) != (result.step, result.rule.phase):
-            results.pop()
-        return next((r.outcome.object or {} for r in reversed(results) if _acts(r)), self.submitted)
-
-    def output(self, manifest: JsonObject) -> JsonObject:
-        """The mutated form of what was given, without a namespace that was only assumed."""
-        assumed = dig(self.submitted, *_NAMESPACE)
-        if dig(manifest, *_NAMESPACE) or not assumed or dig(self.object, *_NAMESPACE) != assumed:
-            return self.object
-        return self.object | {"metadata": without(self.object["metadata"], "namespace")}
 
 
 def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> str:
@@ -129,7 +86,7 @@ class Trial:
                 for result in decide(release, review, self._cluster, explain=self._explain).results:
                     verdict = verdict_of(result, review.route.namespace, audit_warn=self._audit_warn)
                     evaluation.findings.append(RuleVerdict(result, verdict))
-                    if result.patch and _acts(result):
+                    if result.patch and changes_object(result):
                         evaluation.object = result.outcome.object or {}
         return evaluation
 
@@ -196,17 +153,8 @@ class Trial:
         return {"resource": {"group": group, "version": version, "resource": served["resource"]}}
 
 
-def name_of(step: Step) -> str:
-    """A step's name in Kyverno's files, which leave out a policy's namespace."""
-    return step.policy.name if step.policy else step.name
-
-
 def _counts_unmatched(step: Step) -> bool:
     return step.policy is None or KINDS[step.policy.group, step.policy.kind].counts_unmatched
-
-
-def _acts(result: Result) -> bool:
-    return bool(result.patch) and result.mode is Mode.ENFORCE and result.status is Status.PASS
 
 
 def _with_field(root: Json, keys: list[str], value: Json) -> Json:

@@ -56,6 +56,32 @@ class Kind:
     """Whether `test` and `apply` count a skip where its conditions are false."""
 
 
+@dataclass(frozen=True, slots=True)
+class SuiteFormat:
+    """A family's test files. They are found by their name, or by the kind of a document in them."""
+
+    runner: str
+    """A function of a Document and a Runner that gives a Report (see `suites.py`), imported on first use."""
+    file_name: str = ""
+    kind: tuple[str, str] | None = None
+    """With its group first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Predecessor:
+    """The controller that ran a family's policies before Gatehouse, and what it leaves in a cluster."""
+
+    name: str
+    exclusions_in: Callable[[JsonObject], JsonObject]
+    """The fields of an Exclusions document that say what the data of its ConfigMap does."""
+    reported: Callable[[JsonObject], tuple[str, str] | None]
+    """The rule and verdict, in our words, of a result in a policy report. None for another tool's."""
+    generated_for: Callable[[JsonObject], tuple[str, str] | None]
+    """The namespace and name of the policy for which it generated an object with these labels."""
+    without_marks: Callable[[JsonObject], JsonObject]
+    """Labels, less those by which it knows the objects that it generated."""
+
+
 class Family:
     def __init__(
         self,
@@ -66,6 +92,8 @@ class Family:
         shared_group: str = "",
         not_run: tuple[str, ...] = (),
         test_groups: tuple[str, ...] = (),
+        suites: SuiteFormat | None = None,
+        predecessor: Predecessor | None = None,
         starters: Path | None = None,
     ) -> None:
         self.kinds = {(kind.group, kind.name): kind for kind in kinds}
@@ -79,6 +107,8 @@ class Family:
         """Endings of the kinds that only the family's own engine runs."""
         self.test_groups = test_groups
         """Those of its test tools' files, which lie among resources and are none."""
+        self.suites = suites
+        self.predecessor = predecessor
         self.starters = starters
         """YAML with a small working document of each kind, each after a comment with its title."""
 

@@ -7,8 +7,7 @@ from typing import get_args
 
 from admission.base.terminal import single_line
 from admission.documents.document import Document
-from admission.offline.formats import Verdict
-from admission.offline.trial import Evaluation
+from admission.policies.evaluation import Evaluation, Verdict
 from admission.rule import Mode, Violation
 from admission.values import JsonObject, dig, parse_path, same
 

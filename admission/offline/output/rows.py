@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from admission.base.terminal import as_json, indented, single_line, visible
 from admission.documents.yaml import dump_value
-from admission.offline.suite import Row
+from admission.policies.suites import Row
 from admission.values import JsonObject
 
 _FIELDS = ("test", "policy", "rule", "resource", "expected", "actual", "ok")

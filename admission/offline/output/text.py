@@ -6,7 +6,7 @@ from admission.base.terminal import indented, single_line, visible
 from admission.documents.document import format_place
 from admission.documents.yaml import dump_value
 from admission.offline.output.findings import WRONG, Checked, Format
-from admission.offline.trial import UNMATCHED, RuleVerdict
+from admission.policies.evaluation import UNMATCHED, RuleVerdict
 from admission.values import JsonObject
 
 

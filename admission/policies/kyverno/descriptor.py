@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from admission.documents.kinds import Role
-from admission.policies.family import Crd, Family, Kind
+from admission.policies.family import Crd, Family, Kind, SuiteFormat
+from admission.policies.kyverno.predecessor import KYVERNO
 
 GROUP = "kyverno.io"
 CEL_GROUP = "policies.kyverno.io"
@@ -47,5 +48,7 @@ FAMILY = Family(
     records=("UpdateRequest", "AdmissionReport", "BackgroundScanReport"),
     not_run=("CleanupPolicy",),
     test_groups=("cli.kyverno.io", "chainsaw.kyverno.io"),
+    suites=SuiteFormat(f"{_HERE}.suites.loading:run_suite", file_name="kyverno-test.yaml"),
+    predecessor=KYVERNO,
     starters=Path(__file__).with_name("starters.yaml"),
 )

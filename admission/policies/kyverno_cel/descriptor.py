@@ -5,6 +5,7 @@ from pathlib import Path
 from admission.documents.kinds import Role
 from admission.policies.family import Crd, Family, Kind, StatusShape
 from admission.policies.kyverno.descriptor import CEL_GROUP
+from admission.policies.kyverno.predecessor import KYVERNO
 from admission.values import Json, JsonObject, dig_list
 
 _POLICIES = (  # each has a namespaced twin
@@ -45,5 +46,6 @@ FAMILY = Family(
     ),
     groups=(CEL_GROUP,),
     not_run=("DeletingPolicy",),
+    predecessor=KYVERNO,
     starters=Path(__file__).with_name("starters.yaml"),
 )

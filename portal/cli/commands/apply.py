@@ -13,10 +13,9 @@ from admission.base.errors import LookupFailed, PolicyError
 from admission.base.terminal import single_line
 from admission.cluster.queries import Cluster
 from admission.documents.document import Document
+from admission.documents.folders import read_documents, read_only_document
 from admission.documents.kinds import Role
 from admission.engine.release import Release
-from admission.offline.formats import UserInfo, Values
-from admission.offline.loading import load_setting, read_documents, read_file
 from admission.offline.output.findings import Checked, Format, closing_line
 from admission.offline.output.manifests import ManifestFiles
 from admission.offline.output.policy_report import MergedReport
@@ -24,6 +23,7 @@ from admission.offline.output.sarif import Sarif
 from admission.offline.output.structured import Results
 from admission.offline.output.text import Text, yaml_document
 from admission.offline.sources import cluster_resources, resources_in
+from admission.offline.surroundings import load_setting
 from admission.offline.trial import Trial
 from admission.releases.families import KINDS
 from admission.releases.linking import compile_release
@@ -54,8 +54,8 @@ def command(**given: Any) -> None:
         resources = list(resources)
     release = _release(options, resources if options.exceptions_with_resources else ())
     setting = load_setting(
-        read_file(Values, options.values_file),
-        read_file(UserInfo, options.userinfo),
+        read_only_document(options.values_file),
+        read_only_document(options.userinfo),
         map(Path, options.context_files),
         options.variables,
     )

@@ -1,4 +1,4 @@
-"""`gatehouse test`: run Kyverno's test files, strictly."""
+"""`gatehouse test`: run policies' test files, strictly."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -10,9 +10,9 @@ from admission.base.terminal import single_line
 from admission.base.wildcard import wildcard_match
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Cluster
-from admission.offline.loading import TEST_FILE, find_tests, run_file
+from admission.offline.loading import TEST_FILES, find_tests, run_file
 from admission.offline.output.rows import FORMATS, describe_row, summary
-from admission.offline.suite import Row
+from admission.policies.suites import Row
 from portal.flags.cluster import for_local_run, outside_options, registry_option
 from portal.flags.errors import BAD_INPUT, BadInput, warn
 
@@ -37,7 +37,7 @@ def _selector(_context: click.Context, _option: click.Parameter, text: str) -> S
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("-o", "--output-format", "--output", type=click.Choice(["text", *FORMATS]), default="text")
 @click.option("--lenient", is_flag=True, help="Accept any expected result for a rule that did not match.")
-@click.option("-f", "--file-name", default=TEST_FILE, help="The name of the test files.")
+@click.option("-f", "--file-name", help="Another name for the test files.")
 @click.option(
     "-t",
     "--test-case-selector",
@@ -59,7 +59,7 @@ def command(
     paths: tuple[Path, ...],
     output_format: str,
     lenient: bool,
-    file_name: str,
+    file_name: str | None,
     selects: Selector,
     fail_only: bool,
     detailed_results: bool,
@@ -74,7 +74,9 @@ def command(
     context.color = False if remove_color else None
     files = find_tests(paths, file_name)
     if not files:
-        raise BadInput(single_line(f"there is no {file_name} below {', '.join(map(str, paths))}"))
+        raise BadInput(
+            single_line(f"there is no {file_name or TEST_FILES} below {', '.join(map(str, paths))}")
+        )
     behind = _registries(context, connection) if registry else None
     rows: list[Row] = []
     for file in files:

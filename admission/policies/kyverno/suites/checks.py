@@ -7,9 +7,9 @@ from admission.cluster.door import Door
 from admission.cluster.no_cluster import NoCluster
 from admission.engine.generation.plan import Plan
 from admission.kube.review import Phase
-from admission.offline.formats import CheckSpec
-from admission.offline.trial import RuleVerdict
+from admission.policies.evaluation import RuleVerdict
 from admission.policies.kyverno.assertions import Assertion, compile_assertion
+from admission.policies.kyverno.suites.spec import CheckSpec
 from admission.rule import Stage
 from admission.values import Json, JsonObject, Path
 

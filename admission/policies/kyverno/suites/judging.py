@@ -4,19 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from admission.base.errors import PolicyError, suggest
-from admission.cluster.queries import Cluster
 from admission.documents.document import Document
+from admission.documents.identity import identity_of
 from admission.engine.generation.plan import Plan
 from admission.engine.release import Release
 from admission.engine.step import Step
-from admission.offline.checks import Check
-from admission.offline.comparing import differences
-from admission.offline.context import Setting, is_named
-from admission.offline.formats import Expectation
-from admission.offline.trial import UNMATCHED, Evaluation, RuleVerdict, Trial, name_of
-from admission.releases.document_kinds import identify
-from admission.releases.families import KINDS
-from admission.releases.linking import compile_release
+from admission.policies.evaluation import UNMATCHED, Evaluation, RuleVerdict, is_named, name_of
+from admission.policies.kyverno.suites.checks import Check
+from admission.policies.kyverno.suites.comparing import differences
+from admission.policies.kyverno.suites.spec import Expectation
+from admission.policies.suites import Evaluator, Report, Row, Runner, Surroundings
 from admission.rule import Status
 from admission.values import JsonObject, dig
 
@@ -33,32 +30,11 @@ class Suite:
     """With their bindings, exceptions and chains."""
     resources: Sequence[Document]
     expectations: Sequence[Expectation]
-    setting: Setting = field(default_factory=Setting)
+    surroundings: Surroundings = field(default_factory=Surroundings)
     payloads: Sequence[Document] = ()
     expected_objects: Mapping[str, Sequence[JsonObject]] = field(default_factory=dict)
     """The contents of the files that the expectations name."""
     checks: Sequence[Check] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    test: str
-    policy: str = ""
-    rule: str = ""
-    resource: str = ""
-    expected: str = ""
-    actual: str = ""
-    ok: bool = False
-    reason: str = ""
-    """The engine's message, or a diff."""
-    error: str = ""
-    """Why the test could not load."""
-
-
-@dataclass(slots=True)
-class Report:
-    rows: list[Row] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +45,10 @@ class _Subject:
     evaluation: Evaluation
 
 
-def run_suite(suite: Suite, *, lenient: bool = False, behind: Cluster | None = None) -> Report:
-    """Raises Invalid for policies that do not compile. `lenient` accepts a rule that did not match."""
-    release = compile_release(suite.policies, lenient=True)
-    run = _Run(suite, _in_listed_order(release, suite.policies), lenient, behind)
+def judge(suite: Suite, runner: Runner) -> Report:
+    """Raises Invalid for policies that do not compile."""
+    release = runner.compile(suite.policies)
+    run = _Run(suite, release, runner)
     run.report.warnings[:0] = map(str, release.warnings)
     for expectation in suite.expectations:
         run.report.rows += run.check(expectation)
@@ -82,25 +58,15 @@ def run_suite(suite: Suite, *, lenient: bool = False, behind: Cluster | None = N
     return run.report
 
 
-def _in_listed_order(release: Release, documents: Sequence[Document]) -> Release:
-    """Kyverno's tests count on the order of their `policies`. With a chain, the order is the webhook's."""
-    if any(step.chain for step in release.steps):
-        return release
-    position = {identify(document): index for index, document in enumerate(documents)}
-    steps = sorted(release.steps, key=lambda step: position[step.policy] if step.policy else 0)
-    return Release(release.number, tuple(steps), release.exemptions)
-
-
 class _Run:
-    def __init__(self, suite: Suite, release: Release, lenient: bool, behind: Cluster | None) -> None:
+    def __init__(self, suite: Suite, release: Release, runner: Runner) -> None:
         self.suite = suite
         self.release = release
-        self.lenient = lenient
+        self.runner = runner
         self.report = Report()
-        trial = Trial(release, suite.setting, suite.setting.cluster(behind), explain=True)
-        self.subjects = list(self._evaluate(trial))
+        self.subjects = list(self._evaluate(runner.evaluator(release, suite.surroundings)))
 
-    def _evaluate(self, trial: Trial) -> Iterator[_Subject]:
+    def _evaluate(self, evaluator: Evaluator) -> Iterator[_Subject]:
         seen = set()
         for document in self.suite.resources:
             namespace = document.namespace or "default"
@@ -110,9 +76,9 @@ class _Run:
                 self.report.warnings.append(str(document.locate(twice)))
                 continue
             seen.add(key)
-            yield _Subject(document.kind, namespace, name, trial.run(document.body))
+            yield _Subject(document.kind, namespace, name, evaluator.run(document.body))
         for document in self.suite.payloads:
-            yield _Subject("", "", document.source.rpartition("/")[2], trial.run_payload(document.body))
+            yield _Subject("", "", document.source.rpartition("/")[2], evaluator.run_payload(document.body))
 
     def check(self, expectation: Expectation) -> Iterator[Row]:
         steps = self._steps(expectation)
@@ -129,17 +95,26 @@ class _Run:
                 yield min(rows, key=lambda one: one.ok)
 
     def apply(self, check: Check) -> Iterator[Row]:
-        bodies = {identify(document): document.body for document in self.suite.policies}
         for subject in self.subjects:
             for finding in (one for one in subject.evaluation.findings if one.verdict != UNMATCHED):
                 step = finding.result.step
-                policy = bodies[step.policy] if step.policy else {"metadata": {"name": step.name}}
+                policy = self._document_of(step)
                 complaints = check.complaints(subject.evaluation.submitted, policy, finding)
                 if complaints is None:
                     continue
                 row = Row(self.suite.path, name_of(step), finding.result.rule.name, subject.name, HOLDS)
                 reason = "\n".join(f"{check.title}: {complaint}" for complaint in complaints)
                 yield replace(row, actual=BROKEN if reason else HOLDS, ok=not reason, reason=reason)
+
+    def _document_of(self, step: Step) -> JsonObject:
+        for document in self.suite.policies:
+            if step.policy and step.policy == identity_of(document, namespaced=bool(step.policy.namespace)):
+                return document.body
+        return {"metadata": {"name": step.name}}
+
+    def _is_meant(self, finding: RuleVerdict, written: str) -> bool:
+        has_rules = self.runner.has_named_rules(finding.result.step)
+        return not (written and has_rules) or is_named(finding.result.rule.name, written)
 
     def _steps(self, expectation: Expectation) -> list[Step]:
         written, steps = expectation.policy, self.release.steps
@@ -165,14 +140,16 @@ class _Run:
     def _targets(self, steps: list[Step], rule: str) -> Iterator[_Subject]:
         """The existing objects that the rule changes, which an entry can name like resources."""
         for finding in (finding for subject in self.subjects for finding in subject.evaluation.findings):
-            for edit in finding.edits if finding.result.step in steps and _is_meant(finding, rule) else ():
+            for edit in (
+                finding.edits if finding.result.step in steps and self._is_meant(finding, rule) else ()
+            ):
                 result = replace(finding.result, outcome=Plan(Status.PASS, edits=(edit,)))
                 evaluation = Evaluation(edit.before, edit.after, [RuleVerdict(result, finding.verdict)])
                 yield _Subject(edit.before["kind"], edit.place.namespace, edit.place.name, evaluation)
 
     def _judge(self, row: Row, expectation: Expectation, steps: list[Step], subject: _Subject) -> Row:
         findings = [finding for finding in subject.evaluation.findings if finding.result.step in steps]
-        named = [finding for finding in findings if _is_meant(finding, expectation.rule)]
+        named = [finding for finding in findings if self._is_meant(finding, expectation.rule)]
         if findings and not named:
             fix = suggest(expectation.rule, {finding.result.rule.name for finding in findings})
             return self._unmatched(replace(row, actual=NOT_FOUND), f"the policy has no such rule; {fix}")
@@ -197,23 +174,17 @@ class _Run:
         return differences(changed, self.suite.expected_objects[source], source)
 
     def _unmatched(self, row: Row, reason: str) -> Row:
-        if self.lenient and row.actual != row.expected:
+        if self.runner.lenient and row.actual != row.expected:
             title = "/".join(filter(None, (row.policy, row.rule)))
             self.report.warnings.append(
                 f"{row.test}: {title} on {row.resource} expects {row.expected}, but {reason}"
             )
-        return replace(row, ok=self.lenient or row.actual == row.expected, reason=reason)
+        return replace(row, ok=self.runner.lenient or row.actual == row.expected, reason=reason)
 
 
 def _of_kind(subjects: list[_Subject], kind: str) -> list[_Subject]:
     """Kyverno ignores an entry's kind, and tests often have it wrong; here it only tells namesakes apart."""
     return [subject for subject in subjects if subject.kind == kind.rpartition("/")[2]] or subjects
-
-
-def _is_meant(finding: RuleVerdict, written: str) -> bool:
-    policy = finding.result.step.policy
-    has_rules = policy is not None and KINDS[policy.group, policy.kind].has_named_rules
-    return not (written and has_rules) or is_named(finding.result.rule.name, written)
 
 
 def _reason(finding: RuleVerdict) -> str:

@@ -1,0 +1,1 @@
+"""Kyverno's test files, which may test policies of any family."""
