@@ -143,12 +143,20 @@ class Rule:
     """Whether the rule may call `Door.write`."""
     reinvoke: bool = False
     """Whether a mutator runs once more if a later one changes the object."""
+    repeats: bool = False
+    """Whether a mutator runs again, with the others that say so, until a whole round changes nothing."""
+    scans_as_nobody: bool = False
+    """Whether a rule that needs the user is run on existing objects all the same."""
     failure_policy: FailurePolicy | None = None
     """The rule's own, in place of its program's."""
     begin: Callable[[Review, Door], None] | None = None
     """Starts a validator's call with `Door.start`, so that all such rules wait at the same time."""
     extended: bool = False
     """Whether this one rule is written for Pods, and reads their controllers' templates too."""
+
+    @property
+    def checks_existing(self) -> bool:
+        return self.background and (self.scans_as_nobody or not self.needs_user)
 
     @property
     def needs_io(self) -> bool:
@@ -180,6 +188,15 @@ class Program:
     annotations: Mapping[str, str] = field(default_factory=dict)
     """The document's, for severities and categories."""
     warnings: tuple[PolicyError, ...] = ()
+    """Of those that `link` adds, a Dispensable one is a mistake, except in `test` and `apply`."""
+    uses: frozenset[Identity] | None = None
+    """The companions that a linked program depends on, if it can tell."""
+    shares: Companion | None = None
+    """What other policies are given to link with, unless this one is off."""
+    rank: str = ""
+    """Policies that no chain names run in the order of their ranks, and then of their names."""
+    guards: Mapping[str, "Program"] = field(default_factory=dict)
+    """By name, the steps that keep people from switching this one off. A release has each once."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -9,6 +9,7 @@ from typing import Final
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.base.limits import Deadline, reply_size
 from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, Now, Query, Seed, ServiceQuery, Write
+from admission.cluster.surveys import Survey
 from admission.values import Json, JsonObject
 
 
@@ -24,6 +25,8 @@ class Facts:
     writes: list[Write] = field(default_factory=list)
     """Those that steps asked for, whether or not they were made."""
     started: dict[Query, Future[Json]] = field(default_factory=dict)
+    surveyed: dict[Query, list[JsonObject]] | None = None
+    """The whole lists. `answers` has the part of each that is recorded."""
 
 
 class Door:
@@ -89,6 +92,14 @@ class Door:
                 self.deadline.spend(reply_size(answer) + len(getattr(query, "body", "")))
             answers[query] = answer
         return answers[query]
+
+    def survey(self, query: Survey) -> tuple[list[JsonObject], list[JsonObject]]:
+        """All the objects, and the list to which the rule adds those that the record must keep."""
+        answer, facts = self.ask(query), self.facts
+        facts.surveyed = facts.surveyed or {}
+        if query not in facts.surveyed:
+            facts.surveyed[query], facts.answers[query] = answer, []
+        return facts.surveyed[query], facts.answers[query]
 
     def start(self, query: Query) -> None:
         """Has another thread get the answer meanwhile. Nothing is learnt or recorded until `ask`."""
