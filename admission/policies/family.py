@@ -54,6 +54,27 @@ class Kind:
     """Whether authors name its rules, so that a test or a report can tell them apart."""
     counts_unmatched: bool = True
     """Whether `test` and `apply` count a skip where its conditions are false."""
+    fails_unenforced: bool = True
+    """Whether `apply` counts a violation that would not deny as a failure, and not as a warning."""
+    sees_manifests: bool = False
+    """Whether its rules ask `apply` for the `Manifests` that are checked together."""
+
+
+class _Kinds(dict[tuple[str, str], Kind]):
+    """Listing gives only the fixed kinds. A look-up also finds any kind of an open group."""
+
+    open_groups: Mapping[str, Callable[[str], Kind]]
+
+    def __missing__(self, key: tuple[str, str]) -> Kind:
+        if key not in self:
+            raise KeyError(key)
+        return self.open_groups[key[0]](key[1])
+
+    def __contains__(self, key: object) -> bool:
+        match key:
+            case (str(group), str(name)) if name and group in self.open_groups:
+                return True
+        return super().__contains__(key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +108,7 @@ class Family:
         self,
         kinds: Iterable[Kind],
         *,
+        open_groups: Mapping[str, Callable[[str], Kind]] | None = None,
         groups: tuple[str, ...] = (),
         records: tuple[str, ...] = (),
         shared_group: str = "",
@@ -96,7 +118,9 @@ class Family:
         predecessor: Predecessor | None = None,
         starters: Path | None = None,
     ) -> None:
-        self.kinds = {(kind.group, kind.name): kind for kind in kinds}
+        self.kinds = _Kinds({(kind.group, kind.name): kind for kind in kinds})
+        self.kinds.open_groups = open_groups or {}
+        """Those whose kinds other documents define, each with a function from a name to its Kind."""
         self.groups = groups
         """A document of these is meant to act on requests, so an unknown kind is refused, not skipped."""
         self.records = records
