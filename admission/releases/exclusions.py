@@ -13,6 +13,7 @@ from admission.base.errors import PolicyError
 from admission.base.wildcard import compile_wildcards, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
+from admission.cluster.roles import roles_of
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.kinds import API_VERSION
@@ -20,16 +21,15 @@ from admission.documents.schema import Spec, parse
 from admission.kube.ownership import name_or_stand_in
 from admission.kube.read_paths import ReadPaths, in_objects
 from admission.kube.review import OPERATIONS, Review, Route
-from admission.policies.kyverno.descriptor import KYVERNO_GROUPS
-from admission.policies.kyverno.filters import parse_kind
-from admission.policies.kyverno.scope import roles_of
+from admission.policies.kind_patterns import parse_kind
 from admission.releases.document_kinds import identify
+from admission.releases.predecessors import PREDECESSORS, predecessor_of
 from admission.rule import Exemption
 from admission.targets import Target
 from admission.values import JsonObject, dig_list, dig_map
 
+_KYVERNO = PREDECESSORS["Kyverno"]
 _FILTER = re.compile(r"\[([^][,]+),([^][,]*),([^][,]*)\]")
-_PEOPLE = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
 _NAME_AND_USER = in_objects("metadata.name", "metadata.generateName") | ReadPaths(
     frozenset({("userInfo", "username"), ("userInfo", "groups")})
 )
@@ -93,7 +93,7 @@ def compile_exclusions(document: Document) -> Exclusions:
         return "no exclusion covers the request"
 
     def covers(_step: str, policy: Identity | None, _rule: str) -> bool:
-        return not spec.kyverno_only or (policy is not None and policy.group in KYVERNO_GROUPS)
+        return not spec.kyverno_only or (policy is not None and predecessor_of(policy.group) is _KYVERNO)
 
     return Exclusions(
         identify(document),
@@ -110,12 +110,10 @@ def compile_exclusions(document: Document) -> Exclusions:
 
 
 def from_config_map(config_map: JsonObject) -> Document:
-    """Kyverno's defaults leave out all that nodes ask for, so they must not reach NodeRestriction."""
-    data, name = dig_map(config_map, "data"), config_map["metadata"]["name"]
-    lists = {key: [text.strip() for text in data.get(key, "").split(",") if text.strip()] for key in _PEOPLE}
-    lists["resourceFilters"] = [found[0] for found in _FILTER.finditer(data.get("resourceFilters", ""))]
+    """The one that `--kyverno-config` names."""
+    name = config_map["metadata"]["name"]
     reason = f"From the ConfigMap {config_map['metadata']['namespace']}/{name}."
-    spec = {"reason": reason, "kyvernoOnly": True, **{key: value for key, value in lists.items() if value}}
+    spec = {"reason": reason, **_KYVERNO.exclusions_in(dig_map(config_map, "data"))}
     return Document(
         {"apiVersion": API_VERSION, "kind": "Exclusions", "metadata": {"name": name}, "spec": spec}
     )
