@@ -12,9 +12,10 @@ from admission.spool.batch import DIGEST_BYTES, Packed, compress, decompress
 from admission.spool.lines import MIN_BODY_BYTES
 from admission.spool.record import Summary, json_bytes
 from admission.values import JsonObject
+from portal.clusters.models import Cluster
 from portal.log import rollups
 from portal.log.models import Decision, Mention, Usage
-from portal.log.storing import MENTION_BYTES, storable, store_bodies
+from portal.log.storing import MENTION_BYTES, keyed_for, storable, store_bodies
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,11 @@ class Amendment:
 @transaction.atomic
 def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
     """The record, its columns, the search by policy and the hourly counts. Call it once for a decision."""
-    usage = Usage.locked()
-    if (decision := Decision.objects.filter(pk=decision_id).first()) is None:
+    if (cluster := Cluster.objects.filter(decisions=decision_id).first()) is None:
         return
+    usage = Usage.locked(cluster)
+    if (decision := Decision.objects.filter(pk=decision_id).first()) is None:
+        return  # retention had the lock first
     stored = {name: getattr(decision, name) for name in Summary._fields[:-1]}
     before = Summary(**stored | {"id": decision_id.hex})
     late = [amendment.summary for amendment in amendments if amendment.summary]
@@ -44,19 +47,20 @@ def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
             findings=[finding for one in late for finding in one.findings],
         )
     )
-    rollups.count([before], -1)
-    rollups.count([after])
+    rollups.count(cluster, [before], -1)
+    rollups.count(cluster, [after])
     steps = {finding.step for finding in after.findings} - {one.step for one in decision.mentions.all()}
-    Mention.objects.bulk_create(Mention(decision=decision, step=step) for step in steps)
+    Mention.objects.bulk_create(Mention(cluster=cluster, decision=decision, step=step) for step in steps)
 
     detail, bodies = _amended(orjson.loads(decompress(bytes(decision.detail))), amendments)
     digests = [hashlib.sha256(body).digest()[:DIGEST_BYTES] for body in bodies]
     packed = dict(zip(digests, map(compress, bodies), strict=True))
+    (amended,), packed = keyed_for(cluster, [Packed(after, detail, digests)], packed)
     growth = len(detail) - len(decision.detail) + MENTION_BYTES * len(steps)
-    usage.size += growth + store_bodies([Packed(after, detail, digests)], packed)
+    usage.size += growth + store_bodies(cluster, [amended], packed)
     usage.save()
     decision.message, decision.audited, decision.erred = after.message, after.audited, after.erred
-    decision.detail, decision.digests = detail, b"".join((decision.digests, *digests))
+    decision.detail, decision.digests = detail, b"".join((decision.digests, *amended.digests))
     decision.size += growth
     decision.save()
 

@@ -8,6 +8,7 @@ from django.db.models import F, Q
 
 from admission.spool.damage import ESTIMATED_DAMAGE
 from admission.spool.record import Loss
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.log.ids import time_of
 
 NAME_LENGTH = 317
@@ -26,6 +27,16 @@ RESULTS = {
 
 def _name() -> "models.CharField[str, str]":
     return models.CharField(max_length=NAME_LENGTH, blank=True)
+
+
+def _cluster(related_name: str = "+") -> "models.ForeignKey[Cluster, Cluster]":
+    """The default serves workers of the version before, which go on storing during an upgrade.
+
+    A constraint would have the database look the cluster up again for every row.
+    """
+    return models.ForeignKey(
+        Cluster, models.PROTECT, related_name, db_default=FIRST_ID, db_constraint=False, db_index=False
+    )
 
 
 class KnownName(models.Func):
@@ -49,6 +60,7 @@ class Decision(models.Model):
     """One webhook call. `records.load_records` gives its request, trace, patch and facts."""
 
     id = models.UUIDField(primary_key=True)
+    cluster = _cluster("decisions")
     uid = _name()
     phase = models.CharField(max_length=16)
     release = models.IntegerField()
@@ -80,16 +92,19 @@ class Decision(models.Model):
     class Meta:
         default_permissions = ("view",)
         indexes = (
+            models.Index(fields=("cluster", "id"), name="log_decisions_time"),
             *(
-                models.Index(fields=(column, "id"), name=f"log_decision_{column}")
+                models.Index(fields=("cluster", column, "id"), name=f"log_decisions_{column}")
                 for column in ("namespace", "kind", "user", "release", "operation")
             ),
             # Few mutating calls deny and no validating call patches, which these tell without the rows.
-            models.Index(fields=("phase", "id", "allowed", "patched"), name="log_decision_phase"),
-            models.Index(fields=("id", "phase"), condition=RESULTS["denied"], name="log_decision_denied"),
-            models.Index(KnownName(), F("id"), name="log_decision_known_name"),
+            models.Index(fields=("cluster", "phase", "id", "allowed", "patched"), name="log_decisions_phase"),
+            models.Index(
+                fields=("cluster", "id", "phase"), condition=RESULTS["denied"], name="log_decisions_denied"
+            ),
+            models.Index(F("cluster"), KnownName(), F("id"), name="log_decisions_known_name"),
             *(
-                models.Index(fields=("id",), condition=condition, name=f"log_decision_{result}")
+                models.Index(fields=("cluster", "id"), condition=condition, name=f"log_decisions_{result}")
                 for result, condition in RESULTS.items()
                 if result != "denied"
             ),
@@ -120,6 +135,7 @@ class Mention(models.Model):
     """A step that did more than pass or skip in a decision. It serves the search by policy."""
 
     pk = models.CompositePrimaryKey("decision", "step")
+    cluster = _cluster()
     decision = models.ForeignKey(
         Decision, models.DO_NOTHING, related_name="mentions", db_constraint=False, db_index=False
     )
@@ -127,13 +143,15 @@ class Mention(models.Model):
 
     class Meta:
         default_permissions = ()
-        indexes = (models.Index(fields=("step", "decision"), name="log_mention_step"),)
+        indexes = (models.Index(fields=("cluster", "step", "decision"), name="log_mentions_step"),)
 
 
 class Body(models.Model):
-    """A large value that any number of decisions share. It goes when all that could use it have gone."""
+    """A large value that one cluster's decisions share. It goes when all that could use it have gone."""
 
     digest = models.BinaryField(primary_key=True)
+    """Of its content and its cluster, so that no cluster can replace or remove another's."""
+    cluster = _cluster()
     denied = models.BooleanField()
     """Whether a denial has ever used it."""
     used_at = models.BigIntegerField()
@@ -144,8 +162,8 @@ class Body(models.Model):
     class Meta:
         default_permissions = ()
         indexes = (
-            models.Index(fields=("used_at",), condition=Q(denied=False), name="log_body_allowed"),
-            models.Index(fields=("used_at",), condition=Q(denied=True), name="log_body_denied"),
+            models.Index(fields=("cluster", "used_at"), condition=Q(denied=False), name="log_bodies_allowed"),
+            models.Index(fields=("cluster", "used_at"), condition=Q(denied=True), name="log_bodies_denied"),
         )
 
 
@@ -153,12 +171,14 @@ class Receipt(models.Model):
     """Says that a segment is stored, so that it may leave its spool."""
 
     id = models.BigAutoField(primary_key=True)
+    cluster = _cluster()
     name = models.CharField(max_length=64)
-    stored_at = models.DateTimeField(db_index=True)
+    stored_at = models.DateTimeField()
 
     class Meta:
         default_permissions = ()
         constraints = (models.UniqueConstraint(fields=("name",), name="log_receipt_name"),)
+        indexes = (models.Index(fields=("cluster", "stored_at"), name="log_receipts_time"),)
 
 
 class Gap(models.Model):
@@ -192,10 +212,11 @@ class Gap(models.Model):
         **UNCOUNTED,
     }
 
+    cluster = _cluster()
     reason = models.CharField(max_length=16, choices=REASONS)
     source = _name()
     first = models.DateTimeField("from")
-    last = models.DateTimeField("until", db_index=True)
+    last = models.DateTimeField("until")
     allowed = models.BigIntegerField(null=True)
     denied = models.BigIntegerField(null=True)
     ongoing = models.BooleanField(default=False, db_default=False)
@@ -205,6 +226,7 @@ class Gap(models.Model):
     class Meta:
         default_permissions = ("view",)
         ordering = ("-last",)
+        indexes = (models.Index(fields=("cluster", "last"), name="log_gaps_time"),)
 
     def __str__(self) -> str:
         return self.get_reason_display()
@@ -213,7 +235,8 @@ class Gap(models.Model):
 class HourlyCalls(models.Model):
     """Counts and times of calls, for charts and reports that scan no decisions."""
 
-    pk = models.CompositePrimaryKey("hour", "namespace", "phase", "result", "up_to_microseconds")
+    pk = models.CompositePrimaryKey("cluster", "hour", "namespace", "phase", "result", "up_to_microseconds")
+    cluster = _cluster()
     hour = models.DateTimeField()
     namespace = _name()
     phase = models.CharField(max_length=16)
@@ -224,6 +247,7 @@ class HourlyCalls(models.Model):
     microseconds = models.BigIntegerField()
 
     class Meta:
+        db_table = "log_hourly_calls"
         default_permissions = ()
 
 
@@ -231,8 +255,9 @@ class HourlyFindings(models.Model):
     """Counts of `admission.spool.record.RuleHit`."""
 
     pk = models.CompositePrimaryKey(
-        "hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by"
+        "cluster", "hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by"
     )
+    cluster = _cluster()
     hour = models.DateTimeField()
     namespace = _name()
     step = _name()
@@ -244,12 +269,16 @@ class HourlyFindings(models.Model):
     count = models.BigIntegerField()
 
     class Meta:
+        db_table = "log_hourly_findings"
         default_permissions = ()
 
 
 class Usage(models.Model):
-    """One row. Writers of the log take turns on its lock, so they can neither deadlock nor count twice."""
+    """Writers of a cluster's log take turns on this row's lock, so they neither deadlock nor count twice."""
 
+    cluster = models.OneToOneField(
+        Cluster, models.CASCADE, related_name="+", primary_key=True, db_column="id", db_constraint=False
+    )
     size = models.BigIntegerField(default=0)
     """An estimate in bytes, with indexes. A database's own figure does not fall when rows are deleted."""
 
@@ -257,6 +286,6 @@ class Usage(models.Model):
         default_permissions = ()
 
     @classmethod
-    def locked(cls) -> "Usage":
+    def locked(cls, cluster: Cluster) -> "Usage":
         """Call inside a transaction."""
-        return cls.objects.select_for_update().get_or_create(pk=1)[0]
+        return cls.objects.select_for_update().get_or_create(cluster=cluster)[0]

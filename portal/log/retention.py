@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from admission.spool.settings import LogSettings
+from portal.clusters.models import Cluster, only_cluster
 from portal.jobs.clock import settled_now
 from portal.log.gaps import note_gap
 from portal.log.ids import first_id_at, time_of, to_milliseconds
@@ -20,10 +21,11 @@ KEEP_RECEIPTS = timedelta(days=2)
 KEEP_COUNTS = timedelta(days=400)
 
 
-def prune(settings: LogSettings) -> Iterator[int]:
+def prune(settings: LogSettings, *, cluster: Cluster | None = None) -> Iterator[int]:
     """Yields after each step the number of decisions that it removed."""
+    cluster = cluster or only_cluster()
     now = settled_now()
-    for removed in _steps(settings, now):
+    for removed in _steps(cluster, settings, now):
         yield removed
         time.sleep(PAUSE_SECONDS)
     if connection.vendor == "sqlite":
@@ -33,34 +35,37 @@ def prune(settings: LogSettings) -> Iterator[int]:
             cursor.execute(f"ANALYZE {Decision._meta.db_table}")
 
 
-def _steps(settings: LogSettings, now: datetime) -> Iterator[int]:
-    allowed, denied = Decision.objects.filter(allowed=True), Decision.objects.filter(allowed=False)
+def _steps(cluster: Cluster, settings: LogSettings, now: datetime) -> Iterator[int]:
+    allowed, denied = cluster.decisions.filter(allowed=True), cluster.decisions.filter(allowed=False)
     for decisions, age in ((allowed, settings.keep_allowed), (denied, settings.keep_denied)):
-        while removed := _remove_oldest(decisions.filter(id__lt=first_id_at(now - age))):
+        while removed := _remove_oldest(cluster, decisions.filter(id__lt=first_id_at(now - age))):
             yield removed
-    yield from _unused_bodies()
+    yield from _unused_bodies(cluster)
     for decisions in (allowed, denied):
-        while _too_large(settings) and (removed := _remove_oldest(decisions, early=True)):
+        while _too_large(cluster, settings) and (removed := _remove_oldest(cluster, decisions, early=True)):
             yield removed
-            yield from _unused_bodies()
-    receipts = Receipt.objects.filter(stored_at__lt=now - KEEP_RECEIPTS)
+            yield from _unused_bodies(cluster)
+    receipts = Receipt.objects.filter(cluster=cluster, stored_at__lt=now - KEEP_RECEIPTS)
     while Receipt.objects.filter(pk__in=receipts.values("pk")[:ROWS_AT_ONCE]).delete()[0]:
         yield 0
     horizon = now - max(KEEP_COUNTS, settings.keep_allowed, settings.keep_denied)
-    for counts in (HourlyCalls.objects, HourlyFindings.objects):
+    for counts in (
+        HourlyCalls.objects.filter(cluster=cluster),
+        HourlyFindings.objects.filter(cluster=cluster),
+    ):
         while hour := counts.filter(hour__lt=horizon).order_by("hour").values_list("hour", flat=True).first():
             counts.filter(hour=hour).delete()
             yield 0
-    Gap.objects.filter(last__lt=horizon, ongoing=False).delete()
+    Gap.objects.filter(cluster=cluster, last__lt=horizon, ongoing=False).delete()
 
 
-def _too_large(settings: LogSettings) -> bool:
-    return Usage.objects.filter(size__gt=settings.size).exists()
+def _too_large(cluster: Cluster, settings: LogSettings) -> bool:
+    return Usage.objects.filter(cluster=cluster, size__gt=settings.size).exists()
 
 
 @transaction.atomic
-def _remove_oldest(decisions: QuerySet[Decision], early: bool = False) -> int:
-    usage = Usage.locked()
+def _remove_oldest(cluster: Cluster, decisions: QuerySet[Decision], early: bool = False) -> int:
+    usage = Usage.locked(cluster)
     rows = list(decisions.order_by("id").values_list("id", "size", "allowed")[:ROWS_AT_ONCE])
     if not rows:
         return 0
@@ -69,22 +74,23 @@ def _remove_oldest(decisions: QuerySet[Decision], early: bool = False) -> int:
     Decision.objects.filter(id__in=ids).delete()
     _free(usage, sum(sizes))
     if early:
-        note_gap(Gap.TRIMMED, "", time_of(ids[0]), time_of(ids[-1]), sum(verdicts), verdicts.count(False))
+        first, last = time_of(ids[0]), time_of(ids[-1])
+        note_gap(Gap.TRIMMED, "", first, last, sum(verdicts), verdicts.count(False), cluster=cluster)
     return len(rows)
 
 
-def _unused_bodies() -> Iterator[int]:
+def _unused_bodies(cluster: Cluster) -> Iterator[int]:
     for denied in (False, True):
-        while _remove_bodies(denied):
+        while _remove_bodies(cluster, denied):
             yield 0
 
 
 @transaction.atomic
-def _remove_bodies(denied: bool) -> int:
+def _remove_bodies(cluster: Cluster, denied: bool) -> int:
     """Those last used before the oldest decision that could use them."""
-    usage = Usage.locked()
-    users = Decision.objects.all() if denied else Decision.objects.filter(allowed=True)
-    unused = Body.objects.filter(denied=denied)
+    usage = Usage.locked(cluster)
+    users = cluster.decisions.all() if denied else cluster.decisions.filter(allowed=True)
+    unused = Body.objects.filter(cluster=cluster, denied=denied)
     if oldest := users.order_by("id").values_list("id", flat=True).first():
         unused = unused.filter(used_at__lt=to_milliseconds(time_of(oldest)))
     sizes = {bytes(digest): size for digest, size in unused.values_list("digest", "size")[:ROWS_AT_ONCE]}

@@ -9,6 +9,7 @@ from typing import Any
 from django.db import connection
 
 from admission.spool.record import Summary, id_time
+from portal.clusters.models import Cluster
 from portal.log import bulk
 from portal.log.ids import from_milliseconds
 from portal.log.models import HourlyCalls, HourlyFindings, result_of
@@ -18,7 +19,7 @@ BOUNDS = (1000, 2500, 10_000, 25_000, 100_000, 250_000, 1_000_000, 2_500_000, 30
 """Of `HourlyCalls.up_to_microseconds`. The last is the longest that an apiserver waits."""
 
 
-def count(summaries: Iterable[Summary], times: int = 1) -> None:
+def count(cluster: Cluster, summaries: Iterable[Summary], times: int = 1) -> None:
     """With `times` -1, it takes them back."""
     calls: dict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0, 0])
     findings: Counter[tuple[Any, ...]] = Counter()
@@ -26,14 +27,14 @@ def count(summaries: Iterable[Summary], times: int = 1) -> None:
         hour = _column_value(id_time(one.id) // HOUR_MILLISECONDS)
         result = result_of(one.allowed, one.erred, one.warned, one.audited, one.patched)
         bound = BOUNDS[bisect_left(BOUNDS, one.microseconds, hi=len(BOUNDS) - 1)]
-        sums = calls[hour, one.namespace, one.phase, result, bound]
+        sums = calls[cluster.pk, hour, one.namespace, one.phase, result, bound]
         sums[0] += times
         sums[1] += times * one.microseconds
         for finding in one.findings:
-            findings[hour, one.namespace, *finding] += times
-    keys = ("hour", "namespace", "phase", "result", "up_to_microseconds")
+            findings[cluster.pk, hour, one.namespace, *finding] += times
+    keys = ("cluster_id", "hour", "namespace", "phase", "result", "up_to_microseconds")
     bulk.add_up(HourlyCalls, keys, ("count", "microseconds"), calls)
-    finding_keys = ("hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by")
+    finding_keys = ("cluster_id", "hour", "namespace", "step", "policy", "rule", "mode", "what", "lifted_by")
     bulk.add_up(HourlyFindings, finding_keys, ("count",), {key: (n,) for key, n in findings.items()})
 
 

@@ -17,6 +17,7 @@ from django.utils import timezone
 from admission.base.errors import Invalid, PolicyError
 from admission.kube.review import OPERATIONS, Phase
 from admission.spool.settings import parse_age
+from portal.clusters.models import Cluster, only_cluster
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import NAME_LENGTH, RESULTS, Decision, HourlyFindings, KnownName, Mention
 
@@ -36,9 +37,11 @@ NEARBY_PAGES = 100
 class Search:
     """Pages follow from an id and never from an offset, so the last is as quick as the first.
 
-    `decisions` has the alias `key`: the id, in the table whose index drives the search.
+    `decisions` are of that cluster, and have the alias `key`: the id, in the table whose index drives the
+    search.
     """
 
+    cluster: Cluster
     decisions: QuerySet[Decision]
     start: UUID | None = None
     end: UUID | None = None
@@ -74,7 +77,8 @@ class Search:
 
     def _page_by_prefix(self, size: int, newest_first: bool) -> QuerySet[Decision]:
         """Where such names are frequent, the next decisions fill the page. Otherwise their index must."""
-        every = self._ordered(Decision.objects.alias(key=F("id")), newest_first).values_list("id", flat=True)
+        next_ones = self._ordered(self.cluster.decisions.alias(key=F("id")), newest_first)
+        every = next_ones.values_list("id", flat=True)
         if (edge := every[NEARBY_PAGES * size :].first()) is None:
             return self._ordered(self.decisions, newest_first)[:size]
         nearby = self._beyond(edge, not newest_first)._ordered(self.decisions, newest_first)
@@ -137,20 +141,22 @@ class SearchForm(forms.Form):
         if since and until and since > until:
             self.add_error("until", "This is before the start of the period.")
 
-    def search(self, decisions: QuerySet[Decision]) -> Search:
+    def search(self, decisions: QuerySet[Decision], *, cluster: Cluster | None = None) -> Search:
         """Call on a valid form, with the decisions that the user may see."""
+        cluster = cluster or only_cluster()
         given = {field: value for field, value in self.cleaned_data.items() if value not in ("", None)}
         conditions = [Q(**{field: given[field]}) for field in _EXACT if field in given]
         if result := given.get("result"):
             conditions.append(RESULTS[result])
         if policy := given.get("policy"):
-            conditions.append(Q(mentions__step=policy))
+            conditions.append(Q(mentions__cluster=cluster, mentions__step=policy))
         name, prefix = given.get("name", ""), ""
         if name.endswith("*"):
             prefix = name.removesuffix("*")
         elif name:
             conditions.append(Q(Exact(KnownName(), name), name=name))
-        decisions = decisions.filter(*conditions)
+        # Through the cluster, so that each row has it without a query.
+        decisions = (decisions & cluster.decisions.all()).filter(*conditions)
         if prefix:
             # In a form that no index serves, so that `Search` can choose when to use one.
             decisions = decisions.filter(Exact(Left(KnownName(), len(prefix)), prefix))
@@ -158,18 +164,20 @@ class SearchForm(forms.Form):
         start, end = (first_id_at(given[field]) if field in given else None for field in ("since", "until"))
         # A database's statistics do not tell a rare value from a frequent one, so each is tried.
         for condition in conditions if prefix or conditions[1:] else ():
-            if not (ids := Decision.objects.filter(condition).values("id"))[FEW:].exists():
-                return Search(decisions.filter(id__in=ids).alias(key=F("id")), start, end)
+            if not (ids := cluster.decisions.filter(condition).values("id"))[FEW:].exists():
+                return Search(cluster, decisions.filter(id__in=ids).alias(key=F("id")), start, end)
         if policy and given.get("phase") == Phase.VALIDATE:
-            first, after = _may_have_validated(policy)
+            first, after = _may_have_validated(cluster, policy)
             start, end = max(first, start or first), min(after, end or after)
-        return Search(decisions.alias(key=F("mentions__decision" if policy else "id")), start, end, prefix)
+        key = F("mentions__decision" if policy else "id")
+        return Search(cluster, decisions.alias(key=key), start, end, prefix)
 
 
-def _may_have_validated(policy: str) -> tuple[UUID, UUID]:
+def _may_have_validated(cluster: Cluster, policy: str) -> tuple[UUID, UUID]:
     """The ids of the hours in which it did more than patch. Else all of a mutator's calls would be read."""
-    oldest = Mention.objects.filter(step=policy).order_by("decision_id").values_list("decision", flat=True)
-    counts = HourlyFindings.objects.filter(step=policy, hour__gt=time_of(oldest.first() or _NO_ID) - _HOUR)
+    its_own = Q(cluster=cluster, step=policy)
+    oldest = Mention.objects.filter(its_own).order_by("decision_id").values_list("decision", flat=True)
+    counts = HourlyFindings.objects.filter(its_own, hour__gt=time_of(oldest.first() or _NO_ID) - _HOUR)
     hours = counts.exclude(what="patch").order_by("hour").values_list("hour", flat=True)
     if (first := hours.first()) is None:
         return _NO_ID, _NO_ID

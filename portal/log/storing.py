@@ -1,5 +1,6 @@
 """Store a batch from a spool. Storing one twice changes nothing."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -8,9 +9,10 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from admission.spool.batch import Packed, unpack
+from admission.spool.batch import DIGEST_BYTES, Packed, unpack
 from admission.spool.record import RuleHit, Summary, id_time
 from portal.base.nul import without_nul
+from portal.clusters.models import Cluster, only_cluster
 from portal.log import bulk, rollups
 from portal.log.gaps import note_gap, note_lapse
 from portal.log.ids import from_milliseconds
@@ -25,44 +27,47 @@ BODY_BYTES = 120
 """About what the columns and indexes of each take, beside the compressed data."""
 
 decisions_stored = Signal()
-"""Sent inside the storing transaction, so once for each decision, with `summaries`: a list of Summary.
+"""Sent inside the storing transaction, so once for each decision, with `cluster` and `summaries`.
 
 `records.load_records` gives the rest of each. If a receiver raises, nothing is stored and the batch comes
 again. Storing waits for the receivers: leave slow work to a job.
 """
 
-_COLUMNS = (*Summary._fields[:-1], "size", "digests", "detail")
+_COLUMNS = (*Summary._fields[:-1], "cluster_id", "size", "digests", "detail")
 
 
-def store(message: str) -> int:
+def store(message: str, *, cluster: Cluster | None = None) -> int:
     """Gives the number of decisions that were new."""
+    cluster = cluster or only_cluster()
     batch = unpack(message)
+    source = _fitted(batch.source)
     with transaction.atomic():
-        usage = Usage.locked()
+        usage = Usage.locked(cluster)
         received = set(bulk.present(Receipt, "name", [part.name for part in batch.parts]))
         parts = [part for part in batch.parts if part.name not in received]
         now = timezone.now()
-        Receipt.objects.bulk_create(Receipt(name=part.name, stored_at=now) for part in parts)
+        Receipt.objects.bulk_create(Receipt(cluster=cluster, name=part.name, stored_at=now) for part in parts)
         for part in parts:
             for gap in part.gaps:
                 first, last = from_milliseconds(gap.first), from_milliseconds(gap.last)
-                note_gap(gap.reason, _fitted(batch.source), first, last, gap.allowed, gap.denied)
+                note_gap(gap.reason, source, first, last, gap.allowed, gap.denied, cluster=cluster)
         if new := _new([decision for part in parts for decision in part.decisions]):
-            usage.size += _store_decisions(new) + store_bodies(new, batch.bodies)
+            new, bodies = keyed_for(cluster, new, batch.bodies)
+            usage.size += _store_decisions(cluster, new) + store_bodies(cluster, new, bodies)
             usage.save()
             summaries = [decision.summary for decision in new]
-            rollups.count(summaries)
-            _note_future(summaries, _fitted(batch.source), now)
-            decisions_stored.send(Decision, summaries=summaries)
+            rollups.count(cluster, summaries)
+            _note_future(cluster, summaries, source, now)
+            decisions_stored.send(Decision, cluster=cluster, summaries=summaries)
     return len(new)
 
 
-def _note_future(summaries: list[Summary], source: str, now: datetime) -> None:
+def _note_future(cluster: Cluster, summaries: list[Summary], source: str, now: datetime) -> None:
     """No search or report of the present would find them."""
     latest = from_milliseconds(id_time(max(summary.id for summary in summaries)))
     if latest > now + USUAL_SKEW:
         detail = f"Decisions arrived with times up to {latest:%Y-%m-%d %H:%M:%S} UTC."
-        note_lapse(Gap.CLOCK, now, now, detail, source)
+        note_lapse(Gap.CLOCK, now, now, detail, source, cluster=cluster)
 
 
 def _new(decisions: list[Packed]) -> list[Packed]:
@@ -89,26 +94,40 @@ def _fitted(text: str, length: int = NAME_LENGTH) -> str:
     return text[:length] if text.isascii() else text.encode()[:length].decode(errors="ignore")
 
 
-def _store_decisions(decisions: Sequence[Packed]) -> int:
+def keyed_for(
+    cluster: Cluster, decisions: Sequence[Packed], bodies: Mapping[bytes, bytes]
+) -> tuple[list[Packed], dict[bytes, bytes]]:
+    """With the digests under which this cluster keeps the bodies."""
+    keys = {
+        digest: hashlib.sha256(b"%d %b" % (cluster.pk, digest)).digest()[:DIGEST_BYTES] for digest in bodies
+    }
+    keyed = [
+        Packed(summary, detail, [keys[one] for one in digests]) for summary, detail, digests in decisions
+    ]
+    return keyed, {keys[digest]: body for digest, body in bodies.items()}
+
+
+def _store_decisions(cluster: Cluster, decisions: Sequence[Packed]) -> int:
     rows, mentions, total = [], [], 0
     for summary, detail, digests in decisions:
         steps = {finding.step for finding in summary.findings}
-        mentions += [(summary.id, step) for step in steps]
+        mentions += [(cluster.pk, summary.id, step) for step in steps]
         size = ROW_BYTES + len(detail) + len(summary.message) + MENTION_BYTES * len(steps)
-        rows.append((*summary[:-1], size, b"".join(digests), detail))
+        rows.append((*summary[:-1], cluster.pk, size, b"".join(digests), detail))
         total += size
     bulk.insert(Decision, _COLUMNS, rows)
-    bulk.insert(Mention, ("decision_id", "step"), mentions)
+    bulk.insert(Mention, ("cluster_id", "decision_id", "step"), mentions)
     return total
 
 
-def store_bodies(decisions: Sequence[Packed], bodies: Mapping[bytes, bytes]) -> int:
+def store_bodies(cluster: Cluster, decisions: Sequence[Packed], bodies: Mapping[bytes, bytes]) -> int:
     used_at = id_time(max(decision.summary.id for decision in decisions))
     used = {digest for decision in decisions for digest in decision.digests}
     denied = {digest for decision in decisions if not decision.summary.allowed for digest in decision.digests}
     known = set(map(bytes, bulk.present(Body, "digest", list(used))))
     Body.objects.filter(digest__in=known, used_at__lt=used_at).update(used_at=used_at)
     Body.objects.filter(digest__in=known & denied, denied=False).update(denied=True)
-    rows = [(key, key in denied, used_at, BODY_BYTES + len(bodies[key]), bodies[key]) for key in used - known]
-    bulk.insert(Body, ("digest", "denied", "used_at", "size", "data"), rows)
-    return sum(row[3] for row in rows)
+    sizes = {key: BODY_BYTES + len(bodies[key]) for key in used - known}
+    rows = [(key, cluster.pk, key in denied, used_at, size, bodies[key]) for key, size in sizes.items()]
+    bulk.insert(Body, ("digest", "cluster_id", "denied", "used_at", "size", "data"), rows)
+    return sum(sizes.values())

@@ -20,7 +20,7 @@ _STORED = (
     *("group", "resource", "subresource", "generate_name", "dry_run"),
     *("patched", "warned", "audited", "erred", "microseconds"),
 )
-COLUMNS = ("id", "time", "result", *_STORED)
+COLUMNS = ("id", "time", "result", *_STORED, "cluster")
 _PAGE = 1000
 _PAGE_OF_RECORDS = 100
 
@@ -28,7 +28,13 @@ _PAGE_OF_RECORDS = 100
 def row_of(decision: Decision) -> JsonObject:
     time = decision.time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     stored = {column: getattr(decision, column) for column in _STORED}
-    return {"id": decision.id.hex, "time": time, "result": decision.result, **stored}
+    return {
+        "id": decision.id.hex,
+        "time": time,
+        "result": decision.result,
+        **stored,
+        "cluster": decision.cluster.name,
+    }
 
 
 def rows(

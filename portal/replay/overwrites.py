@@ -31,7 +31,7 @@ def find_overwrites(traffic: Traffic, release: int | None = None) -> list[Found]
     """Most frequent first. Only the 2,000 newest patched calls are read, so a page can wait for it."""
     patched = traffic.decisions.filter(patched=True)
     patched = patched if release is None else patched.filter(release=release)
-    search = Search(patched, first_id_at(traffic.since) if traffic.since else None)
+    search = Search(traffic.cluster, patched, first_id_at(traffic.since) if traffic.since else None)
     counts: Counter[Overwrite] = Counter()
     newest: dict[Overwrite, str] = {}
     for page in islice(search.pages(PAGE_SIZE, newest_first=True), PAGES_READ):

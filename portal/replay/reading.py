@@ -1,7 +1,7 @@
 """The log as a stream of requests, whole or a span at a time."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import chain, islice
@@ -18,6 +18,7 @@ from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
 from admission.spool.lines import is_earlier
 from admission.spool.masking import Masks
+from portal.clusters.models import Cluster, only_cluster
 from portal.config import config
 from portal.log import bulk
 from portal.log.ids import first_id_at, time_of
@@ -44,11 +45,12 @@ class Span(NamedTuple):
 class Traffic:
     since: datetime | None = None
     namespaces: Collection[str] | None = None
+    cluster: Cluster = field(default_factory=only_cluster, kw_only=True)
 
     @property
     def decisions(self) -> QuerySet[Decision]:
         # A call that was refused for its size has no request, and any release would refuse it.
-        decisions = Decision.objects.exclude(operation="").alias(key=F("id"))
+        decisions = self.cluster.decisions.exclude(operation="").alias(key=F("id"))
         if self.namespaces is None:
             return decisions
         return decisions.filter(namespace__in=[name for name in self.namespaces if name])
@@ -67,7 +69,7 @@ class Traffic:
 
     def requests(self, first: UUID, last: UUID) -> Iterator[Request]:
         """Those whose earliest call is in the span. Partners are sought beyond both of its ends."""
-        ahead = Search(self.decisions, first_id_at(time_of(first) - _WINDOW), first)
+        ahead = Search(self.cluster, self.decisions, first_id_at(time_of(first) - _WINDOW), first)
         lead_in = list(ahead.page(WINDOW_CALLS, newest_first=True).values_list("id", flat=True))
         beyond = UUID(int=last.int + 1)
         following = self._calls(beyond, first_id_at(time_of(last) + _WINDOW))
@@ -76,7 +78,7 @@ class Traffic:
         return (r for r in pair(calls) if lowest <= min(call.id for call in r.calls) <= highest)
 
     def _calls(self, start: UUID, end: UUID) -> Iterator[Call]:
-        search, beyond = Search(self.decisions, start, end), None
+        search, beyond = Search(self.cluster, self.decisions, start, end), None
         while page := list(search.page(PAGE_SIZE, newest_first=False, beyond=beyond).values_list(*_COLUMNS)):
             yield from _calls_of(page)
             beyond = page[-1][0]

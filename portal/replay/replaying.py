@@ -87,11 +87,11 @@ class Setting:
         """`existing` is the last checkpoint."""
         steps = Plans(self.draft).steps_not_in(Plans(self.current))
         past = filter(None, map(_past_release, tally.releases - {self.current.number}))
-        since, namespaces = self.traffic.since, self.traffic.namespaces
-        options = replace(known_exclusions(), recorded_kinds=known_recorded_kinds())
+        cluster, since, namespaces = self.traffic.cluster, self.traffic.since, self.traffic.namespaces
+        options = replace(known_exclusions(cluster), recorded_kinds=known_recorded_kinds(cluster))
         return tally.summary() | {
             "not_seen": not_seen(
-                steps, [self.current, *past], tally.traffic, options, namespaces, known_skip_rules()
+                steps, [self.current, *past], tally.traffic, options, namespaces, known_skip_rules(cluster)
             ),
             "lost": self._lost() if namespaces is None else 0,
             "existing": None if existing is None else existing_summary(existing),
@@ -100,7 +100,7 @@ class Setting:
         }
 
     def _lost(self) -> int:
-        gaps = Gap.objects.exclude(reason=Gap.TRIMMED)
+        gaps = Gap.objects.filter(cluster=self.traffic.cluster).exclude(reason=Gap.TRIMMED)
         gaps = gaps.filter(last__gte=self.traffic.since) if self.traffic.since else gaps
         return gaps.aggregate(lost=Sum(F("allowed") + F("denied")))["lost"] or 0
 

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple, TypeVar
 from django.db.models import QuerySet
 
 from admission.values import Json, JsonObject
+from portal.clusters.models import Cluster
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
 
 
 @dataclass(frozen=True)
 class Scope:
-    cluster: str
+    cluster: Cluster
+    cluster_name: str
+    """As the report calls it."""
     namespaces: Sequence[str] | None
     since: datetime | None
     until: datetime

@@ -12,6 +12,7 @@ from admission.offline.output.policy_report import API_VERSION, policy_report
 from admission.registration.names import DOMAIN, INSTALLATION_LABEL
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig
+from portal.clusters.models import only_cluster
 from portal.reports.content import Scope
 from portal.reports.formats.policy_reports import parts
 from portal.reports.kinds.compliance import Standing
@@ -27,7 +28,10 @@ _APPLY = "application/apply-patch+yaml"
 def write_policy_reports(api: Api, cluster: str) -> JsonObject:
     """Writes those that differ, and deletes those with nothing to say. Raises LookupFailed."""
     installation = installation_id()
-    name, standing = f"gatehouse-{installation}", Standing(Scope(cluster, None, None, timezone.now()))
+    name, standing = (
+        f"gatehouse-{installation}",
+        Standing(Scope(only_cluster(), cluster, None, None, timezone.now())),
+    )
     stored, written, refusals = dict(_stored(api, installation)), 0, []
     for namespace, counts in sorted(standing.by["summary"].items()):
         results = next(parts(standing.results_in(namespace)), [])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from admission.values import JsonObject
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.findings.scanning import last_scan
 from portal.reports.content import Content, Scope, stamp
@@ -34,11 +35,13 @@ def cluster_name() -> str:
 
 def render(report: Report, progress: Progress = lambda _done, _total: None) -> Iterator[bytes]:
     """In constant memory. The report need not be saved."""
-    scope = Scope(report.cluster, report.namespaces, report.since, report.until or report.created_at)
+    scope = Scope(
+        only_cluster(), report.cluster, report.namespaces, report.since, report.until or report.created_at
+    )
     content = _KINDS[report.kind](scope)
     period = f"{stamp(scope.since) or 'the beginning'} to {stamp(scope.until)}"
     content.about[:0] = [
-        ("Cluster", scope.cluster),
+        ("Cluster", scope.cluster_name),
         *([] if report.kind == Kind.COMPLIANCE else [("Period", period)]),
         ("Namespaces", "all" if scope.namespaces is None else ", ".join(scope.namespaces) or "none"),
         ("Requested", f"{stamp(report.created_at)} by {report.requested_by}".removesuffix(" by ")),

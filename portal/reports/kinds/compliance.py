@@ -68,9 +68,12 @@ def content(scope: Scope) -> Content:
     )
     return Content(
         "Compliance",
-        scope.cluster,
+        scope.cluster_name,
         partial(_entries, standing),
-        about=[("Release", str(live_number())), ("Last scan", stamp(scan.finished_at) if scan else "none")],
+        about=[
+            ("Release", str(live_number(scope.cluster))),
+            ("Last scan", stamp(scan.finished_at) if scan else "none"),
+        ],
         cautions=_cautions(scan.result if scan else None, scope),
         figures=[
             ("Objects", standing.subjects.count()),
@@ -90,7 +93,7 @@ def _cautions(scan: JsonObject | None, scope: Scope) -> list[str]:
     if scan is None:
         return ["The cluster has not been scanned, so only objects that came through admission are counted."]
     cautions = [f"{resource} could not be listed: {why}" for resource, why in scan["not_listed"].items()]
-    if scan["release"] != live_number():
+    if scan["release"] != live_number(scope.cluster):
         cautions.append(f"The last scan used release {scan['release']}.")
     if excluded := list(filter(scope.shows, scan["excluded"])):
         cautions.append(f"These namespaces are excluded, and not scanned: {', '.join(excluded)}.")

@@ -10,6 +10,7 @@ from django.db.models import Count, F, Q, QuerySet
 
 from admission.offline.output.policy_report import report_result
 from admission.rule import Status
+from admission.values import without
 from portal.findings.checked_rules import active_checks
 from portal.log.ids import first_id_at
 from portal.log.models import Decision, result_of
@@ -25,6 +26,8 @@ MAX_BARS = 60
 
 _FLAGS = ("allowed", "erred", "warned", "audited", "patched")
 _STEPS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 360, 1440))
+_COLUMNS = tuple(column for column in export.COLUMNS if column != "cluster")
+"""The report names its cluster itself."""
 _ON_A_PAGE = ("time", "result", "phase", "operation", "kind", "namespace", "name", "user", "message")
 
 
@@ -32,9 +35,11 @@ class Counts:
     """By result, over time and by namespace. They come from the decisions, so they agree with the list."""
 
     def __init__(self, scope: Scope) -> None:
-        self.decisions = scope.limited(Decision.objects.all(), "namespace")
+        self.decisions = scope.limited(scope.cluster.decisions.all(), "namespace")
         start = first_id_at(scope.since) if scope.since else None
-        self.search = Search(self.decisions.alias(key=F("id")), start, first_id_at(scope.until))
+        self.search = Search(
+            scope.cluster, self.decisions.alias(key=F("id")), start, first_id_at(scope.until)
+        )
         self.by_time: dict[datetime, Counter[str]] = {}
         self.by_namespace: dict[str, Counter[str]] = defaultdict(Counter)
         self.by_step: dict[str, Counter[str]] = defaultdict(Counter)
@@ -67,10 +72,10 @@ class Counts:
 def content(scope: Scope) -> Content:
     counts, gaps = Counts(scope), gap_rows(scope)
     total = counts.total.total()
-    listed = export.rows(counts.search, reader=Reader())
+    listed = (without(row, "cluster") for row in export.rows(counts.search, reader=Reader()))
     return Content(
         "Decisions",
-        scope.cluster,
+        scope.cluster_name,
         partial(_entries, counts),
         cautions=["The log has gaps in this period."] if gaps else [],
         figures=[("Decisions", total), *((result.title(), counts.total[result]) for result in RESULTS)],
@@ -83,7 +88,7 @@ def content(scope: Scope) -> Content:
             _summary("namespace", counts.by_namespace),
             _summary("policy", counts.by_step),
             Table("gap", "Gaps in the record", GAP_COLUMNS, gaps, flat=False),
-            Table("decision", "Decisions", export.COLUMNS, listed, total=total, page_columns=_ON_A_PAGE),
+            Table("decision", "Decisions", _COLUMNS, listed, total=total, page_columns=_ON_A_PAGE),
         ],
         flat_about=False,
     )

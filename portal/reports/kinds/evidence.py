@@ -78,10 +78,10 @@ def content(scope: Scope) -> Content:
         Table("mode", "Modes", (*_MODE, *_SPAN), modes.rows),
         Table("exception", "Exceptions", (*_EXCEPTION, *_SPAN), exceptions.rows),
     ]
-    excluded = ", ".join(filter(scope.shows, known_exclusions().exclusions))
+    excluded = ", ".join(filter(scope.shows, known_exclusions(scope.cluster).exclusions))
     return Content(
         "Evidence",
-        scope.cluster,
+        scope.cluster_name,
         partial(_entries, tables, scope),
         about=[("Namespaces now outside admission", excluded or "none")],
         cautions=["Requests that never reached Gatehouse are not counted. Times without hooks are gaps."],

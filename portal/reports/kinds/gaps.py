@@ -22,7 +22,7 @@ def gap_row(start: datetime | None, end: datetime, reason: str) -> JsonObject:
 
 def gap_rows(scope: Scope) -> list[JsonObject]:
     """A loss is not counted by namespace, so a limited report has its times without its numbers."""
-    gaps = Gap.objects.filter(first__lt=scope.until).order_by("first")
+    gaps = Gap.objects.filter(cluster=scope.cluster, first__lt=scope.until).order_by("first")
     rows: list[JsonObject] = []
     for gap in gaps.filter(Q(last__gte=scope.since) | Q(ongoing=True)) if scope.since else gaps:
         reason = f"{gap} (it has not ended)" if gap.ongoing else str(gap)
@@ -35,7 +35,8 @@ def gap_rows(scope: Scope) -> list[JsonObject]:
 
 def _by_settings(scope: Scope) -> list[JsonObject]:
     settings, rows = config.log, []
-    began = HourlyCalls.objects.order_by("hour").values_list("hour", flat=True).first()
+    counts = HourlyCalls.objects.filter(cluster=scope.cluster)
+    began = counts.order_by("hour").values_list("hour", flat=True).first()
     start = max(filter(None, (scope.since, began)), default=None)
     if scope.since and (began is None or scope.since < began):
         end = min(began or scope.until, scope.until)

@@ -20,7 +20,10 @@ from portal.log.models import Gap
 from tests.support.reviews import captured
 
 SAMPLE = Path(__file__).with_name("format_1")
-EXPORTED = [json.loads(line) for line in (SAMPLE / "decisions.jsonl").read_bytes().splitlines()]
+EXPORTED = [
+    json.loads(line) | {"cluster": "default"}
+    for line in (SAMPLE / "decisions.jsonl").read_bytes().splitlines()
+]
 FOR_EVER = {f"GATEHOUSE_LOG_KEEP_{verdict}": "9999d" for verdict in ("ALLOWED", "DENIED")}
 
 

@@ -41,6 +41,7 @@ def test_a_denial(log):
         "id": decision.id,
         "uid": decision.review.uid,
         "result": "denied",
+        "cluster": "default",
         "phase": "validate",
         "operation": "CREATE",
         "group": "",

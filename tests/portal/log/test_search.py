@@ -114,12 +114,12 @@ def test_filters(filled, decisions, admin_client, monkeypatch, few):
 
 
 INDEXES = {  # filter: (a value, its index)
-    **{name: ("1", f"decision_{name}") for name in ("namespace", "kind", "user", "release")},
-    "name": ("web", "decision_known_name"),
-    "policy": ("soft", "mention_step"),
-    "result": ("denied", "decision_denied"),
-    "phase": ("mutate", "decision_phase"),
-    "operation": ("DELETE", "decision_operation"),
+    **{name: ("1", f"decisions_{name}") for name in ("namespace", "kind", "user", "release")},
+    "name": ("web", "decisions_known_name"),
+    "policy": ("soft", "mentions_step"),
+    "result": ("denied", "decisions_denied"),
+    "phase": ("mutate", "decisions_phase"),
+    "operation": ("DELETE", "decisions_operation"),
 }
 
 
@@ -138,7 +138,7 @@ def test_a_page_needs_neither_a_scan_nor_a_sort(db, name):
 
 def test_a_rare_beginning_of_a_name_needs_no_scan(db):
     plan = plan_of({"name": "web-*"})
-    assert ("INDEX log_decision_known_name" in plan, "SCAN" in plan) == (True, False), plan
+    assert ("INDEX log_decisions_known_name" in plan, "SCAN" in plan) == (True, False), plan
 
 
 @pytest.mark.parametrize("also_validates", [False, True])
