@@ -109,7 +109,7 @@ class Plans:
     def _find(self, phase: Phase, route: Route) -> Plan:
         rules = self.release.plan(phase, route)
         if self._for_existing:
-            rules = tuple(p for p in rules if p.rule.background and not p.rule.needs_user)
+            rules = tuple(p for p in rules if p.rule.checks_existing)
         groups = groupby(rules, lambda planned: planned.step)
         return self.joined(tuple(self._work(tuple(group)) for _, group in groups))
 
