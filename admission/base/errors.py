@@ -41,6 +41,12 @@ class UnknownField(Dispensable):
     """A field that the kind does not have."""
 
 
+class Senseless(PolicyError):
+    """A part that contradicts another, or can never act. It is given as a warning, so that what is stored
+    keeps running. kubectl is refused if it brings in a new one, as by the engine whose kind this is.
+    """
+
+
 class Invalid(Exception):
     """Every mistake found in a set of documents."""
 

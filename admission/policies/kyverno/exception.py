@@ -16,6 +16,7 @@ from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.read_paths import exception_paths
 from admission.policies.kyverno.scope import built_in, roles_of, with_request
+from admission.policies.kyverno.senseless import in_exception
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ConditionBlock, Exclusion, Selection
 from admission.rule import Exemption
@@ -71,5 +72,9 @@ def compile_exception(document: Document) -> Exemption:
         detail=compile_exclusions(spec.pod_security, site.at("podSecurity")) if spec.pod_security else None,
         paths=exception_paths(spec.match, spec.conditions, site),
         reads=frozenset(needs.reads | BINDINGS if with_roles else needs.reads),
-        warnings=(*needs.warnings, *terms.warnings),
+        warnings=(
+            *needs.warnings,
+            *terms.warnings,
+            *in_exception(spec.match, spec.background, spec.pod_security),
+        ),
     )

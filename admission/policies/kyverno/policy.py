@@ -16,6 +16,7 @@ from admission.policies.kyverno.descriptor import FAMILY
 from admission.policies.kyverno.global_context import entries_among
 from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno.rules import compile_rule
+from admission.policies.kyverno.senseless import in_policy, judge_variable
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec
 from admission.rule import Match, Mode, Program, Rule
@@ -59,11 +60,12 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
             rules += (replace(rule, written_as=written_as) for rule in compiled) if written_as else compiled
         except (PolicyError, Invalid) as problem:
             errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
-        warnings += site.needs.warnings
+        warnings += (judge_variable(warning, document.body) for warning in site.needs.warnings)
     if not spec.rules:
         warnings.append(PolicyError("the policy has no rules, so it does nothing", path=("spec", "rules")))
     if errors:
         raise Invalid(error for found in errors.values() for error in found)
+    warnings += in_policy(spec, identity.namespace)
     webhook = spec.webhook_configuration
     if webhook.match_conditions:
         rules = _under_match_conditions(rules, webhook.match_conditions)

@@ -31,6 +31,12 @@ _ROLES = {("request", "roles"), ("request", "clusterRoles")}
 _USER = {("request", "userInfo"), *_ROLES}
 
 
+class Undeclared(PolicyError):
+    """A variable that is read where it is not known."""
+
+    name = ""
+
+
 @dataclass(slots=True)
 class Needs:
     """Gathered while one rule compiles."""
@@ -152,7 +158,10 @@ class Site:
         self.needs.variables |= reads
         for name in sorted({path[0] for path in reads if path} - self.names):
             if not (self.depth and _ELEMENT.fullmatch(name)):
-                self.warn(f"there is no variable {name!r} here", suggest(name, self.names), *keys)
+                cause, fix = f"there is no variable {name!r} here", suggest(name, self.names)
+                warning = Undeclared(cause, fix=fix, path=(*self.path, *keys))
+                warning.name = name
+                self.needs.warnings.append(warning)
 
 
 @cache
