@@ -34,6 +34,15 @@ class Target:
     equivalent: bool = False
     as_written: bool = False
 
+    @property
+    def follows_versions(self) -> bool:
+        """Whether a request that is made in another version is to be converted for the rule."""
+        return self.equivalent or self.kind != "*"
+
+    def accepts_as_sent(self, route: Route) -> bool:
+        """Whether a rule may be shown the request with no conversion."""
+        return wildcard_match(self.version, route.version) and self.accepts(route)
+
     def accepts(self, route: Route) -> bool:
         return self.accepts_resource(route) and (
             not self.namespaces

@@ -74,11 +74,9 @@ def _explained_plan(release: Release, run: Run) -> Iterator[Planned]:
     for step, rule in release.rules:
         if rule.phase is not run.review.phase:
             continue
-        if not (why := route_miss(step, rule, route)):
-            yield release.planned(step, rule, route)
-        elif watching := release.watching(step, rule, route):
-            yield watching
-        else:
+        if planned := release.planned(step, rule, route):
+            yield planned
+        elif why := route_miss(step, rule, route):
             run.unmatched(step, rule, step.strictness.mode_in(route.namespace) or rule.mode, why)
 
 

@@ -208,17 +208,12 @@ def _on_parent(inner: Judge, paths: ReadPaths, exemptions: tuple[Exemption, ...]
 
     def judge(run: Run, result: Result, door: Door, evaluate: Evaluate) -> str | None:
         def judge_on(review: Review, filled: Result) -> str | None:
-            request, scopes = run.review, run.scopes
-            run.look_at(review)
-            run.scopes = {}  # a chain's scope is judged anew for another review
             try:
-                return inner(run, filled, door, evaluate)
+                with run.looking_at(review):
+                    return inner(run, filled, door, evaluate)
             except EvaluationError as error:
                 filled.outcome = errored(str(error))
                 return None
-            finally:
-                run.look_at(request)
-                run.scopes = scopes
 
         def outcome_on(review: Review, _: Door) -> Outcome:
             judge_on(review, trial := Result(result.step, result.rule, result.mode, PASS))

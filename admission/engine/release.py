@@ -1,6 +1,6 @@
 """A compiled release: its steps in their one order, indexed by what a request is for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 from admission.base.errors import PolicyError
@@ -12,6 +12,7 @@ from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.engine.subresources.watching import may_accept, watching_targets
 from admission.engine.turn import Begin, compose_begin, compose_take
+from admission.engine.versions import other_versions
 from admission.kube.read_paths import ReadPaths, joined
 from admission.kube.review import Phase, Route
 from admission.rule import Exemption, Mode, Rule
@@ -72,10 +73,23 @@ class Release:
         rules = (rule for _, rule in self.active_rules())
         return frozenset().union(*(rule.reads for rule in rules), *(e.reads for e in self.exemptions))
 
-    def planned(self, step: Step, rule: Rule, route: Route) -> Planned:
+    def planned(self, step: Step, rule: Rule, route: Route) -> Planned | None:
+        """How the rule meets requests on this route, if it does."""
+        if planned := self._as_sent(step, rule, route):
+            return planned
+        found = {r: met for r in other_versions(rule, route) if (met := self._as_sent(step, rule, r))}
+        if not found:
+            return None
+        first = next(iter(found.values()))
+        take = compose_take(step, rule, first.mode, first.exemptions, first.watches, tuple(found))
+        return replace(first, take=take, begin=None)
+
+    def _as_sent(self, step: Step, rule: Rule, route: Route) -> Planned | None:
+        if route_miss(step, rule, route):
+            return self._watching(step, rule, route)
         return self._in_mode(step, rule, step.strictness.mode_in(route.namespace), None)
 
-    def watching(self, step: Step, rule: Rule, route: Route) -> Planned | None:
+    def _watching(self, step: Step, rule: Rule, route: Route) -> Planned | None:
         """A rule that the route misses, if the request can change what it reads of the parent object."""
         if (subresource := subresource_of(route)) is None:
             return None
@@ -105,22 +119,19 @@ class Release:
 
     def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
         if phase is Phase.VALIDATE and subresource_of(route):
-            found = (
-                self.watching(step, rule, route)
-                if route_miss(step, rule, route)
-                else self.planned(step, rule, route)
-                for step, rule in self.rules
-                if rule.phase is phase
-            )
-            return tuple(filter(None, found))
-        candidates = self._for_resource(phase, route._replace(namespace=""))
-        return tuple(self.planned(s, rule, route) for s, rule in candidates if not route_miss(s, rule, route))
+            candidates = tuple(pair for pair in self.rules if pair[1].phase is phase)
+        else:
+            candidates = self._for_resource(phase, route._replace(namespace=""))
+        return tuple(filter(None, (self.planned(step, rule, route) for step, rule in candidates)))
 
     def _find_for_resource(self, phase: Phase, route: Route) -> tuple[tuple[Step, Rule], ...]:
         return tuple(
             (step, rule)
             for step, rule in self.rules
-            if rule.phase is phase and any(target.accepts_resource(route) for target in rule.targets)
+            if rule.phase is phase
+            and any(
+                t.accepts_resource(r) for r in (route, *other_versions(rule, route)) for t in rule.targets
+            )
         )
 
 
@@ -128,7 +139,7 @@ def route_miss(step: Step, rule: Rule, route: Route) -> str | None:
     """Why no request on this route meets the rule, or None if one can."""
     if why := _step_miss(step, rule, route):
         return why
-    if not any(target.accepts(route) for target in rule.targets):
+    if not any(target.accepts_as_sent(route) for target in rule.targets):
         what = "/".join(filter(None, (route.resource, route.subresource)))
         where = f" in {route.namespace}" if route.namespaced else ""
         return f"the rule does not cover {route.operation} of {what} ({route.kind}){where}"

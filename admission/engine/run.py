@@ -1,6 +1,7 @@
 """What the rules of one review share while they take their turns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from admission.base.limits import SHARE_MEMORY, TENANTS_PART_OF_TIME, Memory, Share
 from admission.cluster.door import Door
@@ -53,6 +54,18 @@ class Run:
         """Sets the review that the next rule meets."""
         self.review = review
         self.drops_finalizers = bool(review.old_object) and only_removes_finalizers(review)
+
+    @contextmanager
+    def looking_at(self, review: Review) -> Iterator[None]:
+        """For one rule that meets the request in another form. What follows from a review is found anew."""
+        request, scopes, write = self.review, self.scopes, self.write
+        self.look_at(review)
+        self.scopes, self.write = {}, None
+        try:
+            yield
+        finally:
+            self.look_at(request)
+            self.scopes, self.write = scopes, write
 
     def tenants_share(self, mode: Mode) -> Share:
         """What the namespace's own policies have between them. Their audit rules have a share apart."""

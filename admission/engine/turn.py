@@ -15,8 +15,9 @@ from admission.engine.decision import Result
 from admission.engine.judging import Judge, as_raised, compose_judge
 from admission.engine.run import Run, Take
 from admission.engine.step import Step
+from admission.engine.versions import in_version
 from admission.kube.read_paths import ReadPaths
-from admission.kube.review import Phase
+from admission.kube.review import Phase, Route
 from admission.rule import PASS, Evaluate, Exemption, Mode, Outcome, Rule, Status, errored
 
 log = logging.getLogger(__name__)
@@ -30,11 +31,18 @@ Begin = Callable[[Run], None]
 
 
 def compose_take(
-    step: Step, rule: Rule, mode: Mode | None, exemptions: tuple[Exemption, ...], watches: ReadPaths | None
+    step: Step,
+    rule: Rule,
+    mode: Mode | None,
+    exemptions: tuple[Exemption, ...],
+    watches: ReadPaths | None,
+    versions: tuple[Route, ...] = (),
 ) -> Take:
-    """The arguments are those of a `Planned`."""
+    """The arguments are those of a `Planned`, and the routes to convert to if the rule needs another."""
     innermost = judging.mutate if rule.phase is Phase.MUTATE else judging.validate
     judge = compose_judge(innermost, step, rule, mode, exemptions, watches)
+    if versions:
+        judge = in_version(judge, step, rule, versions)
     take = _timed(judge, step, rule, mode or rule.mode, as_raised(rule.evaluate, rule, mode))
     if rule.writes:
         take = _noting_writes(take)

@@ -104,6 +104,11 @@ def by_resource(group: str, resource: str) -> ApiResource | None:
     return _BY_RESOURCE.get((group, resource))
 
 
+def family_of(group: str, resource: str) -> tuple[str, str]:
+    """The same for all versions of a resource. Events are the one resource that two groups serve."""
+    return ("", resource) if (group, resource) == ("events.k8s.io", "events") else (group, resource)
+
+
 def guess_plural(kind: str) -> str:
     """The resource name that a kind has by convention, for custom kinds with no definition at hand."""
     name = kind.lower()

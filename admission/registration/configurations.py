@@ -2,6 +2,7 @@
 
 Hooks divide requests, never steps: a phase has a closed hook for the requests that an enforcing step
 with the failure policy Fail could match, and an open hook for the rest of what the release could match.
+Resources that the apiserver must convert have such a pair of their own.
 """
 
 import base64
@@ -22,6 +23,7 @@ from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from admission.registration.resource_rules import Cell, as_rules, from_rules
 from admission.registration.subresources import with_subresources
+from admission.registration.versions import choose_versions, split_by_version
 from admission.rule import FailurePolicy
 from admission.targets import WRITES
 from admission.values import JsonObject, dig_list
@@ -77,19 +79,30 @@ def configuration(
         claims = with_subresources(claims, release, discovery)
     for hook in dig_list(current, "webhooks"):
         for policy, found in claims.items():
-            if hook["name"] == names.hook(phase, policy):
+            if hook["name"] in (names.hook(phase, policy), names.hook(phase, policy, converts=True)):
                 held = from_rules(dig_list(hook, "rules"))
                 found.update(Claim(cell) for cell in held if cell.group in discovery.unknown_groups)
     if registrant.options.shadow:
         claims = {FailurePolicy.FAIL: set(), FailurePolicy.IGNORE: set().union(*claims.values())}
     # Whoever manages policies by kubectl must be able to delete one while the webhook is down.
     spared = _policy_cells("DELETE") if registrant.options.follows else frozenset()
+    rest, converted, not_converted = split_by_version(claims, choose_versions(release, phase, discovery))
+    hooks = []
+    for converts, part in ((False, rest), (True, converted)):
+        for policy, share in _shares(part, discovery, spared).items():
+            if share.cells:
+                conditions = {**share.conditions, **({} if converts else not_converted)}
+                hook = _resource_hook(phase, policy, _Share(share.cells, conditions), registrant)
+                hooks.append(hook | {"name": names.hook(phase, policy, converts)})
+    return _configuration(phase, "", registrant, hooks)
+
+
+def _shares(claims: Claims, discovery: Discovery, spared: Set[Cell]) -> dict[FailurePolicy, _Share]:
     shares = _divide(claims, discovery, spared)
     if any(len(text) > MAX_CONDITION_LENGTH for s in shares.values() for text in s.conditions.values()):
         coarse = {policy: {Claim(c.cell, change=c.change) for c in found} for policy, found in claims.items()}
-        shares = _divide(coarse, discovery, spared)
-    hooks = [_resource_hook(phase, policy, s, registrant) for policy, s in shares.items() if s.cells]
-    return _configuration(phase, "", registrant, hooks)
+        return _divide(coarse, discovery, spared)
+    return shares
 
 
 def policy_configuration(phase: Phase, registrant: Registrant) -> JsonObject:
@@ -184,7 +197,6 @@ def _resource_hook(phase: Phase, policy: FailurePolicy, share: _Share, registran
         conditions["not-our-own-role"] = _not_our_role(registrant.roles, options.home)
     outside = {"key": NAME_LABEL, "operator": "NotIn", "values": options.exclusions}
     return _hook(phase, phase.value, share.cells, registrant) | {
-        "name": names.hook(phase, policy),
         "failurePolicy": policy.value,
         "namespaceSelector": {"matchExpressions": [outside]} if options.exclusions else {},
         "matchConditions": [{"name": name, "expression": text} for name, text in conditions.items()],

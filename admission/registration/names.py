@@ -37,8 +37,8 @@ def installation_in(name: str) -> str:
     return name.removeprefix("gatehouse-").removesuffix(f"-{POLICIES}").removesuffix(f"-{VERIFY}")
 
 
-def hook(phase: Phase, policy: FailurePolicy) -> str:
-    return f"{phase}-{policy.lower()}.{DOMAIN}"
+def hook(phase: Phase, policy: FailurePolicy, converts: bool = False) -> str:
+    return f"{phase}-{policy.lower()}{'-converted' if converts else ''}.{DOMAIN}"
 
 
 def path(phase: Phase, name: str | None = None) -> str:

@@ -25,6 +25,7 @@ from admission.registration.options import Options
 from admission.registration.removal import ALL, held, remove
 from admission.registration.resource_rules import is_served
 from admission.registration.seal import is_added_exclusion, sealed
+from admission.registration.version_conflicts import version_conflicts
 from admission.values import JsonObject, dig, dig_list, dig_map
 
 _ATTEMPTS = 3
@@ -62,7 +63,8 @@ def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: 
     if _obeys_hold(api, registrant.installation):
         return Reconciled(held=True)
     discovery = discover(api, Deadline())
-    done = Reconciled(warnings=_unknown_kinds(release, discovery), release_mark=release_mark)
+    warnings = _unknown_kinds(release, discovery) + version_conflicts(release, discovery, api)
+    done = Reconciled(warnings=warnings, release_mark=release_mark)
     installation = registrant.installation
     token = registrant.token or _kept_token(api, installation)
     registrant = replace(registrant, username=_username(api), token=token)

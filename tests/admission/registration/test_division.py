@@ -194,3 +194,21 @@ def test_the_hold_can_be_stored_even_if_its_namespace_is_included(register, meet
         "closed",
         None,
     ]
+
+
+def test_a_resource_that_is_converted_meets_one_hook_in_each_version(plane, webhook, register, meets):
+    install_crd(plane, "farm.example", "Duck", "ducks", versions=("v1", "v2"))
+    old = Target("farm.example", "v1", kind="Duck", namespaces=("shop",))
+    register(step(old), step(Target("", resource="events", equivalent=True)), step(EVERYTHING, mode="audit"))
+    for version in ("v1", "v2"):
+        body = {"apiVersion": f"farm.example/{version}", "kind": "Duck", "metadata": {"name": "a"}}
+        met = [meets(f"/apis/farm.example/{version}/namespaces/{n}/ducks", body) for n in ("shop", "bank")]
+        assert met == ["closed", "open"]
+    event = {"metadata": {"name": "a"}, "regarding": {"namespace": "shop"}, **EVENT}
+    seen = len(webhook.calls)
+    assert meets("/apis/events.k8s.io/v1/namespaces/shop/events", event) == "closed"
+    sent = [json.loads(call[3])["request"] for call in webhook.calls]
+    assert {one["object"]["apiVersion"] for one in sent if one["kind"]["kind"] == "Duck"} == {
+        "farm.example/v1"
+    }
+    assert {one["object"]["apiVersion"] for one in sent[seen:] if one["dryRun"]} == {"v1"}
