@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from admission.base.errors import PolicyError, suggest
 from admission.kube.workloads import TEMPLATE_PATHS
-from admission.policies.kyverno.filters import parse_kind
+from admission.policies.kind_patterns import parse_kind
 from admission.policies.kyverno.spec import Filter, Generation, RuleSpec, Selection
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"

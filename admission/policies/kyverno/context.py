@@ -10,8 +10,9 @@ from admission.cluster.queries import Get, Read
 from admission.images.checking import registries_of
 from admission.images.queries import ImageData
 from admission.images.spec import NO_PROVIDERS, RegistryCredentials
+from admission.policies.dotted_names import split_name
 from admission.policies.kyverno.calls import Absent, compile_call, compile_text, known_part
-from admission.policies.kyverno.scope import Loader, Scope, is_given, merged_into, split_name, with_entry
+from admission.policies.kyverno.scope import Loader, Scope, is_given, merged_into, with_entry
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import (
     ConfigMapReference,

@@ -6,6 +6,7 @@ from admission.base.errors import EvaluationError
 from admission.base.wildcard import compile_wildcards
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
+from admission.cluster.roles import roles_of
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
@@ -15,7 +16,7 @@ from admission.policies.kyverno.descriptor import FAMILY
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.read_paths import exception_paths
-from admission.policies.kyverno.scope import built_in, roles_of, with_request
+from admission.policies.kyverno.scope import built_in, with_request
 from admission.policies.kyverno.senseless import in_exception
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import ConditionBlock, Exclusion, Selection

@@ -1,6 +1,5 @@
 """One filter of a `match` or `exclude` block. Every field that it gives must hold."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -9,39 +8,17 @@ from admission.base.limits import check_turn
 from admission.base.wildcard import compile_wildcard, compile_wildcards, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS, NAMESPACES
+from admission.cluster.roles import roles_of
 from admission.engine.scope import namespace_labels
 from admission.kube.review import OPERATIONS, Review, Route
 from admission.kube.selectors import LabelSelector, labels_of
 from admission.kube.service_accounts import account_username
-from admission.policies.kyverno.scope import roles_of
+from admission.policies.kind_patterns import parse_kind
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Filter, Resources, Subject
 from admission.rule import Match
 from admission.targets import Target
 from admission.values import Json, JsonObject, dig, dig_list, dig_map
-
-_VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?|\*")
-
-
-def parse_kind(text: str) -> Target:
-    """`[[group/]version/]Kind[/subresource]`, in which `Kind.subresource` is an older spelling."""
-    *parts, last = text.split("/")
-    match [*parts, *last.split(".")]:
-        case [kind] if kind:
-            return Target(kind=kind)
-        case ["*", subresource] if subresource == subresource.lower():
-            return Target(subresource=subresource)
-        case [version, kind] if _VERSION.fullmatch(version):
-            return Target(version=version, kind=kind)
-        case [kind, subresource]:
-            return Target(kind=kind, subresource=subresource)
-        case [version, kind, subresource] if _VERSION.fullmatch(version) and not _VERSION.fullmatch(kind):
-            return Target(version=version, kind=kind, subresource=subresource)
-        case [group, version, kind]:
-            return Target(group, version, kind=kind)
-        case [group, version, kind, subresource]:
-            return Target(group, version, kind=kind, subresource=subresource)
-    raise ValueError(f"{text!r} is not a kind")
 
 
 def kind_targets(kinds: Sequence[str], site: Site) -> Iterator[Target]:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from admission.base.errors import EvaluationError
 from admission.cluster.door import Door
 from admission.cluster.queries import BINDINGS
+from admission.cluster.roles import roles_of
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec
 from admission.engine.generation.deferred import deferred
@@ -24,7 +25,6 @@ from admission.policies.kyverno.scope import (
     Scope,
     built_in,
     holds_secrets,
-    roles_of,
     with_entry,
     with_given,
     with_request,

@@ -1,15 +1,14 @@
 """The variables of a running rule. Each is worked out when first read, and at most once."""
 
-import csv
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from admission.cluster.door import Door
-from admission.cluster.queries import Roles
 from admission.kube.review import Review
 from admission.kube.service_accounts import split_account
+from admission.policies.dotted_names import split_name
 from admission.policies.kyverno.images import images_of
-from admission.values import Json, JsonObject, dig_list, with_value
+from admission.values import Json, JsonObject, with_value
 
 Scope: TypeAlias = dict[str, Json]
 Loader: TypeAlias = Callable[[Scope, Door], Json]
@@ -82,15 +81,6 @@ def with_request(scope: Scope, fields: JsonObject) -> Scope:
     return layer(scope, {"request": scope["request"] | fields})
 
 
-def roles_of(review: Review, door: Door) -> JsonObject:
-    """The `roles` and `clusterRoles` of whoever asks."""
-    groups = tuple(map(str, dig_list(review.user, "groups")))
-    if not review.username and not groups and review.given is None:
-        return {"roles": [], "clusterRoles": []}
-    roles: JsonObject = door.ask(Roles(review.username, groups))
-    return roles
-
-
 def with_given(scope: Scope, given: JsonObject) -> Scope:
     """Lays the values of a test file or flag, whose names are dotted paths, over the scope."""
     over = layer(scope, {})
@@ -106,11 +96,6 @@ def is_given(scope: Scope, root: str) -> bool:
         return root in scope[_GIVEN]
     except KeyError:
         return False
-
-
-def split_name(name: str) -> list[str]:
-    """The keys of a dotted name. A key that holds a dot is in double quotes."""
-    return next(csv.reader([" ".join(name.splitlines())], delimiter=".")) or [""]
 
 
 def merged_into(scope: Scope, root: str, keys: list[str], value: Json) -> Json:

@@ -13,8 +13,8 @@ from admission.base.wildcard import compile_wildcards
 from admission.kube import kinds
 from admission.kube.kinds import ApiResource
 from admission.kube.review import OPERATIONS
+from admission.policies.kind_patterns import parse_kind
 from admission.policies.kyverno.anchors import parse_key
-from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.site import BUILT_IN, Undeclared
 from admission.policies.kyverno.spec import (
     CloneList,

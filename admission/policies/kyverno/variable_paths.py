@@ -9,9 +9,9 @@ from admission.kube.read_paths import ANY, ITEM
 from admission.languages.jmespath import Rewrite, compile_expression
 from admission.languages.jmespath.read_paths import trace
 from admission.languages.path_tracing import COMPUTED, Source, Tracer, either
+from admission.policies.dotted_names import split_name
 from admission.policies.kyverno.foreach import bare_list
 from admission.policies.kyverno.references import resolve_references
-from admission.policies.kyverno.scope import split_name
 from admission.policies.kyverno.spec import ContextEntry, Guarded, Loop
 from admission.policies.kyverno.variables import VARIABLE, at_same_place, is_config
 from admission.values import Json, Path
