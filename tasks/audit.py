@@ -1,38 +1,37 @@
 """The jobs that follow stored decisions. Each starts whenever its table holds work."""
 
-import time
-from collections.abc import Callable
 from contextlib import closing
 
 from admission.cluster.live import open_cluster
 from admission.values import JsonObject
+from portal.clusters.context import context_of
 from portal.config import config
 from portal.findings.late_audits import Auditor
-from portal.findings.models import Backlog, Deferred
+from portal.findings.models import BACKLOG, DEFERRED
 from portal.findings.new_decisions import Follower
 from portal.jobs.handlers import Attempt, job
 from tasks.failures import failing_plainly
 
-TURN_SECONDS = 3
-"""They share their queue with storing, which must not wait long."""
 
-
-@job("findings", every=lambda: 1 if Backlog.objects.exists() else None)
+@job(BACKLOG.job, every=1, ready_at=BACKLOG.ready_at)
 @failing_plainly()
 def follow(attempt: Attempt) -> JsonObject:
-    return _take_turn(attempt, Follower().take_page)
+    follower = Follower(context_of(attempt.cluster), config.masks)
+    return _counted(attempt, sum(map(follower.take, BACKLOG.turn(attempt.cluster))))
 
 
-@job("audit", every=lambda: 1 if Deferred.objects.exists() else None)
+@job(DEFERRED.job, every=1, ready_at=DEFERRED.ready_at)
 @failing_plainly()
 def audit(attempt: Attempt) -> JsonObject:
-    with closing(open_cluster(config.connection)) as cluster:
-        return _take_turn(attempt, Auditor(cluster).take_one)
+    context, total = context_of(attempt.cluster), 0
+    with closing(open_cluster(context.connection)) as live:
+        auditor = Auditor(Follower(context, config.masks), live)
+        for waiting in DEFERRED.turn(attempt.cluster):
+            auditor.take(waiting)
+            total += 1
+    return _counted(attempt, total)
 
 
-def _take_turn(attempt: Attempt, step: Callable[[], int | None]) -> JsonObject:
-    end, total = time.monotonic() + TURN_SECONDS, 0
-    while time.monotonic() < end and (done := step()) is not None:
-        total += done
+def _counted(attempt: Attempt, total: int) -> JsonObject:
     attempt.progress(total, total)
     return {"decisions": total}

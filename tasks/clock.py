@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Min, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.values import JsonObject
@@ -13,8 +13,9 @@ from portal.generation.models import Generator, Link, Work
 from portal.generation.queue_runner import MAX_DELAY_SECONDS
 from portal.jobs.clock import TOLERANCE, expected_now
 from portal.jobs.handlers import Attempt, job
+from portal.jobs.schedules import wake
 from portal.registration.models import Replica
-from portal.reports.models import Report, Schedule
+from portal.reports.schedules import reopen_early_periods
 
 _WAITED_FOR: dict[Any, tuple[str, ...]] = {
     Subject: ("seen_at", "admitted_at", "scanned_at"),
@@ -25,7 +26,7 @@ _WAITED_FOR: dict[Any, tuple[str, ...]] = {
 }
 
 
-@job("future-stamps", every=60)
+@job("future-stamps", every=60, each_cluster=False)
 def pull_back(_attempt: Attempt) -> JsonObject:
     now = timezone.now()
     changed = sum(
@@ -36,19 +37,12 @@ def pull_back(_attempt: Attempt) -> JsonObject:
     latest = max(now, expected_now())
     changed += _limit(Generator.objects.all(), "since", latest)
     changed += _limit(Link.objects.all(), "evaluated_at", latest)
-    return {"changed": changed + _reopen_schedules(latest)}
+    changed += reopen_early_periods(latest)
+    if changed:
+        wake(None)
+    return {"changed": changed}
 
 
 def _limit(rows: QuerySet[Any], field: str, now: datetime, usual_lead: timedelta = timedelta()) -> int:
     ahead = rows.filter(**{f"{field}__gt": now + usual_lead + TOLERANCE})
     return ahead.update(**{field: now}) if ahead.exists() else 0
-
-
-def _reopen_schedules(now: datetime) -> int:
-    """A report that was made before its period had ended has not covered it."""
-    schedules = list(Schedule.objects.filter(covered_until__gt=now + TOLERANCE))
-    for schedule in schedules:
-        early = Report.objects.filter(schedule=schedule, until__gt=now).aggregate(since=Min("since"))["since"]
-        start = schedule.period_start(now)
-        Schedule.objects.filter(pk=schedule.pk).update(covered_until=min(early or start, start))
-    return len(schedules)

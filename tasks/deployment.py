@@ -4,15 +4,14 @@ from contextlib import ExitStack
 
 from admission.base.errors import Invalid, LookupFailed, PolicyError
 from admission.cluster.api import Api, ApiError
-from admission.cluster.connection import Connection
 from admission.values import JsonObject
-from portal.config import config
+from portal.clusters.context import ClusterContext, context_of
 from portal.deployment import standby
 from portal.deployment.certificate_stores import FolderKeeper, SecretKeeper, registered_bundles
 from portal.deployment.certificates import CA, CA_KEY
 from portal.deployment.rotation import Keeper, Stage, advance
 from portal.jobs.handlers import Attempt, JobFailed, job
-from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.models import JobSchedule
 from portal.jobs.starting import start_job
 from portal.registration import lost_releases
 from portal.registration.release_copies import copy_of
@@ -26,76 +25,85 @@ CHECK_SECONDS = 60
 _KEPT = {"state": "left as it is, while a lost release waits"}
 
 
-def _period(name: str, settled: JsonObject) -> float:
+def _period(schedule: JobSchedule, settled: JsonObject) -> float:
     """By how the last run ended."""
-    last = Job.objects.filter(name=name).exclude(state__in=UNFINISHED).order_by("id").last()
-    if last and last.state == Job.State.FAILED:
+    if schedule.failed:
         return RETRY_SECONDS
-    return CHECK_SECONDS if last and last.result == settled else PROMPT_SECONDS
+    return CHECK_SECONDS if schedule.state.get("reached") == settled else PROMPT_SECONDS
 
 
-def _keeps_certificates() -> bool:
-    return bool(config.deployment.tls_secret) or (config.data.tls / CA_KEY).exists()
+def _reached(attempt: Attempt, result: JsonObject) -> JsonObject:
+    attempt.state["reached"] = result
+    return result
 
 
-def _certificates_period() -> float | None:
-    return _period("certificates", {"stage": Stage.STEADY}) if _keeps_certificates() else None
+def _keeps_certificates(context: ClusterContext) -> bool:
+    return bool(context.deployment.tls_secret) or (context.data.tls / CA_KEY).exists()
 
 
-def _standby_period() -> float | None:
-    if not config.deployment.standby_secrets:
+def _certificates_period(schedule: JobSchedule) -> float | None:
+    kept = _keeps_certificates(context_of(schedule.cluster))
+    return _period(schedule, {"stage": Stage.STEADY}) if kept else None
+
+
+def _standby_period(schedule: JobSchedule) -> float | None:
+    cluster = schedule.cluster
+    if not context_of(cluster).deployment.standby_secrets:
         return None
-    return _period("standby", _KEPT if lost_releases.pending().exists() else {"release": live_number()})
+    return _period(schedule, _KEPT if lost_releases.pending().exists() else {"release": live_number(cluster)})
 
 
 @job("certificates", every=_certificates_period)
 def keep_certificates(attempt: Attempt) -> JsonObject:
-    if not _keeps_certificates():
+    context = context_of(attempt.cluster)
+    if not _keeps_certificates(context):
         raise JobFailed(f"the certificate is not Gatehouse's own: the workers' tls folder has no {CA_KEY}")
     demanded = bool(attempt.job.arguments.get("rotate"))
     try:
         try:
-            return {"stage": _advance(demanded)}
+            stage = _advance(context, demanded)
         except ApiError as error:
             if error.status != 409:
                 raise
-            return {"stage": _advance(demanded)}  # another worker took a step meanwhile
+            stage = _advance(context, demanded)  # another worker took a step meanwhile
     except (LookupFailed, PolicyError) as error:
         raise JobFailed(str(error)) from None
+    return _reached(attempt, {"stage": stage})
 
 
-def _advance(demanded: bool) -> Stage:
-    connection, settings = config.connection, config.deployment
+def _advance(context: ClusterContext, demanded: bool) -> Stage:
+    connection, settings = context.connection, context.deployment
     with ExitStack() as stack:
         keeper: Keeper
         if settings.tls_secret:
-            keeper = SecretKeeper(stack.enter_context(Api(connection)), settings, config.registration.host)
+            keeper = SecretKeeper(stack.enter_context(Api(connection)), settings, context.options.host)
         else:
-            keeper = stack.enter_context(FolderKeeper.locked(config.data))
+            keeper = stack.enter_context(FolderKeeper.locked(context.data))
         bundle = keeper.files.get(CA)
-        stage = advance(keeper, lambda: _registered(connection), demanded)
+        stage = advance(keeper, lambda: _registered(context), demanded)
         if connection.has_cluster and keeper.files.get(CA) != bundle:
-            start_job("register")
+            start_job("register", cluster=context.cluster)
         return stage
 
 
-def _registered(connection: Connection) -> list[bytes]:
-    if not connection.has_cluster:
+def _registered(context: ClusterContext) -> list[bytes]:
+    if not context.connection.has_cluster:
         return []
-    with Api(connection) as api:
-        return registered_bundles(api, installation_id(), config.registration.by_service)
+    with Api(context.connection) as api:
+        return registered_bundles(api, installation_id(), context.options.by_service)
 
 
 @job("standby", every=_standby_period)
-def keep_standby(_attempt: Attempt) -> JsonObject:
+def keep_standby(attempt: Attempt) -> JsonObject:
+    context = context_of(attempt.cluster)
     try:
-        with Api(config.connection) as api:
+        with Api(context.connection) as api:
             lost_releases.notice_standby(api)
             if lost_releases.pending().exists():
-                return _KEPT
+                return _reached(attempt, _KEPT)
             # Compiled, so a release that does not load replaces none that does.
-            number = live_release().number
-            standby.store(api, config.deployment, copy_of(number))
+            number = live_release(attempt.cluster).number
+            standby.store(api, context.deployment, copy_of(number))
     except (LookupFailed, PolicyError, Invalid) as error:
         raise JobFailed(str(error)) from None
-    return {"release": number}
+    return _reached(attempt, {"release": number})

@@ -5,10 +5,10 @@ from admission.values import JsonObject
 from portal.cluster_policies import kyverno_comparison, polling, readiness
 from portal.cluster_policies.models import Comparison, Progress
 from portal.cluster_policies.shadow import claim_shadow
-from portal.config import config
-from portal.findings.scanning import last_scan
+from portal.clusters.context import context_of
+from portal.findings.scanning import is_current, last_scan
 from portal.jobs.handlers import Attempt, JobFailed, job
-from portal.jobs.models import Job
+from portal.jobs.models import JobSchedule
 from portal.store.releases import live_number
 from tasks.failures import failing_plainly
 
@@ -20,52 +20,58 @@ IDLE_SHARE = 5
 """The job rests this many times as long as it read, so that a large cluster is asked less often."""
 
 
-def _follow_period() -> float | None:
-    if not config.connection.has_cluster:
+def _follow_period(schedule: JobSchedule) -> float | None:
+    context = context_of(schedule.cluster)
+    if not context.connection.has_cluster:
         return None
     if (progress := Progress.objects.first()) is None:
-        return SETTLE_SECONDS if config.registration.follows else None
+        return SETTLE_SECONDS if context.options.follows else None
     return SETTLE_SECONDS if progress.changing_since else max(FOLLOW_SECONDS, IDLE_SHARE * progress.seconds)
 
 
-def _compare_period() -> float | None:
+def _compare_period(schedule: JobSchedule) -> float | None:
     """Only once the live release has been scanned, or its findings would be missing."""
-    if not config.registration.shadow or (scan := last_scan()) is None:
+    cluster = schedule.cluster
+    if (
+        not context_of(cluster).options.shadow
+        or not (scan := last_scan(cluster))
+        or not is_current(cluster, scan)
+    ):
         return None
-    if scan.result.get("release") != live_number():
-        return None
-    compared = Job.objects.filter(name="compare", created_at__gt=scan.finished_at).exists()
+    compared = schedule.last_run_at and schedule.last_run_at > scan.finished_at
     return COMPARE_SECONDS if compared else SETTLE_SECONDS
 
 
-def _recheck_period() -> float | None:
-    return RECHECK_SECONDS if config.connection.has_cluster and readiness.is_due() else None
+def _recheck_period(schedule: JobSchedule) -> float | None:
+    wanted = context_of(schedule.cluster).connection.has_cluster and readiness.is_due()
+    return RECHECK_SECONDS if wanted else None
 
 
 @job("follow", every=_follow_period)
-def follow(_attempt: Attempt) -> JsonObject:
-    options = config.registration
+def follow(attempt: Attempt) -> JsonObject:
+    context = context_of(attempt.cluster)
+    options = context.options
     if not claim_shadow(options.shadow):
         return {"state": "left to a newer worker"}
     if not options.shadow and Comparison.objects.exists():
         kyverno_comparison.forget_comparison()
     if not options.follows:
         polling.stop_following()
-    elif trouble := polling.follow(config.connection, options).trouble:
+    elif trouble := polling.follow(context.connection, options).trouble:
         raise JobFailed(trouble)
-    return {"release": live_number()}
+    return {"release": live_number(attempt.cluster)}
 
 
 @job("compare", every=_compare_period, slow=True)
 @failing_plainly()
-def compare(_attempt: Attempt) -> JsonObject:
-    with Api(config.connection) as api:
+def compare(attempt: Attempt) -> JsonObject:
+    with Api(context_of(attempt.cluster).connection) as api:
         comparison = kyverno_comparison.compare(api)
     return {"agreed": comparison.agreed, "differed": comparison.differed}
 
 
 @job("recheck", every=_recheck_period, slow=True)
 @failing_plainly()
-def recheck(_attempt: Attempt) -> JsonObject:
-    readiness.recheck(config.connection)
-    return {"release": live_number()}
+def recheck(attempt: Attempt) -> JsonObject:
+    readiness.recheck(context_of(attempt.cluster).connection)
+    return {"release": live_number(attempt.cluster)}

@@ -1,9 +1,15 @@
 """The jobs that keep the webhook configurations in line with the release, and see that they work."""
 
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import claim_shadow
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import Cluster
 from portal.jobs.handlers import Attempt, JobFailed, job
+from portal.jobs.models import JobSchedule
 from portal.registration import lost_releases, monitor
 from portal.registration.models import Registration
 from portal.registration.registering import State, register
@@ -13,18 +19,19 @@ WAITING_SECONDS = 2
 PROBE_SECONDS = 5
 
 
-def _period() -> float | None:
-    if not config.connection.has_cluster:
+def _period(schedule: JobSchedule) -> float | None:
+    if not context_of(schedule.cluster).connection.has_cluster:
         return None
     return WAITING_SECONDS if Registration.objects.filter(state=State.WAITING).exists() else REPAIR_SECONDS
 
 
 @job("register", every=_period)
-def keep_registered(_attempt: Attempt) -> JsonObject:
-    connection = config.connection
+def keep_registered(attempt: Attempt) -> JsonObject:
+    context = context_of(attempt.cluster)
+    connection = context.connection
     if not connection.has_cluster:
         return {"state": "no cluster"}
-    options = config.registration
+    options = context.options
     if not lost_releases.pending().exists() and not claim_shadow(options.shadow):
         return {"state": "left to a newer worker"}
     status = register(connection, options)
@@ -33,10 +40,16 @@ def keep_registered(_attempt: Attempt) -> JsonObject:
     return {"state": status.state, "release": status.release}
 
 
-def _probe_period() -> float | None:
-    return PROBE_SECONDS if config.connection.has_cluster and monitor.probe_is_due() else None
+def _probe_period(schedule: JobSchedule) -> float | None:
+    return PROBE_SECONDS if context_of(schedule.cluster).connection.has_cluster else None
 
 
-@job("probe", every=_probe_period)
-def probe(_attempt: Attempt) -> JsonObject:
-    return {"misses": monitor.probe(config.connection, config.registration).misses}
+def _probe_ready_at(cluster: Cluster) -> datetime:
+    """Silence wakes nobody, so it is asked about at each period."""
+    return timezone.now() + timedelta(seconds=0 if monitor.probe_is_due() else PROBE_SECONDS)
+
+
+@job("probe", every=_probe_period, ready_at=_probe_ready_at)
+def probe(attempt: Attempt) -> JsonObject:
+    context = context_of(attempt.cluster)
+    return {"misses": monitor.probe(context.connection, context.options).misses}

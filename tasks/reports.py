@@ -3,9 +3,10 @@
 from admission.cluster.api import Api
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
+from portal.clusters.context import context_of
 from portal.config import config
-from portal.findings.periods import period
 from portal.jobs.handlers import Attempt, job
+from portal.jobs.models import JobSchedule
 from portal.reports import schedules, storing
 from portal.reports.in_cluster import write_policy_reports
 from portal.reports.making import cluster_name
@@ -20,21 +21,26 @@ def make(attempt: Attempt) -> JsonObject:
     return storing.make_report(attempt)
 
 
-@job("report-schedules", every=lambda: 1 if schedules.due() else None)
+@job(schedules.JOB, every=1, ready_at=lambda _: schedules.ready_at(), each_cluster=False)
 def start_scheduled(_attempt: Attempt) -> JsonObject:
     return {"reports": [report.pk for report in schedules.start_due()]}
 
 
-@job("report-retention", every=3600, slow=True)
+@job("report-retention", every=3600, slow=True, each_cluster=False)
 @failing_plainly()
 def prune(_attempt: Attempt) -> JsonObject:
     return {"removed": storing.prune(config.findings.reports_keep)}
 
 
-@job("policy-reports", every=period(lambda s: POLICY_REPORT_SECONDS if s.policy_reports else None), slow=True)
+def _policy_report_period(_schedule: JobSchedule) -> float | None:
+    return POLICY_REPORT_SECONDS if config.findings.policy_reports else None
+
+
+@job("policy-reports", every=_policy_report_period, slow=True)
 @failing_plainly()
-def write_to_cluster(_attempt: Attempt) -> JsonObject:
+def write_to_cluster(attempt: Attempt) -> JsonObject:
+    context = context_of(attempt.cluster)
     if not config.findings.policy_reports or not may_write():
         return {}
-    with Api(config.connection) as api:
+    with Api(context.connection) as api:
         return write_policy_reports(api, cluster_name())

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.documents.annotations import CATEGORY, SCORED, SEVERITY
@@ -13,7 +14,10 @@ from admission.kube.review import Phase
 from admission.offline.output.policy_report import SEVERITIES
 from admission.rule import Rule
 from portal.base.nul import without_nul
-from portal.findings.models import UNRATED, Check, Finding
+from portal.clusters.models import Cluster, only_cluster
+from portal.findings.models import REMOVED_RULES_JOB, UNRATED, Check, Finding
+from portal.jobs.schedules import wake
+from portal.jobs.starting import start_job
 from portal.store.releases import live_release
 
 Key = tuple[str, str, str]
@@ -39,27 +43,44 @@ def scanned_part(release: Release) -> Release:
     return Release(release.number, tuple(steps), release.exemptions)
 
 
-def active_checks() -> dict[Key, Check]:
-    return {check.key: check for check in Check.objects.filter(active=True)}
+def active_checks(cluster: Cluster | None = None) -> dict[Key, Check]:
+    cluster = cluster or only_cluster()
+    return {check.key: check for check in Check.objects.filter(cluster=cluster, active=True)}
 
 
-def on_published(**_signal: Any) -> None:
+def on_published(cluster: Cluster, **_signal: Any) -> None:
     """In the publisher's transaction, so a removed rule's findings close with or without a scan."""
-    known = {check.key: check for check in Check.objects.all()}
+    wake(cluster)
+    checks = Check.objects.filter(cluster=cluster)
+    known = {check.key: check for check in checks}
     live = {}
-    for step, rule in live_release().active_rules():
+    for step, rule in live_release(cluster).active_rules():
         # A rule that generates or edits objects passes every trigger, whatever comes of its work.
         if rule.phase is Phase.VALIDATE and not behaviour_of(rule):
             key, written = key_of(step, rule), step.program.annotations
-            live[key] = check = known.get(key) or Check(step=key[0], policy=key[1], rule=key[2])
+            live[key] = check = known.get(key) or Check(
+                cluster=cluster, step=key[0], policy=key[1], rule=key[2]
+            )
             check.annotations = {name: without_nul(str(written[name])) for name in _SHOWN if name in written}
             severity = check.annotations.get(_SHOWN[0], "").lower()
             check.severity = severity if severity in SEVERITIES else UNRATED
             check.active, check.scanned = True, is_scanned(rule)
-    Check.objects.filter(active=True).update(active=False)
+    checks.filter(active=True).update(active=False)
     changing = ("annotations", "severity", "active", "scanned")
     Check.objects.bulk_create(
         live.values(), update_conflicts=True, unique_fields=("id",), update_fields=changing
     )
-    orphans = Finding.objects.filter(closed_at=None, rule__active=False)
-    orphans.update(closed_at=timezone.now(), closed_as=Finding.Closed.RULE_GONE)
+    if any(check.active and key not in live for key, check in known.items()):
+        # A publisher waits for no page of findings. What one is writing meanwhile is left to the job.
+        close_orphans(orphans(cluster).select_for_update(skip_locked=True, of=("self",)))
+        start_job(REMOVED_RULES_JOB, cluster=cluster)
+
+
+def orphans(cluster: Cluster) -> QuerySet[Finding]:
+    """The open findings whose rule has gone."""
+    return Finding.objects.filter(cluster=cluster, closed_at=None, rule__active=False)
+
+
+def close_orphans(found: QuerySet[Finding]) -> int:
+    rows = Finding.objects.filter(pk__in=found.values("pk"))
+    return rows.update(closed_at=timezone.now(), closed_as=Finding.Closed.RULE_GONE)

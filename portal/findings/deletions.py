@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -10,40 +10,35 @@ from django.utils import timezone
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.api import Api, path_of
-from admission.values import JsonObject
-from portal.config import config
-from portal.config.sections import FindingSettings
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
 from portal.findings import lifecycle
 from portal.findings.models import Finding, Subject
-from portal.jobs.models import Job
 
-JOB = "findings-deletions"
 EVERY_SECONDS = 60
 OBJECTS_AT_ONCE = 200
 SETTLING = timedelta(seconds=35)
 """An admitted object may take this long to be stored."""
 
 
-def check_period(settings: FindingSettings) -> float | None:
-    wanted = settings.scan_every and config.connection.has_cluster
-    return EVERY_SECONDS if wanted and _open_findings().exists() else None
+def ready_at(cluster: Cluster) -> datetime | None:
+    return timezone.now() if _open_findings(cluster).exists() else None
 
 
-def close_deleted() -> JsonObject:
-    """Each run goes on where the last one ended."""
-    last = Job.objects.filter(name=JOB, state=Job.State.DONE).values_list("result", flat=True).first() or {}
-    now = timezone.now()
-    flagged = _open_findings().filter(subject__gt=last.get("resume", "")).order_by("subject")
+def close_deleted(context: ClusterContext, after: str) -> tuple[int, str]:
+    """The number of objects that have gone, and the `after` with which the next run goes on."""
+    cluster, now = context.cluster, timezone.now()
+    flagged = _open_findings(cluster).filter(subject__gt=after).order_by("subject")
     ids = list(flagged.values_list("subject", flat=True).distinct()[:OBJECTS_AT_ONCE])
     settled = list(Subject.objects.filter(id__in=ids, seen_at__lt=now - SETTLING))
-    with Api(config.connection) as api:
+    with Api(context.connection) as api:
         gone = list(_gone(api, settled))
-    lifecycle.mark_deleted(Subject.objects.filter(id__in=gone), now)
-    return {"deleted": len(gone), "resume": ids[-1] if len(ids) == OBJECTS_AT_ONCE else ""}
+    lifecycle.mark_deleted(cluster, Subject.objects.filter(id__in=gone), now)
+    return len(gone), ids[-1] if len(ids) == OBJECTS_AT_ONCE else ""
 
 
-def _open_findings() -> QuerySet[Finding]:
-    return Finding.objects.filter(closed_at=None)
+def _open_findings(cluster: Cluster) -> QuerySet[Finding]:
+    return Finding.objects.filter(cluster=cluster, closed_at=None)
 
 
 def _gone(api: Api, subjects: Iterable[Subject]) -> Iterator[str]:

@@ -6,7 +6,7 @@ What happens again raises the count of its Event.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 import orjson
@@ -19,44 +19,55 @@ from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, is_segment, path_of
 from admission.spool.record import json_bytes
 from admission.values import Json, dig
-from portal.config import config
+from portal.clusters.models import Cluster
 from portal.findings.event_texts import News as News
 from portal.findings.event_texts import stamp
-from portal.findings.models import Notice
+from portal.findings.models import NOTICES, Notice
 from portal.findings.object_results import Reference, Verdict
+from portal.jobs.schedules import wake
 
 FORGET_AFTER = timedelta(hours=1)
 """As long as the apiserver keeps an Event by default."""
 MAX_WAITING = 1000
 MAX_WAITING_IN_A_NAMESPACE = 100
 SENT_AT_ONCE = 20
+PAUSE_SECONDS = 2
+"""Between runs of the job."""
 CALL_SECONDS = 3
 USUAL_PAUSE_SECONDS = 10
 MAX_PAUSE_SECONDS = 300
 
 _MINUTE = timedelta(minutes=1)
+_UNSENT = Q(sent_at=None) | Q(repeats__gt=F("repeats_sent"))
 _NOT_FOR_THIS_EVENT = (400, 404, 409, 422)
 
 
-def announce(news: Iterable[News]) -> None:
+def announce(cluster: Cluster, news: Iterable[News]) -> None:
     """Drops what does not fit in the queue."""
     latest, times = dict[str, News](), Counter[str]()
     for one in news:
         latest[key := one.key] = one
         times[key] += 1
-    if latest and config.connection.has_cluster:
-        Notice.objects.filter(seen_at__lt=timezone.now() - FORGET_AFTER).delete()
-        _queue(latest, times)
+    if latest:
+        NOTICES.of(cluster).filter(seen_at__lt=timezone.now() - FORGET_AFTER).delete()
+        _queue(cluster, latest, times)
 
 
-def due(per_minute: int) -> list[Notice]:
+def ready_at(cluster: Cluster, per_minute: int) -> datetime | None:
+    if due(cluster, per_minute):
+        return timezone.now()
+    held_back = per_minute and NOTICES.of(cluster).filter(_UNSENT).exists()
+    return timezone.now() + timedelta(seconds=PAUSE_SECONDS) if held_back else None
+
+
+def due(cluster: Cluster, per_minute: int) -> list[Notice]:
     """New Events come before counts, and one Event is written at most once a minute."""
     now = timezone.now()
     # Both ranges have two ends, so that a clock that is set back holds nothing up.
     recent = Q(sent_at__range=(now - _MINUTE, now))
     postponed = Q(postponed_until__range=(now, now + timedelta(seconds=MAX_PAUSE_SECONDS)))
-    allowance = max(0, min(SENT_AT_ONCE, per_minute - Notice.objects.filter(recent).count()))
-    unsent = Notice.objects.filter(Q(sent_at=None) | Q(repeats__gt=F("repeats_sent")))
+    allowance = max(0, min(SENT_AT_ONCE, per_minute - NOTICES.of(cluster).filter(recent).count()))
+    unsent = NOTICES.of(cluster).filter(_UNSENT)
     return list(
         unsent.exclude(recent | postponed).order_by(F("sent_at").asc(nulls_first=True), "id")[:allowance]
     )
@@ -74,7 +85,7 @@ def send(api: Api, notices: Iterable[Notice]) -> None:
             if error.status in (401, 429) or error.status >= 500:
                 # The others go first next time, in case it is this namespace alone.
                 pause = timedelta(seconds=min(error.retry_after or USUAL_PAUSE_SECONDS, MAX_PAUSE_SECONDS))
-                Notice.objects.filter(namespace=notice.namespace).update(
+                NOTICES.of(notice.cluster).filter(namespace=notice.namespace).update(
                     postponed_until=timezone.now() + pause
                 )
                 raise
@@ -85,17 +96,19 @@ def send(api: Api, notices: Iterable[Notice]) -> None:
         raise refusal
 
 
-def _queue(latest: Mapping[str, News], times: Mapping[str, int]) -> None:
-    known = Notice.objects.filter(key__in=latest).values_list("key", "repeats", "repeats_sent")
+def _queue(cluster: Cluster, latest: Mapping[str, News], times: Mapping[str, int]) -> None:
+    known = NOTICES.of(cluster).filter(key__in=latest).values_list("key", "repeats", "repeats_sent")
     by_increase, said = defaultdict(list), set()
     for key, repeats, repeats_sent in known.order_by("key"):
         said.add(key)
         by_increase[times[key]].append(key)
         if repeats == repeats_sent:  # so once for each write, however often it happens
-            _reword(key, latest[key])
+            _reword(cluster, key, latest[key])
     for increase, keys in by_increase.items():
-        Notice.objects.filter(key__in=keys).update(repeats=F("repeats") + increase, seen_at=timezone.now())
-    waiting = Counter(Notice.objects.filter(sent_at=None).values_list("namespace", flat=True))
+        NOTICES.of(cluster).filter(key__in=keys).update(
+            repeats=F("repeats") + increase, seen_at=timezone.now()
+        )
+    waiting = Counter(NOTICES.of(cluster).filter(sent_at=None).values_list("namespace", flat=True))
     room, notices = MAX_WAITING - waiting.total(), list[Notice]()
     for key, one in latest.items():
         # The apiserver wants Events about cluster-wide objects in `default`.
@@ -108,11 +121,13 @@ def _queue(latest: Mapping[str, News], times: Mapping[str, int]) -> None:
                     [[*one.about], [*one.stand_in], one.title, [*one.verdict], one.decision]
                 )
             notices.append(notice)
-    Notice.objects.bulk_create((n for n in notices if is_segment(n.namespace)), ignore_conflicts=True)
+    NOTICES.add(cluster, (notice for notice in notices if is_segment(notice.namespace)))
+    if said:
+        wake(cluster, NOTICES.job)
 
 
-def _reword(key: str, news: News) -> None:
-    rows = Notice.objects.filter(key=key)
+def _reword(cluster: Cluster, key: str, news: News) -> None:
+    rows = NOTICES.of(cluster).filter(key=key)
     if stored := rows.values_list("event", flat=True).first():
         rows.update(event=_text(orjson.loads(stored) | {"message": news.message}))
 
@@ -125,7 +140,7 @@ def _moved_to_stand_in(api: Api, notice: Notice) -> bool:
     news = News(about, title, Verdict(*verdict), UUID(decision), stand_in=Reference(*stand_in), absent=True)
     with transaction.atomic():
         if Notice.objects.filter(pk=notice.pk).delete()[0]:
-            _queue({news.key: news}, {news.key: 1 + notice.repeats})
+            _queue(notice.cluster, {news.key: news}, {news.key: 1 + notice.repeats})
     return True
 
 

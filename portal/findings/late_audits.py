@@ -14,7 +14,6 @@ from admission.rule import Mode, Status
 from admission.spool.record import RecordedResult
 from admission.spool.recording import record_of, summary_of
 from admission.spool.redaction import Redactor
-from portal.findings import lifecycle
 from portal.findings.lookups import RecordedFirst, Remembering
 from portal.findings.models import Deferred
 from portal.findings.new_decisions import Follower, call_of, deferred_in
@@ -30,14 +29,11 @@ UNKNOWN = "unknown"
 class Auditor:
     """For one run of a job."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, follower: Follower, cluster: Cluster) -> None:
         self._cluster = Remembering(cluster)
-        self._follower = Follower()
+        self._follower = follower
 
-    def take_one(self) -> int | None:
-        """Audits the oldest decision that waits. None if there is none."""
-        if (waiting := Deferred.objects.order_by("decision").first()) is None:
-            return None
+    def take(self, waiting: Deferred) -> None:
         row, stored = Deferred.objects.filter(pk=waiting.pk), Decision.objects.filter(pk=waiting.pk)
         # Counted first, so that a decision that kills its worker does not block the rest for ever.
         row.update(attempts=F("attempts") + 1)
@@ -52,8 +48,7 @@ class Auditor:
         with transaction.atomic():
             if row.delete()[0] and amendments:
                 amend(waiting.pk, amendments)
-                lifecycle.record(self._follower.sightings(skim([waiting.pk.hex])))
-        return 1
+                self._follower.record(self._follower.sightings(skim([waiting.pk.hex])))
 
 
 def audit(call: Call, release: Release, cluster: Cluster, redactor: Redactor) -> list[Amendment]:

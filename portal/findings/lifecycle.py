@@ -1,20 +1,23 @@
 """Open, refresh and close findings. Sightings may come late, twice and in any order."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from admission.rule import Status
+from portal.clusters.models import Cluster
 from portal.findings import events
-from portal.findings.checked_rules import Key
-from portal.findings.models import Check, Finding, Subject, check_ids
+from portal.findings.checked_rules import Key, close_orphans, orphans
+from portal.findings.models import DELETIONS_JOB, Check, Finding, Subject, WriterLock, check_ids
 from portal.findings.object_results import WRONG, Reference, Sighting, Verdict
 from portal.jobs.clock import settled_now
+from portal.jobs.schedules import wake
 from portal.log import bulk
-from portal.store.installation import writing
 
 ROWS_AT_ONCE = 500
 KEEP_CLOSED = timedelta(days=30)
@@ -24,23 +27,40 @@ Closed = Finding.Closed
 _ABSENT = Verdict(Status.UNMATCHED)
 
 
-def record(sightings: Sequence[Sighting]) -> None:
-    """Give a page at a time. It takes the publishers' lock, so a rule cannot go while it is recorded."""
+@contextmanager
+def writing_findings(cluster: Cluster) -> Iterator[None]:
+    """A transaction in which nobody else records this cluster's findings."""
+    with transaction.atomic():
+        WriterLock.objects.select_for_update().get_or_create(cluster=cluster)
+        yield
+
+
+def record(cluster: Cluster, sightings: Sequence[Sighting], *, with_events: bool) -> None:
+    """Give a page at a time."""
     if not sightings:
         return
-    with writing():
-        page = _Page(sightings)
+    with writing_findings(cluster):
+        page = _Page(cluster, sightings)
         for sighting in sorted(sightings, key=lambda one: one.time):
             page.take(sighting)
         page.save()
+        if with_events:
+            events.announce(cluster, page.news)
 
 
-def mark_deleted(subjects: QuerySet[Subject], time: datetime) -> None:
+def close_for_removed_rules(cluster: Cluster) -> int:
+    """It waits for the page that may still have taken such a rule for live. No later one does."""
+    with writing_findings(cluster):
+        return close_orphans(orphans(cluster))
+
+
+def mark_deleted(cluster: Cluster, subjects: QuerySet[Subject], time: datetime) -> None:
     """For those of the subjects that nothing has seen since `time`."""
-    unseen = subjects.filter(gone=False, seen_at__lt=time).order_by("id").values_list("id", flat=True)
+    stale = subjects.filter(cluster=cluster, gone=False, seen_at__lt=time)
+    unseen = stale.order_by("id").values_list("id", flat=True)
     last = ""
     while True:
-        with writing():
+        with writing_findings(cluster):
             if not (ids := list(unseen.filter(id__gt=last)[:ROWS_AT_ONCE])):
                 return
             found = Finding.objects.filter(subject__in=ids, closed_at=None)
@@ -49,18 +69,18 @@ def mark_deleted(subjects: QuerySet[Subject], time: datetime) -> None:
         last = ids[-1]
 
 
-def prune() -> int:
+def prune(cluster: Cluster) -> int:
     """Gives the number of rows removed."""
     now = settled_now()
-    closed = Finding.objects.filter(closed_at__lt=now - KEEP_CLOSED)
-    gone = Subject.objects.filter(gone=True, seen_at__lt=now - KEEP_GONE, findings=None)
-    return _remove(closed) + _remove(gone)
+    closed = Finding.objects.filter(cluster=cluster, closed_at__lt=now - KEEP_CLOSED)
+    gone = Subject.objects.filter(cluster=cluster, gone=True, seen_at__lt=now - KEEP_GONE, findings=None)
+    return _remove(cluster, closed) + _remove(cluster, gone)
 
 
-def _remove(rows: QuerySet[Any]) -> int:
+def _remove(cluster: Cluster, rows: QuerySet[Any]) -> int:
     total = 0
     while True:
-        with writing():
+        with writing_findings(cluster):
             if not (removed := rows.filter(pk__in=rows.values("pk")[:ROWS_AT_ONCE]).delete()[0]):
                 return total
         total += removed
@@ -75,8 +95,9 @@ class _Reading(NamedTuple):
 
 
 class _Page:
-    def __init__(self, sightings: Sequence[Sighting]) -> None:
-        checks = Check.objects.filter(active=True)
+    def __init__(self, cluster: Cluster, sightings: Sequence[Sighting]) -> None:
+        self.cluster = cluster
+        checks = Check.objects.filter(cluster=cluster, active=True)
         self.active = set(checks.values_list("id", flat=True))
         if not any(sighting.whole for sighting in sightings):
             distinct = {id(sighting.verdicts): sighting.verdicts for sighting in sightings}.values()
@@ -97,7 +118,8 @@ class _Page:
         if subject is None:
             if not sighting.verdicts and not sighting.deleted:
                 return
-            subject = self.subjects[sighting.subject_id] = Subject(id=sighting.subject_id, seen_at=time)
+            subject = Subject(id=sighting.subject_id, cluster_id=self.cluster.pk, seen_at=time)
+            self.subjects[subject.id] = subject
         if time < subject.seen_at:
             # A later scan knows better, but not about the rules that it leaves out.
             if not (is_scan or subject.gone or (subject.admitted_at and time < subject.admitted_at)):
@@ -120,8 +142,8 @@ class _Page:
         bulk.upsert(Subject, self.subjects.values())
         # The old ones first: one may close where a new one opens.
         bulk.upsert(Finding, [finding for finding in self.changed.values() if finding.pk])
-        Finding.objects.bulk_create(finding for finding in self.changed.values() if not finding.pk)
-        events.announce(self.news)
+        if Finding.objects.bulk_create(finding for finding in self.changed.values() if not finding.pk):
+            wake(self.cluster, DELETIONS_JOB)
 
     def _judge(self, subject: Subject, sighting: Sighting, *, scanned_too: bool) -> None:
         key = id(sighting.verdicts), sighting.whole, scanned_too
@@ -161,7 +183,9 @@ class _Page:
             or sighting.decision not in (None, finding.decision)
         )
         if finding is None:
-            finding = Finding(subject_id=subject.id, rule_id=check.pk, first_seen=sighting.time)
+            finding = Finding(
+                cluster_id=self.cluster.pk, subject_id=subject.id, rule_id=check.pk, first_seen=sighting.time
+            )
             self.open[subject.id][check.pk] = finding
         finding.result, finding.mode, finding.message = (
             str(verdict.status),

@@ -6,15 +6,20 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from portal.jobs.models import Job
+from portal.clusters.models import Cluster
+from portal.jobs.models import Job, QueueItem
+from portal.jobs.queues import Queue
 
 SCAN_JOB = "scan"
+DELETIONS_JOB = "findings-deletions"
+REMOVED_RULES_JOB = "findings-removed-rules"
 UNRATED = "unrated"
 
 
 class Check(models.Model):
-    """A validating rule of some release."""
+    """A validating rule of some release that a cluster has enforced."""
 
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
     step = models.TextField()
     policy = models.TextField(blank=True)
     """Its full name. Empty for a plugin."""
@@ -28,6 +33,7 @@ class Check(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = (models.Index(fields=("cluster", "active")),)
 
     def __str__(self) -> str:
         return f"{self.step}/{self.rule}" if self.rule else self.step
@@ -40,12 +46,14 @@ class Check(models.Model):
 class Subject(models.Model):
     """An object that some rule has judged. Nothing of its content is kept."""
 
-    id = models.CharField(primary_key=True, max_length=32)
+    id = models.CharField(primary_key=True, max_length=64)
+    """See `Sighting.subject_id`."""
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
     group = models.TextField(blank=True)
     version = models.TextField()
     resource = models.TextField()
     kind = models.TextField()
-    namespace = models.TextField(blank=True, db_index=True)
+    namespace = models.TextField(blank=True)
     name = models.TextField()
     uid = models.TextField(blank=True)
     passed = models.TextField(blank=True)
@@ -59,6 +67,7 @@ class Subject(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = (models.Index(fields=("cluster", "namespace")),)
 
     def __str__(self) -> str:
         return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
@@ -78,6 +87,7 @@ class Finding(models.Model):
         UNMATCHED = "unmatched", "The rule no longer applies"
         RULE_GONE = "rule_gone", "The rule was removed or is off"
 
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
     subject = models.ForeignKey(Subject, models.DO_NOTHING, related_name="findings", verbose_name="object")
     rule = models.ForeignKey(Check, models.PROTECT, related_name="findings")
     result = models.CharField(max_length=8, choices=[("fail", "fail"), ("error", "error")])
@@ -88,11 +98,12 @@ class Finding(models.Model):
     """The admission in which it was last seen, unless a scan has seen it since."""
     first_seen = models.DateTimeField()
     last_seen = models.DateTimeField()
-    closed_at = models.DateTimeField(null=True, db_index=True)
+    closed_at = models.DateTimeField(null=True)
     closed_as = models.CharField(max_length=16, choices=Closed, blank=True)
 
     class Meta:
         default_permissions = ("view",)
+        indexes = (models.Index(fields=("cluster", "closed_at")),)
         constraints = (
             models.UniqueConstraint(fields=("subject", "rule"), condition=Q(closed_at=None), name="one_open"),
         )
@@ -101,16 +112,38 @@ class Finding(models.Model):
         return f"{self.rule} on {self.subject}"
 
 
-class Backlog(models.Model):
+class WriterLock(models.Model):
+    """Those who write a cluster's findings take turns on its row."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+
+
+class LastScan(models.Model):
+    """The newest scan of a cluster that came to its end."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
+    finished_at = models.DateTimeField()
+    result = models.JSONField()
+    """A `scanning.Position`."""
+
+    class Meta:
+        default_permissions = ()
+
+
+class Backlog(QueueItem):
     """A batch of stored decisions that has not been looked through."""
 
     decisions = models.TextField()
 
     class Meta:
         default_permissions = ()
+        indexes = (models.Index(fields=("cluster", "id")),)
 
 
-class Deferred(models.Model):
+class Deferred(QueueItem):
     """A decision with audit rules that have yet to run."""
 
     decision = models.UUIDField(primary_key=True)
@@ -118,12 +151,13 @@ class Deferred(models.Model):
 
     class Meta:
         default_permissions = ()
+        indexes = (models.Index(fields=("cluster", "decision")),)
 
 
-class Notice(models.Model):
+class Notice(QueueItem):
     """An Event to send or, once sent, to count up."""
 
-    key = models.CharField(max_length=32, unique=True)
+    key = models.CharField(max_length=32)
     namespace = models.TextField()
     event = models.TextField()
     fallback = models.TextField(blank=True, default="")
@@ -131,11 +165,19 @@ class Notice(models.Model):
     repeats = models.BigIntegerField(default=0)
     repeats_sent = models.BigIntegerField(default=0)
     seen_at = models.DateTimeField(default=timezone.now)
-    sent_at = models.DateTimeField(null=True, db_index=True)
+    sent_at = models.DateTimeField(null=True)
     postponed_until = models.DateTimeField(null=True)
 
     class Meta:
         default_permissions = ()
+        indexes = (models.Index(fields=("cluster", "sent_at")),)
+        constraints = (models.UniqueConstraint(fields=("cluster", "key"), name="one_notice_an_event"),)
+
+
+BACKLOG = Queue(Backlog, "findings")
+DEFERRED = Queue(Deferred, "audit")
+NOTICES = Queue(Notice, "events")
+"""Its items stay once they are sent, and leave at a fixed rate, so `events` says which are due."""
 
 
 class _Scans(models.Manager[Any]):

@@ -20,12 +20,14 @@ from admission.replay.masks import decide_watching
 from admission.rule import Mode, Status
 from admission.spool.record import Record, RecordedResult, Summary
 from admission.spool.redaction import Redactor
-from portal.config import config
+from admission.spool.settings import MaskSettings
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster, only_cluster
 from portal.findings import events, lifecycle
 from portal.findings.checked_rules import scanned_part
 from portal.findings.event_texts import stand_in_for
 from portal.findings.lookups import RecordedFirst
-from portal.findings.models import Backlog, Deferred, Finding
+from portal.findings.models import BACKLOG, DEFERRED, Backlog, Deferred, Finding
 from portal.findings.object_results import (
     UNWATCHED,
     WRONG,
@@ -44,10 +46,10 @@ from portal.store.releases import compiled_release, live_release
 PAGE = 500
 
 
-def on_stored(summaries: Sequence[Summary], **_signal: Any) -> None:
+def on_stored(summaries: Sequence[Summary], cluster: Cluster | None = None, **_signal: Any) -> None:
     ids = sorted(summary.id for summary in summaries if summary.kind)
     pages = (ids[start : start + PAGE] for start in range(0, len(ids), PAGE))
-    Backlog.objects.bulk_create(Backlog(decisions=" ".join(page)) for page in pages)
+    BACKLOG.add(cluster or only_cluster(), (Backlog(decisions=" ".join(page)) for page in pages))
 
 
 def call_of(decision: Decision, record: Record) -> Call:
@@ -57,40 +59,46 @@ def call_of(decision: Decision, record: Record) -> Call:
 class Follower:
     """For one run of a job."""
 
-    def __init__(self) -> None:
-        live = live_release()
+    def __init__(self, context: ClusterContext, masks: MaskSettings) -> None:
+        self._cluster = context.cluster
+        live = live_release(context.cluster)
         self.release = cache(lambda number: live if number == live.number else _earlier(number))
         self._live_number = live.number
-        self.redactor = Redactor(config.masks)
+        self.redactor = Redactor(masks)
         self._part = cache(lambda number: scanned_part(self.release(number)))
-        self._has_cluster = config.connection.has_cluster
+        self._with_events = context.connection.has_cluster
 
-    def take_page(self) -> int | None:
-        """The number of decisions in the oldest page of the backlog, or None if there is none."""
-        if (page := Backlog.objects.order_by("id").first()) is None:
-            return None
+    def take(self, page: Backlog) -> int:
+        """Gives the number of its decisions."""
         ids = page.decisions.split()
         decisions = list(skim(ids))
         sightings = self.sightings(decisions)
         with transaction.atomic():
             if page.delete()[0]:
-                waiting = (Deferred(one.id) for one in decisions if _defers(one.outline))
-                Deferred.objects.bulk_create(waiting, ignore_conflicts=True)
-                lifecycle.record(sightings)
-                if self._has_cluster:
-                    events.announce(news for one in decisions for news in _denials(one))
+                waiting = (Deferred(decision=one.id) for one in decisions if _defers(one.outline))
+                DEFERRED.add(self._cluster, waiting)
+                self.record(sightings)
+                if self._with_events:
+                    events.announce(self._cluster, (news for one in decisions for news in _denials(one)))
         return len(ids)
+
+    def record(self, sightings: Sequence[Sighting]) -> None:
+        lifecycle.record(self._cluster, sightings, with_events=self._with_events)
 
     def sightings(self, decisions: Iterable[Skimmed]) -> list[Sighting]:
         found: list[Sighting] = []
         updates = {}
         for one in decisions:
             if subresource_of(one.review.route) and _is_stored(one):
-                found += parent_sightings(one, self.release(one.release))
+                found += parent_sightings(self._cluster, one, self.release(one.release))
             if not _is_stored(one) or one.review.route.subresource:
                 continue
             sighting = Sighting(
-                Reference.of(one.review), time_of(one.id), one.release, recorded_verdicts(one)
+                self._cluster.pk,
+                Reference.of(one.review),
+                time_of(one.id),
+                one.release,
+                recorded_verdicts(one),
             )
             sighting.decision, sighting.deleted = one.id, one.review.operation == "DELETE"
             sighting.stand_in = stand_in_for(one.review)

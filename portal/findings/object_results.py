@@ -80,6 +80,7 @@ class Verdict(NamedTuple):
 
 @dataclass
 class Sighting:
+    cluster_id: int
     about: Reference
     time: datetime
     release: int
@@ -95,7 +96,8 @@ class Sighting:
 
     @cached_property
     def subject_id(self) -> str:
-        return digest(self.about.group, self.about.resource, self.about.namespace, self.about.name)
+        about = self.about
+        return f"{self.cluster_id}:{digest(about.group, about.resource, about.namespace, about.name)}"
 
 
 def verdicts_of(decision: Decision, redactor: Redactor, release: Release) -> dict[Key, Verdict]:

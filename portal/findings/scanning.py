@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
+from django.db import transaction
 from django.utils import timezone
 
 from admission.base.limits import Deadline
@@ -17,23 +18,25 @@ from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase
 from admission.releases.existing_objects import Batch, existing_objects, targets_of
 from admission.spool.redaction import Redactor
+from admission.spool.settings import MaskSettings
 from admission.targets import Target
 from admission.values import JsonObject
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster, only_cluster
 from portal.config.sections import FindingSettings
 from portal.findings import lifecycle
 from portal.findings.checked_rules import scanned_part
 from portal.findings.lookups import Remembering
-from portal.findings.models import SCAN_JOB, Scan, Subject
+from portal.findings.models import SCAN_JOB, LastScan, Subject
 from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdicts_of
-from portal.findings.periods import RETRY_SECONDS
 from portal.jobs.handlers import Attempt, JobFailed
-from portal.jobs.models import Job
+from portal.jobs.models import Job, JobSchedule
 from portal.jobs.starting import start_job
 from portal.store.installation import known_exclusions
 from portal.store.releases import live_number, live_release
 
 AFTER_PUBLISH_SECONDS = 2
+RETRY_SECONDS = 60
 
 
 @dataclass
@@ -52,65 +55,83 @@ class Position:
     """Why, by `resource.group`. The findings of these stay as they were."""
 
 
-def start_scan(by: str = "") -> Job:
-    return start_job(SCAN_JOB, by=by, slow=True)
+def start_scan(by: str = "", *, cluster: Cluster | None = None) -> Job:
+    return start_job(SCAN_JOB, cluster=cluster, by=by, slow=True)
 
 
-def last_scan() -> Scan | None:
-    """The newest that came to its end."""
-    return Scan.objects.filter(state=Job.State.DONE).first()
+def last_scan(cluster: Cluster | None = None) -> LastScan | None:
+    return LastScan.objects.filter(cluster=cluster or only_cluster()).first()
 
 
-def scan_period(settings: FindingSettings) -> float | None:
-    """A new release is noticed here, so its scan needs no message and no particular publisher."""
-    if not settings.scan_every or not config.connection.has_cluster:
-        return None
-    usual = settings.scan_every.total_seconds()
-    if (last := Scan.objects.first()) is None:
-        return usual
-    if last.state == Job.State.FAILED:
+def is_current(cluster: Cluster, scan: LastScan | None) -> bool:
+    """Whether it was made with the live release."""
+    return scan is not None and scan.result.get("release") == live_number(cluster)
+
+
+def scan_period(schedule: JobSchedule, usual: float) -> float:
+    if schedule.failed:
         return min(usual, RETRY_SECONDS)
-    return usual if last.result.get("release") == live_number() else AFTER_PUBLISH_SECONDS
+    return usual if is_current(schedule.cluster, last_scan(schedule.cluster)) else AFTER_PUBLISH_SECONDS
 
 
-def run_scan(attempt: Attempt, page_size: int = PAGE_SIZE) -> JsonObject:
+def run_scan(
+    attempt: Attempt,
+    context: ClusterContext,
+    settings: FindingSettings,
+    masks: MaskSettings,
+    page_size: int = PAGE_SIZE,
+) -> JsonObject:
     """Goes on from the job's checkpoint, and starts again if a release is published meanwhile."""
-    name = config.findings.cluster_name
-    before, checkpoint = last_scan(), attempt.job.checkpoint
-    with closing(open_cluster(config.connection)) as cluster:
-        if not isinstance(cluster, LiveCluster):
+    cluster, checkpoint = context.cluster, attempt.job.checkpoint
+    before = last.result.get("objects") if (last := last_scan(cluster)) else None
+    with closing(open_cluster(context.connection)) as live:
+        if not isinstance(live, LiveCluster):
             raise JobFailed(
                 "there is no cluster to scan; start the workers with --kubeconfig or --in-cluster"
             )
         while True:
-            release, now = live_release(), timezone.now().isoformat()
-            position = Position(release.number, name or cluster.api.host, now, known_exclusions().exclusions)
+            release, now = live_release(cluster), timezone.now().isoformat()
+            name, excluded = settings.cluster_name or live.api.host, known_exclusions(cluster).exclusions
+            position = Position(release.number, name, now, excluded)
             if checkpoint.get("release") == release.number:
                 position = Position(**checkpoint)
-            for _ in _Scanner(cluster, release, position).pages(page_size):
-                expected = max(before.done, position.objects) if before and before.done else None
+            for _ in _Scanner(cluster, live, release, position, masks).pages(page_size):
+                expected = max(before, position.objects) if before else None
                 attempt.progress(position.objects, expected, asdict(position))
-                if live_number() != release.number:
+                if live_number(cluster) != release.number:
                     break
             else:
-                attempt.progress(position.objects, position.objects)
-                return asdict(position)
+                return _end(attempt, position)
+
+
+@transaction.atomic
+def _end(attempt: Attempt, position: Position) -> JsonObject:
+    result = asdict(position)
+    attempt.progress(position.objects, position.objects)
+    LastScan.objects.update_or_create(
+        {"finished_at": timezone.now(), "result": result}, cluster=attempt.cluster
+    )
+    return result
 
 
 class _Scanner:
-    def __init__(self, cluster: LiveCluster, release: Release, position: Position) -> None:
-        self.api = cluster.api
-        self.lookups = Remembering(cluster)
+    def __init__(
+        self, cluster: Cluster, live: LiveCluster, release: Release, position: Position, masks: MaskSettings
+    ) -> None:
+        self.cluster = cluster
+        self.api = live.api
+        self.lookups = Remembering(live)
         self.release = release
         self.part = scanned_part(release)
         self.position = position
-        self.redactor = Redactor(config.masks)
+        self.redactor = Redactor(masks)
 
     def pages(self, size: int) -> Iterator[None]:
         """Yields when a page is recorded and the position has moved past it."""
         position = self.position
         # Kinds that only admissions have judged are listed too, to learn which objects have gone.
-        known = set(Subject.objects.filter(gone=False).values_list("group", "resource").distinct())
+        present = Subject.objects.filter(cluster=self.cluster, gone=False)
+        known = set(present.values_list("group", "resource").distinct())
         targets = targets_of(self.part) | {Target(group=group, resource=name) for group, name in known}
         if not targets:
             return
@@ -126,8 +147,8 @@ class _Scanner:
         self._note_silent_groups(targets)
         for group, name in known:
             if not {_title(name, group), _title("*", group)} & position.not_listed.keys():
-                subjects = Subject.objects.filter(group=group, resource=name)
-                lifecycle.mark_deleted(subjects, datetime.fromisoformat(position.started))
+                subjects = present.filter(group=group, resource=name)
+                lifecycle.mark_deleted(self.cluster, subjects, datetime.fromisoformat(position.started))
 
     def _note_silent_groups(self, targets: set[Target]) -> None:
         """Their kinds may be missing from discovery, which must not pass for a deletion."""
@@ -143,13 +164,13 @@ class _Scanner:
         time, sightings = datetime.fromisoformat(position.listed_from), []
         for obj in batch.objects:
             review = manifest_review(obj, Phase.VALIDATE, resource=route)
-            sighting = Sighting(Reference.of(review), time, self.release.number, whole=True)
+            sighting = Sighting(self.cluster.pk, Reference.of(review), time, self.release.number, whole=True)
             if review.namespace not in position.excluded:
                 decision = decide(self.part, review, self.lookups)
                 sighting.verdicts = verdicts_of(decision, self.redactor, self.release)
                 position.objects += 1
             sightings.append(sighting)
-        lifecycle.record(sightings)
+        lifecycle.record(self.cluster, sightings, with_events=True)
 
 
 def _title(resource: str, group: str) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from admission.base.wildcard import has_wildcard
 from admission.engine.release import Release
 from admission.kube import kinds
+from portal.clusters.models import Cluster
 from portal.findings.checked_rules import key_of
 from portal.findings.object_results import Reference, Sighting, recorded_verdicts
 from portal.log.ids import time_of
 from portal.log.partial_records import Skimmed
 
 
-def parent_sightings(decision: Skimmed, release: Release) -> Iterator[Sighting]:
+def parent_sightings(cluster: Cluster, decision: Skimmed, release: Release) -> Iterator[Sighting]:
     """Only of the rules that judged the object. Those for the subresource itself are about the request."""
     review, recorded = decision.review, recorded_verdicts(decision)
     rules = {
@@ -30,4 +31,4 @@ def parent_sightings(decision: Skimmed, release: Release) -> Iterator[Sighting]:
         about = about._replace(kind=guessed.pop())
     if rules:
         verdicts = {key: recorded[key] for key in rules}
-        yield Sighting(about, time_of(decision.id), decision.release, verdicts, decision.id)
+        yield Sighting(cluster.pk, about, time_of(decision.id), decision.release, verdicts, decision.id)

@@ -15,7 +15,7 @@ from admission.spool.masking import MASK
 from admission.values import JsonObject, dig
 from portal.generation.evaluating import Evaluated, is_secret
 from portal.generation.generated_objects import Copier, release
-from portal.generation.models import Generator, Link, Made, Work
+from portal.generation.models import WORK, Generator, Link, Made, Work
 from portal.generation.queue import namespace_of
 from portal.generation.session import Failure, Hopeless, Session
 from portal.generation.versions import stored_sources, version_of
@@ -71,8 +71,8 @@ class Occasion:
             link.save(update_fields=("version", "digest", "evaluated_at", "sources"))
         if link and behaviour.generates:
             # Whatever failed for this trigger before is now mended, or fails again here.
-            earlier = Work.objects.filter(generator=self.generator, trigger_uid=link.uid).exclude(error="")
-            earlier.exclude(pk=self.work.pk).delete()
+            earlier = WORK.of(self.session.cluster).filter(generator=self.generator, trigger_uid=link.uid)
+            earlier.exclude(error="").exclude(pk=self.work.pk).delete()
         _report(errors, self.work.namespace)
 
     def _link(self) -> Link | None:
@@ -82,7 +82,8 @@ class Occasion:
         return Link.objects.update_or_create(known, generator=self.generator, uid=self.work.trigger_uid)[0]
 
     def _generate(self, evaluated: Evaluated, link: Link | None) -> list[Problem]:
-        parent = Made.objects.filter(uid=self.work.trigger_uid, owned=True).first() if link else None
+        owned = Made.objects.filter(cluster=self.session.cluster, owned=True)
+        parent = owned.filter(uid=self.work.trigger_uid).first() if link else None
         depth = parent.depth + 1 if parent else 0
         if depth >= MAX_DEPTH:
             cause = f"generated objects trigger each other past the limit of {MAX_DEPTH}; narrow the match"
@@ -129,7 +130,7 @@ class Occasion:
 
 def take_back(session: Session, link: Link) -> None:
     _report(_attempt(session, _releasing(session, link, link.made.all())), namespace_of(link.place))
-    Work.objects.filter(generator=link.generator_id, trigger_uid=link.uid).delete()
+    WORK.of(session.cluster).filter(generator=link.generator_id, trigger_uid=link.uid).delete()
     link.delete()
 
 

@@ -83,7 +83,8 @@ class Copier:
         """The row for this place, or None if another policy has it."""
         policy = self.actor.policy
         key = digest(place.api_version.rpartition("/")[0], *place[1:])
-        made = Made.objects.filter(key=key).first() or Made(key=key, policy=policy.full)
+        row = {"cluster": self.session.cluster, "key": key}
+        made = Made.objects.filter(**row).first() or Made(**row, policy=policy.full)
         if made.policy != policy.full:
             is_there = current is not None and current["metadata"]["uid"] == made.uid
             is_kept = bool(made.uid) and made.links.filter(generator__synchronize=True).exists()

@@ -5,18 +5,19 @@ from typing import Any
 from django.utils import timezone
 
 from admission.engine.generation.deferred import Actor, actors_of
+from portal.clusters.models import Cluster
 from portal.generation.models import Generator, Work
 from portal.generation.versions import digest
 from portal.store.releases import live_release
 
 
-def on_published(**_signal: Any) -> None:
+def on_published(cluster: Cluster, **_signal: Any) -> None:
     """In the publisher's transaction, so that no release is missed, however soon the next one comes."""
-    release, now = live_release(), timezone.now()
+    release, now = live_release(cluster), timezone.now()
     revisions = {one.identity: key.hex() for key, one in release.compiled.items()}
-    known = {generator.key: generator for generator in Generator.objects.all()}
+    known = {generator.key: generator for generator in Generator.objects.filter(cluster=cluster)}
     for (policy, rule), actor in actors_of(release).items():
-        generator = known.pop((policy, rule), None) or Generator(policy=policy, rule=rule)
+        generator = known.pop((policy, rule), None) or Generator(cluster=cluster, policy=policy, rule=rule)
         new, behaviour = digest(revisions[actor.policy], _setting(actor)), actor.behaviour
         if generator.digest == new:
             continue

@@ -106,7 +106,7 @@ def _recheck(session: Session, work: Work) -> None:
     if trigger is None or not is_alive(trigger, link.uid):
         return take_back(session, link)
     # The comparison may have caught one of our own writes halfway.
-    if work.error or difference(link, generator, Snapshot(session.cluster)):
+    if work.error or difference(link, generator, Snapshot(session.live)):
         Occasion(session, work, generator, actor, trigger, link.request).act(link)
     return None
 

@@ -4,11 +4,15 @@ from django.db import models
 from django.utils import timezone
 
 from admission.engine.generation.plan import Place
+from portal.clusters.models import Cluster
+from portal.jobs.models import QueueItem
+from portal.jobs.queues import Queue
 
 
 class Generator(models.Model):
     """A rule that acts after the reply. It outlives its rule until that rule's objects are dealt with."""
 
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
     policy = models.TextField()
     rule = models.TextField(blank=True)
     digest = models.CharField(max_length=32)
@@ -25,7 +29,9 @@ class Generator(models.Model):
     owes_adoption = models.BooleanField()
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=("policy", "rule"), name="one_generator_a_rule"),)
+        constraints = (
+            models.UniqueConstraint(fields=("cluster", "policy", "rule"), name="one_generator_a_rule"),
+        )
 
     def __str__(self) -> str:
         return f"{self.policy}/{self.rule}".removesuffix("/")
@@ -37,7 +43,7 @@ class Generator(models.Model):
 
 class Placed(models.Model):
     address = models.JSONField()
-    uid = models.CharField(max_length=64, db_index=True, blank=True)
+    uid = models.CharField(max_length=64, blank=True)
     version = models.CharField(max_length=32, blank=True)
     """`versions.version_of` the object, when a worker last dealt with it."""
 
@@ -55,7 +61,8 @@ class Placed(models.Model):
 class Made(Placed):
     """A place that a policy fills. Without a `uid`, it has not filled it yet."""
 
-    key = models.CharField(max_length=32, unique=True)
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
+    key = models.CharField(max_length=32)
     policy = models.TextField()
     confined = models.BooleanField()
     """Whether that policy is namespaced."""
@@ -71,9 +78,13 @@ class Made(Placed):
     depth = models.PositiveSmallIntegerField(default=0)
     """How many generated objects lead up to it, as triggers."""
 
+    class Meta:
+        indexes = (models.Index(fields=("cluster", "uid")),)
+        constraints = (models.UniqueConstraint(fields=("cluster", "key"), name="one_row_a_place"),)
+
 
 class Link(Placed):
-    """A trigger that a rule has acted on."""
+    """A trigger that a rule has acted on. Its cluster is its generator's."""
 
     generator = models.ForeignKey(Generator, models.CASCADE, related_name="links")
     request = models.JSONField()
@@ -90,7 +101,7 @@ class Link(Placed):
         constraints = (models.UniqueConstraint(fields=("generator", "uid"), name="one_link_a_trigger"),)
 
 
-class Work(models.Model):
+class Work(QueueItem):
     """One thing to do. The row goes once it is done."""
 
     kind = models.CharField(max_length=32)
@@ -112,7 +123,13 @@ class Work(models.Model):
 
     class Meta:
         verbose_name = "failed write"
-        indexes = (models.Index(fields=("bulk", "due_at")), models.Index(fields=("trigger_uid",)))
+        indexes = (
+            models.Index(fields=("cluster", "bulk", "due_at")),
+            models.Index(fields=("cluster", "trigger_uid")),
+        )
 
     def __str__(self) -> str:
         return f"{self.step} for {self.subject}"
+
+
+WORK = Queue(Work, "generate", order=("bulk", "due_at", "id"), due_field="due_at")

@@ -1,7 +1,6 @@
 """Turn effects and differences into rows of work."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from django.db import transaction
 
@@ -12,8 +11,8 @@ from admission.spool.exposure import as_places
 from admission.spool.record import Record, Summary
 from admission.values import JsonObject, dig
 from portal.base.nul import json_without_nul, without_nul
-from portal.config import config
-from portal.generation.models import Generator, Work
+from portal.clusters.context import ClusterContext
+from portal.generation.models import WORK, Generator, Work
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.store.releases import live_release
@@ -25,30 +24,31 @@ _PAGE = 500
 _WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize")
 
 
-def on_stored(summaries: Sequence[Summary], **_signal: Any) -> None:
+def queue_effects(context: ClusterContext, summaries: Sequence[Summary]) -> None:
     """In the transaction that stores the decisions, so each effect is queued exactly once."""
     by_id = {
         one.id: one
         for one in summaries
         if one.allowed and not one.dry_run and any(finding.what == "effect" for finding in one.findings)
     }
-    if not by_id or not config.connection.has_cluster:
+    if not by_id or not context.connection.has_cluster:
         return
-    generators = {generator.key: generator for generator in Generator.objects.filter(removed=False)}
+    cluster = context.cluster
+    generators = {one.key: one for one in Generator.objects.filter(cluster=cluster, removed=False)}
     ids = sorted(by_id)
     for start in range(0, len(ids), _PAGE):
         page = Decision.objects.filter(id__in=ids[start : start + _PAGE]).order_by("id")
         records = load_records(page, for_worker=True)
-        Work.objects.bulk_create(
-            work for decision, record in records for work in _work_of(decision, record, generators)
+        WORK.add(
+            cluster, (work for decision, record in records for work in _work_of(decision, record, generators))
         )
 
 
 def queue_for(generator: Generator, kind: str, place: Place, uid: str, data: JsonObject) -> None:
     """It takes the place of earlier work of its kind for that trigger."""
     with transaction.atomic():
-        Work.objects.filter(generator=generator, trigger_uid=uid, kind=kind).delete()
-        Work.objects.create(
+        WORK.of(generator.cluster).filter(generator=generator, trigger_uid=uid, kind=kind).delete()
+        work = Work(
             kind=kind,
             data=data | {"place": place},
             generator=generator,
@@ -58,6 +58,7 @@ def queue_for(generator: Generator, kind: str, place: Place, uid: str, data: Jso
             subject=str(place),
             bulk=kind == EXISTING,
         )
+        WORK.add(generator.cluster, [work])
 
 
 def namespace_of(place: Place) -> str:
@@ -105,7 +106,7 @@ def _trigger(generator: Generator, record: Record) -> JsonObject:
     elif request["operation"] == "CONNECT" or (request.get("subResource") or "") not in _WHOLE_OBJECT:
         recorded = "object"
         fields += ["kind", "name", "namespace"]
-    actor = actors_of(live_release()).get(generator.key)
+    actor = actors_of(live_release(generator.cluster)).get(generator.key)
     if actor and actor.behaviour.reads_old:
         fields.append("oldObject")
     masked = [path for path in record["redacted"] if path[0] == "oldObject" and path[0] in fields]

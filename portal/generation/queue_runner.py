@@ -1,21 +1,18 @@
 """Work through the queue. One job does so at a time, in slices, since it shares its workers with the log."""
 
 import logging
-import time
 from datetime import timedelta
 
 from django.db import DatabaseError
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.base.crash_log import log_crash
 from admission.base.errors import LookupFailed, suggest
 from portal.generation.handlers import HANDLERS, NotYet
-from portal.generation.models import Work
+from portal.generation.models import WORK, Work
 from portal.generation.session import Failure, Hopeless, Session
 from portal.jobs.handlers import Superseded
 
-SLICE_SECONDS = 3.0
 MAX_ATTEMPTS = 12
 MAX_DELAY_SECONDS = 300
 PATIENCE = timedelta(seconds=60)
@@ -25,14 +22,10 @@ MAX_ERROR_LENGTH = 4000
 log = logging.getLogger(__name__)
 
 
-def due() -> QuerySet[Work]:
-    return Work.objects.filter(due_at__lte=timezone.now())
-
-
 def run_slice(session: Session) -> int:
     """Gives the number of rows that it tried."""
-    end, count = time.monotonic() + SLICE_SECONDS, 0
-    while time.monotonic() < end and (work := due().order_by("bulk", "due_at", "id").first()):
+    count = 0
+    for work in WORK.turn(session.cluster):
         session.alive()
         _run(session, work)
         count += 1

@@ -12,9 +12,8 @@ from admission.engine.generation.plan import Place, Plan, place_in
 from admission.kube.kinds import ApiResource
 from admission.releases.existing_objects import Batch, existing_objects, route_to
 from admission.values import JsonObject, dig, dig_list
-from portal.config import config
 from portal.generation.generated_objects import LABEL, is_kyvernos
-from portal.generation.models import Generator, Link, Made, Work
+from portal.generation.models import WORK, Generator, Link, Made
 from portal.generation.queue import EXISTING, namespace_of, queue_for
 from portal.generation.session import Session
 from portal.generation.versions import Snapshot, is_alive
@@ -33,7 +32,6 @@ class _Search:
     generator: Generator
     actor: Actor
     until: datetime
-    excluded: list[str]
     complete: bool = True
     found: int = 0
 
@@ -73,7 +71,7 @@ class _Search:
         if not is_alive(obj, uid):
             return
         owed = (operations[0], self.generator.since) if self.generator.owes_existing else None
-        if not owed and namespace_of(place) not in self.excluded:
+        if not owed and namespace_of(place) not in self.session.excluded:
             owed = self._missed(obj, operations)
         if owed and (seen := self.seen.get(uid)) and seen >= owed[1]:
             owed = None
@@ -119,15 +117,15 @@ class _Search:
 def reconcile(session: Session) -> tuple[int, list[str]]:
     """The number of triggers that it queued, and why any could not be listed."""
     until = timezone.now() - timedelta(seconds=min(GRACE_SECONDS, session.settings.reconcile_seconds))
-    excluded, searches = config.registration.exclusions, []
-    for generator in Generator.objects.filter(removed=False):
+    searches = []
+    for generator in Generator.objects.filter(cluster=session.cluster, removed=False):
         Generator.objects.filter(pk=generator.pk, digest=generator.digest).update(swept=True)
         actor = session.actor(generator.key)
         # Nobody knows who asked for an object that is merely there.
         if actor and actor.enforces and not actor.rule.needs_user:
-            searches.append(_Search(session, generator, actor, until, excluded))
+            searches.append(_Search(session, generator, actor, until))
     targets, errors = {target for search in searches for target in search.actor.rule.targets}, []
-    for batch in existing_objects(session.cluster.api, targets) if targets else ():
+    for batch in existing_objects(session.live.api, targets) if targets else ():
         session.alive()
         errors += [f"{batch.resource.resource}: {batch.error}"] if batch.error else []
         for search in searches:
@@ -140,10 +138,10 @@ def reconcile(session: Session) -> tuple[int, list[str]]:
 
 def _forget(session: Session) -> None:
     """Drops the rows of objects that have gone, where nothing follows from their going."""
-    snapshot = Snapshot(session.cluster)
+    snapshot = Snapshot(session.live)
     for rows, selector in (
-        (Link.objects.filter(generator__synchronize=False), ""),
-        (Made.objects.filter(links=None), LABEL),
+        (Link.objects.filter(generator__cluster=session.cluster, generator__synchronize=False), ""),
+        (Made.objects.filter(cluster=session.cluster, links=None), LABEL),
     ):
         known = list(rows)
         snapshot.expect((row.place for row in known), selector)
@@ -151,4 +149,4 @@ def _forget(session: Session) -> None:
             with suppress(LookupFailed):
                 if dig(snapshot.get(row.place), "metadata", "uid") != row.uid:
                     rows.filter(pk=row.pk, uid=row.uid).delete()
-    Work.objects.filter(due_at=None, created_at__lt=settled_now() - FAILURES_KEPT).delete()
+    WORK.of(session.cluster).filter(due_at=None, created_at__lt=settled_now() - FAILURES_KEPT).delete()

@@ -12,8 +12,10 @@ from admission.cluster.live import LiveCluster, open_cluster
 from admission.engine.generation.deferred import MANAGER, Actor, actors_of
 from admission.engine.generation.plan import Place
 from admission.spool.redaction import Redactor
+from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject, dig
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.config.sections import GenerationSettings
 from portal.generation.evaluating import Evaluated, evaluate
 from portal.jobs.handlers import JobFailed
 from portal.store.releases import live_release
@@ -42,12 +44,22 @@ class Hopeless(Failure):
 
 
 class Session:
-    def __init__(self, cluster: LiveCluster, username: str, alive: Callable[[], None]) -> None:
-        self.cluster = cluster
+    def __init__(
+        self,
+        context: ClusterContext,
+        settings: GenerationSettings,
+        masks: MaskSettings,
+        live: LiveCluster,
+        username: str,
+        alive: Callable[[], None],
+    ) -> None:
+        self.cluster = context.cluster
+        self.excluded = context.options.exclusions
+        self.live = live
         self.username = username
         self._alive = alive
-        self.settings = config.generation
-        self.redactor = Redactor(config.masks)
+        self.settings = settings
+        self.redactor = Redactor(masks)
         self.secret_paths = self.redactor.masks.settings.hidden
         self._started = self._checked = self._next_write = time.monotonic()
 
@@ -63,13 +75,13 @@ class Session:
 
     def actor(self, key: tuple[str, str]) -> Actor | None:
         """From the release that is live now, so that a rule stops acting as soon as it is told to."""
-        return actors_of(live_release()).get(key)
+        return actors_of(live_release(self.cluster)).get(key)
 
     def evaluate(self, actor: Actor, trigger: JsonObject, request: JsonObject) -> Evaluated:
-        return evaluate(actor, trigger, request, self.cluster, self.redactor)
+        return evaluate(actor, trigger, request, self.live, self.redactor)
 
     def read(self, place: Place) -> JsonObject | None:
-        return self.cluster.api.get(place.path, Deadline())
+        return self.live.api.get(place.path, Deadline())
 
     def write(
         self,
@@ -92,7 +104,7 @@ class Session:
         path = place.collection if method == "POST" else f"{place.path}/{subresource}".removesuffix("/")
         query = {} if method == "DELETE" else {"fieldManager": MANAGER} | query
         try:
-            stored: JsonObject = self.cluster.api.call(
+            stored: JsonObject = self.live.api.call(
                 method, path, Deadline(WRITE_SECONDS), body, query=query, content_type=content_type
             )
         except ApiError as error:
@@ -118,15 +130,19 @@ def _withheld(error: ApiError, what: str) -> str:
 
 
 @contextmanager
-def open_session(alive: Callable[[], None]) -> Iterator[Session]:
+def open_session(
+    context: ClusterContext, settings: GenerationSettings, masks: MaskSettings, alive: Callable[[], None]
+) -> Iterator[Session]:
     """Fails the job if the cluster is away, so that an outage uses up nobody's attempts."""
     try:
-        with closing(open_cluster(config.connection)) as cluster:
-            if not isinstance(cluster, LiveCluster):
+        with closing(open_cluster(context.connection)) as live:
+            if not isinstance(live, LiveCluster):
                 raise JobFailed("there is no cluster; give --kubeconfig or --in-cluster")
-            review = cluster.api.call(
+            review = live.api.call(
                 "POST", path_of("authentication.k8s.io/v1", "selfsubjectreviews"), Deadline(), {}
             )
-            yield Session(cluster, dig(review, "status", "userInfo", "username"), alive)
+            yield Session(
+                context, settings, masks, live, dig(review, "status", "userInfo", "username"), alive
+            )
     except (LookupFailed, PolicyError) as error:
         raise JobFailed(str(error)) from None

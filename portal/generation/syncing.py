@@ -16,10 +16,11 @@ from portal.generation.versions import Snapshot, digest, version_of
 
 
 def queue_differences(session: Session) -> int:
-    snapshot, queued = Snapshot(session.cluster), 0
-    for generator in Generator.objects.filter(removed=True):
+    snapshot, queued = Snapshot(session.live), 0
+    generators = Generator.objects.filter(cluster=session.cluster)
+    for generator in generators.filter(removed=True):
         _retire(generator)
-    for generator in Generator.objects.filter(synchronize=True, removed=False).exclude(digest=""):
+    for generator in generators.filter(synchronize=True, removed=False).exclude(digest=""):
         session.alive()
         links = list(generator.links.exclude(evaluated_at=None).prefetch_related("made"))
         snapshot.expect(link.place for link in links)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.values import JsonObject
-from portal.jobs.models import Job
+from portal.clusters.models import Cluster
+from portal.jobs.models import Job, JobSchedule
 
 
 class JobFailed(Exception):
@@ -20,10 +23,17 @@ class Superseded(Exception):
 
 
 class Attempt:
-    """What a handler gets: the job's row, and a way to note progress."""
+    """What a handler gets: the job's row, its cluster, and a way to note progress."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.cluster = job.cluster
+
+    @cached_property
+    def state(self) -> JsonObject:
+        """For the schedule and the next run. Changes are stored with the result, unless this run fails."""
+        schedule = JobSchedule.objects.filter(cluster=self.cluster, name=self.job.name).first()
+        return schedule.state if schedule else {}
 
     def progress(self, done: int, total: int | None = None, checkpoint: JsonObject | None = None) -> None:
         self.touch(done=done, total=total, **({} if checkpoint is None else {"checkpoint": checkpoint}))
@@ -39,25 +49,37 @@ class Attempt:
 
 
 Function = Callable[[Attempt], JsonObject | None]
+Every = float | Callable[[JobSchedule], float | None]
+ReadyAt = Callable[[Cluster], datetime | None]
 
 
 @dataclass(frozen=True)
 class Handler:
     function: Function
-    every: Callable[[], float | None]
-    slow: bool
+    every: Every | None = None
+    """The seconds from one start to the next, or None while the job is off."""
+    ready_at: ReadyAt | None = None
+    """The earliest time at which it may have work, or None if there is none. It is asked again then."""
+    slow: bool = False
+    each_cluster: bool = True
+    """False if one run serves the whole installation. That run is the first cluster's."""
 
 
 HANDLERS: dict[str, Handler] = {}
 
 
 def job(
-    name: str, *, every: float | Callable[[], float | None] | None = None, slow: bool = False
+    name: str,
+    *,
+    every: Every | None = None,
+    ready_at: ReadyAt | None = None,
+    slow: bool = False,
+    each_cluster: bool = True,
 ) -> Callable[[Function], Function]:
-    """Defines a job in `tasks`. With `every`, in seconds, it also starts by itself."""
+    """Defines a job in `tasks`. With `every` it also starts by itself: see `Handler`."""
 
     def define(function: Function) -> Function:
-        HANDLERS[name] = Handler(function, every if callable(every) else lambda: every, slow)
+        HANDLERS[name] = Handler(function, every, ready_at, slow, each_cluster)
         return function
 
     return define

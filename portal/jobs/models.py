@@ -1,9 +1,11 @@
-"""The row behind every background job, and what is known of the clock."""
+"""Background jobs, their schedules and their queues, and what is known of the clock."""
 
 from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
+
+from portal.clusters.models import Cluster
 
 
 class Job(models.Model):
@@ -13,6 +15,7 @@ class Job(models.Model):
         DONE = "done"
         FAILED = "failed"
 
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
     name = models.CharField(max_length=64)
     arguments = models.JSONField(default=dict)
     requested_by = models.CharField(max_length=253, blank=True)
@@ -34,10 +37,44 @@ class Job(models.Model):
 
     class Meta:
         ordering = ("-id",)
-        indexes = (models.Index(fields=("state", "touched_at")), models.Index(fields=("name", "-id")))
+        indexes = (
+            models.Index(fields=("cluster", "name", "-id")),
+            models.Index(fields=("state", "touched_at")),  # one scheduler looks after all clusters
+        )
 
     def __str__(self) -> str:
         return f"{self.name} #{self.pk}"
+
+
+class JobSchedule(models.Model):
+    """When a job that starts by itself is next due in one cluster, and what its runs pass on."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    name = models.CharField(max_length=64)
+    due_at = models.DateTimeField(null=True)
+    """None while the job is off, has no work or is under way."""
+    looked_at = models.DateTimeField(null=True)
+    """When the scheduler last worked that out."""
+    wakes = models.PositiveIntegerField(default=0)
+    """How often it has been asked to do so again. A flag could lose a request made during a look."""
+    last_run_at = models.DateTimeField(null=True)
+    """When the last run that has ended was queued, by the scheduler or by anyone else."""
+    failed = models.BooleanField(default=False)
+    state = models.JSONField(default=dict)
+    """See `Attempt.state`."""
+
+    class Meta:
+        default_permissions = ()
+        constraints = (models.UniqueConstraint(fields=("cluster", "name"), name="one_schedule_a_job"),)
+
+
+class QueueItem(models.Model):
+    """A row of a `queues.Queue`. Give its table an index that starts with the cluster."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        abstract = True
 
 
 class Clock(models.Model):

@@ -2,6 +2,7 @@
 
 from admission.base.errors import PolicyError
 from admission.cluster.identity import Unidentified
+from portal.clusters.models import Cluster
 from portal.config import config
 from portal.registration import lost_releases
 from portal.registration.cluster_identity import OtherCluster, check_home
@@ -14,15 +15,16 @@ _ACT_ON_THE_RELEASE = frozenset(
 _NEED_NO_CLUSTER = frozenset(
     {"register", "probe", "certificates", "findings", "audit", "replay", "replay-part", "future-stamps"}
     | {"report", "report-schedules", "log-retention", "findings-retention", "report-retention"}
+    | {"findings-removed-rules"}
 )
 """They have work to do, or something to report, while the apiserver is away."""
 
 
-def paused() -> frozenset[str]:
-    return _ACT_ON_THE_RELEASE if lost_releases.pending().exists() else frozenset()
+def is_paused(cluster: Cluster, name: str) -> bool:
+    return name in _ACT_ON_THE_RELEASE and lost_releases.pending().exists()
 
 
-def obstacle(name: str) -> Exception | None:
+def obstacle(cluster: Cluster, name: str) -> Exception | None:
     try:
         check_home(config.connection)
     except OtherCluster as error:
@@ -30,6 +32,6 @@ def obstacle(name: str) -> Exception | None:
     except Unidentified as error:
         if name not in _NEED_NO_CLUSTER:
             return error
-    if name in _ACT_ON_THE_RELEASE and paused():
+    if is_paused(cluster, name):
         return PolicyError("it waits until the lost release has been imported or discarded")
     return None

@@ -1,49 +1,119 @@
-"""Start periodic jobs, and send again whatever stays unfinished: the broker may lose any message."""
+"""Start the jobs that are due, and send again whatever stays unfinished: the broker may lose any message."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db import transaction
+from django.db.models import F, Q
 from django.utils import timezone
 
+from admission.base.errors import PolicyError
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.jobs.handlers import HANDLERS
-from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.models import UNFINISHED, Job, JobSchedule
 from portal.jobs.starting import send_job, start_job
 from portal.scheduling import preconditions
-from portal.scheduling.runner import HEARTBEAT_SECONDS
+from portal.scheduling.clock_watch import Watch
+from portal.scheduling.runner import HEARTBEAT_SECONDS, finish
 
 SILENCE = timedelta(seconds=4 * HEARTBEAT_SECONDS)
 SKEW = timedelta(seconds=1)
+LOOK_AGAIN = timedelta(seconds=60)
+"""Each schedule is worked out at least this often, so a lost `wake` costs only time."""
+BAD_SETTING_SECONDS = 60
 MAX_ATTEMPTS = 5
 PERIODIC_RUNS_KEPT = 10
 
 
+class Scheduler:
+    """For a process that has imported the tasks. Call `step` about once a second. Two do no harm."""
+
+    def __init__(self) -> None:
+        self._watch = Watch()
+        self._is_new = True
+
+    def step(self) -> None:
+        self._watch.step()
+        if self._is_new:  # the due times were worked out under the settings of the last one
+            JobSchedule.objects.update(looked_at=None)
+            self._is_new = False
+        tick()
+
+
 def tick() -> None:
-    """Call about once a second, in a process that has imported the tasks. Two callers do no harm."""
     _resend()
-    paused = preconditions.paused()
-    for name, handler in HANDLERS.items():
-        if name not in paused and (seconds := handler.every()) and _is_due(name, seconds):
-            start_job(name, slow=handler.slow, periodic=True)
-            runs = Job.objects.filter(name=name, periodic=True).exclude(state__in=UNFINISHED)
-            Job.objects.filter(pk__in=list(runs.values_list("pk", flat=True)[PERIODIC_RUNS_KEPT:])).delete()
+    names = [name for name, handler in HANDLERS.items() if handler.every]
+    _add_missing_schedules(names)
+    now = timezone.now()
+    # A look that is dated in the future does not count: the clock has been set back since.
+    settled = Q(wakes=0, looked_at__range=(now - LOOK_AGAIN, now + SKEW))
+    schedules = JobSchedule.objects.filter(Q(due_at__lte=now) | ~settled, name__in=names)
+    for schedule in schedules.select_related("cluster").order_by("id"):
+        if not preconditions.is_paused(schedule.cluster, schedule.name):
+            _look_at(schedule)
+
+
+def timing(schedule: JobSchedule) -> tuple[float, datetime] | None:
+    """The seconds between its runs, and when it next has work. None if it is off or has none."""
+    handler = HANDLERS[schedule.name]
+    try:
+        if not (seconds := handler.every(schedule) if callable(handler.every) else handler.every):
+            return None
+        ready_at = handler.ready_at(schedule.cluster) if handler.ready_at else timezone.now()
+    except PolicyError:  # a mistyped variable must not stop the scheduler: the job runs, and fails on it
+        return BAD_SETTING_SECONDS, timezone.now()
+    return (seconds, ready_at) if ready_at else None
+
+
+def _add_missing_schedules(names: list[str]) -> None:
+    wanted = [
+        (cluster, name)
+        for cluster in Cluster.objects.values_list("pk", flat=True)
+        for name in names
+        if HANDLERS[name].each_cluster or cluster == FIRST_ID
+    ]
+    if JobSchedule.objects.filter(name__in=names).count() < len(wanted):
+        rows = (JobSchedule(cluster_id=cluster, name=name) for cluster, name in wanted)
+        JobSchedule.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _look_at(schedule: JobSchedule) -> None:
+    """Starts its job or notes when to. The end of a run wakes the schedule."""
+    runs = Job.objects.filter(cluster=schedule.cluster, name=schedule.name)
+    due_at, now = _due_at(schedule), timezone.now()
+    is_due = due_at is not None and due_at <= now
+    may_start = is_due and not runs.filter(state__in=UNFINISHED).exists()
+    # If a run has ended or another scheduler has looked since the row was read, the next tick decides.
+    unchanged = JobSchedule.objects.filter(
+        pk=schedule.pk, looked_at=schedule.looked_at, last_run_at=schedule.last_run_at
+    )
+    with transaction.atomic():
+        left = F("wakes") - schedule.wakes
+        if unchanged.update(due_at=None if is_due else due_at, looked_at=now, wakes=left) and may_start:
+            start_job(
+                schedule.name, cluster=schedule.cluster, slow=HANDLERS[schedule.name].slow, periodic=True
+            )
+            ended = runs.filter(periodic=True).exclude(state__in=UNFINISHED).values_list("pk", flat=True)
+            Job.objects.filter(pk__in=list(ended[PERIODIC_RUNS_KEPT:])).delete()
+
+
+def _due_at(schedule: JobSchedule) -> datetime | None:
+    if (found := timing(schedule)) is None:
+        return None
+    (seconds, ready_at), last = found, schedule.last_run_at
+    if last is None or last > timezone.now() + SKEW:
+        return ready_at
+    return max(ready_at, last + timedelta(seconds=seconds))
 
 
 def _resend() -> None:
     now = timezone.now()
-    # After the clock was set back. A live worker writes its own time again, and a dead one's runs out.
-    if (ahead := Job.objects.filter(state__in=UNFINISHED, touched_at__gt=now + SILENCE)).exists():
-        ahead.update(touched_at=now)
-    for job in Job.objects.filter(state__in=UNFINISHED, touched_at__lt=now - SILENCE).order_by("id")[:100]:
+    unfinished = Job.objects.filter(state__in=UNFINISHED)
+    for job in unfinished.exclude(touched_at__range=(now - SILENCE, now + SILENCE)).order_by("id")[:100]:
         unchanged = Job.objects.filter(pk=job.pk, state=job.state, touched_at=job.touched_at)
-        if job.attempts >= MAX_ATTEMPTS:
-            error = f"its worker died or lost the database {job.attempts} times"
-            unchanged.update(state=Job.State.FAILED, error=error, finished_at=now)
+        if job.touched_at > now:
+            # The clock was set back. A live worker writes its own time again, and a dead one's runs out.
+            unchanged.update(touched_at=now)
+        elif job.attempts >= MAX_ATTEMPTS:
+            finish(job, unchanged, error=f"its worker died or lost the database {job.attempts} times")
         elif unchanged.update(state=Job.State.QUEUED, touched_at=now):
             send_job(job)
-
-
-def _is_due(name: str, seconds: float) -> bool:
-    """A run that is dated in the future does not count: the clock has been set back since."""
-    now = timezone.now()
-    recent = Q(created_at__gt=now - timedelta(seconds=seconds), created_at__lte=now + SKEW)
-    return not Job.objects.filter(recent | Q(state__in=UNFINISHED), name=name).exists()

@@ -14,9 +14,10 @@ from admission.base.limits import MIB
 from admission.engine.decision import new_decision_id
 from admission.rule import Violation, failed
 from admission.spool.record import json_bytes
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.findings import deletions, events
-from portal.findings.models import Check, Finding, Notice, Subject
+from portal.findings.models import DELETIONS_JOB, Check, Finding, Notice, Subject
 from portal.findings.object_results import Reference, Verdict
 from portal.log import retention
 from portal.log.models import Decision, Gap, Usage
@@ -24,7 +25,7 @@ from portal.reports.content import Content, Table
 from portal.reports.formats import page, policy_reports, workbook
 from tests.portal.api.rig import Caller
 from tests.portal.findings.audits import check_status_after_deaths
-from tests.portal.findings.rig import admit, policy, publish, settle
+from tests.portal.findings.rig import admit, policy, publish, run, settle
 from tests.portal.log.rig import release, step
 from tests.support.engine import pod
 
@@ -104,12 +105,12 @@ def test_checks_for_deletion(monkeypatch, count):
     api, then = MagicMock(), timezone.now() - timedelta(hours=1)
     api.return_value.__enter__.return_value.page.return_value.objects = []
     monkeypatch.setattr(deletions, "Api", api)
-    check = Check.objects.create(step="team", active=True, scanned=True)
-    pods = {"version": "v1", "resource": "pods", "seen_at": then}
+    check = Check.objects.create(cluster=only_cluster(), step="team", active=True, scanned=True)
+    pods = {"version": "v1", "resource": "pods", "seen_at": then, "cluster": check.cluster}
     subjects = Subject.objects.bulk_create(Subject(id=n, name=f"web-{n}", **pods) for n in range(count))
-    seen = {"result": "fail", "release": 1, "first_seen": then, "last_seen": then}
+    seen = {"result": "fail", "release": 1, "first_seen": then, "last_seen": then, "cluster": check.cluster}
     Finding.objects.bulk_create(Finding(subject=one, rule=check, **seen) for one in subjects)
-    assert [deletions.close_deleted()["deleted"] for _ in range(2)] == [min(count, 200), max(0, count - 200)]
+    assert [run(DELETIONS_JOB).result["deleted"] for _ in range(2)] == [min(count, 200), max(0, count - 200)]
 
 
 @pytest.mark.parametrize("deaths, status", [(2, "fail"), (3, "unknown")])
@@ -121,15 +122,10 @@ def announce(count, namespaces):
     about = (
         Reference("", "v1", "pods", "Pod", f"team-{n % namespaces}", f"web-{n}", "") for n in range(count)
     )
-    events.announce(events.News(one, "rule", Verdict("fail"), None) for one in about)
+    events.announce(only_cluster(), (events.News(one, "rule", Verdict("fail"), None) for one in about))
 
 
-@pytest.fixture
-def _has_cluster(db, monkeypatch):
-    monkeypatch.setenv("GATEHOUSE_KUBECONFIG", "never-opened")
-
-
-@pytest.mark.usefixtures("_has_cluster")
+@pytest.mark.django_db
 @pytest.mark.parametrize("namespaces, limit", [(1, 100), (20, 1000)])
 def test_waiting_events(namespaces, limit):
     for count in (limit - 1, limit, limit + 1):
@@ -137,11 +133,11 @@ def test_waiting_events(namespaces, limit):
         assert Notice.objects.count() == min(count, limit)
 
 
-@pytest.mark.usefixtures("_has_cluster")
+@pytest.mark.django_db
 def test_events_a_minute():
     def sent_after(seconds):
         Notice.objects.exclude(sent_at=None).update(sent_at=timezone.now() - timedelta(seconds=seconds))
-        while due := events.due(config.findings.events_per_minute):
+        while due := events.due(only_cluster(), config.findings.events_per_minute):
             events.send(SimpleNamespace(call=lambda *_: None), due)
         return Notice.objects.exclude(sent_at=None).count()
 

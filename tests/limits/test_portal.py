@@ -25,6 +25,7 @@ from portal.cluster_policies import kyverno_comparison, polling
 from portal.cluster_policies.models import Applied, Difference
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.cluster_policies.statuses import write_statuses
+from portal.clusters.models import only_cluster
 from portal.jobs.models import Job
 from portal.log.models import HourlyCalls
 from portal.overview.figures import figures
@@ -75,7 +76,8 @@ def test_api_body(admin, body, limit, status, cause):
     "query, rows", [({}, 100), ({"limit": 499}, 499), ({"limit": 500}, 500), ({"limit": 501}, 500)]
 )
 def test_api_page(admin, query, rows):
-    Job.objects.bulk_create(Job(name="one") for _ in range(501))
+    cluster = only_cluster()
+    Job.objects.bulk_create(Job(cluster=cluster, name="one") for _ in range(501))
     page = admin("GET", "jobs/", query)
     assert (len(page["results"]), bool(page["next"])) == (rows, True)
 

@@ -10,6 +10,7 @@ import tasks.replay
 import tasks.reports  # noqa: F401
 from admission.cluster.connection import Connection
 from portal.cluster_policies.models import Applied, Comparison, Difference
+from portal.clusters.models import only_cluster
 from portal.findings.models import Check, Finding, Subject
 from portal.findings.scanning import start_scan
 from portal.generation.models import Work
@@ -104,8 +105,8 @@ def fill(log):
         "lostrelease": LostRelease.objects.create(mark="9@", number=9, found_in="bank", outcome="discarded"),
         "applied": Applied.objects.create(kind="Policy", namespace="bank", name="bank-rule", state="Invalid"),
         "comparison": Comparison.objects.create(release=1, agreed=7, differed=2, excluded=0),
-        "scan": start_scan("bank-dev"),
-        "job": Job.objects.create(name="bank-job"),
+        "scan": start_scan("bank-dev", cluster=only_cluster()),
+        "job": Job.objects.create(cluster=only_cluster(), name="bank-job"),
         "changerecord": ChangeRecord.objects.first(),
     }
     teams = {name: _published(name, log, grantor) | shared for name in ("shop", "bank")}
@@ -142,8 +143,12 @@ def _pending(team, rows):
     text = label_policy(f"{team}-rule", f"{team}-other", kind="Policy", namespace=team)
     (policy,) = save_documents(documents(text), author=colleague).entries
     trace = try_case(recorded_case(rows["decision"].id, owner), [policy.draft], owner)
-    subject = Subject.objects.create(id=team, kind="Pod", namespace=team, name=f"{team}-web", seen_at=now)
-    check = Check.objects.create(step=f"{team}/{team}-rule", severity="high", active=True, scanned=True)
+    subject = Subject.objects.create(
+        cluster=only_cluster(), id=team, kind="Pod", namespace=team, name=f"{team}-web", seen_at=now
+    )
+    check = Check.objects.create(
+        cluster=only_cluster(), step=f"{team}/{team}-rule", severity="high", active=True, scanned=True
+    )
     seen = {"result": "fail", "release": 1, "first_seen": now, "last_seen": now}
     return {
         "revision": policy.draft,
@@ -154,8 +159,10 @@ def _pending(team, rows):
         "replay": start_replay([policy.draft], by=owner.name, namespaces=[team]),
         "report": start_report(Report(format="csv", namespaces=[team], requested_by=owner.name)),
         "difference": Difference.objects.create(policy=f"{team}-rule", kind="Pod", namespace=team, name=team),
-        "finding": Finding.objects.create(subject=subject, rule=check, **seen),
-        "work": Work.objects.create(step=f"{team}-copy", namespace=team, subject=team, error=team, data={}),
+        "finding": Finding.objects.create(cluster=only_cluster(), subject=subject, rule=check, **seen),
+        "work": Work.objects.create(
+            cluster=only_cluster(), step=f"{team}-copy", namespace=team, subject=team, error=team, data={}
+        ),
     }
 
 

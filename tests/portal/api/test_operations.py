@@ -8,6 +8,7 @@ from django.contrib import admin as pages
 from admission.documents.yaml import load_value
 from portal.api.urls import RESOURCES
 from portal.cluster_policies.models import Applied
+from portal.clusters.models import only_cluster
 from portal.generation.models import Work
 from portal.registration.models import Monitor, Registration, Replica
 from tests.portal.api.rig import fill
@@ -30,8 +31,8 @@ def test_the_registration_before_and_after_there_is_one(author, log):
 
 def test_a_write_that_was_given_up_is_queued_again(admin):
     given_up = {"step": "copy", "subject": "Namespace shop", "data": {}, "attempts": 8, "due_at": None}
-    failed = Work.objects.create(error="forbidden", **given_up)
-    Work.objects.create(**given_up)
+    failed = Work.objects.create(cluster=only_cluster(), error="forbidden", **given_up)
+    Work.objects.create(cluster=only_cluster(), **given_up)
     assert [row["error"] for row in admin("GET", "failed-writes/?step=copy")["results"]] == ["forbidden"]
     admin("POST", f"failed-writes/{failed.pk}/retry/", status=202)
     assert list(Work.objects.exclude(due_at=None).values_list("pk", "attempts")) == [(failed.pk, 0)]

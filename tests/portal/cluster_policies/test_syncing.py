@@ -20,6 +20,7 @@ from portal.cluster_policies.polling import accept_removals
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.cluster_policies.shadow import SILENCE, STARTED, claim_shadow, in_shadow, set_shadow
 from portal.cluster_policies.syncing import Sync
+from portal.clusters.models import only_cluster
 from portal.findings.models import Notice
 from portal.people.access import local_access
 from portal.store.installation import writing
@@ -99,8 +100,8 @@ def test_a_queued_job_leaves_the_cluster_alone_once_a_newer_worker_began_the_sha
 
 def test_events_from_the_shadow_are_never_sent():
     set_shadow(True)
-    Notice.objects.create(key="in the shadow", namespace="shop", event="{}")
+    Notice.objects.create(cluster=only_cluster(), key="in the shadow", namespace="shop", event="{}")
     set_shadow(False)
-    Notice.objects.create(key="after it", namespace="shop", event="{}")
+    Notice.objects.create(cluster=only_cluster(), key="after it", namespace="shop", event="{}")
     set_shadow(False)
     assert [notice.key for notice in Notice.objects.all()] == ["after it"]

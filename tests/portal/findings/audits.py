@@ -3,8 +3,12 @@
 from contextlib import suppress
 
 from admission.cluster.queries import ApiCall
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.findings.late_audits import Auditor
-from portal.findings.models import Deferred
+from portal.findings.models import DEFERRED, Deferred
+from portal.findings.new_decisions import Follower
 from tests.portal.findings.rig import admit, policy, publish, run
 from tests.support.engine import Answers, pod
 
@@ -22,13 +26,17 @@ def looking_up(name="asks", query=LIMITS, key="{{ found.verdict }}", **fields):
     )
 
 
+def take_turn(answers):
+    auditor = Auditor(Follower(context_of(only_cluster()), config.masks), answers)
+    for waiting in DEFERRED.turn(only_cluster()):
+        auditor.take(waiting)
+
+
 def audit(log, answers):
     log.flush()
     assert run("findings").state == "done"
     cluster = Answers(answers)
-    auditor = Auditor(cluster)
-    while auditor.take_one():
-        pass
+    take_turn(cluster)
     return cluster
 
 
@@ -47,7 +55,7 @@ def check_status_after_deaths(log, deaths, status):
     run("findings")
     for _ in range(deaths):
         with suppress(KeyboardInterrupt):
-            Auditor(Dying()).take_one()
+            take_turn(Dying())
     assert outcomes(log.row(decision)) == [("asks", "deferred")]
     audit(log, {LIMITS: {"verdict": "bad"}})
     assert (outcomes(log.row(decision)), Deferred.objects.count()) == ([("asks", status)], 0)

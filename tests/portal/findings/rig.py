@@ -18,9 +18,9 @@ from admission.engine.decide import decide
 from admission.engine.decision import new_decision_id
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Origin, Phase
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.findings.models import Finding
-from portal.jobs.handlers import HANDLERS
 from portal.jobs.models import Job
 from portal.log.ids import to_milliseconds
 from portal.people.access import local_access
@@ -28,6 +28,7 @@ from portal.people.models import Profile
 from portal.scheduling.runner import run_job
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
+from tests.portal.jobs.rig import period
 from tests.support.engine import documents
 
 HAS_TEAM = {"metadata": {"labels": {"team": "?*"}}}
@@ -66,7 +67,7 @@ def publish(*sources, **request):
 
 def admit(log, manifest, phase=Phase.VALIDATE, cluster=None, ago=None, **request):
     """As the webhook does."""
-    release = live_release()
+    release = live_release(only_cluster())
     review = manifest_review(manifest, phase, origin=Origin.APISERVER, uid=os.urandom(8).hex(), **request)
     decision = decide(release, review, cluster or NoCluster(), audit_seconds=5)
     # Ids tell time in milliseconds, and a test admits faster than that.
@@ -78,7 +79,7 @@ def admit(log, manifest, phase=Phase.VALIDATE, cluster=None, ago=None, **request
 
 
 def run(name, **arguments):
-    job = Job.objects.create(name=name, arguments=arguments)
+    job = Job.objects.create(cluster=only_cluster(), name=name, arguments=arguments)
     run_job(job.pk)
     job.refresh_from_db()
     return job
@@ -88,7 +89,7 @@ def settle(log):
     """Stores the spool, and runs the jobs that the scheduler would start for it."""
     log.flush()
     for name in ("findings", "audit"):
-        while HANDLERS[name].every():
+        while period(name):
             assert run(name).error == ""
 
 

@@ -10,6 +10,7 @@ from django.db.models import F
 from admission.cluster.api import Api, ApiError
 from admission.cluster.connection import Connection
 from devtools.process import wait_until
+from portal.clusters.models import only_cluster
 from portal.findings import events
 from portal.findings.models import Notice
 from portal.findings.object_results import Reference, Verdict
@@ -54,7 +55,7 @@ def sent(plane, space, log):
     """Each Event's kind, name, uid and count, once a minute has passed and the queue is empty."""
     settle(log)
     Notice.objects.update(sent_at=F("sent_at") - timedelta(seconds=61))
-    while events.due(60):
+    while events.due(only_cluster(), 60):
         assert run("events").error == ""
     objects = [(event["involvedObject"], event["count"]) for event in ours(plane, space)]
     return sorted((one["kind"], one["name"], one.get("uid"), count) for one, count in objects)
@@ -110,14 +111,14 @@ def test_a_pod_that_exists_keeps_its_events(control_plane, space, log):
     assert sent(control_plane, space, log) == [(*about, 1)]
     admit(log, made, operation="UPDATE")
     settle(log)
-    assert events.due(60) == []  # within the minute
+    assert events.due(only_cluster(), 60) == []  # within the minute
     control_plane.request("DELETE", f"/api/v1/namespaces/{space}/events")  # as when it expires
     assert sent(control_plane, space, log) == [(*about, 2)]
 
 
 def announce(namespace, *names):
     about = (Reference("", "v1", "pods", "Pod", namespace, name, "") for name in names)
-    events.announce(events.News(one, "rule", Verdict("fail"), None) for one in about)
+    events.announce(only_cluster(), (events.News(one, "rule", Verdict("fail"), None) for one in about))
 
 
 def test_a_throttled_event_is_not_lost(plane, db, monkeypatch):
@@ -139,8 +140,8 @@ def test_an_event_that_is_turned_away_waits_and_holds_up_no_other_namespace(
     announce(space, "a", "b")
     announce("default", "c")
     with TurningAway(Connection(control_plane.kubeconfig)) as api, pytest.raises(ApiError):
-        events.send(api, events.due(60))
-    assert [notice.namespace for notice in events.due(60)] == ["default"]
+        events.send(api, events.due(only_cluster(), 60))
+    assert [notice.namespace for notice in events.due(only_cluster(), 60)] == ["default"]
     Notice.objects.filter(namespace="default").delete()
     Notice.objects.update(postponed_until=F("postponed_until") - timedelta(seconds=pause or 10))
     assert (run("events").error, len(ours(control_plane, space))) == ("", 2)

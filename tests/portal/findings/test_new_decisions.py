@@ -6,13 +6,14 @@ import pytest
 from django.utils import timezone
 
 from admission.rule import Mode
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.findings import lifecycle
 from portal.findings.checked_rules import active_checks
 from portal.findings.models import Backlog, Finding, Subject
-from portal.jobs.handlers import HANDLERS
 from tests.admission.replay.policies import kyverno
 from tests.portal.findings.rig import admit, client_of, exception, findings, policy, publish, run, settle
+from tests.portal.jobs.rig import period
 from tests.support.engine import chain, pod
 
 BAD, GOOD = pod(uid="1"), pod(uid="1", labels={"team": "a"})
@@ -66,7 +67,7 @@ def test_a_rule_that_generates_counts_as_no_check(log):
     made = {"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "namespace": "shop", "data": {"data": {}}}
     generator = kyverno("generator", generate=made)
     publish(policy(), generator, mode=Mode.AUDIT)
-    assert {check.step for check in active_checks().values()} == {"team"}
+    assert {check.step for check in active_checks(only_cluster()).values()} == {"team"}
 
 
 def test_a_denied_object_has_no_finding(log):
@@ -105,11 +106,15 @@ def test_it_closes_with_its_rule_and_is_removed_after_a_month(log):
     assert findings() == [("late", "other", "fail"), ("web", "other", "fail"), ("web", "team", "rule_gone")]
     admit(log, pod("late"), operation="DELETE")
     settle(log)
-    assert lifecycle.prune() == 0
+    assert lifecycle.prune(only_cluster()) == 0
     long_ago = timezone.now() - timedelta(days=31)
     Finding.objects.exclude(closed_at=None).update(closed_at=long_ago)
     Subject.objects.update(seen_at=long_ago)
-    assert (lifecycle.prune(), findings(), Subject.objects.count()) == (3, [("web", "other", "fail")], 1)
+    assert (lifecycle.prune(only_cluster()), findings(), Subject.objects.count()) == (
+        3,
+        [("web", "other", "fail")],
+        1,
+    )
 
 
 def test_pages_show_a_limited_user_only_their_namespaces(log):
@@ -132,7 +137,7 @@ def test_pages_show_a_limited_user_only_their_namespaces(log):
 
 def test_a_mistyped_variable_fails_its_job_and_not_the_scheduler(db, monkeypatch):
     monkeypatch.setenv("GATEHOUSE_SCAN_EVERY", "hourly")
-    assert HANDLERS["scan"].every() == 60
+    assert period("scan") == 60
     assert (
         run("scan").error == "GATEHOUSE_SCAN_EVERY: 'hourly' is not an age; write one such as 90m, 12h or 30d"
     )

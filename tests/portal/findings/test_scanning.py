@@ -5,6 +5,7 @@ import gc
 import itertools
 import tracemalloc
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.utils import timezone
@@ -12,12 +13,16 @@ from django.utils import timezone
 from admission.base.errors import LookupFailed
 from admission.cluster.api import Api
 from devtools.process import wait_until
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.findings import deletions, events, lifecycle, scanning
-from portal.findings.models import Finding, Notice, Scan
-from portal.jobs.handlers import HANDLERS, Attempt
-from portal.jobs.models import Job
+from portal.findings.models import DELETIONS_JOB, Finding, Notice
+from portal.jobs.handlers import Attempt
+from portal.jobs.models import Job, JobSchedule
 from portal.scheduling.foreground import run_here
 from tests.portal.findings.rig import admit, exception, findings, policy, publish, run, settle
+from tests.portal.jobs.rig import period
 from tests.support.crds import install_crd
 from tests.support.engine import chain
 
@@ -47,6 +52,10 @@ class Place:
 def place(control_plane, log, monkeypatch):
     monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(control_plane.kubeconfig))
     return Place(control_plane)
+
+
+def run_scan(attempt, page_size):
+    scanning.run_scan(attempt, context_of(attempt.cluster), config.findings, config.masks, page_size)
 
 
 def scan():
@@ -106,17 +115,17 @@ def test_a_finding_from_admission_alone_stays_until_its_object_goes(place, log):
 
 def test_a_deletion_closes_its_findings_between_scans(place, monkeypatch):
     def check():
-        return run(deletions.JOB).result["deleted"]
+        return run(DELETIONS_JOB).result["deleted"]
 
     rbac, odd = "/apis/rbac.authorization.k8s.io/v1", "a,b=c"
     place.call("POST", "roles", {"metadata": {"name": odd}}, rbac)
     for name in ("gone", "stays"):
         place.add(name)
     publish(place.policy(), place.policy("roles", "Role"))
-    assert HANDLERS[deletions.JOB].every() is None
+    assert period(DELETIONS_JOB) is None
     scan()
     place.call("DELETE", "configmaps/gone")
-    assert (HANDLERS[deletions.JOB].every(), check()) == (60, 0)  # it may not have been stored yet
+    assert (period(DELETIONS_JOB), check()) == (60, 0)  # it may not have been stored yet
     monkeypatch.setattr(deletions, "SETTLING", timedelta())
     with monkeypatch.context() as patch:
         patch.setenv("GATEHOUSE_KUBECONFIG", str(place.plane.dev_kubeconfig))
@@ -144,7 +153,7 @@ def test_a_kind_that_does_not_answer_holds_up_no_other_deletion(place, monkeypat
     asked, real = [], Api.page
     monkeypatch.setattr(Api, "page", page)
     monkeypatch.setattr(deletions, "SETTLING", timedelta())
-    assert (run(deletions.JOB).result.get("deleted"), len(asked)) == (1, 1)
+    assert (run(DELETIONS_JOB).result.get("deleted"), len(asked)) == (1, 1)
 
 
 def test_a_scan_s_memory_does_not_grow_with_the_objects(place):
@@ -161,7 +170,9 @@ def test_a_scan_s_memory_does_not_grow_with_the_objects(place):
     gc.freeze()  # or each collection would walk the whole test run's objects
     tracemalloc.start()
     try:
-        scanning.run_scan(Measuring(Job.objects.create(name="scan", state="running")), page_size=25)
+        run_scan(
+            Measuring(Job.objects.create(cluster=only_cluster(), name="scan", state="running")), page_size=25
+        )
     finally:
         tracemalloc.stop()
         gc.unfreeze()
@@ -210,33 +221,33 @@ def test_a_killed_scan_goes_on_from_its_last_page(place, monkeypatch):
     publish(place.policy())
     seen, record = [], lifecycle.record
 
-    def dying(sightings):
+    def dying(cluster, sightings, **options):
         own = [one.about.name for one in sightings if one.about.namespace == place.name]
         if "map-4" in own and "died" not in seen:
             seen.append("died")
             raise KeyboardInterrupt
         seen.extend(own)
-        record(sightings)
+        record(cluster, sightings, **options)
 
     monkeypatch.setattr(lifecycle, "record", dying)
-    job = Job.objects.create(name="scan", state="running", requested_by="me")
+    job = Job.objects.create(cluster=only_cluster(), name="scan", state="running", requested_by="me")
     with pytest.raises(KeyboardInterrupt):
-        scanning.run_scan(Attempt(job), page_size=1)
+        run_scan(Attempt(job), page_size=1)
     Job.objects.update(touched_at=timezone.now() - timedelta(minutes=1))
-    again = run_here("scans", "scan", by="me")
+    again = run_here("scans", "scan", cluster=only_cluster(), by="me")
     assert (again.pk, again.state, seen) == (job.pk, "done", [*names[:4], "died", *names[4:]])
     assert findings() == [(name, "team", "fail") for name in names]
 
 
 def test_a_scan_is_due_on_a_schedule_and_after_a_publish(place, monkeypatch):
-    every = HANDLERS["scan"].every
+    every = partial(period, "scan")
     scan()
     assert every() == 3600
     publish(place.policy())
     assert every() == scanning.AFTER_PUBLISH_SECONDS
     scan()
     assert every() == 3600
-    Scan.objects.update(state="failed")
+    JobSchedule.objects.update(failed=True)
     assert every() == 60
     monkeypatch.delenv("GATEHOUSE_KUBECONFIG")
     assert (every(), "there is no cluster to scan" in run("scan").error) == (None, True)
@@ -297,7 +308,7 @@ def test_events_name_the_object_and_are_not_repeated(place, log):
     admit(log, secret)
     settle(log)
     scan()
-    assert (HANDLERS["events"].every(), findings()) == (None, [("bad", "team", "fail")])
+    assert (period("events"), findings()) == (None, [("bad", "team", "fail")])
     Notice.objects.update(sent_at=None)  # as if the worker died before it noted them
     assert (run("events").state, len(place.call("GET", "events")["items"])) == ("done", 2)
 

@@ -10,6 +10,9 @@ from admission.cluster.api import path_of
 from admission.cluster.connection import Connection
 from admission.kube import kinds
 from admission.kube.review import Origin
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.generation import queue_runner, reconciling, syncing
 from portal.generation.models import Generator, Work
 from portal.generation.session import open_session
@@ -28,6 +31,10 @@ def path(kind, name=None, namespace=""):
 
 def path_to(obj):
     return path(obj["kind"], obj["metadata"]["name"], obj["metadata"].get("namespace", ""))
+
+
+def _session():
+    return open_session(context_of(only_cluster()), config.generation, config.masks, lambda: None)
 
 
 class World:
@@ -66,7 +73,7 @@ class World:
     def admit(self, obj, **request):
         """A decision on its way through the spool and the log."""
         request = {"origin": Origin.APISERVER, "uid": "request", "userInfo": {"username": "ada"}} | request
-        decision = self.log.add(obj, live_release(), **request)
+        decision = self.log.add(obj, live_release(only_cluster()), **request)
         self.log.flush()
         return decision
 
@@ -78,20 +85,20 @@ class World:
         return obj
 
     def work(self):
-        with open_session(lambda: None) as session:
+        with _session() as session:
             while queue_runner.run_slice(session):
                 pass
 
     def sync(self):
         """The number of triggers that differed. Our own writes must leave nothing for a second round."""
-        with open_session(lambda: None) as session:
+        with _session() as session:
             queued = syncing.queue_differences(session)
             self.work()
             assert self.errors() or syncing.queue_differences(session) == 0
         return queued
 
     def reconcile(self):
-        with open_session(lambda: None) as session:
+        with _session() as session:
             queued, errors = reconciling.reconcile(session)
         self.work()
         assert not errors

@@ -6,8 +6,9 @@ import pytest
 from django.utils import timezone
 
 from portal.base import broker
+from portal.clusters.models import only_cluster
 from portal.jobs.handlers import JobFailed, job
-from portal.jobs.models import Job
+from portal.jobs.models import Job, JobSchedule
 from portal.jobs.starting import start_job
 from portal.scheduling import runner, scheduler
 from portal.scheduling.runner import run_job
@@ -15,6 +16,7 @@ from portal.scheduling.runner import run_job
 
 @pytest.fixture
 def sent(transactional_db, monkeypatch):
+    only_cluster()
     messages = []
     monkeypatch.setattr(broker, "send", lambda task, job_id, slow: messages.append(job_id))
     handlers = {}
@@ -27,12 +29,16 @@ def sent(transactional_db, monkeypatch):
 def an_hour_passes():
     then = timezone.now() - timedelta(hours=1)
     Job.objects.update(touched_at=then, created_at=then)
+    JobSchedule.objects.update(last_run_at=then, looked_at=then)
 
 
 def test_a_waiting_job_serves_two_requests_and_runs_once(sent):
     calls = []
     job("count")(lambda attempt: calls.append(attempt.job.arguments) or {"ok": True})
-    first, second = start_job("count", {"a": 1}), start_job("count", {"a": 1})
+    first, second = (
+        start_job("count", {"a": 1}, cluster=only_cluster()),
+        start_job("count", {"a": 1}, cluster=only_cluster()),
+    )
     run_job(first.pk)
     run_job(first.pk)
     assert (first, sent, calls) == (second, [first.pk], [{"a": 1}])
@@ -47,7 +53,7 @@ def test_a_failure_is_on_the_row(sent, error, text):
         raise error
 
     job("fail")(fail)
-    run_job(start_job("fail").pk)
+    run_job(start_job("fail", cluster=only_cluster()).pk)
     assert list(Job.objects.values_list("state", "error")) == [("failed", text)]
 
 
@@ -60,7 +66,7 @@ def test_a_job_whose_worker_died_goes_on_from_its_checkpoint_but_not_for_ever(se
         raise KeyboardInterrupt
 
     job("die")(die)
-    start_job("die")
+    start_job("die", cluster=only_cluster())
     while sent:
         with pytest.raises(KeyboardInterrupt):
             run_job(sent.pop())

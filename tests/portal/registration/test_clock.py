@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from admission.spool.settings import LogSettings
+from portal.clusters.models import only_cluster
 from portal.findings import lifecycle
 from portal.findings.models import Subject
 from portal.jobs import clock
@@ -17,7 +18,7 @@ from portal.registration import monitor
 from portal.registration.models import Monitor, Registration
 from portal.reports import schedules, storing
 from portal.reports.models import Report, Schedule
-from portal.scheduling import clock_watch, scheduler
+from portal.scheduling import clock_watch, runner, scheduler
 from tasks.clock import pull_back
 
 pytestmark = pytest.mark.django_db
@@ -56,7 +57,7 @@ def host(monkeypatch):
 
 def left_by_retention():
     list(retention.prune(LogSettings()))
-    lifecycle.prune()
+    lifecycle.prune(only_cluster())
     storing.prune(30 * DAY)
     return [model.objects.count() for model in (Decision, Subject, Report)]
 
@@ -65,7 +66,7 @@ def left_by_retention():
 def test_nothing_is_deleted_until_the_new_time_has_lasted(host, log, restart):
     log.add()
     log.flush()
-    Subject.objects.create(id="gone", gone=True, seen_at=host.now)
+    Subject.objects.create(cluster=only_cluster(), id="gone", gone=True, seen_at=host.now)
     Report.objects.create()
     host.jump(100 * DAY, restart)
     host.run_for(HOUR / 12)
@@ -87,11 +88,15 @@ def test_a_brief_jump_is_one_gap_in_true_time(host, span):
 
 
 def test_jobs_start_and_dead_ones_return_after_a_setback(host, monkeypatch):
-    handlers = {"often": Handler(lambda _: None, lambda: 10, False)}
+    handlers = {"often": Handler(lambda _: None, every=10)}
     monkeypatch.setattr(scheduler, "HANDLERS", handlers)
+    monkeypatch.setattr(runner, "HANDLERS", handlers)
     monkeypatch.setattr(scheduler, "send_job", lambda job: None)
-    Job.objects.create(name="often", state="done")
-    dead = Job.objects.create(name="dead", state="running")
+    scheduler.tick()
+    often = Job.objects.filter(name="often")
+    runner.finish(often.get(), often, result={})
+    scheduler.tick()
+    dead = Job.objects.create(cluster=only_cluster(), name="dead", state="running")
     host.jump(-HOUR)
     scheduler.tick()
     assert Job.objects.filter(name="often", state="queued").exists()
@@ -109,11 +114,11 @@ def test_a_decision_from_the_future_is_a_gap_and_stops_no_probe(log):
 
 
 def test_what_was_stamped_during_a_jump_holds_nothing_up(host):
-    began = Schedule(every="day").period_start(host.now - schedules.SETTLING)
+    began = schedules.period_start(Schedule(every="day"), host.now - schedules.SETTLING)
     Schedule.objects.create(name="daily", kind="decisions", every="day", covered_until=began)
     host.jump(100 * DAY)
     schedules.start_due()
-    Subject.objects.create(id="pod", seen_at=host.now)
+    Subject.objects.create(cluster=only_cluster(), id="pod", seen_at=host.now)
     host.jump(-100 * DAY)
     pull_back(None)
     assert Subject.objects.get().seen_at == host.now

@@ -11,7 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from admission.rule import Mode
-from portal.jobs.handlers import HANDLERS, Attempt, Superseded
+from portal.jobs.handlers import Attempt, Superseded
 from portal.jobs.models import Job
 from portal.log.models import Gap
 from portal.reports import storing
@@ -21,6 +21,7 @@ from portal.reports.models import Chunk, Format, Kind, Report, Schedule
 from portal.scheduling.runner import run_job
 from portal.store.models import Release
 from tests.portal.findings.rig import admit, client_of, exception, lines_of, policy, publish, run, settle
+from tests.portal.jobs.rig import period
 from tests.support.engine import pod
 
 HOUR = timedelta(hours=1)
@@ -267,7 +268,7 @@ def test_a_schedule_covers_each_period_once(db, monkeypatch, every, since, until
     for now in ("2026-03-04T10:30Z", "2026-03-04T10:31Z", "2026-06-01T00:05Z"):
         monkeypatch.setattr(timezone, "now", lambda now=now: datetime.fromisoformat(now))
         run("report-schedules")
-        assert HANDLERS["report-schedules"].every() is None
+        assert period("report-schedules") is None
     times = [datetime.fromisoformat(text).replace(tzinfo=UTC) for text in (since, until, "2026-06-01")]
     assert list(
         Schedule.objects.get().reports.order_by("id").values_list("since", "until", "namespaces")

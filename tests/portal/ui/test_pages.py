@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from admission.documents.yaml import dump_value
 from portal.cluster_policies.shadow import set_shadow
+from portal.clusters.models import only_cluster
 from portal.jobs.models import Job
 from portal.overview.figures import figures
 from portal.overview.health import health
@@ -185,7 +186,7 @@ def test_health_names_what_is_wrong(db):
     now = timezone.now()
     for name, release, seconds in (("behind", 0, 0), ("fine", 1, 0), ("silent", 1, 40)):
         Replica.objects.create(name=name, release=release, seen_at=now - timedelta(seconds=seconds))
-    Job.objects.create(name="scan", state="failed", finished_at=now)
+    Job.objects.create(cluster=only_cluster(), name="scan", state="failed", finished_at=now)
     assert {check.part: check.state for check in health(local_access())} == {
         "Registration": "idle",
         "Replica behind": "warn",
@@ -221,9 +222,9 @@ def test_a_stranger_is_shown_the_way_to_the_login(db):
 
 
 def test_routine_runs_do_not_bury_the_other_jobs(author):
-    Job.objects.create(name="report", state="done")
+    Job.objects.create(cluster=only_cluster(), name="report", state="done")
     for name, state in (("follow", "done"), ("probe", "failed")):
-        Job.objects.create(name=name, state=state, periodic=True)
+        Job.objects.create(cluster=only_cluster(), name=name, state=state, periodic=True)
     lists = (
         author.get(f"/admin/jobs/job/{query}").context["cl"].result_list for query in ("", "?periodic=all")
     )
@@ -234,7 +235,9 @@ def test_routine_runs_do_not_bury_the_other_jobs(author):
 
 
 def test_a_running_job_has_a_bar_and_its_page_reloads(author):
-    Job.objects.create(name="report", state="running", slow=True, done=250, total=1000)
+    Job.objects.create(
+        cluster=only_cluster(), name="report", state="running", slow=True, done=250, total=1000
+    )
     page = author.get("/admin/jobs/job/")
     assert ('max="1000" value="250"></progress> 250 of 1,000' in text_of(page), page["Refresh"]) == (
         True,
