@@ -9,6 +9,7 @@ from admission.cluster.api import APPLY_PATCH
 from admission.engine.generation.deferred import Actor
 from admission.engine.generation.plan import Place, Wanted
 from admission.kube.selectors import labels_of
+from admission.releases.predecessors import PREDECESSORS
 from admission.values import Json, JsonObject, dig, dig_list, dig_map, same, with_value, without
 from portal.generation.evaluating import Evaluated, is_secret
 from portal.generation.models import Link, Made
@@ -18,8 +19,7 @@ from portal.generation.versions import digest, version_of
 LABEL = "gatehouse.dev/generated"
 RECEIPT = "gatehouse.dev/receipt"
 
-_KYVERNO = "generate.kyverno.io/"
-_MANAGED_BY = "app.kubernetes.io/managed-by"
+_KYVERNO = PREDECESSORS["Kyverno"]
 _MAPS = ("labels", "annotations")
 
 
@@ -112,7 +112,7 @@ class Copier:
         if same(whole, current):
             return current
         if self.actor.behaviour.server_side:
-            if (labels := _without_kyvernos(labels_of(current))) != labels_of(current):
+            if (labels := _KYVERNO.without_marks(labels_of(current))) != labels_of(current):
                 self._write("PUT", made.place, with_value(current, ("metadata", "labels"), labels))
             return self._write(
                 "PATCH", made.place, with_value(body, ("metadata", "uid"), current["metadata"]["uid"])
@@ -163,9 +163,7 @@ def release(session: Session, link: Link, made: Made) -> None:
 
 def is_kyvernos(obj: JsonObject | None, actor: Actor) -> bool:
     """Whether its labels say that Kyverno generated it for a policy of this name."""
-    labels = labels_of(obj)
-    said = (labels.get(f"{_KYVERNO}policy-namespace", ""), labels.get(f"{_KYVERNO}policy-name"))
-    return said == (actor.policy.namespace, actor.policy.name)
+    return _KYVERNO.generated_for(labels_of(obj)) == (actor.policy.namespace, actor.policy.name)
 
 
 def _bears_receipt(obj: JsonObject, made: Made) -> bool:
@@ -178,18 +176,9 @@ def _in_the_way(place: Place, current: JsonObject, actor: Actor) -> str:
     return f"{place} was not made by Gatehouse, and is left alone; delete it to have it generated"
 
 
-def _without_kyvernos(labels: JsonObject) -> JsonObject:
-    """With these, a Kyverno that still runs would delete the object along with its own policy."""
-    return {
-        key: value
-        for key, value in labels.items()
-        if not key.startswith(_KYVERNO) and (key, value) != (_MANAGED_BY, "kyverno")
-    }
-
-
 def _marked(obj: JsonObject) -> JsonObject:
     metadata = without(obj["metadata"], *_MAPS) | {
-        "labels": _without_kyvernos(labels_of(obj)) | {LABEL: "true"}
+        "labels": _KYVERNO.without_marks(labels_of(obj)) | {LABEL: "true"}
     }
     if annotations := without(dig_map(obj, "metadata", "annotations"), RECEIPT):
         metadata["annotations"] = annotations
@@ -200,7 +189,7 @@ def _in_place_of(body: JsonObject, current: JsonObject, ours: JsonObject) -> Jso
     """The policy's content, with what controllers and others keep there, and would only put back."""
     metadata = current["metadata"] | body["metadata"]
     for field in _MAPS:
-        theirs = _without_kyvernos(without(dig_map(current, "metadata", field), *ours.get(field, ())))
+        theirs = _KYVERNO.without_marks(without(dig_map(current, "metadata", field), *ours.get(field, ())))
         metadata = without(metadata, field)
         if merged := theirs | dig_map(body, "metadata", field):
             metadata[field] = merged
