@@ -33,7 +33,7 @@ def is_scanned(rule: Rule) -> bool:
     """A scan shows a validator each object as if it were being created, by nobody."""
     creates = any("CREATE" in t.operations and t.subresource in ("", "*") for t in rule.targets)
     # A rule that writes, such as a quota, would charge the object a second time.
-    fits = rule.background and not rule.needs_user and not rule.writes
+    fits = rule.checks_existing and not rule.writes
     return rule.phase is Phase.VALIDATE and creates and fits
 
 
