@@ -13,6 +13,7 @@ from admission.cluster.queries import Cluster
 from admission.engine.decision import Decision
 from admission.engine.marks import without_marks
 from admission.engine.release import Planned, Release, route_miss
+from admission.engine.rounds import settle
 from admission.engine.run import Run
 from admission.engine.turn import as_outcome
 from admission.kube.patch import checked_patch
@@ -43,12 +44,16 @@ def decide(
     run = Run(decision, seen, door, audit_seconds, explain, may_write)
     has_begun = False
     for planned in _explained_plan(release, run) if explain else release.plan(review.phase, review.route):
+        if run.round and not planned.rule.repeats:
+            settle(run)
         if run.again and planned.rule.stage is not Stage.ORDINARY:
             run.reinvoke()
         if planned.rule.begin and not has_begun:
             has_begun = True
             _begin_calls(release.plan(review.phase, review.route), planned, run)
         planned.take(run)
+    if run.round:
+        settle(run)
     if run.again:
         run.reinvoke()
     _finish(run)

@@ -47,6 +47,8 @@ class Run:
         self.last_change: Result | None = None
         self.again: list[tuple[Take, Review]] = []
         """Rules that ask for reinvocation, each with the review that it left."""
+        self.round: list[tuple[Take, Review]] = []
+        """The row of rules that ask to be repeated, each with the review that it met."""
         self.write: Write | None = None
         """Made for the first rule that sees the request as an update of its parent."""
 
