@@ -1,13 +1,14 @@
 """The views behind the policy hooks and the probe. They run no step, and record no decision."""
 
 import base64
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
 import orjson
 from rest_framework.request import Request
 
-from admission.base.errors import Invalid
+from admission.base.errors import Invalid, PolicyError, Senseless
 from admission.documents.kinds import Role
 from admission.engine.compiled import Compiled
 from admission.engine.release import Release
@@ -59,6 +60,8 @@ class CheckPolicyView(_SideView):
             return {}
         try:
             compiled = compile_document(document)
+            if senseless := _newly_senseless(compiled, review.old_object):
+                raise Invalid(senseless)
         except Invalid as invalid:
             return refusal(review.uid, "\n".join(one_line(str(e)) for e in invalid.errors), 400, "BadRequest")
         texts = [*map(str, compiled.warnings), *self._warnings(compiled)]
@@ -83,6 +86,17 @@ def _applied(review: Review) -> JsonObject | None:
     """The object, unless the request is for a status or for no policy."""
     route = review.route
     return review.object if (route.group, route.kind) in POLICY_KINDS and not route.subresource else None
+
+
+def _newly_senseless(compiled: Compiled, old: JsonObject | None) -> list[PolicyError]:
+    """What the stored object has already does not block a change to the rest of it."""
+    found: list[PolicyError] = [one for one in compiled.warnings if isinstance(one, Senseless)]
+    if found and old:
+        with suppress(Invalid):
+            known = Counter(one.cause for one in compile_document(document_of(old)).warnings)
+            added = Counter(one.cause for one in found) - known
+            return [one for one in found if one.cause in added]
+    return found
 
 
 def _adding(values: JsonObject) -> JsonObject:
