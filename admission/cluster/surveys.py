@@ -1,8 +1,11 @@
 """Questions whose answers are whole collections, which a rule looks through."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from admission.cluster.queries import ListObjects, Query
+from admission.base.limits import Deadline
+from admission.cluster.queries import Cluster, ListObjects, Query
+from admission.values import Json, JsonObject
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +19,14 @@ class Survey(ListObjects):
 @dataclass(frozen=True, slots=True)
 class Manifests(Query):
     """What `test` or `apply` was given, as {"objects": [...], "complete": whether no cluster lies behind}."""
+
+
+class WithManifests:
+    """A cluster that can also say which manifests are checked together."""
+
+    def __init__(self, cluster: Cluster, objects: Iterable[JsonObject], *, complete: bool = True) -> None:
+        self._cluster = cluster
+        self._answer = {"objects": list(objects), "complete": complete}
+
+    def answer(self, query: Query, deadline: Deadline) -> Json:
+        return self._answer if type(query) is Manifests else self._cluster.answer(query, deadline)
