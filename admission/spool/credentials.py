@@ -4,28 +4,66 @@ import re
 
 from admission.base.caching import cache_short
 
-_WORDS = r"passw(?:or)?d|passphrase|(?:api|app|access|secret|private|license|signing|encryption)[-_.]?key"
+Words = dict[str, str]
+"""Patterns, each under its hint: a text that all its matches hold, and that is far quicker to look for."""
+
+
+def _either(*groups: Words) -> str:
+    return f"(?:{'|'.join(pattern for words in groups for pattern in words.values())})"
+
+
+_WORDS: Words = {
+    "pass": r"passw(?:or)?d|passphrase",
+    "key": r"(?:api|app|access|secret|private|license|signing|encryption)[-_.]?key",
+}
+_IN_A_VARIABLE: Words = {"secret": "secret", "cred": "credential", "token": "token(?!s|iz)"}
+_ENDING_A_VARIABLE: Words = {"pass": "(?<!by)(?<!com)pass", "pw": "pwd", "auth": "authorization"}
+_LAST_WORD: Words = {word: word for word in ("pw", "key", "auth", "dsn", "salt", "cookie")} | {
+    "cred": "creds?"
+}
+_IN_A_SETTING: Words = {word: word for word in ("pwd", "secret", "token", "authorization")} | {
+    "pass": "[-_.]pass"
+}
+_WHOLE_SETTING: Words = {
+    "pass": r"--password [^\s$-]",
+    "token": r"--token [^\s$-]",
+    "key": r"--api-key [^\s$-]|private key-----",
+}
 
 _VARIABLE = re.compile(
-    rf"{_WORDS}|secret|credential|token(?!s|iz)"
-    r"|(?:(?<!by)(?<!com)pass|pwd|authorization|(?:^|[-_.])(?:pw|key|auth|dsn|salt|cookie|creds?))[-_.0-9]*+$"
+    rf"{_either(_WORDS, _IN_A_VARIABLE)}"
+    rf"|(?:{_either(_ENDING_A_VARIABLE)}|(?:^|[-_.]){_either(_LAST_WORD)})[-_.0-9]*+$"
 )
+_VARIABLE_HINTS = (*(_WORDS | _IN_A_VARIABLE | _ENDING_A_VARIABLE | _LAST_WORD),)
 _ABOUT_ONE = re.compile(
     r"(?:file|path|[-_.]dir|name|namespace|ref|[-_.]ur[il]|endpoint|[-_.]ttl|timeout|enabled|length|type)$"
 )
-_FIELD = re.compile(rf"(?:{_WORDS}|token|client[-_.]?secret|authorization)$")
-_OPTION = re.compile(rf"--?[\w.-]*(?:{_WORDS}|token|secret|[-_.]pass|requirepass)")
+_FIELD = re.compile(rf"(?:{_either(_WORDS)}|token|client[-_.]?secret|authorization)$")
+_OPTION = re.compile(rf"--?[\w.-]*(?:{_either(_WORDS)}|token|secret|[-_.]pass|requirepass)")
 
 # Each run is bounded or ends where the next try would begin, so a search takes linear time.
 _URL_WITH_ONE = re.compile(
     r"://(?:[^\s/:@]*+:(?:[^\s/@]++|(?![0-9]+/)[^\s@]{1,128}+)|[^\s/:@]{20,}+)@|:[^\s:@]++@tcp\("
 )
 _SETTING_OF_ONE = re.compile(
-    rf"(?:{_WORDS}|pwd|secret|token|authorization|[-_.]pass)"
-    r"""\\?["']?[ \t]{0,8}+(?:=|:(?=[\s"'\\]))[ \t]{0,8}+\\?+["']?+(?!true|false|null)[^\s"'{\[$&;]"""
-    r"|--(?:password|token|api-key) [^\s$-]|private key-----"
+    _either(_WORDS, _IN_A_SETTING)
+    + r"""\\?["']?[ \t]{0,8}+(?:=|:(?=[\s"'\\]))[ \t]{0,8}+\\?+["']?+(?!true|false|null)[^\s"'{\[$&;]"""
+    + f"|{_either(_WHOLE_SETTING)}"
 )
-_HINT = re.compile("pass|pwd|secret|token|key|authoriz")
+_SETTING_HINTS = (*(_WORDS | _IN_A_SETTING | _WHOLE_SETTING),)
+
+
+@cache_short(maxsize=1024)
+def has_variable_for_one(names: str) -> bool:
+    """For many names, one a line. Only those with a hint get a closer look."""
+    names = f"{names.lower()}\n"
+    for hint in _VARIABLE_HINTS:
+        end = 0
+        while (found := names.find(hint, end)) >= 0:
+            end = names.index("\n", found)
+            if is_variable_for_one(names[names.rfind("\n", 0, found) + 1 : end]):
+                return True
+    return False
 
 
 @cache_short(maxsize=4096)
@@ -53,4 +91,4 @@ def holds_one(text: str) -> bool:
     if "=" not in text and " " not in text and '"' not in text:
         return False
     text = text.lower()
-    return bool(_HINT.search(text) and _SETTING_OF_ONE.search(text))
+    return any(map(text.__contains__, _SETTING_HINTS)) and bool(_SETTING_OF_ONE.search(text))

@@ -220,12 +220,7 @@ def _is_plain_environment(variables: list[Json]) -> bool:
         values = "\n".join([variable.get("value", "") for variable in variables])
     except (TypeError, KeyError, AttributeError):
         return False
-    return not (_names_one(names) or _gives_one_away(values))
-
-
-@cache_short(maxsize=1024)
-def _names_one(names: str) -> bool:
-    return any(map(credentials.is_variable_for_one, names.split("\n")))
+    return not (credentials.has_variable_for_one(names) or _gives_one_away(values))
 
 
 def _gives_one_away(text: str) -> bool:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from admission.engine.marks import MARK, MAX_MARKS
-from admission.spool.credentials import holds_one, is_variable_for_one
+from admission.spool.credentials import has_variable_for_one, holds_one, is_variable_for_one
 from admission.spool.masking import MASK, Masks, masked
 from admission.values import format_path
 from portal.config import config
@@ -146,3 +146,11 @@ def test_lists_within_lists_as_deep_as_a_review_may_be():
     for _ in range(127):
         obj = {"apiVersion": "v1", "kind": "ThingList", "items": [obj]}
     assert Masks().paths_in(obj) == [(*("items", 0) * 127, "password")]
+
+
+_PARTS = "PASSWORD passphrase API key SECRET credential TOKEN pwd pw auth dsn SALT cookie cred file _ - 1 db"
+
+
+@given(st.lists(st.lists(st.sampled_from(_PARTS.split()), max_size=3).map("".join), max_size=4))
+def test_many_names_at_once_are_judged_as_one_by_one(names):
+    assert has_variable_for_one("\n".join(names)) == any(map(is_variable_for_one, names))
