@@ -1,10 +1,10 @@
 """Put marks on an object into which a rule has written something that may come from a Secret, or
-that repeats another masked value.
+from another masked value.
 
 Only what is really stored gets them, so the engine's results, and with them `test` and `apply`, have none.
 """
 
-from itertools import islice
+from itertools import islice, takewhile
 
 from admission.engine.decision import Decision
 from admission.engine.marks import (
@@ -17,11 +17,12 @@ from admission.engine.marks import (
     marks_of,
     parts_for,
 )
+from admission.engine.release import Release
 from admission.kube.patch import derive_patch
-from admission.kube.read_paths import OBJECTS, Pattern
+from admission.kube.read_paths import ANY, OBJECTS, Pattern
 from admission.kube.review import Review
 from admission.rule import Mode, Status
-from admission.spool.exposure import Written, as_places, can_reveal, shortened, writes_of
+from admission.spool.exposure import Written, as_places, can_reveal, paths_at, shortened, writes_of
 from admission.spool.masking import SECRET_KINDS, Masks, secret_places
 from admission.spool.repeats import may_repeat, repeats
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, with_value
@@ -29,7 +30,7 @@ from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, wit
 MARKS_A_HOLDER = 8
 
 
-def mark_copies(decision: Decision, masks: Masks) -> None:
+def mark_copies(decision: Decision, masks: Masks, release: Release | None = None) -> None:
     """Adds the marks to the patch of a mutating call."""
     review, obj = decision.review, decision.object
     if not obj or decision.denials or not (decision.patch or review.old_object):
@@ -43,7 +44,7 @@ def mark_copies(decision: Decision, masks: Masks) -> None:
     # The options of `exec` and the like have no metadata, and are not stored.
     if "metadata" not in obj:
         return
-    copies = _copies(decision, masks)
+    copies = _copies(decision, masks, release)
     if not (copies or has_met_one):
         return
     marked = with_marks(_with_marks_of(review.object, obj), review.old_object, copies)
@@ -93,7 +94,7 @@ def _added(obj: JsonObject, at: Path, holder: JsonObject, marks: dict[str, str])
     return marked
 
 
-def _copies(decision: Decision, masks: Masks) -> list[Written]:
+def _copies(decision: Decision, masks: Masks, release: Release | None) -> list[Written]:
     before, copies = decision.review.object, []
     places = places_from_secrets(decision.review)
     for result in decision.results:
@@ -102,11 +103,39 @@ def _copies(decision: Decision, masks: Masks) -> list[Written]:
             if result.read_secret or can_reveal(result.rule.paths, places):
                 new = writes_of(result.patch, before, result.rule.paths, places)
             else:
-                new = repeats(decision, result, before, after, masks) if may_repeat(result, masks) else []
+                new = (
+                    repeats(decision, result, before, after, masks, release)
+                    if may_repeat(result, masks)
+                    else []
+                )
             copies += new
             places |= as_places(("object", *copy.plain_part()) for copy in new)
             before = after
-    return copies
+    return copies + _earlier_copies(decision)
+
+
+def _earlier_copies(decision: Decision) -> list[Written]:
+    """In an object that is older than marks, a rule finds its value in place and changes nothing."""
+    old = decision.review.old_object
+    if not (old and decision.facts.secret_reads):
+        return []
+    innermost_first = sorted(holders(old), key=lambda pair: -len(pair[0]))
+
+    def is_unmarked(place: Pattern) -> bool:
+        return not marks_of(next(holder for at, holder in innermost_first if place[: len(at)] == at))
+
+    readers = (one for one in decision.results if one.read_secret and one.mode is Mode.ENFORCE)
+    patterns = {
+        pattern for one in readers for pattern in one.rule.paths.written if pattern[:1] == ("object",)
+    }
+    # Where a key is computed, its map stands for it.
+    places = (tuple(takewhile(lambda part: not part.endswith(ANY), pattern[1:])) for pattern in patterns)
+    return [
+        Written(path, (True,) * len(path))
+        for place in places
+        if place and is_unmarked(place) and any(paths_at(old, place))
+        for path in paths_at(decision.object, place)
+    ]
 
 
 def _is_masked_anyway(obj: JsonObject, copy: Written) -> bool:

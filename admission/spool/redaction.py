@@ -8,6 +8,7 @@ from operator import getitem
 from admission.cluster.queries import Access, Discover, Get, ListObjects, Now, Query, Read, Roles, Seed
 from admission.cluster.recorded import record_facts, recorded_key
 from admission.engine.decision import Decision, Result
+from admission.engine.marks import has_marks
 from admission.engine.release import Release
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.kube.patch import Patch
@@ -18,12 +19,24 @@ from admission.spool import exposure
 from admission.spool.masking import KINDS_BY_RESOURCE, SECRET_KINDS, Masks, masked, secret_places
 from admission.spool.masking import MASK as MASK
 from admission.spool.settings import MaskSettings, SecretPath
-from admission.values import Json, JsonObject, Path, dig, dig_map, without
+from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, without
 
 _WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize", "finalize", "approval")
 """The subresources whose reviews carry the parent object."""
 _NO_OBJECTS = (Now, Seed, Roles, Discover, Access)
 """The queries whose answers hold nothing to mask."""
+_MADE = frozenset({"Pod", "ReplicaSet", "Job", "ControllerRevision"})
+_DEPLOYMENT, _CRON_JOB = ("apps", "deployments", "Deployment"), ("batch", "cronjobs", "CronJob")
+_MAKERS = {
+    "Deployment": (_DEPLOYMENT,),
+    "ReplicaSet": (("apps", "replicasets", "ReplicaSet"), _DEPLOYMENT),
+    "CronJob": (_CRON_JOB,),
+    "Job": (("batch", "jobs", "Job"), _CRON_JOB),
+    "StatefulSet": (("apps", "statefulsets", "StatefulSet"),),
+    "DaemonSet": (("apps", "daemonsets", "DaemonSet"),),
+    "ReplicationController": (("", "replicationcontrollers", "ReplicationController"),),
+}
+"""By an owner's kind, the groups, resources and kinds that its template may come from."""
 
 
 @dataclass(slots=True)
@@ -53,7 +66,7 @@ class Redactor:
         """The request as a record keeps it, and the paths in it at and below which nothing is known."""
         request, route = review.request, review.route
         paths: list[Path] = []
-        name_only = name_only or (release is not None and _copy_test(release)(route))
+        name_only = name_only or (release is not None and _may_hold_unmarked(release, review))
         for name in OBJECTS:
             if not (obj := request.get(name)):
                 continue
@@ -288,6 +301,19 @@ def _changed_part(before: Json, after: Json) -> Json:
     if type(after) is dict:
         return {key: _changed_part(before.get(key), item) for key, item in after.items()}
     return [*map(_changed_part, before, after), *after[len(before) :]]
+
+
+def _may_hold_unmarked(release: Release, review: Review) -> bool:
+    """A template that is older than marks hands its copies on to objects that no mutator covers."""
+    holds_copies, route = _copy_test(release), review.route
+    if holds_copies(route):
+        return True
+    for owner in dig_list(review.subject, "metadata", "ownerReferences") if route.kind in _MADE else ():
+        for group, resource, kind in _MAKERS.get(str(dig(owner, "kind")), ()):
+            maker = route._replace(group=group, version="v1", resource=resource, kind=kind, subresource="")
+            if holds_copies(maker):
+                return not has_marks(review.subject)
+    return False
 
 
 @lru_cache(maxsize=2)

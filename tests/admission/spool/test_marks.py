@@ -13,6 +13,7 @@ from admission.kube.patch import apply_patch
 from admission.kube.review import Phase
 from admission.spool.marking import mark_copies
 from admission.spool.masking import Masks, masked
+from admission.spool.redaction import Redactor
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import dig, with_value
 from devtools.process import wait_until
@@ -66,7 +67,7 @@ def decided(obj, *rules, old=None):
 
 
 def stored(obj, *rules, old=None, masks=None):
-    mark_copies(decision := decided(obj, *rules, old=old), masks or Masks())
+    mark_copies(decision := decided(obj, *rules, old=old), masks or Masks(), release_of(policy(*rules)))
     return apply_patch(decision.review.object, decision.patch)
 
 
@@ -128,6 +129,31 @@ def test_sending_the_same_manifest_again_leaves_the_template_as_it_is(kind, has_
     assert (new["spec"], MARKER in logged(new)) == (old["spec"], False)
 
 
+def test_an_update_marks_a_copy_that_is_older_than_marks():
+    old = decided(workload(), copier()).object
+    labelled = stored(with_value(old, ("metadata", "labels"), {"a": "b"}), copier(), old=old)
+    assert (labelled["spec"], MARKER in logged(labelled)) == (old["spec"], False)
+    restarted = with_value(labelled, ("spec", "template", "metadata", "annotations"), {"restartedAt": "now"})
+    for before in (old, labelled):
+        template = stored(restarted, copier(), old=before)["spec"]["template"]
+        assert (MARKER in json.dumps(template), MARKER in logged(template)) == (True, False)
+        assert "nginx:1.27" in logged(template)
+
+
+@pytest.mark.parametrize("owner, kept", [("ReplicaSet", False), ("Job", True)])
+def test_a_pod_of_a_template_that_is_older_than_marks(owner, kept):
+    def recorded(template):
+        owned = pod(ownerReferences=[{"kind": owner, "name": "web"}])
+        owned |= {"spec": template["spec"], "metadata": owned["metadata"] | template["metadata"]}
+        request, _ = Redactor().masked_request(manifest_review(owned), release_of(policy(copier())))
+        return json.dumps(request)
+
+    unmarked, marked = decided(workload(), copier()).object, stored(workload(), copier())
+    assert (MARKER in recorded(unmarked["spec"]["template"])) == kept
+    shown = recorded(marked["spec"]["template"])
+    assert (MARKER in shown, "plain-blue" in shown) == (False, True)
+
+
 def test_a_replica_set_keeps_the_template_of_its_deployment():
     owned = workload("ReplicaSet", ownerReferences=[{"kind": "Deployment", "name": "web"}])
     assert not marks_of(stored(owned, copier("ReplicaSet"))["spec"]["template"])
@@ -150,6 +176,9 @@ def with_password():
         f"{{{{ {PASSWORD} }}}}",
         f"root/{{{{ to_upper({PASSWORD}) }}}}@db",
         f"{{{{ base64_encode({PASSWORD}) }}}}",
+        "{{ sha256(map.a) }}",
+        f"{{{{ reverse({PASSWORD}) }}}}",
+        f"{{{{ replace_all({PASSWORD}, 'r', '-') }}}}",
     ],
 )
 def test_a_copy_of_another_masked_value_is_marked_and_the_rest_of_the_patch_is_not(text):
