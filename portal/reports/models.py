@@ -1,7 +1,5 @@
 """Reports, their contents and their schedules. Portal and workers share no disk, so files are rows."""
 
-from datetime import datetime, timedelta
-
 from django.db import models
 from django.utils import timezone
 
@@ -57,18 +55,6 @@ class Schedule(Order):
 
     def __str__(self) -> str:
         return self.name
-
-    def period_start(self, time: datetime) -> datetime:
-        """Of the period that holds this time, which is in UTC."""
-        hour = time.replace(minute=0, second=0, microsecond=0)
-        day = hour.replace(hour=0)
-        starts = {
-            "hour": hour,
-            "day": day,
-            "week": day - timedelta(day.weekday()),
-            "month": day.replace(day=1),
-        }
-        return starts[self.every]
 
 
 class Report(Order):

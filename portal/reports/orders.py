@@ -3,8 +3,10 @@
 from django.db import transaction
 
 from admission.values import JsonObject
+from portal.jobs.schedules import wake
 from portal.people.access import Access
 from portal.people.changes import record
+from portal.reports import schedules
 from portal.reports.forms import ReportForm, ScheduleForm
 from portal.reports.models import Order, Report, Schedule
 from portal.reports.storing import start_report
@@ -21,6 +23,7 @@ def save_schedule(schedule: Schedule, *, by: Access) -> None:
     schedule.requested_by = by.name
     stored = Schedule.objects.filter(pk=schedule.pk).first()
     schedule.save()
+    wake(None, schedules.JOB)
     action, before = ("changed", _state(stored)) if stored else ("added", None)
     record(by, action, "schedule", schedule, before, _state(schedule))
 
