@@ -1,7 +1,7 @@
 """Open, refresh and close findings. Sightings may come late, twice and in any order."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from admission.rule import Status
 from portal.clusters.models import Cluster
 from portal.findings import events
-from portal.findings.checked_rules import Key, close_orphans, orphans
+from portal.findings.checked_rules import close_orphans, orphans
 from portal.findings.models import DELETIONS_JOB, Check, Finding, Subject, WriterLock, check_ids
 from portal.findings.object_results import WRONG, Reference, Sighting, Verdict
 from portal.jobs.clock import settled_now
@@ -148,7 +148,7 @@ class _Page:
     def _judge(self, subject: Subject, sighting: Sighting, *, scanned_too: bool) -> None:
         key = id(sighting.verdicts), sighting.whole, scanned_too
         if key not in self.readings:
-            self.readings[key] = self._read(sighting.verdicts, sighting.whole, scanned_too)
+            self.readings[key] = self._read(sighting, scanned_too)
         verdicts, passed, wrong = self.readings[key]
         for check, verdict in wrong:
             self._see(subject, check, verdict, sighting)
@@ -159,13 +159,13 @@ class _Page:
         earlier = (check_ids(subject.passed) & self.active).difference(verdicts)
         subject.passed = " ".join(map(str, sorted(passed | earlier)))
 
-    def _read(self, verdicts: Mapping[Key, Verdict], whole: bool, scanned_too: bool) -> _Reading:
-        reading = _Reading({}, set(), [])
+    def _read(self, sighting: Sighting, scanned_too: bool) -> _Reading:
+        reading, verdicts = _Reading({}, set(), []), sighting.verdicts
         # Most rules of a large release are for other objects.
-        for key in self.checks if whole else verdicts:
+        for key in self.checks if sighting.whole else verdicts:
             if (check := self.checks.get(key)) is None:
                 continue
-            verdict = verdicts.get(key, _ABSENT if check.scanned else None)
+            verdict = verdicts.get(key, _ABSENT if check.scanned and key not in sighting.unknown else None)
             if verdict is None or (not scanned_too and check.scanned):
                 continue
             reading.verdicts[check.id] = verdict

@@ -11,12 +11,14 @@ import orjson
 from django.db import transaction
 
 from admission.base.errors import Invalid
+from admission.engine.decide import decide
+from admission.engine.decision import Decision as LiveDecision
 from admission.engine.release import Release
 from admission.engine.subresources.table import subresource_of
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Phase, Review
 from admission.replay.calls import Call
-from admission.replay.masks import decide_watching
+from admission.replay.masks import first_reader, masked_places
 from admission.rule import Mode, Status
 from admission.spool.record import Record, RecordedResult, Summary
 from admission.spool.redaction import Redactor
@@ -24,7 +26,7 @@ from admission.spool.settings import MaskSettings
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster, only_cluster
 from portal.findings import events, lifecycle
-from portal.findings.checked_rules import scanned_part
+from portal.findings.checked_rules import Key, key_of, scanned_part
 from portal.findings.event_texts import stand_in_for
 from portal.findings.lookups import RecordedFirst
 from portal.findings.models import BACKLOG, DEFERRED, Backlog, Deferred, Finding
@@ -123,17 +125,36 @@ class Follower:
         release, request = self.release(sighting.release), call.review.request
         review = manifest_review(call.review.object, Phase.VALIDATE, resource=request["resource"])
         cluster = RecordedFirst(call)
-        read, decision = decide_watching(self._part(sighting.release), review, cluster, call)
+        part = self._part(sighting.release)
+        decision = decide(part, review, cluster)
         again = verdicts_of(decision, self.redactor, release)
-        sighting.whole = not (read or cluster.missed) and sighting.release == self._live_number
+        # These take a lookup, so the next scan decides.
+        unanswered = {key for key, one in again.items() if cluster.missed and one.status == Status.ERROR}
+        sighting.unknown = _unknown_rules(part, decision, call, unanswered)
+        sighting.whole = sighting.release == self._live_number
         sighting.verdicts = verdicts = dict(sighting.verdicts)
         for key, verdict in again.items():
             if key in verdicts and verdicts[key].status in WRONG:
                 continue
-            if cluster.missed and verdict.status == Status.ERROR:
-                verdicts.pop(key, None)  # it takes a lookup, so the next scan decides
-            elif not read:
+            if key in unanswered:
+                verdicts.pop(key, None)
+            elif key not in sighting.unknown:
                 verdicts[key] = verdict
+
+
+def _unknown_rules(
+    release: Release, decision: LiveDecision, call: Call, unanswered: set[Key]
+) -> frozenset[Key]:
+    """The unanswered, and those whose result rests on a value that the record masks."""
+    masked, review = masked_places(call.record["redacted"]), decision.review
+    unknown, undecided = set(), set()
+    for planned in release.plan(review.phase, review.route):
+        key = key_of(planned.step, planned.rule)
+        if key in unanswered or planned.step in undecided or first_reader([planned], decision, masked):
+            unknown.add(key)
+            if planned.step.program.first_only:  # whether its later rules run depends on this one
+                undecided.add(planned.step)
+    return frozenset(unknown)
 
 
 def deferred_in(results: list[RecordedResult]) -> list[int]:

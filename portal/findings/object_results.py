@@ -91,6 +91,8 @@ class Sighting:
     deleted: bool = False
     whole: bool = False
     """Whether every scanned rule had its turn, so that one without a verdict does not apply."""
+    unknown: frozenset[Key] = frozenset()
+    """The rules that are left out of that, since they need a masked value or a lookup."""
     stand_in: Reference | None = None
     """Where an Event goes if the object was not created after all."""
 

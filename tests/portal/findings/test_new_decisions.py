@@ -87,6 +87,34 @@ def test_an_update_that_is_let_through_with_its_old_violation_closes_nothing(log
     assert (log.row(update)["results"][0]["status"], findings()) == ("pass", [("web", "PodSecurity", "fail")])
 
 
+def test_a_rule_that_reads_a_masked_value_leaves_the_others_their_second_look(log):
+    def with_password(**metadata):
+        manifest = pod(uid="1", **metadata)
+        manifest["spec"]["containers"][0]["env"] = [{"name": "PASSWORD", "value": "weak"}]
+        return manifest
+
+    strong = {"spec": {"containers": [{"env": [{"value": "!weak"}]}]}}
+    on_create = {"kinds": ["Pod"], "operations": ["CREATE"]}
+    labelled = on_create | {"selector": {"matchLabels": {"old": "yes"}}}
+    restricted = {"defaults": {"enforce": "restricted"}}
+    publish(
+        policy("password", pattern=strong, rule={"match": {"any": [{"resources": on_create}]}}),
+        policy("team", rule={"match": {"any": [{"resources": on_create}]}}),
+        policy("selective", rule={"match": {"any": [{"resources": labelled}]}}),
+        chain({"plugin": "PodSecurity", "config": restricted, "mode": "audit"}),
+    )
+    admit(log, old := with_password(labels={"old": "yes"}))
+    settle(log)
+    admit(log, with_password(labels={"team": "a"}), operation="UPDATE", old=old)
+    settle(log)
+    assert findings() == [
+        ("web", "PodSecurity", "fail"),
+        ("web", "password", "fail"),
+        ("web", "selective", "unmatched"),
+        ("web", "team", "fixed"),
+    ]
+
+
 def test_an_exception_closes_it(log):
     publish(policy())
     admit(log, BAD)
