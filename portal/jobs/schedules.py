@@ -13,6 +13,9 @@ def wake(cluster: Cluster | None, *names: str) -> None:
     It writes after the commit, so the caller holds no lock on a schedule. If the process dies between the
     two, the scheduler's next look at the schedule finds the work.
     """
-    rows = JobSchedule.objects.filter(cluster=cluster) if cluster else JobSchedule.objects.all()
-    chosen = rows.filter(name__in=names) if names else rows
-    transaction.on_commit(lambda: chosen.update(wakes=F("wakes") + 1), robust=True)
+    chosen: dict[str, object] = {"name__in": names} if names else {}
+    if cluster:
+        chosen["cluster"] = cluster
+    transaction.on_commit(
+        lambda: JobSchedule.objects.filter(**chosen).update(wakes=F("wakes") + 1), robust=True
+    )
