@@ -105,7 +105,7 @@ def evaluate(
         holds_secret,
         bool(redactor.redact(decision, None).exposed),
         rule.paths if copies else None,
-        partial(repeats, decision, result, masks=redactor.masks),
+        partial(repeats, decision, result, masks=redactor.masks, release=actor.release),
     )
 
 
