@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
+from admission.base.wildcard import wildcard_match
 from admission.cluster.api import MAX_LIST_BYTES, Api
 from admission.kube.kinds import ApiResource
 from admission.values import JsonObject, dig, dig_list
@@ -25,7 +26,9 @@ class Discovery:
     """Groups whose own API server does not answer, so that they may hold more than is listed."""
 
     def find(self, api_version: str, kind: str) -> ApiResource | None:
-        return next((r for r in self.resources if r.kind == kind and r.api_version == api_version), None)
+        """With wildcards in `api_version`, the first that fits."""
+        named = (one for one in self.resources if one.kind == kind)
+        return next((one for one in named if wildcard_match(api_version, one.api_version)), None)
 
 
 def discover(api: Api, deadline: Deadline) -> Discovery:

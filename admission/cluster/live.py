@@ -118,8 +118,10 @@ class LiveCluster(Surroundings):
             case ApiCall(max_age=0):
                 return self._call(query, deadline)
             case Discover(api_version, kind):
-                found = self._finder.find(api_version, kind, deadline)
-                return found and {"resource": found.resource, "namespaced": found.namespaced}
+                if not (found := self._finder.find(api_version, kind, deadline)):
+                    return None
+                chosen = {} if found.api_version == api_version else {"apiVersion": found.api_version}
+                return {"resource": found.resource, "namespaced": found.namespaced, **chosen}
             case Roles():
                 return self._bound_roles(deadline).answer(query)
             case Access(spec):

@@ -5,12 +5,10 @@ meets either, so `test`, `apply` and the playground must not.
 """
 
 from admission.kube import kinds
+from admission.kube.text_maps import TEXT_MAPS, TEXT_MAPS_OF_DATA
 from admission.kube.workloads import TEMPLATE_PATHS
 from admission.values import Json, JsonObject, dig, dig_map, with_value
 
-# In a map of text, a null is the empty text, and its key stays.
-_TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})
-_TEXT_MAPS_OF_DATA = frozenset({"data", "stringData", "binaryData"})
 # Parts of these built-in kinds are kept as they were written.
 _FREE_FORM = frozenset({"ControllerRevision", "CustomResourceDefinition"})
 # The apiserver writes these fields even when they are null, and policies test for that.
@@ -23,7 +21,7 @@ def as_decoded(manifest: JsonObject) -> JsonObject:
     if kind in _FREE_FORM or not kinds.by_kind(group, kind):
         metadata = dig_map(manifest, "metadata")
         return manifest | {"metadata": _without_nulls(metadata)} if metadata else manifest
-    decoded: JsonObject = _without_nulls(manifest, _TEXT_MAPS | _TEXT_MAPS_OF_DATA)
+    decoded: JsonObject = _without_nulls(manifest, TEXT_MAPS | TEXT_MAPS_OF_DATA)
     decoded |= {field: None for field in _KEPT_NULL.get(kind, ()) if field not in decoded}
     template = TEMPLATE_PATHS.get((group, kind), ())
     for end, key in enumerate(template, 1):
@@ -33,7 +31,8 @@ def as_decoded(manifest: JsonObject) -> JsonObject:
     return decoded
 
 
-def _without_nulls(value: Json, text_maps: frozenset[str] = _TEXT_MAPS) -> Json:
+def _without_nulls(value: Json, text_maps: frozenset[str] = TEXT_MAPS) -> Json:
+    """In a map of text, a null is the empty text, and its key stays."""
     if type(value) is list:
         return [_without_nulls(item) for item in value]
     if type(value) is not dict:

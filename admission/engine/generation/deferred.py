@@ -19,7 +19,7 @@ from admission.engine.step import Step
 from admission.kube import kinds
 from admission.kube.review import Origin, Review
 from admission.rule import Evaluate, Mode, Outcome, Rule, Status
-from admission.values import dig
+from admission.values import Json, dig, same, with_value
 
 TRIGGER = "trigger"
 """The `kind` of the effect."""
@@ -32,6 +32,7 @@ FORECASTS = ("it would write ", "what it would write is not known: ")
 """How the note begins of a rule that does not enforce."""
 
 _PLACES_SHOWN = 10
+_MANAGED_FIELDS = ("metadata", "managedFields")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,8 @@ class Behaviour:
     """Whether it runs on the triggers that exist when it is published or changed."""
     synchronize: bool = False
     orphan: bool = False
+    leaves_former: bool = False
+    """Whether a change to the rule deletes nothing, and its removal no clone."""
     server_side: bool = False
     chains: bool = False
     """Whether Gatehouse's own writes can be its triggers."""
@@ -67,6 +70,7 @@ class Later:
     behaviour: Behaviour
     policy: Identity
     rule: str
+    needs_user: bool
 
     def __call__(self, review: Review, door: Door) -> Outcome:
         if review.origin is Origin.APISERVER:
@@ -99,16 +103,25 @@ class Later:
             "rule": self.rule,
             # Redaction may leave the record's objects nothing but their names.
             "uid": dig(review.subject, "metadata", "uid"),
-            "replaces": dig(review.old_object, "metadata", "resourceVersion"),
+            "replaces": self._replaced_version(review),
         }
         status = Status.SKIP if self.behaviour.one_of_several else Status.PASS
         note = "the request is a trigger; the rest of the rule is for a worker"
         return Outcome(status, note=note, effects=(effect,))
 
+    def _replaced_version(self, review: Review) -> Json:
+        """The version that must be gone before the worker acts, in proof that no later hook refused.
+
+        An update that changes nothing leaves no such proof. It counts without, unless who asked matters.
+        """
+        old, new = (with_value(one, _MANAGED_FIELDS, None) for one in (review.old_object, review.object))
+        is_touch = not self.needs_user and same(old, new)
+        return None if is_touch else dig(review.old_object, "metadata", "resourceVersion")
+
 
 def deferred(rule: Rule, policy: Identity, behaviour: Behaviour) -> Rule:
     def later(plan: Evaluate) -> Later:
-        return Later(plan, behaviour, policy, rule.name)
+        return Later(plan, behaviour, policy, rule.name, rule.needs_user)
 
     relaxed = rule.relaxed
     return replace(

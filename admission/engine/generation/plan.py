@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from admission.base.errors import EvaluationError, LimitExceeded
+from admission.base.wildcard import has_wildcard
 from admission.cluster.api import is_segment, path_of
 from admission.cluster.door import Door
 from admission.cluster.queries import Discover, Get
 from admission.kube import kinds
+from admission.kube.text_maps import with_text_values
 from admission.rule import Outcome, Status, skipped
 from admission.values import Json, JsonObject, dig, dig_map, same, without
 
 MAX_OBJECTS = 5000
+WHOLE_OBJECT = ("", "status", "ephemeralcontainers", "resize")
+"""The subresources through which the object itself is written."""
 
 _THE_SERVERS = (
     "uid",
@@ -96,8 +100,11 @@ def editing(edits: Iterable[Edit]) -> Outcome:
 def collection_of(door: Door, api_version: str, kind: str, namespace: str) -> Place:
     """A place with no name. A kind that is not known to be served is taken to follow the conventions."""
     served = door.ask(Discover(api_version, kind))
+    if not served and has_wildcard(api_version):
+        raise EvaluationError(f"the cluster serves no {kind} in a version that fits {api_version!r}")
     if not served:
         return Place(api_version, kinds.guess_plural(kind), namespace, "")
+    api_version = served.get("apiVersion", api_version)
     return Place(api_version, served["resource"], namespace if served["namespaced"] else "", "")
 
 
@@ -111,11 +118,14 @@ def want(door: Door, manifest: JsonObject, namespace: str, source: Place | None 
     for label, value in (("apiVersion", api_version), ("kind", kind), ("name", name)):
         if type(value) is not str or not value:
             raise EvaluationError(f"the object to generate has no {label}")
+    if has_wildcard(str(api_version)):
+        raise EvaluationError(f"an object cannot be made in the version {api_version!r}; name one")
     if not is_segment(name) or not is_segment(namespace or "-"):
         raise EvaluationError(f"{name!r} in {namespace!r} cannot be the name and namespace of an object")
     place = collection_of(door, str(api_version), str(kind), namespace)._replace(name=name)
     if not namespace and dig(door.ask(Discover(str(api_version), str(kind))), "namespaced"):
         raise EvaluationError(f"the {kind} to generate has no namespace; give it one")
+    manifest = manifest if source else with_text_values(manifest, kind)
     metadata = without(dig_map(manifest, "metadata"), "namespace", *_THE_SERVERS)
     if source:
         manifest = without(manifest, "status")

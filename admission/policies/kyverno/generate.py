@@ -17,6 +17,7 @@ from admission.policies.kyverno.naming import (
     behaviour_for,
     compile_labels,
     own_namespace,
+    refuse_uid,
     split_kind,
 )
 from admission.policies.kyverno.scope import Scope
@@ -41,6 +42,7 @@ def compile_generate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
         synchronize=spec.synchronize,
         orphan=spec.orphan_downstream_on_policy_delete,
         server_side=policy.use_server_side_apply,
+        leaves_former=True,
     )
     if spec.foreach and (spec.kind or spec.data is not None or spec.clone.name or spec.clone_list.kinds):
         raise site.mistake("an object cannot be described beside foreach", "move it into the loop", "foreach")
@@ -72,6 +74,7 @@ def _loop(spec: GenerationLoop, site: Site, behaviour: Behaviour) -> Make:
 
 
 def _pattern(spec: Pattern, site: Site, behaviour: Behaviour) -> Make:
+    refuse_uid(spec, site)
     given = {"data": spec.data is not None, "clone": spec.clone.name, "cloneList": spec.clone_list.kinds}
     if len(sources := [name for name, value in given.items() if value]) > 1:
         raise site.mistake(f"{' and '.join(sources)} cannot be used together", "keep one")

@@ -7,6 +7,7 @@ from admission.base.errors import EvaluationError, PolicyError
 from admission.base.limits import parsed_yaml_size
 from admission.cluster.door import Door
 from admission.kube.review import Phase, Review
+from admission.kube.text_maps import with_text_values
 from admission.languages.jmespath.runtime import bounded_list
 from admission.languages.jmespath.text import to_text
 from admission.languages.json6902 import apply_operations, parse_operations
@@ -53,10 +54,14 @@ def _merge(patch: Json, site: Site) -> Change:
         raise site.mistake("the patch is not a map", "write the fields to set, as in a manifest")
     render, placed = template.render, site.under_template
 
-    def change(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
-        return strategic_merge(resource, placed(render(scope, door)))
+    if template.is_constant:
+        return lambda resource, scope, door: strategic_merge(resource, placed(render(scope, door)))
 
-    return change if template.is_constant else _bounded(change)
+    def change(resource: JsonObject, scope: Scope, door: Door) -> JsonObject:
+        filled_in = placed(render(scope, door))
+        return strategic_merge(resource, with_text_values(filled_in, resource.get("kind")))
+
+    return _bounded(change)
 
 
 def _json_patch(text: str, site: Site) -> Change:

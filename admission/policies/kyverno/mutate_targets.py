@@ -6,13 +6,19 @@ from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects, Read
 from admission.engine.generation.deferred import Behaviour, reads_for
-from admission.engine.generation.plan import Edit, Place, collection_of, editing, place_in
+from admission.engine.generation.plan import WHOLE_OBJECT, Edit, Place, collection_of, editing, place_in
 from admission.kube import kinds
 from admission.kube.review import Phase, Review
 from admission.policies.kyverno.body import NO_VARIABLES, Body
 from admission.policies.kyverno.calls import compile_text, known_part
 from admission.policies.kyverno.context import compile_context
-from admission.policies.kyverno.naming import api_version_of, behaviour_for, compile_labels, own_namespace
+from admission.policies.kyverno.naming import (
+    api_version_of,
+    behaviour_for,
+    compile_labels,
+    own_namespace,
+    refuse_uid,
+)
 from admission.policies.kyverno.scope import Scope, layer
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import MutationTarget, PolicySpec, RuleSpec
@@ -49,8 +55,9 @@ class _Target:
     """`site` knows the variables that the patch has for this target."""
 
     def __init__(self, spec: MutationTarget, site: Site) -> None:
+        refuse_uid(spec, site)
         kind, _, self.subresource = spec.kind.partition("/")
-        if self.subresource not in ("", "status"):
+        if self.subresource not in WHOLE_OBJECT:
             raise site.mistake(
                 f"the subresource {self.subresource} cannot be changed", "target the object", "kind"
             )
@@ -69,7 +76,7 @@ class _Target:
             site.needs.reads |= reads_for(api_version, kind, where, ["update"])
         elif known := kinds.by_kind(api_version.rpartition("/")[0], kind):
             site.needs.reads.add(
-                Read(api_version, f"{known.resource}/status", namespace=where, verb="update")
+                Read(api_version, f"{known.resource}/{self.subresource}", namespace=where, verb="update")
             )
 
     def each(self, scope: Scope, door: Door) -> Iterator[tuple[Place, JsonObject, Scope]]:

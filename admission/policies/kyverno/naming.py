@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from admission.base.errors import EvaluationError, Invalid
-from admission.base.wildcard import has_wildcard
+from admission.base.errors import Dispensable, EvaluationError, Invalid
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.door import Door
 from admission.documents.schema import parse
 from admission.engine.generation.deferred import Behaviour
@@ -13,7 +13,7 @@ from admission.kube.selectors import LabelSelector, labels_of
 from admission.policies.kyverno.filters import compile_selector
 from admission.policies.kyverno.scope import Scope
 from admission.policies.kyverno.site import Site
-from admission.policies.kyverno.spec import PolicySpec, RuleSpec
+from admission.policies.kyverno.spec import PolicySpec, Reference, RuleSpec
 from admission.values import JsonObject
 
 Selects = Callable[[JsonObject], bool]
@@ -29,14 +29,23 @@ def behaviour_for(behaviour: Behaviour, rule: RuleSpec, policy: PolicySpec, site
     )
 
 
+def refuse_uid(spec: Reference, site: Site) -> None:
+    if spec.uid:
+        cause = "a rule cannot name an object by its uid, and Kyverno ignores this field"
+        raise Dispensable(cause, fix="remove it", path=(*site.path, "uid"))
+
+
 def api_version_of(written: str, kind: str, site: Site) -> str:
-    """It may be left out for a built-in kind."""
+    """For a built-in kind it may be left out. Wildcards in another's are left to the cluster's discovery."""
     if "{{" not in kind and has_wildcard(kind):
         raise site.mistake(f"{kind!r} is not one kind", "name each kind", "kind")
+    if written and ("{{" in written or not has_wildcard(written)):
+        return written
+    for entry in kinds.SERVED:
+        if entry.kind == kind and wildcard_match(written or "*", entry.api_version):
+            return entry.api_version
     if written:
         return written
-    if known := next((entry for entry in kinds.SERVED if entry.kind == kind), None):
-        return known.api_version
     raise site.mistake(f"{kind} is no built-in kind, so its API version is not known", "give the apiVersion")
 
 

@@ -246,6 +246,7 @@ class Reference(Spec):
     kind: str = ""
     namespace: str = ""
     name: str = ""
+    uid: str = ""
 
 
 class MutationTarget(Reference, Guarded):

@@ -12,6 +12,7 @@ from admission.releases.requirements import lacking
 from admission.rule import Mode, Outcome, Status
 from admission.spool.redaction import Redactor
 from admission.spool.settings import MaskSettings, SecretPath
+from devtools.process import wait_until
 from portal.generation import queue_runner, reconciling, session
 from portal.generation.applying import NEEDS_MASKED
 from portal.generation.generated_objects import LABEL, Copier
@@ -226,7 +227,7 @@ def namesake(world, stored):
 REFUSED_LATER = {
     "a creation": lambda w, _: w.admit(manifest("ConfigMap", "never", w.home, w.labels)),
     "a namesake's creation": namesake,
-    "an update": lambda w, stored: w.admit(stored, operation="UPDATE", old=stored),
+    "an update": lambda w, stored: w.admit(stored | {"data": ONE}, operation="UPDATE", old=stored),
     "a deletion": lambda w, stored: w.admit(stored, operation="DELETE"),
 }
 
@@ -241,6 +242,32 @@ def test_nothing_follows_from_a_request_that_a_later_hook_refused(world, ask):
     world.let_pass(60)
     world.work()
     assert (Work.objects.count(), data_of(world)) == (0, None)
+
+
+@pytest.mark.parametrize("value, made", [("1", ONE), ("{{request.userInfo.username}}", None)])
+def test_an_update_that_changes_nothing_is_a_trigger_unless_who_asked_matters(world, value, made):
+    world.publish(classic(on_maps(world, generate=config_map("made", HERE, {"a": value}))))
+    stored = world.create(manifest("ConfigMap", "stored", world.home, world.labels))
+    world.admit(stored, operation="UPDATE", old=stored)
+    world.work()
+    assert data_of(world) == made
+
+
+def test_a_target_of_a_custom_kind_is_found_in_any_version(world):
+    group, names = f"{world.home}.example.com", {"kind": "Widget", "plural": "widgets"}
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    versions = [{"name": "v1beta2", "served": True, "storage": True, "schema": schema}]
+    spec = {"group": group, "scope": "Cluster", "names": names, "versions": versions}
+    definition = manifest("CustomResourceDefinition", f"widgets.{group}", spec=spec)
+    world.create(definition | {"apiVersion": "apiextensions.k8s.io/v1"})
+    widgets = f"/apis/{group}/v1beta2/widgets"
+    widget = manifest("Widget", "one") | {"apiVersion": f"{group}/v1beta2"}
+    wait_until(lambda: world.plane.request("POST", widgets, widget).status == 201)
+    target = {"apiVersion": f"{group}/*", "kind": "Widget"}
+    patch = {"targets": [target], "patchStrategicMerge": {"metadata": {"labels": ONE}}}
+    world.publish(classic(on_maps(world, mutate=patch)))
+    world.trigger()
+    assert (world.errors(), world.call("GET", f"{widgets}/one")["metadata"]["labels"]) == ([], ONE)
 
 
 def test_a_deletion_is_a_trigger_and_the_user_is_known(world):

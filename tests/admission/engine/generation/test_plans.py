@@ -97,6 +97,7 @@ PLACES = {  # name: (policy, trigger, the places written)
     "targets by wildcard": (editing(name="o*"), ORDER, ["secrets base/other", "secrets shop/own"]),
     "targets by label": (editing(selector={"matchLabels": {"copy": "yes"}}), ORDER, ["secrets base/pull"]),
     "targets by precondition": (editing(preconditions=IS_OWN), ORDER, ["secrets shop/own"]),
+    "targets in any version": (editing(apiVersion="*", name="pull"), ORDER, ["secrets base/pull"]),
     "a Policy's targets": (editing("shop"), ORDER, ["secrets shop/own"]),
     "CEL targets": (
         labelling(
@@ -133,6 +134,27 @@ def test_a_clone_leaves_behind_what_belongs_to_its_source(policy):
     assert str(wanted.source) == "secrets base/pull"
 
 
+NUMBERS = {"labels": {"n": "{{ length('ab') }}"}, "annotations": {"yes": "{{ `true` }}"}}
+AS_TEXT = {"labels": {"n": "2"}, "annotations": {"yes": "true"}}
+
+
+def test_a_number_is_text_where_kubernetes_takes_only_text():
+    pod = {"metadata": NUMBERS, "spec": {"nodeSelector": NUMBERS["labels"]}}
+    spec = {"replicas": "{{ `2` }}", "selector": {"matchLabels": NUMBERS["labels"]}, "template": pod}
+    deployment = {"kind": "Deployment", "name": "web", "namespace": "shop", "data": {"spec": spec}}
+    (made,) = outcome_of(making(deployment), SHOP).wanted
+    assert made.object["spec"] == {
+        "replicas": 2,
+        "selector": {"matchLabels": {"n": "2"}},
+        "template": {"metadata": AS_TEXT, "spec": {"nodeSelector": {"n": "2"}}},
+    }
+    (made,) = outcome_of(making(config_map(data=NUMBERS["labels"])), SHOP).wanted
+    assert made.object["data"] == {"n": "2"}
+    patch = {"targets": [{"kind": "Secret", "name": "own"}], "patchStrategicMerge": {"metadata": NUMBERS}}
+    (edit,) = outcome_of(on_order(mutate=patch), ORDER).edits
+    assert edit.after["metadata"] == {"name": "own", "namespace": "shop", **AS_TEXT}
+
+
 RENAME = '[{"op": "replace", "path": "/metadata/namespace", "value": "bank"}]'
 FOREIGN = clone("{{request.object.data.to}}", namespace="shop")
 ERRORS = {  # name: (policy, the error for ORDER)
@@ -155,6 +177,11 @@ ERRORS = {  # name: (policy, the error for ORDER)
     "no namespace": (on_order(generate=config_map(namespace="")), "has no namespace; give it one"),
     "a name that is a path": (on_order(generate=config_map("../x", "shop")), "cannot be the name"),
     "no source": (on_order(generate=clone("base", "gone")), "the Secret base/gone to clone does not exist"),
+    "made in any version": (
+        on_order(generate=config_map() | {"apiVersion": "example.com/*", "kind": "Widget"}),
+        "cannot be made in the version 'example.com/*'",
+    ),
+    "a target in no version": (editing(apiVersion="apps/*"), "serves no Secret in a version that fits"),
     "no object": (generating("generator.Apply('a', [1])", ON_MAPS), "takes a list of objects"),
 }
 
@@ -176,6 +203,8 @@ MISTAKES = {
         on_order("shop", generate=config_map(namespace="bank")),
         "may not reach into 'bank'",
     ),
+    "a uid": (making(DENY_ALL | {"uid": "1"}), "generate.uid: a rule cannot name an object by its uid"),
+    "a target's uid": (editing(uid="1"), "targets[0].uid: a rule cannot name an object by its uid"),
     "any target": (editing(kind="*"), "targets[0].kind: '*' is not one kind"),
     "any CEL target": (labelling(ON_MAPS, targetMatchConstraints=constraints("*")), "name each group"),
 }
