@@ -100,6 +100,31 @@ def test_the_token_is_no_use_from_a_tenants_pod(server, number, name):
         assert client.post(registered_path(server), json=captured()).status_code == status
 
 
+STARTING = {  # name: (the network's reason, the namespaces of pods with no address yet, the caller, the reply)
+    "a tenant's": ("FlannelIsUp", ["default"], 9, 403),
+    "the node's own address": ("FlannelIsUp", ["default"], 1, 200),
+    "it may be a tunnel's": ("RouteCreated", ["default", "kube-system"], 9, 200),
+    "no pod is starting": ("FlannelIsUp", [], 9, 200),
+    "a network that gives machines such addresses": ("CiliumIsUp", ["default"], 9, 200),
+}
+
+
+@pytest.mark.parametrize("number, name", list(enumerate(STARTING, 1)), ids=list(STARTING))
+def test_a_pod_that_shows_no_address_is_known_by_its_nodes_range(server, number, name):
+    reason, namespaces, caller, status = STARTING[name]
+    node, condition = f"node-{number}", {"type": "NetworkUnavailable", "status": "False", "reason": reason}
+    body = {"spec": {"podCIDR": f"127.0.{number}.0/24"}, "status": {"conditions": [condition]}}
+    assert server.cluster.request("POST", "/api/v1/nodes", body | {"metadata": {"name": node}}).status == 201
+    for namespace in namespaces:
+        pods = f"/api/v1/namespaces/{namespace}/pods"
+        assert server.cluster.request("POST", pods, pod(node, namespace, {"nodeName": node})).status == 201
+    on_it = f"/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName={node}"
+    wait_until(lambda: len(server.cluster.request("GET", on_it).body["items"]) == len(namespaces), "them")
+    transport = httpx.HTTPTransport(verify=server.trust(), local_address=f"127.0.{number}.{caller}")
+    with httpx.Client(base_url=server.url, transport=transport, timeout=60) as client:
+        assert client.post(registered_path(server), json=captured()).status_code == status
+
+
 def test_a_token_that_a_failed_call_showed_stops_working(server):
     server.stop()
     error = server.cluster.request("POST", PODS, pod("early", "default")).body["message"]
