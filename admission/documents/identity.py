@@ -38,6 +38,11 @@ class Identity(NamedTuple):
 
 def identity_of(document: Document, *, namespaced: bool) -> Identity:
     """As with kubectl, a namespaced kind defaults to `default`, and other kinds have no namespace."""
+    for field in ("name", "namespace") if namespaced else ("name",):
+        if type(value := dig(document.body, "metadata", field)) in (bool, int, float):
+            read = f"the boolean {str(value).lower()}" if type(value) is bool else f"the number {value}"
+            fix = "put it in quotes, as YAML reads n, y, no, on, 010 and the like as other than text"
+            raise PolicyError(f"the {field} is {read}, not text", fix=fix, path=("metadata", field))
     if not _NAME.fullmatch(document.name):
         cause = f"{document.name[:80]!r} is not a valid name" if document.name else "the name is missing"
         fix = "give text of at most 253 letters, digits, dots and dashes"
