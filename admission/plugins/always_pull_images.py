@@ -6,7 +6,6 @@ brings no new image is left alone.
 Differences from upstream:
 
 - Ephemeral containers are covered as they are added.
-- It does not run again after a later step adds a container, so put it after such steps.
 - A pull policy cannot change, so a new image in an older Pod with another policy is refused with an
   explanation. Upstream changes the policy, and the update then fails as invalid.
 """
@@ -81,4 +80,5 @@ PLUGIN = Plugin(
     paths=lambda _: _PATHS,
     mutate=set_policies,
     validate=check,
+    reinvoke=True,
 )
