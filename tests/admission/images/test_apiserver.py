@@ -114,6 +114,16 @@ def test_a_debug_container_is_verified(guarded, shop, space):
     assert debug("signed").body["spec"]["ephemeralContainers"][0]["image"] == shop.pinned("tag:signed")
 
 
+@pytest.mark.parametrize("subresource", ["status", "resize"])
+def test_a_write_that_mutators_do_not_see_cannot_unpin_the_image(guarded, shop, subresource):
+    made = create(guarded, "classic", shop.image("tag:signed")).body
+    path = f"/api/v1/namespaces/classic/pods/{made['metadata']['name']}"
+    made["spec"]["containers"][0]["image"] = shop.image("tag:unsigned")
+    assert guarded.cluster.request("PUT", f"{path}/{subresource}", made).status in (200, 422)
+    stored = guarded.cluster.request("GET", path).body
+    assert stored["spec"]["containers"][0]["image"] == shop.pinned("tag:signed")
+
+
 def test_a_later_hook_cannot_swap_the_image(guarded, shop):
     def swap(call):
         patch = [{"op": "replace", "path": "/spec/containers/0/image", "value": shop.pinned("tag:unsigned")}]
