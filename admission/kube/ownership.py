@@ -53,12 +53,12 @@ class Workload(NamedTuple):
 
 def belongs_to(workload: Workload, review: Review) -> bool:
     """Whether the request is about that workload, or about something that it makes."""
-    return any(map(workload.is_same, (_itself(review), *_owners(review))))
+    return any(map(workload.is_same, (_itself(review), *owners_of(review))))
 
 
 def workload_of(review: Review) -> Workload:
     """What stays the same from one rollout to the next, and can be told from each Pod that comes of it."""
-    itself, owners = _itself(review), _owners(review)
+    itself, owners = _itself(review), owners_of(review)
     # The Pods of an operator's Deployment name that Deployment, and not the operator's resource.
     is_of_a_rollout = (
         itself.kind == "ReplicaSet" and labels_of(review.subject).keys() & _MAKERS_OF_REPLICA_SETS
@@ -81,7 +81,7 @@ def _itself(review: Review) -> Workload:
     return Workload(review.route.group, review.route.kind, review.name, generate_name)
 
 
-def _owners(review: Review) -> list[Workload]:
+def owners_of(review: Review) -> list[Workload]:
     """Anybody can write an owner reference, so one counts only if it was there or a controller sets it."""
     owners = list(_named_owners(review.old_object or review.subject))
     if not owners or review.operation != "CREATE" or review.origin is not Origin.APISERVER:
