@@ -126,7 +126,7 @@ class AdmissionView(APIView):
         finally:
             load.leave(group, seats)
         if self.phase is Phase.MUTATE:
-            mark_copies(decision, replica.spool.redactor.masks)
+            mark_copies(decision, replica.spool.redactor.masks, release)
         reply = review_reply(version, response(decision))
         record(replica.spool.append, decision, release)
         metrics.count(decision, seconds := monotonic() - arrived)
