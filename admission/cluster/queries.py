@@ -1,7 +1,7 @@
 """The questions that a step can ask. Each is a hashable value, so its answer can be recorded."""
 
 import posixpath
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import ClassVar, Protocol
 from urllib.parse import unquote, urlsplit
 
@@ -68,6 +68,12 @@ class Get(Query):
     resource: str
     namespace: str
     name: str
+    dispensable: bool = field(default=False, compare=False, kw_only=True)
+    """Whether the object can only spare the request, so that a replay which lacks it goes on without."""
+
+    @property
+    def key(self) -> str:
+        return orjson.dumps(["Get", self.api_version, self.resource, self.namespace, self.name]).decode()
 
     @property
     def reads_secret(self) -> bool:
