@@ -23,6 +23,8 @@ from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter
 from admission.values import with_value, without
 from benchmarks.workload import USER, Workload, pods
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.log.storing import store
 from portal.people.access import local_access
@@ -63,8 +65,9 @@ class Traffic:
     """
 
     def __init__(self, decisions: int) -> None:
-        publish(propose(drafts_of([*Workload().documents, mutator()]), Connection()), author=local_access())
-        self._release = live_release()
+        context = context_of(only_cluster(), Connection())
+        publish(propose(context, drafts_of([*Workload().documents, mutator()])), author=local_access())
+        self._release = live_release(context.cluster)
         reviews = (manifest_review(pod, userInfo=USER) for pod in pods(POOL))
         self._pool = [admit(self._release, review, NoCluster()) for review in reviews]
         self._planned = decisions // 2

@@ -11,7 +11,8 @@ from portal.api import shapes
 from portal.api.base import Endpoint
 from portal.api.entries import RevisionSerializer
 from portal.api.errors import Stale
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.access import Access
 from portal.store.approvals import require_publisher
 from portal.store.diffs import revision_diff
@@ -53,7 +54,7 @@ def chosen_drafts(ids: Collection[int], access: Access) -> list[Revision]:
 def proposal_for(access: Access, revisions: Collection[int], base: int | None = None) -> Proposal:
     drafts = chosen_drafts(revisions, access)
     with discreetly(access):
-        proposal = propose(drafts, config.connection)
+        proposal = propose(context_of(only_cluster()), drafts)
     require_publisher(proposal, access)
     if base not in (None, proposal.base):
         raise Stale(f"release {proposal.base} is live, not {base}", "look at drafts/ again")

@@ -15,6 +15,7 @@ from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Resource, checked
 from portal.api.formats import JsonParser, YamlParser
+from portal.clusters.models import only_cluster
 from portal.people.models import Role
 from portal.replay.overwrites import overwrites_of
 from portal.store.diffs import revision_diff
@@ -131,7 +132,7 @@ class Entries(Resource):
     def get_queryset(self) -> QuerySet[Any]:
         rows = super().get_queryset()
         # The schema is made without a database.
-        return rows if self.is_for_schema else with_live_state(rows)
+        return rows if self.is_for_schema else with_live_state(only_cluster(), rows)
 
     @extend_schema(request=EditSerializer, responses={201: SavedSerializer})
     def create(self, request: Request) -> Response:

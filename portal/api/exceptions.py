@@ -9,7 +9,8 @@ from rest_framework.response import Response
 from portal.api import shapes
 from portal.api.base import Resource, checked
 from portal.api.entries import Entries
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.log.search import decision_id
 from portal.people.models import Role
 from portal.store import exceptions
@@ -46,7 +47,7 @@ class Exceptions(Entries):
     def live(self, request: Request) -> Response:
         """Those of the live release: all, those about to end, or those never used."""
         show = checked(_ShowSerializer, request.query_params.dict())["show"]
-        return self.reply(LiveExceptionSerializer, _LISTS[show](self.access))
+        return self.reply(LiveExceptionSerializer, _LISTS[show](only_cluster(), self.access))
 
 
 class ExceptionRequestSerializer(serializers.ModelSerializer[ExceptionRequest]):
@@ -84,7 +85,7 @@ class ExceptionRequests(Resource):
     def grant(self, request: Request, pk: str) -> Response:
         """Make the Exception, and publish it alone."""
         wish, comment = self.get_object(), self.given(shapes.CommentSerializer)
-        exceptions.grant(wish, config.connection, by=self.access, **comment)
+        exceptions.grant(context_of(only_cluster()), wish, by=self.access, **comment)
         return self.show(wish)
 
     @extend_schema(request=shapes.CommentSerializer)

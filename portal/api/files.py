@@ -16,7 +16,8 @@ from admission.releases.document_kinds import is_policy, mistakes_in
 from admission.rule import Mode
 from portal.api import shapes
 from portal.api.base import Endpoint, checked
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.access import Access, NotPermitted
 from portal.store import importing
 from portal.store.exporting import export_text
@@ -69,8 +70,8 @@ class Import(Endpoint):
         """Store documents as drafts, and perhaps publish them: all or nothing."""
         given = self.given(ImportSerializer)
         documents = documents_in(given.pop("files"), given.pop("source"), self.access)
-        connection = config.connection
-        report = importing.import_documents(documents, importing.Request(**given), self.access, connection)
+        context = context_of(only_cluster())
+        report = importing.import_documents(context, documents, importing.Request(**given), self.access)
         return self.reply(ImportedSerializer, report)
 
 
@@ -83,7 +84,9 @@ class Export(Endpoint):
     def get(self, request: Request) -> HttpResponse:
         """Every policy, chain and exception, in a form that an import reads back."""
         release = checked(_WhichSerializer, request.query_params.dict()).get("release")
-        return HttpResponse(export_text(release, self.access), "application/yaml; charset=utf-8")
+        return HttpResponse(
+            export_text(only_cluster(), release, self.access), "application/yaml; charset=utf-8"
+        )
 
 
 def documents_in(files: list[dict[str, Any]], source: str, access: Access) -> list[Document]:

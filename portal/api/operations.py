@@ -12,6 +12,7 @@ from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.cluster_policies.polling import accept_removals
+from portal.clusters.models import only_cluster
 from portal.generation.failed_writes import failed, queue_again
 from portal.generation.models import Work
 from portal.people.access import Access, NotPermitted
@@ -52,10 +53,11 @@ class Standing(Endpoint):
     def get(self, request: Request) -> Response:
         """Whether the hooks are registered and called, and the release on each replica."""
         _require_whole_cluster(self.access, "the registration")
+        cluster = only_cluster()
         found = {
-            "registration": Registration.objects.first(),
-            "monitor": Monitor.objects.first(),
-            "replicas": Replica.objects.all(),
+            "registration": Registration.objects.filter(cluster=cluster).first(),
+            "monitor": Monitor.objects.filter(cluster=cluster).first(),
+            "replicas": Replica.objects.filter(cluster=cluster),
         }
         return self.reply(StandingSerializer, found)
 
@@ -108,19 +110,19 @@ class ClusterPolicies(Resource):
     @action(["POST"], detail=False, url_path="accept-removals", write_role=Role.ADMINISTRATOR)
     def accept_removals(self, request: Request) -> Response:
         """Let go of those that have gone from the cluster and are held in force."""
-        return self.reply(AcceptedSerializer, {"accepted": accept_removals(by=self.access)})
+        return self.reply(AcceptedSerializer, {"accepted": accept_removals(only_cluster(), by=self.access)})
 
 
 class DifferenceSerializer(serializers.ModelSerializer[Difference]):
     class Meta:
         model = Difference
-        fields = "__all__"
+        exclude = ("cluster",)
 
 
 class ComparisonSerializer(serializers.ModelSerializer[Comparison]):
     class Meta:
         model = Comparison
-        exclude = ("id",)
+        exclude = ("id", "cluster")
 
 
 class Differences(Resource):
@@ -135,7 +137,7 @@ class Differences(Resource):
     def comparison(self, request: Request) -> Response:
         """The counts of the last comparison, or 404 until there is one."""
         _require_whole_cluster(self.access, "the comparison's counts")
-        if (last := Comparison.objects.first()) is None:
+        if (last := Comparison.objects.filter(cluster=only_cluster()).first()) is None:
             raise Http404
         return self.reply(ComparisonSerializer, last)
 

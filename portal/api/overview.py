@@ -11,6 +11,7 @@ from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
 from admission.releases.installed_plugins import listing
 from portal.api import shapes
 from portal.api.base import Endpoint, checked
+from portal.clusters.models import only_cluster
 from portal.overview.figures import SPANS, figures
 from portal.overview.health import health
 from portal.store.releases import live_number
@@ -62,9 +63,11 @@ class Overview(Endpoint):
     @extend_schema(parameters=[_SpanSerializer], responses=OverviewSerializer)
     def get(self, request: Request) -> Response:
         """Verdicts and latency over time, the top violations and namespaces, and the health of the parts."""
-        found = figures(self.access, **checked(_SpanSerializer, request.query_params.dict()))
+        found = figures(only_cluster(), self.access, **checked(_SpanSerializer, request.query_params.dict()))
         return self.reply(
-            OverviewSerializer, vars(found) | {"live": live_number(), "health": health(self.access)}
+            OverviewSerializer,
+            vars(found)
+            | {"live": live_number(only_cluster()), "health": health(only_cluster(), self.access)},
         )
 
 

@@ -15,14 +15,15 @@ from portal.api.base import Resource
 from portal.api.drafts import ChoiceSerializer, DraftSerializer, proposal_for
 from portal.api.entries import RevisionSerializer
 from portal.api.playground import RunSerializer
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.playground.stored_tests import runs_for
 from portal.store import approvals, holds, publishing
 from portal.store.installation import current_installation
 from portal.store.models import Approval, Release, Revision
-from portal.store.releases import live_number, release_contents
+from portal.store.releases import current_holds, live_number, newest_number, pinned_by
 
 _CLUSTER_WIDE = ("author", "approver", "route", "note", "restores", "lowered")
 
@@ -30,10 +31,12 @@ _CLUSTER_WIDE = ("author", "approver", "route", "note", "restores", "lowered")
 class ReleaseSerializer(serializers.ModelSerializer[Release]):
     """A user who is limited to namespaces is not told who made it, how or why."""
 
+    lowered = serializers.JSONField(source="holds.listing", required=False)
+
     class Meta:
         model = Release
         fields: tuple[str, ...] = ("number", "created_at", *_CLUSTER_WIDE)
-        extra_kwargs = {name: {"required": False} for name in _CLUSTER_WIDE}
+        extra_kwargs = {name: {"required": False} for name in _CLUSTER_WIDE if name != "lowered"}
 
     def to_representation(self, instance: Release) -> dict[str, Any]:
         hidden = _CLUSTER_WIDE if access_of(self.context["request"].user).limited else ()
@@ -134,13 +137,18 @@ class Releases(Resource):
     def rollback(self, request: Request, number: str) -> Response:
         """Make a new release with this one's contents. 0 is the empty one."""
         note = self.given(shapes.NoteSerializer)
-        return self.show(publishing.roll_back(_existing(number), author=self.access, **note), 201)
+        return self.show(
+            publishing.roll_back(context_of(only_cluster()), _existing(number), author=self.access, **note),
+            201,
+        )
 
     @extend_schema(request=shapes.NoteSerializer, responses=ControlsSerializer)
     @action(["POST"], detail=True, write_role=Role.ADMINISTRATOR)
     def pin(self, request: Request, number: str) -> Response:
         """Go back to this release, unless it is live, and stay there until `resume`."""
-        holds.pin(_existing(number), by=self.access, **self.given(shapes.NoteSerializer))
+        holds.pin(
+            context_of(only_cluster()), _existing(number), by=self.access, **self.given(shapes.NoteSerializer)
+        )
         return self._controls()
 
     @extend_schema(request=LowerSerializer, responses=ControlsSerializer)
@@ -148,14 +156,16 @@ class Releases(Resource):
     def lower(self, request: Request) -> Response:
         """Cap a live step's mode until `resume`."""
         given = self.given(LowerSerializer)
-        holds.lower_mode(given["step"], Mode(given["mode"]), by=self.access, note=given["note"])
+        holds.lower_mode(
+            only_cluster(), given["step"], Mode(given["mode"]), by=self.access, note=given["note"]
+        )
         return self._controls()
 
     @extend_schema(request=ResumeSerializer, responses=ControlsSerializer)
     @action(["POST"], detail=False, write_role=Role.ADMINISTRATOR)
     def resume(self, request: Request) -> Response:
         """End every hold."""
-        holds.resume(config.connection, by=self.access, **self.given(ResumeSerializer))
+        holds.resume(context_of(only_cluster()), by=self.access, **self.given(ResumeSerializer))
         return self._controls()
 
     @extend_schema(request=SwitchSerializer, responses=ControlsSerializer)
@@ -168,18 +178,18 @@ class Releases(Resource):
         return self._controls()
 
     def _controls(self) -> Response:
-        installation, live = current_installation(), live_number()
+        cluster = only_cluster()
         controls = {
-            "live": live,
-            "approval_required": installation.approval_required,
-            "pinned_by": installation.pinned_by,
-            "lowered": release_contents(live).lowered,
+            "live": live_number(cluster),
+            "approval_required": current_installation().approval_required,
+            "pinned_by": pinned_by(cluster),
+            "lowered": current_holds(cluster).listing(),
             "waiting": holds.waiting_revisions(),
         }
         return self.reply(ControlsSerializer, controls)
 
 
 def _existing(number: str) -> int:
-    if int(number) > live_number():
+    if int(number) > newest_number():
         raise Http404
     return int(number)

@@ -14,14 +14,15 @@ from portal.api.base import Resource
 from portal.api.drafts import proposal_for
 from portal.api.files import FileSerializer, FilesSerializer, documents_in
 from portal.base.validation import field_errors
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.log.search import SearchForm
 from portal.people.access import NotPermitted
 from portal.people.models import Role
 from portal.replay.jobs import start_replay
 from portal.replay.models import Replay
 from portal.replay.replaying import propose_files, warnings_of
-from portal.store.installation import with_known_hosts
+from portal.store.server_flags import with_known_hosts
 
 
 class ReplayOrderSerializer(FilesSerializer):
@@ -82,7 +83,7 @@ class Replays(Resource):
             raise NotPermitted(f"{access.name} may not see {barred[0]!r}", "leave it out")
         with field_errors("since"):
             since = SearchForm.base_fields["since"].clean(given["since"])
-        connection = with_known_hosts(config.connection)
+        connection = with_known_hosts(context_of(only_cluster())).connection
         for option, does_without in (("existing", False), ("live", bool(connection.allowed_hosts))):
             if given[option] and not (connection.has_cluster or does_without):
                 raise PolicyError("the portal has no cluster", fix="replay only the log", path=(option,))

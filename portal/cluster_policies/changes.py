@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from django.db import DatabaseError, transaction
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.kinds import Role as DocumentRole
 from admission.releases.document_kinds import compile_document
+from portal.clusters.context import ClusterContext
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import publishing
@@ -47,7 +47,7 @@ class Change:
 class Batch:
     """Use it inside `writing`."""
 
-    connection: Connection
+    context: ClusterContext
     revisions: list[Revision] = field(default_factory=list)
     """Those that can be published together."""
     refused: dict[Identity, str] = field(default_factory=dict)
@@ -104,7 +104,7 @@ class Batch:
             Revision.objects.filter(approvals__state=Approval.State.REJECTED).values_list("pk", flat=True)
         )
         offered = [draft for draft in drafts if draft.pk not in turned_down]
-        proposal = publishing.propose([*self.revisions, *offered], self.connection)
+        proposal = publishing.propose(self.context, [*self.revisions, *offered])
         # Nobody is there to read a warning, and what is refused is tried again.
         if errors := proposal.blockers or proposal.unchecked:
             raise Invalid(errors)

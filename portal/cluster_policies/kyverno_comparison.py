@@ -18,9 +18,11 @@ from admission.values import JsonObject, dig_list
 from portal.base.nul import without_nul
 from portal.base.paging import each_row
 from portal.cluster_policies.models import Comparison, Difference
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.findings.models import Check, Finding, Subject, check_ids
-from portal.store.installation import known_exclusions
 from portal.store.releases import live_release
+from portal.store.server_flags import known_exclusions
 
 MAX_LISTED = 5000
 NONE = "no result"
@@ -44,17 +46,19 @@ class Key(NamedTuple):
     name: str
 
 
-def compare(api: Api) -> Comparison:
+@old_form
+def compare(cluster: Cluster, api: Api) -> Comparison:
     """A pass, a skip and no result all agree: neither side objects. Raises LookupFailed."""
-    release, theirs = live_release(), dict[Key, str]()
+    release, theirs = live_release(cluster), dict[Key, str]()
     for key, result in _reported(api):
         _keep_worst(theirs, key, result)
     ours, messages = _found()
-    namespaces = known_exclusions().exclusions
+    namespaces = known_exclusions(cluster).exclusions
     keys = {key for key in theirs.keys() | ours.keys() if not _is_excluded(key, release, namespaces)}
     differing = sorted(key for key in keys if _objection(theirs.get(key)) != _objection(ours.get(key)))
     rows = (
         Difference(
+            cluster=cluster,
             **{name: without_nul(text) for name, text in key._asdict().items() if name != "group"},
             kyverno=theirs.get(key, NONE),
             gatehouse=ours.get(key, NONE),
@@ -63,9 +67,10 @@ def compare(api: Api) -> Comparison:
         for key in differing[:MAX_LISTED]
     )
     with transaction.atomic():
-        forget_comparison()
+        forget_comparison(cluster)
         Difference.objects.bulk_create(rows)
         return Comparison.objects.create(
+            cluster=cluster,
             release=release.number,
             agreed=len((keys & theirs.keys() & ours.keys()).difference(differing)),
             differed=len(differing),
@@ -73,9 +78,10 @@ def compare(api: Api) -> Comparison:
         )
 
 
-def forget_comparison() -> None:
-    Difference.objects.all().delete()
-    Comparison.objects.all().delete()
+@old_form
+def forget_comparison(cluster: Cluster) -> None:
+    Difference.objects.filter(cluster=cluster).delete()
+    Comparison.objects.filter(cluster=cluster).delete()
 
 
 def _objection(result: str | None) -> str | None:

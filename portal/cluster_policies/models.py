@@ -4,10 +4,11 @@ from django.db import models
 from django.utils import timezone
 
 from admission.documents.identity import Identity
+from portal.clusters.models import ManyPerCluster, OnePerCluster
 
 
-class Progress(models.Model):
-    """One row, which exists while the cluster is followed."""
+class Progress(OnePerCluster):
+    """It exists while the cluster is followed."""
 
     seen = models.CharField(max_length=64, blank=True)
     """A digest of the cluster's documents at the last look."""
@@ -26,8 +27,8 @@ class Progress(models.Model):
         default_permissions = ()
 
 
-class ShadowClaim(models.Model):
-    """One row, about the workers whose --shadow flag is in force."""
+class ShadowClaim(OnePerCluster):
+    """About the workers whose --shadow flag is in force."""
 
     started_at = models.DateTimeField()
     """When the newest of them started."""
@@ -37,7 +38,7 @@ class ShadowClaim(models.Model):
         default_permissions = ()
 
 
-class Unready(models.Model):
+class Unready(ManyPerCluster):
     """Why a step that shadow mode or a hold keeps in audit would fail the checks of publishing."""
 
     document = models.TextField(blank=True)
@@ -46,10 +47,11 @@ class Unready(models.Model):
 
     class Meta:
         ordering = ("id",)
+        indexes = (models.Index(fields=("cluster", "id"), name="following_unready_order"),)
         default_permissions = ()
 
 
-class Applied(models.Model):
+class Applied(ManyPerCluster):
     """An object in the cluster, or one that has gone from there while its policy stays in force."""
 
     class State(models.TextChoices):
@@ -76,7 +78,9 @@ class Applied(models.Model):
         verbose_name_plural = "policies in the cluster"
         default_permissions = ("view",)
         constraints = (
-            models.UniqueConstraint(fields=("group", "kind", "namespace", "name"), name="one_applied"),
+            models.UniqueConstraint(
+                fields=("cluster", "group", "kind", "namespace", "name"), name="one_applied"
+            ),
         )
 
     def __str__(self) -> str:
@@ -87,8 +91,8 @@ class Applied(models.Model):
         return Identity(self.group, self.kind, self.namespace, self.name)
 
 
-class Comparison(models.Model):
-    """One row, for the last comparison. It counts results: one rule on one object."""
+class Comparison(OnePerCluster):
+    """The last comparison. It counts results: one rule on one object."""
 
     release = models.PositiveIntegerField()
     agreed = models.PositiveIntegerField()
@@ -100,7 +104,7 @@ class Comparison(models.Model):
         default_permissions = ()
 
 
-class Difference(models.Model):
+class Difference(ManyPerCluster):
     policy = models.TextField()
     rule = models.TextField(blank=True)
     kind = models.TextField()
@@ -112,6 +116,7 @@ class Difference(models.Model):
 
     class Meta:
         ordering = ("policy", "rule", "namespace", "kind", "name")
+        indexes = (models.Index(fields=("cluster", "policy"), name="following_difference_policy"),)
         verbose_name = "difference from Kyverno"
         verbose_name_plural = "differences from Kyverno"
         default_permissions = ("view",)

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from portal.cluster_policies.changes import SOURCE
@@ -18,12 +17,15 @@ from portal.cluster_policies.models import Applied, Progress, Unready
 from portal.cluster_policies.reading import Snapshot, create_definitions, definition_uid, read_cluster
 from portal.cluster_policies.statuses import write_statuses
 from portal.cluster_policies.syncing import SETTINGS_KIND, Sync
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.installation import current_installation, writing
 from portal.store.models import Approval, Entry, Revision
-from portal.store.releases import live_number
+from portal.store.releases import live_number, pinned_by
 
 LONGEST_WAIT = timedelta(seconds=20)
 """For a cluster that never comes to rest, so that one restless tenant cannot hold up everyone."""
@@ -33,11 +35,12 @@ RETRY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-def follow(connection: Connection, options: Options) -> Progress:
-    progress = Progress.objects.get_or_create(pk=1)[0]
+@old_form
+def follow(context: ClusterContext) -> Progress:
+    progress = Progress.objects.get_or_create(cluster=context.cluster)[0]
     try:
-        with Api(connection) as api:
-            trouble = "; ".join(_run(api, connection, options, progress).errors[:3])
+        with Api(context.connection) as api:
+            trouble = "; ".join(_run(context, api, progress).errors[:3])
     except (LookupFailed, Invalid) as error:
         progress.refresh_from_db(fields=("handled", "definitions", "with_settings"))
         trouble = str(error)
@@ -48,43 +51,44 @@ def follow(connection: Connection, options: Options) -> Progress:
     return progress
 
 
-def stop_following() -> None:
+@old_form
+def stop_following(cluster: Cluster) -> None:
     """What came from the cluster stays in force, and stays its source's."""
     with transaction.atomic():
-        Applied.objects.all().delete()
-        Progress.objects.all().delete()
+        Applied.objects.filter(cluster=cluster).delete()
+        Progress.objects.filter(cluster=cluster).delete()
 
 
-def accept_removals(*, by: Access) -> int:
+def accept_removals(cluster: Cluster, *, by: Access) -> int:
     """Lets go of the policies that were held in force after they had gone from the cluster."""
     by.require(Role.ADMINISTRATOR, "accept the removal of policies")
     with writing():
-        held = Applied.objects.filter(state=Applied.State.HELD)
+        held = Applied.objects.filter(cluster=cluster, state=Applied.State.HELD)
         if names := [str(row) for row in held]:
             record(by, "accepted", "removal", SOURCE, after={"removed": names})
         return held.update(state=Applied.State.RELEASED, message=f"{by.name} has accepted its removal")
 
 
-def _run(api: Api, connection: Connection, options: Options, progress: Progress) -> Snapshot:
-    started = time.monotonic()
+def _run(context: ClusterContext, api: Api, progress: Progress) -> Snapshot:
+    cluster, options, started = context.cluster, context.options, time.monotonic()
     snapshot = read_cluster(api, options)
     progress.seconds = time.monotonic() - started
     if options.serves_policies:
         create_definitions(api, snapshot)
     if not _has_settled(snapshot, progress):
         return snapshot
-    if progress.handled != _inputs(snapshot, options):
+    if progress.handled != _inputs(cluster, snapshot, options):
         kinds = {(place.group, place.kind) for place in snapshot.documents}
         kinds.update(Entry.objects.filter(source=SOURCE).values_list("group", "kind"))
         # After the lists: a CRD's objects go before it does, but not before it is marked as going.
         known = {SETTINGS_KIND, *(POLICY_KINDS[key] for key in kinds & POLICY_KINDS.keys())}
         uids = {kind.name: definition_uid(api, kind) for kind in known - snapshot.unknown}
         with writing():
-            Sync(snapshot, options, progress).run(connection, uids)
-            progress.handled = _inputs(snapshot, options)
+            Sync(context, snapshot, progress).run(uids)
+            progress.handled = _inputs(cluster, snapshot, options)
             progress.save()
     if options.serves_policies:
-        write_statuses(api, snapshot)
+        write_statuses(cluster, api, snapshot)
     return snapshot
 
 
@@ -96,19 +100,19 @@ def _has_settled(snapshot: Snapshot, progress: Progress) -> bool:
     return progress.changing_since is None
 
 
-def _inputs(snapshot: Snapshot, options: Options) -> str:
-    states = sorted(set(Applied.objects.values_list("state", flat=True)))
+def _inputs(cluster: Cluster, snapshot: Snapshot, options: Options) -> str:
+    states = sorted(set(Applied.objects.filter(cluster=cluster).values_list("state", flat=True)))
     parts = (
         snapshot.digest,
         options.exception_namespaces,
-        live_number(),
+        live_number(cluster),
         Revision.objects.values_list("pk", flat=True).first(),
         Approval.objects.values_list("pk", "state").first(),
         list(Approval.objects.filter(state__in=Approval.OPEN).values_list("pk", "state")),
-        current_installation().pinned_by,
+        pinned_by(cluster),
         current_installation().approval_required,
         Entry.objects.filter(source=SOURCE).count(),
-        list(Unready.objects.values_list("pk", flat=True)),
+        list(Unready.objects.filter(cluster=cluster).values_list("pk", flat=True)),
         states,
         Applied.State.INVALID in states and time.time() // RETRY_SECONDS,
     )

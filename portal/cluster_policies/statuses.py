@@ -7,16 +7,17 @@ from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
 from admission.values import JsonObject, dig, dig_map
 from portal.cluster_policies.models import Applied
 from portal.cluster_policies.reading import Found, Snapshot
+from portal.clusters.models import Cluster
 from portal.registration.models import Registration
 
 WRITES_AT_ONCE = 100
 """The job shares its queue with the log. The rest follow in the next run."""
 
 
-def write_statuses(api: Api, snapshot: Snapshot) -> None:
+def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> None:
     """Only those that differ. A refusal is added to the snapshot's errors."""
-    registered = Registration.objects.values_list("release", flat=True).first()
-    rows = {row.identity: row for row in Applied.objects.all()}
+    registered = Registration.objects.filter(cluster=cluster).values_list("release", flat=True).first()
+    rows = {row.identity: row for row in Applied.objects.filter(cluster=cluster)}
     due = [
         (found, status)
         for place, found in snapshot.objects.items()

@@ -3,23 +3,21 @@
 from collections.abc import Iterator, Mapping, Set
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.identity import Identity, Names
 from admission.documents.kinds import Role
 from admission.engine.chain import PolicySettings
 from admission.engine.reply import one_line
-from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind
 from admission.releases.document_kinds import compile_document, identify
 from portal.cluster_policies.changes import CLUSTER, SOURCE, Batch, Change
 from portal.cluster_policies.models import Applied, Progress, Unready
 from portal.cluster_policies.reading import Snapshot
+from portal.clusters.context import ClusterContext
 from portal.store import approvals, publishing
 from portal.store.contents import settings_body
-from portal.store.installation import current_installation
 from portal.store.models import Entry
-from portal.store.releases import live_number, release_contents
+from portal.store.releases import live_contents, live_number, pinned_by
 
 FEWEST_IN_A_WIPE = 3
 """Deleting the only one or two policies is most of them too, and no accident."""
@@ -32,16 +30,17 @@ State = Applied.State
 class Sync:
     """Use it inside `writing`. A `place` is an identity in the cluster, which may not be the store's."""
 
-    def __init__(self, snapshot: Snapshot, options: Options, progress: Progress) -> None:
-        self.snapshot, self.options, self.progress = snapshot, options, progress
-        self.live = release_contents(live_number()).revisions
-        self.before = {row.identity: row for row in Applied.objects.all()}
+    def __init__(self, context: ClusterContext, snapshot: Snapshot, progress: Progress) -> None:
+        self.context, self.snapshot, self.progress = context, snapshot, progress
+        self.cluster = cluster = context.cluster
+        self.live = live_contents(cluster).revisions
+        self.before = {row.identity: row for row in Applied.objects.filter(cluster=cluster)}
         self.stored = {
             entry.identity: entry
             for entry in Entry.objects.filter(source=SOURCE).select_related("draft")
             if entry.identity in self.live or (entry.draft and not entry.draft.removed)
         }
-        self.unready = list(Unready.objects.all())
+        self.unready = list(Unready.objects.filter(cluster=cluster))
         self.rows: dict[Identity, Applied] = {}
         self.wanted: dict[Identity, Document] = {}
         self.settings: dict[Identity, Document] = {}
@@ -49,7 +48,7 @@ class Sync:
         """By place, the entry whose fate the object shares."""
         self.doubtful_settings = SETTINGS_KIND in snapshot.unknown
 
-    def run(self, connection: Connection, definitions: Mapping[str, str]) -> None:
+    def run(self, definitions: Mapping[str, str]) -> None:
         """`definitions` are the uids of the CRDs, by name. Raises Invalid if nothing can be published."""
         self._sort_objects()
         removals = list(self._removals(definitions))
@@ -57,7 +56,7 @@ class Sync:
         unsure.update(self.stored if self.doubtful_settings else ())
         self.progress.definitions |= definitions
         changes = sorted((*self._updates(unsure), *removals), key=lambda change: change.order)
-        batch = Batch(connection)
+        batch = Batch(self.context)
         batch.add(changes)
         waiting = self._publish(batch)
         changed = {change.identity for change in changes}
@@ -71,7 +70,7 @@ class Sync:
         kept = {*batch.refused, *unsure}
         earlier = {identity.full for identity in kept}.intersection(self.progress.with_settings)
         self.progress.with_settings = sorted(earlier | {identity.full for identity in self.settings})
-        Applied.objects.all().delete()
+        Applied.objects.filter(cluster=self.cluster).delete()
         Applied.objects.bulk_create(self.rows.values())
 
     def _sort_objects(self) -> None:
@@ -82,7 +81,7 @@ class Sync:
             if (
                 role is Role.EXCEPTION
                 and place.namespace
-                and (why := self.options.why_no_exceptions(place.namespace))
+                and (why := self.context.options.why_no_exceptions(place.namespace))
             ):
                 self._note(place, State.IGNORED, why)
                 continue
@@ -193,14 +192,14 @@ class Sync:
 
     def _publish(self, batch: Batch) -> str:
         """Why the changes are not live, or nothing if they are."""
-        proposal, note = publishing.propose(batch.revisions, batch.connection), "Applied in the cluster."
+        proposal, note = publishing.propose(self.context, batch.revisions), "Applied in the cluster."
         try:
             release = publishing.publish(proposal, author=CLUSTER, note=note, may_wait=True)
         except publishing.NeedsApproval:
             approval = approvals.request_approval(proposal, by=CLUSTER, note=note)
             return f"request {approval.pk} waits for approval in the portal"
         if proposal.changes and release is None:
-            return f"{current_installation().pinned_by} has pinned release {proposal.base}"
+            return f"{pinned_by(self.cluster)} has pinned release {proposal.base}"
         return ""
 
     def _note_outcome(self, place: Identity, identity: Identity, batch: Batch, waiting: str) -> None:
@@ -216,7 +215,7 @@ class Sync:
         else:
             old = self.before.get(place)
             same = old and old.state == State.PUBLISHED and self._is_unchanged(identity)
-            self._note(place, State.PUBLISHED, "", old.release if old and same else live_number())
+            self._note(place, State.PUBLISHED, "", old.release if old and same else live_number(self.cluster))
 
     def _is_unchanged(self, identity: Identity) -> bool:
         """Whether its draft is what was live before this pass."""
@@ -226,7 +225,9 @@ class Sync:
         return draft is not None and (draft.body, draft.settings) == (live.body, live.settings)
 
     def _note(self, place: Identity, state: Applied.State, message: str, release: int | None = None) -> None:
-        self.rows[place] = Applied(**place._asdict(), state=state, message=one_line(message), release=release)
+        self.rows[place] = Applied(
+            cluster=self.cluster, **place._asdict(), state=state, message=one_line(message), release=release
+        )
 
 
 def _is_from_config_map(entry: Entry) -> bool:

@@ -2,11 +2,38 @@
 
 from django.db import models
 
+from portal.clusters.holds import Holds
+
 FIRST_ID = 1
 """That of the cluster which every installation starts with."""
 
 
-class Cluster(models.Model):
+class WithHolds(models.Model):
+    """The columns of `Holds`."""
+
+    lowered_modes = models.JSONField(default=dict)
+    held_back = models.JSONField(default=list)
+    shadow = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def holds(self) -> Holds:
+        return Holds(self.lowered_modes, frozenset(self.held_back), self.shadow)
+
+    @staticmethod
+    def columns_of(holds: Holds) -> dict[str, object]:
+        return {
+            "lowered_modes": dict(holds.lowered),
+            "held_back": sorted(holds.held_back),
+            "shadow": holds.shadow,
+        }
+
+
+class Cluster(WithHolds):
+    """An instance may be long out of date, so `store.releases` reads what is in force anew each time."""
+
     name = models.CharField(max_length=63, unique=True, default="default")
     labels = models.JSONField(default=dict, blank=True)
     stage = models.PositiveSmallIntegerField(default=1)
@@ -15,6 +42,10 @@ class Cluster(models.Model):
     """That of its namespace kube-system. Empty until a server has registered there."""
     address = models.TextField(blank=True)
     """Its apiserver's, when the uid was noted. It only helps people to tell which cluster is meant."""
+    live_number = models.PositiveIntegerField(default=0)
+    """The release that it is to enforce. Only `store.publishing.make_release` sets this and the holds."""
+    pinned_by = models.CharField(max_length=253, blank=True)
+    """While it is set, nothing is published."""
 
     class Meta:
         ordering = ("stage", "name")
@@ -27,6 +58,27 @@ class Cluster(models.Model):
         return self.name
 
 
+class ManyPerCluster(models.Model):
+    """The column has no index of its own: give the model one that it leads."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False, editable=False)
+
+    class Meta:
+        abstract = True
+
+
+class OnePerCluster(models.Model):
+    cluster = models.OneToOneField(Cluster, models.PROTECT, related_name="+", editable=False)
+
+    class Meta:
+        abstract = True
+
+
 def only_cluster() -> Cluster:
     """For a page, a route, a command, a process or a task. A service is passed its cluster instead."""
     return Cluster.objects.get_or_create(pk=FIRST_ID)[0]
+
+
+def only_cluster_unread() -> Cluster:
+    """For a process that must start while the database is away. Only its id is right, so never save it."""
+    return Cluster(pk=FIRST_ID)

@@ -4,10 +4,11 @@ from django.db import models
 from django.utils import timezone
 
 from admission.cluster.hook_token import new_token
+from portal.clusters.models import OnePerCluster
 
 
-class HookToken(models.Model):
-    """One row. No page, route or export shows it."""
+class HookToken(OnePerCluster):
+    """No page, route or export shows it."""
 
     current = models.CharField(max_length=64, default=new_token)
     following = models.CharField(max_length=64, default=new_token)

@@ -67,7 +67,7 @@ def _refuse_local_data_beside_a_server() -> None:
         )
 
 
-def open_store_or_go_on(cluster: Connection, *, claim: bool = False) -> bool:
+def open_store_or_go_on(reach: Connection, *, claim: bool = False) -> bool:
     """Like `open_store`, but gives False if the database is away: a server waits for it while running."""
     from django.db import DatabaseError, connection
 
@@ -75,7 +75,7 @@ def open_store_or_go_on(cluster: Connection, *, claim: bool = False) -> bool:
 
     try:
         start(create=True)
-        _refuse_other_cluster(cluster, claim=claim)
+        _refuse_other_cluster(reach, claim=claim)
     except DatabaseError as error:
         if connection.vendor == "sqlite":
             raise BadInput(f"the embedded database cannot be opened: {error}") from None
@@ -97,10 +97,12 @@ def _given_cluster() -> Connection:
     return Connection(context.params.get("kubeconfig"), context.params.get("in_cluster", False))
 
 
-def _refuse_other_cluster(cluster: Connection, *, claim: bool) -> None:
-    if cluster.has_cluster:
+def _refuse_other_cluster(reach: Connection, *, claim: bool) -> None:
+    if reach.has_cluster:
         from admission.cluster.identity import Unidentified
+        from portal.clusters.context import context_of
+        from portal.clusters.models import only_cluster
         from portal.registration.cluster_identity import check_home
 
         with suppress(Unidentified):  # no job then acts on the cluster
-            check_home(cluster, claim=claim)
+            check_home(context_of(only_cluster(), reach), claim=claim)

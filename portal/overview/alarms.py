@@ -2,18 +2,19 @@
 
 from portal.cluster_policies import alarms as following
 from portal.cluster_policies.alarms import Alarm
+from portal.clusters.models import Cluster
 from portal.jobs.clock import jump_text
 from portal.registration import lost_releases
 
 
-def alarms() -> list[Alarm]:
+def alarms(cluster: Cluster) -> list[Alarm]:
     return [
         Alarm(
             "release_lost",
             "Database",
-            lost_releases.alarm_text(),
+            lost_releases.alarm_text(cluster),
             "admin:registration_lostrelease_changelist",
         ),
         Alarm("clock_jumped", "Clock", jump_text(), "admin:log_gap_changelist"),
-        *following.alarms(),
+        *following.alarms(cluster),
     ]

@@ -11,6 +11,7 @@ from typing import Any
 from django.db.models import Q, Sum
 from django.utils import timezone
 
+from portal.clusters.models import Cluster
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import Decision, HourlyCalls, HourlyFindings, result_of
 from portal.log.rollups import BOUNDS
@@ -71,9 +72,9 @@ class Figures:
     """`namespace`, `denied` and `flagged`, which is warned or audited."""
 
 
-def figures(access: Access, span: str = "") -> Figures:
+def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
     """With no span, the last day or, on a log that has only just begun, this hour."""
-    hourly, now = access.narrow(HourlyCalls.objects.all()), timezone.now()
+    hourly, now = access.narrow(HourlyCalls.objects.filter(cluster=cluster)), timezone.now()
     if span not in SPANS:
         span = "day" if hourly.filter(hour__lt=_start("hour", now)).exists() else "hour"
     since, step = _start(span, now), SPANS[span][2]
@@ -84,14 +85,16 @@ def figures(access: Access, span: str = "") -> Figures:
         Sum("count"), Sum("microseconds")
     )
     total, buckets = Bucket(since), [Bucket(since + n * step) for n in range((now - since) // step + 1)]
-    for moment, result, bound, calls, microseconds in _each_call(access, since) if step < HOUR else sums:
+    for moment, result, bound, calls, microseconds in (
+        _each_call(cluster, access, since) if step < HOUR else sums
+    ):
         # A replica's clock may be ahead of this one.
         for bucket in (total, buckets[min((moment - since) // step, len(buckets) - 1)]):
             bucket.add(result, bound, int(calls), int(microseconds))
     if step < HOUR:  # a log that has only just begun would huddle at the right
         first = next((index for index, bucket in enumerate(buckets) if bucket.calls), 0)
         buckets = buckets[min(first, len(buckets) - FEWEST_MINUTES) :]
-    failed = access.narrow(HourlyFindings.objects.filter(hour__gte=since, what="fail"))
+    failed = access.narrow(HourlyFindings.objects.filter(cluster=cluster, hour__gte=since, what="fail"))
     violations = failed.values("step", "rule", "mode").annotate(total=Sum("count")).order_by("-total", "step")
     namespaces = (
         hourly.filter(result__in=("denied", "warned", "audited"))
@@ -112,8 +115,10 @@ def _start(span: str, now: datetime) -> datetime:
     return start.replace(hour=start.hour - start.hour % max(1, step // HOUR))
 
 
-def _each_call(access: Access, since: datetime) -> Iterator[tuple[datetime, str, int, int, int]]:
-    decisions = access.narrow(Decision.objects.filter(id__gte=first_id_at(since)))
+def _each_call(
+    cluster: Cluster, access: Access, since: datetime
+) -> Iterator[tuple[datetime, str, int, int, int]]:
+    decisions = access.narrow(Decision.objects.filter(cluster=cluster, id__gte=first_id_at(since)))
     columns = ("id", "microseconds", "allowed", "erred", "warned", "audited", "patched")
     for key, microseconds, *flags in decisions.values_list(*columns):
         bound = BOUNDS[bisect_left(BOUNDS, microseconds, hi=len(BOUNDS) - 1)]

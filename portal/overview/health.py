@@ -1,5 +1,6 @@
 """Whether the parts behind the portal are working."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,7 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from admission.base.wording import count
+from portal.clusters.models import Cluster
 from portal.jobs.models import UNFINISHED, Job
 from portal.log.gaps import recent_lapses
 from portal.log.models import Gap, Receipt
@@ -15,9 +17,7 @@ from portal.overview.alarms import alarms
 from portal.people.access import Access
 from portal.registration.models import Registration, Replica
 from portal.registration.replicas import SILENCE
-from portal.store.installation import current_installation
-from portal.store.lowered_modes import SHADOW
-from portal.store.releases import is_shadow, live_number, release_contents
+from portal.store.releases import current_holds, in_shadow, live_number, pinned_by
 
 RECENT = timedelta(days=1)
 LONG_WAIT = timedelta(minutes=2)
@@ -33,16 +33,24 @@ class Check(NamedTuple):
     """The release does not act as its documents say."""
 
 
-def health(access: Access) -> list[Check]:
+def health(cluster: Cluster, access: Access) -> list[Check]:
     """Nothing for a person who is limited to namespaces: it tells of the whole cluster."""
     if not access.can_see(""):
         return []
-    return [*_alarms(), *_holds(), _registration(), *_replicas(), *_lapses(), _spool(), _jobs()]
+    return [
+        *_alarms(cluster),
+        *_holds(cluster),
+        _registration(cluster),
+        *_replicas(cluster),
+        *_lapses(cluster),
+        _spool(cluster),
+        _jobs(),
+    ]
 
 
-def _alarms() -> list[Check]:
-    checks = [Check(alarm.part, "bad", alarm.text, alarm.page) for alarm in alarms() if alarm.text]
-    if is_shadow(live_number()):
+def _alarms(cluster: Cluster) -> list[Check]:
+    checks = [Check(alarm.part, "bad", alarm.text, alarm.page) for alarm in alarms(cluster) if alarm.text]
+    if in_shadow(cluster):
         text = "Every step is in audit, and Gatehouse enforces nothing."
         checks.append(
             Check("Shadow mode", "warn", text, "admin:following_difference_changelist", overrules=True)
@@ -50,18 +58,17 @@ def _alarms() -> list[Check]:
     return checks
 
 
-def _holds() -> list[Check]:
-    pinned_by = current_installation().pinned_by
-    texts = [f"{pinned_by} has pinned the release."] if pinned_by else []
-    lowered = release_contents(live_number()).lowered
-    texts += (f"{step} is held at {mode}." for step, mode in lowered.items() if step != SHADOW)
+def _holds(cluster: Cluster) -> list[Check]:
+    texts = [f"{name} has pinned the release."] if (name := pinned_by(cluster)) else []
+    holds = replace(current_holds(cluster), shadow=False)  # that has a line of its own
+    texts += (f"{step} is held at {mode}." for step, mode in holds.listing().items())
     page = "admin:store_release_changelist"
     return [Check("Emergency hold", "warn", " ".join(texts), page, overrules=True)] if texts else []
 
 
-def _registration() -> Check:
+def _registration(cluster: Cluster) -> Check:
     part, page = "Registration", "admin:registration_registration_changelist"
-    if (found := Registration.objects.first()) is None:
+    if (found := Registration.objects.filter(cluster=cluster).first()) is None:
         return Check(part, "idle", "No cluster is connected. Start with --kubeconfig or --in-cluster.", page)
     if found.state != Registration.State.REGISTERED:
         text = f"{found}. {found.detail}"
@@ -70,10 +77,10 @@ def _registration() -> Check:
     return Check(part, "warn" if found.warnings else "good", text, page)
 
 
-def _replicas() -> list[Check]:
-    live, page = live_number(), "admin:registration_replica_changelist"
+def _replicas(cluster: Cluster) -> list[Check]:
+    live, page = live_number(cluster), "admin:registration_replica_changelist"
     checks = []
-    for replica in Replica.objects.all():
+    for replica in Replica.objects.filter(cluster=cluster):
         part, text = f"Replica {replica.name}", f"Holds release {replica.release}"
         if replica.seen_at < timezone.now() - SILENCE:
             checks.append(Check(part, "bad", f"Silent since {replica.seen_at:%H:%M:%S} UTC.", page))
@@ -84,8 +91,8 @@ def _replicas() -> list[Check]:
     return checks or [Check("Replicas", "bad", "No webhook replica has reported.", page)]
 
 
-def _lapses() -> list[Check]:
-    if not (lapses := list(recent_lapses(RECENT).order_by("-ongoing", "-last"))):
+def _lapses(cluster: Cluster) -> list[Check]:
+    if not (lapses := list(recent_lapses(RECENT, cluster=cluster).order_by("-ongoing", "-last"))):
         return []
     gap = lapses[0]
     when = f"Since {gap.first:%d %b %H:%M:%S} UTC"
@@ -97,12 +104,12 @@ def _lapses() -> list[Check]:
     ]
 
 
-def _spool() -> Check:
+def _spool(cluster: Cluster) -> Check:
     part, page = "Spool", "admin:log_gap_changelist"
-    gaps = Gap.objects.filter(last__gte=timezone.now() - RECENT).exclude(reason=Gap.TRIMMED)
+    gaps = Gap.objects.filter(cluster=cluster, last__gte=timezone.now() - RECENT).exclude(reason=Gap.TRIMMED)
     if lost := gaps.aggregate(lost=Sum(F("allowed") + F("denied")))["lost"]:
         return Check(part, "bad", f"It lost {count(lost, 'decision')} in the last day.", page)
-    if (last := Receipt.objects.aggregate(last=Max("stored_at"))["last"]) is None:
+    if (last := Receipt.objects.filter(cluster=cluster).aggregate(last=Max("stored_at"))["last"]) is None:
         return Check(part, "idle", "Nothing has arrived from it lately.", page)
     return Check(part, "good", f"Nothing lost in the last day. Last stored at {last:%d %b %H:%M} UTC.", page)
 

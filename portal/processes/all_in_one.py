@@ -4,7 +4,7 @@ import logging
 import shlex
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ from admission.registration.options import Options
 from admission.registration.removal import withdraw
 from admission.releases.disk_copy import Copy, copy_in, stamp
 from portal.base.startup import NoStore, check_embedded_tables, migrate_now
+from portal.clusters.context import ClusterContext, context_of
+from portal.clusters.models import only_cluster, only_cluster_unread
 from portal.config import config
 from portal.processes import without_database, workers
 from portal.processes.portal_server import FIRST_USER, make_first_login, portal_child
@@ -63,6 +65,10 @@ class AllInOne:
     """Read at the start, since the database may be away at the stop."""
     _password: str | None = None
     _started_at: datetime = field(default_factory=timezone.now)
+
+    @property
+    def _context(self) -> ClusterContext:
+        return replace(context_of(only_cluster_unread(), self.connection), options=self.registration)
 
     def run(self) -> None:
         self.webhook.preload()
@@ -133,8 +139,8 @@ class AllInOne:
 
     def _note_stop(self, time: datetime) -> None:
         with suppress(db.Error, OtherCluster, Unidentified):  # the next start then notes a deletion
-            check_home(self.connection)
-            lapses.note_stop(time)
+            check_home(self._context)
+            lapses.note_stop(self._context.cluster, time)
         db.connection.close()
 
     def _withdraw(self) -> bool:
@@ -158,11 +164,14 @@ class AllInOne:
                 return trouble
             migrate_now()
             check_embedded_tables()
+            cluster = only_cluster()
             with suppress(Unidentified):  # the registration says so, and tries again
-                check_home(self.connection, claim=True)
-                Follower(self.data).step()
-            if self.connection.has_cluster and not (self.registration.by_service and reported_releases()):
-                lapses.note_start(self.data, self._started_at)
+                check_home(self._context, claim=True)
+                Follower(cluster, self.data).step()
+            if self.connection.has_cluster and not (
+                self.registration.by_service and reported_releases(cluster)
+            ):
+                lapses.note_start(cluster, self.data, self._started_at)
             self._installation = installation_id()
             workers.announce(self.connection)
             self._password = make_first_login()
@@ -204,11 +213,7 @@ class AllInOne:
         supervisor.start(*children)
         supervisor.wait(lambda: supervisor.stopping or self._is_listening())
         if self.connection.has_cluster:
-            children.append(
-                without_database.registrar_child(
-                    self.data, copy, self.connection, self.registration, intact_at
-                )
-            )
+            children.append(without_database.registrar_child(self._context, copy, intact_at))
             supervisor.start(children[-1])
         self._greet(f"{trouble.cause}. {kept}")
         while True:

@@ -12,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from admission.webhook.scrape import exposition
+from portal.clusters.models import Cluster, only_cluster
 from portal.jobs.clock import TOLERANCE
 from portal.jobs.models import UNFINISHED, Job
 from portal.overview.alarms import alarms
@@ -33,7 +34,7 @@ def _alive(request: HttpRequest) -> HttpResponse:
 
 def _ready(request: HttpRequest) -> HttpResponse:
     try:
-        live_number()
+        only_cluster()
     except DatabaseError:
         return HttpResponse("the database is away\n", content_type="text/plain", status=503)
     return _alive(request)
@@ -50,26 +51,26 @@ class _Stored(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
-            number = live_number()
+            number = live_number(cluster := only_cluster())
             families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
-            families += [*_job_families(), _registration_family(), _alarm_family()]
+            families += [*_job_families(), _registration_family(cluster), _alarm_family(cluster)]
         except DatabaseError:
             families = []
         yield GaugeMetricFamily("gatehouse_database_up", "1 while the database answers.", bool(families))
         yield from families
 
 
-def _registration_family() -> GaugeMetricFamily:
+def _registration_family(cluster: Cluster) -> GaugeMetricFamily:
     family = GaugeMetricFamily("gatehouse_registration", "1 for the registration's state.", labels=["state"])
-    if current := Registration.objects.values_list("state", flat=True).first():
+    if current := Registration.objects.filter(cluster=cluster).values_list("state", flat=True).first():
         for state in Registration.State.values:
             family.add_metric([state], state == current)
     return family
 
 
-def _alarm_family() -> GaugeMetricFamily:
+def _alarm_family(cluster: Cluster) -> GaugeMetricFamily:
     family = GaugeMetricFamily("gatehouse_alarm", "1 while the alarm is raised.", labels=["alarm"])
-    for alarm in alarms():
+    for alarm in alarms(cluster):
         family.add_metric([alarm.name], bool(alarm.text))
     return family
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from admission.base.data_folder import DataDir
 from admission.cluster.identity import Unidentified
 from admission.releases.disk_copy import BadCopy, Copy, Stamp, copy_in, decode_copy, replace_file, stamp
 from admission.webhook.held_releases import NO_RELEASE, lowest_held
-from portal.config import config
+from portal.clusters.context import ClusterContext, context_of
+from portal.clusters.models import Cluster, only_cluster_unread
 from portal.deployment import standby
 from portal.log.shipping import Shipper
 from portal.processes.retry_loop import on_termination, repeat
@@ -27,7 +29,7 @@ from portal.registration.models import LostRelease
 from portal.registration.release_copies import copy_of
 from portal.registration.replicas import Reporter
 from portal.store.installation import installation_id
-from portal.store.models import Release
+from portal.store.releases import live_stamp
 
 POLL_SECONDS = 0.2
 THOROUGH_SECONDS = 2
@@ -37,38 +39,37 @@ log = logging.getLogger(__name__)
 
 
 class Follower:
-    """Keeps the release copy equal to the newest release, and restores it if it is deleted or edited.
+    """Keeps the release copy equal to the cluster's live release, and restores it if it is deleted or edited.
 
     It never replaces a copy of a release that the database lacks. See `lost`.
     """
 
-    def __init__(self, data: DataDir, standby_dir: Path | None = None) -> None:
-        self._data, self._standby_dir = data, standby_dir
+    def __init__(self, cluster: Cluster, data: DataDir, standby_dir: Path | None = None) -> None:
+        self._cluster, self._data, self._standby_dir = cluster, data, standby_dir
         self._held: Copy | None = None
         self._quick: object = None
         self._thorough: object = None
         self._next_thorough = 0.0
 
     def step(self) -> None:
-        # After a restore from a backup, a number can come to stand for other contents.
-        newest = Release.objects.values_list("number", "created_at").first() or (0, None)
-        changed = (newest, stamp(self._data.release_copy)) != self._quick
+        live = live_stamp(self._cluster)
+        changed = (live, stamp(self._data.release_copy)) != self._quick
         if not changed and time.monotonic() < self._next_thorough:
             return
-        losses = list(LostRelease.objects.values_list("outcome", "found_in"))
+        losses = list(LostRelease.objects.filter(cluster=self._cluster).values_list("outcome", "found_in"))
         waiting = any(not outcome for outcome, _ in losses)
-        thorough = losses, home_uid(), installation_id()
+        thorough = losses, home_uid(self._cluster), installation_id()
         if changed or thorough != self._thorough:
-            self._held = self._choose(newest[0])
+            self._held = self._choose(live[0])
             replace_file(self._data.release_copy, self._held.content)
-            self._quick, self._thorough = (newest, stamp(self._data.release_copy)), thorough
+            self._quick, self._thorough = (live, stamp(self._data.release_copy)), thorough
         self._next_thorough = time.monotonic() + (0 if changed or waiting else THOROUGH_SECONDS)
 
     def forget(self) -> None:
         """When the database is away. It may return as another, and the standby may be taken meanwhile."""
         self._held = self._quick = None
 
-    def _choose(self, newest: int) -> Copy:
+    def _choose(self, live: int) -> Copy:
         place = f"{socket.gethostname()}:{self._data.root}"
         found = {place: self._held or copy_in(self._data)}
         if self._held is None and self._standby_dir:
@@ -76,17 +77,19 @@ class Follower:
                 content = standby.read(self._standby_dir)
                 found["the standby Secrets"] = Copy.of(content) if content else None
             except BadCopy:
-                if not (newest or found[place]):
+                if not (live or found[place]):
                     raise  # no release at all is safer than the empty one
         copies = {place: copy for place, copy in found.items() if copy}
-        if missing := [copy for place, copy in copies.items() if lost_releases.notice(copy, place)]:
+        if missing := [
+            copy for place, copy in copies.items() if lost_releases.notice(self._cluster, copy, place)
+        ]:
             return max(missing, key=lambda copy: copy.number)
         # A replica that knows no release takes what the others have found.
         if not any(copy.number for copy in copies.values()):
-            for row in lost_releases.pending():
+            for row in lost_releases.pending(self._cluster):
                 if row.copy:
                     return Copy.of(bytes(row.copy))
-        return Copy.of(copy_of(newest))
+        return Copy.of(copy_of(self._cluster, live))
 
 
 class StandbyFollower:
@@ -116,8 +119,8 @@ class StandbyFollower:
 class _HomeCheck:
     """Neither releases nor decisions may pass between this cluster and another's database."""
 
-    def __init__(self, data: DataDir) -> None:
-        self._data, self._connection = data, config.connection
+    def __init__(self, context: ClusterContext) -> None:
+        self._context = context
         self._passed_for: str | None = None
         self._next = 0.0
         self.passed = threading.Event()
@@ -127,7 +130,7 @@ class _HomeCheck:
             return
         try:
             # It asks the apiserver only for a change, so that an outage there holds up no release.
-            if (home := home_uid()) != self._passed_for:
+            if (home := home_uid(self._context.cluster)) != self._passed_for:
                 self._check(home)
         except Exception:
             self.passed.clear()
@@ -143,9 +146,9 @@ class _HomeCheck:
 
     def _check(self, home: str) -> None:
         try:
-            check_home(self._connection)
+            check_home(self._context)
         except Unidentified:
-            if (copy := copy_in(self._data)) is None or copy.origin.cluster != home:
+            if (copy := copy_in(self._context.data)) is None or copy.origin.cluster != home:
                 raise
 
 
@@ -155,9 +158,10 @@ def relay_child(data: DataDir, standby_dir: Path | None = None) -> Child:
 
 
 def _run(data: DataDir, standby_dir: Path | None) -> None:
-    stopped, home = on_termination(), _HomeCheck(data)
-    follower = Follower(data, standby_dir)
-    reporter = Reporter(f"{socket.gethostname()}:{data.root}", data.last_report)
+    cluster = only_cluster_unread()
+    stopped, home = on_termination(), _HomeCheck(replace(context_of(cluster), data=data))
+    follower = Follower(cluster, data, standby_dir)
+    reporter = Reporter(cluster, f"{socket.gethostname()}:{data.root}", data.last_report)
     fallback = StandbyFollower(data, standby_dir) if standby_dir else None
 
     def follow() -> None:
@@ -174,7 +178,7 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
             reporter.report(held)
 
     # A thread each, so that a broker that hangs holds up no release.
-    for name, step in (("releases", follow), ("hooks' token", home.guard(TokenRelay(data).step))):
+    for name, step in (("releases", follow), ("hooks' token", home.guard(TokenRelay(cluster, data).step))):
         arguments = (f"Following the {name}", step, POLL_SECONDS, stopped)
         threading.Thread(target=repeat, args=arguments, name=name, daemon=True).start()
     shipper = Shipper(data.spool)

@@ -14,17 +14,16 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from admission.base.data_folder import DataDir
 from admission.base.errors import Invalid
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
 from admission.cluster.hook_token import new_token
 from admission.cluster.identity import check_copy
 from admission.engine.release import Release
 from admission.registration.configurations import Registrant
-from admission.registration.options import Options
 from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.releases.disk_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
 from admission.webhook.scrape import exposition
+from portal.clusters.context import ClusterContext
 from portal.config import config
 from portal.log.ids import to_milliseconds
 from portal.log.models import Gap
@@ -80,11 +79,9 @@ def _serve_notice(data: DataDir, address: Address, text: str) -> None:
     server.serve_forever(poll_interval=60)
 
 
-def registrar_child(
-    data: DataDir, copy: Copy, connection: Connection, options: Options, intact_at: datetime | None
-) -> Child:
+def registrar_child(context: ClusterContext, copy: Copy, intact_at: datetime | None) -> Child:
     """A clean stop has taken the hooks away, and without them the webhook would never be asked."""
-    registrar = _Registrar(data, copy, connection, options, intact_at)
+    registrar = _Registrar(context, copy, intact_at)
 
     def run() -> None:
         repeat("Registering", registrar.step, REPAIR_SECONDS, on_termination())
@@ -94,25 +91,23 @@ def registrar_child(
 
 
 class _Registrar:
-    def __init__(
-        self, data: DataDir, copy: Copy, connection: Connection, options: Options, intact_at: datetime | None
-    ) -> None:
-        self._data, self._copy, self._connection, self._options = data, copy, connection, options
+    def __init__(self, context: ClusterContext, copy: Copy, intact_at: datetime | None) -> None:
+        self._context, self._copy = context, copy
         self._release: Release | None = None
         self._intact_at = intact_at
         self._unwritten: list[SpooledGap] = []
         self._token, self._token_ends = "", 0.0
 
     def step(self) -> None:
-        check_copy(self._connection, self._copy.origin.cluster, config.installation.move_from)
-        installation, roles = installation_of(self._copy), config.deployment.roles
+        check_copy(self._context.connection, self._copy.origin.cluster, self._context.move_from)
+        installation, roles = installation_of(self._copy), self._context.deployment.roles
         self._release = self._release or self._compile()
         try:
-            bundle = ca_bundle(self._connection)
+            bundle = ca_bundle(self._context)
             registrant = Registrant(
-                installation, self._options, bundle, roles=roles, token=self._fresh_token()
+                installation, self._context.options, bundle, roles=roles, token=self._fresh_token()
             )
-            with Api(self._connection) as api:
+            with Api(self._context.connection) as api:
                 found = lapses.inspect(api, installation)
                 done = reconcile(api, self._release, registrant, self._copy.mark)
                 if done.written:
@@ -130,7 +125,7 @@ class _Registrar:
     def write_gaps(self) -> None:
         with suppress(OSError):  # on a full disk they wait for room
             while self._unwritten:
-                write_gap(self._data.spool, self._unwritten[0])
+                write_gap(self._context.data.spool, self._unwritten[0])
                 del self._unwritten[0]
 
     def _fresh_token(self) -> str:
@@ -144,4 +139,4 @@ class _Registrar:
         try:
             return compile_copy(self._copy.content)
         except (BadCopy, Invalid):
-            return compile_copy(self._data.last_good_copy.read_bytes())
+            return compile_copy(self._context.data.last_good_copy.read_bytes())

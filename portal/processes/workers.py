@@ -13,6 +13,8 @@ from django import db
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from portal.base.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster, only_cluster_unread
 from portal.config import config
 from portal.jobs.starting import start_job
 from portal.processes.retry_loop import on_termination, repeat
@@ -21,7 +23,7 @@ from portal.registration.cluster_identity import check_home
 from portal.registration.server_cluster import remember_cluster
 from portal.scheduling.clock_watch import Watch
 from portal.scheduling.scheduler import tick
-from portal.store.installation import remember_hosts
+from portal.store.server_flags import remember_flags
 
 TICK_SECONDS = 1
 NICENESS = {QUICK_QUEUE: BEHIND_REPLIES, SLOW_QUEUE: 10}
@@ -37,8 +39,9 @@ def load_tasks() -> None:
 
 def announce(connection: Connection) -> None:
     """Tells the store what this server may reach, and has the registration brought up to date."""
-    remember_hosts(connection)
-    remember_cluster(connection)
+    context = context_of(only_cluster(), connection)
+    remember_flags(context, config.skip_rules)
+    remember_cluster(context)
     if connection.has_cluster:
         start_job("register")
     db.connection.close()  # children must not share it; Redis's client notices a fork by itself
@@ -62,11 +65,11 @@ def scheduler_child() -> Child:
 
 
 def _schedule() -> None:
-    watch, connection = Watch(), config.connection
+    watch, context = Watch(), context_of(only_cluster_unread())
 
     def step() -> None:
         with suppress(Unidentified):  # each job then says so
-            check_home(connection)
+            check_home(context)
         watch.step()
         tick()
 

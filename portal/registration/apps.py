@@ -6,8 +6,8 @@ class RegistrationConfig(AppConfig):
 
     def ready(self) -> None:
         from portal.registration.lost_releases import require_none_lost
-        from portal.registration.models import Registration
-        from portal.store.signals import ask_for_cluster, before_publishing
+        from portal.store.signals import before_publishing
 
-        before_publishing.connect(lambda **_: require_none_lost(), weak=False, dispatch_uid=self.name)
-        ask_for_cluster.connect(lambda **_: Registration.objects.exists(), weak=False, dispatch_uid=self.name)
+        before_publishing.connect(
+            lambda cluster, **_: require_none_lost(cluster), weak=False, dispatch_uid=self.name
+        )

@@ -9,11 +9,13 @@ from admission.base.errors import PolicyError
 from admission.base.expiring_cache import ExpiringCache
 from admission.cluster.connection import Connection
 from admission.cluster.identity import ClusterIdentity, Unidentified, identify
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.registration import lapses
-from portal.registration.models import Home, Monitor, Registration
+from portal.registration.models import Monitor, Registration
 
 FRESH_SECONDS = 10
 """A cluster may be rebuilt at the same address."""
@@ -25,7 +27,7 @@ _answers = ExpiringCache[ClusterIdentity | Unidentified](size=16)
 
 
 class OtherCluster(PolicyError):
-    def __init__(self, home: Home, given: ClusterIdentity) -> None:
+    def __init__(self, home: ClusterIdentity, given: ClusterIdentity) -> None:
         super().__init__(
             f"the database belongs to another cluster: its kube-system has the uid {home.uid} "
             f"(at {home.address}), and this one's has {given.uid} (at {given.address})",
@@ -35,24 +37,32 @@ class OtherCluster(PolicyError):
         self.given = given
 
 
-def home_uid() -> str:
-    return Home.objects.values_list("uid", flat=True).first() or ""
+def home_uid(cluster: Cluster) -> str:
+    return _home(cluster).uid
 
 
-def check_home(connection: Connection, *, claim: bool = False) -> None:
-    """Raises OtherCluster or Unidentified. With `claim`, a database that has no cluster becomes this one's.
+@old_form
+def check_home(context: ClusterContext, *, claim: bool = False) -> None:
+    """Raises OtherCluster or Unidentified. With `claim`, a cluster with no uid takes the connected one's.
 
     Only what registers may claim, or one command with the wrong kubeconfig would lock the servers out.
     """
-    if not connection.has_cluster or ((home := Home.objects.first()) is None and not claim):
+    cluster, connection = context.cluster, context.connection
+    if not connection.has_cluster or not ((home := _home(cluster)).uid or claim):
         return
     given = _identity(connection)
-    home = home or Home.objects.get_or_create(given._asdict(), pk=1)[0]
+    if not home.uid:
+        Cluster.objects.filter(pk=cluster.pk, uid="").update(**given._asdict())
+        home = _home(cluster)  # another may have come first
     if home.uid == given.uid:
         return
-    if config.installation.move_from != home.uid:
+    if context.move_from != home.uid:
         raise OtherCluster(home, given)
-    _move(home, given)
+    _move(cluster, home, given)
+
+
+def _home(cluster: Cluster) -> ClusterIdentity:
+    return ClusterIdentity(*Cluster.objects.values_list(*ClusterIdentity._fields).get(pk=cluster.pk))
 
 
 def _identity(connection: Connection) -> ClusterIdentity:
@@ -68,11 +78,11 @@ def _identity(connection: Connection) -> ClusterIdentity:
 
 
 @transaction.atomic
-def _move(home: Home, given: ClusterIdentity) -> None:
-    if Home.objects.filter(uid=home.uid).update(**given._asdict()):
-        lapses.note_move(Registration.objects.first())
-        Registration.objects.all().delete()
-        Monitor.objects.all().delete()
+def _move(cluster: Cluster, home: ClusterIdentity, given: ClusterIdentity) -> None:
+    if Cluster.objects.filter(pk=cluster.pk, uid=home.uid).update(**given._asdict()):
+        lapses.note_move(cluster, Registration.objects.filter(cluster=cluster).first())
+        Registration.objects.filter(cluster=cluster).delete()
+        Monitor.objects.filter(cluster=cluster).delete()
         before = {"uid": home.uid, "address": home.address}
         record(Access("the server's flags"), "moved", "installation", given.address, before, given._asdict())
         log.warning("The database has moved from the cluster %s to %s", home.uid, given.uid)

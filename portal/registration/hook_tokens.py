@@ -13,6 +13,7 @@ from admission.cluster.hook_token import token_after
 from admission.registration.options import Options
 from admission.releases.disk_copy import Stamp, stamp
 from admission.webhook.token_files import Tokens, failed_calls_marker, read_tokens, write_tokens
+from portal.clusters.models import Cluster
 from portal.deployment.models import HookToken
 from portal.registration.models import Monitor, Registration, Replica
 from portal.registration.replicas import SILENCE
@@ -25,19 +26,19 @@ SETTLING = timedelta(seconds=10)
 _LATELY = timedelta(minutes=10)
 
 
-def token_to_register(options: Options) -> str:
+def token_to_register(cluster: Cluster, options: Options) -> str:
     """Call `note_registered` once no hook has another."""
     now = timezone.now()
-    row = HookToken.objects.get_or_create(pk=1)[0]
+    row = HookToken.objects.get_or_create(cluster=cluster)[0]
     if row.url != options.base_url:
-        HookToken.objects.update(url=options.base_url)
-    is_silent = Replica.objects.filter(seen_at__lt=now - SILENCE).exists()
-    if is_silent or Monitor.objects.filter(misses__gt=0).exists():
+        HookToken.objects.filter(cluster=cluster).update(url=options.base_url)
+    is_silent = Replica.objects.filter(cluster=cluster, seen_at__lt=now - SILENCE).exists()
+    if is_silent or Monitor.objects.filter(cluster=cluster, misses__gt=0).exists():
         row.failed_at = now
-        HookToken.objects.update(failed_at=now)
+        HookToken.objects.filter(cluster=cluster).update(failed_at=now)
     if row.is_registered and _is_due(row, now):
         # Of two workers, only one finds the row as it was.
-        HookToken.objects.filter(current=row.current).update(
+        HookToken.objects.filter(cluster=cluster, current=row.current).update(
             previous=row.current,
             current=row.following,
             following=token_after(row.following, row.key),
@@ -48,8 +49,8 @@ def token_to_register(options: Options) -> str:
     return row.current
 
 
-def note_registered(token: str) -> None:
-    HookToken.objects.filter(current=token, is_registered=False).update(
+def note_registered(cluster: Cluster, token: str) -> None:
+    HookToken.objects.filter(cluster=cluster, current=token, is_registered=False).update(
         is_registered=True, made_at=timezone.now()
     )
 
@@ -66,14 +67,15 @@ def _is_due(row: HookToken, now: datetime) -> bool:
 class TokenRelay:
     """Tells the workers of failed calls, and the webhook beside it of the tokens."""
 
-    def __init__(self, data: DataDir) -> None:
-        self._data = data
+    def __init__(self, cluster: Cluster, data: DataDir) -> None:
+        self._cluster, self._data = cluster, data
         self._reported: Stamp = None
 
     def step(self) -> None:
-        row = HookToken.objects.get_or_create(pk=1)[0]
+        cluster = self._cluster
+        row = HookToken.objects.get_or_create(cluster=cluster)[0]
         if (marked := stamp(failed_calls_marker(self._data))) != self._reported:
-            HookToken.objects.update(failed_at=timezone.now())
+            HookToken.objects.filter(cluster=cluster).update(failed_at=timezone.now())
             self._reported = marked
         copy = read_tokens(self._data)
         tokens = {row.current, row.following} | (set() if row.is_registered else _earlier(row, copy))
@@ -83,7 +85,9 @@ class TokenRelay:
 
 def _earlier(row: HookToken, copy: Tokens) -> set[str]:
     """What the hooks may still have. If the database was lost, only the copy knows."""
-    kept = Registration.objects.exclude(release=None).filter(checked_at__gt=timezone.now() - _LATELY)
+    kept = Registration.objects.filter(
+        cluster=row.cluster_id, checked_at__gt=timezone.now() - _LATELY
+    ).exclude(release=None)
     if not row.previous and kept.exists():
         return {"", *copy.tokens}  # from workers that give hooks no token
     return {row.previous, *copy.tokens} - {""}

@@ -13,6 +13,7 @@ from admission.cluster.api import Api
 from admission.kube.review import Phase
 from admission.registration import names, seal
 from admission.registration.removal import ALL, held
+from portal.clusters.models import Cluster
 from portal.jobs.clock import expected_now
 from portal.log.gaps import close_lapses, keep_open, note_lapse
 from portal.log.models import Gap
@@ -49,57 +50,63 @@ def inspect(api: Api, installation: str) -> Found:
     )
 
 
-def note(found: Found, before: Registration | None) -> None:
+def note(cluster: Cluster, found: Found, before: Registration | None) -> None:
     """Before the repair, which may fail."""
     if before is None or found.is_held:
         return
     if found.missing and (since := _last_in_place(before)):
         # A restored database has forgotten the clean stop, and the start has noted only its time.
-        if stop := Gap.objects.filter(reason=Gap.STOPPED, last__gt=since).first():
+        if stop := Gap.objects.filter(cluster=cluster, reason=Gap.STOPPED, last__gt=since).first():
             Gap.objects.filter(pk=stop.pk).update(ongoing=True)
-        absence = Gap.objects.filter(reason__in=_ABSENCES, ongoing=True).first()
+        absence = Gap.objects.filter(cluster=cluster, reason__in=_ABSENCES, ongoing=True).first()
         # A version that sealed no hooks noted no stop either, and an upgrade begins with one.
         unexplained = Gap.HOOK_DELETED if before.intact_at else Gap.STOPPED
-        _keep_open(absence.reason if absence else unexplained, since, found.missing)
+        _keep_open(cluster, absence.reason if absence else unexplained, since, found.missing)
     if found.edited and before.intact_at:  # which says that they had a seal
-        _keep_open(Gap.HOOK_EDITED, before.intact_at, found.edited)
+        _keep_open(cluster, Gap.HOOK_EDITED, before.intact_at, found.edited)
 
 
-def note_hold(before: Registration | None) -> None:
-    _keep_open(Gap.UNREGISTERED, _last_in_place(before) or timezone.now(), [])
+def note_hold(cluster: Cluster, before: Registration | None) -> None:
+    _keep_open(cluster, Gap.UNREGISTERED, _last_in_place(before) or timezone.now(), [])
 
 
-def note_stop(withdrawn_at: datetime) -> None:
+def note_stop(cluster: Cluster, withdrawn_at: datetime) -> None:
     """For a server that takes its hooks with it."""
-    keep_open(Gap.STOPPED, withdrawn_at, timezone.now())
+    keep_open(Gap.STOPPED, withdrawn_at, timezone.now(), cluster=cluster)
 
 
-def note_start(data: DataDir, started_at: datetime) -> None:
+def note_start(cluster: Cluster, data: DataDir, started_at: datetime) -> None:
     """For a webhook that starts while no other runs. The last may have died, and left its hooks behind."""
-    is_noted = Gap.objects.filter(reason__in=(*_ABSENCES, Gap.NOT_CALLED), ongoing=True).exists()
-    if is_noted or not Registration.objects.exclude(intact_at=None).exists():
+    is_noted = Gap.objects.filter(
+        cluster=cluster, reason__in=(*_ABSENCES, Gap.NOT_CALLED), ongoing=True
+    ).exists()
+    if is_noted or not Registration.objects.filter(cluster=cluster).exclude(intact_at=None).exists():
         return
-    heard = [Replica.objects.aggregate(last=Max("seen_at"))["last"]]
+    heard = [Replica.objects.filter(cluster=cluster).aggregate(last=Max("seen_at"))["last"]]
     if data.last_report.exists():  # the database may be an older backup
         heard.append(datetime.fromtimestamp(data.last_report.stat().st_mtime, UTC))
     since = max(filter(None, heard), default=started_at)
     if since > timezone.now():  # a wrong clock has dated it
         since = expected_now()
     if since < started_at:
-        note_lapse(Gap.STOPPED, since, started_at, "No replica of the webhook was heard from.")
+        note_lapse(
+            Gap.STOPPED, since, started_at, "No replica of the webhook was heard from.", cluster=cluster
+        )
 
 
-def note_move(before: Registration | None) -> None:
+def note_move(cluster: Cluster, before: Registration | None) -> None:
     """The new cluster has no hooks yet, and the old one may have ended with no clean stop."""
-    if (since := _last_in_place(before)) and not Gap.objects.filter(reason__in=_ABSENCES, ongoing=True):
-        keep_open(Gap.STOPPED, since, timezone.now(), "It moved to another cluster.")
+    if (since := _last_in_place(before)) and not Gap.objects.filter(
+        cluster=cluster, reason__in=_ABSENCES, ongoing=True
+    ):
+        keep_open(Gap.STOPPED, since, timezone.now(), "It moved to another cluster.", cluster=cluster)
 
 
-def note_repair(found: Found) -> None:
+def note_repair(cluster: Cluster, found: Found) -> None:
     now = timezone.now()
     # A server without its database may have put them back long ago.
-    close_lapses(_ABSENCES, now if found.missing else min(found.created_at or now, now))
-    close_lapses([Gap.HOOK_EDITED], now)
+    close_lapses(_ABSENCES, now if found.missing else min(found.created_at or now, now), cluster=cluster)
+    close_lapses([Gap.HOOK_EDITED], now, cluster=cluster)
 
 
 def _last_in_place(before: Registration | None) -> datetime | None:
@@ -108,7 +115,7 @@ def _last_in_place(before: Registration | None) -> datetime | None:
     return before.intact_at or (None if before.release is None else before.checked_at)
 
 
-def _keep_open(reason: str, since: datetime, titles: list[str]) -> None:
-    if not Gap.objects.filter(reason=reason, ongoing=True).exists():
+def _keep_open(cluster: Cluster, reason: str, since: datetime, titles: list[str]) -> None:
+    if not Gap.objects.filter(cluster=cluster, reason=reason, ongoing=True).exists():
         log.warning("%s", ": ".join(filter(None, (Gap.REASONS[reason], ", ".join(titles)))))
-    keep_open(reason, since, timezone.now(), ", ".join(titles))
+    keep_open(reason, since, timezone.now(), ", ".join(titles), cluster=cluster)

@@ -19,7 +19,9 @@ from admission.base.data_folder import DataDir
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.api import Api
 from admission.releases.disk_copy import BadCopy, Copy, Origin, copy_in
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.deployment import standby
 from portal.log.gaps import close_lapses, keep_open
 from portal.log.models import Gap
@@ -35,13 +37,14 @@ WAY_OUT = "import or discard it, in the portal or with `gatehouse lost-release`"
 log = logging.getLogger(__name__)
 
 
-def pending() -> QuerySet[LostRelease]:
+@old_form
+def pending(cluster: Cluster) -> QuerySet[LostRelease]:
     """Newest first."""
-    return LostRelease.objects.filter(outcome="")
+    return LostRelease.objects.filter(cluster=cluster, outcome="")
 
 
-def alarm_text() -> str:
-    if (newest := pending().first()) is None:
+def alarm_text(cluster: Cluster) -> str:
+    if (newest := pending(cluster).first()) is None:
         return ""
     kept = "It stays in force, from its copy." if newest.copy else "No copy of it has been found yet."
     return (
@@ -50,46 +53,55 @@ def alarm_text() -> str:
     )
 
 
-def require_none_lost() -> None:
-    notice_folder(settings.DATA)  # a command may be the first to meet the new database
-    if newest := pending().first():
+def require_none_lost(cluster: Cluster) -> None:
+    notice_folder(cluster, settings.DATA)  # a command may be the first to meet the new database
+    if newest := pending(cluster).first():
         cause = f"the database lacks release {newest.number}, which is in force, and this would replace it"
         raise Invalid([PolicyError(cause, fix=f"an administrator must first {WAY_OUT}")])
 
 
-def notice_folder(data: DataDir) -> None:
+def notice_folder(cluster: Cluster, data: DataDir) -> None:
     if copy := copy_in(data):
-        notice(copy, str(data.root))
+        notice(cluster, copy, str(data.root))
 
 
-def notice_standby(api: Api) -> None:
+@old_form
+def notice_standby(context: ClusterContext, api: Api) -> None:
     with suppress(BadCopy):  # as after a worker died between two of the Secrets
-        if content := standby.fetch(api, config.deployment):
-            notice(Copy.of(content), "the standby Secrets")
+        if content := standby.fetch(api, context.deployment):
+            notice(context.cluster, Copy.of(content), "the standby Secrets")
 
 
-def notice_mark(mark: str) -> None:
+def notice_mark(cluster: Cluster, mark: str) -> None:
     """For the mark that the registration carries."""
     if found := re.fullmatch(r"([0-9]{1,9})@(.{1,40})", mark):
         with suppress(ValueError):  # somebody else has written it
             origin = Origin.model_validate({"published_at": found[2]})
-            notice(Copy(int(found[1]), [], origin, b""), "the registration")
+            notice(cluster, Copy(int(found[1]), [], origin, b""), "the registration")
 
 
-def notice(copy: Copy, place: str) -> bool:
+def notice(cluster: Cluster, copy: Copy, place: str) -> bool:
     """Whether this is a lost release that waits for an administrator."""
-    if _is_stored(copy) or _is_outdated(copy):
+    if _is_stored(copy) or _is_outdated(cluster, copy):
         return False
     with transaction.atomic():
         fields = {"number": copy.number, "published_at": copy.origin.published_at, "found_in": place}
-        row, is_new = LostRelease.objects.select_for_update().get_or_create(fields, mark=copy.mark)
+        row, is_new = LostRelease.objects.select_for_update().get_or_create(
+            fields, cluster=cluster, mark=copy.mark
+        )
         if is_new:
             keep_open(
-                Gap.DATABASE_LOST, _last_stored(copy), row.found_at, f"It lacked release {copy.number}."
+                Gap.DATABASE_LOST,
+                _last_stored(cluster, copy),
+                row.found_at,
+                f"It lacked release {copy.number}.",
+                cluster=cluster,
             )
         if copy.content and not row.copy and not row.outcome:
             LostRelease.objects.filter(pk=row.pk).update(copy=copy.content, found_in=place)
-            close_lapses([Gap.DATABASE_LOST], timezone.now())  # with no copy it would go unenforced too
+            close_lapses(
+                [Gap.DATABASE_LOST], timezone.now(), cluster=cluster
+            )  # with no copy it would go unenforced too
             _take_over_id(copy.origin)
     if is_new:
         log.error("The database lacks release %d, which was found in %s; %s", copy.number, place, WAY_OUT)
@@ -106,17 +118,19 @@ def _is_stored(copy: Copy) -> bool:
     return copy.documents == release_documents(copy.number)
 
 
-def _is_outdated(copy: Copy) -> bool:
+def _is_outdated(cluster: Cluster, copy: Copy) -> bool:
     """A replica that was away for long may bring back what came before a release that has been dealt with."""
     if not copy.origin.published_at:
         return False
-    later = LostRelease.objects.filter(number__gte=copy.number, published_at__gte=copy.origin.published_at)
+    later = LostRelease.objects.filter(
+        cluster=cluster, number__gte=copy.number, published_at__gte=copy.origin.published_at
+    )
     return later.exclude(outcome="").exists()
 
 
-def _last_stored(copy: Copy) -> datetime:
+def _last_stored(cluster: Cluster, copy: Copy) -> datetime:
     """About when the database's memory ends."""
-    heard: datetime | None = Replica.objects.aggregate(last=Max("seen_at"))["last"]
+    heard: datetime | None = Replica.objects.filter(cluster=cluster).aggregate(last=Max("seen_at"))["last"]
     return min(filter(None, (heard, copy.origin.published_at, timezone.now())))
 
 

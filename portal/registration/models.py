@@ -3,9 +3,11 @@
 from django.db import models
 from django.utils import timezone
 
+from portal.clusters.models import ManyPerCluster, OnePerCluster
 
-class Registration(models.Model):
-    """One row, rewritten by each run of the job."""
+
+class Registration(OnePerCluster):
+    """Rewritten by each run of the job."""
 
     class State(models.TextChoices):
         REGISTERED = "registered"
@@ -29,8 +31,8 @@ class Registration(models.Model):
         return str(self.State(self.state).label)
 
 
-class Replica(models.Model):
-    name = models.CharField(max_length=253, unique=True)
+class Replica(ManyPerCluster):
+    name = models.CharField(max_length=253)
     release = models.PositiveIntegerField(help_text="The lowest that one of its workers holds.")
     seen_at = models.DateTimeField()
     reported_at = models.DateTimeField(null=True)
@@ -38,13 +40,14 @@ class Replica(models.Model):
 
     class Meta:
         ordering = ("name",)
+        constraints = (models.UniqueConstraint(fields=("cluster", "name"), name="one_replica"),)
 
     def __str__(self) -> str:
         return self.name
 
 
-class Monitor(models.Model):
-    """One row, rewritten by each probe."""
+class Monitor(OnePerCluster):
+    """Rewritten by each probe."""
 
     probed_at = models.DateTimeField(default=timezone.now)
     misses = models.PositiveIntegerField(default=0, help_text="Probes in a row that did not come back.")
@@ -63,23 +66,14 @@ class Monitor(models.Model):
         return self.misses >= 2
 
 
-class Home(models.Model):
-    """One row: the cluster that this database belongs to. See `cluster_identity`."""
-
-    uid = models.CharField(max_length=64)
-    """That of its namespace kube-system."""
-    address = models.TextField()
-    """Its apiserver's, when it took the database. It only helps people to tell which one is meant."""
-
-
-class LostRelease(models.Model):
+class LostRelease(ManyPerCluster):
     """A release that was in force, and that the database does not have. See `lost_releases`."""
 
     class Outcome(models.TextChoices):
         IMPORTED = "imported"
         DISCARDED = "discarded"
 
-    mark = models.CharField(max_length=100, unique=True)
+    mark = models.CharField(max_length=100)
     number = models.PositiveIntegerField()
     published_at = models.DateTimeField(null=True)
     copy = models.BinaryField()
@@ -90,6 +84,7 @@ class LostRelease(models.Model):
 
     class Meta:
         ordering = ("-number", "-id")
+        constraints = (models.UniqueConstraint(fields=("cluster", "mark"), name="one_lost_release"),)
 
     def __str__(self) -> str:
         return f"Release {self.number}"

@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from admission.base.errors import LookupFailed
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
-from admission.registration.options import Options
 from admission.registration.probe import is_called
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.log.gaps import close_lapses, keep_open
 from portal.log.ids import first_id_at
 from portal.log.models import Decision, Gap
@@ -21,32 +22,35 @@ QUIET = timedelta(seconds=30)
 log = logging.getLogger(__name__)
 
 
-def probe_is_due() -> bool:
+@old_form
+def probe_is_due(cluster: Cluster) -> bool:
     """Once a probe is lost, only another one can clear the doubt."""
-    if not Registration.objects.exclude(release=None).exists():
+    if not Registration.objects.filter(cluster=cluster).exclude(release=None).exists():
         return False
-    if (monitor := Monitor.objects.first()) is None or monitor.misses:
+    if (monitor := Monitor.objects.filter(cluster=cluster).first()) is None or monitor.misses:
         return True
-    now, latest = timezone.now(), Decision.objects.order_by("-id").only("id")
+    now, latest = timezone.now(), Decision.objects.filter(cluster=cluster).order_by("-id").only("id")
     # What is dated in the future shows only that some clock was wrong.
     decision = latest.filter(id__lt=first_id_at(now + QUIET)).first()
     return all(abs(now - heard) > QUIET for heard in (monitor.probed_at, decision and decision.time) if heard)
 
 
-def probe(connection: Connection, options: Options) -> Monitor:
-    monitor = Monitor.objects.get_or_create(pk=1)[0]
+@old_form
+def probe(context: ClusterContext) -> Monitor:
+    cluster = context.cluster
+    monitor = Monitor.objects.get_or_create(cluster=cluster)[0]
     try:
-        with Api(connection) as api:
-            lost = "" if is_called(api, installation_id(), options) else _LOST
+        with Api(context.connection) as api:
+            lost = "" if is_called(api, installation_id(), context.options) else _LOST
     except LookupFailed as error:
         lost = f"A probe could not be sent, so it is not known whether the webhook is called: {error}"
     was_alarmed = monitor.alarmed
     monitor.misses, monitor.cause, monitor.probed_at = monitor.misses + 1 if lost else 0, lost, timezone.now()
     if not lost:
         monitor.answered_at = monitor.probed_at
-        close_lapses([Gap.NOT_CALLED], monitor.probed_at)
+        close_lapses([Gap.NOT_CALLED], monitor.probed_at, cluster=cluster)
     elif monitor.alarmed and lost == _LOST:
-        keep_open(Gap.NOT_CALLED, _last_called(monitor), monitor.probed_at)
+        keep_open(Gap.NOT_CALLED, _last_called(monitor), monitor.probed_at, cluster=cluster)
     monitor.save()
     if monitor.alarmed and not was_alarmed:
         log.error("%s", lost)
@@ -54,7 +58,7 @@ def probe(connection: Connection, options: Options) -> Monitor:
 
 
 def _last_called(monitor: Monitor) -> datetime:
-    earlier = Decision.objects.filter(id__lt=first_id_at(monitor.probed_at))
+    earlier = Decision.objects.filter(cluster=monitor.cluster_id, id__lt=first_id_at(monitor.probed_at))
     decision = earlier.order_by("-id").only("id").first()
     times = (monitor.answered_at, decision.time if decision else None)
     return max(filter(None, times), default=monitor.probed_at)

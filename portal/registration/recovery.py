@@ -10,6 +10,7 @@ from admission.documents.identity import Identity
 from admission.documents.kinds import Role as DocumentRole
 from admission.releases.disk_copy import Copy
 from admission.releases.document_kinds import identify, kind_of
+from portal.clusters.holds import Holds
 from portal.jobs.starting import start_job
 from portal.log.gaps import close_lapses
 from portal.log.models import Gap
@@ -38,11 +39,13 @@ def import_lost(row: LostRelease, *, by: Access) -> Release:
     documents, origin = documents_of(row), _copy(row).origin
     with writing():
         _settle(row, LostRelease.Outcome.IMPORTED, by)
-        contents = replace(_save(documents, origin.sources, by), lowered=origin.lowered)
+        contents = replace(_save(documents, origin.sources, by), holds=Holds.of_listing(origin.lowered))
         compile_contents(contents)
         note = f"Imported from the copy of release {row.number}, which the database had lost."
         # With its own number if that is free, since decisions go by it.
-        return make_release(contents, by, Release.Route.ROLLBACK, note=note, lowest_number=row.number)
+        return make_release(
+            row.cluster, contents, by, Release.Route.ROLLBACK, note=note, lowest_number=row.number
+        )
 
 
 def discard_lost(row: LostRelease, *, by: Access) -> int:
@@ -51,7 +54,7 @@ def discard_lost(row: LostRelease, *, by: Access) -> int:
     with writing():
         _settle(row, LostRelease.Outcome.DISCARDED, by)
         start_job("register")
-        return live_number()
+        return live_number(row.cluster)
 
 
 def _copy(row: LostRelease) -> Copy:
@@ -63,10 +66,10 @@ def _copy(row: LostRelease) -> Copy:
 
 def _settle(row: LostRelease, outcome: LostRelease.Outcome, by: Access) -> None:
     """Replicas may have held different releases, and one choice stands for them all."""
-    if not lost_releases.pending().filter(pk=row.pk).update(outcome=outcome):
+    if not lost_releases.pending(row.cluster).filter(pk=row.pk).update(outcome=outcome):
         raise Invalid([PolicyError(f"release {row.number} has been dealt with already")])
-    lost_releases.pending().update(outcome=LostRelease.Outcome.DISCARDED)
-    close_lapses([Gap.DATABASE_LOST], timezone.now())
+    lost_releases.pending(row.cluster).update(outcome=LostRelease.Outcome.DISCARDED)
+    close_lapses([Gap.DATABASE_LOST], timezone.now(), cluster=row.cluster)
     record(by, outcome.value, "lost release", row.number)
 
 

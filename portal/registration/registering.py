@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.api import Api
-from admission.cluster.connection import Connection
 from admission.engine.release import Release
 from admission.registration import hidden
 from admission.registration.configurations import Registrant
@@ -17,7 +16,9 @@ from admission.registration.options import Options
 from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.registration.removal import ALL, held, registered, remove
 from admission.releases.disk_copy import compile_copy
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.registration import lapses, lost_releases
@@ -28,7 +29,8 @@ from portal.registration.release_copies import mark_of
 from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import current_installation, installation_id
 from portal.store.models import Installation
-from portal.store.releases import compiled_release, is_shadow, live_release
+from portal.store.releases import compiled_release, live_release, release_holds
+from portal.store.server_flags import note_connection
 
 PATIENCE_SECONDS = 2.5
 """How long the first run waits for the replicas. Later ones do not, as they share a queue with the log."""
@@ -38,41 +40,45 @@ State = Registration.State
 log = logging.getLogger(__name__)
 
 
-def register(connection: Connection, options: Options) -> Registration:
+@old_form
+def register(context: ClusterContext) -> Registration:
     """Raises OtherCluster."""
-    before = Registration.objects.first()
+    cluster = context.cluster
+    before = Registration.objects.filter(cluster=cluster).first()
     try:
-        check_home(connection, claim=True)
-        found = _run(connection, options, Registration.objects.first())  # a move has none
+        check_home(context, claim=True)
+        found = _run(context, Registration.objects.filter(cluster=cluster).first())  # a move has none
     except (LookupFailed, UnsafeRegistration, Invalid) as error:
         found = {"state": State.FAILED, "detail": str(error)}
     if found["detail"] and (before is None or before.detail != found["detail"]):
         log.warning("The registration is not up to date: %s", found["detail"])
     found["checked_at"] = timezone.now()
-    return Registration.objects.update_or_create(pk=1, defaults=found)[0]
+    note_connection(cluster)
+    return Registration.objects.update_or_create(cluster=cluster, defaults=found)[0]
 
 
-def _run(connection: Connection, options: Options, before: Registration | None) -> dict[str, Any]:
+def _run(context: ClusterContext, before: Registration | None) -> dict[str, Any]:
+    cluster, connection, options = context.cluster, context.connection, context.options
     with Api(connection) as api:
-        found = _survey(api)
-        installation, roles = installation_id(), config.deployment.roles
+        found = _survey(context, api)
+        installation, roles = installation_id(), context.deployment.roles
         if current_installation().key != installation:
             # The chart's id. A later rendering that cannot see the cluster gives none, and must get the same.
             Installation.objects.update(key=installation)
-        lapses.note(found, before)
-        token = token_to_register(options)
-        registrant = Registrant(installation, options, ca_bundle(connection), roles=roles, token=token)
-        if _awaits_first_replica(connection, registrant.installation):
+        lapses.note(cluster, found, before)
+        token = token_to_register(cluster, options)
+        registrant = Registrant(installation, options, ca_bundle(context), roles=roles, token=token)
+        if _awaits_first_replica(context, registrant.installation):
             detail = "no replica of the webhook has started yet, so nothing is checked"
             return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
-        release, mark, detail = _choose(options, before)
+        release, mark, detail = _choose(cluster, options, before)
         done = reconcile(api, release, registrant, mark)
-        note_registered(token)
+        note_registered(cluster, token)
         if done.held:
-            lapses.note_hold(before)
+            lapses.note_hold(cluster, before)
             detail = "the cluster was unregistered, so nothing is checked; `gatehouse register` ends that"
             return {"state": State.HELD, "detail": detail, "release": None, "warnings": []}
-        lapses.note_repair(found)
+        lapses.note_repair(cluster, found)
         if done.written:
             remove_predecessors(api, registrant)
     return {
@@ -85,21 +91,21 @@ def _run(connection: Connection, options: Options, before: Registration | None) 
     }
 
 
-def _survey(api: Api) -> lapses.Found:
+def _survey(context: ClusterContext, api: Api) -> lapses.Found:
     """The cluster remembers the registered release, so a lost database shows before any relay reports it."""
     found = lapses.inspect(api, installation := installation_id())
     if found.release_mark:
-        lost_releases.notice_mark(found.release_mark)
+        lost_releases.notice_mark(context.cluster, found.release_mark)
     else:
-        lost_releases.notice_folder(config.data)
-        lost_releases.notice_standby(api)
+        lost_releases.notice_folder(context.cluster, context.data)
+        lost_releases.notice_standby(context, api)
     return found if installation_id() == installation else lapses.inspect(api, installation_id())
 
 
-def _choose(options: Options, before: Registration | None) -> tuple[Release, str, str]:
+def _choose(cluster: Cluster, options: Options, before: Registration | None) -> tuple[Release, str, str]:
     """The release to register, its mark, and why it is not the newest."""
-    release = live_release()
-    if missing := list(lost_releases.pending()):
+    release = live_release(cluster)
+    if missing := list(lost_releases.pending(cluster)):
         if not all(one.copy for one in missing):
             raise UnsafeRegistration(
                 f"it stays as it is, since the database lacks release {missing[0].number}"
@@ -109,10 +115,10 @@ def _choose(options: Options, before: Registration | None) -> tuple[Release, str
         detail = f"release {missing[0].number} is in force, and the database lacks it"
         return Release(missing[0].number, (*steps, *release.steps)), missing[0].mark, detail
     live = release.number
-    if (number := _rolled_out(live, before)) == live:
+    if (number := _rolled_out(cluster, live, before)) == live:
         return release, mark_of(live), ""
     # In the shadow, an older release might still enforce, and an open hook passes denials on.
-    older = compiled_release(number if not options.shadow or is_shadow(number) else 0)
+    older = compiled_release(number if not options.shadow or release_holds(number).shadow else 0)
     detail = f"release {live} has not reached every replica yet"
     return Release(number, older.steps, older.exemptions), mark_of(number), detail
 
@@ -130,32 +136,32 @@ def remove_predecessors(api: Api, registrant: Registrant) -> None:
         remove(api, owner)
 
 
-def _awaits_first_replica(connection: Connection, installation: str) -> bool:
+def _awaits_first_replica(context: ClusterContext, installation: str) -> bool:
     """The chart's first pods can start minutes after the workers, and closed hooks would refuse meanwhile."""
-    if not config.deployment.webhook_workload or reported_releases():
+    if not context.deployment.webhook_workload or reported_releases(context.cluster):
         return False
-    with Api(connection) as api:
+    with Api(context.connection) as api:
         owners = {owner for _, _, owner in registered(api)}
         return installation not in owners and held(api).isdisjoint((ALL, installation))
 
 
-def _rolled_out(live: int, before: Registration | None) -> int:
+def _rolled_out(cluster: Cluster, live: int, before: Registration | None) -> int:
     """Never older than what is registered: a replica that starts on an old copy must not shrink the rules."""
     floor = (before.release or 0) if before else 0
     end = time.monotonic() + (0 if before and before.state == State.WAITING else PATIENCE_SECONDS)
-    while (number := max(in_force(), floor)) < live and time.monotonic() < end:
+    while (number := max(in_force(cluster), floor)) < live and time.monotonic() < end:
         time.sleep(0.05)
     return min(number, live)
 
 
-def ca_bundle(connection: Connection) -> bytes:
-    if (own := config.deployment).tls_secret:
-        with Api(connection) as api:
+def ca_bundle(context: ClusterContext) -> bytes:
+    if (own := context.deployment).tls_secret:
+        with Api(context.connection) as api:
             secret = OwnSecret(api, own.namespace, own.tls_secret)
         if "ca.crt" not in secret.files:
             raise UnsafeRegistration(f"{secret.title} holds no CA yet; the job `certificates` puts it there")
         return secret.files["ca.crt"]
-    path = config.data.tls / "ca.crt"
+    path = context.data.tls / "ca.crt"
     try:
         bundle = path.read_bytes()
     except OSError as error:

@@ -3,24 +3,28 @@
 from dataclasses import replace
 
 from admission.releases.disk_copy import Copy, Origin, encode_copy
+from portal.clusters.holds import Holds
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.registration.cluster_identity import home_uid
 from portal.store.installation import installation_id
 from portal.store.models import Release
 from portal.store.releases import release_contents
 
 
-def copy_of(number: int) -> bytes:
+@old_form
+def copy_of(cluster: Cluster, number: int) -> bytes:
     contents = release_contents(number)
-    unlowered = replace(contents, lowered={}).documents()
+    unlowered = replace(contents, holds=Holds()).documents()
     origin = _published(number).model_copy(
         update={
             "installation": installation_id(),
-            "cluster": home_uid(),
+            "cluster": home_uid(cluster),
             "sources": dict(
                 sorted((i.full, s) for i, r in contents.revisions.items() if (s := r.entry.source))
             ),
-            "lowered": dict(contents.lowered),
-            "unlowered": [document.body for document in unlowered] if contents.lowered else None,
+            "lowered": contents.holds.listing(),
+            "unlowered": [document.body for document in unlowered] if contents.holds else None,
         }
     )
     return encode_copy(number, [document.body for document in contents.documents()], origin)

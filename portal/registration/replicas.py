@@ -10,10 +10,12 @@ from pathlib import Path
 from django.db.models import Q
 from django.utils import timezone
 
+from portal.clusters.models import Cluster
 from portal.log.gaps import note_lapse
 from portal.log.models import Gap
 from portal.registration.models import Replica
 from portal.store.models import Release
+from portal.store.releases import live_number
 
 REPORT_SECONDS = 5
 SILENCE = timedelta(seconds=3 * REPORT_SECONDS)
@@ -26,9 +28,9 @@ log = logging.getLogger(__name__)
 class Reporter:
     """For the process beside a replica. Call it often: it writes only a change, or a sign of life."""
 
-    def __init__(self, name: str, memory: Path | None = None) -> None:
+    def __init__(self, cluster: Cluster, name: str, memory: Path | None = None) -> None:
         """`memory` is a file whose date outlasts a restart."""
-        self._name, self._memory = name[-253:], memory
+        self._cluster, self._name, self._memory = cluster, name[-253:], memory
         self._last: tuple[int, float] = (-1, 0.0)
 
     def report(self, release: int) -> None:
@@ -39,33 +41,48 @@ class Reporter:
         now = timezone.now()
         self._notice_a_restore()
         fields = {"release": release, "seen_at": now, "reported_at": now}
-        Replica.objects.update_or_create(name=self._name, defaults=fields)
+        Replica.objects.update_or_create(cluster=self._cluster, name=self._name, defaults=fields)
         if self._memory:
             with suppress(OSError):
                 self._memory.touch()
                 os.utime(self._memory, (int(now.timestamp()),) * 2)
-        Replica.objects.filter(seen_at__lt=now - 4 * SILENCE).delete()
+        Replica.objects.filter(cluster=self._cluster, seen_at__lt=now - 4 * SILENCE).delete()
         self._last = (release, time.monotonic())
 
     def _notice_a_restore(self) -> None:
         """A backup may have every release, and still lack the decisions that were stored after it."""
-        stored = Replica.objects.filter(name=self._name).values_list("reported_at", flat=True).first()
+        stored = (
+            Replica.objects.filter(cluster=self._cluster, name=self._name)
+            .values_list("reported_at", flat=True)
+            .first()
+        )
         if stored and self._memory and self._memory.exists():
             written = datetime.fromtimestamp(self._memory.stat().st_mtime, UTC)
             if stored < written:
                 log.error("The database has gone back to %s, and lacks what was stored since", stored)
-                note_lapse(Gap.DATABASE_LOST, stored, timezone.now(), "It went back to an earlier state.")
+                note_lapse(
+                    Gap.DATABASE_LOST,
+                    stored,
+                    timezone.now(),
+                    "It went back to an earlier state.",
+                    cluster=self._cluster,
+                )
 
 
-def reported_releases() -> list[int]:
+def reported_releases(cluster: Cluster) -> list[int]:
     """One for each replica that has been heard from lately."""
-    heard = Replica.objects.filter(seen_at__gt=timezone.now() - SILENCE)
+    heard = Replica.objects.filter(cluster=cluster, seen_at__gt=timezone.now() - SILENCE)
     return list(heard.values_list("release", flat=True))
 
 
-def in_force() -> int:
+def in_force(cluster: Cluster) -> int:
     """The newest release that every replica holds. With no word from any, one that has had time to arrive."""
-    now, reported = timezone.now(), reported_releases()
+    now, reported = timezone.now(), reported_releases(cluster)
     on_its_way = Q(created_at__range=(now - ROLLOUT, now + SILENCE))  # a later one is a wrong clock's
     arrived = Q(number__lte=min(reported)) if reported else ~on_its_way
-    return Release.objects.filter(arrived).values_list("number", flat=True).first() or 0
+    return (
+        Release.objects.filter(arrived, number__lte=live_number(cluster))
+        .values_list("number", flat=True)
+        .first()
+        or 0
+    )

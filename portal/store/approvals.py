@@ -82,7 +82,7 @@ def request_approval(proposal: Proposal, *, by: Access, note: str = "") -> Appro
     revisions = [change.after for change in proposal.changes]
     with writing():
         current = Entry.objects.filter(draft__in=revisions).count() == len(revisions)
-        if not current or live_number() != proposal.base:
+        if not current or live_number(proposal.cluster) != proposal.base:
             raise Invalid([PolicyError("the drafts or the release changed meanwhile", fix="look again")])
         if approval := approval_for(proposal):
             return approval

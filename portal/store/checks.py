@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
 from admission.engine.release import Release
 from admission.engine.step import Step as ReleaseStep
 from admission.registration.hidden_steps import hidden
 from admission.registration.webhook_overlaps import Overlaps
-from admission.releases.requirements import lacking
+from admission.releases.requirements import Lack, lacking
 from admission.releases.step_changes import newly_enforcing
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
 from portal.store.contents import Contents
-from portal.store.installation import known_exclusions
 from portal.store.models import Step
 from portal.store.releases import live_release
+from portal.store.server_flags import has_connection, known_exclusions
 
 
 @dataclass
@@ -27,19 +27,19 @@ class Concerns:
     """The warnings about steps that begin to enforce while the cluster does not say what they may do."""
 
 
-def review(release: Release, live: Contents, changed: set[Identity], connection: Connection) -> Concerns:
-    found = lacks(release, changed, connection)
+def review(context: ClusterContext, release: Release, live: Contents, changed: set[Identity]) -> Concerns:
+    found = lacks(context, release, changed)
     found.warnings += _switched_off(release, live, changed)
     found.warnings += _ahead_of_their_chain(release, changed)
     return found
 
 
-def lacks(release: Release, changed: set[Identity], connection: Connection) -> Concerns:
+def lacks(context: ClusterContext, release: Release, changed: set[Identity]) -> Concerns:
     """Only a step that begins to enforce can block, so that an old fault cannot hold up an urgent fix."""
-    beginning = beginning_to_enforce(release)
+    beginning = beginning_to_enforce(context.cluster, release)
     touched = Release(steps=tuple(s for s in release.steps if s in beginning or _bears_on(changed, s)))
     found = Concerns(_between_documents(release, changed))
-    for lack in lacking(touched, connection, partial(Overlaps, config.registration, config.data)):
+    for lack in lacking_in(context, touched):
         if lack.blocks and lack.step in beginning:
             found.blockers += map(PolicyError, lack.messages())
             continue
@@ -48,17 +48,26 @@ def lacks(release: Release, changed: set[Identity], connection: Connection) -> C
             found.unchecked += map(PolicyError, lack.messages())
     steps = release.steps if any(one.kind == "Exclusions" for one in changed) else touched.steps
     shown = Release(steps=steps, exemptions=release.exemptions)
-    found.warnings += map(str, hidden(shown, known_exclusions()))
+    found.warnings += map(str, hidden(shown, known_exclusions(context.cluster)))
     return found
 
 
-def beginning_to_enforce(release: Release) -> set[ReleaseStep]:
-    return set(newly_enforcing(release, running_release()))
+def lacking_in(context: ClusterContext, release: Release) -> list[Lack]:
+    return lacking(release, context.connection, partial(Overlaps, context.options, context.data))
 
 
-def running_release() -> Release:
+def is_unverified(cluster: Cluster, lack: Lack) -> bool:
+    """Whether the step needs permissions in a cluster that could not be asked for them."""
+    return bool(lack.unchecked) or (lack.no_cluster and has_connection(cluster))
+
+
+def beginning_to_enforce(cluster: Cluster, release: Release) -> set[ReleaseStep]:
+    return set(newly_enforcing(release, running_release(cluster)))
+
+
+def running_release(cluster: Cluster) -> Release:
     try:
-        return live_release()
+        return live_release(cluster)
     except Invalid:
         return Release()  # it may name a plugin that is no longer installed, and a fix must get through
 

@@ -9,7 +9,8 @@ from admission.documents.identity import Identity, Names
 from admission.documents.kinds import API_VERSION, Role
 from admission.releases.linking import resolve_steps
 from admission.values import JsonObject
-from portal.store.lowered_modes import Lowered, capped, ceiling_of, lowered_chain
+from portal.clusters.holds import Holds
+from portal.store.lowered_modes import capped, lowered_chain
 from portal.store.models import Revision
 
 
@@ -18,24 +19,24 @@ class Contents:
     revisions: dict[Identity, Revision] = field(default_factory=dict)
     chained: frozenset[Identity] = frozenset()
     """Policies that a chain has named, and that therefore run nowhere else."""
-    lowered: Lowered = field(default_factory=dict)
+    holds: Holds = field(default_factory=Holds)
 
     def with_revisions(self, revisions: Iterable[Revision]) -> "Contents":
         merged = self.revisions | {revision.entry.identity: revision for revision in revisions}
         present = {identity: revision for identity, revision in merged.items() if not revision.removed}
         declared = {identity for identity, revision in present.items() if revision.settings.get("chained")}
-        return Contents(present, frozenset(self.chained & present.keys() | declared), self.lowered)
+        return Contents(present, frozenset(self.chained & present.keys() | declared), self.holds)
 
     def documents(self) -> Iterator[Document]:
         """In a fixed order, with a PolicySettings after each policy that has something stored beside it."""
         policies = [i for i, revision in self.revisions.items() if revision.entry.role == Role.POLICY]
         for identity, revision in sorted(self.revisions.items(), key=lambda pair: _order(pair[0])):
-            if self.lowered and revision.entry.role == Role.CHAIN:
-                yield lowered_chain(revision.document(), self.lowered, policies)
+            if self.holds and revision.entry.role == Role.CHAIN:
+                yield lowered_chain(revision.document(), self.holds, policies)
                 continue
             yield revision.document()
             settings = revision.settings | ({"chained": True} if identity in self.chained else {})
-            if revision.entry.role == Role.POLICY and (ceiling := ceiling_of(identity.full, self.lowered)):
+            if revision.entry.role == Role.POLICY and (ceiling := self.holds.ceiling_of(identity.full)):
                 settings = capped(settings, ceiling)
             if settings:
                 yield Document(settings_body(identity, settings))

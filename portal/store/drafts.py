@@ -17,6 +17,7 @@ from admission.releases.document_kinds import compile_document
 from admission.releases.linking import given_twice, resolve_steps
 from admission.rule import Mode
 from admission.values import JsonObject, dig_list, with_value
+from portal.clusters.holds import Holds
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role as UserRole
@@ -25,7 +26,7 @@ from portal.store.contents import Contents
 from portal.store.diffs import revision_text
 from portal.store.installation import writing
 from portal.store.models import Approval, Entry, Revision, Step
-from portal.store.releases import live_number, release_contents
+from portal.store.releases import newest_number, release_contents
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Saved:
 
 def draft_contents() -> Contents:
     """What would be live if every draft were published."""
-    return replace(release_contents(live_number()), lowered={}).with_revisions(_drafts().values())
+    return replace(release_contents(newest_number()), holds=Holds()).with_revisions(_drafts().values())
 
 
 def save_documents(
@@ -70,7 +71,7 @@ def save_documents(
         for identity in settings:
             _require_writer(author, Role.POLICY, identity, drafts.get(identity))
         _check_chains(drafts, incoming, author)
-        live = release_contents(live_number()) if settings or author.source else Contents()
+        live = release_contents(newest_number()) if settings or author.source else Contents()
         for identity in dict.fromkeys((*incoming, *settings)):
             draft = drafts.get(identity)
             one = incoming.get(identity) or compile_document(drafts[identity].document())

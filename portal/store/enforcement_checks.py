@@ -1,25 +1,20 @@
 """The checks of publishing, for the changes that make a step enforce without publishing a draft."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.identity import Identity
 from admission.documents.kinds import GROUP
 from admission.engine.release import Release
 from admission.engine.step import Step
-from admission.registration.webhook_overlaps import Overlaps
-from admission.releases.requirements import lacking
 from admission.releases.step_changes import enforces
-from portal.config import config
+from portal.clusters.context import ClusterContext
 from portal.people.access import Access
-from portal.store.checks import beginning_to_enforce, running_release
+from portal.store.checks import beginning_to_enforce, is_unverified, lacking_in, running_release
 from portal.store.contents import Contents
-from portal.store.lowered_modes import holding_back, keys_of
+from portal.store.lowered_modes import keys_of
 from portal.store.proposals import Change, Proposal, failed_checks
 from portal.store.releases import compile_contents, live_number
-from portal.store.signals import ask_for_cluster
 
 
 @dataclass(frozen=True)
@@ -35,40 +30,38 @@ class Fault:
     """False if the cluster could not be asked for its permissions."""
 
 
-def faults_of(contents: Contents, connection: Connection, *, with_tests: bool = True) -> list[Fault]:
+def faults_of(context: ClusterContext, contents: Contents, *, with_tests: bool = True) -> list[Fault]:
     """Of the steps that would begin to enforce if these contents went live. Raises Invalid."""
-    release = compile_contents(contents)
-    beginning = beginning_to_enforce(release)
+    cluster, release = context.cluster, compile_contents(contents)
+    beginning = beginning_to_enforce(cluster, release)
     steps = tuple(step for step in release.steps if step in beginning)
-    # A command may run without the cluster that the workers have.
-    has_cluster = any(answer for _, answer in ask_for_cluster.send(None))
     faults = [
         Fault(keys_of(lack.step, release), _document_of(lack.step), lack.messages(), lack.blocks)
-        for lack in lacking(
-            Release(steps=steps), connection, partial(Overlaps, config.registration, config.data)
-        )
-        if lack.blocks or lack.unchecked or (lack.no_cluster and has_cluster)
+        for lack in lacking_in(context, Release(steps=steps))
+        if lack.blocks or is_unverified(cluster, lack)
     ]
     for policy in dict.fromkeys(step.policy for step in steps if step.policy and with_tests):
         revision = contents.revisions[policy]
-        alone = Proposal(live_number(), [Change(None, revision)], contents, release, [], [], [revision])
+        alone = Proposal(
+            cluster, live_number(cluster), [Change(None, revision)], contents, release, [], [], [revision]
+        )
         if errors := failed_checks(alone):
             faults.append(Fault([policy.full], policy, list(map(str, errors))))
     return faults
 
 
-def checked(contents: Contents, connection: Connection, by: Access) -> Contents:
+def checked(context: ClusterContext, contents: Contents, by: Access) -> Contents:
     """Raises Invalid for a step that is known to fail. One that cannot be checked now waits in audit.
 
     A step that enforces already, in another form, never waits: that would let bad requests in.
     """
-    faults = faults_of(contents, connection, with_tests=not by.local)
+    faults = faults_of(context, contents, with_tests=not by.local)
     if messages := [message for fault in faults if fault.certain for message in fault.messages]:
         raise Invalid([PolicyError(message) for message in messages])
-    live = running_release()
+    live = running_release(context.cluster)
     enforcing = {key for step in live.steps if enforces(step) for key in keys_of(step, live)}
     waiting = (key for fault in faults for key in fault.keys if key not in enforcing)
-    return replace(contents, lowered={**contents.lowered, **holding_back(waiting)})
+    return replace(contents, holds=contents.holds.holding_back(waiting))
 
 
 def _document_of(step: Step) -> Identity | None:

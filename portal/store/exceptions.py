@@ -10,7 +10,6 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError
-from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.kinds import API_VERSION
 from admission.kube.ownership import workload_of
@@ -21,6 +20,8 @@ from admission.rule import Exemption, Mode, Status
 from admission.spool.record import Record
 from admission.values import JsonObject
 from portal.base.validation import field_errors
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
 from portal.log.models import Decision, HourlyFindings
 from portal.log.records import load_records
 from portal.people.access import Access, NotPermitted
@@ -65,7 +66,9 @@ def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
         raise Invalid([PolicyError("no step made this denial, so no exception can lift it")])
     workload = workload_of(_judged(decision, details))
     if workload.kind != "Pod":
-        rules = {step: _for_pods_and_controllers(step, names) for step, names in rules.items()}
+        rules = {
+            step: _for_pods_and_controllers(decision.cluster, step, names) for step, names in rules.items()
+        }
     return ExceptionRequest(
         decision=decision.id,
         kind=workload.kind,
@@ -83,7 +86,7 @@ def _judged(decision: Decision, details: Record) -> Review:
     steps = {
         result["step"] for result in details["results"] if result["status"] in (Status.FAIL, Status.ERROR)
     }
-    return as_judged(review, details["facts"], live_release(), steps)
+    return as_judged(review, details["facts"], live_release(decision.cluster), steps)
 
 
 def request_exception(
@@ -139,19 +142,21 @@ def why_not_grantor(request: ExceptionRequest, access: Access) -> str:
     return "you asked for it" if access.name == request.requested_by else ""
 
 
-def grant(request: ExceptionRequest, connection: Connection, *, by: Access, comment: str = "") -> Release:
+def grant(context: ClusterContext, request: ExceptionRequest, *, by: Access, comment: str = "") -> Release:
     """Makes the Exception and publishes it alone. Granting is the second person's approval."""
     if reason := why_not_grantor(request, by):
         raise NotPermitted(f"{by.name} may not grant this: {reason}", "ask another approver")
     with writing():
-        require_unpinned()
+        require_unpinned(context.cluster)
         _check(request)
         _decide(request, State.GRANTED, by, comment)
         (request.entry,) = save_documents([document_of(request)], author=replace(by, source="")).entries
         request.save(update_fields=("entry",))
-        proposal = propose(filter(None, [request.entry.draft]), connection)
+        proposal = propose(context, filter(None, [request.entry.draft]))
         note = f"Granted exception request {request.pk} of {request.requested_by}."
-        return make_release(proposal.contents, by, Release.Route.APPROVED, note=note, approver=by.name)
+        return make_release(
+            context.cluster, proposal.contents, by, Release.Route.APPROVED, note=note, approver=by.name
+        )
 
 
 def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
@@ -162,38 +167,40 @@ def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
         _decide(request, State.REJECTED, by, comment)
 
 
-def live_exceptions(access: Access) -> list[LiveException]:
+def live_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
     """Those of the live release. Users limited to namespaces get their own, and those granted for them."""
     entries = Entry.objects.filter(role="exception")
     granted = entries.filter(pk__in=visible_requests(access).values("entry"))
     visible = {entry.identity: entry for entry in access.narrow_entries(entries) | granted}
-    exemptions = live_release().exemptions
+    exemptions = live_release(cluster).exemptions
     return [
         LiveException(visible[terms.identity], terms) for terms in exemptions if terms.identity in visible
     ]
 
 
-def about_to_end(access: Access, within: timedelta = SOON) -> list[LiveException]:
+def about_to_end(cluster: Cluster, access: Access, within: timedelta = SOON) -> list[LiveException]:
     """The soonest first."""
     now = timezone.now()
     ending = [
-        one for one in live_exceptions(access) if one.terms.ends and now < one.terms.ends <= now + within
+        one
+        for one in live_exceptions(cluster, access)
+        if one.terms.ends and now < one.terms.ends <= now + within
     ]
     return sorted(ending, key=lambda one: one.terms.ends or now)
 
 
-def never_used(access: Access) -> list[LiveException]:
+def never_used(cluster: Cluster, access: Access) -> list[LiveException]:
     """Those that have lifted nothing for as long as the log keeps its hourly counts."""
-    lifted = access.narrow(HourlyFindings.objects.filter(what="lifted"))
+    lifted = access.narrow(HourlyFindings.objects.filter(cluster=cluster, what="lifted"))
     used = {
         name for names in lifted.values_list("lifted_by", flat=True).distinct() for name in names.split(", ")
     }
-    return [one for one in live_exceptions(access) if one.entry.identity.short not in used]
+    return [one for one in live_exceptions(cluster, access) if one.entry.identity.short not in used]
 
 
-def _for_pods_and_controllers(policy: str, denying: list[str]) -> list[str]:
+def _for_pods_and_controllers(cluster: Cluster, policy: str, denying: list[str]) -> list[str]:
     """A rule for Pods has other names where it extends to their controllers."""
-    steps = (step for step in live_release().steps if step.policy and step.policy.full == policy)
+    steps = (step for step in live_release(cluster).steps if step.policy and step.policy.full == policy)
     origins = {rule.name: rule.written_as or rule.name for step in steps for rule in step.program.rules}
     written = {origins.get(name) for name in denying}
     return [*denying, *(name for name, origin in origins.items() if name and origin in written)]

@@ -3,19 +3,20 @@
 from dataclasses import replace
 
 from admission.base.errors import PolicyError
+from portal.clusters.models import Cluster
 from portal.people.access import Access
 from portal.store.drafts import draft_contents
 from portal.store.models import Entry
-from portal.store.releases import live_number, release_contents
+from portal.store.releases import live_number, newest_number, release_contents
 
 
-def export_text(release: str | None, access: Access) -> str:
+def export_text(cluster: Cluster, release: str | None, access: Access) -> str:
     """`release` is a number or `live`, and None stands for the drafts. It holds what this person may read."""
-    last = live_number()
+    last = newest_number()
     if release is None:
         contents = draft_contents()
     elif release == "live" or (release.isdecimal() and len(release) < 10 and int(release) <= last):
-        contents = release_contents(last if release == "live" else int(release))
+        contents = release_contents(live_number(cluster) if release == "live" else int(release))
     else:
         raise PolicyError(f"there is no release {release!r}", fix=f"give a number up to {last}, or live")
     visible = set(access.narrow_entries(Entry.objects.all()).values_list("pk", flat=True))

@@ -1,6 +1,6 @@
 """An administrator's emergency holds: a pinned release, and lowered modes. Both last until `resume`.
 
-`current_installation().pinned_by` and the live `Release.lowered` tell what holds now.
+`releases.pinned_by` and `releases.current_holds` tell what holds now.
 """
 
 from dataclasses import replace
@@ -8,47 +8,48 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from admission.base.errors import Invalid, PolicyError, suggest
-from admission.cluster.connection import Connection
 from admission.engine.step import Step
 from admission.rule import Mode
-from admission.values import without
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.enforcement_checks import checked
-from portal.store.installation import current_installation, writing
-from portal.store.lowered_modes import by_administrators
-from portal.store.models import Entry, Installation, Release, Revision
+from portal.store.installation import writing
+from portal.store.models import Entry, Release, Revision
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, restore
-from portal.store.releases import compile_contents, live_number, live_release, release_contents
+from portal.store.releases import compile_contents, live_contents, live_number, live_release, pinned_by
 
 
-def pin(number: int, *, by: Access, note: str = "") -> None:
+def pin(context: ClusterContext, number: int, *, by: Access, note: str = "") -> None:
     """Goes back to that release, unless it is live, and stays there. Imports are stored, and wait."""
     by.require(Role.ADMINISTRATOR, "pin a release")
     with writing():
-        if number != live_number():
-            restore(number, by, Release.Route.HOLD, note)
-        _set_pin(by.name, by)
+        if number != live_number(context.cluster):
+            restore(context, number, by, Release.Route.HOLD, note)
+        _set_pin(context.cluster, by.name, by)
 
 
-def lower_mode(step: str, mode: Mode, *, by: Access, note: str = "") -> Release:
+def lower_mode(cluster: Cluster, step: str, mode: Mode, *, by: Access, note: str = "") -> Release:
     """Caps a live step's mode in every namespace, whoever manages it and whatever is published later.
 
     `step` is a plugin step's name, or a policy as a chain would name it.
     """
     by.require(Role.ADMINISTRATOR, "lower a step's mode")
     with writing():
-        key, steps = _find(step)
+        key, steps = _find(cluster, step)
         order = list(Mode).index
         modes = (m for one in steps for rule in one.program.rules for m in one.modes(rule))
         if order(mode) >= order(now := max(modes, key=order, default=Mode.OFF)):
             raise Invalid([PolicyError(f"{step} is in {now}, so {mode} is not lower")])
-        live = release_contents(live_number())
-        contents = replace(live, lowered={**live.lowered, key: mode.value})
+        live = live_contents(cluster)
+        contents = replace(live, holds=replace(live.holds, lowered={**live.holds.lowered, key: mode.value}))
         compile_contents(contents)
-        return make_release(contents, by, Release.Route.HOLD, note=note or f"Lowered {step} to {mode}.")
+        return make_release(
+            cluster, contents, by, Release.Route.HOLD, note=note or f"Lowered {step} to {mode}."
+        )
 
 
 def waiting_revisions() -> QuerySet[Revision]:
@@ -56,32 +57,32 @@ def waiting_revisions() -> QuerySet[Revision]:
     return Revision.objects.filter(pk__in=Entry.objects.values("waiting")).select_related("entry")
 
 
-def resume(connection: Connection, *, by: Access, note: str = "", discard: bool = False) -> Release | None:
+def resume(context: ClusterContext, *, by: Access, note: str = "", discard: bool = False) -> Release | None:
     """Ends every hold, and publishes what imports brought meanwhile. `discard` leaves that as drafts."""
     by.require(Role.ADMINISTRATOR, "resume publishing")
     with writing():
-        proposal = propose([] if discard else waiting_revisions(), connection)
+        proposal = propose(context, [] if discard else waiting_revisions())
         if proposal.blockers:
             raise Invalid(proposal.blockers)
         Entry.objects.exclude(waiting=None).update(waiting=None)
-        _set_pin("", by)
-        lowered = dict(proposal.contents.lowered)
-        if not (ended := by_administrators(lowered)) and not proposal.changes:
+        _set_pin(context.cluster, "", by)
+        holds = proposal.contents.holds
+        if not holds.lowered and not proposal.changes:
             return None
-        contents = checked(replace(proposal.contents, lowered=without(lowered, *ended)), connection, by)
-        return make_release(contents, by, Release.Route.RESUMED, note=note)
+        contents = checked(context, replace(proposal.contents, holds=replace(holds, lowered={})), by)
+        return make_release(context.cluster, contents, by, Release.Route.RESUMED, note=note)
 
 
-def _set_pin(name: str, by: Access) -> None:
-    if (before := current_installation().pinned_by) or name:
-        Installation.objects.update(pinned_by=name)
+def _set_pin(cluster: Cluster, name: str, by: Access) -> None:
+    if (before := pinned_by(cluster)) or name:
+        Cluster.objects.filter(pk=cluster.pk).update(pinned_by=name)
         action = "pinned" if name else "unpinned"
-        record(by, action, "release", live_number(), {"pinned by": before}, {"pinned by": name})
+        record(by, action, "release", live_number(cluster), {"pinned by": before}, {"pinned by": name})
 
 
-def _find(name: str) -> tuple[str, list[Step]]:
+def _find(cluster: Cluster, name: str) -> tuple[str, list[Step]]:
     found: dict[str, list[Step]] = {}
-    for step in (steps := live_release().steps):
+    for step in (steps := live_release(cluster).steps):
         if name in (step.policy.references if step.policy else (step.name,)) and (step.policy or step.chain):
             found.setdefault(step.policy.full if step.policy else step.name, []).append(step)
     if not found:

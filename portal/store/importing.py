@@ -6,20 +6,22 @@ from django.db import transaction
 
 from admission.base.errors import Invalid, PolicyError
 from admission.base.wording import count
-from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.documents.kinds import Role
 from admission.releases.document_kinds import identify, kind_of
 from admission.rule import Mode
+from portal.clusters.context import ClusterContext
+from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.people.models import Role as UserRole
 from portal.store import approvals, checks, publishing
 from portal.store.contents import settings_body
 from portal.store.drafts import Saved, draft_contents, save_documents
 from portal.store.editing import discreetly
-from portal.store.installation import current_installation, with_known_hosts, writing
+from portal.store.installation import writing
 from portal.store.models import Approval, Release, Revision, Step
-from portal.store.releases import compile_contents, live_number
+from portal.store.releases import compile_contents, live_number, pinned_by
+from portal.store.server_flags import with_known_hosts
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ class Report:
     """Publishing was asked for, and waits for an approval or the end of a pin."""
 
 
+@old_form
 def import_documents(
-    documents: list[Document], request: Request, author: Access, connection: Connection
+    context: ClusterContext, documents: list[Document], request: Request, author: Access
 ) -> Report:
     """Raises Invalid, and then stores nothing."""
     author.require(UserRole.AUTHOR, "import")
@@ -61,7 +64,7 @@ def import_documents(
         removed = [entry for entry in saved.removed if (entry.draft_id or 0) > last]
         report.lines += (f"removed  {entry}" for entry in removed)
         finish = _publish if request.publish else _leave_as_drafts
-        outcome = finish(saved, request, author, with_known_hosts(connection), report)
+        outcome = finish(with_known_hosts(context), saved, request, author, report)
         transaction.set_rollback(request.dry_run)
     counts = f"{len(saved.created)} new, {len(saved.changed)} changed, {len(saved.unchanged)} unchanged"
     counts += f"; {len(removed)} removed" if removed else ""
@@ -74,10 +77,10 @@ def import_documents(
     return report
 
 
-def _publish(saved: Saved, request: Request, author: Access, connection: Connection, report: Report) -> str:
+def _publish(context: ClusterContext, saved: Saved, request: Request, author: Access, report: Report) -> str:
     entries = (*saved.entries, *saved.removed)
     with discreetly(author):
-        proposal = publishing.propose((entry.draft for entry in entries if entry.draft), connection)
+        proposal = publishing.propose(context, (entry.draft for entry in entries if entry.draft))
     report.warnings += proposal.warnings
     if author.local and proposal.changes:
         report.warnings += (
@@ -96,24 +99,24 @@ def _publish(saved: Saved, request: Request, author: Access, connection: Connect
         )
     if proposal.changes and release is None:
         report.waiting = True
-        pinned = f"{current_installation().pinned_by} has pinned release {live_number()}"
+        pinned = f"{pinned_by(context.cluster)} has pinned release {live_number(context.cluster)}"
         return f"Not published yet: {pinned}, and the changes wait for an administrator to resume.{dry}"
     if author.can_see(""):
-        lowered = proposal.contents.lowered.items()
+        lowered = proposal.contents.holds.listing().items()
         report.warnings += (f"an administrator holds {step} at {mode} or below" for step, mode in lowered)
     if release is None:
-        return f"Nothing to publish: release {live_number()} stays live."
+        return f"Nothing to publish: release {live_number(context.cluster)} stays live."
     if request.dry_run:
         return f"This would be release {release.number}.{dry}"
     return f"Published release {release.number}."
 
 
 def _leave_as_drafts(
-    saved: Saved, request: Request, author: Access, connection: Connection, report: Report
+    context: ClusterContext, saved: Saved, request: Request, author: Access, report: Report
 ) -> str:
     try:
         release = compile_contents(draft_contents())
-        found = checks.lacks(release, {entry.identity for entry in saved.entries}, connection)
+        found = checks.lacks(context, release, {entry.identity for entry in saved.entries})
         report.warnings += (*found.warnings, *(f"it cannot be published yet: {b}" for b in found.blockers))
     except Invalid as invalid:
         if not author.limited:  # the fault may lie in another namespace

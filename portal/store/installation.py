@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 
 from django.db import transaction
 
-from admission.cluster.connection import Connection
-from admission.registration.options import SYSTEM_NAMESPACES, Options
-from admission.spool.settings import SkipRule
-from portal.clusters.models import Cluster
 from portal.config import config
 from portal.store.models import Installation
+from portal.store.server_flags import known_exclusions as known_exclusions
+from portal.store.server_flags import known_recorded_kinds as known_recorded_kinds
+from portal.store.server_flags import known_skip_rules as known_skip_rules
 
 
 def installation_id() -> str:
@@ -20,7 +18,6 @@ def installation_id() -> str:
 
 
 def current_installation() -> Installation:
-    """For `approval_required` and `pinned_by`."""
     return Installation.objects.get_or_create(pk=1)[0]
 
 
@@ -30,37 +27,3 @@ def writing() -> Iterator[None]:
     with transaction.atomic():
         Installation.objects.select_for_update().get_or_create(pk=1)
         yield
-
-
-def remember_hosts(connection: Connection) -> None:
-    """For commands that are not told: the hosts that this server allows, and what it records."""
-    options = config.registration
-    known = {
-        "allowed_hosts": connection.allowed_hosts,
-        "exclusions": options.exclusions,
-        "recorded_kinds": options.recorded_kinds,
-        "skip_rules": [asdict(rule) for rule in config.skip_rules],
-    }
-    Installation.objects.update_or_create(pk=1, defaults=known)
-
-
-def known_exclusions(cluster: Cluster | None = None) -> Options:
-    names = Installation.objects.values_list("exclusions", flat=True).first()
-    if names is None:
-        return config.registration
-    return Options(excluded_namespaces=tuple(names), included_namespaces=SYSTEM_NAMESPACES)
-
-
-def known_recorded_kinds(cluster: Cluster | None = None) -> tuple[str, ...]:
-    return tuple(Installation.objects.values_list("recorded_kinds", flat=True).first() or ())
-
-
-def known_skip_rules(cluster: Cluster | None = None) -> list[SkipRule]:
-    rules = Installation.objects.values_list("skip_rules", flat=True).first() or ()
-    return [SkipRule(**rule) for rule in rules]
-
-
-def with_known_hosts(connection: Connection) -> Connection:
-    """The connection, with the server's allowed hosts if it has none of its own."""
-    hosts = Installation.objects.values_list("allowed_hosts", flat=True).first() or ()
-    return replace(connection, allowed_hosts=connection.allowed_hosts or tuple(hosts))

@@ -1,6 +1,6 @@
-"""Modes that an administrator has lowered. They lie over a release's documents, and change no revision."""
+"""Holds lie over a release's documents, and change no revision."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 from admission.documents.document import Document
@@ -10,15 +10,7 @@ from admission.engine.step import Step
 from admission.plugins.kit.run_levels import SKIPPED
 from admission.rule import Mode
 from admission.values import Json, JsonObject, dig_list, dig_map, with_value
-
-Lowered = Mapping[str, str]
-"""The strictest mode left to each plugin step, by its name, and each policy, by its full name."""
-
-SHADOW = "every step (shadow mode)"
-"""A key that stands for all. The server's --shadow sets and removes it, and resuming leaves it."""
-
-UNTIL_CHECKED = " (until it passes the checks)"
-"""Ends the key of a step that is held back in audit. A worker removes it, and resuming leaves it."""
+from portal.clusters.holds import Holds
 
 
 def keys_of(step: Step, release: Release) -> list[str]:
@@ -27,24 +19,6 @@ def keys_of(step: Step, release: Release) -> list[str]:
         return [step.policy.full if step.policy else step.name]
     specs = (spec for one in release.steps if one.chain for spec in one.chain.spec.steps)
     return sorted({spec.name or spec.plugin for spec in specs if spec.plugin and spec.plugin in SKIPPED})
-
-
-def holding_back(keys: Iterable[str]) -> dict[str, str]:
-    return {key + UNTIL_CHECKED: Mode.AUDIT.value for key in keys}
-
-
-def held_back(lowered: Lowered) -> list[str]:
-    return [key.removesuffix(UNTIL_CHECKED) for key in lowered if key.endswith(UNTIL_CHECKED)]
-
-
-def by_administrators(lowered: Lowered) -> dict[str, str]:
-    """What resuming ends."""
-    return {key: mode for key, mode in lowered.items() if key != SHADOW and not key.endswith(UNTIL_CHECKED)}
-
-
-def ceiling_of(step: str, lowered: Lowered) -> str | None:
-    ceilings = (lowered[key] for key in (step, step + UNTIL_CHECKED, SHADOW) if key in lowered)
-    return min(ceilings, key=lambda mode: list(Mode).index(Mode(mode)), default=None)
 
 
 def capped(strictness: JsonObject, ceiling: str, *, inherits: bool = False) -> JsonObject:
@@ -57,14 +31,12 @@ def capped(strictness: JsonObject, ceiling: str, *, inherits: bool = False) -> J
     return result
 
 
-def lowered_chain(chain: Document, lowered: Lowered, policies: Iterable[Identity]) -> Document:
-    ceilings = {
-        name: c for one in policies if (c := ceiling_of(one.full, lowered)) for name in one.references
-    }
+def lowered_chain(chain: Document, holds: Holds, policies: Iterable[Identity]) -> Document:
+    ceilings = {name: c for one in policies if (c := holds.ceiling_of(one.full)) for name in one.references}
 
     def lowered_step(step: JsonObject) -> JsonObject:
         policy = step.get("policy")
-        ceiling = ceilings.get(policy) if policy else ceiling_of(step.get("name") or step["plugin"], lowered)
+        ceiling = ceilings.get(policy) if policy else holds.ceiling_of(step.get("name") or step["plugin"])
         return capped(step, ceiling, inherits=bool(policy)) if ceiling else step
 
     steps = dig_list(chain.body, "spec", "steps")

@@ -11,6 +11,7 @@ from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.kinds import Role
 from admission.rule import FailurePolicy, Mode
+from portal.clusters.models import OnePerCluster, WithHolds
 from portal.people.models import SOURCE_LENGTH
 
 MODES = [(mode.value, mode.value) for mode in Mode]
@@ -32,17 +33,24 @@ def new_installation_id() -> str:
 
 
 class Installation(models.Model):
-    """One row. Writers lock it, so that saves and publishes happen one at a time."""
+    """What all clusters share, in one row. Writers lock it, so that saves and publishes take turns."""
 
     key = models.CharField(max_length=32, default=new_installation_id)
+    approval_required = models.BooleanField(default=False)
+
+
+class ServerFlags(OnePerCluster):
+    """Those of the last server that started for the cluster, for commands that are not told them."""
+
+    has_connection = models.BooleanField(default=False)
+    """Whether it was given a way to the apiserver."""
     allowed_hosts = models.JSONField(default=list)
     exclusions = models.JSONField(null=True)
     recorded_kinds = models.JSONField(default=list)
     skip_rules = models.JSONField(default=list)
-    """These four are those of the last server that started, for commands that are not told."""
-    approval_required = models.BooleanField(default=False)
-    pinned_by = models.CharField(max_length=253, blank=True)
-    """While it is set, nothing is published."""
+
+    class Meta:
+        default_permissions = ()
 
 
 class Entry(models.Model):
@@ -162,7 +170,9 @@ class Step(models.Model):
         return self.name or self.plugin or self.policy
 
 
-class Release(Immutable):
+class Release(Immutable, WithHolds):
+    """It keeps the holds that the cluster had when it was made, so that its number tells how steps acted."""
+
     class Route(models.TextChoices):
         DIRECT = "direct", "Published with no approval needed"
         APPROVED = "approved", "Approved by a second person"
@@ -177,8 +187,6 @@ class Release(Immutable):
     note = models.CharField(max_length=500, blank=True)
     approver = models.CharField(max_length=253, blank=True)
     route = models.CharField(max_length=16, choices=Route, default=Route.DIRECT)
-    lowered = models.JSONField(default=dict)
-    """See `lowered_modes.Lowered`. Each release hands it on to the next, until an administrator resumes."""
     restores = models.PositiveIntegerField(null=True)
     """For a rollback, the release whose contents it has. 0 is the empty one."""
     created_at = models.DateTimeField(default=timezone.now)

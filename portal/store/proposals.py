@@ -8,12 +8,20 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from admission.base.errors import PolicyError
-from admission.cluster.connection import Connection
 from admission.engine import release as compiled
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.store import checks
 from portal.store.contents import Contents
 from portal.store.models import Entry, Revision
-from portal.store.releases import compile_contents, live_number, release_contents
+from portal.store.releases import (
+    compile_contents,
+    live_contents,
+    live_number,
+    newest_number,
+    release_contents,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Change:
 class Proposal:
     """What publishing some revisions would make of the release `base`."""
 
+    cluster: Cluster
     base: int
     changes: list[Change]
     contents: Contents
@@ -46,23 +55,32 @@ class Proposal:
 
 
 def unpublished() -> list[Change]:
-    """Every draft that differs from the live release."""
+    """Every draft that differs from the newest release."""
     drafts = Revision.objects.filter(pk__in=Entry.objects.values("draft")).select_related("entry")
-    return _changes(release_contents(live_number()), drafts.order_by("entry__name", "entry__namespace"))
+    return _changes(release_contents(newest_number()), drafts.order_by("entry__name", "entry__namespace"))
 
 
-def propose(revisions: Iterable[Revision], connection: Connection) -> Proposal:
+@old_form
+def propose(context: ClusterContext, revisions: Iterable[Revision]) -> Proposal:
     """Raises Invalid if the result would not compile, as when a chain names a policy that is left out."""
-    base, revisions = live_number(), list(revisions)
-    live = release_contents(base)
+    base, revisions = live_number(context.cluster), list(revisions)
+    live = live_contents(context.cluster)
     changes = _changes(live, revisions)
     contents = live.with_revisions(change.after for change in changes)
     release = compile_contents(contents, base + 1)
     named = {step.policy for step in release.steps if step.chain and step.policy}
     contents = replace(contents, chained=contents.chained | named)
-    found = checks.review(release, live, {change.entry.identity for change in changes}, connection)
+    found = checks.review(context, release, live, {change.entry.identity for change in changes})
     return Proposal(
-        base, changes, contents, release, found.warnings, found.blockers, revisions, found.unchecked
+        context.cluster,
+        base,
+        changes,
+        contents,
+        release,
+        found.warnings,
+        found.blockers,
+        revisions,
+        found.unchecked,
     )
 
 

@@ -4,18 +4,27 @@ from dataclasses import replace
 
 from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject
-from portal.clusters.models import only_cluster
-from portal.config import config
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.store import approvals
 from portal.store.contents import Contents
 from portal.store.enforcement_checks import checked
-from portal.store.installation import current_installation, with_known_hosts, writing
+from portal.store.installation import writing
 from portal.store.models import Approval, Entry, Release, ReleaseItem
 from portal.store.proposals import Change, Proposal, failed_checks, propose, unpublished
-from portal.store.releases import live_number, release_contents
+from portal.store.releases import (
+    current_holds,
+    live_contents,
+    live_number,
+    newest_number,
+    pinned_by,
+    release_contents,
+)
+from portal.store.server_flags import with_known_hosts
 from portal.store.signals import before_publishing, published
 
 __all__ = [
@@ -41,27 +50,29 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
     release is pinned it raises too, unless `may_wait` lets the changes wait for the end of that.
     """
     approvals.require_publisher(proposal, author)
+    cluster = proposal.cluster
     if proposal.changes and (
         errors := proposal.blockers or ([] if author.local else failed_checks(proposal))
     ):
         raise Invalid(errors)
     with writing():
-        if live_number() != proposal.base:
+        if live_number(cluster) != proposal.base:
             raise Invalid(
                 [PolicyError("someone has published meanwhile", fix="look again, and publish again")]
             )
-        waits = may_wait and bool(current_installation().pinned_by)
+        waits = may_wait and bool(pinned_by(cluster))
         if waits:
             # What has gone back to the live text must not come out as it was in between.
             Entry.objects.filter(pk__in=[r.entry_id for r in proposal.offered]).update(waiting=None)
         if not proposal.changes:
-            before_publishing.send(Release)  # or the caller would report that the last release is in force
+            # Or the caller would report that the last release is in force.
+            before_publishing.send(Release, cluster=cluster)
             return None
         if not waits:
-            require_unpinned()
+            require_unpinned(cluster)
         route, approver = _clear(proposal, author)
         if not waits:
-            return make_release(proposal.contents, author, route, note=note, approver=approver)
+            return make_release(cluster, proposal.contents, author, route, note=note, approver=approver)
         for change in proposal.changes:
             Entry.objects.filter(pk=change.entry.pk).update(waiting=change.after)
         waiting = {"route": route.value, "waiting": [str(change.after) for change in proposal.changes]}
@@ -69,31 +80,33 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
         return None
 
 
-def roll_back(number: int, *, author: Access, note: str = "") -> Release:
+@old_form
+def roll_back(context: ClusterContext, number: int, *, author: Access, note: str = "") -> Release:
     """A new release with an old one's contents, and with no approval. Drafts stay as they are."""
     if not author.can_roll_back:
         raise NotPermitted(f"{author.name} may not roll back", "that takes an approver for the whole cluster")
     with writing():
-        require_unpinned()
-        return restore(number, author, Release.Route.ROLLBACK, note)
+        require_unpinned(context.cluster)
+        return restore(context, number, author, Release.Route.ROLLBACK, note)
 
 
-def require_unpinned() -> None:
-    if name := current_installation().pinned_by:
-        cause = f"{name} has pinned release {live_number()}"
+def require_unpinned(cluster: Cluster) -> None:
+    if name := pinned_by(cluster):
+        cause = f"{name} has pinned release {live_number(cluster)}"
         raise Invalid([PolicyError(cause, fix="an administrator must resume publishing first")])
 
 
-def restore(number: int, author: Access, route: Release.Route, note: str) -> Release:
+def restore(context: ClusterContext, number: int, author: Access, route: Release.Route, note: str) -> Release:
     """Use it inside `writing`. Modes stay lowered as they are now, not as they were then."""
     if number and not Release.objects.filter(number=number).exists():
-        raise Invalid([PolicyError(f"there is no release {number}", fix=f"the last is {live_number()}")])
-    contents = replace(release_contents(number), lowered=release_contents(live_number()).lowered)
-    contents = checked(contents, with_known_hosts(config.connection), author)
-    return make_release(contents, author, route, note=note, restores=number)
+        raise Invalid([PolicyError(f"there is no release {number}", fix=f"the last is {newest_number()}")])
+    contents = replace(release_contents(number), holds=current_holds(context.cluster))
+    contents = checked(with_known_hosts(context), contents, author)
+    return make_release(context.cluster, contents, author, route, note=note, restores=number)
 
 
 def make_release(
+    cluster: Cluster,
     contents: Contents,
     author: Access,
     route: Release.Route,
@@ -103,19 +116,20 @@ def make_release(
     restores: int | None = None,
     lowest_number: int = 0,
 ) -> Release:
-    """It checks no content: it is for the store's own services, inside `writing`."""
-    before_publishing.send(Release)
-    base = live_number()
-    live = release_contents(base)
+    """It goes live in the cluster with no check, so it is for the store's own services, inside `writing`."""
+    before_publishing.send(Release, cluster=cluster)
+    base, live = live_number(cluster), live_contents(cluster)
+    holds = Release.columns_of(contents.holds)
     release = Release.objects.create(
-        number=max(base + 1, lowest_number),
+        number=max(newest_number() + 1, lowest_number),
         author=author.name,
         approver=approver,
         route=route,
         note=note[:500],
         restores=restores,
-        lowered=dict(contents.lowered),
+        **holds,
     )
+    Cluster.objects.filter(pk=cluster.pk).update(live_number=release.number, **holds)
     ReleaseItem.objects.bulk_create(
         ReleaseItem(release=release, revision=revision, chained=identity in contents.chained)
         for identity, revision in contents.revisions.items()
@@ -125,7 +139,7 @@ def make_release(
     record(author, "published", "release", release.number, _apart(base, live, contents), after)
     approvals.void(Approval.objects.all(), f"release {release.number} came first", by=author)
     start_job("register")
-    published.send(Release, cluster=only_cluster(), release=release)
+    published.send(Release, cluster=cluster, release=release)
     return release
 
 
@@ -147,5 +161,5 @@ def _clear(proposal: Proposal, author: Access) -> tuple[Release.Route, str]:
 def _apart(number: int, contents: Contents, other: Contents) -> JsonObject:
     """What a release has that the other lacks."""
     own = sorted(str(r) for identity, r in contents.revisions.items() if other.revisions.get(identity) != r)
-    lowered = {"lowered": dict(contents.lowered)} if contents.lowered else {}
+    lowered = {"lowered": contents.holds.listing()} if contents.holds else {}
     return {"release": number, "revisions": own, **lowered}

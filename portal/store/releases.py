@@ -1,5 +1,7 @@
 """Reading releases. Release 0 is the empty one that a new installation starts with."""
 
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -7,9 +9,10 @@ from django.db.models import Exists, OuterRef, QuerySet
 from admission.engine import release as compiled
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
+from portal.clusters.holds import Holds
 from portal.clusters.models import Cluster
+from portal.clusters.old_forms import old_form
 from portal.store.contents import Contents
-from portal.store.lowered_modes import SHADOW
 from portal.store.models import Release, ReleaseItem
 
 
@@ -28,12 +31,42 @@ compile_contents = _Compiler()
 _live: dict[tuple[int, object], compiled.Release] = {}
 
 
-def live_number(cluster: Cluster | None = None) -> int:
+@old_form
+def live_number(cluster: Cluster) -> int:
+    return _as_stored(cluster).live_number
+
+
+def live_stamp(cluster: Cluster) -> tuple[int, datetime | None]:
+    """The number with its date: after a restore from a backup, a number can stand for other contents."""
+    live = Release.objects.filter(number__in=Cluster.objects.filter(pk=cluster.pk).values("live_number"))
+    return live.values_list("number", "created_at").first() or (0, None)
+
+
+def current_holds(cluster: Cluster) -> Holds:
+    return _as_stored(cluster).holds
+
+
+def in_shadow(cluster: Cluster) -> bool:
+    return _as_stored(cluster).shadow
+
+
+def pinned_by(cluster: Cluster) -> str:
+    return _as_stored(cluster).pinned_by
+
+
+def live_contents(cluster: Cluster) -> Contents:
+    stored = _as_stored(cluster)
+    return replace(release_contents(stored.live_number), holds=stored.holds)
+
+
+def newest_number() -> int:
+    """For numbering, and for drafts, which all clusters share. It does not say what a cluster enforces."""
     return Release.objects.values_list("number", flat=True).first() or 0
 
 
-def is_shadow(number: int) -> bool:
-    return SHADOW in (Release.objects.filter(number=number).values_list("lowered", flat=True).first() or {})
+def release_holds(number: int) -> Holds:
+    release = Release.objects.filter(number=number).first()
+    return release.holds if release else Holds()
 
 
 def release_contents(number: int) -> Contents:
@@ -41,7 +74,7 @@ def release_contents(number: int) -> Contents:
     return Contents(
         {item.revision.entry.identity: item.revision for item in items},
         frozenset(item.revision.entry.identity for item in items if item.chained),
-        Release.objects.filter(number=number).values_list("lowered", flat=True).first() or {},
+        release_holds(number),
     )
 
 
@@ -53,19 +86,23 @@ def compiled_release(number: int) -> compiled.Release:
     return compile_contents(release_contents(number), number)
 
 
-def live_release(cluster: Cluster | None = None) -> compiled.Release:
-    # After a restore from a backup, a number can come to stand for other contents.
-    key = Release.objects.values_list("number", "created_at").first() or (0, None)
-    if (release := _live.get(key)) is None:
-        release = compiled_release(key[0])
+@old_form
+def live_release(cluster: Cluster) -> compiled.Release:
+    stamp = live_stamp(cluster)
+    if (release := _live.get(stamp)) is None:
+        release = compiled_release(stamp[0])
         _live.clear()
-        _live[key] = release
+        _live[stamp] = release
     return release
 
 
-def with_live_state(entries: QuerySet[Any]) -> QuerySet[Any]:
+def with_live_state(cluster: Cluster, entries: QuerySet[Any]) -> QuerySet[Any]:
     """Adds `is_live`, if the live release has any revision of it, and `is_published`, if it has the draft."""
-    live = ReleaseItem.objects.filter(release_id=live_number(), revision__entry=OuterRef("pk"))
+    live = ReleaseItem.objects.filter(release_id=live_number(cluster), revision__entry=OuterRef("pk"))
     same = live.filter(revision__text=OuterRef("draft__text"), revision__settings=OuterRef("draft__settings"))
     annotated: QuerySet[Any] = entries.annotate(is_live=Exists(live), is_published=Exists(same))
     return annotated
+
+
+def _as_stored(cluster: Cluster) -> Cluster:
+    return Cluster.objects.get(pk=cluster.pk)

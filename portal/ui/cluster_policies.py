@@ -10,8 +10,9 @@ from admission.base.wording import count
 from portal.cluster_policies.kyverno_comparison import MAX_LISTED
 from portal.cluster_policies.models import Applied, Comparison, Difference, Progress, Unready
 from portal.cluster_policies.polling import accept_removals
-from portal.cluster_policies.shadow import in_shadow
+from portal.clusters.models import only_cluster
 from portal.people.access import access_of
+from portal.store.releases import in_shadow
 from portal.ui.read_only_admin import ReadOnlyAdmin
 
 
@@ -24,23 +25,27 @@ class AppliedAdmin(ReadOnlyAdmin):
     when_empty = "The cluster holds no policy. With --cluster-policies, what kubectl applies is listed here."
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return super().has_module_permission(request) and Progress.objects.exists()
+        return (
+            super().has_module_permission(request)
+            and Progress.objects.filter(cluster=only_cluster()).exists()
+        )
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(require_POST(self.accept_view))
         return [path("accept/", view, name="following_applied_accept"), *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        cluster = only_cluster()
         context = {
-            "held": Applied.objects.filter(state=Applied.State.HELD).count(),
-            "trouble": Progress.objects.values_list("trouble", flat=True).first(),
+            "held": Applied.objects.filter(cluster=cluster, state=Applied.State.HELD).count(),
+            "trouble": Progress.objects.filter(cluster=cluster).values_list("trouble", flat=True).first(),
             "may_accept": access_of(request.user).can_administer,
         }
         response: HttpResponse = super().changelist_view(request, context)
         return response
 
     def accept_view(self, request: HttpRequest) -> HttpResponse:
-        accepted = accept_removals(by=access_of(request.user))
+        accepted = accept_removals(only_cluster(), by=access_of(request.user))
         messages.success(request, f"Accepted {count(accepted, 'removal')}.")
         return redirect("admin:following_applied_changelist")
 
@@ -55,13 +60,14 @@ class DifferenceAdmin(ReadOnlyAdmin):
     list_before_template = "following/comparison.html"
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return super().has_module_permission(request) and in_shadow()
+        return super().has_module_permission(request) and in_shadow(only_cluster())
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        cluster = only_cluster()
         context = {
-            "comparison": Comparison.objects.first(),
+            "comparison": Comparison.objects.filter(cluster=cluster).first(),
             "most": MAX_LISTED,
-            "unready": Unready.objects.all(),
+            "unready": Unready.objects.filter(cluster=cluster),
             "sees_all": access_of(request.user).can_see(""),
         }
         response: HttpResponse = super().changelist_view(request, context)

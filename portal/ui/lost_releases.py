@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from admission.base.errors import PolicyError
+from portal.clusters.models import only_cluster
 from portal.people.access import access_of
 from portal.registration import lost_releases, recovery
 from portal.store.releases import live_number
@@ -27,11 +28,13 @@ class LostReleaseAdmin(ReadOnlyAdmin):
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         """It is in the sidebar only while there is something to do."""
-        return super().has_module_permission(request) and lost_releases.pending().exists()
+        return super().has_module_permission(request) and lost_releases.pending(only_cluster()).exists()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        if self.has_view_permission(request) and lost_releases.pending().count() == 1:
-            return redirect("admin:registration_lostrelease_change", lost_releases.pending().get().pk)
+        if self.has_view_permission(request) and lost_releases.pending(only_cluster()).count() == 1:
+            return redirect(
+                "admin:registration_lostrelease_change", lost_releases.pending(only_cluster()).get().pk
+            )
         return super().changelist_view(request, extra_context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -49,5 +52,5 @@ class LostReleaseAdmin(ReadOnlyAdmin):
                 messages.success(request, text)
                 return redirect("admin:store_release_changelist")
         documents = recovery.documents_of(row) if row.copy else []
-        context = {"form": form, "lost": row, "documents": documents, "live": live_number()}
+        context = {"form": form, "lost": row, "documents": documents, "live": live_number(only_cluster())}
         return page(request, "registration/lost_release.html", f"Lost release {row.number}", **context)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
+from portal.clusters.models import only_cluster
 from portal.log.models import HourlyCalls
 from portal.overview.figures import SPANS, figures
 from portal.overview.health import health
@@ -15,8 +16,8 @@ from portal.ui.charts import latency_chart, verdict_chart
 
 
 def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
-    access = access_of(request.user)
-    found = figures(access, request.GET.get("span", ""))
+    access, cluster = access_of(request.user), only_cluster()
+    found = figures(cluster, access, request.GET.get("span", ""))
     return context | {
         "title": "Overview",
         "access": access,
@@ -24,9 +25,9 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "figures": found,
         "verdicts": verdict_chart(found),
         "latency": latency_chart(found),
-        "health": health(access),
-        "live": live_number(),
+        "health": health(cluster, access),
+        "live": live_number(cluster),
         "drafts": len(visible_changes(access)),
         "has_documents": access.narrow_entries(Entry.objects.all()).exists(),
-        "has_calls": access.narrow(HourlyCalls.objects.all()).exists(),
+        "has_calls": access.narrow(HourlyCalls.objects.filter(cluster=cluster)).exists(),
     }

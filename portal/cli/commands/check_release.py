@@ -36,6 +36,7 @@ def _live_release(standby_dir: Path | None) -> Release | None:
     from django.db import OperationalError, connection
     from django.db.migrations.executor import MigrationExecutor
 
+    from portal.clusters.models import only_cluster
     from portal.store.releases import compiled_release, live_number
 
     try:
@@ -45,7 +46,7 @@ def _live_release(standby_dir: Path | None) -> Release | None:
     if not executor.loader.applied_migrations:
         return None
     if not executor.migration_plan(executor.loader.graph.leaf_nodes("store")):
-        return compiled_release(live_number())
+        return compiled_release(live_number(only_cluster()))
     # This version cannot read the older tables, and migrating first would leave no way back.
     if copy := standby_dir and standby.read(standby_dir):
         return compile_copy(copy)

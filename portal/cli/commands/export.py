@@ -21,8 +21,9 @@ def command(release: str | None, output: BinaryIO, remote: Remote | None) -> Non
         exported = remote.call("GET", f"export/{query}", "application/yaml")
     else:
         open_store()
+        from portal.clusters.models import only_cluster
         from portal.people.access import local_access
         from portal.store.exporting import export_text
 
-        exported = export_text(release, local_access()).encode()
+        exported = export_text(only_cluster(), release, local_access()).encode()
     output.write(exported)

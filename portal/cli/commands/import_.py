@@ -79,9 +79,11 @@ def _import_here(
         if options["dry_run"] and not config.data.database.exists():
             config.data = DataDir(Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve())
         open_store(create=True)
+        from portal.clusters.context import context_of
+        from portal.clusters.models import only_cluster
         from portal.people.access import local_access
         from portal.registration.server_cluster import with_known_cluster
         from portal.store.importing import Request, import_documents
 
-        connection = with_known_cluster(connection)
-        return vars(import_documents(documents, Request(**options), local_access(source), connection))
+        context = with_known_cluster(context_of(only_cluster(), connection), config.own)
+        return vars(import_documents(context, documents, Request(**options), local_access(source)))

@@ -22,22 +22,24 @@ def command(action: str, number: int | None) -> None:
     """
     data = config.data
     open_store(create=copy_in(data) is not None)
+    from portal.clusters.models import only_cluster
     from portal.people.access import local_access
     from portal.registration import lost_releases, recovery
     from portal.registration.models import LostRelease
 
-    lost_releases.notice_folder(data)
+    cluster = only_cluster()
+    lost_releases.notice_folder(cluster, data)
     if action == "show":
-        for row in (rows := lost_releases.pending()):
+        for row in (rows := lost_releases.pending(cluster)):
             held = "its copy is in force" if row.copy else "no copy of it has been found yet"
             click.echo(single_line(f"The database lacks release {row.number} of {row.found_in}; {held}."))
         click.echo("Import or discard it." if rows else "The database has every release that was in force.")
         raise click.exceptions.Exit(int(bool(rows)))
     # What was discarded by mistake can still be exported.
     rows = (
-        LostRelease.objects.all()
-        if action == "export" and not lost_releases.pending()
-        else lost_releases.pending()
+        LostRelease.objects.filter(cluster=cluster)
+        if action == "export" and not lost_releases.pending(cluster)
+        else lost_releases.pending(cluster)
     )
     if (chosen := (rows.filter(number=number) if number else rows).first()) is None:
         raise BadInput(f"release {number} is not lost" if number else "no release is lost")

@@ -1,5 +1,7 @@
 """`gatehouse register`: end the hold that `unregister` set."""
 
+from dataclasses import replace
+
 import click
 
 from admission.cluster.connection import Connection
@@ -34,9 +36,11 @@ def command(connection: Connection, installation: str, registration: Options) ->
             f"{'The hold is lifted' if lifted else 'There was no hold'}. Running workers register shortly."
         )
         return
+    from portal.clusters.context import context_of
+    from portal.clusters.models import only_cluster
     from portal.registration.registering import State, register
 
-    status = register(connection, registration)
+    status = register(replace(context_of(only_cluster(), connection), options=registration))
     if status.state in (State.FAILED, State.HELD):
         raise BadInput(status.detail)
     warn(*filter(None, (*status.warnings, status.detail)))

@@ -124,13 +124,16 @@ def _replay_there(gathered: Gathered, order: _Order, remote: Remote) -> JsonObje
 
 def _replay_here(gathered: Gathered, order: _Order, connection: Connection) -> JsonObject:
     open_store()
+    from portal.clusters.context import context_of
+    from portal.clusters.models import only_cluster
     from portal.people.access import local_access
     from portal.replay.reading import Traffic
     from portal.replay.replaying import Setting, propose_files, warnings_of
-    from portal.store.installation import with_known_hosts
     from portal.store.releases import compiled_release
+    from portal.store.server_flags import with_known_hosts
 
-    traffic, connection = Traffic(_moment(order.since), order.namespaces), with_known_hosts(connection)
+    traffic = Traffic(_moment(order.since), order.namespaces)
+    connection = with_known_hosts(context_of(only_cluster(), connection)).connection
     author = local_access(order.source)
     proposal = propose_files(
         gathered.documents, connection, mode=order.mode, author=author, prune=order.prune

@@ -26,17 +26,19 @@ def command(connection: Connection, queue: bool) -> None:
         )
     open_store()
     from portal.base.paging import each_row
+    from portal.clusters.context import context_of
+    from portal.clusters.models import only_cluster
     from portal.findings.models import SCAN_JOB, Finding
     from portal.findings.scanning import start_scan
     from portal.jobs.models import Job
     from portal.people.access import local_access
     from portal.scheduling.foreground import run_here
-    from portal.store.installation import with_known_hosts
+    from portal.store.server_flags import with_known_hosts
 
     if queue:
         click.echo(f"Queued {start_scan(local_access().name)}.")
         return
-    config.use_connection(with_known_hosts(connection))
+    config.use_connection(with_known_hosts(context_of(only_cluster(), connection)).connection)
     job = run_here("scans", SCAN_JOB, by=local_access().name)
     if job.state != Job.State.DONE:
         raise BadInput(single_line(job.error) or "the scan was interrupted; run it again to go on")

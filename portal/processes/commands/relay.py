@@ -68,11 +68,12 @@ def command(status: Address | None, standby_dir: Path | None, connection: Connec
 
 def _note_start(data: DataDir) -> None:
     """If every pod was down, the workers' too, no probe was lost."""
+    from portal.clusters.models import only_cluster
     from portal.registration import lapses
     from portal.registration.replicas import reported_releases
 
     with suppress(db.Error, OSError):
-        if not reported_releases():
+        if not reported_releases(cluster := only_cluster()):
             # A webhook that ran on without its relay has checked and recorded all the while.
-            lapses.note_start(data, claimed_at(data, "webhook") or timezone.now())
+            lapses.note_start(cluster, data, claimed_at(data, "webhook") or timezone.now())
     db.connection.close()  # children must not share it

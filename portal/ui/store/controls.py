@@ -6,14 +6,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from admission.rule import Mode
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import holds
 from portal.store.approvals import set_approval_required
 from portal.store.installation import current_installation
-from portal.store.lowered_modes import by_administrators, held_back
-from portal.store.releases import is_shadow, live_number, live_release, release_contents
+from portal.store.releases import current_holds, live_number, live_release, pinned_by
 from portal.ui.page import PlainForm, errors_on, page, require
 
 
@@ -22,7 +22,7 @@ def _reason() -> forms.CharField:
 
 
 def _live_steps() -> list[tuple[str, str]]:
-    steps = (step for step in live_release().steps if step.policy or step.chain)
+    steps = (step for step in live_release(only_cluster()).steps if step.policy or step.chain)
     return list({s.policy.full if s.policy else s.name: str(s.policy or s.name) for s in steps}.items())
 
 
@@ -45,7 +45,9 @@ class _Pin(_Control):
     note = _reason()
 
     def apply(self, by: Access) -> str:
-        holds.pin(self.cleaned_data["release"], by=by, note=self.cleaned_data["note"])
+        holds.pin(
+            context_of(only_cluster()), self.cleaned_data["release"], by=by, note=self.cleaned_data["note"]
+        )
         return f"The contents of release {self.cleaned_data['release']} are pinned."
 
 
@@ -56,7 +58,7 @@ class _Lower(_Control):
 
     def apply(self, by: Access) -> str:
         data = self.cleaned_data
-        release = holds.lower_mode(data["step"], Mode(data["mode"]), by=by, note=data["note"])
+        release = holds.lower_mode(only_cluster(), data["step"], Mode(data["mode"]), by=by, note=data["note"])
         return f"{release} holds the step at {data['mode']}."
 
 
@@ -64,7 +66,7 @@ class _Resume(_Control):
     discard = forms.BooleanField(required=False, label="Leave what is waiting as drafts")
 
     def apply(self, by: Access) -> str:
-        holds.resume(config.connection, by=by, discard=self.cleaned_data["discard"])
+        holds.resume(context_of(only_cluster()), by=by, discard=self.cleaned_data["discard"])
         return "Every hold has ended."
 
 
@@ -73,8 +75,8 @@ _CONTROLS = {"approval": _Approval, "pin": _Pin, "lower": _Lower, "resume": _Res
 
 def controls_view(request: HttpRequest) -> HttpResponse:
     access = require(request, Role.ADMINISTRATOR)
-    installation, live, action = current_installation(), live_number(), request.POST.get("action", "")
-    initial = {"required": installation.approval_required, "release": live}
+    cluster, action = only_cluster(), request.POST.get("action", "")
+    initial = {"required": current_installation().approval_required, "release": live_number(cluster)}
     shown = {
         name: control(request.POST if name == action else None, prefix=name, initial=initial)
         for name, control in _CONTROLS.items()
@@ -83,15 +85,15 @@ def controls_view(request: HttpRequest) -> HttpResponse:
         with errors_on(form):
             messages.success(request, form.apply(access))
             return redirect("admin:store_release_controls")
-    lowered = release_contents(live).lowered
+    held = current_holds(cluster)
     return page(
         request,
         "store/controls.html",
         "Controls",
         forms=shown,
-        pinned_by=installation.pinned_by,
-        lowered=by_administrators(lowered),
-        held_back=held_back(lowered),
-        shadow=is_shadow(live),
+        pinned_by=pinned_by(cluster),
+        lowered=held.lowered,
+        held_back=sorted(held.held_back),
+        shadow=held.shadow,
         waiting=holds.waiting_revisions(),
     )

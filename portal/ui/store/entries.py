@@ -18,6 +18,7 @@ from django.views.decorators.http import require_POST
 from admission.base.errors import Invalid, describe
 from admission.documents.kinds import Role as DocumentRole
 from admission.values import format_path, without
+from portal.clusters.models import only_cluster
 from portal.people.access import Access, access_of
 from portal.people.models import Role
 from portal.store.diffs import revision_diff
@@ -69,7 +70,7 @@ class EntryAdmin(GuardedAdmin):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return with_live_state(super().get_queryset(request))
+        return with_live_state(only_cluster(), super().get_queryset(request))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         access = access_of(request.user)
@@ -195,7 +196,7 @@ class EntryAdmin(GuardedAdmin):
         shown = Paginator(entry.revisions.all(), HISTORY_PAGE).get_page(request.GET.get("page"))
         earlier = {r.number: r for r in entry.revisions.filter(number__in=[r.number - 1 for r in shown])}
         rows = [(revision, revision_diff(earlier.get(revision.number - 1), revision)) for revision in shown]
-        live = entry.revisions.filter(items__release_id=live_number()).first()
+        live = entry.revisions.filter(items__release_id=live_number(only_cluster())).first()
         return self.entry_page(request, "store/history.html", entry, rows=rows, shown=shown, live=live)
 
     def get_deleted_objects(self, objs: Sequence[Entry], request: HttpRequest) -> tuple[Any, ...]:

@@ -11,7 +11,8 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from admission.base.errors import Invalid
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.log.search import decision_id
 from portal.people.access import access_of
 from portal.people.models import Role
@@ -35,7 +36,7 @@ class ExceptionAdmin(EntryAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         access = require(request, Role.VIEWER)
-        lists = {key: (title, found(access)) for key, (title, found) in _LISTS.items()}
+        lists = {key: (title, found(only_cluster(), access)) for key, (title, found) in _LISTS.items()}
         show = request.GET.get("show", "") if request.GET.get("show") in lists else "live"
         entries = self.get_queryset(request)
         return page(
@@ -126,7 +127,9 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
         if form.is_valid():
             with errors_on(form):
                 if request.POST.get("action") == "grant":
-                    release = exceptions.grant(wish, config.connection, by=access, **form.cleaned_data)
+                    release = exceptions.grant(
+                        context_of(only_cluster()), wish, by=access, **form.cleaned_data
+                    )
                     messages.success(request, f"Granted. {release} holds the exception.")
                 elif request.POST.get("action") == "reject":
                     exceptions.refuse(wish, by=access, **form.cleaned_data)

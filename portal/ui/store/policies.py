@@ -6,7 +6,8 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from admission.base.limits import MAX_FILE_BYTES
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.models import Role
 from portal.store.editing import read_uploads
 from portal.store.importing import Request, import_documents
@@ -38,7 +39,7 @@ class PolicyAdmin(EntryAdmin):
             with errors_on(form):
                 files = request.FILES.getlist("files")
                 documents, notes = read_uploads((f.name or "", f.read(MAX_FILE_BYTES + 1)) for f in files)
-                report = import_documents(documents, Request(), access, config.connection)
+                report = import_documents(context_of(only_cluster()), documents, Request(), access)
                 messages.success(request, report.summary)
                 warnings = [*notes, *report.warnings]
                 if len(warnings) > WARNINGS_SHOWN:

@@ -11,7 +11,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.jobs.models import Job
 from portal.people.access import Access
 from portal.people.models import Role
@@ -21,9 +22,9 @@ from portal.replay.models import Replay
 from portal.store import approvals, publishing
 from portal.store.diffs import revision_diff
 from portal.store.editing import discreetly, visible_changes
-from portal.store.installation import current_installation
 from portal.store.models import Approval
 from portal.store.proposals import Proposal
+from portal.store.releases import pinned_by
 from portal.ui.page import PlainForm, errors_on, page, posted, require
 
 _STALE = "A draft changed, or was published, after you opened this page"
@@ -48,7 +49,7 @@ def publish_url(revision_ids: list[int]) -> str:
 
 
 def publish_view(request: HttpRequest) -> HttpResponse:
-    access, connection = require(request, Role.AUTHOR), config.connection
+    access, context = require(request, Role.AUTHOR), context_of(only_cluster())
     changes = [c for c in visible_changes(access) if access.can_write(c.entry.role, c.entry.namespace)]
     given = request.POST if request.method == "POST" else request.GET
     named = set(given.getlist("revision"))
@@ -59,7 +60,7 @@ def publish_view(request: HttpRequest) -> HttpResponse:
     proposal = None
     try:
         with discreetly(access):
-            proposal = publishing.propose(chosen, connection)
+            proposal = publishing.propose(context, chosen)
     except Invalid as invalid:
         errors += invalid.errors
     if proposal and not errors and form.is_valid():
@@ -68,7 +69,7 @@ def publish_view(request: HttpRequest) -> HttpResponse:
     rows = [
         (change, change.after in chosen, revision_diff(change.before, change.after)) for change in changes
     ]
-    context = _findings(proposal, access) if proposal and chosen else {}
+    findings = _findings(proposal, access) if proposal and chosen else {}
     return page(
         request,
         "store/publish.html",
@@ -76,8 +77,8 @@ def publish_view(request: HttpRequest) -> HttpResponse:
         form=form,
         rows=rows,
         errors=errors,
-        reads_cluster=connection.has_cluster and not access.limited,
-        **context,
+        reads_cluster=context.connection.has_cluster and not access.limited,
+        **findings,
     )
 
 
@@ -120,7 +121,7 @@ def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
     runs = runs_for(proposal)
     approval = approvals.approval_for(proposal)
     approved = approval is not None and approval.state == Approval.State.APPROVED
-    pinned_by = current_installation().pinned_by
+    pinner = pinned_by(proposal.cluster)
     return {
         "proposal": proposal,
         "runs": runs,
@@ -128,8 +129,8 @@ def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
         "approval": approval,
         "why_not_approver": approval and approvals.why_not_approver(approval, access),
         "needs_approval": "" if approved else approvals.why_approval_is_needed(proposal, access),
-        "pinned_by": pinned_by,
-        "blocked": bool(pinned_by or proposal.blockers or not all(run.passed for run in runs)),
+        "pinned_by": pinner,
+        "blocked": bool(pinner or proposal.blockers or not all(run.passed for run in runs)),
     }
 
 

@@ -12,6 +12,8 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
 from admission.base.errors import PolicyError
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.access import Access, access_of
 from portal.store import publishing
 from portal.store.diffs import revision_diff
@@ -57,7 +59,7 @@ class ReleaseAdmin(ReadOnlyAdmin):
         return restored + release.note
 
     def state(self, release: Release) -> str:
-        return badge("live", "good") if release.number == live_number() else ""
+        return badge("live", "good") if release.number == live_number(only_cluster()) else ""
 
     @admin.display(description="State")
     def roll_back(self, release: Release) -> str:
@@ -74,13 +76,13 @@ class ReleaseAdmin(ReadOnlyAdmin):
             str(release),
             opts=self.opts,
             original=release,
-            is_live=release.number == live_number(),
+            is_live=release.number == live_number(only_cluster()),
             rows=_differences(release.number - 1, release.number, access),
             contents=[item.revision for item in contents.order_by("revision__entry__name")],
         )
 
     def rollback_view(self, request: HttpRequest, number: int) -> HttpResponse:
-        access, live = access_of(request.user), live_number()
+        access, live = access_of(request.user), live_number(only_cluster())
         if not access.can_roll_back:
             raise PermissionDenied
         if number > live:
@@ -90,7 +92,9 @@ class ReleaseAdmin(ReadOnlyAdmin):
             with errors_on(form):
                 if request.POST.get("base", str(live)) != str(live):
                     raise PolicyError(f"Release {live} came out after you opened this page", fix="look again")
-                release = publishing.roll_back(number, author=access, note=form.cleaned_data["note"])
+                release = publishing.roll_back(
+                    context_of(only_cluster()), number, author=access, note=form.cleaned_data["note"]
+                )
                 messages.success(request, f"{release} has the contents of release {number}.")
                 return redirect("admin:store_release_changelist")
         title = f"Roll back to release {number}" if number else "Roll back to the empty release"

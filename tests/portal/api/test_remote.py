@@ -15,6 +15,7 @@ from admission.documents.yaml import load_value
 from devtools.process import free_port, wait_until
 from portal.base import startup
 from portal.cli import main
+from portal.clusters.models import only_cluster
 from portal.deployment.certificates import certificate_in
 from portal.store.models import Entry, Release
 from portal.store.releases import live_release
@@ -123,7 +124,7 @@ def test_a_command_does_the_same_there_as_here(run, portal, caller, log, command
     token = caller("ci", "author", source="git" if "git" in command else "").secret
     Path("old.yaml").write_text(label_policy("old", "app"))
     assert run("import", "old.yaml", "--source", "git", "--publish")[0] == 0
-    log.add(pod(app="web"), live_release())
+    log.add(pod(app="web"), live_release(only_cluster()))
     log.flush()
     outcomes = []
     for flags in ((), SERVER):

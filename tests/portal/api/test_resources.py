@@ -13,6 +13,7 @@ from django.utils import timezone
 from admission.documents.yaml import load_value
 from devtools.environment import clean_environment
 from portal.api import formats
+from portal.clusters.models import only_cluster
 from portal.people.models import Token
 from portal.store.releases import live_release
 from tests.portal.api.rig import CHAIN, fill, pod, publish, work
@@ -121,7 +122,7 @@ def test_from_a_draft_to_a_rollback_with_approval(author, admin, caller):
     ]
     assert [one["number"] for one in author("GET", "releases/1/")["revisions"]] == [2]
     assert approver("POST", "releases/0/rollback/")["restores"] == 0
-    assert live_release().steps == ()
+    assert live_release(only_cluster()).steps == ()
     last = admin("GET", "changes/", {"subject": "release"})["results"][0]
     assert (last["who"], last["token"]) == ("approver", "approver-token")
 
@@ -174,7 +175,7 @@ def test_pages_follow_one_another(author, log, route, key):
 
 def test_a_denial_is_found_excepted_and_reported(author, admin, log):
     publish(POLICY)
-    denial = log.add(pod(), live_release())
+    denial = log.add(pod(), live_release(only_cluster()))
     log.flush()
     assert author("GET", f"decisions/{denial.id}/")["results"][0]["status"] == "fail"
     assert author("GET", "overview/")["total"]["results"] == {"denied": 1}

@@ -4,6 +4,7 @@ import yaml
 
 from admission.registration.policy_kinds import POLICY_KINDS
 from portal.cluster_policies.alarms import alarms
+from portal.clusters.models import only_cluster
 from portal.store.releases import live_release
 from tests.support.policies import label_policy
 
@@ -19,11 +20,11 @@ def own(kind, name, namespace="", **spec):
 
 
 def live():
-    return [step.name for step in live_release().steps]
+    return [step.name for step in live_release(only_cluster()).steps]
 
 
 def raised():
-    return {alarm.name: alarm.text for alarm in alarms() if alarm.text}
+    return {alarm.name: alarm.text for alarm in alarms(only_cluster()) if alarm.text}
 
 
 def kind_of(obj):

@@ -16,6 +16,7 @@ from portal.cluster_policies.alarms import alarms
 from portal.cluster_policies.changes import Batch, Change
 from portal.cluster_policies.reading import create_definitions, read_cluster
 from portal.cluster_policies.shadow import set_shadow
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.playground.cases import pasted_case
 from portal.playground.stored_tests import keep_test
@@ -26,7 +27,9 @@ from portal.store.importing import Request, import_documents
 from portal.store.installation import writing
 from portal.store.models import Entry
 from portal.store.releases import live_number, live_release
+from portal.store.server_flags import remember_flags
 from tests.portal.store.rig import ADMIN, LOCAL
+from tests.support.clusters import context
 from tests.support.engine import chain, documents, pod
 from tests.support.policies import label_policy
 from tests.support.shared import shared
@@ -75,24 +78,25 @@ def grant(plane, *rules):
 
 
 def enforcing():
-    steps = live_release().active_rules()
+    steps = live_release(only_cluster()).active_rules()
     return sorted({step.name for step, rule in steps if Mode.ENFORCE in step.modes(rule)})
 
 
 def raised():
-    return next(alarm.text for alarm in alarms() if alarm.name == "fails_checks")
+    return next(alarm.text for alarm in alarms(only_cluster()) if alarm.name == "fails_checks")
 
 
 def publish(*sources, **request):
     connection = config.connection
-    return import_documents(documents(*sources), Request(publish=True, **request), LOCAL, connection)
+    return import_documents(context(connection), documents(*sources), Request(publish=True, **request), LOCAL)
 
 
 @pytest.fixture
 def revoked(db, plane, monkeypatch):
     """Release 1 enforces the policy and another. Then the right to read Secrets is taken away."""
     monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(plane.dev_kubeconfig))
-    Registration.objects.create(state="registered", release=1000)
+    Registration.objects.create(cluster=only_cluster(), state="registered", release=1000)
+    remember_flags(context(config.connection))
     grant(plane, READ_SECRETS)
     publish(restricting(), label_policy())
     grant(plane)
@@ -107,33 +111,36 @@ def unreachable(plane, tmp_path):
 
 
 def resume():
-    holds.resume(config.connection, by=ADMIN)
+    holds.resume(context(config.connection), by=ADMIN)
 
 
 def resume_after_a_pin():
-    holds.lower_mode(NAME, Mode.OFF, by=ADMIN)
-    holds.pin(0, by=ADMIN)
+    holds.lower_mode(only_cluster(), NAME, Mode.OFF, by=ADMIN)
+    holds.pin(context(config.connection), 0, by=ADMIN)
     publish(restricting())
 
 
 WAYS_BACK = {  # name: (what ends the enforcement, what brings it back)
-    "resume": (lambda: holds.lower_mode(NAME, Mode.WARN, by=ADMIN), resume),
+    "resume": (lambda: holds.lower_mode(only_cluster(), NAME, Mode.WARN, by=ADMIN), resume),
     "resume with an import that waited": (resume_after_a_pin, resume),
     "rollback": (
         lambda: publish(restricting(), mode=Mode.AUDIT),
-        lambda: publishing.roll_back(1, author=ADMIN),
+        lambda: publishing.roll_back(context(config.connection), 1, author=ADMIN),
     ),
-    "pin": (lambda: publishing.roll_back(0, author=ADMIN), lambda: holds.pin(1, by=ADMIN)),
+    "pin": (
+        lambda: publishing.roll_back(context(config.connection), 0, author=ADMIN),
+        lambda: holds.pin(context(config.connection), 1, by=ADMIN),
+    ),
 }
 
 
 @pytest.mark.parametrize("end, bring_back", WAYS_BACK.values(), ids=list(WAYS_BACK))
 def test_a_step_does_not_come_back_without_its_permission(revoked, plane, end, bring_back):
     end()
-    before = live_number()
+    before = live_number(only_cluster())
     with pytest.raises(Invalid, match=LACK):
         bring_back()
-    assert (live_number(), NAME in enforcing()) == (before, False)
+    assert (live_number(only_cluster()), NAME in enforcing()) == (before, False)
     grant(plane, READ_SECRETS)
     bring_back()
     assert NAME in enforcing()
@@ -141,10 +148,10 @@ def test_a_step_does_not_come_back_without_its_permission(revoked, plane, end, b
 
 def test_an_old_fault_holds_up_no_change_that_makes_nothing_faulty_enforce(revoked, plane):
     publish(label_policy("second"))
-    publishing.roll_back(1, author=ADMIN)
-    holds.lower_mode("require-team", Mode.AUDIT, by=ADMIN)
+    publishing.roll_back(context(config.connection), 1, author=ADMIN)
+    holds.lower_mode(only_cluster(), "require-team", Mode.AUDIT, by=ADMIN)
     resume()
-    holds.pin(2, by=ADMIN)
+    holds.pin(context(config.connection), 2, by=ADMIN)
     resume()
     assert enforcing() == ["require-team", NAME, "second"]
     grant(plane, READ_SECRETS)
@@ -161,20 +168,20 @@ def test_enforcing_in_one_more_namespace_is_checked(revoked):
 
 
 def test_what_cannot_be_checked_waits_in_audit_for_a_worker(revoked, plane, unreachable):
-    holds.lower_mode(NAME, Mode.AUDIT, by=ADMIN)
-    holds.resume(Connection(), by=LOCAL)  # a command that was given no cluster
-    readiness.recheck(unreachable)
+    holds.lower_mode(only_cluster(), NAME, Mode.AUDIT, by=ADMIN)
+    holds.resume(context(), by=LOCAL)  # a command that was given no cluster
+    readiness.recheck(context(unreachable))
     assert (enforcing(), "its permissions were not checked" in raised()) == (["require-team"], True)
-    readiness.recheck(config.connection)
+    readiness.recheck(context(config.connection))
     resume()
-    assert (enforcing(), LACK in raised(), live_number()) == (["require-team"], True, 3)
+    assert (enforcing(), LACK in raised(), live_number(only_cluster())) == (["require-team"], True, 3)
     grant(plane, READ_SECRETS)
-    readiness.recheck(config.connection)
-    assert (enforcing(), raised(), readiness.is_due()) == (["require-team", NAME], "", False)
+    readiness.recheck(context(config.connection))
+    assert (enforcing(), raised(), readiness.is_due(only_cluster())) == (["require-team", NAME], "", False)
 
 
 def test_an_applied_document_is_not_published_unchecked(db, unreachable):
-    batch, [document] = Batch(unreachable), documents(restricting())
+    batch, [document] = Batch(context(unreachable)), documents(restricting())
     with writing():
         batch.add([Change(identify(document), "policy", (document,))])
     assert batch.revisions == []
@@ -185,12 +192,12 @@ def test_the_end_of_shadow_holds_back_a_step_whose_host_is_not_allowed(db, monke
     calling = yaml.safe_load(label_policy("calling"))
     service = {"url": "https://127.0.0.1:1/teams"}
     calling["spec"]["rules"][0]["context"] = [{"name": "teams", "apiCall": {"service": service}}]
-    set_shadow(True)
+    set_shadow(context(config.connection), True)
     publish(calling, label_policy())
-    set_shadow(False)
+    set_shadow(context(config.connection), False)
     assert (enforcing(), "--allow-host 127.0.0.1" in raised()) == (["require-team"], True)
     publish(label_policy("calling"))
-    readiness.recheck(Connection())
+    readiness.recheck(context())
     assert (enforcing(), raised()) == (["calling", "require-team"], "")
 
 
@@ -203,12 +210,12 @@ def test_a_rollback_runs_the_tests_of_its_own_revision(db):
     publish(lenient)
     keep()
     publish(strict)  # the emergency route passes over the test
-    publishing.roll_back(1, author=ADMIN)
+    publishing.roll_back(context(config.connection), 1, author=ADMIN)
     with pytest.raises(Invalid, match="expected pass, got fail"):
-        publishing.roll_back(2, author=ADMIN)
+        publishing.roll_back(context(config.connection), 2, author=ADMIN)
     publish(strict)
     keep()
-    assert publishing.roll_back(1, author=ADMIN).restores == 1
+    assert publishing.roll_back(context(config.connection), 1, author=ADMIN).restores == 1
 
 
 def create_pod(plane, secret, **metadata):

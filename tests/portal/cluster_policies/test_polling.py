@@ -12,6 +12,7 @@ from portal.cluster_policies.models import Applied
 from portal.cluster_policies.polling import accept_removals, follow
 from portal.cluster_policies.reading import create_definitions, read_cluster
 from portal.cluster_policies.shadow import set_shadow
+from portal.clusters.models import only_cluster
 from portal.people.access import Access, NotPermitted, local_access
 from portal.people.models import Role
 from portal.registration.models import Registration
@@ -21,6 +22,7 @@ from portal.store.models import Approval, Entry, Revision
 from portal.store.releases import live_number, live_release
 from tests.deploy.chart import rendered
 from tests.portal.cluster_policies.rig import live, own, policy, raised
+from tests.support.clusters import context
 from tests.support.engine import documents
 from tests.support.policies import label_policy
 
@@ -68,11 +70,13 @@ class Cluster:
         return self.settle()
 
     def look(self, options=OPTIONS, user=""):
-        return follow(Connection(self.plane.dev_kubeconfig if user else self.plane.kubeconfig), options)
+        return follow(
+            context(Connection(self.plane.dev_kubeconfig if user else self.plane.kubeconfig), options)
+        )
 
     def settle(self, options=OPTIONS, user=""):
         wait_until(lambda: not self.look(options, user).changing_since, "the cluster to rest")
-        return live_number()
+        return live_number(only_cluster())
 
     def ready(self, obj):
         [condition] = self.plane.request("GET", path(obj)).body["status"]["conditions"]
@@ -81,7 +85,7 @@ class Cluster:
 
 @pytest.fixture
 def cluster(plane):
-    Registration.objects.create(state="registered", release=1000)
+    Registration.objects.create(cluster=only_cluster(), state="registered", release=1000)
     cluster = Cluster(plane)
     cluster.define()
     yield cluster
@@ -148,12 +152,15 @@ def test_exceptions_count_only_from_listed_namespaces(cluster, admin_client):
     cluster.apply(
         policy("a"), waiver("waivers"), own("Exclusions", "platform", "waivers", **everything), *tenants
     )
-    assert [one.identity.short for one in live_release().exemptions] == ["platform", "waivers/waiver"]
+    assert [one.identity.short for one in live_release(only_cluster()).exemptions] == [
+        "platform",
+        "waivers/waiver",
+    ]
     assert "platform" in admin_client.get("/admin/store/exceptionentry/").text
     why = "exceptions in shop do not count; an administrator can give --exception-namespace"
     assert {cluster.ready(obj) for obj in tenants} == {("Ignored", why)}
     cluster.settle(Options(cluster_policies=True))
-    assert live_release().exemptions == ()
+    assert live_release(only_cluster()).exemptions == ()
 
 
 def test_settings_come_and_go_with_their_object(cluster):
@@ -161,11 +168,13 @@ def test_settings_come_and_go_with_their_object(cluster):
     settings = own("PolicySettings", "soft", policy="a", mode="warn")
     stray = own("PolicySettings", "stray", policy="drafted", mode="warn")
     cluster.apply(policy("a"), settings, stray)
-    assert [(step.name, step.strictness.mode) for step in live_release().steps] == [("a", Mode.WARN)]
+    assert [(step.name, step.strictness.mode) for step in live_release(only_cluster()).steps] == [
+        ("a", Mode.WARN)
+    ]
     assert [cluster.ready(obj)[0] for obj in (settings, stray)] == ["Succeeded", "Invalid"]
     assert cluster.apply(own("PolicySettings", "soft", policy="a", mode="wran")) == 1
     cluster.delete(settings)
-    assert live_release().steps[0].strictness.mode is None
+    assert live_release(only_cluster()).steps[0].strictness.mode is None
 
 
 def test_approval_and_a_pin_bind_the_cluster_too(cluster):
@@ -178,9 +187,9 @@ def test_approval_and_a_pin_bind_the_cluster_too(cluster):
     approvals.approve(Approval.objects.get(state="requested"), by=APPROVER)
     assert (cluster.settle(), live(), cluster.ready(b)[0]) == (1, ["b"], "Succeeded")
     approvals.set_approval_required(False, by=local_access())
-    holds.pin(1, by=local_access())
+    holds.pin(context(), 1, by=local_access())
     assert (cluster.apply(c := policy("c")), cluster.ready(c)[0]) == (1, "Waiting")
-    holds.resume(Connection(), by=local_access())
+    holds.resume(context(), by=local_access())
     assert (cluster.settle(), live(), cluster.ready(c)[0]) == (2, ["b", "c"], "Succeeded")
 
 
@@ -207,13 +216,17 @@ def test_what_cannot_be_listed_is_not_taken_for_deleted(cluster):
 def test_shadow_outlasts_resuming_and_leaves_the_drafts_alone(cluster):
     chain = own("Chain", "main", steps=[{"plugin": "AlwaysDeny"}, {"policy": "a", "mode": "enforce"}])
     cluster.apply(policy("a"), policy("b"), chain)
-    set_shadow(True)
-    holds.lower_mode("b", Mode.OFF, by=local_access())
-    assert [step.strictness.mode for step in live_release().steps] == [Mode.AUDIT, Mode.AUDIT, Mode.OFF]
-    holds.resume(Connection(), by=local_access())
-    assert {step.strictness.mode for step in live_release().steps} == {Mode.AUDIT}
-    set_shadow(False)
-    assert [step.strictness.mode for step in live_release().steps] == [None, Mode.ENFORCE, None]
+    set_shadow(context(), True)
+    holds.lower_mode(only_cluster(), "b", Mode.OFF, by=local_access())
+    assert [step.strictness.mode for step in live_release(only_cluster()).steps] == [
+        Mode.AUDIT,
+        Mode.AUDIT,
+        Mode.OFF,
+    ]
+    holds.resume(context(), by=local_access())
+    assert {step.strictness.mode for step in live_release(only_cluster()).steps} == {Mode.AUDIT}
+    set_shadow(context(), False)
+    assert [step.strictness.mode for step in live_release(only_cluster()).steps] == [None, Mode.ENFORCE, None]
     assert Revision.objects.count() == Entry.objects.count()
 
 
@@ -233,10 +246,14 @@ def test_when_their_crd_vanishes_settings_hold(cluster, plane):
     wait_until(lambda: plane.request("GET", definition).status == 404, "the CRD to go")
     cluster.define()
     assert (cluster.settle(), cluster.apply(policy("b"))) == (1, 2)
-    assert live_release().steps[0].strictness.mode is Mode.AUDIT
+    assert live_release(only_cluster()).steps[0].strictness.mode is Mode.AUDIT
     assert "the CRD policysettings.gatehouse.dev was deleted" in raised()["policies_gone"]
-    accept_removals(by=local_access())
-    assert (cluster.settle(), live_release().steps[0].strictness.mode, raised()) == (3, None, {})
+    accept_removals(only_cluster(), by=local_access())
+    assert (cluster.settle(), live_release(only_cluster()).steps[0].strictness.mode, raised()) == (
+        3,
+        None,
+        {},
+    )
 
 
 def test_the_charts_rules_are_enough(cluster, plane, tmp_path):

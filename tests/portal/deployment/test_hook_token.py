@@ -20,6 +20,7 @@ from admission.registration.reconcile import reconcile
 from admission.webhook import callers
 from admission.webhook.callers import Callers
 from admission.webhook.token_files import note_failed_calls
+from portal.clusters.models import only_cluster
 from portal.deployment.models import HookToken
 from portal.registration.hook_tokens import TokenRelay, note_registered, token_to_register
 from portal.registration.models import Monitor, Registration, Replica
@@ -39,7 +40,7 @@ def data(tmp_path, monkeypatch):
 
 
 def registered(options=SERVICE):
-    note_registered(token := token_to_register(options))
+    note_registered(only_cluster(), token := token_to_register(only_cluster(), options))
     return token
 
 
@@ -49,16 +50,18 @@ def let_pass(**time):
 
 def start_a_worker(data):
     note_failed_calls(data)
-    TokenRelay(data).step()
+    TokenRelay(only_cluster(), data).step()
 
 
 def go_silent(_):
-    Replica.objects.create(name="a", release=1, seen_at=timezone.now() - timedelta(seconds=20))
+    Replica.objects.create(
+        cluster=only_cluster(), name="a", release=1, seen_at=timezone.now() - timedelta(seconds=20)
+    )
 
 
 SIGNS = {
     "a new worker": start_a_worker,
-    "a lost probe": lambda _: Monitor.objects.create(misses=1),
+    "a lost probe": lambda _: Monitor.objects.create(cluster=only_cluster(), misses=1),
     "a silent replica": go_silent,
 }
 
@@ -83,21 +86,29 @@ def test_it_lasts_an_hour(minutes, stays):
 
 
 def test_a_webhook_with_no_cluster_follows_its_relay_through_a_replacement(data):
-    webhook, relay, first = Callers(data, 8443, Options(), None), TokenRelay(data), registered()
+    webhook, relay, first = (
+        Callers(data, 8443, Options(), None),
+        TokenRelay(only_cluster(), data),
+        registered(),
+    )
     relay.step()
     let_pass(hours=2)
-    second = token_to_register(SERVICE)
+    second = token_to_register(only_cluster(), SERVICE)
     assert webhook.admits(second, STRANGER)  # before the relay has run
     let_pass(hours=2)
-    assert token_to_register(SERVICE) == second  # while the cluster cannot be written
+    assert token_to_register(only_cluster(), SERVICE) == second  # while the cluster cannot be written
     relay.step(), webhook.look()
     assert webhook.admits(first, STRANGER)
-    note_registered(second), relay.step(), webhook.look()
+    note_registered(only_cluster(), second), relay.step(), webhook.look()
     assert [webhook.admits(token, "127.0.0.1") for token in (first, second, "")] == [False, True, False]
 
 
 def test_it_knows_the_tokens_that_are_made_while_its_relay_is_away(data):
-    webhook, relay, tokens = Callers(data, 8443, Options(), None), TokenRelay(data), [registered()]
+    webhook, relay, tokens = (
+        Callers(data, 8443, Options(), None),
+        TokenRelay(only_cluster(), data),
+        [registered()],
+    )
     relay.step()
     for _ in range(4):
         let_pass(hours=2)
@@ -111,9 +122,9 @@ def test_it_knows_the_tokens_that_are_made_while_its_relay_is_away(data):
 
 def test_a_lost_database_does_not_shut_the_apiserver_out(data):
     token = registered()
-    TokenRelay(data).step()
+    TokenRelay(only_cluster(), data).step()
     HookToken.objects.all().delete()
-    TokenRelay(data).step()
+    TokenRelay(only_cluster(), data).step()
     assert Callers(data, 8443, Options(), None).admits(token, STRANGER)
 
 
@@ -133,11 +144,11 @@ def test_hooks_with_no_token_are_answered_only_while_they_are_registered(data, p
 
 
 def test_and_likewise_by_the_relays_word(data):
-    Registration.objects.create(state="registered", release=3)
+    Registration.objects.create(cluster=only_cluster(), state="registered", release=3)
     webhook = Callers(data, 8443, Options(), None)
-    TokenRelay(data).step()
+    TokenRelay(only_cluster(), data).step()
     assert webhook.admits("", STRANGER)
-    registered(), TokenRelay(data).step(), webhook.look()
+    registered(), TokenRelay(only_cluster(), data).step(), webhook.look()
     assert not webhook.admits("", STRANGER)
 
 

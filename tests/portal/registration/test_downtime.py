@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from admission.base.data_folder import DataDir
 from admission.releases.disk_copy import Copy, encode_copy
+from portal.clusters.models import only_cluster
 from portal.log.models import Gap
 from portal.processes import without_database
 from portal.processes.commands import relay
@@ -32,24 +33,36 @@ def test_a_relay_notes_that_every_replica_was_down(tmp_path, silent_for, webhook
     if webhook_age is not None:
         claim(data, "webhook")
         os.utime(data.run / "webhook.lock", ((now - webhook_age).timestamp(),) * 2)
-    Registration.objects.create(state="registered", release=1, intact_at=now - silent_for)
-    Replica.objects.create(name="old", release=1, seen_at=now - silent_for)
+    Registration.objects.create(
+        cluster=only_cluster(), state="registered", release=1, intact_at=now - silent_for
+    )
+    Replica.objects.create(cluster=only_cluster(), name="old", release=1, seen_at=now - silent_for)
     relay._note_start(data)
     assert list(Gap.objects.values_list("reason", "first")) == [("stopped", now - HOUR)] * is_gap
 
 
 def test_the_stop_for_an_upgrade_is_no_deleted_hook():
-    before = Registration.objects.create(state="registered", release=1)
-    lapses.note(lapses.Found(["ValidatingWebhookConfiguration/gatehouse-a"], [], None, False, ""), before)
+    before = Registration.objects.create(cluster=only_cluster(), state="registered", release=1)
+    lapses.note(
+        only_cluster(),
+        lapses.Found(["ValidatingWebhookConfiguration/gatehouse-a"], [], None, False, ""),
+        before,
+    )
     assert list(Gap.objects.values_list("reason", "first")) == [("stopped", before.checked_at)]
 
 
 def test_nor_is_the_stop_for_a_restore(tmp_path):
     data, backup = DataDir(tmp_path), timezone.now() - HOUR
-    before = Registration.objects.create(state="registered", release=1, intact_at=backup)
+    before = Registration.objects.create(
+        cluster=only_cluster(), state="registered", release=1, intact_at=backup
+    )
     data.last_report.touch()
-    lapses.note_start(data, timezone.now() + timedelta(seconds=1))
-    lapses.note(lapses.Found(["ValidatingWebhookConfiguration/gatehouse-a"], [], None, False, ""), before)
+    lapses.note_start(only_cluster(), data, timezone.now() + timedelta(seconds=1))
+    lapses.note(
+        only_cluster(),
+        lapses.Found(["ValidatingWebhookConfiguration/gatehouse-a"], [], None, False, ""),
+        before,
+    )
     [gap] = Gap.objects.all()
     assert (gap.reason, gap.ongoing, gap.first > backup) == ("stopped", True, True)
 

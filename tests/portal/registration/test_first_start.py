@@ -8,10 +8,12 @@ from admission.cluster.connection import Connection
 from admission.kube.review import Phase
 from admission.registration.options import Options
 from admission.registration.reconcile import Reconciled
+from portal.clusters.models import only_cluster
 from portal.registration import lapses, monitor, registering
 from portal.registration.models import Registration
 from portal.registration.replicas import Reporter
 from portal.store.installation import installation_id
+from tests.support.clusters import context
 
 STARTS = {  # name: (by the chart, a replica has reported, whose hooks exist, the hold, the state)
     "a new installation": (True, False, None, set(), "waiting"),
@@ -34,8 +36,9 @@ def test_the_charts_first_hooks_wait_for_a_replica(monkeypatch, by_chart, report
     monkeypatch.setattr(lapses, "inspect", lambda *_: lapses.Found([], [], None, "all" in hold, "0#"))
     monkeypatch.setattr(registering, "held", lambda _: hold)
     monkeypatch.setattr(registering, "reconcile", lambda *_: Reconciled(held="all" in hold))
-    Registration.objects.create(pk=1, state="registered", release=0)  # as an earlier installation left it
+    # As an earlier installation left it.
+    Registration.objects.create(cluster=only_cluster(), state="registered", release=0)
     if reported:
-        Reporter("a").report(0)
-    status = registering.register(Connection(), Options(service="gate/hook"))
-    assert (status.state, monitor.probe_is_due()) == (state, state == "registered")
+        Reporter(only_cluster(), "a").report(0)
+    status = registering.register(context(Connection(), Options(service="gate/hook")))
+    assert (status.state, monitor.probe_is_due(only_cluster())) == (state, state == "registered")

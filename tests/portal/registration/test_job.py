@@ -10,6 +10,7 @@ from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.options import Options
 from admission.registration.removal import registered
+from portal.clusters.models import only_cluster
 from portal.log.models import Gap
 from portal.people.access import local_access
 from portal.registration import monitor, registering
@@ -18,6 +19,7 @@ from portal.registration.replicas import Reporter, in_force
 from portal.store.importing import Request, import_documents
 from portal.store.installation import installation_id
 from portal.store.models import Release
+from tests.support.clusters import context
 from tests.support.engine import chain, documents
 
 pytestmark = pytest.mark.django_db
@@ -26,7 +28,7 @@ pytestmark = pytest.mark.django_db
 def publish(*plugins):
     request = Request(None, False, True, "", False)
     import_documents(
-        documents(chain(*({"plugin": name} for name in plugins))), request, local_access(), Connection()
+        context(), documents(chain(*({"plugin": name} for name in plugins))), request, local_access()
     )
 
 
@@ -43,7 +45,7 @@ def run(plane, ca, monkeypatch):
     monkeypatch.setattr(registering, "PATIENCE_SECONDS", 0)
 
     def once():
-        status = registering.register(Connection(plane.kubeconfig), Options(service="gate/hook"))
+        status = registering.register(context(Connection(plane.kubeconfig), Options(service="gate/hook")))
         stored = plane.request("GET", names.path(Phase.VALIDATE, names.configuration(installation_id()))).body
         rules = [rule for hook in stored.get("webhooks", ()) for rule in hook["rules"]]
         return status.state, status.release, {name for rule in rules for name in rule["resources"]}
@@ -52,13 +54,13 @@ def run(plane, ca, monkeypatch):
 
 
 def test_rules_wait_for_the_last_replica_and_never_go_back(run):
-    first, second = Reporter("a"), Reporter("b")
+    first, second = Reporter(only_cluster(), "a"), Reporter(only_cluster(), "b")
     publish("DenyIngresses")
     first.report(1), second.report(0)
     assert run() == ("waiting", 0, set())
     second.report(1)
     assert run() == ("registered", 1, {"ingresses"})
-    Reporter("on an old copy").report(0)
+    Reporter(only_cluster(), "on an old copy").report(0)
     assert run() == ("registered", 1, {"ingresses"})
 
 
@@ -71,19 +73,19 @@ def test_the_charts_id_lasts_when_a_later_rendering_gives_none(run, monkeypatch,
 
 def test_a_silent_replica_stops_counting():
     publish("DenyIngresses")
-    Reporter("a").report(0)
+    Reporter(only_cluster(), "a").report(0)
     Replica.objects.update(seen_at=timezone.now() - timedelta(seconds=16))
     Release.objects.update(created_at=timezone.now() + timedelta(seconds=10))
-    assert in_force() == 0
+    assert in_force(only_cluster()) == 0
     Release.objects.update(created_at=timezone.now() + timedelta(hours=1))  # the clock was set back since
-    assert in_force() == 1
+    assert in_force(only_cluster()) == 1
     Release.objects.update(created_at=timezone.now() - timedelta(seconds=3))
-    assert in_force() == 1
+    assert in_force(only_cluster()) == 1
 
 
 def test_a_failure_changes_nothing_and_shows_in_the_portal(run, ca, admin_client):
     publish("DenyIngresses")
-    Reporter("a").report(1)
+    Reporter(only_cluster(), "a").report(1)
     run()
     ca.write_text("junk")
     assert run() == ("failed", 1, {"ingresses"})
@@ -92,16 +94,16 @@ def test_a_failure_changes_nothing_and_shows_in_the_portal(run, ca, admin_client
 
 def test_two_lost_probes_raise_the_alarm(run, plane, admin_client):
     def alarm():
-        monitor.probe(Connection(plane.kubeconfig), Options())
+        monitor.probe(context(Connection(plane.kubeconfig), Options()))
         shown = "The apiserver does not reach the webhook" in admin_client.get("/admin/").text
         return shown, 'gatehouse_alarm{alarm="not_called"} 1.0' in admin_client.get("/metrics").text
 
-    assert not monitor.probe_is_due()
+    assert not monitor.probe_is_due(only_cluster())
     run()  # no Service is behind the registration
-    assert monitor.probe_is_due()
+    assert monitor.probe_is_due(only_cluster())
     assert [alarm(), alarm()] == [(False, False), (True, True)]
     assert list(Gap.objects.values_list("reason", "ongoing")) == [("not_called", True)]
     Monitor.objects.update(misses=0)
-    assert not monitor.probe_is_due()
+    assert not monitor.probe_is_due(only_cluster())
     Monitor.objects.update(probed_at=timezone.now() - 2 * monitor.QUIET)
-    assert monitor.probe_is_due()
+    assert monitor.probe_is_due(only_cluster())

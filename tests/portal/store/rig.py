@@ -1,11 +1,12 @@
 """Short ways to write and publish as somebody."""
 
-from admission.cluster.connection import Connection
+from portal.clusters.models import only_cluster
 from portal.people.access import Access, local_access
 from portal.people.models import Role
 from portal.store import publishing
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
+from tests.support.clusters import context
 from tests.support.engine import documents, pod, validate
 from tests.support.policies import label_policy
 
@@ -22,13 +23,13 @@ REVIEWED_GIT = Access("ci", Role.AUTHOR, token="deploy", source="git", reviewed=
 
 
 def store(by, *sources, **request):
-    return import_documents(documents(*sources), Request(**request), by, Connection())
+    return import_documents(context(), documents(*sources), Request(**request), by)
 
 
 def proposal(*names):
     """Of the drafts with these names, or of all."""
     changes = (change for change in publishing.unpublished() if not names or change.entry.name in names)
-    return publishing.propose((change.after for change in changes), Connection())
+    return publishing.propose(context(), (change.after for change in changes))
 
 
 def publish(by, *names):
@@ -36,11 +37,11 @@ def publish(by, *names):
 
 
 def live_steps():
-    return [step.name for step in live_release().steps]
+    return [step.name for step in live_release(only_cluster()).steps]
 
 
 def allowed():
-    return validate(live_release(), pod()).allowed
+    return validate(live_release(only_cluster()), pod()).allowed
 
 
 def namespaced(namespace, name="own"):

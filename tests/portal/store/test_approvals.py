@@ -25,6 +25,7 @@ from tests.portal.store.rig import (
     publish,
     store,
 )
+from tests.support.clusters import context
 from tests.support.policies import label_policy
 
 
@@ -90,7 +91,7 @@ SPOILERS = {
         "void",
     ),
     "a mode": (lambda: store(AUTHOR, label_policy("a"), mode=Mode.AUDIT), "void"),
-    "another release": (lambda: publishing.roll_back(0, author=APPROVER), "void"),
+    "another release": (lambda: publishing.roll_back(context(), 0, author=APPROVER), "void"),
     "a rejection": (lambda: approvals.reject(Approval.objects.get(), by=SECOND), "rejected"),
     "one more draft": (lambda: store(AUTHOR, label_policy("c")), "approved"),
 }
@@ -141,7 +142,7 @@ def test_a_remote_import_asks_and_publishes_once_approved():
 def test_the_routes_that_need_no_approval_are_recorded():
     assert store(REVIEWED_GIT, label_policy("a"), publish=True).release.route == "reviewed"
     assert store(LOCAL, label_policy("b"), publish=True).release.route == "emergency"
-    assert publishing.roll_back(1, author=APPROVER).route == "rollback"
+    assert publishing.roll_back(context(), 1, author=APPROVER).route == "rollback"
 
 
 def test_a_reviewed_source_vouches_only_for_what_it_sent():

@@ -8,8 +8,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from admission.base.errors import Invalid
-from admission.cluster.connection import Connection
 from portal.cluster_policies.changes import CLUSTER
+from portal.clusters.models import only_cluster
 from portal.people.access import NotPermitted
 from portal.store import approvals, exceptions
 from portal.store.drafts import remove_entries
@@ -30,6 +30,7 @@ from tests.portal.store.rig import (
     publish,
     store,
 )
+from tests.support.clusters import context
 from tests.support.people import user
 from tests.support.policies import label_policy
 
@@ -42,7 +43,8 @@ def send(log):
     def run(name="web", namespace="shop", **metadata):
         metadata |= {"name": name, "namespace": namespace}
         decision = log.add(
-            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}}, live_release()
+            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}},
+            live_release(only_cluster()),
         )
         log.flush()
         return decision
@@ -57,7 +59,7 @@ def ask(decision, by=TENANT, days=30, **fields):
 
 
 def grant(request, by=APPROVER):
-    return exceptions.grant(request, Connection(), by=by)
+    return exceptions.grant(context(), request, by=by)
 
 
 def test_a_granted_request_lets_in_that_object_alone(send):
@@ -148,7 +150,7 @@ def test_an_administrator_goes_alone_only_if_nobody_else_could_grant(publisher, 
     user("admin", "administrator"), user("colleague", *colleague)
     User.objects.filter(username="colleague").update(is_active=active)
     report = store(publisher, policy_exception(), publish=True)
-    assert (report.approval is not None, bool(live_release().exemptions)) == (waits, not waits)
+    assert (report.approval is not None, bool(live_release(only_cluster()).exemptions)) == (waits, not waits)
 
 
 def test_two_who_both_wrote_an_exception_are_not_stuck():
@@ -162,7 +164,7 @@ def test_an_author_may_end_an_exception_but_not_widen_it():
     assert store(AUTHOR, policy_exception(), publish=True).release is None
     remove_entries(Entry.objects.all(), author=AUTHOR)
     publish(AUTHOR)
-    assert not live_release().exemptions
+    assert not live_release(only_cluster()).exemptions
 
 
 def test_those_about_to_end_and_those_never_used(send):

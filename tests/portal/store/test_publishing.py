@@ -5,39 +5,41 @@ import pytest
 from admission.base.errors import Invalid
 from admission.cluster.connection import Connection
 from admission.rule import Mode
+from portal.clusters.models import only_cluster
 from portal.jobs.models import Job
 from portal.people.access import local_access
 from portal.store import publishing
 from portal.store.drafts import draft_contents, remove_entries, save_documents
 from portal.store.importing import Request, import_documents
-from portal.store.installation import remember_hosts
 from portal.store.models import Entry, Release, Revision
 from portal.store.releases import live_number, live_release
+from portal.store.server_flags import remember_flags
+from tests.support.clusters import context
 from tests.support.engine import chain, documents, pod, validate
 from tests.support.policies import label_policy
 
 
 def store(*sources, **request):
-    return import_documents(documents(*sources), Request(**request), local_access(), Connection())
+    return import_documents(context(), documents(*sources), Request(**request), local_access())
 
 
 def order():
-    return [step.name for step in live_release().steps]
+    return [step.name for step in live_release(only_cluster()).steps]
 
 
 def allowed():
-    return validate(live_release(), pod()).allowed
+    return validate(live_release(only_cluster()), pod()).allowed
 
 
 def test_only_a_release_decides_and_a_rollback_is_a_new_one():
     store(label_policy())
-    assert (live_number(), allowed()) == (0, True)
+    assert (live_number(only_cluster()), allowed()) == (0, True)
     store(label_policy(), publish=True)
-    assert (live_number(), allowed()) == (1, False)
+    assert (live_number(only_cluster()), allowed()) == (1, False)
     store(label_policy(action="Audit"), publish=True)
-    assert (live_number(), allowed()) == (2, True)
-    publishing.roll_back(1, author=local_access())
-    assert (live_number(), allowed()) == (3, False)
+    assert (live_number(only_cluster()), allowed()) == (2, True)
+    publishing.roll_back(context(), 1, author=local_access())
+    assert (live_number(only_cluster()), allowed()) == (3, False)
     assert [change.after.number for change in publishing.unpublished()] == [2]
     assert Job.objects.filter(name="register").exists()
 
@@ -135,14 +137,14 @@ def test_a_chain_is_not_published_without_its_policy():
     store(label_policy())
     with pytest.raises(Invalid, match="require-team"):
         store(chain({"policy": "require-team"}), publish=True)
-    assert (live_number(), Entry.objects.count()) == (0, 1)
+    assert (live_number(only_cluster()), Entry.objects.count()) == (0, 1)
 
 
 def test_a_removal_is_a_draft_too():
     store(label_policy(), publish=True)
     remove_entries(list(Entry.objects.all()), author=local_access())
     assert order() == ["require-team"]
-    proposal = publishing.propose([change.after for change in publishing.unpublished()], Connection())
+    proposal = publishing.propose(context(), [change.after for change in publishing.unpublished()])
     publishing.publish(proposal, author=local_access())
     assert order() == []
     assert "1 new" in store(label_policy()).summary
@@ -150,7 +152,7 @@ def test_a_removal_is_a_draft_too():
 
 def test_a_proposal_is_not_published_over_someone_elses_release():
     [entry] = save_documents(documents(label_policy("a")), author=local_access()).entries
-    proposal = publishing.propose([entry.draft], Connection())
+    proposal = publishing.propose(context(), [entry.draft])
     store(label_policy("b"), publish=True)
     with pytest.raises(Invalid, match="someone has published meanwhile"):
         publishing.publish(proposal, author=local_access())
@@ -165,23 +167,23 @@ def test_an_enforcing_step_that_lacks_a_host_is_not_published():
     assert "give --allow-host cmdb.example" in store(calling("Enforce")).warnings[0]
     with pytest.raises(Invalid, match=r"it calls cmdb\.example\S*, which is not allowed"):
         store(calling("Enforce"), publish=True)
-    assert live_number() == 0
+    assert live_number(only_cluster()) == 0
     assert "which is not allowed" in store(calling("Audit"), publish=True).warnings[0]
-    remember_hosts(Connection(allowed_hosts=("cmdb.example",)))
+    remember_flags(context(Connection(allowed_hosts=("cmdb.example",))))
     assert store(calling("Enforce"), publish=True).warnings == []
 
 
 def test_an_old_lack_does_not_hold_up_another_change():
-    remember_hosts(Connection(allowed_hosts=("cmdb.example",)))
+    remember_flags(context(Connection(allowed_hosts=("cmdb.example",))))
     store(calling("Enforce"), publish=True)
-    remember_hosts(Connection())
+    remember_flags(context())
     assert store(label_policy(), publish=True).summary.endswith("Published release 2.")
 
 
 def test_publishing_warns_of_a_step_that_the_servers_exclusions_hide(monkeypatch):
     with monkeypatch.context() as server:
         server.setenv("GATEHOUSE_EXCLUDE_NAMESPACE", "lab")
-        remember_hosts(Connection())
+        remember_flags(context())
     report = store(label_policy(kind="Policy", namespace="lab"), publish=True)
     assert report.warnings[0].startswith("lab/require-team will never run: no request for the namespace lab")
 

@@ -3,8 +3,8 @@
 import pytest
 
 from admission.base.errors import Invalid
-from admission.cluster.connection import Connection
 from admission.rule import Mode
+from portal.clusters.models import only_cluster
 from portal.people.access import NotPermitted
 from portal.store import approvals, holds, publishing
 from portal.store.drafts import draft_contents, remove_entries, take_from_source
@@ -21,6 +21,7 @@ from tests.portal.store.rig import (
     publish,
     store,
 )
+from tests.support.clusters import context
 from tests.support.engine import chain
 from tests.support.policies import label_policy
 
@@ -30,7 +31,7 @@ def push(*sources, by=GIT):
 
 
 def resume(**options):
-    return holds.resume(Connection(), by=ADMIN, **options)
+    return holds.resume(context(), by=ADMIN, **options)
 
 
 @pytest.mark.parametrize("who", [AUTHOR, ADMIN, LOCAL], ids=["author", "administrator", "local"])
@@ -91,15 +92,18 @@ def test_a_doubtful_import_prunes_nothing(by, sources, why):
 def test_a_pin_holds_and_resuming_publishes_what_came_meanwhile():
     push(label_policy("a"), label_policy("old"))
     push(label_policy("a"), label_policy("old"), label_policy("bad"))
-    holds.pin(1, by=ADMIN)
+    holds.pin(context(), 1, by=ADMIN)
     push(label_policy("a", "typo"), label_policy("old"), label_policy("bad"))
     report = push(label_policy("a"), label_policy("new"))
     assert "admin has pinned release 3, and the changes wait" in report.summary
     store(AUTHOR, label_policy("draft"))
-    for attempt in (lambda: publish(ADMIN, "draft"), lambda: publishing.roll_back(2, author=APPROVER)):
+    for attempt in (
+        lambda: publish(ADMIN, "draft"),
+        lambda: publishing.roll_back(context(), 2, author=APPROVER),
+    ):
         with pytest.raises(Invalid, match="admin has pinned release 3"):
             attempt()
-    assert (live_number(), live_steps()) == (3, ["a", "old"])
+    assert (live_number(only_cluster()), live_steps()) == (3, ["a", "old"])
     assert resume().route == "resumed"
     assert live_steps() == ["a", "new"]
     assert [change.entry.name for change in publishing.unpublished()] == ["draft"]
@@ -108,13 +112,13 @@ def test_a_pin_holds_and_resuming_publishes_what_came_meanwhile():
 
 def test_resuming_publishes_nothing_that_lacks_its_approval():
     approvals.set_approval_required(True, by=ADMIN)
-    holds.pin(0, by=ADMIN)
+    holds.pin(context(), 0, by=ADMIN)
     assert push(label_policy()).approval
     assert resume() is None
 
 
 def test_resuming_can_leave_what_came_as_drafts():
-    holds.pin(0, by=ADMIN)
+    holds.pin(context(), 0, by=ADMIN)
     push(label_policy())
     assert (resume(discard=True), len(publishing.unpublished()), list(holds.waiting_revisions())) == (
         None,
@@ -138,7 +142,7 @@ def test_a_lowered_mode_outlasts_imports_and_rollbacks(step, sources):
     push(*sources)
     exported = draft_contents().export()
     assert not allowed()
-    holds.lower_mode(step, Mode.AUDIT, by=ADMIN)
+    holds.lower_mode(only_cluster(), step, Mode.AUDIT, by=ADMIN)
     assert (allowed(), draft_contents().export()) == (True, exported)
     report = push(*sources, label_policy("more", action="Audit"))
     assert (allowed(), "more" in live_steps(), "at audit or below" in report.warnings[-1]) == (
@@ -146,7 +150,7 @@ def test_a_lowered_mode_outlasts_imports_and_rollbacks(step, sources):
         True,
         True,
     )
-    publishing.roll_back(1, author=APPROVER)
+    publishing.roll_back(context(), 1, author=APPROVER)
     assert allowed()
     resume()
     assert not allowed()
@@ -154,24 +158,24 @@ def test_a_lowered_mode_outlasts_imports_and_rollbacks(step, sources):
 
 def test_lowering_raises_no_namespace():
     push(chain({"plugin": "AlwaysDeny", "namespaceModes": {"lab": False, "shop": "enforce"}}))
-    holds.lower_mode("AlwaysDeny", Mode.WARN, by=ADMIN)
-    assert live_release().steps[0].strictness.namespace_modes == {"lab": "off", "shop": "warn"}
+    holds.lower_mode(only_cluster(), "AlwaysDeny", Mode.WARN, by=ADMIN)
+    assert live_release(only_cluster()).steps[0].strictness.namespace_modes == {"lab": "off", "shop": "warn"}
 
 
 NOT_HELD = {
-    "an approver pins": (lambda: holds.pin(0, by=APPROVER), "role administrator"),
+    "an approver pins": (lambda: holds.pin(context(), 0, by=APPROVER), "role administrator"),
     "an approver lowers": (
-        lambda: holds.lower_mode("require-team", Mode.OFF, by=APPROVER),
+        lambda: holds.lower_mode(only_cluster(), "require-team", Mode.OFF, by=APPROVER),
         "role administrator",
     ),
-    "an approver resumes": (lambda: holds.resume(Connection(), by=APPROVER), "role administrator"),
-    "no such release": (lambda: holds.pin(9, by=ADMIN), "no release 9"),
+    "an approver resumes": (lambda: holds.resume(context(), by=APPROVER), "role administrator"),
+    "no such release": (lambda: holds.pin(context(), 9, by=ADMIN), "no release 9"),
     "no such step": (
-        lambda: holds.lower_mode("require-tea", Mode.OFF, by=ADMIN),
+        lambda: holds.lower_mode(only_cluster(), "require-tea", Mode.OFF, by=ADMIN),
         "did you mean 'require-team'",
     ),
     "a higher mode": (
-        lambda: holds.lower_mode("require-team", Mode.WARN, by=ADMIN),
+        lambda: holds.lower_mode(only_cluster(), "require-team", Mode.WARN, by=ADMIN),
         "in audit, so warn is not",
     ),
 }

@@ -22,6 +22,7 @@ from tests.portal.store.rig import (
     publish,
     store,
 )
+from tests.support.clusters import context
 from tests.support.engine import chain, documents
 from tests.support.policies import label_policy
 
@@ -91,7 +92,7 @@ def test_a_tenant_reads_its_own_and_what_binds_everyone():
 @pytest.mark.parametrize("who", [VIEWER, AUTHOR, TENANT_APPROVER], ids=lambda who: who.name)
 def test_a_rollback_takes_an_approver_for_the_whole_cluster(who):
     with pytest.raises(NotPermitted):
-        publishing.roll_back(0, author=who)
+        publishing.roll_back(context(), 0, author=who)
 
 
 def test_each_change_is_recorded_with_before_and_after():

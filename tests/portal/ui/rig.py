@@ -4,10 +4,10 @@ import html
 from collections import defaultdict
 from html.parser import HTMLParser
 
-from admission.cluster.connection import Connection
 from portal.people.access import local_access
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
+from tests.support.clusters import context
 from tests.support.engine import documents
 
 PUBLISH = "/admin/store/release/publish/"
@@ -19,7 +19,7 @@ def draft(*sources):
 
 
 def live(*sources, source=""):
-    import_documents(documents(*sources), Request(publish=True), local_access(source), Connection())
+    import_documents(context(), documents(*sources), Request(publish=True), local_access(source))
 
 
 def text_of(response):

@@ -10,6 +10,7 @@ from admission.cluster.queries import ApiCall, Get, Write
 from admission.documents.yaml import dump_value
 from admission.kube.manifest_review import manifest_review
 from admission.replay.live import LiveLookups
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.people.access import local_access
 from portal.people.models import ChangeRecord
@@ -195,10 +196,10 @@ def test_a_failing_test_blocks_publishing_until_it_is_accepted(author, first, se
     run(author, pod(), keep=entry.pk)
     draft(second)
     assert told in text_of(author.post(PUBLISH, fields_of(author.get(PUBLISH))))
-    assert live_number() == 0
+    assert live_number(only_cluster()) == 0
     author.post(f"/admin/playground/storedtest/{StoredTest.objects.get().pk}/change/", {"action": "accept"})
     author.post(PUBLISH, fields_of(author.get(PUBLISH)))
-    assert live_number() == 1
+    assert live_number(only_cluster()) == 1
 
 
 def test_a_limited_user_cannot_put_a_test_on_the_clusters_policy(login):

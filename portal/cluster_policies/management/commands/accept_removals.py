@@ -4,6 +4,7 @@ from django.core.management.base import BaseCommand
 
 from admission.base.wording import count
 from portal.cluster_policies.polling import accept_removals
+from portal.clusters.models import only_cluster
 from portal.people.access import local_access
 
 
@@ -11,4 +12,4 @@ class Command(BaseCommand):
     help = "Let go of the policies that are held in force although they have gone from the cluster."
 
     def handle(self, **_: Any) -> str:
-        return f"Accepted {count(accept_removals(by=local_access()), 'removal')}."
+        return f"Accepted {count(accept_removals(only_cluster(), by=local_access()), 'removal')}."

@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from portal.config import config
+from portal.clusters.context import context_of
+from portal.clusters.models import only_cluster
 from portal.people.access import local_access
 from portal.store.holds import resume
-from portal.store.installation import with_known_hosts
-from portal.store.lowered_modes import held_back
+from portal.store.server_flags import with_known_hosts
 
 
 class Command(BaseCommand):
@@ -17,10 +17,10 @@ class Command(BaseCommand):
         parser.add_argument("--discard", action="store_true", help="Leave what they brought as drafts.")
 
     def handle(self, discard: bool, **_: Any) -> str:
-        connection = with_known_hosts(config.connection)
-        release = resume(connection, by=local_access(), discard=discard)
+        context = with_known_hosts(context_of(only_cluster()))
+        release = resume(context, by=local_access(), discard=discard)
         if release is None:
             return "Nothing is held."
-        if waiting := ", ".join(held_back(release.lowered)):
+        if waiting := ", ".join(release.held_back):
             return f"Published release {release.number}. In audit until a worker's checks pass: {waiting}."
         return f"Nothing is held. Published release {release.number}."

@@ -5,6 +5,7 @@ import pytest
 from admission.kube.review import Phase
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
 from admission.releases.installed_plugins import catalogue
+from portal.clusters.models import only_cluster
 from portal.store.models import Chain
 from portal.store.releases import live_release
 from tests.portal.ui.rig import draft, fields_of, labeller, live, text_of
@@ -108,7 +109,7 @@ def test_every_plugins_untouched_form_sets_nothing(author):
 
 def test_two_mutators_on_one_path_are_pointed_out(author, log):
     live(labeller("a", tier="gold"), labeller("b", tier="tin"), chain({"policy": "a"}, {"policy": "b"}))
-    log.add(rules=live_release(), phase=Phase.MUTATE)
+    log.add(rules=live_release(only_cluster()), phase=Phase.MUTATE)
     log.flush()
     page = text_of(author.get(f"/admin/store/chain/{Chain.objects.get().pk}/change/"))
     assert "<code>/metadata/labels/tier</code>: <strong>b/rule</strong> overwrote <strong>a/rule" in page

@@ -9,6 +9,7 @@ from django.utils import timezone
 from admission.documents.kinds import Role
 from admission.releases.document_kinds import identify
 from admission.releases.families import KINDS
+from portal.clusters.models import only_cluster
 from portal.people.access import local_access
 from portal.replay.models import Replay
 from portal.store.drafts import remove_entries
@@ -128,11 +129,14 @@ def test_what_a_source_manages_is_read_only_until_it_is_taken_over(admin_client)
 def test_publishing_chosen_drafts_and_rolling_back(admin_client):
     first, _ = draft(label_policy("first"), label_policy("second"))
     admin_client.post(PUBLISH, fields_of(admin_client.get(PUBLISH, {"revision": first.draft_id})))
-    assert [step.name for step in live_release().steps] == ["first"]
+    assert [step.name for step in live_release(only_cluster()).steps] == ["first"]
     admin_client.post(PUBLISH, fields_of(admin_client.get(PUBLISH)))
-    assert [step.name for step in live_release().steps] == ["first", "second"]
+    assert [step.name for step in live_release(only_cluster()).steps] == ["first", "second"]
     admin_client.post("/admin/store/release/1/rollback/")
-    assert (live_number(), [step.name for step in live_release().steps]) == (3, ["first"])
+    assert (live_number(only_cluster()), [step.name for step in live_release(only_cluster()).steps]) == (
+        3,
+        ["first"],
+    )
 
 
 MEANWHILE = {
@@ -146,7 +150,7 @@ def test_only_what_was_shown_is_published(admin_client, happen, told, number):
     draft(label_policy())
     shown = fields_of(admin_client.get(PUBLISH))
     happen()
-    assert (told in text_of(admin_client.post(PUBLISH, shown)), live_number()) == (True, number)
+    assert (told in text_of(admin_client.post(PUBLISH, shown)), live_number(only_cluster())) == (True, number)
 
 
 def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
@@ -181,13 +185,17 @@ def test_a_rollback_undoes_only_what_was_shown(admin_client):
     shown = fields_of(admin_client.get(url))
     live(label_policy("urgent"))
     page = admin_client.post(url, shown)
-    assert ("Release 2 came out" in text_of(page), "urgent" in text_of(page), live_number()) == (
+    assert (
+        "Release 2 came out" in text_of(page),
+        "urgent" in text_of(page),
+        live_number(only_cluster()),
+    ) == (
         True,
         True,
         2,
     )
     admin_client.post(url, fields_of(page))
-    assert live_number() == 3
+    assert live_number(only_cluster()) == 3
 
 
 @pytest.mark.parametrize(
