@@ -12,8 +12,9 @@ from admission.cluster.discovery import discover
 from admission.engine.release import Release
 from admission.kube import kinds
 from admission.kube.review import Route
-from admission.policies.kyverno.descriptor import CEL_GROUP, KYVERNO_GROUPS
 from admission.releases.exclusions import Exclusions
+from admission.releases.families import KINDS
+from admission.releases.predecessors import PREDECESSORS, predecessor_of
 from admission.values import JsonObject, dig_list
 from portal.base.nul import without_nul
 from portal.base.paging import each_row
@@ -27,6 +28,7 @@ from portal.store.server_flags import known_exclusions
 MAX_LISTED = 5000
 NONE = "no result"
 
+_KYVERNO = PREDECESSORS["Kyverno"]
 _REPORTS = (
     ("wgpolicyk8s.io/v1alpha2", "PolicyReport"),
     ("wgpolicyk8s.io/v1alpha2", "ClusterPolicyReport"),
@@ -103,26 +105,23 @@ def _reported(api: Api) -> Iterator[tuple[Key, str]]:
 
 
 def _results(report: JsonObject) -> Iterator[tuple[Key, str]]:
-    """Kyverno's source is `kyverno` for the classic kinds, else such as `KyvernoValidatingPolicy`."""
     for result in dig_list(report, "results"):
-        if not (source := str(result.get("source", "")).lower()).startswith("kyverno"):
+        if (reported := _KYVERNO.reported(result)) is None:
             continue
-        rule = result.get("rule", "") if source == "kyverno" else ""
-        # It reports the failure of a policy that is not scored as a warning.
-        verdict = {"warn": "fail"}.get(result.get("result"), result.get("result", NONE))
+        rule, verdict = reported
         for about in result.get("resources") or filter(None, [report.get("scope")]):
             group = about.get("apiVersion", "").rpartition("/")[0]
             place = (about.get(part, "") for part in ("kind", "namespace", "name"))
-            yield Key(result.get("policy", ""), rule, group, *place), verdict
+            yield Key(result.get("policy", ""), rule, group, *place), verdict or NONE
 
 
 def _found() -> tuple[dict[Key, str], dict[Key, str]]:
     """Our results, and the messages of those that are findings."""
-    checks = {
-        check.pk: (check.step, "" if group == CEL_GROUP else check.rule)
-        for check in Check.objects.filter(active=True)
-        if (group := check.policy.partition("/")[0].partition(".")[2]) in KYVERNO_GROUPS
-    }
+    checks = {}
+    for row in Check.objects.filter(active=True):
+        kind, _, group = row.policy.partition("/")[0].partition(".")
+        if predecessor_of(group) is _KYVERNO:
+            checks[row.pk] = (row.step, row.rule if KINDS[group, kind].has_named_rules else "")
     results, messages = dict[Key, str](), dict[Key, str]()
     for subject in each_row(Subject.objects.filter(gone=False)):
         for check in check_ids(subject.passed) & checks.keys():
