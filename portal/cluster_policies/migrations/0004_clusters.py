@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.core.management.color import no_style
 from django.db import migrations, models
 
 
-def add_cluster(model, field=models.OneToOneField, **options):
+def add_cluster(model: str, field: Any = models.OneToOneField, **options: Any) -> migrations.AddField:
     column = field(
         "clusters.cluster",
         django.db.models.deletion.PROTECT,
@@ -15,7 +17,7 @@ def add_cluster(model, field=models.OneToOneField, **options):
     return migrations.AddField(model, "cluster", column, preserve_default=False)
 
 
-def move_sequences_on(apps, schema_editor):
+def move_sequences_on(apps: Any, schema_editor: Any) -> None:
     """Each table's one row was given the id 1, which PostgreSQL would offer to the next row too."""
     tables = [apps.get_model("following", name) for name in ("Progress", "ShadowClaim")]
     for statement in schema_editor.connection.ops.sequence_reset_sql(no_style(), tables):

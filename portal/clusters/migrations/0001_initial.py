@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def make_the_first(apps, schema_editor):
+def make_the_first(apps: Any, schema_editor: Any) -> None:
     # With no id given, so that PostgreSQL's sequence moves past 1.
     apps.get_model("clusters", "Cluster").objects.create()
 

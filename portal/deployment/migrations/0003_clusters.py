@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.core.management.color import no_style
 from django.db import migrations, models
 
 
-def move_sequence_on(apps, schema_editor):
+def move_sequence_on(apps: Any, schema_editor: Any) -> None:
     """The one row was given the id 1, which PostgreSQL would offer to the next row too."""
     tables = [apps.get_model("deployment", "HookToken")]
     for statement in schema_editor.connection.ops.sequence_reset_sql(no_style(), tables):

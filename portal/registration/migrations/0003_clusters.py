@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.core.management.color import no_style
 from django.db import migrations, models
 
 
-def add_cluster(model, field=models.OneToOneField, **options):
+def add_cluster(model: str, field: Any = models.OneToOneField, **options: Any) -> migrations.AddField:
     column = field(
         "clusters.cluster",
         django.db.models.deletion.PROTECT,
@@ -15,14 +17,14 @@ def add_cluster(model, field=models.OneToOneField, **options):
     return migrations.AddField(model, "cluster", column, preserve_default=False)
 
 
-def move_sequences_on(apps, schema_editor):
+def move_sequences_on(apps: Any, schema_editor: Any) -> None:
     """Each table's one row was given the id 1, which PostgreSQL would offer to the next row too."""
     tables = [apps.get_model("registration", name) for name in ("Registration", "Monitor")]
     for statement in schema_editor.connection.ops.sequence_reset_sql(no_style(), tables):
         schema_editor.execute(statement)
 
 
-def hand_to_the_cluster(apps, schema_editor):
+def hand_to_the_cluster(apps: Any, schema_editor: Any) -> None:
     if home := apps.get_model("registration", "Home").objects.first():
         apps.get_model("clusters", "Cluster").objects.filter(pk=1).update(uid=home.uid, address=home.address)
     if apps.get_model("registration", "Registration").objects.exists():

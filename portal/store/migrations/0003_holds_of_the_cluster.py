@@ -1,3 +1,5 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -6,7 +8,7 @@ UNTIL_CHECKED = " (until it passes the checks)"
 FLAGS = ("allowed_hosts", "exclusions", "recorded_kinds", "skip_rules")
 
 
-def holds_in(lowered):
+def holds_in(lowered: dict[str, str]) -> dict[str, object]:
     waiting = [key for key in lowered if key.endswith(UNTIL_CHECKED)]
     return {
         "lowered_modes": {key: mode for key, mode in lowered.items() if key not in (SHADOW, *waiting)},
@@ -15,7 +17,7 @@ def holds_in(lowered):
     }
 
 
-def hand_to_the_cluster(apps, schema_editor):
+def hand_to_the_cluster(apps: Any, schema_editor: Any) -> None:
     releases = apps.get_model("store", "Release").objects
     cluster = apps.get_model("clusters", "Cluster").objects.filter(pk=1)
     for number, lowered in releases.exclude(lowered={}).values_list("number", "lowered"):
