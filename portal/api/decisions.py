@@ -48,6 +48,7 @@ class DecisionSerializer(serializers.ModelSerializer[Decision]):
     id = serializers.CharField()
     time = serializers.DateTimeField()
     result = serializers.CharField()
+    cluster = serializers.CharField()
 
     class Meta:
         model = Decision
@@ -108,6 +109,8 @@ class Decisions(Resource):
 
 
 class GapSerializer(serializers.ModelSerializer[Gap]):
+    cluster = serializers.CharField(source="cluster.name")
+
     class Meta:
         model = Gap
         fields = "__all__"
