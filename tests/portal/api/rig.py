@@ -8,7 +8,6 @@ from django.utils import timezone
 
 import tasks.replay
 import tasks.reports  # noqa: F401
-from admission.cluster.connection import Connection
 from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.clusters.models import only_cluster
 from portal.findings.models import Check, Finding, Subject
@@ -34,6 +33,7 @@ from portal.store.importing import Request, import_documents
 from portal.store.models import Entry, Release
 from portal.store.proposals import propose
 from portal.store.releases import live_release
+from tests.support.clusters import context
 from tests.support.engine import documents
 from tests.support.policies import label_policy
 
@@ -81,7 +81,7 @@ def pod(namespace="shop", name="web", **labels):
 
 
 def publish(*texts, note=""):
-    return import_documents(documents(*texts), Request(publish=True, note=note), local_access(), Connection())
+    return import_documents(context(), documents(*texts), Request(publish=True, note=note), local_access())
 
 
 def work():
@@ -98,13 +98,21 @@ def fill(log):
     shared = {
         "chain": Entry.objects.get(kind="Chain"),
         "gap": Gap.objects.create(reason="damaged", source="bank", first=now, last=now, allowed=1, denied=1),
-        "replica": Replica.objects.create(name="bank-node", release=1, seen_at=now),
-        "registration": Registration.objects.create(state="failed", release=1, detail="bank", checked_at=now),
+        "replica": Replica.objects.create(cluster=only_cluster(), name="bank-node", release=1, seen_at=now),
+        "registration": Registration.objects.create(
+            cluster=only_cluster(), state="failed", release=1, detail="bank", checked_at=now
+        ),
         "schedule": Schedule.objects.create(name="bank-weekly", namespaces=["bank"]),
-        "monitor": Monitor.objects.create(cause="bank"),
-        "lostrelease": LostRelease.objects.create(mark="9@", number=9, found_in="bank", outcome="discarded"),
-        "applied": Applied.objects.create(kind="Policy", namespace="bank", name="bank-rule", state="Invalid"),
-        "comparison": Comparison.objects.create(release=1, agreed=7, differed=2, excluded=0),
+        "monitor": Monitor.objects.create(cluster=only_cluster(), cause="bank"),
+        "lostrelease": LostRelease.objects.create(
+            cluster=only_cluster(), mark="9@", number=9, found_in="bank", outcome="discarded"
+        ),
+        "applied": Applied.objects.create(
+            cluster=only_cluster(), kind="Policy", namespace="bank", name="bank-rule", state="Invalid"
+        ),
+        "comparison": Comparison.objects.create(
+            cluster=only_cluster(), release=1, agreed=7, differed=2, excluded=0
+        ),
         "scan": start_scan("bank-dev", cluster=only_cluster()),
         "job": Job.objects.create(cluster=only_cluster(), name="bank-job"),
         "changerecord": ChangeRecord.objects.first(),
@@ -120,12 +128,12 @@ def _published(team, log, grantor):
     owner = Caller(f"{team}-dev", "approver", team)
     policy = label_policy(f"{team}-rule", f"{team}-label", kind="Policy", namespace=team)
     publish(policy, EXCEPTION.format(name=f"{team}-old", namespace=team), note=f"for the {team}")
-    denial = log.add(pod(team, f"{team}-web"), live_release())
+    denial = log.add(pod(team, f"{team}-web"), live_release(only_cluster()))
     log.flush()
     decision = Decision.objects.get(pk=denial.id)
     terms = {"reason": f"{team} is late", "owner": team, "ends": timezone.now().date() + timedelta(days=3)}
     granted = exceptions.request_exception(decision.id, by=owner.access, name=f"{team}-x", **terms)
-    exceptions.grant(granted, Connection(), by=grantor)
+    exceptions.grant(context(), granted, by=grantor)
     return {
         "owner": owner,
         "user": owner.user,
@@ -153,12 +161,12 @@ def _pending(team, rows):
     return {
         "revision": policy.draft,
         "storedtest": keep_test(trace, policy, by=owner),
-        "approval": approvals.request_approval(
-            propose([policy.draft], Connection()), by=colleague, note=team
-        ),
+        "approval": approvals.request_approval(propose(context(), [policy.draft]), by=colleague, note=team),
         "replay": start_replay([policy.draft], by=owner.name, namespaces=[team]),
         "report": start_report(Report(format="csv", namespaces=[team], requested_by=owner.name)),
-        "difference": Difference.objects.create(policy=f"{team}-rule", kind="Pod", namespace=team, name=team),
+        "difference": Difference.objects.create(
+            cluster=only_cluster(), policy=f"{team}-rule", kind="Pod", namespace=team, name=team
+        ),
         "finding": Finding.objects.create(cluster=only_cluster(), subject=subject, rule=check, **seen),
         "work": Work.objects.create(
             cluster=only_cluster(), step=f"{team}-copy", namespace=team, subject=team, error=team, data={}

@@ -46,7 +46,7 @@ def test_a_write_that_was_given_up_is_queued_again(admin):
 
 def test_removals_are_accepted(admin):
     for name, state in (("gone", "Held"), ("there", "Published")):
-        Applied.objects.create(kind="ClusterPolicy", name=name, state=state)
+        Applied.objects.create(cluster=only_cluster(), kind="ClusterPolicy", name=name, state=state)
     assert admin("POST", "cluster-policies/accept-removals/") == {"accepted": 1}
     assert [row["name"] for row in admin("GET", "cluster-policies/?state=Released")["results"]] == ["gone"]
 

@@ -106,11 +106,11 @@ def test_jobs_start_and_dead_ones_return_after_a_setback(host, monkeypatch):
 
 
 def test_a_decision_from_the_future_is_a_gap_and_stops_no_probe(log):
-    Registration.objects.create(state="registered", release=1)
-    Monitor.objects.create(probed_at=timezone.now() + HOUR)
+    Registration.objects.create(cluster=only_cluster(), state="registered", release=1)
+    Monitor.objects.create(cluster=only_cluster(), probed_at=timezone.now() + HOUR)
     log.add(at=timezone.now() + 100 * DAY)
     log.flush()
-    assert (monitor.probe_is_due(), Gap.objects.get().reason) == (True, "clock")
+    assert (monitor.probe_is_due(only_cluster()), Gap.objects.get().reason) == (True, "clock")
 
 
 def test_what_was_stamped_during_a_jump_holds_nothing_up(host):

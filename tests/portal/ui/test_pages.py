@@ -24,6 +24,7 @@ from portal.store.exceptions import request_exception
 from portal.store.models import Approval, Entry
 from portal.store.releases import live_number, live_release
 from tests.portal.ui.rig import PLAYGROUND, PUBLISH, draft, fields_of, live, text_of
+from tests.support.clusters import context
 from tests.support.engine import chain, pod
 from tests.support.policies import label_policy
 
@@ -44,7 +45,7 @@ def filled(log):
         text = label_policy(f"{namespace}-rule", kind="Policy", namespace=namespace) + f"# {MARKUP}\n"
         live(text)
         [entry] = draft(text + "# edited\n")
-        denial = log.add(pod(MARKUP, namespace), live_release())
+        denial = log.add(pod(MARKUP, namespace), live_release(only_cluster()))
         log.flush()
         ends = timezone.now().date()
         wish = request_exception(denial.id, reason=MARKUP, owner=MARKUP, ends=ends, by=by)
@@ -113,23 +114,23 @@ def test_an_edit_voids_an_approval_and_nobody_approves_their_own(login):
     assert "reader approved exactly these drafts" in press(reader, "approve")
     draft(label_policy(label="other"))
     assert "a second person must approve" in press(writer, "publish")
-    assert (Approval.objects.get().state, live_number()) == ("void", 0)
+    assert (Approval.objects.get().state, live_number(only_cluster())) == ("void", 0)
 
 
 def test_lowering_pinning_and_resuming(login):
     live(chain({"plugin": "DenyIngresses"}), source="git")
     admin = login("root", "administrator")
     admin.post(CONTROLS, {"action": "lower", "lower-step": "DenyIngresses", "lower-mode": "audit"})
-    assert live_release().steps[0].strictness.mode == "audit"
+    assert live_release(only_cluster()).steps[0].strictness.mode == "audit"
     assert "there is no release 9" in text_of(admin.post(CONTROLS, {"action": "pin", "pin-release": 9}))
     admin.post(CONTROLS, {"action": "pin", "pin-release": 2})
     assert "root has pinned the release. DenyIngresses is held at audit." in text_of(admin.get("/admin/"))
     admin.post(CONTROLS, {"action": "resume"})
-    assert (live_number(), live_release().steps[0].strictness.mode) == (3, None)
+    assert (live_number(only_cluster()), live_release(only_cluster()).steps[0].strictness.mode) == (3, None)
 
 
 def test_shadow_mode_is_told_but_cannot_be_resumed(login):
-    set_shadow(True)
+    set_shadow(context(), True)
     admin = login("root", "administrator")
     controls, overview = text_of(admin.get(CONTROLS)), text_of(admin.get("/admin/"))
     assert ("Shadow mode holds every step" in controls, "Resume" in controls) == (True, False)
@@ -175,7 +176,7 @@ def test_figures(log, span, namespaces, calls, denied, listed):
         log.add(manifest)
     log.add(pod("bad"), at=timezone.now() - timedelta(days=3))
     log.flush()
-    found = figures(Access("dev", Role.VIEWER, namespaces), span)
+    found = figures(only_cluster(), Access("dev", Role.VIEWER, namespaces), span)
     assert (sum(bucket.calls for bucket in found.buckets), found.total.results["denied"]) == (calls, denied)
     assert found.violations == [{"step": "no-bad", "rule": "rule", "mode": "enforce", "total": denied}]
     assert [row["namespace"] for row in found.namespaces] == listed
@@ -185,9 +186,11 @@ def test_health_names_what_is_wrong(db):
     live(label_policy())
     now = timezone.now()
     for name, release, seconds in (("behind", 0, 0), ("fine", 1, 0), ("silent", 1, 40)):
-        Replica.objects.create(name=name, release=release, seen_at=now - timedelta(seconds=seconds))
+        Replica.objects.create(
+            cluster=only_cluster(), name=name, release=release, seen_at=now - timedelta(seconds=seconds)
+        )
     Job.objects.create(cluster=only_cluster(), name="scan", state="failed", finished_at=now)
-    assert {check.part: check.state for check in health(local_access())} == {
+    assert {check.part: check.state for check in health(only_cluster(), local_access())} == {
         "Registration": "idle",
         "Replica behind": "warn",
         "Replica fine": "good",
@@ -195,7 +198,7 @@ def test_health_names_what_is_wrong(db):
         "Spool": "idle",
         "Jobs": "bad",
     }
-    assert health(Access("dev", Role.APPROVER, frozenset({"shop"}))) == []
+    assert health(only_cluster(), Access("dev", Role.APPROVER, frozenset({"shop"}))) == []
 
 
 PROBLEMS = {
