@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
 
 from portal.cluster_policies.models import Difference
+from portal.clusters.models import Cluster, only_cluster
 from portal.findings.models import Finding
 from portal.generation.models import Work
 from portal.log.models import Decision
@@ -76,4 +77,10 @@ def visible_rows(access: Access, model: type[Model]) -> QuerySet[Any]:
     if not may_see(access, model):
         return model._default_manager.none()
     rows = visibility_of(model).rows
-    return rows(access) if rows else model._default_manager.all()
+    found = rows(access) if rows else model._default_manager.all()
+    # The cluster leads such a table's indexes, so a list that named none could use none of them.
+    return found.filter(cluster=only_cluster()) if _belongs_to_a_cluster(model) else found
+
+
+def _belongs_to_a_cluster(model: type[Model]) -> bool:
+    return any(field.related_model is Cluster and not field.null for field in model._meta.fields)

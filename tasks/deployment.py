@@ -50,7 +50,9 @@ def _standby_period(schedule: JobSchedule) -> float | None:
     cluster = schedule.cluster
     if not context_of(cluster).deployment.standby_secrets:
         return None
-    return _period(schedule, _KEPT if lost_releases.pending().exists() else {"release": live_number(cluster)})
+    return _period(
+        schedule, _KEPT if lost_releases.pending(cluster).exists() else {"release": live_number(cluster)}
+    )
 
 
 @job("certificates", every=_certificates_period)
@@ -98,12 +100,12 @@ def keep_standby(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
     try:
         with Api(context.connection) as api:
-            lost_releases.notice_standby(api)
-            if lost_releases.pending().exists():
+            lost_releases.notice_standby(context, api)
+            if lost_releases.pending(context.cluster).exists():
                 return _reached(attempt, _KEPT)
             # Compiled, so a release that does not load replaces none that does.
             number = live_release(attempt.cluster).number
-            standby.store(api, context.deployment, copy_of(number))
+            standby.store(api, context.deployment, copy_of(context.cluster, number))
     except (LookupFailed, PolicyError, Invalid) as error:
         raise JobFailed(str(error)) from None
     return _reached(attempt, {"release": number})

@@ -16,14 +16,18 @@ from tasks.failures import failing_plainly
 
 def _ready_at(cluster: Cluster) -> datetime | None:
     context, per_minute = context_of(cluster), config.findings.events_per_minute
-    return events.ready_at(cluster, per_minute) if context.connection.has_cluster and may_write() else None
+    return (
+        events.ready_at(cluster, per_minute)
+        if context.connection.has_cluster and may_write(context)
+        else None
+    )
 
 
 @job(NOTICES.job, every=events.PAUSE_SECONDS, ready_at=_ready_at)
 @failing_plainly()
 def send(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
-    if not may_write():
+    if not may_write(context):
         return {}
     notices = events.due(attempt.cluster, config.findings.events_per_minute)
     with Api(context.connection) as api:

@@ -24,7 +24,7 @@ def _follow_period(schedule: JobSchedule) -> float | None:
     context = context_of(schedule.cluster)
     if not context.connection.has_cluster:
         return None
-    if (progress := Progress.objects.first()) is None:
+    if (progress := Progress.objects.filter(cluster=context.cluster).first()) is None:
         return SETTLE_SECONDS if context.options.follows else None
     return SETTLE_SECONDS if progress.changing_since else max(FOLLOW_SECONDS, IDLE_SHARE * progress.seconds)
 
@@ -43,7 +43,7 @@ def _compare_period(schedule: JobSchedule) -> float | None:
 
 
 def _recheck_period(schedule: JobSchedule) -> float | None:
-    wanted = context_of(schedule.cluster).connection.has_cluster and readiness.is_due()
+    wanted = context_of(schedule.cluster).connection.has_cluster and readiness.is_due(schedule.cluster)
     return RECHECK_SECONDS if wanted else None
 
 
@@ -51,13 +51,13 @@ def _recheck_period(schedule: JobSchedule) -> float | None:
 def follow(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
     options = context.options
-    if not claim_shadow(options.shadow):
+    if not claim_shadow(context):
         return {"state": "left to a newer worker"}
-    if not options.shadow and Comparison.objects.exists():
-        kyverno_comparison.forget_comparison()
+    if not options.shadow and Comparison.objects.filter(cluster=context.cluster).exists():
+        kyverno_comparison.forget_comparison(context.cluster)
     if not options.follows:
-        polling.stop_following()
-    elif trouble := polling.follow(context.connection, options).trouble:
+        polling.stop_following(context.cluster)
+    elif trouble := polling.follow(context).trouble:
         raise JobFailed(trouble)
     return {"release": live_number(attempt.cluster)}
 
@@ -66,12 +66,12 @@ def follow(attempt: Attempt) -> JsonObject:
 @failing_plainly()
 def compare(attempt: Attempt) -> JsonObject:
     with Api(context_of(attempt.cluster).connection) as api:
-        comparison = kyverno_comparison.compare(api)
+        comparison = kyverno_comparison.compare(attempt.cluster, api)
     return {"agreed": comparison.agreed, "differed": comparison.differed}
 
 
 @job("recheck", every=_recheck_period, slow=True)
 @failing_plainly()
 def recheck(attempt: Attempt) -> JsonObject:
-    readiness.recheck(context_of(attempt.cluster).connection)
+    readiness.recheck(context_of(attempt.cluster))
     return {"release": live_number(attempt.cluster)}

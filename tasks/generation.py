@@ -21,7 +21,7 @@ IDLE_SHARE = 5
 
 def _may_write(cluster: Cluster) -> bool:
     context = context_of(cluster)
-    return context.connection.has_cluster and may_write()
+    return context.connection.has_cluster and may_write(context)
 
 
 def _session(attempt: Attempt) -> AbstractContextManager[Session]:
@@ -57,7 +57,7 @@ def _reconcile_period(schedule: JobSchedule) -> float | None:
 @job(WORK.job, every=_generate_period, ready_at=WORK.ready_at)
 def generate(attempt: Attempt) -> JsonObject:
     """The other two only queue work for this one."""
-    if not may_write():
+    if not may_write(context_of(attempt.cluster)):
         return {}
     with _session(attempt) as session:
         return {"tried": queue_runner.run_slice(session)}

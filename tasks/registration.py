@@ -22,19 +22,18 @@ PROBE_SECONDS = 5
 def _period(schedule: JobSchedule) -> float | None:
     if not context_of(schedule.cluster).connection.has_cluster:
         return None
-    return WAITING_SECONDS if Registration.objects.filter(state=State.WAITING).exists() else REPAIR_SECONDS
+    is_waiting = Registration.objects.filter(cluster=schedule.cluster, state=State.WAITING).exists()
+    return WAITING_SECONDS if is_waiting else REPAIR_SECONDS
 
 
 @job("register", every=_period)
 def keep_registered(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
-    connection = context.connection
-    if not connection.has_cluster:
+    if not context.connection.has_cluster:
         return {"state": "no cluster"}
-    options = context.options
-    if not lost_releases.pending().exists() and not claim_shadow(options.shadow):
+    if not lost_releases.pending(context.cluster).exists() and not claim_shadow(context):
         return {"state": "left to a newer worker"}
-    status = register(connection, options)
+    status = register(context)
     if status.state == State.FAILED:
         raise JobFailed(status.detail)
     return {"state": status.state, "release": status.release}
@@ -46,10 +45,9 @@ def _probe_period(schedule: JobSchedule) -> float | None:
 
 def _probe_ready_at(cluster: Cluster) -> datetime:
     """Silence wakes nobody, so it is asked about at each period."""
-    return timezone.now() + timedelta(seconds=0 if monitor.probe_is_due() else PROBE_SECONDS)
+    return timezone.now() + timedelta(seconds=0 if monitor.probe_is_due(cluster) else PROBE_SECONDS)
 
 
 @job("probe", every=_probe_period, ready_at=_probe_ready_at)
 def probe(attempt: Attempt) -> JsonObject:
-    context = context_of(attempt.cluster)
-    return {"misses": monitor.probe(context.connection, context.options).misses}
+    return {"misses": monitor.probe(context_of(attempt.cluster)).misses}

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from portal.api.base import Resource
 from portal.api.jobs import Jobs, JobSerializer
+from portal.clusters.models import only_cluster
 from portal.findings.models import Finding, Scan
 from portal.findings.scanning import start_scan
 
@@ -26,7 +27,7 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
 
     class Meta:
         model = Finding
-        exclude = ("subject",)
+        exclude = ("cluster", "subject")
 
 
 class FindingFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -60,4 +61,4 @@ class Scans(Jobs):
     @extend_schema(request=None, responses={202: JobSerializer})
     def create(self, request: Request) -> Response:
         """Queue a scan. One that is still waiting serves for both."""
-        return self.show(start_scan(self.access.name), 202)
+        return self.show(start_scan(self.access.name, cluster=only_cluster()), 202)

@@ -9,7 +9,7 @@ from portal.jobs.models import Job
 class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
-        exclude = ("slow", "checkpoint", "touched_at")
+        exclude = ("cluster", "slow", "checkpoint", "touched_at")
 
 
 class Jobs(Resource):

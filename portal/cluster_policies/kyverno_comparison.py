@@ -20,7 +20,6 @@ from portal.base.nul import without_nul
 from portal.base.paging import each_row
 from portal.cluster_policies.models import Comparison, Difference
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.findings.models import Check, Finding, Subject, check_ids
 from portal.store.releases import live_release
 from portal.store.server_flags import known_exclusions
@@ -48,13 +47,12 @@ class Key(NamedTuple):
     name: str
 
 
-@old_form
 def compare(cluster: Cluster, api: Api) -> Comparison:
     """A pass, a skip and no result all agree: neither side objects. Raises LookupFailed."""
     release, theirs = live_release(cluster), dict[Key, str]()
     for key, result in _reported(api):
         _keep_worst(theirs, key, result)
-    ours, messages = _found()
+    ours, messages = _found(cluster)
     namespaces = known_exclusions(cluster).exclusions
     keys = {key for key in theirs.keys() | ours.keys() if not _is_excluded(key, release, namespaces)}
     differing = sorted(key for key in keys if _objection(theirs.get(key)) != _objection(ours.get(key)))
@@ -80,7 +78,6 @@ def compare(cluster: Cluster, api: Api) -> Comparison:
         )
 
 
-@old_form
 def forget_comparison(cluster: Cluster) -> None:
     Difference.objects.filter(cluster=cluster).delete()
     Comparison.objects.filter(cluster=cluster).delete()
@@ -115,18 +112,20 @@ def _results(report: JsonObject) -> Iterator[tuple[Key, str]]:
             yield Key(result.get("policy", ""), rule, group, *place), verdict or NONE
 
 
-def _found() -> tuple[dict[Key, str], dict[Key, str]]:
+def _found(cluster: Cluster) -> tuple[dict[Key, str], dict[Key, str]]:
     """Our results, and the messages of those that are findings."""
     checks = {}
-    for row in Check.objects.filter(active=True):
+    for row in Check.objects.filter(cluster=cluster, active=True):
         kind, _, group = row.policy.partition("/")[0].partition(".")
         if predecessor_of(group) is _KYVERNO:
             checks[row.pk] = (row.step, row.rule if KINDS[group, kind].has_named_rules else "")
     results, messages = dict[Key, str](), dict[Key, str]()
-    for subject in each_row(Subject.objects.filter(gone=False)):
+    for subject in each_row(Subject.objects.filter(cluster=cluster, gone=False)):
         for check in check_ids(subject.passed) & checks.keys():
             results[_key(checks[check], subject)] = "pass"
-    for finding in each_row(Finding.objects.filter(closed_at=None).select_related("subject")):
+    for finding in each_row(
+        Finding.objects.filter(cluster=cluster, closed_at=None).select_related("subject")
+    ):
         if finding.rule_id in checks:
             key = _key(checks[finding.rule_id], finding.subject)
             _keep_worst(results, key, finding.result)

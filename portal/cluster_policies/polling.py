@@ -19,7 +19,6 @@ from portal.cluster_policies.statuses import write_statuses
 from portal.cluster_policies.syncing import SETTINGS_KIND, Sync
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
@@ -35,7 +34,6 @@ RETRY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-@old_form
 def follow(context: ClusterContext) -> Progress:
     progress = Progress.objects.get_or_create(cluster=context.cluster)[0]
     try:
@@ -51,7 +49,6 @@ def follow(context: ClusterContext) -> Progress:
     return progress
 
 
-@old_form
 def stop_following(cluster: Cluster) -> None:
     """What came from the cluster stays in force, and stays its source's."""
     with transaction.atomic():

@@ -8,7 +8,6 @@ from portal.cluster_policies.models import Unready
 from portal.clusters.context import ClusterContext
 from portal.clusters.holds import Holds
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.store.contents import Contents
 from portal.store.enforcement_checks import Fault, faults_of
@@ -22,13 +21,11 @@ WORKER = Access("the checks of publishing")
 log = logging.getLogger(__name__)
 
 
-@old_form
 def is_due(cluster: Cluster) -> bool:
     holds = current_holds(cluster)
     return holds.shadow or bool(holds.held_back) or Unready.objects.filter(cluster=cluster).exists()
 
 
-@old_form
 def recheck(context: ClusterContext) -> None:
     """Lets go of the held steps that pass. In shadow mode it only notes what would be held."""
     cluster = context.cluster

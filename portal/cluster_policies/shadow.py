@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from portal.cluster_policies.models import Applied, ShadowClaim
 from portal.cluster_policies.readiness import as_far_as_ready, note_faults
-from portal.clusters.context import ClusterContext, context_of
-from portal.clusters.models import only_cluster
+from portal.clusters.context import ClusterContext
 from portal.clusters.old_forms import old_form
 from portal.findings.models import Notice
 from portal.people.access import Access
@@ -30,10 +29,8 @@ def may_write(context: ClusterContext) -> bool:
     return not context.options.shadow and not in_shadow(context.cluster)
 
 
-def claim_shadow(context: ClusterContext | bool, started: datetime = STARTED) -> bool:
+def claim_shadow(context: ClusterContext, started: datetime = STARTED) -> bool:
     """Puts this worker's flag in force. False if a newer worker has the other, as during a rollout."""
-    if isinstance(context, bool):
-        context = context_of(only_cluster())
     cluster, wanted, now = context.cluster, context.options.shadow, timezone.now()
     with transaction.atomic():
         first = {"started_at": started, "seen_at": now}
@@ -70,4 +67,6 @@ def set_shadow(context: ClusterContext, wanted: bool) -> None:
             Applied.objects.filter(cluster=cluster, state=Applied.State.PUBLISHED).update(
                 release=release.number
             )
-            Notice.objects.filter(sent_at=None).delete()  # Kyverno has sent its own Events for that time
+            Notice.objects.filter(
+                cluster=cluster, sent_at=None
+            ).delete()  # Kyverno has sent its own Events for that time

@@ -21,8 +21,7 @@ from portal.processes.retry_loop import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
 from portal.registration.cluster_identity import check_home
 from portal.registration.server_cluster import remember_cluster
-from portal.scheduling.clock_watch import Watch
-from portal.scheduling.scheduler import tick
+from portal.scheduling.scheduler import Scheduler
 from portal.store.server_flags import remember_flags
 
 TICK_SECONDS = 1
@@ -43,7 +42,7 @@ def announce(connection: Connection) -> None:
     remember_flags(context, config.skip_rules)
     remember_cluster(context)
     if connection.has_cluster:
-        start_job("register")
+        start_job("register", cluster=context.cluster)
     db.connection.close()  # children must not share it; Redis's client notices a fork by itself
 
 
@@ -65,13 +64,12 @@ def scheduler_child() -> Child:
 
 
 def _schedule() -> None:
-    watch, context = Watch(), context_of(only_cluster_unread())
+    scheduler, context = Scheduler(), context_of(only_cluster_unread())
 
     def step() -> None:
         with suppress(Unidentified):  # each job then says so
             check_home(context)
-        watch.step()
-        tick()
+        scheduler.step()
 
     repeat("The scheduler", step, TICK_SECONDS, on_termination())
 

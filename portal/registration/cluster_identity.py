@@ -11,7 +11,6 @@ from admission.cluster.connection import Connection
 from admission.cluster.identity import ClusterIdentity, Unidentified, identify
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.registration import lapses
@@ -41,7 +40,6 @@ def home_uid(cluster: Cluster) -> str:
     return _home(cluster).uid
 
 
-@old_form
 def check_home(context: ClusterContext, *, claim: bool = False) -> None:
     """Raises OtherCluster or Unidentified. With `claim`, a cluster with no uid takes the connected one's.
 

@@ -21,7 +21,6 @@ from admission.cluster.api import Api
 from admission.releases.disk_copy import BadCopy, Copy, Origin, copy_in
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.deployment import standby
 from portal.log.gaps import close_lapses, keep_open
 from portal.log.models import Gap
@@ -37,7 +36,6 @@ WAY_OUT = "import or discard it, in the portal or with `gatehouse lost-release`"
 log = logging.getLogger(__name__)
 
 
-@old_form
 def pending(cluster: Cluster) -> QuerySet[LostRelease]:
     """Newest first."""
     return LostRelease.objects.filter(cluster=cluster, outcome="")
@@ -65,7 +63,6 @@ def notice_folder(cluster: Cluster, data: DataDir) -> None:
         notice(cluster, copy, str(data.root))
 
 
-@old_form
 def notice_standby(context: ClusterContext, api: Api) -> None:
     with suppress(BadCopy):  # as after a worker died between two of the Secrets
         if content := standby.fetch(api, context.deployment):

@@ -10,7 +10,6 @@ from admission.cluster.api import Api
 from admission.registration.probe import is_called
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.log.gaps import close_lapses, keep_open
 from portal.log.ids import first_id_at
 from portal.log.models import Decision, Gap
@@ -22,7 +21,6 @@ QUIET = timedelta(seconds=30)
 log = logging.getLogger(__name__)
 
 
-@old_form
 def probe_is_due(cluster: Cluster) -> bool:
     """Once a probe is lost, only another one can clear the doubt."""
     if not Registration.objects.filter(cluster=cluster).exclude(release=None).exists():
@@ -35,7 +33,6 @@ def probe_is_due(cluster: Cluster) -> bool:
     return all(abs(now - heard) > QUIET for heard in (monitor.probed_at, decision and decision.time) if heard)
 
 
-@old_form
 def probe(context: ClusterContext) -> Monitor:
     cluster = context.cluster
     monitor = Monitor.objects.get_or_create(cluster=cluster)[0]

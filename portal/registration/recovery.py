@@ -11,6 +11,7 @@ from admission.documents.kinds import Role as DocumentRole
 from admission.releases.disk_copy import Copy
 from admission.releases.document_kinds import identify, kind_of
 from portal.clusters.holds import Holds
+from portal.jobs.schedules import wake
 from portal.jobs.starting import start_job
 from portal.log.gaps import close_lapses
 from portal.log.models import Gap
@@ -53,7 +54,8 @@ def discard_lost(row: LostRelease, *, by: Access) -> int:
     by.require(Role.ADMINISTRATOR, "discard a lost release")
     with writing():
         _settle(row, LostRelease.Outcome.DISCARDED, by)
-        start_job("register")
+        start_job("register", cluster=row.cluster)
+        wake(row.cluster)
         return live_number(row.cluster)
 
 

@@ -18,7 +18,6 @@ from admission.registration.removal import ALL, held, registered, remove
 from admission.releases.disk_copy import compile_copy
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.deployment.hooks import registered_hooks
 from portal.deployment.own_secret import OwnSecret
 from portal.registration import lapses, lost_releases
@@ -40,7 +39,6 @@ State = Registration.State
 log = logging.getLogger(__name__)
 
 
-@old_form
 def register(context: ClusterContext) -> Registration:
     """Raises OtherCluster."""
     cluster = context.cluster

@@ -5,14 +5,12 @@ from dataclasses import replace
 from admission.releases.disk_copy import Copy, Origin, encode_copy
 from portal.clusters.holds import Holds
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.registration.cluster_identity import home_uid
 from portal.store.installation import installation_id
 from portal.store.models import Release
 from portal.store.releases import release_contents
 
 
-@old_form
 def copy_of(cluster: Cluster, number: int) -> bytes:
     contents = release_contents(number)
     unlowered = replace(contents, holds=Holds()).documents()

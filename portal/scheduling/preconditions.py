@@ -2,8 +2,8 @@
 
 from admission.base.errors import PolicyError
 from admission.cluster.identity import Unidentified
+from portal.clusters.context import context_of
 from portal.clusters.models import Cluster
-from portal.config import config
 from portal.registration import lost_releases
 from portal.registration.cluster_identity import OtherCluster, check_home
 
@@ -21,12 +21,12 @@ _NEED_NO_CLUSTER = frozenset(
 
 
 def is_paused(cluster: Cluster, name: str) -> bool:
-    return name in _ACT_ON_THE_RELEASE and lost_releases.pending().exists()
+    return name in _ACT_ON_THE_RELEASE and lost_releases.pending(cluster).exists()
 
 
 def obstacle(cluster: Cluster, name: str) -> Exception | None:
     try:
-        check_home(config.connection)
+        check_home(context_of(cluster))
     except OtherCluster as error:
         return error
     except Unidentified as error:

@@ -8,6 +8,7 @@ from admission.documents.identity import Identity
 from admission.engine.release import Release
 from admission.engine.step import Step as ReleaseStep
 from admission.registration.hidden_steps import hidden
+from admission.registration.version_conflicts import conflicts_on
 from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.requirements import Lack, lacking
 from admission.releases.step_changes import newly_enforcing
@@ -49,6 +50,7 @@ def lacks(context: ClusterContext, release: Release, changed: set[Identity]) -> 
     steps = release.steps if any(one.kind == "Exclusions" for one in changed) else touched.steps
     shown = Release(steps=steps, exemptions=release.exemptions)
     found.warnings += map(str, hidden(shown, known_exclusions(context.cluster)))
+    found.warnings += conflicts_on(context.connection, release)
     return found
 
 

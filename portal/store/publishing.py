@@ -7,6 +7,7 @@ from admission.values import JsonObject
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
 from portal.clusters.old_forms import old_form
+from portal.jobs.schedules import wake
 from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
@@ -138,7 +139,8 @@ def make_release(
     after = _apart(release.number, contents, live) | {key: value for key, value in how.items() if value}
     record(author, "published", "release", release.number, _apart(base, live, contents), after)
     approvals.void(Approval.objects.all(), f"release {release.number} came first", by=author)
-    start_job("register")
+    start_job("register", cluster=cluster)
+    wake(cluster)
     published.send(Release, cluster=cluster, release=release)
     return release
 

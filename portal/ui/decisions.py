@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from admission.spool.record import Record
 from admission.values import Json, format_path
+from portal.clusters.models import only_cluster
 from portal.downloads import attachment, decisions_download
 from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
@@ -112,7 +113,9 @@ def _one_page(search: Search, before: UUID | None, after: UUID | None) -> dict[s
 
 
 def _recent_gaps() -> dict[str, int | None]:
-    recent = Gap.objects.filter(last__gte=timezone.now() - RECENT_GAPS).exclude(reason=Gap.TRIMMED)
+    recent = Gap.objects.filter(cluster=only_cluster(), last__gte=timezone.now() - RECENT_GAPS).exclude(
+        reason=Gap.TRIMMED
+    )
     lost = recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
     return lost | {"lapses": recent_lapses(RECENT_GAPS).count()}
 

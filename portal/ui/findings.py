@@ -11,6 +11,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html, format_html_join
 from django.views.decorators.http import require_POST
 
+from portal.clusters.models import only_cluster
 from portal.findings.models import Finding, Scan
 from portal.findings.scanning import last_scan, start_scan
 from portal.people.access import access_of
@@ -107,7 +108,7 @@ class ScanAdmin(JobAdmin):
     def start_view(self, request: HttpRequest) -> HttpResponse:
         if not _may_scan(request):
             raise PermissionDenied
-        start_scan(request.user.get_username())
+        start_scan(request.user.get_username(), cluster=only_cluster())
         messages.success(request, "The scan is queued.")
         return redirect("admin:findings_scan_changelist")
 
@@ -130,4 +131,4 @@ def _may_scan(request: HttpRequest) -> bool:
 
 
 def _scan_context(request: HttpRequest) -> dict[str, Any]:
-    return {"scan": last_scan(), "may_scan": _may_scan(request)}
+    return {"scan": last_scan(only_cluster()), "may_scan": _may_scan(request)}

@@ -16,10 +16,11 @@ def command() -> None:
     """Have the running workers replace the webhook's CA and certificate."""
     open_store()
 
+    from portal.clusters.models import only_cluster
     from portal.jobs.models import UNFINISHED, Job
     from portal.jobs.starting import start_job
 
-    job = start_job("certificates", {"rotate": True}, by="rotate-certificates")
+    job = start_job("certificates", {"rotate": True}, cluster=only_cluster(), by="rotate-certificates")
     end = time.monotonic() + PATIENCE_SECONDS
     while job.state in UNFINISHED:
         if time.monotonic() > end:

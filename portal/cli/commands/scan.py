@@ -36,13 +36,13 @@ def command(connection: Connection, queue: bool) -> None:
     from portal.store.server_flags import with_known_hosts
 
     if queue:
-        click.echo(f"Queued {start_scan(local_access().name)}.")
+        click.echo(f"Queued {start_scan(local_access().name, cluster=only_cluster())}.")
         return
     config.use_connection(with_known_hosts(context_of(only_cluster(), connection)).connection)
-    job = run_here("scans", SCAN_JOB, by=local_access().name)
+    job = run_here("scans", SCAN_JOB, cluster=only_cluster(), by=local_access().name)
     if job.state != Job.State.DONE:
         raise BadInput(single_line(job.error) or "the scan was interrupted; run it again to go on")
-    found = Finding.objects.filter(closed_at=None).select_related("subject", "rule")
+    found = Finding.objects.filter(cluster=only_cluster(), closed_at=None).select_related("subject", "rule")
     for one in each_row(found, "subject__namespace", "subject__kind", "subject__name", "rule_id"):
         click.echo(single_line(f"{one.result}: {one.subject}: [{one.rule}] {one.message}"))
     warn(*(f"{resource} could not be listed: {why}" for resource, why in job.result["not_listed"].items()))

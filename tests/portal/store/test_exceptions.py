@@ -172,7 +172,7 @@ def test_those_about_to_end_and_those_never_used(send):
         grant(ask(send(name, namespace), AUTHOR, days, reason=name))
 
     def reasons(query, who):
-        return [one.terms.reason for one in query(who)]
+        return [one.terms.reason for one in query(only_cluster(), who)]
 
     assert reasons(exceptions.about_to_end, VIEWER) == ["sooner", "soon"]
     assert reasons(exceptions.about_to_end, TENANT) == ["soon"]
