@@ -81,6 +81,8 @@ class Plugin(Generic[Config]):
     """Says why a request within the targets is none of this plugin's business."""
     paths: Callable[[Config], ReadPaths] = lambda _: ANYTHING
     """What it reads and sets in the object. With `builds`, each rule says so itself."""
+    more_paths: Callable[[Config], dict[Target, ReadPaths]] = lambda _: {}
+    """What it reads besides, for one or another of its targets. Those overlap with no other."""
     reads: Callable[[Config], Iterable[Read]] = lambda _: ()
     hosts: Callable[[Config], Iterable[str]] = lambda _: ()
     needs_user: bool = False
@@ -112,7 +114,8 @@ class Plugin(Generic[Config]):
         if self.builds:
             [build] = self.builds.values()
             return build(config)
-        rules = tuple(self._rule(phase, action, config) for phase, action in self.actions.items())
+        whole = (self._rule(phase, action, config) for phase, action in self.actions.items())
+        rules = tuple(part for rule in whole for part in _divided(rule, self.more_paths(config)))
         return Program(
             rules, link=partial(self._collect, raw_config, *self.collects) if self.collects else None
         )
@@ -168,6 +171,12 @@ class Plugin(Generic[Config]):
             writes=self.writes,
             reinvoke=self.reinvoke and phase is Phase.MUTATE,
         )
+
+
+def _divided(rule: Rule, more_paths: dict[Target, ReadPaths]) -> list[Rule]:
+    usual = replace(rule, targets=tuple(target for target in rule.targets if target not in more_paths))
+    apart = (target for target in rule.targets if target in more_paths)
+    return [usual, *(replace(rule, targets=(one,), paths=rule.paths | more_paths[one]) for one in apart)]
 
 
 def _outcome(findings: list[Yielded]) -> Outcome:

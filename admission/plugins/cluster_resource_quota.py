@@ -231,15 +231,11 @@ def _reads(config: Config) -> Iterator[Read]:
         yield Read(version, resource, verb="list", cached=known is not None)
 
 
-def _paths(config: Config) -> ReadPaths:
+def _selected_by(config: Config) -> dict[Target, ReadPaths]:
     """Quotas that are stored in the cluster may select a namespace by any label or annotation."""
     selectors = [quota.spec.selector for quota in config.quotas]
     annotated = [key for selector in selectors for key in selector.annotations] if selectors else ["*"]
-    return (
-        USAGE
-        | in_objects("metadata.uid", "metadata.resourceVersion", "metadata.labels")
-        | annotations(*annotated)
-    )
+    return {_NAMESPACE_UPDATES: in_objects("metadata.labels") | annotations(*annotated)}
 
 
 PLUGIN = Plugin(
@@ -247,7 +243,8 @@ PLUGIN = Plugin(
     summary="Keeps a group of namespaces within a quota that they share.",
     config=Config,
     targets=lambda config: [*_charged(config), *[_NAMESPACE_UPDATES] * config.guard_selectors],
-    paths=_paths,
+    paths=lambda _: USAGE | in_objects("metadata.uid", "metadata.resourceVersion"),
+    more_paths=_selected_by,
     ignores=uses_no_quota,
     reads=_reads,
     validate=check,

@@ -17,6 +17,8 @@ from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
 from admission.values import Json, Path, dig
 
+NOT_RECORDED = "was not recorded"
+
 
 class PastCluster:
     """For one call. A rule may absorb a failed lookup, so `missing` notes what had no answer."""
@@ -65,11 +67,11 @@ class PastCluster:
 
     def _look_up(self, query: Query) -> Json:
         if self._live is None:
-            self.missing = f"{_describe(query)} was not recorded"
+            self.missing = f"{_describe(query)} {NOT_RECORDED}"
             raise NotRecorded(self.missing)
         if isinstance(answer := self._live.ask(query), LookupFailed):
             why = f": {answer}" if isinstance(answer, Withheld) else ""
-            self.missing = f"{_describe(query)} was not recorded, and cannot be made now{why}"
+            self.missing = f"{_describe(query)} {NOT_RECORDED}, and cannot be made now{why}"
             raise NotRecorded(self.missing)
         return answer
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from admission.base.terminal import single_line
 from admission.base.wording import count
 from admission.replay.comparing import Effect
+from admission.replay.facts import NOT_RECORDED
 from admission.replay.tally import GROUPINGS
 from admission.values import JsonObject
 
@@ -26,6 +27,7 @@ class Section(NamedTuple):
     number: int
     tables: list[Table]
     examples: list[JsonObject]
+    remedy: str
 
 
 def headline(summary: JsonObject, noun: str) -> str:
@@ -40,6 +42,7 @@ def sections(summary: JsonObject) -> list[Section]:
             summary[effect],
             [_table(summary, grouping, effect) for grouping in GROUPINGS],
             [example | {"subject": _subject(example)} for example in summary["examples"][effect]],
+            _remedy(summary["examples"][effect]) if effect is Effect.UNKNOWN else "",
         )
         for effect in Effect
         if summary[effect]
@@ -82,6 +85,8 @@ def lines(result: JsonObject) -> Iterator[str]:
 
 
 def _section_lines(section: Section) -> Iterator[str]:
+    if section.remedy:
+        yield f"  {section.remedy}"
     for table in section.tables:
         more = [f"{table.more:,} more"] if table.more else []
         yield f"  by {table.grouping}: {', '.join([*(f'{name} ({n:,})' for name, n in table.rows), *more])}"
@@ -92,6 +97,12 @@ def _section_lines(section: Section) -> Iterator[str]:
         for rule in example["rules"]:
             yield f"    {rule['rule'] and '[' + rule['rule'] + '] '}{rule['message']}".rstrip()
         yield from (f"      {line}" for line in example["diff"])
+
+
+def _remedy(examples: list[JsonObject]) -> str:
+    if any(rule["message"].endswith(NOT_RECORDED) for example in examples for rule in example["rules"]):
+        return "The log holds only what was looked up at the time. Live lookups (--live) fetch the rest."
+    return ""
 
 
 def _title(effect: Effect) -> str:

@@ -45,10 +45,16 @@ def outcome(release, review, example):
 def runs(name):
     for title, example in TABLES[name].items():
         release = release_of(chain({"plugin": name, "config": example.config}))
-        for rule in release.steps[-1].program.rules:
+        rules = release.steps[-1].program.rules
+        for rule in rules:
             after = example.becomes if rule.phase is Phase.VALIDATE else None
             review = manifest_review(after or example.manifest, rule.phase, **example.request)
-            yield title, example, release, rule, review
+            siblings = [one for one in rules if one.phase is rule.phase]
+            covering = [
+                one for one in siblings if any(target.accepts(review.route) for target in one.targets)
+            ]
+            if rule in (covering or siblings):
+                yield title, example, release, rule, review
 
 
 @pytest.mark.parametrize("name", sorted(TABLES.keys() - CALL_OTHERS))

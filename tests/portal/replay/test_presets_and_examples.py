@@ -12,6 +12,7 @@ from admission.plugins.kit.run_levels import GUARD_NAME, LABEL
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
 from admission.releases.installed_plugins import catalogue
 from admission.replay.plans import Plans
+from admission.replay.text import sections
 from devtools.environment import clean_environment
 from devtools.warm import run_warm
 from portal.people.access import local_access
@@ -49,6 +50,19 @@ def test_a_replay_agrees_with_the_release_when_it_is_live(documents):
     assert counts(under.replay(*documents)) == {"total": 3}
     assert counts(under.replay(requires(), current=[])) == {"total": 3, "newly_denied": 2}
     assert len(Plans(under.release).steps_not_in(Plans(release()))) == len(under.release.steps)
+
+
+def test_a_preset_leaves_open_only_what_it_would_have_to_look_up():
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
+    container = {"name": "app", "image": "nginx:1.27", "env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}
+    objects = [pod("web", "shop", annotations=applied, spec={"containers": [container]})]
+    for kind in ("Secret", "ConfigMap"):
+        metadata = {"name": "db", "namespace": "shop", "annotations": applied}
+        objects.append({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"a": "Yg=="}})
+    recording = Recording().send(*objects)
+    assert counts(recording.replay(preset_chain("kube"), live=World())) == {"total": 3, "newly_denied": 1}
+    [section] = sections(recording.replay(preset_chain("kube")))
+    assert (section.title, section.number, "--live" in section.remedy) == ("Unknown", 3, True)
 
 
 def test_the_guard_of_run_levels_is_replayed_like_any_step():
