@@ -1,4 +1,4 @@
-"""Store batches of decisions, and remove old ones."""
+"""Store batches of decisions, remove old ones, and look for damage."""
 
 import logging
 
@@ -7,16 +7,18 @@ from django.db import DatabaseError, InterfaceError, OperationalError, connectio
 from admission.base.errors import PolicyError
 from admission.values import JsonObject
 from portal.base.broker import celery_app
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.handlers import Attempt, JobFailed, job
-from portal.log import retention, storing
+from portal.jobs.models import JobSchedule
+from portal.log import integrity, retention, storing
 
 log = logging.getLogger(__name__)
 
 
 def store(message: str) -> None:
     try:
-        storing.store(message)
+        storing.store(message, cluster=only_cluster())
     except (OperationalError, InterfaceError) as error:
         log.warning("A batch of decisions found no database, and will be sent again: %s", error)
         connection.close()
@@ -34,7 +36,16 @@ def prune(attempt: Attempt) -> JsonObject:
     except PolicyError as error:
         raise JobFailed(str(error)) from None
     total = 0
-    for removed in retention.prune(settings):
+    for removed in retention.prune(settings, cluster=attempt.cluster):
         total += removed
         attempt.progress(total)
     return {"removed": total}
+
+
+def _check_period(_schedule: JobSchedule) -> float | None:
+    return 86400 if connection.vendor == "sqlite" else None
+
+
+@job(integrity.JOB, every=_check_period, slow=True, each_cluster=False)
+def check(attempt: Attempt) -> JsonObject:
+    return {"damaged": integrity.check_database(attempt.cluster)}

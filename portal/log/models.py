@@ -1,4 +1,4 @@
-"""The log's tables. Only `storing`, `late_results`, `gaps` and `retention` write them."""
+"""The log's tables. Only the modules beside this one write them."""
 
 from datetime import datetime
 from typing import Any
@@ -181,15 +181,29 @@ class Receipt(models.Model):
         indexes = (models.Index(fields=("cluster", "stored_at"), name="log_receipts_time"),)
 
 
+class LateHour(models.Model):
+    """Some decisions that carry a time in this hour arrived much later."""
+
+    cluster = _cluster()
+    hour = models.DateTimeField()
+    arrived_at = models.DateTimeField()
+    """The last of them."""
+
+    class Meta:
+        default_permissions = ()
+        constraints = (models.UniqueConstraint(fields=("cluster", "hour"), name="log_late_hour"),)
+
+
 class Gap(models.Model):
     """A time for which requests went unchecked, or their decisions are not in the log as they were made."""
 
     TRIMMED = "log_full"
-    DATABASE_LOST, CLOCK = "database_lost", "clock"
+    DATABASE_LOST, DATABASE_DAMAGED, CLOCK = "database_lost", "database_damaged", "clock"
     HOOK_DELETED, HOOK_EDITED, NOT_CALLED = "hook_deleted", "hook_edited", "not_called"
     UNREGISTERED, STOPPED = "unregistered", "stopped"
     UNCOUNTED = {
         DATABASE_LOST: "The database lost what it had stored",
+        DATABASE_DAMAGED: "The database is damaged, so records may be missing",
         CLOCK: "The clock was wrong, so decisions carry wrong times",
         HOOK_DELETED: "A webhook configuration was deleted, so requests went unchecked",
         HOOK_EDITED: "A webhook configuration was edited, so requests may have gone unchecked",

@@ -11,8 +11,19 @@ from admission.spool.settings import LogSettings
 from portal.clusters.models import Cluster, only_cluster
 from portal.jobs.clock import settled_now
 from portal.log.gaps import note_gap
-from portal.log.ids import first_id_at, time_of, to_milliseconds
-from portal.log.models import Body, Decision, Gap, HourlyCalls, HourlyFindings, Mention, Receipt, Usage
+from portal.log.ids import time_of, to_milliseconds
+from portal.log.late_arrivals import spans_stored_before
+from portal.log.models import (
+    Body,
+    Decision,
+    Gap,
+    HourlyCalls,
+    HourlyFindings,
+    LateHour,
+    Mention,
+    Receipt,
+    Usage,
+)
 
 ROWS_AT_ONCE = 500
 PAUSE_SECONDS = 0.02
@@ -38,8 +49,9 @@ def prune(settings: LogSettings, *, cluster: Cluster | None = None) -> Iterator[
 def _steps(cluster: Cluster, settings: LogSettings, now: datetime) -> Iterator[int]:
     allowed, denied = cluster.decisions.filter(allowed=True), cluster.decisions.filter(allowed=False)
     for decisions, age in ((allowed, settings.keep_allowed), (denied, settings.keep_denied)):
-        while removed := _remove_oldest(cluster, decisions.filter(id__lt=first_id_at(now - age))):
-            yield removed
+        for start, end in spans_stored_before(cluster, now - age):
+            while removed := _remove_oldest(cluster, decisions.filter(id__gte=start, id__lt=end)):
+                yield removed
     yield from _unused_bodies(cluster)
     for decisions in (allowed, denied):
         while _too_large(cluster, settings) and (removed := _remove_oldest(cluster, decisions, early=True)):
@@ -49,11 +61,14 @@ def _steps(cluster: Cluster, settings: LogSettings, now: datetime) -> Iterator[i
     while Receipt.objects.filter(pk__in=receipts.values("pk")[:ROWS_AT_ONCE]).delete()[0]:
         yield 0
     horizon = now - max(KEEP_COUNTS, settings.keep_allowed, settings.keep_denied)
+    late = LateHour.objects.filter(cluster=cluster)
+    late.filter(arrived_at__lt=horizon).delete()
     for counts in (
         HourlyCalls.objects.filter(cluster=cluster),
         HourlyFindings.objects.filter(cluster=cluster),
     ):
-        while hour := counts.filter(hour__lt=horizon).order_by("hour").values_list("hour", flat=True).first():
+        old = counts.filter(hour__lt=horizon).exclude(hour__in=late.values("hour"))
+        while hour := old.order_by("hour").values_list("hour", flat=True).first():
             counts.filter(hour=hour).delete()
             yield 0
     Gap.objects.filter(cluster=cluster, last__lt=horizon, ongoing=False).delete()

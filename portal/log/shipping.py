@@ -9,20 +9,26 @@ import logging
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.utils import timezone
 
 from admission.base.limits import MIB
 from admission.engine.decision import new_decision_id
 from admission.spool import segments
 from admission.spool.batch import Packer
+from admission.spool.drops import write_gap
+from admission.spool.record import Gap as SpooledGap
 from portal.base import broker
-from portal.log import bulk
-from portal.log.models import Receipt
-from portal.log.storing import TASK
+from portal.log.gaps import JOINED_WITHIN
+from portal.log.ids import to_milliseconds
+from portal.log.models import Gap, Receipt
+from portal.log.storing import TASK, USUAL_SKEW
 
 BATCH_BYTES = 4 * MIB
 BATCH_SEGMENTS = 200
@@ -61,6 +67,7 @@ class Shipper:
         self._losses: dict[str, int] = {}
         self._not_before: dict[str, float] = {}
         self._paused_until = 0.0
+        self._next_clock_gap = 0.0
         self._trouble = ""
 
     def step(self) -> None:
@@ -102,7 +109,9 @@ class Shipper:
             return
         probe = self._probe
         awaited = [name for flight in self._flights for name in flight.names]
-        stored = set(bulk.present(Receipt, "name", [*awaited, probe.name] if probe else awaited))
+        receipts = Receipt.objects.filter(name__in=[*awaited, probe.name] if probe else awaited)
+        times = dict(receipts.values_list("name", "stored_at"))
+        stored = set(times)
         for name in stored:
             (self._folder / name).unlink(missing_ok=True)
             self._losses.pop(name, None)
@@ -114,6 +123,16 @@ class Shipper:
         if probe and probe.name in stored:
             self._probe = None
         self._flights = [flight for flight in self._flights if flight.names]
+        if times:
+            self._note_slow_clock(max(times.values()))
+
+    def _note_slow_clock(self, stored_at: datetime) -> None:
+        """A receipt from the future means that a search of the present misses this host's decisions."""
+        if stored_at > timezone.now() + USUAL_SKEW and self._clock() >= self._next_clock_gap:
+            self._next_clock_gap = self._clock() + JOINED_WITHIN.total_seconds() / 2
+            then = to_milliseconds(stored_at)
+            with suppress(OSError):  # a full disk must not stop what empties it
+                write_gap(self._folder, SpooledGap(Gap.CLOCK, then, then, 0, 0))
 
     def _give_up(self, flight: _Flight) -> None:
         for name in flight.names:

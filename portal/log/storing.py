@@ -16,6 +16,7 @@ from portal.clusters.models import Cluster, only_cluster
 from portal.log import bulk, rollups
 from portal.log.gaps import note_gap, note_lapse
 from portal.log.ids import from_milliseconds
+from portal.log.late_arrivals import note_late
 from portal.log.models import MESSAGE_LENGTH, NAME_LENGTH, Body, Decision, Gap, Mention, Receipt, Usage
 
 TASK = "gatehouse.store"
@@ -58,6 +59,7 @@ def store(message: str, *, cluster: Cluster | None = None) -> int:
             summaries = [decision.summary for decision in new]
             rollups.count(cluster, summaries)
             _note_future(cluster, summaries, source, now)
+            note_late(cluster, summaries, now)
             decisions_stored.send(Decision, cluster=cluster, summaries=summaries)
     return len(new)
 

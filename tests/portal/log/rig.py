@@ -12,10 +12,11 @@ from admission.rule import PASS, Outcome, Program, Rule, Status, Violation, fail
 from admission.spool.writer import SpoolWriter
 from admission.targets import EVERYTHING
 from admission.values import with_value
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.log import storing
 from portal.log.ids import to_milliseconds
-from portal.log.models import Decision
+from portal.log.models import Decision, LateHour
 from portal.log.search import SearchForm
 from portal.log.shipping import Shipper
 from portal.log_display import export
@@ -47,6 +48,7 @@ class Log:
         self.folder = folder
         self.now = 0.0
         self.queue = []
+        self.clock_is_behind = False
         self.writer = SpoolWriter(folder, config.log)
         self.shipper = Shipper(folder, lambda: self.now)
 
@@ -64,7 +66,9 @@ class Log:
     def work(self):
         """What a worker does with the queue."""
         while self.queue:
-            storing.store(self.queue.pop(0))
+            storing.store(self.queue.pop(0), cluster=only_cluster())
+        if not self.clock_is_behind:  # `at` stands for a time at which the decision was also stored
+            LateHour.objects.all().delete()
 
     def flush(self):
         self.writer.upkeep()
@@ -77,7 +81,7 @@ class Log:
         self.flush()
         form = SearchForm(filters)
         assert form.is_valid(), form.errors
-        return list(export.rows(form.search(Decision.objects.all()), full=True))
+        return list(export.rows(form.search(Decision.objects.all(), cluster=only_cluster()), full=True))
 
     def row(self, decision):
         (row,) = self.rows(id=decision.id)

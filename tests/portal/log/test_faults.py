@@ -3,9 +3,11 @@
 import errno
 import os
 import shutil
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from django.utils import timezone
 from prometheus_client import REGISTRY
 
 from admission.spool import segments
@@ -59,6 +61,16 @@ def test_storing_twice_changes_nothing(log, receipts_expired):
     log.shipper = Shipper(log.folder)  # as after a crash
     log.flush()
     assert (Decision.objects.count(), HourlyCalls.objects.get().count, log.segments()) == (1, 1, [])
+
+
+def test_a_host_whose_clock_is_behind_makes_one_gap_at_the_right_time(log, monkeypatch):
+    monkeypatch.setattr(shipping, "timezone", SimpleNamespace(now=lambda: timezone.now() - timedelta(100)))
+    start = timezone.now() - timedelta(seconds=1)
+    log.add()
+    log.flush()
+    pass_time(log, 70)
+    assert (gaps(), Gap.objects.get().first >= start) == ([("clock", None, None)], True)
+    assert Receipt.objects.count() <= 5
 
 
 def test_a_lost_message_is_sent_again(log):

@@ -6,9 +6,10 @@ from django.utils import timezone
 
 from admission.spool.settings import LogSettings
 from portal.base import broker
+from portal.clusters.models import only_cluster
 from portal.jobs.starting import start_job
 from portal.log import retention
-from portal.log.models import Body, Decision, Gap, HourlyCalls, Mention, Receipt, Usage
+from portal.log.models import Body, Decision, Gap, HourlyCalls, LateHour, Mention, Receipt, Usage
 from portal.scheduling.runner import run_job
 from tasks import log as _defines_the_job  # noqa: F401
 from tests.support.engine import pod
@@ -43,6 +44,20 @@ def test_by_age_with_denials_kept_longer(log):
     assert Body.objects.count() == 4  # a spec and a trace each
     assert (Mention.objects.count(), Receipt.objects.count(), Gap.objects.count()) == (1, 0, 0)
     assert HourlyCalls.objects.aggregate(count=Sum("count"))["count"] == 6
+
+
+@pytest.mark.parametrize("behind", [100, 500], ids=["past retention", "past that of counts"])
+def test_decisions_from_a_clock_that_is_behind_stay_as_long_as_any(log, behind):
+    for name, days in {"older": behind + 1, "newer": behind - 1}.items():
+        add(log, name, days)
+    log.clock_is_behind = True
+    for name in ("a", "bad"):
+        add(log, name, behind)
+    for days_ago, left in ((13, ["a", "bad"]), (15, ["bad"]), (91, [])):
+        LateHour.objects.update(arrived_at=timezone.now() - timedelta(days_ago))
+        list(retention.prune(LogSettings(), cluster=only_cluster()))
+        assert names(log) == left
+        assert HourlyCalls.objects.filter(result="denied").exists()
 
 
 SHARERS = {  # name: the decisions that share a body, in the order in which they are stored
