@@ -7,6 +7,7 @@ bound, expands aliases without a limit, and reads scalars differently from kubec
 import base64
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,8 +46,9 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, repeated: list[PolicyError]) -> None:
+    def __init__(self, repeated: list[PolicyError], plain: Callable[[str], Json]) -> None:
         self.repeated = repeated
+        self.plain = plain
         self.stack = [_Open([], None, 0)]
         self.anchors: dict[str, tuple[Json, int, int]] = {}
         self.nodes = 0
@@ -79,7 +81,7 @@ class _Builder:
         if event.tag is None and not event.style:
             parent = self.stack[-1]
             is_merge = value == "<<" and type(parent.value) is dict and parent.key is _NO_KEY
-            value = _MERGE if is_merge else resolve(value)
+            value = _MERGE if is_merge else self.plain(value)
         elif event.tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool", f"{_TAG}null"):
             value = resolve(value)
         elif event.tag == f"{_TAG}binary":
@@ -142,10 +144,13 @@ def _error(event: Any, cause: str, fix: str = "") -> PolicyError:
     return PolicyError(cause, fix=fix, line=event.start_mark.line + 1)
 
 
-def load_values(text: str, repeated: list[PolicyError]) -> list[Json]:
-    """Every document in the text. Keys given twice are noted in `repeated`; errors carry their line."""
+def load_values(text: str, repeated: list[PolicyError], plain: Callable[[str], Json] = resolve) -> list[Json]:
+    """Every document in the text. Keys given twice are noted in `repeated`; errors carry their line.
+
+    `plain` gives the value of an unquoted scalar.
+    """
     try:
-        return _Builder(repeated).build(text)
+        return _Builder(repeated, plain).build(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         line = min(line, text.rstrip("\n").count("\n") + 1)

@@ -1,6 +1,9 @@
 """What rules ask about images. Queries name Secrets and never hold them, so all of them are recorded."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import astuple, dataclass
+
+import orjson
 
 from admission.base.errors import LookupFailed
 from admission.cluster.connection import Connection
@@ -89,6 +92,8 @@ class Attestor:
     repository: str = ""
     """Where the signatures are, if not beside the image."""
     tag_prefix: str = ""
+    trust_root: str = ""
+    """A Sigstore trust root as JSON, in place of the installation's."""
 
     @property
     def is_anyone(self) -> bool:
@@ -113,6 +118,13 @@ class VerifyImage(ImageQuery):
     with_statements: bool = False
     """They can be large, so they are given only to a rule that reads them."""
     use_cache: bool = True
+
+    @property
+    def key(self) -> str:
+        """A trust root is long, so its digest stands for it. Without one, older records have the same key."""
+        reference, access, (*attestor, root), *rest = astuple(self)
+        attestor += [hashlib.sha256(root.encode()).hexdigest()] if root else []
+        return orjson.dumps([type(self).__name__, reference, access, attestor, *rest]).decode()
 
     def stays_in(self, namespace: str) -> bool:
         attestor = self.attestor

@@ -47,7 +47,7 @@ class TrustRoot:
 
     def for_attestor(self, attestor: Attestor) -> "TrustRoot":
         """What a policy gives takes the place of the same part of the root. Raises ValueError."""
-        root = self
+        root = parse_trust_root(attestor.trust_root.encode()) if attestor.trust_root else self
         if attestor.log_keys:
             root = replace(root, logs=tuple(map(Trusted, load_keys(attestor.log_keys))))
         if attestor.sct_keys:

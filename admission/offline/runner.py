@@ -10,8 +10,9 @@ from admission.documents.document import Document
 from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.offline.file_cluster import FileCluster
+from admission.offline.given_replies import GivenReplies
 from admission.offline.surroundings import load_setting
-from admission.offline.trial import Trial
+from admission.offline.trial import OPERATION, Trial
 from admission.policies.suites import Surroundings
 from admission.releases.document_kinds import identify
 from admission.releases.families import KINDS
@@ -47,5 +48,9 @@ class OfflineRunner:
         return FileCluster(objects, behind=self.behind)
 
     def evaluator(self, release: Release, surroundings: Surroundings) -> Trial:
-        setting = load_setting(surroundings.values, surroundings.user_info, surroundings.cluster_files)
-        return Trial(release, setting, setting.cluster(self.behind), explain=True)
+        overrides = {OPERATION: surroundings.operation} if surroundings.operation else {}
+        setting = load_setting(
+            surroundings.values, surroundings.user_info, surroundings.cluster_files, overrides
+        )
+        cluster = GivenReplies(surroundings.replies, setting.cluster(self.behind))
+        return Trial(release, setting, cluster, explain=True)

@@ -22,7 +22,7 @@ from admission.rule import Mode, Status
 from admission.values import Json, JsonObject, dig, dig_map, with_value
 
 _NAMESPACE = ("metadata", "namespace")
-_OPERATION = "request.operation"
+OPERATION = "request.operation"
 _OBJECTS = ("request.object.", "request.oldObject.")
 
 
@@ -116,7 +116,7 @@ class Trial:
     def _review(
         self, manifest: JsonObject, phase: Phase, routing: JsonObject, variables: JsonObject, given: Given
     ) -> Review:
-        operation = str(variables.get(_OPERATION))
+        operation = str(variables.get(OPERATION))
         operation = operation if operation in OPERATIONS else "CREATE"
         review = manifest_review(
             manifest,

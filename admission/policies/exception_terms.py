@@ -31,18 +31,25 @@ class Terms:
     warnings: tuple[PolicyError, ...]
 
 
-def annotated_terms(document: Document) -> Terms:
-    """The terms of another engine's exception, which has no fields for them. A missing one is flagged."""
+def annotated_terms(
+    document: Document, *, reason: str = "", owner: str = "", ends: datetime | None = None
+) -> Terms:
+    """The terms of another engine's exception, beside those that its own fields give.
+
+    The earlier of two ends holds. A term that is missing is flagged.
+    """
     path = ("metadata", "annotations")
     annotations = dig_map(document.body, *path)
     given = {term: str(annotations.get(f"{GROUP}/{term}") or "") for term in ("reason", "owner", "ends")}
     try:
-        ends = parse_end(given["ends"]) if given["ends"] else None
+        annotated = parse_end(given["ends"]) if given["ends"] else None
     except ValueError as error:
         raise PolicyError(str(error), path=(*path, f"{GROUP}/ends")) from None
+    reason, owner = given["reason"] or reason, given["owner"] or owner
+    ends = min(filter(None, (ends, annotated)), default=None)
     warnings: tuple[PolicyError, ...] = ()
-    if missing := [term for term, value in given.items() if not value]:
+    if missing := [term for term, value in zip(given, (reason, owner, ends), strict=True) if not value]:
         cause = f"the exception has no {' or '.join(missing).replace('ends', 'end date')}"
         fix = f"annotate it with {', '.join(f'{GROUP}/{term}' for term in missing)}"
         warnings = (PolicyError(cause, fix=fix, path=("metadata",)),)
-    return Terms(ends, given["reason"], given["owner"], warnings)
+    return Terms(ends, reason, owner, warnings)

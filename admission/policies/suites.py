@@ -1,6 +1,6 @@
 """What `gatehouse test` and a family's reader of test files give each other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +11,9 @@ from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.policies.evaluation import Evaluation
 from admission.values import JsonObject
+
+Replies = Mapping[tuple[str, str], JsonObject]
+"""Each is {"status": code, "body": value}, by method ("" for any) and by URL or apiserver path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +39,14 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
-    """What `apply` takes as flags, for a test that names the same files."""
+    """What a test gives beside its policies and resources. `apply` takes the files as flags."""
 
     values: Document | None = None
     user_info: Document | None = None
     cluster_files: Sequence[Path] = ()
+    replies: Replies = field(default_factory=dict)
+    operation: str = ""
+    """Of every request, whatever the values say."""
 
 
 class Evaluator(Protocol):

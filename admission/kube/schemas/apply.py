@@ -8,15 +8,17 @@ from admission.kube.schemas import CUSTOM, Shape, shape_of
 from admission.values import Json, JsonObject, Path, format_path, same
 
 
-def apply_configuration(obj: JsonObject, configuration: JsonObject) -> JsonObject:
+def apply_configuration(
+    obj: JsonObject, configuration: JsonObject, *, replaces_atomic: bool = False
+) -> JsonObject:
     """`obj` with the configuration merged in, or `obj` itself if nothing changes.
 
     Like the apiserver and Kyverno, this raises EvaluationError for a configuration that holds a null or an
     atomic list, map or struct. Of a custom kind only the metadata is known: elsewhere its maps merge and
-    its lists are replaced.
+    its lists are replaced. With `replaces_atomic`, an atomic value takes the place of the object's.
     """
     shape = shape_of(obj)
-    if shape and (places := sorted(_atomic_places(configuration, shape, ""))):
+    if shape and not replaces_atomic and (places := sorted(_atomic_places(configuration, shape, ""))):
         cause = f"may not mutate atomic arrays, maps or structs: {', '.join(places)}"
         raise EvaluationError(
             describe("invalid ApplyConfiguration", cause, "use patchType JSONPatch for these")

@@ -33,6 +33,7 @@ class Overload:
     variables: bool = False
     pure: bool = False
     pattern: int | None = None
+    also: str = ""
 
 
 class Library:
@@ -52,6 +53,7 @@ class Library:
                function can reach the cluster or the clock through a key that no expression can name
     pure       call it while compiling if every argument is constant
     pattern    the position of an argument that arrives as a compiled regular expression
+    also       a second spelling of the name; a CallSite always has the first
 
     A function reports a bad argument with EvaluationError, and leaves its arguments unchanged.
     """

@@ -36,8 +36,9 @@ class Scope:
             functions, methods = dict(scope.functions), dict(scope.methods)
             for overload in library.overloads:
                 table = methods if overload.member else functions
-                kept = (old for old in table.get(overload.name, ()) if old.params != overload.params)
-                table[overload.name] = (*kept, overload)
+                for name in filter(None, (overload.name, overload.also)):
+                    kept = (old for old in table.get(name, ()) if old.params != overload.params)
+                    table[name] = (*kept, overload)
             scope = replace(
                 scope,
                 functions=functions,

@@ -100,6 +100,12 @@ def children(node: Node) -> Iterator[Node]:
             yield from value
 
 
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for child in children(node):
+        yield from walk(child)
+
+
 def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
     """A copy in which `change` has replaced each node, children first. Trees are shared: never edit one."""
     parts: dict[str, Any] = {}

@@ -1,6 +1,7 @@
 """Mutations: each runs on the object as the one before left it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from admission.base.errors import EvaluationError, LimitExceeded
 from admission.base.limits import MAX_DEPTH, too_deep
@@ -21,9 +22,12 @@ Apply = Callable[[JsonObject, Json, tuple[str, ...], Meter], JsonObject]
 _NO_OBJECT = skipped("the request has no object to change")
 
 
-def compile_mutations(compiler: Compiler, mutations: Sequence[Mutation], path: Path) -> Body:
+def compile_mutations(
+    compiler: Compiler, mutations: Sequence[Mutation], path: Path, *, replaces_atomic: bool = False
+) -> Body:
     """Under the compiler's `template_path`, they change the pod template."""
-    steps = [_compile(compiler, mutation, (*path, index)) for index, mutation in enumerate(mutations)]
+    merge = partial(_merge, replaces_atomic)
+    steps = [_compile(compiler, mutation, (*path, index), merge) for index, mutation in enumerate(mutations)]
     base = compiler.template_path
 
     def mutate(activation: Activation) -> Outcome:
@@ -33,7 +37,7 @@ def compile_mutations(compiler: Compiler, mutations: Sequence[Mutation], path: P
         for program, apply in steps:
             if obj is not activation["object"]:
                 activation = activation.on(obj)
-            obj = apply(obj, _with_whole_numbers(to_json(activation.run(program), meter)), base, meter)
+            obj = apply(obj, with_whole_numbers(to_json(activation.run(program), meter)), base, meter)
         return Outcome(Status.PASS, object=obj)
 
     return mutate
@@ -44,7 +48,7 @@ def acting_only_on_files(review: Review, door: Door) -> Mode:
     return Mode.AUDIT if review.origin is Origin.APISERVER else Mode.ENFORCE
 
 
-def _compile(compiler: Compiler, mutation: Mutation, path: Path) -> tuple[Program, Apply]:
+def _compile(compiler: Compiler, mutation: Mutation, path: Path, merge: Apply) -> tuple[Program, Apply]:
     if patch := mutation.json_patch:
         program = compiler.compile(patch.expression, (*path, "jsonPatch", "expression"), list)
         compiler.mutations[program] = trace_json_patch
@@ -53,7 +57,7 @@ def _compile(compiler: Compiler, mutation: Mutation, path: Path) -> tuple[Progra
     source = mutation.apply_configuration.expression
     program = compiler.compile(source, (*path, "applyConfiguration", "expression"), Struct, dict)
     compiler.mutations[program] = trace_configuration
-    return program, _merge
+    return program, merge
 
 
 def _patch(obj: JsonObject, entries: Json, base: tuple[str, ...], meter: Meter) -> JsonObject:
@@ -63,16 +67,20 @@ def _patch(obj: JsonObject, entries: Json, base: tuple[str, ...], meter: Meter) 
     return patched
 
 
-def _merge(obj: JsonObject, configuration: Json, base: tuple[str, ...], meter: Meter) -> JsonObject:
+def _merge(
+    replaces_atomic: bool, obj: JsonObject, configuration: Json, base: tuple[str, ...], meter: Meter
+) -> JsonObject:
     if type(configuration) is not dict:
         raise EvaluationError("the result is not an Object{...}")
-    return apply_configuration(obj, with_value(None, base, configuration)) if configuration else obj
+    if not configuration:
+        return obj
+    return apply_configuration(obj, with_value(None, base, configuration), replaces_atomic=replaces_atomic)
 
 
-def _with_whole_numbers(value: Json) -> Json:
+def with_whole_numbers(value: Json) -> Json:
     """Go writes the double 5 as `5`, and the apiserver would refuse `5.0` for a field such as replicas."""
     if type(value) is dict:
-        return {key: _with_whole_numbers(item) for key, item in value.items()}
+        return {key: with_whole_numbers(item) for key, item in value.items()}
     if type(value) is list:
-        return [_with_whole_numbers(item) for item in value]
+        return [with_whole_numbers(item) for item in value]
     return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value

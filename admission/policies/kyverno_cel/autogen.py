@@ -47,9 +47,9 @@ class Autogen(Spec):
 
 
 def _is_for_all_pods(scope: MatchResources) -> bool:
-    """Names, selectors and exclusions are about the Pods, and need not hold for their controllers."""
-    selectors = (scope.object_selector, scope.namespace_selector)
-    if len(scope.rules) != 1 or scope.exclude_rules or any(each and not each.empty for each in selectors):
+    """Names, labels and exclusions are about the Pods, and need not hold for their controllers."""
+    selector = scope.object_selector
+    if len(scope.rules) != 1 or scope.exclude_rules or (selector and not selector.empty):
         return False
     rule = scope.rules[0]
     written = (rule.api_groups, rule.api_versions, rule.resources, rule.resource_names)

@@ -7,6 +7,7 @@ from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
 from admission.documents.document import Document
 from admission.engine.generation.deferred import Behaviour, deferred
+from admission.kube.read_paths import Pattern, ReadPaths
 from admission.kube.review import Phase
 from admission.languages.kubernetes_cel.activation import Body
 from admission.languages.kubernetes_cel.compiler import Compiler
@@ -24,8 +25,13 @@ def assemble_later(
     behaviour: Behaviour,
     compile_body: Callable[[Compiler], Body],
     reads: Callable[[Compiler], Iterable[Read]],
+    *,
+    object_may_be_old: bool = False,
 ) -> Program:
-    """`reads` gives the permissions that the writes take, once the policy is compiled."""
+    """`reads` gives the permissions that the writes take, once the policy is compiled.
+
+    `object_may_be_old` is for a body that reads a deleted trigger as `object`.
+    """
     if spec.evaluation.mode != "Kubernetes":
         path = ("spec", "evaluation", "mode")
         raise PolicyError("a JSON payload has no cluster to write to", fix="remove this field", path=path)
@@ -42,10 +48,18 @@ def assemble_later(
 
     def finished(program: Program) -> Program:
         (rule,) = program.rules
-        rule = replace(rule, mode=Mode.ENFORCE, reads=rule.reads | needed)
+        paths = rule.paths | _in_old_object(rule.paths) if object_may_be_old else rule.paths
+        rule = replace(rule, mode=Mode.ENFORCE, reads=rule.reads | needed, paths=paths)
         return replace(program, rules=(deferred(rule, FAMILY.identify(document), behaviour),))
 
     def linked(companions: Sequence[Companion]) -> Program:
         return finished(program.link(companions) if program.link else program)
 
     return replace(finished(program), link=linked if program.link else None)
+
+
+def _in_old_object(paths: ReadPaths) -> ReadPaths:
+    def moved(patterns: frozenset[Pattern]) -> frozenset[Pattern]:
+        return frozenset(("oldObject", *one[1:]) for one in patterns if one[:1] == ("object",))
+
+    return ReadPaths(moved(paths.values), moved(paths.present))

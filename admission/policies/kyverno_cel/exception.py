@@ -1,9 +1,10 @@
 """The PolicyException of policies.kyverno.io."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from admission.cluster.door import Door
 from admission.documents.document import Document
@@ -12,13 +13,16 @@ from admission.documents.schema import Spec, parse
 from admission.kube.read_paths import joined
 from admission.kube.review import Review
 from admission.kube.workloads import TEMPLATE_PATHS
+from admission.languages.kubernetes_cel.activation import Activation
 from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.languages.kubernetes_cel.conditions import MatchConditions, compile_conditions
 from admission.languages.kubernetes_cel.spec import NamedExpression
-from admission.policies.exception_terms import annotated_terms
+from admission.policies.exception_terms import Terms, annotated_terms, parse_end
 from admission.policies.kyverno_cel.autogen import CONTROLLERS
 from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.libraries import KYVERNO, reads_of
+from admission.policies.kyverno_cel.libraries.expectations import expectations_in
+from admission.policies.kyverno_cel.modes import EvaluationMode
 from admission.rule import Exemption, Match
 from admission.values import JsonObject
 
@@ -38,6 +42,10 @@ class ExceptionSpec(Spec):
     images: tuple[str, ...] = ()
     allowed_values: tuple[str, ...] = ()
     report_result: Literal["skip", "pass"] = "skip"
+    expires_at: Annotated[datetime, BeforeValidator(parse_end)] | None = None
+    properties: dict[str, str] = Field(default_factory=dict)
+    evaluation_mode: EvaluationMode | None = None
+    """Without one, it lifts requests and JSON payloads alike."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +74,7 @@ def compile_exception(document: Document) -> Exemption:
 
     partial = spec.images or spec.allowed_values or spec.report_result == "pass"
     detail = Allowance(spec.images, spec.allowed_values) if partial else None
-    terms = annotated_terms(document)
+    terms = _terms(document, spec)
     exemption = Exemption(
         FAMILY.identify(document),
         covers,
@@ -85,9 +93,28 @@ def compile_exception(document: Document) -> Exemption:
     return replace(exemption, extended=_through_templates(spec, exemption))
 
 
+def _terms(document: Document, spec: ExceptionSpec) -> Terms:
+    """The properties are free, but the CRD suggests these three."""
+    reason, ticket = (spec.properties.get(name, "") for name in ("reason", "ticket"))
+    return annotated_terms(
+        document,
+        reason=f"{reason} ({ticket})" if reason and ticket else reason or ticket,
+        owner=spec.properties.get("owner") or spec.properties.get("approved-by", ""),
+        ends=spec.expires_at,
+    )
+
+
 def _conditions(spec: ExceptionSpec, compiler: Compiler) -> MatchConditions:
-    unmet = compile_conditions(compiler, spec.match_conditions, ("spec", "matchConditions"))
+    conditions = compile_conditions(compiler, spec.match_conditions, ("spec", "matchConditions"))
     compiler.finish()
+    expectations, mode = expectations_in(compiler.programs), spec.evaluation_mode
+
+    def unmet(activation: Activation) -> str | None:
+        if mode and (mode == "JSON") == bool(activation.review.route.resource):
+            return f"the exception is for the mode {mode}"
+        activation.update(expectations)
+        return conditions(activation)
+
     return MatchConditions(unmet, reads_of(compiler, ""), compiler.needs_user, compiler.paths)
 
 

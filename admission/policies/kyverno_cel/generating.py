@@ -1,10 +1,10 @@
 """GeneratingPolicy and NamespacedGeneratingPolicy, with their `generator` library."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from admission.base.errors import EvaluationError
 from admission.cluster.queries import Get, ListObjects, Read
@@ -16,27 +16,43 @@ from admission.languages import cel
 from admission.languages.cel import Cost, Library, Meter, to_json, tree
 from admission.languages.kubernetes_cel.activation import Activation, Body
 from admission.languages.kubernetes_cel.compiler import Compiler
+from admission.policies.kyverno.spec import exactly_one
 from admission.policies.kyverno_cel.deferred import assemble_later
 from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.libraries import calls_of, resources
-from admission.policies.kyverno_cel.policy import Evaluation, Option, PolicySpec
+from admission.policies.kyverno_cel.policy import LaterEvaluation, Option, PolicySpec
+from admission.policies.kyverno_cel.templates import Render, Template
 from admission.rule import Outcome, Program, Status
-from admission.values import Json, JsonObject, dig
+from admission.values import Json, JsonObject, Path, dig
 
 _WANTED = "<wanted>"
+_HOME = "<home>"
+"""The key of the policy's own namespace, which is empty if it has none."""
 
 _library = Library()
 _namespaced_library = Library()
 
 
-class GeneratingEvaluation(Evaluation):
+class GeneratingEvaluation(LaterEvaluation):
     synchronize: Option = Option.model_construct()
     generate_existing: Option = Option.model_construct()
     orphan_downstream_on_policy_delete: Option = Option.model_construct()
 
 
 class Generation(Spec):
-    expression: str
+    expression: str = ""
+    template: Template | None = None
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        exactly_one(self, "expression", "template")
+        return self
+
+    def compile(self, compiler: Compiler, path: Path) -> Callable[[Activation], object]:
+        if self.template:
+            return partial(_apply_template, self.template.compile(compiler, (*path, "template", "value")))
+        program = compiler.compile(self.expression, (*path, "expression"), bool)
+        return lambda activation: activation.run(program)
 
 
 class GeneratingSpec(PolicySpec):
@@ -56,6 +72,7 @@ def compile_policy(document: Document) -> Program:
         synchronize=spec.evaluation.synchronize.enabled,
         orphan=spec.evaluation.orphan_downstream_on_policy_delete.enabled,
         server_side=spec.use_server_side_apply,
+        chains=not spec.evaluation.skip_background_requests,
     )
 
     def compile_body(compiler: Compiler) -> Body:
@@ -63,26 +80,29 @@ def compile_policy(document: Document) -> Program:
         compiler.environment = outer.extend(
             libraries=[_library, *([_namespaced_library] if namespace else [])]
         )
-        programs = [
-            compiler.compile(one.expression, ("spec", "generate", index, "expression"), bool)
-            for index, one in enumerate(spec.generate)
+        parts = [
+            one.compile(compiler, ("spec", "generate", index)) for index, one in enumerate(spec.generate)
         ]
         compiler.environment = outer
-        return partial(_generate, programs)
+        return partial(_generate, parts, namespace)
 
-    return assemble_later(document, spec, behaviour, compile_body, partial(_writes, behaviour, namespace))
+    return assemble_later(
+        document, spec, behaviour, compile_body, partial(_writes, spec, behaviour, namespace)
+    )
 
 
-def _generate(programs: list[cel.Program], activation: Activation) -> Outcome:
-    activation[_WANTED] = []
-    for program in programs:
-        activation.run(program)
+def _generate(parts: list[Callable[[Activation], object]], namespace: str, activation: Activation) -> Outcome:
+    activation[_WANTED], activation[_HOME] = [], namespace
+    for part in parts:
+        part(activation)
     if wanted := limited(activation[_WANTED]):
         return Plan(Status.PASS, wanted=wanted)
     return Plan(Status.SKIP, note="there is nothing to generate")
 
 
-@_library.function("generator.Apply", str, list, returns=bool, variables=True, cost=Cost.OWN)
+@_library.function(
+    "generator.Apply", str, list, returns=bool, variables=True, cost=Cost.OWN, also="generator.apply"
+)
 def _apply(meter: Meter, activation: Activation, namespace: str, objects: list[Any]) -> bool:
     for item in objects:
         is_list = type(dig(item, "items")) is list and str(dig(item, "kind")).endswith("List")
@@ -91,9 +111,20 @@ def _apply(meter: Meter, activation: Activation, namespace: str, objects: list[A
     return True
 
 
-@_namespaced_library.function("generator.Apply", list, returns=bool, variables=True, cost=Cost.OWN)
+@_namespaced_library.function(
+    "generator.Apply", list, returns=bool, variables=True, cost=Cost.OWN, also="generator.apply"
+)
 def _apply_at_home(meter: Meter, activation: Activation, objects: list[Any]) -> bool:
     return _apply(meter, activation, activation.review.namespace, objects)
+
+
+def _apply_template(render: Render, activation: Activation) -> None:
+    meter = Meter.start(activation.door.deadline)
+    for obj in render(activation, meter):
+        namespace = dig(obj, "metadata", "namespace") or activation[_HOME]
+        if type(obj) is not dict or type(namespace) is not str:
+            raise EvaluationError("each document of a template must be an object, with text as its namespace")
+        _apply(meter, activation, namespace, [obj])
 
 
 def _wanted(meter: Meter, activation: Activation, namespace: str, obj: Any) -> Wanted:
@@ -116,11 +147,12 @@ def _source_of(activation: Activation, obj: JsonObject) -> Place | None:
     return None
 
 
-def _writes(behaviour: Behaviour, namespace: str, compiler: Compiler) -> Iterator[Read]:
+def _writes(spec: GeneratingSpec, behaviour: Behaviour, namespace: str, compiler: Compiler) -> Iterator[Read]:
     """The kinds that the policy spells out or, if there are none, the one that it looks up to clone."""
-    nodes = (node for program in compiler.programs for node in _walk(cel.parse(program.source)))
+    nodes = (node for program in compiler.programs for node in tree.walk(cel.parse(program.source)))
     literals = [_constants(node) for node in nodes if isinstance(node, tree.MapOf)]
     written = [one for one in literals if {"apiVersion", "kind", "metadata"} <= one.keys()]
+    written += (kind for one in spec.generate if one.template for kind in _kinds_in(one.template))
     for one in written:
         yield from reads_for(one["apiVersion"], one["kind"], namespace or "*", behaviour.verbs)
     read = {(r.api_version, r.resource, r.kind) for r in resources.reads(calls_of(compiler), namespace)}
@@ -128,10 +160,11 @@ def _writes(behaviour: Behaviour, namespace: str, compiler: Compiler) -> Iterato
         yield from (Read(*one, namespace or "*", verb) for one in read for verb in behaviour.verbs)
 
 
-def _walk(node: tree.Node) -> Iterator[tree.Node]:
-    yield node
-    for child in tree.children(node):
-        yield from _walk(child)
+def _kinds_in(template: Template) -> Iterator[dict[Json, str]]:
+    for manifest in template.documents(()):
+        if type(manifest) is dict:
+            fields = {name: manifest.get(name) for name in ("apiVersion", "kind")}
+            yield {name: "*" if template.is_computed(text) else str(text) for name, text in fields.items()}
 
 
 def _constants(node: tree.MapOf) -> dict[Json, str]:

@@ -39,8 +39,10 @@ def compile_policy(document: Document) -> Program:
     mode, message = mode_of(spec.validation_actions), STYLE.summary(spec.validations)
     body = partial(Check, spec, namespace)
     paths = verification_paths(has_extractors=bool(spec.images))
+    # The check writes them itself, since they may read the variables that it declares.
+    unannotated = spec.model_copy(update={"audit_annotations": ()})
     program = assemble(
-        document, spec, Phase.VALIDATE, body, mode=mode, message=message, paths=paths, extend=extend
+        document, unannotated, Phase.VALIDATE, body, mode=mode, message=message, paths=paths, extend=extend
     )
     return _in_both_phases(program, spec, namespace)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from admission.base.regex import compile_regex
 from admission.images import checking
 from admission.images.checking import Located
 from admission.images.reference import Reference
@@ -31,9 +32,7 @@ class Check:
         self._attestors = {one.name: one.cosign for one in spec.attestors}
         self._sources = {
             one.name: {
-                path: compiler.compile(
-                    source, ("spec", "attestors", index, "cosign", *path, "expression"), str
-                )
+                path: compiler.compile(source, ("spec", "attestors", index, "cosign", *path), str)
                 for path, source in one.cosign.expressions().items()
             }
             for index, one in enumerate(spec.attestors)
@@ -122,7 +121,12 @@ class Check:
         for path, program in self._sources[name].items():
             results[path] = activation.run(program)
             if type(results[path]) is not str or not results[path].strip():
-                raise blame(program, "the result is no key or certificate")
+                raise blame(program, "the result is empty, or no text")
+            if path[-1] == "subjectExpression":
+                try:
+                    compile_regex(results[path])
+                except ValueError:
+                    raise blame(program, "the result is no regular expression") from None
         cosign = self._attestors[name]
         return Signer(cosign.attestor(results), tuple(one.name for one in cosign.source.pull_secrets))
 

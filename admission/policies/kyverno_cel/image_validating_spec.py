@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from admission.documents.schema import Spec
 from admission.images.queries import Attestor, Identity
@@ -22,9 +22,11 @@ from admission.images.spec import (
 from admission.languages.kubernetes_cel.spec import NamedExpression
 from admission.policies.kyverno.spec import exactly_one
 from admission.policies.kyverno_cel.validating import ValidatingSpec
-from admission.values import Json, JsonObject, Path, dig_map
+from admission.values import Json, Path, dig_map
 
 _PUBLIC_TUF = "https://tuf-repo-cdn.sigstore.dev"
+_KEY, _ROOT = ("key", "expression"), ("trustedRoot", "expression")
+_CERTIFICATE, _CHAIN = ("certificate", "cert", "expression"), ("certificate", "certChain", "expression")
 
 
 class ImageMatch(Spec):
@@ -70,24 +72,43 @@ class IdentitySpec(Spec):
     issuer_reg_exp: Regex = ""
     subject: str = ""
     subject_reg_exp: Regex = ""
+    subject_expression: str = ""
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
-        if not (self.issuer or self.issuer_reg_exp or self.subject or self.subject_reg_exp):
+        if self.subject_reg_exp and self.subject_expression:
+            exactly_one(self, "subject_reg_exp", "subject_expression")
+        if not any(value for _, value in self):
             raise ValueError("this names nobody; give an issuer and a subject")
         return self
 
-    def identity(self) -> Identity:
-        """As in cosign, an expression takes the place of the plain name."""
+    def identity(self, computed_subject: str, extensions: Mapping[str, str]) -> Identity:
+        """As in cosign, a regular expression takes the place of the plain name."""
         return Identity(
             self.issuer_reg_exp or identity_pattern(self.issuer, "", wildcards=False),
-            self.subject_reg_exp or identity_pattern(self.subject, "", wildcards=False),
+            computed_subject or self.subject_reg_exp or identity_pattern(self.subject, "", wildcards=False),
+            tuple((name, identity_pattern(text, "^$", wildcards=True)) for name, text in extensions.items()),
         )
 
 
 class Keyless(Spec):
     identities: tuple[IdentitySpec, ...] = Field(min_length=1)
     roots: Certificates = ""
+    additional_extensions: dict[str, str] = Field(default_factory=dict)
+
+
+class TrustedRoot(Spec):
+    value: str = ""
+    expression: str = ""
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        exactly_one(self, "value", "expression")
+        if self.value:
+            from admission.images.trust import parse_trust_root
+
+            parse_trust_root(self.value.encode())
+        return self
 
 
 class SecretName(Spec):
@@ -110,13 +131,24 @@ class Logs(Spec):
     insecure_ignore_sct: bool = Field(False, alias="insecureIgnoreSCT")
 
 
+class TufRoot(Spec):
+    data: str = ""
+    path: str = ""
+
+
+class Tuf(Spec):
+    mirror: str = ""
+    root: TufRoot = Field(default_factory=TufRoot.model_construct)
+
+
 class Cosign(Spec):
     key: Key | None = None
     keyless: Keyless | None = None
     certificate: CertificateSpec | None = None
     source: Source = Field(default_factory=Source.model_construct)
     ctlog: Logs = Field(default_factory=Logs.model_construct)
-    tuf: JsonObject | None = None
+    trusted_root: TrustedRoot | None = None
+    tuf: Tuf | None = None
     annotations: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -126,34 +158,42 @@ class Cosign(Spec):
 
     @field_validator("tuf")
     @classmethod
-    def _is_the_public_root(cls, tuf: JsonObject) -> JsonObject:
-        if (
-            any(dig_map(tuf, "root").values())
-            or str(tuf.get("mirror") or _PUBLIC_TUF).rstrip("/") != _PUBLIC_TUF
-        ):
-            raise ValueError("a TUF repository is not read; remove this, and give its root with --trust-root")
+    def _is_the_public_root(cls, tuf: Tuf, info: ValidationInfo) -> Tuf:
+        is_private = tuf.root.data or tuf.root.path or (tuf.mirror or _PUBLIC_TUF).rstrip("/") != _PUBLIC_TUF
+        if is_private and not info.data.get("trusted_root"):
+            raise ValueError(
+                "a TUF repository is not read; give its root as trustedRoot or with --trust-root"
+            )
         return tuf
 
     def expressions(self) -> dict[Path, str]:
         """By their place below `cosign`."""
-        found: dict[Path, str] = {("key",): self.key.expression} if self.key else {}
+        found: dict[Path, str] = {_KEY: self.key.expression} if self.key else {}
         if given := self.certificate:
-            found = {("certificate", "cert"): given.cert.expression}
-            found["certificate", "certChain"] = given.cert_chain.expression
+            found = {_CERTIFICATE: given.cert.expression, _CHAIN: given.cert_chain.expression}
+        for index, one in enumerate(self.keyless.identities if self.keyless else ()):
+            found[_subject_at(index)] = one.subject_expression
+        if self.trusted_root:
+            found[_ROOT] = self.trusted_root.expression
         return {path: source for path, source in found.items() if source}
 
     def attestor(self, results: Mapping[Path, str]) -> Attestor:
         """`results` are those of the `expressions`."""
         fields: dict[str, Any] = {}
         if self.key:
-            fields = key_fields(results.get(("key",)) or self.key.data or self.key.kms)
+            fields = key_fields(results.get(_KEY) or self.key.data or self.key.kms)
             fields["algorithm"] = self.key.hash_algorithm or "sha256"
         elif self.certificate:
-            fields["certificate"] = results.get(("certificate", "cert"), self.certificate.cert.value)
-            fields["roots"] = results.get(("certificate", "certChain"), self.certificate.cert_chain.value)
+            fields["certificate"] = results.get(_CERTIFICATE, self.certificate.cert.value)
+            fields["roots"] = results.get(_CHAIN, self.certificate.cert_chain.value)
         elif self.keyless:
-            fields["identities"] = tuple(one.identity() for one in self.keyless.identities)
+            fields["identities"] = tuple(
+                one.identity(results.get(_subject_at(index), ""), self.keyless.additional_extensions)
+                for index, one in enumerate(self.keyless.identities)
+            )
             fields["roots"] = self.keyless.roots
+        if self.trusted_root:
+            fields["trust_root"] = results.get(_ROOT, self.trusted_root.value)
         return Attestor(
             ignore_log=self.ctlog.insecure_ignore_tlog,
             log_keys=self.ctlog.rekor_pub_key,
@@ -165,6 +205,10 @@ class Cosign(Spec):
             tag_prefix=self.source.tag_prefix,
             **fields,
         )
+
+
+def _subject_at(index: int) -> Path:
+    return ("keyless", "identities", index, "subjectExpression")
 
 
 class AttestorSpec(Spec):

@@ -1,68 +1,68 @@
 """A MutatingPolicy's changes to existing objects. Its expressions see each as `object`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from admission.base.errors import PolicyError
 from admission.cluster.door import Door
-from admission.cluster.queries import ListObjects, Read
+from admission.cluster.queries import Read
 from admission.documents.document import Document
 from admission.engine.generation.deferred import Behaviour
 from admission.engine.generation.plan import Edit, Place, editing, place_in
-from admission.kube import kinds
-from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Origin, Review
 from admission.languages.kubernetes_cel.activation import Activation, Body
 from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.languages.kubernetes_cel.conditions import guard
-from admission.languages.kubernetes_cel.matching import MatchResources
-from admission.languages.kubernetes_cel.mutations import compile_mutations
-from admission.languages.kubernetes_cel.spec import Mutation
 from admission.policies.kyverno_cel.deferred import assemble_later
 from admission.policies.kyverno_cel.descriptor import FAMILY
-from admission.policies.kyverno_cel.policy import PolicySpec
+from admission.policies.kyverno_cel.mutating_spec import MutatingSpec
+from admission.policies.kyverno_cel.target_search import TargetSearch
 from admission.rule import Companion, Outcome, Program
-from admission.values import JsonObject, Path
+from admission.values import JsonObject
+
+_CONDITIONS = ("spec", "matchConditions")
 
 
-def on_targets(
-    document: Document, spec: PolicySpec, mutations: Sequence[Mutation], targets: MatchResources
-) -> Program:
+def on_targets(document: Document, spec: MutatingSpec) -> Program:
     """A request that `matchConstraints` covers is a trigger, and is itself left alone."""
-    namespace = FAMILY.identify(document).namespace
-    collections = list(dict.fromkeys(_collections(targets, namespace, ("spec", "targetMatchConstraints"))))
-
-    def found(activation: Activation) -> Iterator[tuple[Place, JsonObject]]:
-        for collection in collections:
-            for obj in activation.door.ask(ListObjects(*collection[:3])):
-                if _is_target(targets, collection, obj, activation.door):
-                    yield place_in(collection, obj), obj
+    targets = spec.target_match_constraints
+    # Before Kyverno had these two fields, `matchConditions` chose among the targets. Judged on the trigger
+    # instead, those of such a policy would let it patch objects that its author meant to spare.
+    judges_trigger = bool(targets.expression.strip() or spec.target_match_conditions)
+    search = TargetSearch(targets, FAMILY.identify(document).namespace)
 
     def compile_body(compiler: Compiler) -> Body:
-        mutate = _mutation(compiler, spec, mutations)
-        return lambda activation: editing(_edit(mutate, activation, *one) for one in found(activation))
+        find = search.compile(compiler)
+        mutate = _mutation(compiler, spec, with_match_conditions=not judges_trigger)
 
-    reads = targets.reads.union(
-        Read(one.api_version, one.resource, namespace=namespace or "*", verb=verb)
-        for one in collections
-        for verb in ("list", "update")
+        def on_each(activation: Activation) -> Outcome:
+            return editing(_edit(mutate, activation, *one) for one in find(activation))
+
+        body = guard(compiler, spec.match_conditions, _CONDITIONS, on_each) if judges_trigger else on_each
+        # A trigger that is deleted is `object` too, as in Kyverno.
+        return lambda activation: activation.on(activation.review.subject).finish(body)
+
+    behaviour = replace(_behaviour(spec), once=not judges_trigger)
+    program = assemble_later(
+        document, _bare(spec), behaviour, compile_body, search.reads, object_may_be_old=judges_trigger
     )
-    behaviour = Behaviour(generates=False, existing=True, once=True)
-    return assemble_later(document, _unconditional(spec), behaviour, compile_body, lambda _: reads)
+    if judges_trigger or not spec.match_conditions:
+        return program
+    fix = "to judge the trigger, as Kyverno 1.19 does, give targetMatchConditions too"
+    warning = PolicyError("these conditions are judged on each target", fix=fix, path=_CONDITIONS)
+    return replace(program, warnings=(*program.warnings, warning))
 
 
-def also_on_existing(
-    admitting: Program, document: Document, spec: PolicySpec, mutations: Sequence[Mutation]
-) -> Program:
+def also_on_existing(admitting: Program, document: Document, spec: MutatingSpec) -> Program:
     """Adds a rule that gives the objects that exist what `admitting` gives to those in requests."""
 
     def compile_body(compiler: Compiler) -> Body:
-        mutate = _mutation(compiler, spec, mutations)
+        mutate = _mutation(compiler, spec, with_match_conditions=True)
 
         def body(activation: Activation) -> Outcome:
             route, obj = activation.review.route, activation.review.subject
             place = place_in(Place(obj["apiVersion"], route.resource, "", ""), obj)
-            return editing([_edit(mutate, activation, place, obj)])
+            return editing([_edit(mutate, activation, place, obj, "")])
 
         return body
 
@@ -70,8 +70,7 @@ def also_on_existing(
         Read(f"{target.group}/{target.version}".removeprefix("/"), target.resource, verb="update")
         for target in spec.match_constraints.targets
     ]
-    behaviour = Behaviour(generates=False, existing=True)
-    existing = assemble_later(document, _unconditional(spec), behaviour, compile_body, lambda _: reads)
+    existing = assemble_later(document, _bare(spec), _behaviour(spec), compile_body, lambda _: reads)
 
     def joined(first: Program, second: Program) -> Program:
         (rule,) = second.rules
@@ -89,35 +88,20 @@ def also_on_existing(
     return replace(joined(admitting, existing), link=linked if admitting.link else None)
 
 
-def _unconditional(spec: PolicySpec) -> PolicySpec:
+def _behaviour(spec: MutatingSpec) -> Behaviour:
+    return Behaviour(generates=False, existing=True, chains=not spec.evaluation.skip_background_requests)
+
+
+def _bare(spec: MutatingSpec) -> MutatingSpec:
+    """Without the conditions, which are judged here."""
     return spec.model_copy(update={"match_conditions": ()})
 
 
-def _mutation(compiler: Compiler, spec: PolicySpec, mutations: Sequence[Mutation]) -> Body:
-    mutate = compile_mutations(compiler, mutations, ("spec", "mutations"))
-    return guard(compiler, spec.match_conditions, ("spec", "matchConditions"), mutate)
+def _mutation(compiler: Compiler, spec: MutatingSpec, *, with_match_conditions: bool) -> Body:
+    path = ("spec", "targetMatchConditions")
+    mutate = guard(compiler, spec.target_match_conditions, path, spec.compile_mutations(compiler))
+    return guard(compiler, spec.match_conditions, _CONDITIONS, mutate) if with_match_conditions else mutate
 
 
-def _edit(mutate: Body, activation: Activation, place: Place, obj: JsonObject) -> Edit:
-    return Edit(place, obj, mutate(activation.on(obj)).object or obj)
-
-
-def _collections(targets: MatchResources, namespace: str, path: Path) -> Iterator[Place]:
-    for target in targets.targets:
-        known = kinds.by_resource(target.group, target.resource)
-        version = known.version if known and target.version == "*" else target.version
-        if "*" in (target.group, version, target.resource) or target.subresource:
-            cause = "targets cannot be found by a wildcard or a subresource"
-            raise PolicyError(
-                cause, fix="name each group, version and resource", path=(*path, "resourceRules")
-            )
-        yield Place(f"{target.group}/{version}".removeprefix("/"), target.resource, namespace, "")
-
-
-def _is_target(targets: MatchResources, collection: Place, obj: JsonObject, door: Door) -> bool:
-    """A target is in no request, so the rules' operations do not count."""
-    group, _, version = collection.api_version.rpartition("/")
-    resource = {"group": group, "version": version, "resource": collection.resource}
-    operations = {operation for target in targets.targets for operation in target.operations}
-    reviews = (manifest_review(obj, operation=operation, resource=resource) for operation in operations)
-    return any(targets.miss(review, door) is None for review in reviews)
+def _edit(mutate: Body, activation: Activation, place: Place, obj: JsonObject, subresource: str) -> Edit:
+    return Edit(place, obj, mutate(activation.on(obj)).object or obj, subresource)

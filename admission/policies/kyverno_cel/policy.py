@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -19,7 +19,8 @@ from admission.languages.kubernetes_cel.compiler import Compiler
 from admission.languages.kubernetes_cel.conditions import guard
 from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.languages.kubernetes_cel.mutations import acting_only_on_files
-from admission.languages.kubernetes_cel.spec import NamedExpression
+from admission.languages.kubernetes_cel.spec import AuditAnnotation, NamedExpression
+from admission.languages.kubernetes_cel.validations import annotate
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.exception import Allowance
@@ -30,6 +31,8 @@ from admission.policies.kyverno_cel.libraries import (
     hosts_of,
     reads_of,
 )
+from admission.policies.kyverno_cel.libraries.expectations import expectations_in
+from admission.policies.kyverno_cel.modes import EvaluationMode
 from admission.rule import Companion, Evaluate, FailurePolicy, Match, Mode, Outcome, Program, Rule, Status
 from admission.targets import Target
 from admission.values import dig_map
@@ -47,9 +50,15 @@ class Option(Spec):
 
 
 class Evaluation(Spec):
-    mode: Literal["Kubernetes", "JSON"] = "Kubernetes"
+    mode: EvaluationMode = "Kubernetes"
     admission: Switch = Switch.model_construct()
     background: Switch = Switch.model_construct()
+
+
+class LaterEvaluation(Evaluation):
+    """Of the kinds that can write after the reply."""
+
+    skip_background_requests: bool = True
 
 
 class WebhookConfiguration(Spec):
@@ -62,6 +71,7 @@ class PolicySpec(Spec):
     variables: tuple[NamedExpression, ...] = ()
     failure_policy: FailurePolicy = FailurePolicy.FAIL
     evaluation: Evaluation = Evaluation.model_construct()
+    audit_annotations: tuple[AuditAnnotation, ...] = ()
     autogen: Autogen = Autogen.model_construct()
     webhook_configuration: WebhookConfiguration = WebhookConfiguration.model_construct()
 
@@ -124,7 +134,10 @@ def assemble(
     def compile_variant(template_path: tuple[str, ...]) -> _Variant:
         compiler = Compiler(extend(environment_for(namespace)), template_path)
         compiler.declare(spec.variables, ("spec", "variables"))
-        body = guard(compiler, spec.match_conditions, ("spec", "matchConditions"), compile_body(compiler))
+        body = annotate(
+            compiler, spec.audit_annotations, ("spec", "auditAnnotations"), compile_body(compiler)
+        )
+        body = guard(compiler, spec.match_conditions, ("spec", "matchConditions"), body)
         compiler.finish()
         return _Variant(body, compiler)
 
@@ -136,9 +149,11 @@ def assemble(
     )
     by_path = {path: own if as_written else compile_variant(path) for path in set(extensions.values())}
     controllers = {(target.group, target.resource): by_path[path] for target, path in extensions.items()}
-    runner = _Runner(own, controllers, {"exceptions": Allowance().values()})
+    runner = _Runner(
+        own, controllers, {"exceptions": Allowance().values(), **expectations_in(own.compiler.programs)}
+    )
     admits, needs_user = spec.evaluation.admission.enabled, own.compiler.needs_user
-    match = None if for_payloads or extensions else scope.match
+    match = None if for_payloads else _in_namespaces(scope) if extensions else scope.match
     rule = Rule(
         "",
         phase,
@@ -167,6 +182,11 @@ def assemble(
     if wanted := global_context.names(calls_of(own.compiler)):
         return replace(program, link=partial(_with_entries, program, runner, wanted))
     return program
+
+
+def _in_namespaces(scope: MatchResources) -> Match | None:
+    """All that is left of the scope of a policy that is extended to controllers."""
+    return MatchResources.model_construct(namespace_selector=scope.namespace_selector).match
 
 
 def _outside_admission(match: Match | None, review: Review, door: Door) -> str | None:

@@ -7,8 +7,8 @@ from admission.documents.schema import parse
 from admission.kube.review import Phase
 from admission.languages.kubernetes_cel.activation import Body
 from admission.languages.kubernetes_cel.compiler import Compiler
-from admission.languages.kubernetes_cel.spec import Action, AuditAnnotation, Validation
-from admission.languages.kubernetes_cel.validations import Style, annotate, compile_validations, mode_of
+from admission.languages.kubernetes_cel.spec import Action, Validation
+from admission.languages.kubernetes_cel.validations import Style, compile_validations, mode_of
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.policy import PolicySpec, assemble
 from admission.rule import Program
@@ -23,7 +23,6 @@ class ValidatingAutogen(Autogen):
 
 class ValidatingSpec(PolicySpec):
     validations: tuple[Validation, ...] = ()
-    audit_annotations: tuple[AuditAnnotation, ...] = ()
     validation_actions: tuple[Action, ...] = ()
     autogen: ValidatingAutogen = Field(default_factory=ValidatingAutogen.model_construct)
 
@@ -32,8 +31,7 @@ def compile_policy(document: Document) -> Program:
     spec = parse(ValidatingSpec, document.body.get("spec"), "spec")
 
     def compile_body(compiler: Compiler) -> Body:
-        body = compile_validations(compiler, spec.validations, ("spec", "validations"), STYLE)
-        return annotate(compiler, spec.audit_annotations, ("spec", "auditAnnotations"), body)
+        return compile_validations(compiler, spec.validations, ("spec", "validations"), STYLE)
 
     mode, message = mode_of(spec.validation_actions), STYLE.summary(spec.validations)
     return assemble(document, spec, Phase.VALIDATE, compile_body, mode=mode, message=message)

@@ -76,6 +76,12 @@ def distinct(meter: Meter, items: list[Any]) -> list[Any]:
     return kept
 
 
+@library.method("includes", object, object, returns=bool, cost=Cost.OWN)
+def includes(meter: Meter, holder: Any, wanted: Any) -> bool:
+    """For a field that holds either one value or a list of them. It is no search in a string."""
+    return bool(contains(meter, holder, wanted) if type(holder) is list else equal(meter, holder, wanted))
+
+
 def _ordering(meter: Meter, left: Any, right: Any) -> int:
     meter.charge(4 + (len(left) >> CHARACTERS_SHIFT if type(left) in (str, bytes) else 0))
     return compare(left, right)

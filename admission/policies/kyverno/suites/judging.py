@@ -1,7 +1,9 @@
 """Run a test that is in memory: each expected result against what the engine produced."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from admission.base.errors import PolicyError, suggest
 from admission.documents.document import Document
@@ -55,7 +57,7 @@ def judge(suite: Suite, runner: Runner) -> Report:
     for check in suite.checks:
         idle = Row(suite.path, check.title, "", "any resource", HOLDS, NOT_FOUND, reason=_SELECTS_NOTHING)
         run.report.rows += list(run.apply(check)) or [idle]
-    return run.report
+    return Report(run.report.rows, list(dict.fromkeys(run.report.warnings)))
 
 
 class _Run:
@@ -64,7 +66,15 @@ class _Run:
         self.release = release
         self.runner = runner
         self.report = Report()
-        self.subjects = list(self._evaluate(runner.evaluator(release, suite.surroundings)))
+        self._by_operation: dict[str, list[_Subject]] = {}
+
+    def _evaluated(self, operation: str = "") -> list[_Subject]:
+        """Every resource, as a request with this operation, or else with that of the values."""
+        if operation not in self._by_operation:
+            surroundings = replace(self.suite.surroundings, operation=operation)
+            evaluator = self.runner.evaluator(self.release, surroundings)
+            self._by_operation[operation] = list(self._evaluate(evaluator))
+        return self._by_operation[operation]
 
     def _evaluate(self, evaluator: Evaluator) -> Iterator[_Subject]:
         seen = set()
@@ -78,7 +88,9 @@ class _Run:
             seen.add(key)
             yield _Subject(document.kind, namespace, name, evaluator.run(document.body))
         for document in self.suite.payloads:
-            yield _Subject("", "", document.source.rpartition("/")[2], evaluator.run_payload(document.body))
+            # Its folder takes the place of a namespace, so that an entry can name it by its path.
+            folder, name = os.path.split(os.path.relpath(document.source, Path(self.suite.path).parent))
+            yield _Subject("", folder, name, evaluator.run_payload(document.body))
 
     def check(self, expectation: Expectation) -> Iterator[Row]:
         steps = self._steps(expectation)
@@ -88,14 +100,14 @@ class _Run:
                 fix = suggest(expectation.policy, map(name_of, self.release.steps))
                 yield replace(row, actual=NOT_FOUND, reason=f"the test loads no such policy; {fix}")
             elif not subjects:
-                fix = suggest(written, {subject.name for subject in self.subjects})
+                fix = suggest(written, {subject.name for subject in self._evaluated(expectation.operation)})
                 yield replace(row, actual=NOT_FOUND, reason=f"the test loads no such resource; {fix}")
             else:
                 rows = [self._judge(row, expectation, steps, subject) for subject in subjects]
                 yield min(rows, key=lambda one: one.ok)
 
     def apply(self, check: Check) -> Iterator[Row]:
-        for subject in self.subjects:
+        for subject in self._evaluated():
             for finding in (one for one in subject.evaluation.findings if one.verdict != UNMATCHED):
                 step = finding.result.step
                 policy = self._document_of(step)
@@ -127,19 +139,20 @@ class _Run:
         """Each resource as the entry writes it, with what that stands for. Naming none means all."""
         wanted = [(expectation.kind, name) for name in (*expectation.resources, expectation.resource) if name]
         wanted += ((s.kind, f"{s.namespace}/{s.name}".removeprefix("/")) for s in expectation.resource_specs)
-        known = [*self.subjects, *self._targets(steps, expectation.rule)]
+        subjects = self._evaluated(expectation.operation)
+        known = [*subjects, *self._targets(subjects, steps, expectation.rule)]
         if not wanted:
             everything = _of_kind(known, expectation.kind)
             yield from [(subject.name, [subject]) for subject in everything] or [("", [])]
         for kind, written in wanted:
-            namespace, _, name = written.rpartition("/")
+            namespace, _, name = written.removeprefix("./").rpartition("/")
             namespace = namespace or expectation.namespace
             named = [s for s in known if s.name == name and namespace in ("", s.namespace)]
             yield written, _of_kind(named, kind)
 
-    def _targets(self, steps: list[Step], rule: str) -> Iterator[_Subject]:
+    def _targets(self, subjects: list[_Subject], steps: list[Step], rule: str) -> Iterator[_Subject]:
         """The existing objects that the rule changes, which an entry can name like resources."""
-        for finding in (finding for subject in self.subjects for finding in subject.evaluation.findings):
+        for finding in (finding for subject in subjects for finding in subject.evaluation.findings):
             for edit in (
                 finding.edits if finding.result.step in steps and self._is_meant(finding, rule) else ()
             ):

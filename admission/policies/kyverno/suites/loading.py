@@ -8,6 +8,7 @@ from admission.documents.document import Document
 from admission.documents.folders import read_documents, read_only_document
 from admission.documents.lax_schema import parse_file
 from admission.policies.kyverno.suites.checks import Check
+from admission.policies.kyverno.suites.given_answers import replies_of, with_entries
 from admission.policies.kyverno.suites.judging import Suite, judge
 from admission.policies.kyverno.suites.spec import SuiteFile
 from admission.policies.suites import Report, Runner, Surroundings
@@ -21,6 +22,7 @@ def _load(document: Document, runner: Runner) -> Suite:
     spec, path = parse_file(SuiteFile, document), Path(document.source)
     try:
         checks = [Check(check, ("checks", index)) for index, check in enumerate(spec.checks)]
+        replies = replies_of(spec, path.parent)
     except PolicyError as error:
         raise document.locate(error) from None
     if not (spec.results or checks):
@@ -32,7 +34,9 @@ def _load(document: Document, runner: Runner) -> Suite:
     def only(name: str) -> Document | None:
         return read_only_document(path.parent / name if name else None)
 
-    policies = runner.gather(beside(*spec.policies, *spec.exceptions))
+    policies = with_entries(
+        runner.gather(beside(*spec.policies, *spec.exceptions)), spec.global_context_entries
+    )
     sources = [entry.clone_source_resource for entry in spec.results]
     inline = spec.values and replace(document, body=spec.values, within=(*document.within, "values"))
     surroundings = Surroundings(
@@ -41,6 +45,7 @@ def _load(document: Document, runner: Runner) -> Suite:
         beside(
             spec.context, *spec.cluster_resources, *spec.param_resources, *spec.target_resources, *sources
         ),
+        replies,
     )
     expected = {
         name for entry in spec.results for name in (entry.patched_file, entry.generated_resource) if name
@@ -51,7 +56,7 @@ def _load(document: Document, runner: Runner) -> Suite:
         [resource for resource in read_documents(beside(*spec.resources)) if resource.kind],
         spec.results,
         surroundings,
-        read_documents(beside(spec.json_payload)),
+        read_documents(beside(spec.json_payload, *spec.json_payloads)),
         {name: [one.body for one in read_documents(beside(name))] for name in sorted(expected)},
         checks,
     )

@@ -1,12 +1,17 @@
 """A kyverno-test.yaml, older spellings included."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from admission.documents.lax_schema import LaxFile, LaxSpec, Text
 from admission.policies.evaluation import Verdict
+from admission.policies.kyverno.spec import exactly_one
 from admission.values import Json, JsonObject
+
+
+def _upper(value: Json) -> Json:
+    return value.upper() if type(value) is str else value
 
 
 class ResourceSpec(LaxSpec):
@@ -34,6 +39,9 @@ class Expectation(LaxSpec):
     patched_resource: str = ""
     generated_resource: str = ""
     clone_source_resource: str = ""
+    operation: Annotated[Literal["", "CREATE", "UPDATE", "DELETE", "CONNECT"], BeforeValidator(_upper)] = ""
+    fail_on_missing_resources: bool = False
+    """Changes nothing: a resource that is missing is always wrong."""
     is_validating_admission_policy: bool = False
     is_mutating_admission_policy: bool = False
     is_validating_policy: bool = False
@@ -68,6 +76,7 @@ class Expectation(LaxSpec):
             "MutatingPolicy": self.is_mutating_policy,
             "GeneratingPolicy": self.is_generating_policy,
             "ImageValidatingPolicy": self.is_image_validating_policy,
+            "DeletingPolicy": self.is_deleting_policy,
         }
         return next((kind for kind, flagged in flags.items() if flagged), "")
 
@@ -86,6 +95,47 @@ class CheckSpec(LaxSpec):
     error: Json = None
 
 
+class Response(LaxSpec):
+    status_code: int = Field(200, ge=100, le=599)
+    body: Json = None
+
+
+class CallResponse(LaxSpec):
+    """What a service answers at `url`, or the apiserver at `urlPath`. With no `method`, to any."""
+
+    url: str = Field("", pattern=r"^(https?://[^/].*)?$")
+    url_path: str = Field("", pattern=r"^(/.*)?$")
+    method: Annotated[Literal["", "GET", "POST", "PUT"], BeforeValidator(_upper)] = ""
+    response: Response
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        exactly_one(self, "url", "url_path")
+        return self
+
+
+class Projection(LaxSpec):
+    name: Text = Field(min_length=1)
+    path: str = Field(min_length=1)
+
+
+class GivenEntry(LaxSpec):
+    """What a GlobalContextEntry holds."""
+
+    name: Text = Field(min_length=1)
+    data: Json = None
+    resources: tuple[JsonObject, ...] | None = None
+    resource_files: tuple[str, ...] | None = None
+    field_path: str = ""
+    projections: tuple[Projection, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.data is None) == (self.resources is None and self.resource_files is None):
+            raise ValueError("give either data, or resources or resourceFiles")
+        return self
+
+
 class SuiteFile(LaxFile):
     """A kyverno-test.yaml. Its paths start at its own folder."""
 
@@ -94,6 +144,11 @@ class SuiteFile(LaxFile):
     exceptions: tuple[str, ...] = ()
     resources: tuple[str, ...] = ()
     json_payload: str = ""
+    json_payloads: tuple[str, ...] = ()
+    http_payloads: tuple[str, ...] = ()
+    envoy_payloads: tuple[str, ...] = ()
+    api_call_responses: tuple[CallResponse, ...] = ()
+    global_context_entries: tuple[GivenEntry, ...] = ()
     target_resources: tuple[str, ...] = ()
     param_resources: tuple[str, ...] = ()
     cluster_resources: tuple[str, ...] = ()
@@ -103,3 +158,10 @@ class SuiteFile(LaxFile):
     userinfo: str = ""
     checks: tuple[CheckSpec, ...] = ()
     results: tuple[Expectation, ...] = ()
+
+    @field_validator("http_payloads", "envoy_payloads")
+    @classmethod
+    def _is_admission(cls, payloads: tuple[str, ...]) -> tuple[str, ...]:
+        if payloads:
+            raise ValueError("HTTP and Envoy payloads are not supported, since they are no admission")
+        return payloads

@@ -1,17 +1,28 @@
-"""The libraries that work on plain values: user, hash, json, yaml, math, random, transform and x509."""
+"""The libraries that work on plain values: user, hash, json, yaml, gzip, math, random, transform and x509."""
 
+import gzip
 import hashlib
+import io
 import math
+import zlib
 from functools import partial
 from typing import Any
 
 import orjson
 
 from admission.base.errors import EvaluationError, PolicyError
-from admission.base.limits import MAX_ALIAS_NODES, MAX_DEPTH, parsed_size, parsed_yaml_size, too_deep
+from admission.base.limits import (
+    MAX_ALIAS_NODES,
+    MAX_DEPTH,
+    MAX_STRING_LENGTH,
+    parsed_size,
+    parsed_yaml_size,
+    too_deep,
+)
 from admission.documents.yaml import load_value
 from admission.kube.service_accounts import split_account
-from admission.languages.cel import Cost, Library, Meter
+from admission.languages.cel import Cost, Library, Meter, to_json
+from admission.languages.jmespath import text as json_text
 from admission.languages.kubernetes_cel.activation import Activation
 from admission.values import Json
 
@@ -27,7 +38,7 @@ def with_doubles(value: Json) -> Json:
     return float(value) if type(value) is int else value
 
 
-@library.function("parseServiceAccount", str, returns=dict)
+@library.function("parseServiceAccount", str, returns=dict, also="user.parseServiceAccount")
 def parse_service_account(username: str) -> dict[str, str]:
     namespace, name = split_account(username)
     return {"Name": name, "Namespace": namespace}
@@ -38,7 +49,9 @@ def _digest(algorithm: str, text: str) -> str:
 
 
 for _algorithm in ("md5", "sha1", "sha256"):
-    library.function(_algorithm, str, returns=str, pure=True)(partial(_digest, _algorithm))
+    library.function(_algorithm, str, returns=str, pure=True, also=f"hash.{_algorithm}")(
+        partial(_digest, _algorithm)
+    )
 
 
 @library.function("json.unmarshal", str, cost=Cost.OWN)
@@ -52,6 +65,32 @@ def unmarshal(meter: Meter, text: str) -> Json:
     if too_deep(value):
         raise EvaluationError(f"the JSON is nested past the limit of {MAX_DEPTH} levels")
     return with_doubles(value)
+
+
+@library.function("json.marshal", object, returns=str, cost=Cost.OWN)
+def marshal(meter: Meter, value: Any) -> str:
+    text = json_text.to_json(to_json(value, meter))
+    meter.charge_text(len(text))
+    return text
+
+
+@library.function("gzip.compress", (str, bytes), returns=bytes, cost=Cost.OWN)
+def compress(meter: Meter, data: str | bytes) -> bytes:
+    """With no time in its header, so that a mutation gives the same bytes again."""
+    meter.charge(200 + len(data))
+    meter.hold(len(data))
+    return gzip.compress(data.encode() if isinstance(data, str) else data, compresslevel=6, mtime=0)
+
+
+@library.function("gzip.decompress", bytes, returns=str, cost=Cost.OWN)
+def decompress(meter: Meter, data: bytes) -> str:
+    meter.charge(200 + len(data))
+    try:
+        raw = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_STRING_LENGTH + 1)
+        meter.charge_text(len(raw))
+        return raw.decode()
+    except (OSError, EOFError, zlib.error, UnicodeDecodeError):
+        raise EvaluationError("the bytes are not text that gzip has compressed") from None
 
 
 @library.function("yaml.parse", str, cost=Cost.OWN)
@@ -78,8 +117,8 @@ def round_to(number: float, places: int) -> float:
     return math.copysign((whole + (scaled - whole >= 0.5)) / scale, number)
 
 
-@library.function("random", returns=str, variables=True)
-@library.function("random", str, returns=str, variables=True)
+@library.function("random", returns=str, variables=True, also="random.random")
+@library.function("random", str, returns=str, variables=True, also="random.random")
 def random(activation: Activation, pattern: str = "[0-9a-z]{8}") -> str:
     from admission.languages.jmespath.functions.random_text import random_text
 
@@ -89,7 +128,7 @@ def random(activation: Activation, pattern: str = "[0-9a-z]{8}") -> str:
         raise EvaluationError(f"random(): {error}") from None
 
 
-@library.function("listObjToMap", list, list, str, str, returns=dict)
+@library.function("listObjToMap", list, list, str, str, returns=dict, also="transform.listObjToMap")
 def list_objects_to_map(keys: list[Any], values: list[Any], key: str, value: str) -> dict[str, Any]:
     if len(keys) != len(values):
         raise EvaluationError(f"listObjToMap() takes lists of one length, not {len(keys)} and {len(values)}")

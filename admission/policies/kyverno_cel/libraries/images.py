@@ -46,12 +46,12 @@ library.method("identifier", Image, returns=str)(lambda image: image.reference.d
 library.method("containsDigest", Image, returns=bool)(lambda image: bool(image.reference.digest))
 
 
-@library.function("image.GetMetadata", str, returns=dict, variables=True)
+@library.function("image.GetMetadata", str, returns=dict, variables=True, also="image.getMetadata")
 def get_metadata(activation: Activation, reference: str) -> JsonObject:
     return metadata(activation.door, reference, RegistryAccess())
 
 
-@namespaced_library.function("image.GetMetadata", str, returns=dict, variables=True)
+@namespaced_library.function("image.GetMetadata", str, returns=dict, variables=True, also="image.getMetadata")
 def get_metadata_as_tenant(activation: Activation, reference: str) -> JsonObject:
     return metadata(activation.door, reference, RegistryAccess(activation.review.namespace))
 

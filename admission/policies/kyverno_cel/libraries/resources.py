@@ -36,7 +36,7 @@ class Resource(Opaque):
     type_name = "schema.GroupVersionResource"
 
 
-@library.function("resource.ToGVR", str, str, returns=Resource, variables=True)
+@library.function("resource.ToGVR", str, str, returns=Resource, variables=True, also="resource.toGVR")
 def to_resource(activation: Activation, api_version: str, kind: str) -> Resource:
     if not (served := activation.door.ask(Discover(api_version, kind))):
         raise LookupFailed(f"the cluster does not serve the kind {kind} of {api_version}")
@@ -95,7 +95,7 @@ def _nowhere(meter: Meter, activation: Activation, resource: Resource, data: Any
 
 def _declare(target: Library, name: str, run: Any, *params: type) -> None:
     """A resource is given as the result of ToGVR, or as its API version and plural."""
-    declare = partial(target.function, name, returns=dict, variables=True, cost=Cost.OWN)
+    declare = partial(target.function, name, returns=dict, variables=True, cost=Cost.OWN, also=name.lower())
     declare(Resource, *params)(run)
     declare(str, str, *params)(partial(_by_name, run))
 
