@@ -20,15 +20,19 @@ class Setting:
     """Variables from --set, which win over the values file's."""
 
     def cluster(self, behind: Cluster | None = None, *, complete: bool = True) -> Cluster:
+        roles = {"roles": list(self.user.roles), "clusterRoles": list(self.user.cluster_roles)}
+        known_roles = roles if any(roles.values()) else None
+        return FileCluster(self.all_objects(), self.images, known_roles, behind, complete)
+
+    def all_objects(self) -> list[JsonObject]:
+        """With the namespaces that the values file describes."""
         labelled = [
             {"metadata": {"name": n.name, "labels": n.labels}} for n in self.values.namespace_selector
         ]
         namespaces = (
             n | {"apiVersion": "v1", "kind": "Namespace"} for n in (*labelled, *self.values.namespaces)
         )
-        roles = {"roles": list(self.user.roles), "clusterRoles": list(self.user.cluster_roles)}
-        known_roles = roles if any(roles.values()) else None
-        return FileCluster((*self.objects, *namespaces), self.images, known_roles, behind, complete)
+        return [*self.objects, *namespaces]
 
     def for_resource(self, policy: str, resource: str) -> JsonObject:
         """The variables of all of a policy's rules, by dotted name."""

@@ -1,10 +1,11 @@
 """One manifest through both phases of a release, with each result in the words of a policy report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from admission.base.limits import Deadline
 from admission.cluster.queries import Cluster, Discover
+from admission.cluster.surveys import WithManifests
 from admission.documents.annotations import SCORED
 from admission.engine.decide import decide
 from admission.engine.decision import Result
@@ -32,7 +33,7 @@ def verdict_of(result: Result, namespace: str, *, audit_warn: bool = False) -> s
     if status is Status.FAIL and (
         result.step.program.annotations.get(SCORED) == "false"
         or result.step.strictness.mode_in(namespace) is Mode.WARN
-        or (audit_warn and result.mode is not Mode.ENFORCE)
+        or (result.mode is not Mode.ENFORCE and (audit_warn or not _fails_unenforced(result.step)))
     ):
         return "warn"
     if status is Status.SKIP and not result.lifted_by and not _counts_unmatched(result.step):
@@ -55,7 +56,7 @@ class Trial:
     ) -> None:
         self.release = release
         self._setting = setting
-        self._cluster = cluster or setting.cluster()
+        self._cluster = WithManifests(cluster or setting.cluster(), setting.all_objects())
         self._explain = explain
         self._audit_warn = audit_warn
         self._namespace = namespace
@@ -65,10 +66,18 @@ class Trial:
 
     def run(self, manifest: JsonObject) -> Evaluation:
         """Raises LookupFailed where a live cluster cannot say how it serves the kind."""
+        return self._run(self._submitted(manifest), self._routing(manifest, self._discover(manifest)))
+
+    def show_together(self, manifests: Iterable[JsonObject], *, complete: bool) -> None:
+        """For the rules that compare a manifest with the others. `complete` says that there is no cluster."""
+        objects = map(self._submitted, (*self._setting.all_objects(), *manifests))
+        self._cluster = WithManifests(self._cluster, objects, complete=complete)
+
+    def _submitted(self, manifest: JsonObject) -> JsonObject:
         served, manifest = self._discover(manifest), as_decoded(manifest)
         if (not served or served["namespaced"]) and not dig(manifest, *_NAMESPACE):
             manifest = manifest | {"metadata": dig_map(manifest, "metadata") | {"namespace": self._namespace}}
-        return self._run(manifest, self._routing(manifest, served))
+        return manifest
 
     def run_payload(self, payload: JsonObject) -> Evaluation:
         """Any JSON object, for policies in JSON mode. Its review has no kind."""
@@ -151,6 +160,10 @@ class Trial:
         if not served:
             return {}
         return {"resource": {"group": group, "version": version, "resource": served["resource"]}}
+
+
+def _fails_unenforced(step: Step) -> bool:
+    return step.policy is None or KINDS[step.policy.group, step.policy.kind].fails_unenforced
 
 
 def _counts_unmatched(step: Step) -> bool:
