@@ -74,6 +74,13 @@ def command(**given: Any) -> None:
                 audit_warn=options.audit_warn,
                 namespace=options.namespace or "default",
             )
+            if any(
+                step.policy and KINDS[step.policy.group, step.policy.kind].sees_manifests
+                for step in release.steps
+            ):
+                resources = resources if options.cluster else list(resources)
+                files = () if options.cluster else (r.body for r in resources if isinstance(r, Document))
+                trial.show_together(files, complete=not options.connection.has_cluster)
             run = _Run(options, stack.enter_context(closing(Progress())))
             run.report(run.check(trial, resources, payloads))
         except LookupFailed as error:
