@@ -1,7 +1,8 @@
 """Typed views of documents and configs, with pydantic's findings turned into place, cause and fix."""
 
+import difflib
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -25,6 +26,7 @@ _EXPECTED = {
     "int_type": "a whole number",
     "int_parsing": "a whole number",
 }
+_DECIDE_NOTHING = ("message", "messageExpression", "description", "title", "comment", "background")
 _FOUND = {dict: "a map", list: "a list", type(None): "nothing"}
 
 
@@ -53,13 +55,20 @@ def parse(model: type[Model], data: Json, *path: str | int) -> Model:
     raise Invalid({str(e): e for e in found if e.path not in parents}.values())
 
 
+def unknown_field(name: str, known: Iterable[str], path: Path) -> PolicyError:
+    """Dispensable only if it looks like a field that decides nothing. Any other might change a verdict."""
+    is_harmless = difflib.get_close_matches(name, _DECIDE_NOTHING, cutoff=0.8)
+    error = UnknownField if is_harmless else PolicyError
+    return error(f"there is no field {name!r}", fix=suggest(name, known), path=path)
+
+
 def _explain(model: type[BaseModel], data: Json, details: ErrorDetails) -> PolicyError:
     kind, value, location = details["type"], details["input"], details["loc"]
     path = _path_in(data, location)
     if kind == "extra_forbidden":
         name = str(location[-1])
         known = {field for owner in _models_at(model, location[:-1]) for field in _field_names(owner)}
-        return UnknownField(f"there is no field {name!r}", fix=suggest(name, known - {name}), path=path)
+        return unknown_field(name, known - {name}, path)
     if kind == "missing":
         return PolicyError(f"the field {location[-1]!r} is missing", fix="add it", path=path)
     found = _FOUND.get(type(value)) or (str(value).lower() if type(value) is bool else repr(value)[:80])
