@@ -144,7 +144,7 @@ def members(collection: Value) -> Iterable[Value]:
     kind = type(collection)
     if kind is list:
         return collection  # type: ignore[no-any-return]
-    return collection.values() if kind is dict or kind is Set else ()  # type: ignore[no-any-return]
+    return collection.values() if kind is dict or kind is Set else ()
 
 
 def entries(collection: Value) -> Iterable[tuple[Value, Value]]:

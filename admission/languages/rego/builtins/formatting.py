@@ -62,7 +62,8 @@ class _Printer:
         self.is_reordered = False
 
     def print(self, template: str) -> str:
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for match in _DIRECTIVE.finditer(template):
             text = self._directive(match)
             charge(5, len(text))

@@ -6,8 +6,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from admission.base.duration import MAX_DURATION, MAX_TEXT_LENGTH, MIN_DURATION, SECOND, parse_duration
-from admission.languages.jmespath.moments import RFC3339, Moment, parse_time
-from admission.languages.rego.builtins.layouts import format_time
+from admission.base.moments import RFC3339, Moment, format_time, parse_time
 from admission.languages.rego.builtins.registry import (
     ARRAY,
     BUILTINS,

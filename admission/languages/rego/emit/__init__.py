@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping
 
 from admission.base.limits import MAP_BYTES
-from admission.languages.cel.emit.templates import LOAD, POSITION
+from admission.languages.ast_templates import LOAD, POSITION
 from admission.languages.rego import runtime
 from admission.languages.rego.documents import Document, Shape
 from admission.languages.rego.emit.bodies import EMPTY, emit_addition, emit_body

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 
 from admission.base.limits import ITEM_BYTES, MAP_BYTES
-from admission.languages.cel.emit.templates import LOAD, POSITION, expression
+from admission.languages.ast_templates import LOAD, POSITION, expression
 from admission.languages.rego import steps
 from admission.languages.rego.builtins import Builtin
 from admission.languages.rego.documents import Document
@@ -12,7 +12,8 @@ from admission.languages.rego.emit.code import Cursor
 from admission.languages.rego.steps import Composite, Constant, Step, Term, Variable, mentioned, variables
 from admission.languages.rego.values import Set
 
-EMPTY = {list: "[]", dict: "{}", Set: "Set()"}
+EMPTY: dict[type, str] = {list: "[]", dict: "{}", Set: "Set()"}
+_FROM_ITEMS: dict[type, str] = {list: "V", dict: "object_of(V)", Set: "set_of(V)"}
 
 
 def emit_body(at: Cursor, body: list[Step], head: list[Term]) -> list[ast.expr]:
@@ -83,8 +84,7 @@ def _value(at: Cursor, term: Term) -> ast.expr:
     at.hold((ITEM_BYTES if term.kind is list else MAP_BYTES) + ITEM_BYTES // 2 * len(items))
     if term.kind is dict and all(map(_is_text, items[::2])):
         return at.assign("V", V=ast.Dict([*items[::2]], items[1::2], **POSITION))
-    builder = {list: "V", dict: "object_of(V)", Set: "set_of(V)"}[term.kind]
-    return at.assign(builder, V=ast.List(items, LOAD, **POSITION))
+    return at.assign(_FROM_ITEMS[term.kind], V=ast.List(items, LOAD, **POSITION))
 
 
 def _is_text(value: ast.expr) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from admission.languages.cel.emit import templates
-from admission.languages.cel.emit.templates import POSITION, Block
+from admission.languages import ast_templates
+from admission.languages.ast_templates import POSITION, Block
 from admission.languages.rego import runtime, values
 from admission.languages.rego.documents import Document
 from admission.languages.rego.steps import Function, Variable
@@ -15,7 +15,7 @@ from admission.languages.rego.tree import Place
 MAX_LOOPS = 18
 """Python compiles no more than 20 loops inside each other."""
 
-_NAMES = {
+_NAMES: dict[str, Any] = {
     "__builtins__": {},
     "UNDEFINED": values.UNDEFINED,
     **{one.__name__: one for one in (type, len, isinstance, str, int, bool, list, dict)},
@@ -42,7 +42,7 @@ class Code:
         self._numbers = count()
 
     def fresh(self) -> ast.Name:
-        return templates.name(f"v{next(self._numbers)}")
+        return ast_templates.name(f"v{next(self._numbers)}")
 
     def constant(self, value: Any) -> ast.expr:
         if value is None or type(value) in (str, int, bool):
@@ -84,7 +84,7 @@ class Cursor:
     """About the work of one turn of a loop."""
     depth: int = 0
     failure: ast.stmt = _BREAK
-    context: ast.expr = field(default_factory=lambda: templates.name("context"))
+    context: ast.expr = field(default_factory=lambda: ast_templates.name("context"))
     is_ordered: bool = False
     """Whether the order of the solutions shows, as it does in an array."""
     bound: dict[Variable, ast.expr] = field(default_factory=dict)
@@ -92,7 +92,7 @@ class Cursor:
     """The object and the key of each step through `data` that led here."""
 
     def add(self, template: str, **holes: Any) -> None:
-        self.block += templates.statements(template, holes)
+        self.block += ast_templates.statements(template, holes)
 
     def assign(self, template: str, **holes: Any) -> ast.Name:
         name = self.code.fresh()
