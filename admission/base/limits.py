@@ -60,7 +60,7 @@ class Deadline:
     Loops call `check`, whatever builds a value calls `spend`, and calls out wait `remaining()`.
     """
 
-    __slots__ = ("_end", "_pacing", "_whose", "memory", "seconds")
+    __slots__ = ("__weakref__", "_end", "_pacing", "_whose", "memory", "seconds")
 
     def __init__(
         self,

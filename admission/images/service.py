@@ -23,7 +23,7 @@ from admission.images.layouts import Signature
 from admission.images.queries import ANY_STATEMENT, ImageQuery, Prefetch, ResolveImage, VerifyImage
 from admission.images.reference import DEFAULT_REGISTRY, Reference, parse_reference
 from admission.images.registry import Repository
-from admission.images.shared_calls import Flights, Kept, Turn, wait
+from admission.images.shared_calls import Flights, Kept, Patience, Turn
 from admission.images.signatures import among_referrers, under_tag
 from admission.images.trust import PUBLIC_ROOT_FILE, TrustRoot, parse_trust_root
 from admission.images.verification import NO_CERTIFICATE, OTHER_KEY, Verifier
@@ -48,6 +48,7 @@ class Images:
         self._outbound = Outbound(AllowedHosts((*PUBLIC_REGISTRIES, *connection.allowed_hosts)))
         self._credentials = Credentials(cluster, connection)
         self._flights = Flights()
+        self._patience = Patience()
         self._tls = Tls(_with_system_roots(_read(connection.registry_ca)) if connection.registry_ca else "")
         self._repository = lru_cache(maxsize=1024)(partial(Repository, self._outbound, self._tls))
         # A pool for each registry, so that one that hangs holds up no other.
@@ -63,18 +64,18 @@ class Images:
         if isinstance(query, Prefetch):
             for each in query.queries:
                 with suppress(LookupFailed):  # it comes up again when that query is asked
-                    self._start(each, turn)
+                    self._patience.expect(*self._start(each, turn), deadline)
             return None
         if isinstance(query, ResolveImage | VerifyImage):
-            return wait(self._start(query, turn), deadline)
+            return self._patience.wait(*self._start(query, turn), deadline)
         return self._image_data(query, turn)
 
-    def _start(self, query: ImageQuery, turn: Turn) -> Future[Json]:
-        """A key holds the login and the public key themselves, so a changed Secret is a miss."""
+    def _start(self, query: ImageQuery, turn: Turn) -> tuple[str, Future[Json]]:
+        """Gives the registry too. A key holds the login and the public key, so a changed Secret is a miss."""
         image = _parse(query.reference)
         if not isinstance(query, VerifyImage):
             repository = self._open(image, query, turn)
-            return self._flights.start(
+            return image.registry, self._flights.start(
                 (repository, image.tag),
                 lambda turn: Kept(repository.digest_of(image.tag, turn.deadline)),
                 turn,
@@ -86,7 +87,7 @@ class Images:
         home = _parse(attestor.repository) if attestor.repository else image
         repository, check = self._open(home, query, turn), replace(query, attestor=attestor)
         work = partial(self._verify, repository, image.digest, check)
-        return self._flights.start((repository, check), work, turn, self._pool(home.registry))
+        return home.registry, self._flights.start((repository, check), work, turn, self._pool(home.registry))
 
     def _open(self, image: Reference, query: ImageQuery, turn: Turn) -> Repository:
         login = self._credentials.login(image, query.access, turn)
@@ -128,12 +129,13 @@ class Images:
 
     def _image_data(self, query: ImageQuery, turn: Turn) -> JsonObject | None:
         image = _parse(query.reference)
-        digest = image.digest or wait(self._start(query, turn), turn.deadline)
+        digest = image.digest or self._patience.wait(*self._start(query, turn), turn.deadline)
         repository = self._open(image, query, turn)
-        contents = digest and self._flights.get(
-            (repository, digest), partial(_contents, repository, digest), turn
-        )
-        if not contents:
+        if not digest:
+            return None
+        work = partial(_contents, repository, digest)
+        flight = self._flights.start((repository, digest), work, turn, self._pool(image.registry))
+        if not (contents := self._patience.wait(image.registry, flight, turn.deadline)):
             return None
         registry = "index.docker.io" if image.registry == DEFAULT_REGISTRY else image.registry
         return {

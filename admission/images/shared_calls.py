@@ -7,12 +7,15 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from admission.base.errors import LookupFailed
 from admission.base.limits import DEFAULT_TIMEOUT_SECONDS, MIB, Deadline
 
 MAX_ENTRIES = 10_000
 MAX_BYTES = 64 * MIB
+PART_FOR_A_WAIT = 0.75
+"""Of the time that is left. The rest is for the images of other registries, and for later steps."""
 
 
 class Turn(NamedTuple):
@@ -68,7 +71,7 @@ class Flights:
         return flight.future
 
     def get(self, key: Hashable, work: Callable[[Turn], Kept], turn: Turn) -> Any:
-        return wait(self.start(key, work, turn), turn.deadline)
+        return _wait(self.start(key, work, turn), turn.deadline)
 
     def _fly(self, key: Hashable, flight: _Flight, work: Callable[[Turn], Kept], turn: Turn) -> None:
         try:
@@ -90,9 +93,40 @@ class Flights:
                 self._bytes -= self._flights.popitem(last=False)[1].size
 
 
-def wait(future: Future[Any], deadline: Deadline) -> Any:
+@dataclass(slots=True)
+class _Awaited:
+    calls: list[tuple[str, Future[Any]]] = field(default_factory=list)
+    silent: set[str] = field(default_factory=set)
+
+
+class Patience:
+    """Under `failurePolicy: Ignore`, a registry that hangs must not use up the time of the other checks.
+
+    It is kept by deadline, so that a step with less time takes nothing from another.
+    """
+
+    def __init__(self) -> None:
+        self._awaited: WeakKeyDictionary[Deadline, _Awaited] = WeakKeyDictionary()
+
+    def expect(self, registry: str, future: Future[Any], deadline: Deadline) -> _Awaited:
+        awaited = self._awaited.setdefault(deadline, _Awaited())
+        awaited.calls.append((registry, future))
+        return awaited
+
+    def wait(self, registry: str, future: Future[Any], deadline: Deadline) -> Any:
+        """Once a wait has run out, no registry that is still silent is waited for again."""
+        awaited = self.expect(registry, future, deadline)
+        part = 0.0 if registry in awaited.silent else PART_FOR_A_WAIT
+        try:
+            return _wait(future, deadline, part)
+        finally:
+            if part and not future.done():
+                awaited.silent.update(name for name, call in awaited.calls if not call.done())
+
+
+def _wait(future: Future[Any], deadline: Deadline, part: float = 1.0) -> Any:
     try:
-        error = future.exception(deadline.remaining())
+        error = future.exception(deadline.remaining() * part)
     except TimeoutError:
         cause = f"the registry did not answer within the time limit of {deadline.seconds:g} s"
         raise LookupFailed(cause) from None

@@ -109,6 +109,25 @@ def test_a_registry_that_hangs_ends_with_the_deadline(shop, cluster, gate):
     assert "time limit of 0.3 s" in verdict(decision)
 
 
+@pytest.mark.parametrize("family", ["classic", "cel", "two policies"])
+def test_registries_that_hang_hide_no_other_images_failure(shop, cluster, gate, family):
+    released = threading.Event()
+    places = [gate(lambda call: released.wait(60) and None).place for _ in range(3)]
+    policies = [cel(cel_key(shop.key)) if family == "cel" else classic(by_key(shop.key))]
+    if family == "two policies":
+        first = classic(by_key(shop.key)) | {"metadata": {"name": "a-first"}}
+        first["spec"]["rules"][0]["verifyImages"][0]["imageReferences"] = [f"{one}/*" for one in places]
+        policies.append(first)
+    for policy in policies:
+        policy["spec"]["failurePolicy"] = "Ignore"
+    hanging = [f"{place}/tag:v{number}" for place in places for number in range(4)]
+    review = request_for(running(*hanging, shop.image("tag:unsigned")))
+    decision = decide(release_of(*policies), review, cluster, deadline=Deadline(3))
+    released.set()
+    assert [one.status for one in decision.denials] == ["fail"]
+    assert "it is not signed" in decision.denials[0].outcome.message
+
+
 @pytest.mark.parametrize("family", ["classic", "cel"])
 def test_images_are_checked_in_parallel(shop, cluster, gate, family):
     together = threading.Barrier(2)
