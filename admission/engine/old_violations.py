@@ -13,7 +13,7 @@ from admission.cluster.door import Door
 from admission.kube.old_places import Counterparts
 from admission.kube.review import Review
 from admission.rule import Evaluate, Outcome, Status, Violation
-from admission.values import Path, parse_path
+from admission.values import Json, Path, parse_path
 
 
 class Fault(NamedTuple):
@@ -23,6 +23,8 @@ class Fault(NamedTuple):
     describe: Callable[[], Violation]
     vague: bool = False
     """Whether the cause may lie anywhere below the path, as it does for a condition on a whole list."""
+    value: Json = None
+    """What is wrong at the path, if a value is. Another value there is another violation."""
 
 
 @dataclass(slots=True)

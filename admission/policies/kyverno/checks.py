@@ -95,7 +95,8 @@ class _Pattern:
         )
         for mismatch in found:
             if element is None or base:
-                yield Fault(self._site, (*base, *mismatch.path), partial(describe, mismatch))
+                path = (*base, *mismatch.path)
+                yield Fault(self._site, path, partial(describe, mismatch), value=mismatch.wrong_value)
             else:  # An expression built the element, so it has no place in the object.
                 keys = tuple(part for part in mismatch.path if type(part) is str)
                 yield Fault((self._site, keys), (), partial(describe, mismatch), vague=True)

@@ -1,7 +1,8 @@
 """Where an object breaks a condition, which by itself gives only true or false.
 
 The culprits are the fewest items that must go for the old object to meet the condition. An update that
-still breaks it without them has a violation of its own.
+still breaks it without them has a violation of its own. Where other items would do as well, as with
+"a label and a container", each such explanation counts.
 """
 
 from collections.abc import Callable, Iterator, Set
@@ -12,17 +13,18 @@ from admission.values import Json, JsonObject, Path
 Count = Callable[[JsonObject], int | None]
 """How often an object breaks the condition, or None if the rule does not get that far with it."""
 
+MAX_EXPLANATIONS = 8
 _TEXT_MAPS = frozenset({"labels", "annotations", "data", "stringData", "binaryData", "nodeSelector"})
 
 
 class Culprits:
     """`reads` says whether the rule can notice a path, which spares most of the trials."""
 
-    def __init__(self, old: JsonObject, count: Count, reads: Callable[[Path], bool]) -> None:
-        self._old, self._count, self._reads = old, count, reads
+    def __init__(
+        self, old: JsonObject, count: Count, reads: Callable[[Path], bool], spared: Set[Path]
+    ) -> None:
+        self._old, self._count, self._reads, self._spared = old, count, reads, spared
         self.paths: set[Path] = set()
-        self.needed: set[Path] = set()
-        """The items without which the rule cannot judge the object, so that nothing is known of them."""
         self.left = count(old) or 0
         """How often the object breaks the condition without its culprits."""
         items = list(self._items(old, ()))
@@ -31,17 +33,17 @@ class Culprits:
 
     def are_all(self, new: JsonObject, count: Count, counterparts: Counterparts) -> bool:
         """Whether the new object breaks the condition nowhere else."""
-        places = {path: counterparts.old_path(path) for path in all_items(new, (), self._reads)}
-        if self.left and self.needed:
-            # The cause is not known, so any item that is added beside those could be another.
-            holders = {path[:-2] for path in self.needed if type(path[-1]) is int}
-            if any(old is None and path[:-2] in holders for path, old in places.items()):
-                return False
-        gone = {path for path, old in places.items() if old in self.paths}
+        gone = {
+            path for path in _all_items(new, (), self._reads) if counterparts.old_path(path) in self.paths
+        }
         return (count(without_items(new, gone)) or 0) <= self.left
 
     def _items(self, value: Json, path: Path) -> Iterator[Path]:
-        return (found for found, _ in _items(value, path, self._reads))
+        for found, item in _items(value, path, self._reads):
+            if not any(spared[: len(found)] == found for spared in self._spared):
+                yield found
+            elif found not in self._spared:
+                yield from self._items(item, found)
 
     def _trial(self, paths: Set[Path]) -> int | None:
         return self._count(without_items(self._old, paths))
@@ -57,8 +59,6 @@ class Culprits:
         elif len(items) > 1:
             self._take_out(items[: len(items) // 2])
             self._take_out(items[len(items) // 2 :])
-        elif found is None:
-            self.needed.update(items)
 
     def _put_back(self, items: list[Path]) -> None:
         """Those that are not to blame. Of one that is, the items inside it may be all that is."""
@@ -82,6 +82,21 @@ class Culprits:
             return False
         self.paths = paths
         return True
+
+
+def explanations(old: JsonObject, count: Count, reads: Callable[[Path], bool]) -> list[Culprits]:
+    """They share no item. There is at least one, and the search ends one past MAX_EXPLANATIONS."""
+    found = [Culprits(old, count, reads, frozenset())]
+    while not found[0].left and len(found) <= MAX_EXPLANATIONS:
+        other = Culprits(old, count, reads, {path for culprits in found for path in culprits.paths})
+        if other.left or not other.paths:
+            break
+        found.append(other)
+    return found
+
+
+def is_in_an_item(path: Path) -> bool:
+    return any(type(part) is int for part in path) or any(part in _TEXT_MAPS for part in path[:-1])
 
 
 def without_items(root: JsonObject, paths: Set[Path]) -> JsonObject:
@@ -111,7 +126,7 @@ def _items(value: Json, path: Path, reads: Callable[[Path], bool]) -> Iterator[t
                     yield from _items(child, below, reads)
 
 
-def all_items(value: Json, path: Path, reads: Callable[[Path], bool]) -> Iterator[Path]:
+def _all_items(value: Json, path: Path, reads: Callable[[Path], bool]) -> Iterator[Path]:
     for found, item in _items(value, path, reads):
         yield found
-        yield from all_items(item, found, reads)
+        yield from _all_items(item, found, reads)

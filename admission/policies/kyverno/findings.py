@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from admission.base.errors import Abort, EvaluationError
+from admission.base.errors import Abort
 from admission.cluster.door import Door
 from admission.kube.review import Review
 from admission.policies.kyverno.conditions import Conditions
@@ -28,13 +28,11 @@ class Wording:
         return str(self._template.render(scope, door)).strip()[:MAX_MESSAGE_LENGTH]
 
     def outcome(self, status: Status, finding: Violation, scope: Scope, door: Door) -> Outcome:
-        """For a pattern that did not pass. An error is raised."""
+        """For a pattern that did not pass."""
         if status is Status.SKIP:
             return skipped(f"an anchor's condition is not met: {finding}")
         if message := self.message(scope, door):
             finding = Violation(f"{message} ({finding.cause})", finding.place)
-        if status is Status.ERROR:
-            raise EvaluationError(str(finding))
         return failed(finding)
 
 

@@ -12,16 +12,13 @@ MAX_SHOWN = 120
 
 @dataclass(slots=True)
 class Mismatch:
-    """Made where a pattern stops, and completed on the way back to the root.
-
-    `outcome` is the rule's result under `pattern`. Under `anyPattern`, Kyverno counts "error" as "fail".
-    """
+    """Made where a pattern stops, and completed on the way back to the root."""
 
     expected: str
     """A phrase that follows "expected", such as `a list`. With `leaf`, the leaf completes it."""
     found: Json
     """The value at `path`, or ABSENT."""
-    outcome: Literal["fail", "skip", "error"] = "fail"
+    outcome: Literal["fail", "skip"] = "fail"
     path: Path = ()
     leaf: Json = ABSENT
     forbidden: bool = False
@@ -32,8 +29,12 @@ class Mismatch:
     """This skip comes from a global anchor, at any depth."""
     list_only: bool = False
     """This skip says that a list has no item to check. The fields around the list are still checked."""
-    past_skip: bool = False
-    """This was found after such a skip."""
+
+    @property
+    def wrong_value(self) -> Json:
+        """None where the fault is that something is missing, from a list too."""
+        is_missing = self.found is ABSENT or (type(self.found) is list and not self.forbidden)
+        return None if is_missing else self.found
 
     def under(self, key: str | int) -> "Mismatch":
         self.path = (key, *self.path)

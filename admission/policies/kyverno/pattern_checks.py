@@ -103,16 +103,11 @@ def all_fields(fields: list[Field]) -> Check:
             elif absent is None or (mismatch := absent(None)) is None:
                 continue
             if not mismatch.list_only:
-                return _after(skipped, mismatch.under(name))
+                return mismatch.under(name)
             skipped = skipped or mismatch.under(name)
         return skipped
 
     return check
-
-
-def _after(skipped: Mismatch | None, mismatch: Mismatch) -> Mismatch:
-    mismatch.past_skip |= skipped is not None
-    return mismatch
 
 
 def wildcard_field(field: Field, is_condition: bool) -> Check:
@@ -140,12 +135,9 @@ def in_rounds(gates: list[Check], anchored: list[Check], rest: list[Check]) -> C
     def check(value: Json) -> Mismatch | None:
         if type(value) is not dict:
             return Mismatch("a map", value)
-        # Anchored fields run even behind a closed gate, since Kyverno notes the anchors that it meets there.
-        results = [step(value) for step in gates]
-        if closed := next(filter(None, results), None):
-            for step in anchored:
-                step(value)
-            return closed
+        for step in gates:
+            if closed := step(value):
+                return closed
         skipped, passed = None, bool(gates)
         for step in anchored:
             if (mismatch := step(value)) is None:
@@ -162,7 +154,7 @@ def in_rounds(gates: list[Check], anchored: list[Check], rest: list[Check]) -> C
             if (mismatch := step(value)) is None:
                 continue
             if not mismatch.list_only:
-                return _after(skipped, mismatch)
+                return mismatch
             skipped = skipped or mismatch
         return skipped
 
@@ -210,18 +202,7 @@ def by_position(checks: list[Check], demands: bool) -> Check:
         if type(value) is not list:
             return Mismatch("a list", value)
         if len(value) < len(checks):
-            return Mismatch(f"at least {len(checks)} items", value, "error")
+            return Mismatch(f"at least {len(checks)} items", value)
         return every_pair(list(zip(checks, value, strict=False)))
 
     return check
-
-
-def recording(check: Check, tracked: dict[str, str], wildcard_keys: bool, met: dict[str, bool]) -> Check:
-    def record(value: Json) -> Mismatch | None:
-        if type(value) is dict:
-            for key, name in tracked.items():
-                present = any(map(compile_wildcard(name), value)) if wildcard_keys else name in value
-                met[key] = met.get(key, False) or present
-        return check(value)
-
-    return record

@@ -21,7 +21,6 @@ from admission.values import Json, JsonObject, Path
 __all__ = ["CONDITIONS", "Check", "Compiler", "check_pattern", "compile_pattern", "has_wildcard_keys"]
 
 CONDITIONS = (Anchor.CONDITIONAL, Anchor.GLOBAL)
-_TRACKED = (Anchor.CONDITIONAL, Anchor.EXISTENCE)
 
 
 def compile_pattern(pattern: Json, for_tenant: bool = False) -> Check:
@@ -29,27 +28,7 @@ def compile_pattern(pattern: Json, for_tenant: bool = False) -> Check:
 
     A tenant's pattern, and any that is compiled in a tenant's turn, reads the clock as it goes.
     """
-    compiler = Compiler(for_tenant=for_tenant)
-    check = compiler.node(pattern)
-    if not compiler.tracked:
-        return check
-
-    def classified(value: Json) -> Mismatch | None:
-        mismatch = check(value)
-        if (
-            mismatch is not None
-            and mismatch.outcome == "fail"
-            and not (mismatch.forbidden or mismatch.past_skip)
-        ):
-            # Kyverno reports an error if a conditional or existence anchor never met its field on the
-            # way. Walking again to learn that keeps the bookkeeping off the passing path.
-            met: dict[str, bool] = {}
-            Compiler(met).node(pattern)(value)
-            if not all(met.values()):
-                mismatch.outcome = "error"
-        return mismatch
-
-    return classified
+    return Compiler(for_tenant).node(pattern)
 
 
 def has_wildcard_keys(parent: str, name: str) -> bool:
@@ -83,13 +62,11 @@ def _demands(pattern: Json) -> bool:
 class Compiler:
     """The counters tell a map what lies below each of its fields, with no second walk."""
 
-    def __init__(self, met: dict[str, bool] | None = None, for_tenant: bool = False) -> None:
+    def __init__(self, for_tenant: bool = False) -> None:
         self.turn = current_turn()
         self.for_tenant = for_tenant or self.turn is not None
-        self.met = met
         self.anchors = 0
         self.conditions = 0
-        self.tracked = False
 
     def node(self, pattern: Json, parent: str = "", name: str = "") -> Check:
         if self.turn:
@@ -116,7 +93,6 @@ class Compiler:
         anchored: list[Field] = []
         rest: list[Field] = []
         wild: dict[Field, bool] = {}
-        tracked: dict[str, str] = {}
         anchored_may_skip = False
         for key in sorted(pattern):
             anchor, name = parse_key(key)
@@ -131,13 +107,10 @@ class Compiler:
             else:
                 anchored.append(field)
                 anchored_may_skip |= self.conditions > conditions
-            if anchor in _TRACKED:
-                tracked[key] = name
-                self.tracked = True
             if wildcard_keys and has_wildcard(name):
                 wild[field] = anchor in CONDITIONS
 
-        if wild or self.met is not None or (anchored_may_skip and len(gates) + len(anchored) > 1):
+        if wild or (anchored_may_skip and len(gates) + len(anchored) > 1):
             rounds = (
                 [
                     checks.wildcard_field(field, wild[field]) if field in wild else checks.all_fields([field])
@@ -145,10 +118,8 @@ class Compiler:
                 ]
                 for fields in (gates, anchored, rest)
             )
-            check = checks.in_rounds(*rounds)
-        else:
-            check = checks.all_fields(gates + anchored + rest)
-        return checks.recording(check, tracked, wildcard_keys, self.met) if self.met is not None else check
+            return checks.in_rounds(*rounds)
+        return checks.all_fields(gates + anchored + rest)
 
     def field(self, anchor: Anchor | None, name: str, pattern: Json, parent: str) -> Field:
         if anchor is None:

@@ -70,6 +70,7 @@ def compile_pod_security(
                         (breach.check, name),
                         (*template, *breach.path),
                         partial(_violation, breach, template, lead, standard),
+                        value=None if breach.path[-1] in ("add", "drop") else list(breach.values),
                     )
                     for breach in breaches
                     # Each capability that is added is a violation by itself.

@@ -1,7 +1,8 @@
 """Which paths of a request a rule reads, through its matching, checks and patches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from typing import cast
 
 from admission.base.errors import PolicyError
 from admission.base.wildcard import wildcard_match
@@ -58,6 +59,31 @@ def rule_paths(rule: RuleSpec, policy: PolicySpec, site: Site) -> ReadPaths:
         replace(variables, rewrite=site.message_rewrite).use_all(rule.verify_images)
         tracer.use(_images(rule, site, (*IMAGE_READS, PULL_SECRETS)))
         tracer.write(_images(rule, site, IMAGE_WRITES))
+    return tracer.paths()
+
+
+def ground_paths(rule: RuleSpec, site: Site, check: Hashable) -> ReadPaths | None:
+    """What one reason for a `deny` reads. `check` is a fault's: the place of the `deny`, and the reason."""
+    place, ground = cast("tuple[Path, Path]", check)
+    if place[-1] != "deny" or rule.validation is None:
+        return None
+    tracer = Tracer()
+    spec: Checks = rule.validation
+    loops = [spec := spec.foreach[int(index)] for index in place[place.index("validate") + 2 :: 2]]
+    written = spec.deny and spec.deny.conditions
+    if isinstance(written, ConditionBlock):
+        chosen = [written.any_of[int(ground[1])]] if written.any_of and ground[0] == "any" else []
+        written = [*(written.all_of or ()), *chosen]
+    # Preconditions say whether the rule applies. Only with no conditions do they say what is wrong.
+    unguarded = {"preconditions": None} if written else {}
+    variables = _variables(tracer, site, _images(rule, site, IMAGE_READS))
+    variables = variables.guarded(rule.model_copy(update=unguarded))
+    for loop in loops:
+        variables, element = variables.loop(loop.model_copy(update=unguarded))
+        if not written:
+            tracer.use(element)
+    for condition in written or ():
+        variables.use_all([condition.key, condition.value])
     return tracer.paths()
 
 

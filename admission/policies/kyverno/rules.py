@@ -1,7 +1,7 @@
 """One rule: matching, variables and preconditions around a body."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TypeAlias
 
 from admission.base.errors import EvaluationError
@@ -20,7 +20,7 @@ from admission.policies.kyverno.generate import compile_generate
 from admission.policies.kyverno.images import compile_extractors
 from admission.policies.kyverno.matching import Matcher
 from admission.policies.kyverno.mutate import compile_mutate
-from admission.policies.kyverno.read_paths import rule_paths
+from admission.policies.kyverno.read_paths import ground_paths, rule_paths
 from admission.policies.kyverno.scope import (
     Scope,
     built_in,
@@ -66,9 +66,12 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
     needs = site.needs
     needs_user = matcher.needs_user or needs.user
     paths = rule_paths(spec, policy, site) | needs.cel_paths
+    paths_of = cache(lambda check: ground_paths(spec, site, check) or paths)
 
     def rule_of(body: Body) -> Rule:
-        lenient = partial(allowing_existing, matcher=matcher, paths=paths) if body.allows_existing else None
+        lenient = (
+            partial(allowing_existing, matcher=matcher, paths_of=paths_of) if body.allows_existing else None
+        )
 
         def complete(run: Run) -> Evaluate:
             evaluate = frame.around(run)

@@ -140,6 +140,35 @@ GUARDED = (
 TOLERATIONS = "validate: {pattern: {spec: {tolerations: [{key: '!master'}]}}}"
 KEYS = deny("{{ keys(request.object.metadata.labels) }}", "AnyIn", ["x*"])
 MANY = ", ".join(f"{{name: c{n}, securityContext: {{capabilities: {{add: [BPF]}}}}}}" for n in range(101))
+PRIORITY = deny("{{ request.object.spec.priority }}", "GreaterThan", 3)
+REGISTRY = "validate: {pattern: {spec: {containers: [{image: 'good/*'}]}}}"
+EACH_IMAGE = LOOP.format("{key: '{{ element.image }}', operator: NotEquals, value: 'good/*'}")
+NO_HOST_PATH = "validate: {pattern: {spec: {volumes: [{X(hostPath): 'null'}]}}}"
+SIDECAR = "validate: {pattern: {spec: {^(containers): [{image: proxy}]}}}"
+ONE_TRUTH = deny("{{ request.object.spec.hostPID || request.object.spec.hostIPC || `false` }}")
+NO_TEAM, BAD = (
+    "!(request.object.metadata.labels.team)",
+    "contains(request.object.spec.containers[].image, 'bad')",
+)
+NO_TEAM_OR_BAD = deny(f"{{{{ {NO_TEAM} || {BAD} }}}}")
+NO_TEAM_ANY_BAD = f"validate: {json.dumps(either(holds(f'{{{{ {NO_TEAM} }}}}'), holds(f'{{{{ {BAD} }}}}')))}"
+BAD_IN_PROD = deny(f"{{{{ {BAD} && request.object.metadata.labels.tier == 'prod' }}}}")
+HAS_PID = "spec: {hostPID: true}"
+PRECONDITIONS = f"preconditions: [{json.dumps(HOST_PID)}]\nvalidate: {{deny: {{}}}}"
+NOT_THE_OWNER = deny("{{ request.object.spec.hostPID && request.userInfo.username != 'owner' }}")
+PROD = "metadata: {labels: {tier: prod}}\n"
+
+
+def running(*images):
+    return (
+        f"spec: {json.dumps({'containers': [{'name': f'c{n}', 'image': i} for n, i in enumerate(images)]})}"
+    )
+
+
+def mounting(path):
+    return f"spec: {{volumes: [{{name: v, hostPath: {{path: {path}}}}}]}}"
+
+
 OTHERS = {  # name: (rule, the old pod, the new, result)
     "the map appears": (LABELS, "{}", "metadata: {labels: {a: b}}", "skip"),
     "with a bad field": (LABELS, "{}", "metadata: {labels: {tier: db}}", "fail"),
@@ -149,10 +178,44 @@ OTHERS = {  # name: (rule, the old pod, the new, result)
         "metadata: {labels: {x/a: a, x/b: a}}",
         "fail",
     ),
-    "another bad value": (
-        deny("{{ request.object.spec.priority }}", "GreaterThan", 3),
-        "spec: {priority: 5}",
-        "spec: {priority: 4}",
+    "another bad value": (PRIORITY, "spec: {priority: 5}", "spec: {priority: 50}", "fail"),
+    "the same bad value": (PRIORITY, "spec: {priority: 5}", "spec: {priority: 5, hostname: x}", "skip"),
+    "another bad image": (REGISTRY, running("bad/a"), running("worse/b"), "fail"),
+    "another good image": (REGISTRY, running("bad/a", "good/a"), running("bad/a", "good/b"), "skip"),
+    "another bad image in a loop": (EACH_IMAGE, running("bad/a"), running("worse/b"), "fail"),
+    "another good image in a loop": (EACH_IMAGE, running("bad", "good/a"), running("bad", "good/b"), "skip"),
+    "another forbidden value": (NO_HOST_PATH, mounting("/tmp"), mounting("/"), "fail"),
+    "another host path, by the standard": (BASELINE, mounting("/tmp"), mounting("/"), "fail"),
+    "an item is still missing": (SIDECAR, running("a"), running("b", "c"), "skip"),
+    "behind a field": (ONE_TRUTH, "spec: {hostPID: true}", "spec: {hostPID: true, hostIPC: true}", "fail"),
+    "beside a field": (ONE_TRUTH, "spec: {hostPID: true}", "spec: {hostPID: true, hostname: x}", "skip"),
+    "behind what is missing": (NO_TEAM_OR_BAD, running("a"), running("bad"), "fail"),
+    "beside another condition": (NO_TEAM_ANY_BAD, running("a"), running("b"), "skip"),
+    "behind a label that only chooses": (
+        BAD_IN_PROD,
+        PROD + running("bad", "a"),
+        PROD + running("bad", "bad"),
+        "fail",
+    ),
+    "beside a label that only chooses": (
+        BAD_IN_PROD,
+        PROD + running("bad", "a"),
+        PROD + running("bad", "b"),
+        "skip",
+    ),
+    "a deny with no conditions": ("validate: {deny: {}}", "{}", "spec: {hostname: x}", "fail"),
+    "one whose preconditions find the fault": (
+        PRECONDITIONS,
+        HAS_PID,
+        HAS_PID + "\nmetadata: {labels: {a: b}}",
+        "skip",
+    ),
+    "a deny on the operation": (deny("{{ request.operation }}", "NotEquals", "DELETE"), "{}", "{}", "fail"),
+    "a deny on the user": (NOT_THE_OWNER, HAS_PID, HAS_PID, "fail"),
+    "a deny on the namespace": (
+        deny("{{ request.namespace }}", value="shop"),
+        "{}",
+        "spec: {hostname: x}",
         "skip",
     ),
     "a bad key stays": (KEYS, "metadata: {labels: {xa: a}}", "metadata: {labels: {xa: b, c: d}}", "skip"),
@@ -198,6 +261,46 @@ OTHERS = {  # name: (rule, the old pod, the new, result)
 def test_what_a_place_is(rule, old, new, result):
     document = policy(rule, validationFailureAction="Enforce")
     assert updated(document, workload(pod=old), workload(pod=new)).status == result
+
+
+def sized(replicas, memory="1Gi"):
+    limited = f"spec: {{containers: [{{name: a, resources: {{limits: {{memory: {memory}}}}}}}]}}"
+    deployment = workload("Deployment", limited)
+    return deployment | {"spec": deployment["spec"] | {"replicas": replicas}}
+
+
+ON_DEPLOYMENTS = "match: {any: [{resources: {kinds: [Deployment]}}]}\n"
+REPLICAS, MEMORY = "{{ request.object.spec.replicas }}", "{{ element.resources.limits.memory }}"
+AMOUNTS = {  # name: (rule, the old object, a better one, a worse one)
+    "at most, by pattern": (
+        ON_DEPLOYMENTS + "validate: {pattern: {spec: {replicas: '<=3'}}}",
+        [5],
+        [4],
+        [50],
+    ),
+    "at most, by deny": (ON_DEPLOYMENTS + deny(REPLICAS, "GreaterThan", 3), [5], [4], [50]),
+    "at least": (ON_DEPLOYMENTS + deny(REPLICAS, "LessThan", 5), [2], [3], [1]),
+    "memory, by pattern": (
+        "validate: {pattern: {spec: {containers: [{resources: {limits: {memory: '<=1Gi'}}}]}}}",
+        *([1, amount] for amount in ("4Gi", "2048Mi", "1Ti")),
+    ),
+    "memory, in a loop": (
+        LOOP.format(json.dumps(holds(MEMORY, "GreaterThan", "1Gi"))),
+        *([1, amount] for amount in ("4Gi", "2048Mi", "1Ti")),
+    ),
+}
+
+
+@pytest.mark.parametrize("rule, old, better, worse", AMOUNTS.values(), ids=list(AMOUNTS))
+def test_an_amount_may_only_get_better(rule, old, better, worse):
+    document = policy(rule, validationFailureAction="Enforce")
+    results = [updated(document, sized(*old), sized(*new)).status for new in (old, better, worse)]
+    assert results == ["skip", "skip", "fail"]
+
+
+def test_a_finalizer_goes_although_the_rule_reads_everything():
+    document = enforcing(either(holds("{{ contains(to_string(request.object), 'nginx') }}")))
+    assert updated(document, workload(finalizers=["a"]), workload(finalizers=[])).status == "skip"
 
 
 @pytest.mark.parametrize("allows", [True, False])

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 
@@ -19,7 +20,7 @@ CASES = {  # name: (pattern, value, result)
     "leaf over a list": ("{a: 'x*'}", "{a: [x1, z]}", "fail /a/"),
     "only the first leaf counts": ("{a: [x, z]}", "{a: [z]}", "fail /a/"),
     "lists by position": ("{a: [[x], [z]]}", "{a: [[x], [x]]}", "fail /a/1/"),
-    "too few lists": ("{a: [[x], [z]]}", "{a: [[x]]}", "error"),
+    "too few lists": ("{a: [[x], [z]]}", "{a: [[x]]}", "fail /a/"),
     "equality, absent": ("{=(a): x}", "{}", "pass"),
     "equality, wrong": ("{=(a): x}", "{a: z}", "fail /a/"),
     "negation": ("{X(a): 'null'}", "{a: null}", "fail /a/"),
@@ -51,7 +52,7 @@ CASES = {  # name: (pattern, value, result)
     "but not a global skip": ("{=(a): {<(b): x}, =(c): x}", "{a: {b: z}}", "skip"),
     "global goes first": ("{a: x, b: [{<(c): x}]}", "{a: z, b: [{c: z}]}", "skip"),
     "global, absent": ("{a: x, <(b): x}", "{a: z}", "fail /a/"),
-    "failure beside an unseen anchor": ("{^(a): [{b: x}], c: x}", "{c: z}", "error"),
+    "failure beside an unseen anchor": ("{^(a): [{b: x}], c: x}", "{c: z}", "fail /c/"),
     "wildcard key": ("{metadata: {labels: {a/*: x}}}", "{metadata: {labels: {a/b: x}}}", "pass"),
     "wildcard key, none": (
         "{metadata: {labels: {a/*: x}}}",
@@ -184,6 +185,9 @@ def test_generated_patterns_agree_with_kyverno(kyverno, tmp_path):
     }
     # Kyverno stops at a list whose items are all skipped, whatever comes after it.
     hidden = {key for key, result in theirs.items() if result == "skip" and ours[key].startswith("fail")}
-    assert all(compile_pattern(patterns[name])(specs[widget][name]).past_skip for name, widget in hidden)
-    assert ours | dict.fromkeys(hidden, "skip") == theirs
-    assert {result.split()[0] for result in ours.values()} == {"pass", "fail", "skip", "error"}
+    assert all(re.search(r'\[.*"\(', json.dumps(patterns[name])) for name, _ in hidden)
+    # Beside an anchor that never met its field it calls a failure an error, which Ignore would admit.
+    errors = {key for key, result in theirs.items() if result == "error"}
+    assert {ours[key].split()[0] for key in errors} == {"fail"}
+    assert ours | dict.fromkeys(hidden, "skip") | dict.fromkeys(errors, "error") == theirs
+    assert {result.split()[0] for result in ours.values()} == {"pass", "fail", "skip"}
