@@ -1,4 +1,4 @@
-"""Points in time, read and written with Go's layouts, which spell out the moment `Mon Jan 2 15:04:05 MST 2006`."""
+"""Points in time in Go's layouts, which spell out the moment `Mon Jan 2 15:04:05 MST 2006`."""
 
 import re
 from dataclasses import dataclass
