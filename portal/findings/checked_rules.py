@@ -16,7 +16,6 @@ from admission.rule import Rule
 from portal.base.nul import without_nul
 from portal.clusters.models import Cluster, only_cluster
 from portal.findings.models import REMOVED_RULES_JOB, UNRATED, Check, Finding
-from portal.jobs.schedules import wake
 from portal.jobs.starting import start_job
 from portal.store.releases import live_release
 
@@ -50,7 +49,6 @@ def active_checks(cluster: Cluster | None = None) -> dict[Key, Check]:
 
 def on_published(cluster: Cluster, **_signal: Any) -> None:
     """In the publisher's transaction, so a removed rule's findings close with or without a scan."""
-    wake(cluster)
     checks = Check.objects.filter(cluster=cluster)
     known = {check.key: check for check in checks}
     live = {}

@@ -24,7 +24,7 @@ from admission.spool.record import Record, RecordedResult, Summary
 from admission.spool.redaction import Redactor
 from admission.spool.settings import MaskSettings
 from portal.clusters.context import ClusterContext
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.findings import events, lifecycle
 from portal.findings.checked_rules import Key, key_of, scanned_part
 from portal.findings.event_texts import stand_in_for
@@ -48,10 +48,10 @@ from portal.store.releases import compiled_release, live_release
 PAGE = 500
 
 
-def on_stored(summaries: Sequence[Summary], cluster: Cluster | None = None, **_signal: Any) -> None:
+def on_stored(summaries: Sequence[Summary], cluster: Cluster, **_signal: Any) -> None:
     ids = sorted(summary.id for summary in summaries if summary.kind)
     pages = (ids[start : start + PAGE] for start in range(0, len(ids), PAGE))
-    BACKLOG.add(cluster or only_cluster(), (Backlog(decisions=" ".join(page)) for page in pages))
+    BACKLOG.add(cluster, (Backlog(decisions=" ".join(page)) for page in pages))
 
 
 def call_of(decision: Decision, record: Record) -> Call:

@@ -32,8 +32,8 @@ from portal.findings.object_results import UNWATCHED, Reference, Sighting, verdi
 from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.models import Job, JobSchedule
 from portal.jobs.starting import start_job
-from portal.store.installation import known_exclusions
 from portal.store.releases import live_number, live_release
+from portal.store.server_flags import known_exclusions
 
 AFTER_PUBLISH_SECONDS = 2
 RETRY_SECONDS = 60
@@ -55,7 +55,7 @@ class Position:
     """Why, by `resource.group`. The findings of these stay as they were."""
 
 
-def start_scan(by: str = "", *, cluster: Cluster | None = None) -> Job:
+def start_scan(by: str = "", *, cluster: Cluster) -> Job:
     return start_job(SCAN_JOB, cluster=cluster, by=by, slow=True)
 
 

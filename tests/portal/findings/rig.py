@@ -29,6 +29,7 @@ from portal.scheduling.runner import run_job
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
 from tests.portal.jobs.rig import period
+from tests.support.clusters import context
 from tests.support.engine import documents
 
 HAS_TEAM = {"metadata": {"labels": {"team": "?*"}}}
@@ -62,7 +63,7 @@ def exception(step="team", ends="2999-01-01", name="for-now", **objects):
 
 def publish(*sources, **request):
     hosts = Connection(allowed_hosts=config.connection.allowed_hosts)
-    import_documents(documents(*sources), Request(publish=True, **request), local_access(), hosts)
+    import_documents(context(hosts), documents(*sources), Request(publish=True, **request), local_access())
 
 
 def admit(log, manifest, phase=Phase.VALIDATE, cluster=None, ago=None, **request):
