@@ -31,13 +31,16 @@ class Query:
         return False
 
 
-class Cluster(Protocol):
-    """A source of answers. It raises LookupFailed when it has none; "not found" is an answer."""
+class AnswerSource(Protocol):
+    """A cluster, files or a record. It raises LookupFailed when it has none; "not found" is an answer."""
 
     def answer(self, query: Query, deadline: Deadline) -> Json: ...
 
 
-class Service(Cluster, Protocol):
+Cluster = AnswerSource
+
+
+class Service(AnswerSource, Protocol):
     """Answers the ServiceQueries that name it. It is safe to share between threads."""
 
     def close(self) -> None: ...

@@ -20,7 +20,7 @@ from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
 from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
-from admission.cluster.queries import Cluster, Get
+from admission.cluster.queries import AnswerSource, Get
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
 from admission.plugins.outside_webhooks.queries import (
     MAX_WAITING,
@@ -54,7 +54,7 @@ def open_service(surroundings: Surroundings) -> "Caller":
 class Caller:
     """Safe to share between threads."""
 
-    def __init__(self, cluster: Cluster, outbound: Outbound, connection: Connection) -> None:
+    def __init__(self, cluster: AnswerSource, outbound: Outbound, connection: Connection) -> None:
         self._cluster = cluster
         self._outbound = outbound
         self._connection = connection
