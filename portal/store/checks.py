@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from admission.base.errors import Invalid, PolicyError
+from admission.cluster.queries import NAMESPACES
 from admission.documents.identity import Identity
 from admission.engine.release import Release
 from admission.engine.step import Step as ReleaseStep
@@ -11,10 +12,12 @@ from admission.registration.hidden_steps import hidden
 from admission.registration.version_conflicts import conflicts_on
 from admission.registration.webhook_overlaps import Overlaps
 from admission.releases.requirements import Lack, lacking
-from admission.releases.step_changes import newly_enforcing
+from admission.releases.step_changes import enforces, newly_enforcing
+from admission.rule import Mode
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
 from portal.store.contents import Contents
+from portal.store.lowered_modes import keys_of
 from portal.store.models import Step
 from portal.store.releases import live_release
 from portal.store.server_flags import has_connection, known_exclusions
@@ -26,6 +29,8 @@ class Concerns:
     blockers: list[PolicyError] = field(default_factory=list)
     unchecked: list[PolicyError] = field(default_factory=list)
     """The warnings about steps that begin to enforce while the cluster does not say what they may do."""
+    held_back: set[str] = field(default_factory=set)
+    """The steps that must wait in audit until a worker has checked their permissions."""
 
 
 def review(context: ClusterContext, release: Release, live: Contents, changed: set[Identity]) -> Concerns:
@@ -47,6 +52,8 @@ def lacks(context: ClusterContext, release: Release, changed: set[Identity]) -> 
         found.warnings += lack.messages()
         if lack.unchecked and lack.step in beginning:
             found.unchecked += map(PolicyError, lack.messages())
+        if lack.step in beginning and is_unverified(context.cluster, lack):
+            _put_off(lack.step, release, running_release(context.cluster), found)
     steps = release.steps if any(one.kind == "Exclusions" for one in changed) else touched.steps
     shown = Release(steps=steps, exemptions=release.exemptions)
     found.warnings += map(str, hidden(shown, known_exclusions(context.cluster)))
@@ -72,6 +79,28 @@ def running_release(cluster: Cluster) -> Release:
         return live_release(cluster)
     except Invalid:
         return Release()  # it may name a plugin that is no longer installed, and a fix must get through
+
+
+def _put_off(step: ReleaseStep, release: Release, live: Release, found: Concerns) -> None:
+    """A step that may not read what it needs would refuse good requests.
+
+    One that enforces already cannot wait in audit, which would let bad ones in. So its live form stays.
+    """
+    keys = set(keys_of(step, release))
+    earlier = [one for one in live.steps if enforces(one) and keys.intersection(keys_of(one, live))]
+    if waiting := keys.difference(*(keys_of(one, live) for one in earlier)):
+        found.held_back |= waiting
+        found.warnings.append(f"{step.name}: it stays in audit until a worker has checked its permissions")
+    elif _needs(step).difference(*map(_needs, earlier)):
+        cause = "it enforces, and would read more of the cluster with permissions that cannot be checked now"
+        fix = "publish it with the server's kubeconfig, while the cluster answers"
+        found.blockers.append(PolicyError(cause, fix=fix, place=step.name))
+
+
+def _needs(step: ReleaseStep) -> set[object]:
+    """What its enforcing rules read. Every installation may read namespaces."""
+    rules = (rule for rule in step.program.rules if Mode.ENFORCE in step.modes(rule))
+    return {need for rule in rules for need in (*rule.reads, *rule.secrets)} - {NAMESPACES}
 
 
 def _between_documents(release: Release, changed: set[Identity]) -> list[str]:

@@ -52,6 +52,8 @@ class Proposal:
     offered: list[Revision]
     """All that was proposed, including what is live already."""
     unchecked: list[PolicyError] = field(default_factory=list)
+    held_back: set[str] = field(default_factory=set)
+    """See `checks.Concerns`. Replays and stored tests see these steps as they will be once checked."""
 
 
 def unpublished() -> list[Change]:
@@ -81,6 +83,7 @@ def propose(context: ClusterContext, revisions: Iterable[Revision]) -> Proposal:
         found.blockers,
         revisions,
         found.unchecked,
+        found.held_back,
     )
 
 

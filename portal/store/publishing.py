@@ -73,7 +73,10 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
             require_unpinned(cluster)
         route, approver = _clear(proposal, author)
         if not waits:
-            return make_release(cluster, proposal.contents, author, route, note=note, approver=approver)
+            contents = replace(
+                proposal.contents, holds=proposal.contents.holds.holding_back(proposal.held_back)
+            )
+            return make_release(cluster, contents, author, route, note=note, approver=approver)
         for change in proposal.changes:
             Entry.objects.filter(pk=change.entry.pk).update(waiting=change.after)
         waiting = {"route": route.value, "waiting": [str(change.after) for change in proposal.changes]}

@@ -180,6 +180,30 @@ def test_what_cannot_be_checked_waits_in_audit_for_a_worker(revoked, plane, unre
     assert (enforcing(), raised(), readiness.is_due(only_cluster())) == (["require-team", NAME], "", False)
 
 
+@pytest.fixture(params=["from another folder", "while the cluster is away"])
+def publish_blind(request, revoked, unreachable):
+    blind = context(None if request.param == "from another folder" else unreachable)
+    return lambda *sources: import_documents(blind, documents(*sources), Request(publish=True), LOCAL)
+
+
+def test_an_import_that_cannot_be_checked_waits_in_audit_for_a_worker(publish_blind, plane):
+    report = publish_blind(restricting() | {"metadata": {"name": "second"}}, label_policy("plain"))
+    assert "second: it stays in audit until a worker has checked its permissions" in report.warnings
+    readiness.recheck(context(config.connection))
+    assert (enforcing(), "second: Gatehouse may not" in raised()) == (["plain", "require-team", NAME], True)
+    grant(plane, READ_SECRETS)
+    readiness.recheck(context(config.connection))
+    assert (enforcing(), raised()) == (["plain", "require-team", NAME, "second"], "")
+
+
+def test_an_enforcing_step_gets_no_new_read_that_cannot_be_checked(publish_blind):
+    with pytest.raises(Invalid, match="require-team: it enforces, and would read more of the cluster"):
+        publish_blind(restricting() | {"metadata": {"name": "require-team"}})
+    reworded = restricting()
+    reworded["spec"]["rules"][0]["validate"]["message"] = "An urgent fix."
+    assert (publish_blind(reworded).release.number, enforcing()) == (2, ["require-team", NAME])
+
+
 def test_an_applied_document_is_not_published_unchecked(db, unreachable):
     batch, [document] = Batch(context(unreachable)), documents(restricting())
     with writing():
