@@ -227,7 +227,13 @@ def test_the_end_of_shadow_holds_back_a_step_whose_host_is_not_allowed(db, monke
 
 def test_a_rollback_runs_the_tests_of_its_own_revision(db):
     def keep():
-        trace = try_case(pasted_case(yaml.safe_dump(pod(labels={"team": "a"}))), [], ADMIN)
+        trace = try_case(
+            only_cluster(),
+            pasted_case(yaml.safe_dump(pod(labels={"team": "a"}))),
+            [],
+            ADMIN,
+            masks=config.masks,
+        )
         keep_test(trace, Entry.objects.get(), by=ADMIN)
 
     lenient, strict = label_policy(), label_policy().replace('"?*"', "b")
