@@ -1,13 +1,14 @@
 """Split a file into documents as kubectl does: YAML or JSON, several or none, with lists unpacked."""
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO
 
 import orjson
+import webencodings
 
 from admission.base.errors import PolicyError
 from admission.base.limits import MAX_FILE_BYTES, MIB, too_deep
@@ -20,11 +21,13 @@ _SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n]...)[ \t]*(?:#.*)?\n")
 _SPACE = re.compile(r"\s*")
 # A separator, or the end of a JSON object that the next follows at once: one a line, or as jq prints them.
 _LAST_LINE = re.compile(r'\n(?:---[ \t]*(?:#.*)?(?=\n)|(?:\{".*)?\}(?=\n\{))')
-_BAD_BYTE = re.compile("[\udc80-\udcff]")
-"""What `surrogateescape` makes of a byte that does not decode, so that its line can be named."""
+_BAD_BYTE = "\udcff"
+"""Stands for bytes that do not decode. No valid text holds a lone surrogate."""
 _BLOCK = MIB // 4
 _FRAME = len("\n---\n")
 """What stands between two documents, and counts for neither."""
+
+codecs.register_error("mark-bad-bytes", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
 
 
 @dataclass(slots=True)
@@ -41,44 +44,40 @@ def read_bytes(raw: bytes, source: str = "") -> Contents:
     if len(raw) > MAX_FILE_BYTES:
         cause = f"the file is past the limit of {MAX_FILE_BYTES // MIB} MiB"
         return Contents(errors=[PolicyError(cause, fix="split it", place=source)])
-    return _read_decoded(_as_text(io.BytesIO(raw)).read(), source, 1)
+    return _read_decoded(_decoder().decode(raw, final=True), source, 1)
 
 
 def read_stream(file: io.BufferedReader, source: str) -> Iterator[Contents]:
     """A document or a few at a time, so that the limit on size is a document's and not the input's."""
-    text = _as_text(file)
+    decoder = _decoder()
     pending, line = "", 1
-    try:
-        while block := text.read(_BLOCK) + text.readline(MAX_FILE_BYTES + _FRAME):
-            searched = pending.rfind("\n", 0, -1) + 1  # the last line, which may end a document
-            pending += block
-            start = 0
-            for end in (found.end() for found in _LAST_LINE.finditer("\n" + pending, searched)):
-                if end - start > MAX_FILE_BYTES + _FRAME:
-                    break
-                yield _read_decoded(pending[start:end], source, line)
-                line += pending.count("\n", start, end)
-                start = end
-            pending = pending[start:]
-            if len(pending) > MAX_FILE_BYTES + _FRAME:
-                cause = f"the document is past the limit of {MAX_FILE_BYTES // MIB} MiB, so reading ends here"
-                yield Contents(errors=[PolicyError(cause, fix="split it", place=format_place(source, line))])
-                return
-        yield _read_decoded(pending, source, line)
-    finally:
-        text.detach()
+    while block := file.read(_BLOCK) + file.readline(MAX_FILE_BYTES + _FRAME):
+        searched = pending.rfind("\n", 0, -1) + 1  # the last line, which may end a document
+        pending += decoder.decode(block)
+        start = 0
+        for end in (found.end() for found in _LAST_LINE.finditer("\n" + pending, searched)):
+            if end - start > MAX_FILE_BYTES + _FRAME:
+                break
+            yield _read_decoded(pending[start:end], source, line)
+            line += pending.count("\n", start, end)
+            start = end
+        pending = pending[start:]
+        if len(pending) > MAX_FILE_BYTES + _FRAME:
+            cause = f"the document is past the limit of {MAX_FILE_BYTES // MIB} MiB, so reading ends here"
+            yield Contents(errors=[PolicyError(cause, fix="split it", place=format_place(source, line))])
+            return
+    yield _read_decoded(pending + decoder.decode(b"", final=True), source, line)
 
 
-def _as_text(file: BinaryIO) -> io.TextIOWrapper:
-    return io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
+def _decoder() -> io.IncrementalNewlineDecoder:
+    """UTF-8 unless a byte-order mark says UTF-16, as kubectl has it."""
+    return io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder("utf-8", "mark-bad-bytes"), True)
 
 
 def _read_decoded(text: str, source: str, line: int) -> Contents:
-    if not text.isascii() and (bad := _BAD_BYTE.search(text)):
-        line += text.count("\n", 0, bad.start())
-        error = PolicyError(
-            "the file is not UTF-8", fix="save it as UTF-8; Windows PowerShell's > writes UTF-16"
-        )
+    if (bad := text.find(_BAD_BYTE)) >= 0:
+        line += text.count("\n", 0, bad)
+        error = PolicyError("the file is not UTF-8", fix="save it as UTF-8")
         return Contents(errors=[error.at(format_place(source, line), line)])
     return read_text(text, source, line)
 

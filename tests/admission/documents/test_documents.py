@@ -25,7 +25,7 @@ SPELLINGS = {
     "CRLF": BOTH.replace("\n", "\r\n").encode(),
     "a byte-order mark": BOTH.encode("utf-8-sig"),
     "a mark in each of two joined files": f"\ufeff{YAML_A}---\n\ufeff{YAML_B}".encode(),
-    "a byte-order mark and CRLF": BOTH.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16, as PowerShell writes": BOTH.encode("utf-16"),
     "a List": dump_value({"apiVersion": "v1", "kind": "List", "items": [A, B]}).encode(),
     "a typed list": json.dumps(
         {"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": n}} for n in "ab"]}
@@ -125,9 +125,6 @@ def test_other_encodings_and_huge_files_are_refused():
     assert str(read_bytes("a: 1\nb: é\n".encode("cp1252"), "f").errors[0]).startswith(
         "f:2: the file is not UTF-8"
     )
-    assert list(map(str, read_bytes(BOTH.encode("utf-16"), "f").errors)) == [
-        "f:1: the file is not UTF-8; save it as UTF-8; Windows PowerShell's > writes UTF-16"
-    ]
     assert "limit of 32 MiB" in str(read_bytes(b" " * (MAX_FILE_BYTES + 1)).errors[0])
 
 
