@@ -216,4 +216,16 @@ def test_kyverno_gives_the_same(kyverno, tmp_path, operation, action):
             if "attern" in "".join(one["spec"]["rules"][0]["validate"])
         }
         theirs = {key: verdict for key, verdict in theirs.items() if key[0] not in patterns}
-    assert by_case(ours) == by_case(theirs)
+    expected = by_case(theirs)
+    if (operation, action) == ("UPDATE", "Enforce"):
+        # These deny whatever the object holds, which Kyverno takes for an old violation.
+        always = (
+            "bare deny",
+            "message cannot resolve",
+            "variable searches its value",
+            "false is a value",
+            "redeclared",
+        )
+        expected |= {key: "fail" for key in by_case(ours) if key[0] in always}
+        assert {key[0] for key in expected.keys() - by_case(theirs).keys()} == set(always)
+    assert by_case(ours) == expected
