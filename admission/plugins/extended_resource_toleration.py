@@ -39,4 +39,5 @@ PLUGIN = Plugin(
     targets=lambda _: [POD_WRITES],
     paths=lambda _: in_declared_containers("resources") | writing(in_objects("spec.tolerations")),
     mutate=tolerate,
+    reinvoke=True,
 )

@@ -118,5 +118,6 @@ PLUGIN = Plugin(
         | writing(in_declared_containers("resources") | annotations(ANNOTATION))
     ),
     mutate=set_requests,
+    reinvoke=True,
     background=False,
 )

@@ -131,5 +131,6 @@ PLUGIN = Plugin(
     ignores=_ignores,
     reads=lambda _: [LIMIT_RANGES],
     mutate=fill_defaults,
+    reinvoke=True,
     validate=check,
 )

@@ -165,5 +165,6 @@ PLUGIN = Plugin(
     paths=lambda _: _PATHS,
     reads=lambda _: [Read("v1", "serviceaccounts", cached=True), NAMESPACES],
     mutate=attach_account,
+    reinvoke=True,
     validate=check,
 )
