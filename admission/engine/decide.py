@@ -9,7 +9,7 @@ from time import perf_counter_ns
 
 from admission.base.limits import Deadline
 from admission.cluster.door import Door
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.engine.decision import Decision
 from admission.engine.marks import without_marks
 from admission.engine.release import Planned, Release, route_miss
@@ -24,7 +24,7 @@ from admission.rule import Stage
 def decide(
     release: Release,
     review: Review,
-    cluster: Cluster,
+    cluster: AnswerSource,
     *,
     deadline: Deadline | None = None,
     audit_seconds: float | None = None,
@@ -64,7 +64,9 @@ def decide(
     return decision
 
 
-def admit(release: Release, review: Review, cluster: Cluster, *, explain: bool = False) -> list[Decision]:
+def admit(
+    release: Release, review: Review, cluster: AnswerSource, *, explain: bool = False
+) -> list[Decision]:
     """Both phases, as the apiserver runs them: validators see the mutators' output, unless one denied."""
     sent = Review(review.request, Phase.MUTATE, review.given, review.origin)
     first = decide(release, sent, cluster, explain=explain)
