@@ -95,7 +95,7 @@ def test_an_old_revision_can_be_brought_back(admin_client):
 
 UPLOADS = {
     "as editors save": (
-        [label_policy("a").replace("\n", "\r\n").encode(), label_policy("b").encode("utf-8-sig")],
+        [label_policy("a").replace("\n", "\r\n").encode("utf-16"), label_policy("b").encode("utf-8-sig")],
         "2 new",
         2,
     ),
