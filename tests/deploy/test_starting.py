@@ -28,6 +28,7 @@ from portal.people.access import local_access
 from portal.processes.relay import StandbyFollower
 from portal.store.importing import Request, import_documents
 from portal.store.models import Revision
+from tests.support.clusters import context
 from tests.support.engine import chain, documents
 
 GOOD, BROKEN = chain({"plugin": "DenyIngresses"}), chain({"plugin": "Removed"})
@@ -96,7 +97,7 @@ def test_a_large_release_is_spread_over_the_secrets(control_plane, tmp_path):
 def test_an_upgrade_is_stopped_by_a_release_that_does_not_compile(monkeypatch, tmp_path):
     monkeypatch.setattr(check_release, "open_store", lambda **_: None)
     monkeypatch.setenv("GATEHOUSE_DATA_DIR", str(tmp_path))
-    import_documents(documents(GOOD), Request(None, False, True, "", False), local_access(), Connection())
+    import_documents(context(), documents(GOOD), Request(None, False, True, "", False), local_access())
     Revision.objects.update(body=json.dumps(BROKEN))  # as if an older version had known that plugin
     result = CliRunner().invoke(main, ["check-release"])
     assert (result.exit_code, "Removed" in result.stderr, "cannot run the live release" in result.stderr) == (

@@ -36,6 +36,7 @@ from tests.portal.api.rig import Caller
 from tests.portal.cluster_policies.rig import kind_of, policy
 from tests.portal.people.rig import log_in
 from tests.portal.ui.rig import PLAYGROUND
+from tests.support.clusters import context
 from tests.support.loopback import serving
 from tests.support.people import PASSWORD, user
 
@@ -132,7 +133,7 @@ def test_overview(log, calls, step):
     log.add()
     log.flush()
     HourlyCalls.objects.update(count=calls, hour=timezone.now())
-    assert figures(local_access(), "hour").step == step
+    assert figures(only_cluster(), local_access(), "hour").step == step
 
 
 def snapshot_of(*names):
@@ -153,18 +154,23 @@ def test_wait_for_rest(monkeypatch, seconds, published):
     monkeypatch.setattr(polling, "definition_uid", lambda *_: "unchanged")
     for now in (start, start + timedelta(seconds=seconds)):
         monkeypatch.setattr(polling, "timezone", SimpleNamespace(now=lambda now=now: now))
-        assert polling.follow(Connection(), Options(cluster_policies=True, shadow=True)).trouble == ""
-    assert (live_number() or 0) == published
+        assert (
+            polling.follow(context(Connection(), Options(cluster_policies=True, shadow=True))).trouble == ""
+        )
+    assert (live_number(only_cluster()) or 0) == published
 
 
 @pytest.mark.parametrize("count", [99, 100, 101])
 def test_statuses(count):
     snapshot, written = snapshot_of(*(f"p{n}" for n in range(count))), []
     rows = (
-        Applied(group=one.group, kind=one.kind, name=one.name, state="Invalid") for one in snapshot.objects
+        Applied(cluster=only_cluster(), group=one.group, kind=one.kind, name=one.name, state="Invalid")
+        for one in snapshot.objects
     )
     Applied.objects.bulk_create(rows)
-    write_statuses(SimpleNamespace(call=lambda _, path, *rest, **options: written.append(path)), snapshot)
+    write_statuses(
+        only_cluster(), SimpleNamespace(call=lambda _, path, *rest, **options: written.append(path)), snapshot
+    )
     assert len(written) == min(count, 100)
 
 
@@ -172,4 +178,7 @@ def test_statuses(count):
 def test_differences(monkeypatch, count):
     keys = (kyverno_comparison.Key("policy", "rule", "", "Pod", "shop", f"web-{n}") for n in range(count))
     monkeypatch.setattr(kyverno_comparison, "_reported", lambda api: ((key, "fail") for key in keys))
-    assert (kyverno_comparison.compare(None).differed, Difference.objects.count()) == (count, 5000)
+    assert (kyverno_comparison.compare(only_cluster(), None).differed, Difference.objects.count()) == (
+        count,
+        5000,
+    )
