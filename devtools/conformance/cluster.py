@@ -50,7 +50,8 @@ def _drain(waiting: SimpleQueue[str]) -> Iterator[str]:
 
 @contextmanager
 def _guarded_cluster(oldest: bool) -> Iterator[tuple[ControlPlane, Gatehouse]]:
-    with ControlPlane(controllers=True, oldest=oldest) as plane:
+    # Or a test whose policy denies everything would keep its namespace from getting a service account.
+    with ControlPlane("--disable-admission-plugins=ServiceAccount", controllers=True, oldest=oldest) as plane:
         plane.kubectl("create", "namespace", "kyverno", check=True)
         plane.kubectl("create", "--filename", KYVERNO / "crds", check=True)
         plane.kubectl("wait", "--for=condition=Established", "--timeout=100s", "crd", "--all", check=True)
