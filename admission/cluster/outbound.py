@@ -55,6 +55,8 @@ class Request:
     max_bytes: int = MAX_REPLY_BYTES
     is_blob: bool = False
     """The caller checks the reply against a digest, so a redirect may go to any public address over HTTPS."""
+    body_is_login: bool = False
+    """Like a header that holds one, it does not follow a redirect to another host."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,7 +208,8 @@ def _redirected(request: Request, response: Response) -> Request:
     if _is_same_origin(old, new):
         return request
     headers = tuple(header for header in request.headers if header[0].lower() in _PUBLIC_HEADERS)
-    return replace(request, headers=headers, tls=Tls(request.tls.ca_bundle))
+    body = b"" if request.body_is_login else request.body
+    return replace(request, headers=headers, body=body, tls=Tls(request.tls.ca_bundle))
 
 
 def _is_same_origin(one: httpx.URL, other: httpx.URL) -> bool:

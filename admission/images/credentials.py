@@ -1,7 +1,8 @@
-"""Logins and keys from Secrets. They are read behind the door, so no rule or record ever holds them."""
+"""Logins and keys. They are read behind the door, so no rule or record ever holds them."""
 
 import base64
 from collections.abc import Iterator
+from functools import lru_cache
 
 import orjson
 
@@ -9,11 +10,15 @@ from admission.base.errors import LookupFailed
 from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Cluster, Get
+from admission.images.credential_helper import CredentialHelper
+from admission.images.login import IDENTITY_TOKEN, Login
 from admission.images.queries import RegistryAccess
 from admission.images.reference import DOCKER_HUB, Reference
-from admission.images.registry import Login
 from admission.images.shared_calls import Flights, Kept, Turn
 from admission.values import Json, JsonObject, dig, dig_map
+
+_THE_FILE = "the file of --registry-config"
+_DOCKER_HUB_SERVER = "https://index.docker.io/v1/"
 
 
 class Credentials:
@@ -23,6 +28,7 @@ class Credentials:
         self._is_allowed = connection.allows_secret
         self._file = connection.registry_config
         self._flights = Flights()
+        self._helper = lru_cache(maxsize=256)(CredentialHelper)
 
     def public_key(self, secret: str, turn: Turn) -> str:
         key = self._data(secret, turn, required=True).get("cosign.pub")
@@ -30,15 +36,27 @@ class Credentials:
             raise LookupFailed(f"the Secret {secret} has no key named cosign.pub")
         return key.decode(errors="replace")
 
-    def login(self, image: Reference, access: RegistryAccess, turn: Turn) -> Login | None:
+    def login(self, image: Reference, access: RegistryAccess, turn: Turn) -> Login | CredentialHelper | None:
         """From the first source that has one: the policy's Secrets, the pod's, then --registry-config."""
         for source, config in self._configs(access, turn):
             try:
-                if login := _login_in(orjson.loads(config), image):
+                # Only the administrator's file may name a program.
+                find = self._in_file if source is _THE_FILE else _login_in
+                if login := find(orjson.loads(config), image):
                     return login
             except (ValueError, TypeError):
                 raise LookupFailed(f"{source} is not in the form of Docker's config.json") from None
         return None
+
+    def _in_file(self, config: Json, image: Reference) -> Login | CredentialHelper | None:
+        server = _DOCKER_HUB_SERVER if image.registry in DOCKER_HUB else image.registry
+        for name in _covering(dig_map(config, "credHelpers"), image):
+            if name:
+                return self._helper(name, server, is_required=True)
+        if login := _login_in(config, image):
+            return login
+        store = dig(config, "credsStore")
+        return self._helper(store, server, is_required=False) if store else None
 
     def _configs(self, access: RegistryAccess, turn: Turn) -> Iterator[tuple[str, bytes]]:
         named = [self._placed(secret, access.namespace) for secret in access.secrets]
@@ -51,11 +69,9 @@ class Credentials:
         # The administrator's own logins would let a tenant's policy read other people's images.
         if self._file and not access.namespace:
             try:
-                yield "the file of --registry-config", self._file.read_bytes()
+                yield _THE_FILE, self._file.read_bytes()
             except OSError as error:
-                raise LookupFailed(
-                    f"the file of --registry-config cannot be read: {error.strerror}"
-                ) from None
+                raise LookupFailed(f"{_THE_FILE} cannot be read: {error.strerror}") from None
 
     def _placed(self, secret: str, namespace: str) -> str:
         """A bare name is in the policy's namespace or, if it has none, where --allow-secret has it."""
@@ -82,13 +98,15 @@ class Credentials:
         return data or {}
 
 
+def _covering(entries: JsonObject, image: Reference) -> Iterator[Json]:
+    """As for the kubelet, a name may have wildcards and a path. The longest that fits comes first."""
+    return (entries[name] for name in sorted(entries, key=len, reverse=True) if _covers(name, image))
+
+
 def _login_in(config: Json, image: Reference) -> Login | None:
-    """As for the kubelet, an entry may have wildcards and a path, and the longest that fits is taken."""
-    entries: JsonObject = dig_map(config, "auths") or dig_map(config)
-    for name in sorted(entries, key=len, reverse=True):
-        if not _covers(name, image):
-            continue
-        entry = entries[name]
+    for entry in _covering(dig_map(config, "auths") or dig_map(config), image):
+        if token := dig(entry, "identitytoken"):
+            return Login(IDENTITY_TOKEN, str(token))
         if auth := dig(entry, "auth"):
             username, _, password = base64.b64decode(auth).decode().partition(":")
             return Login(username, password)

@@ -1,12 +1,12 @@
 """A client for one repository of an OCI registry. What is asked for by digest is checked against it."""
 
-import base64
 import hashlib
 import math
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from urllib.parse import urlencode, urljoin
 
@@ -16,6 +16,8 @@ from admission.base.errors import LookupFailed
 from admission.base.limits import MAX_DEPTH, MAX_REPLY_BYTES, MIB, Deadline, too_deep
 from admission.cluster.hosts import is_loopback, split_host
 from admission.cluster.outbound import Outbound, Request, Response, Tls
+from admission.images.credential_helper import CredentialHelper
+from admission.images.login import IDENTITY_TOKEN, Login
 from admission.images.reference import DIGEST, DOCKER_HUB
 from admission.values import Json, JsonObject, dig, dig_list
 
@@ -30,6 +32,7 @@ _MANIFESTS = (
     "application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.docker.distribution.manifest.v2+json"
 )
+_FORM = (("Content-Type", "application/x-www-form-urlencoded"),)
 _PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
 _NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="?next')
 _NO_REFERRERS_API = (400, 404, 405, 406)
@@ -37,14 +40,8 @@ _NO_REFERRERS_API = (400, 404, 405, 406)
 _MAYBE_STALE = (400, 403)
 
 
-@dataclass(frozen=True, slots=True)
-class Login:
-    username: str
-    password: str = field(repr=False)
-
-    @property
-    def header(self) -> str:
-        return "Basic " + base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+class _Refused(LookupFailed):
+    """The registry or its token service does not take the login."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +60,13 @@ class Repository:
     """Safe to share between threads. Only a 404 means "not there"; all else raises LookupFailed."""
 
     def __init__(
-        self, outbound: Outbound, tls: Tls, registry: str, path: str, login: Login | None, insecure: bool
+        self,
+        outbound: Outbound,
+        tls: Tls,
+        registry: str,
+        path: str,
+        login: Login | CredentialHelper | None,
+        insecure: bool,
     ) -> None:
         self._outbound, self._tls, self._login = outbound, tls, login
         self._host = "registry-1.docker.io" if registry in DOCKER_HUB else registry
@@ -137,18 +140,30 @@ class Repository:
             request = Request(url, method, headers, b"", self._tls, max_bytes, is_blob)
             return self._outbound.request(request, deadline)
 
-        kept = self._authorization
-        header = kept.header if time.monotonic() < kept.until else ""
+        began, kept = time.monotonic(), self._authorization
+        header = kept.header if began < kept.until else ""
+        has_helper = isinstance(self._login, CredentialHelper)
         response = send(header)
-        if header.startswith("Bearer ") and response.status in _MAYBE_STALE:
+        if header and response.status in _MAYBE_STALE and (has_helper or header.startswith("Bearer ")):
             self._authorization = _Authorization()
             response = send("")  # for a new challenge
         # A host that the registry redirects to has no say in where the login goes.
-        if response.status == 401 and not response.is_from_elsewhere:
-            self._authorization = fresh = self._authenticate(response, deadline)
-            if fresh.header:
-                return send(fresh.header)
-        return response
+        if response.status != 401 or response.is_from_elsewhere:
+            return response
+
+        def log_in(login: Login | None, until: float) -> Response:
+            fresh = self._authenticate(response, login, deadline)
+            self._authorization = replace(fresh, until=min(fresh.until, until))
+            return send(fresh.header) if fresh.header else response
+
+        if not isinstance(helper := self._login, CredentialHelper):
+            return log_in(helper, math.inf)
+        # A helper runs only here, so only for a registry that is allowed and that asks for a login.
+        first = helper.login(deadline)
+        with suppress(_Refused):
+            if (answer := log_in(*first)).status not in (401, *_MAYBE_STALE):
+                return answer
+        return log_in(*helper.login(deadline, since=began))
 
     def _find_origin(self, deadline: Deadline) -> str:
         secure, plain = f"https://{self._host}", f"http://{self._host}"
@@ -165,18 +180,23 @@ class Repository:
                 failures[origin] = error
         raise failures.get(secure) or self._failure("answered with the status 400")
 
-    def _authenticate(self, refusal: Response, deadline: Deadline) -> _Authorization:
+    def _authenticate(self, refusal: Response, login: Login | None, deadline: Deadline) -> _Authorization:
         scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")
-        login = self._login.header if self._login else ""
+        basic = login.header if login else ""
         if scheme.lower() != "bearer":
-            return _Authorization(login)
+            return _Authorization(basic)
         challenge = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(rest)}
         realm = urljoin(self._origin, challenge.get("realm", ""))
         if self._origin.startswith("https:") and not realm.startswith("https:"):
             raise self._failure("names a token service that does not use https")
         wanted = {"service": challenge.get("service", ""), "scope": f"repository:{self._path}:pull"}
-        url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(wanted)}"
-        request = Request(url, headers=_authorized(login), tls=self._tls, max_bytes=MIB)
+        if login and login.username == IDENTITY_TOKEN:
+            grant = {"grant_type": "refresh_token", "refresh_token": login.password, "client_id": "gatehouse"}
+            form = urlencode(wanted | grant).encode()
+            request = Request(realm, "POST", _FORM, form, self._tls, MIB, body_is_login=True)
+        else:
+            url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(wanted)}"
+            request = Request(url, headers=_authorized(basic), tls=self._tls, max_bytes=MIB)
         asked_at = time.monotonic()
         response = self._found(self._outbound.request(request, deadline))
         reply = self.parse(response.body) if response else {}
@@ -191,7 +211,7 @@ class Repository:
             raise self._failure(f"redirects to a host that answered with the status {response.status}")
         if response.status in (401, 403):
             fix = "check the credentials" if self._login else "if it is private, give a pull secret"
-            raise self._failure(f"refuses access to {self._path}; {fix}")
+            raise _Refused(f"the registry {self._host} refuses access to {self._path}; {fix}")
         if response.status not in (200, 404):
             raise self._failure(f"answered with the status {response.status}")
         return response if response.status == 200 else None

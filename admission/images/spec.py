@@ -12,7 +12,10 @@ from admission.images.reference import parse_reference
 
 SECRET_SCHEME = "k8s://"
 NO_NOTARY = "Notary signatures are not supported; sign with cosign, or keep this policy on Kyverno"
-NO_PROVIDERS = ("cloud providers' credentials are not used", "name a pull secret, or give --registry-config")
+NO_PROVIDERS = (
+    "a policy cannot choose a cloud's login",
+    "name that cloud's credential helper in the file of --registry-config",
+)
 ANY_SIGNER = ("anyone who can get a certificate passes this", "give a key, or an issuer and a subject")
 
 _SECRET = re.compile(rf"{SECRET_SCHEME}[-a-z0-9]+/[-.a-z0-9]+")

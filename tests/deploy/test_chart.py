@@ -32,6 +32,7 @@ EVERYTHING = {
     "extraEnv": [{"name": "GATEHOUSE_LOG_FORMAT", "value": "text"}],
     "extraVolumes": [{"name": "roots", "configMap": {"name": "roots"}}],
     "extraVolumeMounts": [{"name": "roots", "mountPath": "/roots"}],
+    "serviceAccountAnnotations": {"example.com/role": "read-images"},
     "podLabels": {"team": "platform"},
     "podAnnotations": {"note": "a: b"},
 }
@@ -62,6 +63,15 @@ def test_the_apiserver_accepts_it_with_no_warning(objects, plane):
     )
     result = plane.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", input=text)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_only_the_accounts_that_read_registries_get_a_cloud_identity(home):
+    annotated = [
+        one["metadata"]["name"].rpartition("-")[2]
+        for one in rendered(home, serviceAccountAnnotations={"example.com/role": "read-images"})
+        if one["kind"] == "ServiceAccount" and "example.com/role" in one["metadata"].get("annotations", {})
+    ]
+    assert sorted(annotated) == ["portal", "webhook", "worker"]
 
 
 def test_every_pod_is_restricted(objects):

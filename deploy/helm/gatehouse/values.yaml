@@ -132,6 +132,10 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+# For the accounts that read registries: the webhook's, the workers' and the portal's.
+# A cloud's workload identity is set here; see docs/images.md.
+serviceAccountAnnotations: {}
+
 # For every pod.
 podAnnotations: {}
 podLabels: {}

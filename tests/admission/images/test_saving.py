@@ -51,8 +51,8 @@ def test_mistakes(policy, place, cause):
     "policy, cause",
     [
         (classic(attestations=[{"type": "t"}]), "anyone who can get a certificate passes this"),
-        (classic(by_key(KEY), imageRegistryCredentials={"providers": ["amazon"]}), "cloud providers' credentials are not used"),
-        (cel(cel_key(KEY), credentials={"providers": ["google"]}), "cloud providers' credentials are not used"),
+        (classic(by_key(KEY), imageRegistryCredentials={"providers": ["amazon"]}), "a policy cannot choose a cloud's login"),
+        (cel(cel_key(KEY), credentials={"providers": ["google"]}), "a policy cannot choose a cloud's login"),
     ],
 )  # fmt: skip
 def test_warnings(policy, cause):

@@ -4,6 +4,9 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "gatehouse.metadata" (list $ .) | nindent 2 }}
+  {{- if and $.Values.serviceAccountAnnotations (has . (list "webhook" "portal" "worker")) }}
+  annotations: {{- toYaml $.Values.serviceAccountAnnotations | nindent 4 }}
+  {{- end }}
 {{- end }}
 {{- /* Each role's rules are in _rules.tpl. The workers read the hold of `unregister` as they read any ConfigMap. */}}
 {{- range $role, $accounts := include "gatehouse.holders" . | fromYaml }}
