@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from admission.base.wildcard import compile_wildcards, has_wildcard
 from admission.cluster.door import Door
+from admission.cluster.manual_jobs import is_run_by_hand
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
@@ -18,6 +19,8 @@ from admission.kube.workloads import TEMPLATE_PATHS
 from admission.policies.exception_terms import parse_end
 from admission.releases.document_kinds import identify
 from admission.rule import Exemption
+
+_FOR_OTHERS = "the exception is for other objects"
 
 
 class Lifted(Spec):
@@ -92,12 +95,12 @@ def compile_exception(document: Document) -> Exemption:
     def match(review: Review, door: Door) -> str | None:
         selected = objects.selector is None or objects.selector.matches(labels_of(review.subject))
         named = kind(review.route.kind) and namespace(review.namespace) and name(name_or_stand_in(review))
-        return (
-            None
-            if selected and named and (not workload or belongs_to(workload, review))
-            else "the exception is for other objects"
-        )
+        if not (selected and named):
+            return _FOR_OTHERS
+        is_covered = not workload or belongs_to(workload, review) or is_run_by_hand(workload, review, door)
+        return None if is_covered else _FOR_OTHERS
 
     paths = OWNERSHIP_PATHS if workload else in_objects("metadata.name", "metadata.generateName")
+    paths |= in_objects("spec.template") if workload and workload.kind == "CronJob" else NOTHING
     paths |= selector_paths(objects.selector) if objects.selector else NOTHING
     return Exemption(identify(document), covers, match, spec.ends, spec.reason, spec.owner, paths=paths)
