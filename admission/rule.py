@@ -172,6 +172,8 @@ class Companion:
     warnings: tuple[PolicyError, ...] = ()
     policy: Identity | None = None
     """The one policy that it is for."""
+    check: Callable[[Sequence["Companion"]], None] | None = None
+    """Given a release's companions, raises PolicyError if it cannot stand beside them."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

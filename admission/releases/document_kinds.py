@@ -4,6 +4,7 @@ import difflib
 import pkgutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from admission.base.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
 from admission.documents.document import Document
@@ -13,14 +14,7 @@ from admission.policies.family import Kind
 from admission.releases.families import FAMILIES, KINDS
 from admission.values import Json, Path, dig, with_value, without
 
-_OTHER_ENGINES = {
-    "templates.gatekeeper.sh",
-    "constraints.gatekeeper.sh",
-    "mutations.gatekeeper.sh",
-    "policies.kubewarden.io",
-    "policy.jspolicy.com",
-    "policy.sigstore.dev",
-}
+_OTHER_ENGINES = {"policies.kubewarden.io", "policy.jspolicy.com", "policy.sigstore.dev"}
 
 
 def is_policy(document: Document) -> bool:
@@ -31,13 +25,24 @@ def is_policy(document: Document) -> bool:
     is_claimed = group in _OTHER_ENGINES or any(group in family.groups for family in FAMILIES)
     if is_claimed and not any(kind in family.records for family in FAMILIES):
         return True
+    if _meant_open_group(group):
+        return True
     groups = [known for known, known_kind in KINDS if known_kind == kind]
     if not groups:
         return bool(group) and "Policy" in kind and any(group == f.shared_group for f in FAMILIES)
     # `kind: Policy` with `apiVersion: v1` is the scheduler's; other groups reuse these names too.
     if document.api_version == "v1" and kind == "Policy":
         return dig(document.body, "spec", "rules") is not None
-    return not group or bool(difflib.get_close_matches(group.lower(), groups, cutoff=0.85))
+    if not group:
+        return kind != "Config" or "spec" in document.body  # a kubeconfig has that kind too
+    return bool(difflib.get_close_matches(group.lower(), groups, cutoff=0.85))
+
+
+@lru_cache(maxsize=1024)
+def _meant_open_group(group: str) -> str:
+    """Its kinds can have any name, so only the spelling of the group can tell a slip of the finger."""
+    groups = [name for family in FAMILIES for name in family.kinds.open_groups]
+    return next(iter(difflib.get_close_matches(group.lower(), groups, cutoff=0.9)), "")
 
 
 def kind_of(document: Document) -> Kind:
@@ -47,6 +52,9 @@ def kind_of(document: Document) -> Kind:
             fix = f"use {group}/{kind.versions[0]}"
             raise PolicyError(f"{name} has no version {document.version!r}", fix=fix, path=("apiVersion",))
         return kind
+    if name and (meant := _meant_open_group(group)):
+        fix = f"use {meant}/{KINDS[meant, name].versions[0]}"
+        raise PolicyError(f"there is no API group {group!r}", fix=fix, path=("apiVersion",))
     if versions := [f"{g}/{kind.versions[0]}" for (g, n), kind in KINDS.items() if n == name]:
         cause = f"{name} is not a kind of {document.api_version!r}" if group else "the API group is missing"
         raise PolicyError(cause, fix=f"use {' or '.join(versions)}", path=("apiVersion",))
@@ -54,9 +62,7 @@ def kind_of(document: Document) -> Kind:
     if not name:
         raise PolicyError("the document has no kind", fix=suggest("", names), path=("kind",))
     fix = "leave it out, and keep it on the engine that runs it now"
-    if group.endswith("gatekeeper.sh"):
-        fix = "Rego is not run; rewrite it as a ValidatingAdmissionPolicy, or leave it out"
-    elif not any(name.endswith(family.not_run) for family in FAMILIES):
+    if not any(name.endswith(family.not_run) for family in FAMILIES):
         fix = suggest(name, names)
     raise PolicyError(
         f"the kind {name} of {document.api_version!r} is not supported", fix=fix, path=("kind",)

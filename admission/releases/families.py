@@ -4,12 +4,13 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from admission.policies.family import Kind
+from admission.policies.gatekeeper.descriptor import FAMILY as GATEKEEPER
 from admission.policies.kyverno.descriptor import FAMILY as KYVERNO
 from admission.policies.kyverno_cel.descriptor import FAMILY as KYVERNO_CEL
 from admission.policies.native.descriptor import FAMILY as NATIVE
 from admission.releases.own_kinds import OWN, PLUGIN_OBJECTS
 
-FAMILIES = (OWN, KYVERNO, KYVERNO_CEL, NATIVE, PLUGIN_OBJECTS)
+FAMILIES = (OWN, KYVERNO, KYVERNO_CEL, NATIVE, GATEKEEPER, PLUGIN_OBJECTS)
 
 # A ChainMap lists its last map first.
 KINDS: Mapping[tuple[str, str], Kind] = ChainMap(*(family.kinds for family in reversed(FAMILIES)))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import orjson
 
-from admission.base.errors import Invalid, PolicyError
+from admission.base.errors import Dispensable, Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.identity import Identity, Names
 from admission.engine.chain import Chain, PolicySettings, SettingsSpec, Strictness
@@ -48,7 +48,7 @@ def compile_release(
         compiled[digest] = one if one.document is document else replace(one, document=document)
     if errors:
         raise Invalid(errors)
-    return _Linker(compiled, mode).link(number)
+    return _Linker(compiled, mode, lenient).link(number)
 
 
 def given_twice(first: Document, second: Document) -> PolicyError:
@@ -72,37 +72,35 @@ def resolve_steps(chain: Document, names: Names, errors: list[PolicyError]) -> d
 
 
 class _Linker:
-    def __init__(self, compiled: dict[bytes, Compiled], mode: Mode | None) -> None:
+    def __init__(self, compiled: dict[bytes, Compiled], mode: Mode | None, lenient: bool) -> None:
         self.compiled = compiled
         self.mode = mode
+        self.lenient = lenient
         self.ordered = sorted(compiled.values(), key=lambda one: (one.identity.name, one.identity))
         self.errors: list[PolicyError] = []
         self.warnings = [warning for one in self.ordered for warning in one.warnings]
         self.companions = [companion for _, companion in self._all(Companion)]
-        self.programs = {one.identity: self._linked(one.document, value) for one, value in self._all(Program)}
+        self.programs = {one.identity: program for one, program in self._all(Program)}
         self.names = Names(self.programs)
         self.settings: dict[Identity, SettingsSpec] = {}
 
     def link(self, number: int) -> Release:
         self._read_settings()
-        self.warnings += (
-            one.document.locate(
-                PolicyError(f"there is no {wanted}, so this does nothing", fix="import that too")
-            )
-            for one, companion in self._all(Companion)
-            if (wanted := companion.policy) and wanted not in self.programs
-        )
         chains = sorted(self._all(Chain), key=lambda pair: pair[1].spec.priority)
+        self.companions += self._shared(chains)
+        self._check_companions()
+        self.programs = {one.identity: self._linked(one.document, value) for one, value in self._all(Program)}
         chained = [step for one, chain in chains for step in self._steps_of(one.document, chain)]
         if self.errors:
             raise Invalid(self.errors)
         named = {step.policy for step in chained}
-        unnamed = [identity for identity in self.programs if identity not in named]
+        unnamed = sorted((i for i in self.programs if i not in named), key=lambda i: self.programs[i].rank)
         idle = tuple(i for i in unnamed if i in self.settings and self.settings[i].chained)
         loose = [self._policy_step(identity, Strictness()) for identity in unnamed if identity not in idle]
         # Tenants' policies come first, so that they cannot undo an administrator's steps.
         first, last = [s for s in loose if s.namespace], [s for s in loose if not s.namespace]
-        steps = (*first, *self._run_level_guard([chain for _, chain in chains]), *chained, *last)
+        guards = (*self._run_level_guard([chain for _, chain in chains]), *_guards_of([*chained, *loose]))
+        steps = (*first, *guards, *chained, *last)
         exemptions = tuple(exemption for _, exemption in self._all(Exemption))
         return Release(number, steps, exemptions, self.compiled, tuple(self.warnings), idle)
 
@@ -112,11 +110,40 @@ class _Linker:
     def _linked(self, document: Document, program: Program) -> Program:
         try:
             linked = program.link(self.companions) if program.link else program
-        except PolicyError as error:
-            self.errors.append(document.locate(error))
+        except (PolicyError, Invalid) as problem:
+            self.errors += map(document.locate, problem.errors if isinstance(problem, Invalid) else [problem])
             return program
-        self.warnings += (document.locate(w) for w in linked.warnings if w not in program.warnings)
+        for warning in (one for one in linked.warnings if one not in program.warnings):
+            is_mistake = isinstance(warning, Dispensable) and not self.lenient
+            (self.errors if is_mistake else self.warnings).append(document.locate(warning))
         return linked
+
+    def _shared(self, chains: list[tuple[Compiled, Chain]]) -> list[Companion]:
+        """What the policies that are not off share with the others."""
+        sharing = {identity: program.shares for identity, program in self.programs.items() if program.shares}
+        places: dict[Identity, list[Strictness]] = {identity: [] for identity in sharing}
+        for one, chain in chains if sharing else ():
+            for index, identity in resolve_steps(one.document, self.names, []).items():
+                places.get(identity, []).append(chain.spec.steps[index])
+        for identity, own in places.items():
+            if not own and not (identity in self.settings and self.settings[identity].chained):
+                own.append(Strictness())
+        return [
+            sharing[identity]
+            for identity, own in places.items()
+            if any(self._strictness(identity, one).modes != {Mode.OFF} for one in own)
+        ]
+
+    def _check_companions(self) -> None:
+        for one, companion in self._all(Companion):
+            if (wanted := companion.policy) and wanted not in self.programs:
+                idle = PolicyError(f"there is no {wanted}, so this does nothing", fix="import that too")
+                self.warnings.append(one.document.locate(idle))
+            try:
+                if companion.check:
+                    companion.check(self.companions)
+            except PolicyError as error:
+                self.errors.append(one.document.locate(error))
 
     def _read_settings(self) -> None:
         path = ("spec", "policy")
@@ -149,9 +176,24 @@ class _Linker:
         return [Step(GUARD_NAME, GUARD, Strictness(mode=max(modes, key=list(Mode).index)))] if modes else []
 
     def _policy_step(self, identity: Identity, own: Strictness, chain: Chain | None = None) -> Step:
-        strictness = own.over(self.settings[identity]) if identity in self.settings else own
         program = chain.holding(self.programs[identity]) if chain else self.programs[identity]
-        return Step(identity.short, program, self._forced(strictness), identity, chain)
+        return Step(identity.short, program, self._strictness(identity, own), identity, chain)
+
+    def _strictness(self, identity: Identity, own: Strictness) -> Strictness:
+        return self._forced(own.over(self.settings[identity]) if identity in self.settings else own)
 
     def _forced(self, strictness: Strictness) -> Strictness:
         return strictness.forced(self.mode) if self.mode else strictness
+
+
+def _guards_of(steps: list[Step]) -> list[Step]:
+    """Each enforces, unless a mode holds back all the steps that it guards."""
+    modes: dict[tuple[str, Program], set[Mode]] = {}
+    for step in steps:
+        for guard in step.program.guards.items():
+            modes.setdefault(guard, set()).update(step.strictness.modes - {Mode.OFF})
+    return [
+        Step(name, program, Strictness(mode=max(own, key=list(Mode).index)))
+        for (name, program), own in modes.items()
+        if own
+    ]

@@ -136,7 +136,8 @@ class _Checker:
                     unserved.update(filter(self._lacks, reads))
                 except LookupFailed as error:
                     lack = replace(lack, unchecked=str(error))
-            elif reads - {NAMESPACES}:
+            # A guard that linking added asks the cluster only when somebody sets its label.
+            elif reads - {NAMESPACES} and (step.policy or step.chain):
                 lack = replace(lack, no_cluster=True)
             if (barred or denied) and Mode.ENFORCE in step.modes(rule):
                 lack = replace(lack, blocks=True)

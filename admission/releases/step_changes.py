@@ -21,7 +21,10 @@ def definitions(release: Release) -> dict[Step, str]:
             source, program = "", step.program  # linking added it, so no document describes it
         assert isinstance(program, Program)
         scope = step.chain and (step.chain.name, step.chain.spec.scope.model_dump_json())
-        linked = program.link and sorted(d for d, policy in companions if policy in (None, step.policy))
+        if step.program.uses is None:
+            linked = program.link and sorted(d for d, policy in companions if policy in (None, step.policy))
+        else:
+            linked = sorted(compiled[identity][0] for identity in step.program.uses)
         return repr((step.name, source, scope, step.failure_policy, linked))
 
     return {step: define(step) for step in release.steps}

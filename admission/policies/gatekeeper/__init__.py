@@ -1,0 +1,1 @@
+"""Gatekeeper's kinds: templates and their constraints, mutators, expansion, and what configures them."""
