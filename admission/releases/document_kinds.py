@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from admission.base.errors import Dispensable, Invalid, PolicyError, UnknownField, suggest
+from admission.base.errors import Dispensable, Invalid, PolicyError, suggest
 from admission.documents.document import Document
 from admission.documents.identity import Identity, identity_of
+from admission.documents.schema import unknown_field
 from admission.engine.compiled import Compiled
 from admission.policies.family import Kind
 from admission.releases.families import FAMILIES, KINDS
@@ -106,9 +107,7 @@ def _compile(document: Document) -> Compiled:
     fields = ("apiVersion", "kind", "metadata", "spec", "status")
     unknown = [key for key in document.body if key not in fields]
     if unknown and not kind.checks_top_level:
-        raise Invalid(
-            UnknownField(f"there is no field {k!r}", fix=suggest(k, fields), path=(k,)) for k in unknown
-        )
+        raise Invalid(unknown_field(k, fields, (k,)) for k in unknown)
     value = pkgutil.resolve_name(kind.compiler)(document)
     warnings = (*document.warnings, *map(document.locate, value.warnings))
     return Compiled(document, identity, kind.role, value, warnings)
