@@ -22,7 +22,7 @@ def assign_external(
             return review.username
         if old is not MISSING and type(old) is not str:
             raise EvaluationError(f"{location.text} is not text, so it cannot be sent to a provider")
-        return None if old is MISSING or old in answered else old
+        return None if old is MISSING or old in answered else str(old)
 
     def note(old: Json) -> Json:
         if (key := key_of(old)) is not None:

@@ -17,7 +17,7 @@ _FIELD = re.compile(
     re.ASCII | re.DOTALL,
 )
 
-MISSING: Final = object()
+MISSING: Final[Json] = object()
 
 Setter = Callable[[Json], Json]
 """From the value that is there, or MISSING, to the one that should be. Giving it back changes nothing."""
@@ -71,7 +71,7 @@ class Location:
 
     def _below(self, parent: Json, depth: int, setter: Setter) -> Json:
         step = self.steps[depth]
-        if type(parent) is not (dict if isinstance(step, str) else list):
+        if (type(parent), type(step)) not in ((dict, str), (list, Item)):
             wanted = f"a map to hold {step}" if isinstance(step, str) else "a list"
             raise EvaluationError(f"the location {self.text} needs {wanted}, and the object has another type")
         if isinstance(step, str):

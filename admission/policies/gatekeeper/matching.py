@@ -181,7 +181,8 @@ class MatchSpec(Spec):
 
     @cached_property
     def _needs_labels(self) -> bool:
-        selector = self.namespace_selector or LabelSelector()
+        if (selector := self.namespace_selector) is None:
+            return False
         return bool({*selector.match_labels, *(one.key for one in selector.match_expressions)} - {NAME_LABEL})
 
 

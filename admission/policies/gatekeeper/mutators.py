@@ -109,9 +109,9 @@ class Mutator:
         return self.location.changed(obj, setter)
 
     def _modified_set(self, parameters: specs.SetParameters, old: Json) -> Json:
-        if old is not MISSING and type(old) is not list:
+        if type(items := [] if old is MISSING else old) is not list:
             raise EvaluationError(f"{self.location.text} is not a list")
-        items, values = [] if old is MISSING else list(old), parameters.values.from_list
+        items, values = list(items), parameters.values.from_list
         if parameters.operation == "prune":
             return old if old is MISSING else [item for item in items if not _holds(values, item)]
         for value in values:
@@ -120,9 +120,9 @@ class Mutator:
         return items or old
 
     def _assigned_image(self, parameters: specs.ImageParameters, old: Json) -> str:
-        if old is not MISSING and type(old) is not str:
+        if type(image := "" if old is MISSING else old) is not str:
             raise EvaluationError(f"{self.location.text} is not text")
-        return parameters.assigned_to("" if old is MISSING else old)
+        return parameters.assigned_to(image)
 
 
 def settled(

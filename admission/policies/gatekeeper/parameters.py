@@ -22,7 +22,7 @@ _TYPES: dict[str, tuple[str, Callable[[Json], bool]]] = {
     "number": ("a number", lambda value: type(value) in (int, float)),
     "integer": ("a whole number", lambda v: type(v) is int or (type(v) is float and v.is_integer())),
 }
-_SIZES = {str: ("Length", "characters"), list: ("Items", "items"), dict: ("Properties", "fields")}
+_SIZES: dict[type, tuple[str, str]] = {str: ("Length", "characters"), list: ("Items", "items"), dict: ("Properties", "fields")}
 
 
 class ParameterError(PolicyError):
@@ -161,7 +161,7 @@ def _defaulted(value: Json, schema: Json) -> Json:
 def _broken_bounds(value: Json, schema: JsonObject) -> Iterator[str]:
     if type(value) in (int, float):
         for key, words, beyond in (("minimum", "less", operator.lt), ("maximum", "more", operator.gt)):
-            if type(bound := schema.get(key)) in (int, float):
+            if isinstance(bound := schema.get(key), int | float):
                 if beyond(value, bound):
                     yield f"{value} is {words} than the {key} of {bound}"
                 elif value == bound and schema.get(f"exclusive{key.title()}"):

@@ -82,7 +82,7 @@ def _host_functions(binding: Binding, door: Door) -> dict[str, Callable[..., Jso
 
 
 def _failure(found: Json) -> Outcome:
-    messages = [dig(one, "msg") for one in found] if type(found) is list else [None]
+    messages: list[Json] = [dig(one, "msg") for one in found] if type(found) is list else [None]
     if any(type(message) is not str for message in messages):
         # Gatekeeper drops such a violation without a word, so that the template never refuses anything.
         raise EvaluationError('the template gave a violation that is not of the form {"msg": text}')

@@ -58,3 +58,51 @@ spec:
         condition: MustNotExist
     assign:
       value: false
+---
+# Gatekeeper AssignMetadata: adds a label
+apiVersion: mutations.gatekeeper.sh/v1
+kind: AssignMetadata
+metadata:
+  name: default-tier
+spec:
+  match:
+    kinds:
+      - apiGroups: [""]
+        kinds: [Pod]
+  location: metadata.labels.tier
+  parameters:
+    assign:
+      value: standard
+---
+# Gatekeeper AssignImage: changes a registry
+apiVersion: mutations.gatekeeper.sh/v1alpha1
+kind: AssignImage
+metadata:
+  name: use-the-mirror
+spec:
+  applyTo:
+    - groups: [""]
+      versions: [v1]
+      kinds: [Pod]
+      operations: [CREATE]
+  match:
+    namespaces: [$namespace]
+  location: "spec.containers[name: *].image"
+  parameters:
+    assignDomain: mirror.example
+---
+# Gatekeeper ModifySet: adds to a list
+apiVersion: mutations.gatekeeper.sh/v1
+kind: ModifySet
+metadata:
+  name: drop-net-raw
+spec:
+  applyTo:
+    - groups: [""]
+      versions: [v1]
+      kinds: [Pod]
+      operations: [CREATE]
+  location: "spec.containers[name: *].securityContext.capabilities.drop"
+  parameters:
+    values:
+      fromList: [NET_RAW]

@@ -217,7 +217,7 @@ def _review_of(subject: Document, release: Release) -> Review:
 
 
 def _request_in(subject: Document) -> JsonObject:
-    request = subject.body.get("request")
+    request = dig(subject.body, "request")
     objects = [dig(request, key) for key in ("object", "oldObject") if dig(request, key) is not None]
     if not objects or not all(dig(obj, "kind") for obj in objects):
         fix = "give request.object or request.oldObject, each with its kind"
