@@ -8,7 +8,17 @@ from typing import Final
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.base.limits import Deadline, reply_size
-from admission.cluster.queries import ApiCall, Cluster, Get, HttpCall, Now, Query, Seed, ServiceQuery, Write
+from admission.cluster.queries import (
+    AnswerSource,
+    ApiCall,
+    Get,
+    HttpCall,
+    Now,
+    Query,
+    Seed,
+    ServiceQuery,
+    Write,
+)
 from admission.cluster.surveys import Survey
 from admission.values import Json, JsonObject
 
@@ -36,7 +46,7 @@ class Door:
 
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: AnswerSource,
         deadline: Deadline | None = None,
         facts: Facts | None = None,
         namespace: str = "",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from admission.base.limits import Deadline
-from admission.cluster.queries import Cluster, ListObjects, Query
+from admission.cluster.queries import AnswerSource, ListObjects, Query
 from admission.values import Json, JsonObject
 
 
@@ -24,7 +24,9 @@ class Manifests(Query):
 class WithManifests:
     """A cluster that can also say which manifests are checked together."""
 
-    def __init__(self, cluster: Cluster, objects: Iterable[JsonObject], *, complete: bool = True) -> None:
+    def __init__(
+        self, cluster: AnswerSource, objects: Iterable[JsonObject], *, complete: bool = True
+    ) -> None:
         self._cluster = cluster
         self._answer = {"objects": list(objects), "complete": complete}
 
