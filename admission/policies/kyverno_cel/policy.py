@@ -201,7 +201,9 @@ def _with_entries(
     from admission.policies.kyverno.global_context import entries_among
 
     known = {entry.name: entry for entry in entries_among(companions)}
-    used = {name: entry for name, entry in known.items() if name in wanted or "*" in wanted}
+    # A projection's entry is kept too, which tells a missing projection from a missing entry.
+    kept = wanted | {name.rpartition(".")[0] for name in wanted}
+    used = {name: entry for name, entry in known.items() if name in kept or "*" in kept}
     runner = runner.with_value(global_context.ENTRIES, used)
     (rule,) = program.rules
     rule = replace(

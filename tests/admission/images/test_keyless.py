@@ -68,6 +68,11 @@ def cel_identity(*identities):
     return lambda ca, leaf: cel({"keyless": {"identities": list(identities)}})
 
 
+def cel_extension(repository):
+    extensions = {"githubWorkflowRepository": repository}
+    return lambda ca, leaf: cel({"keyless": {"identities": [DEV], "additionalExtensions": extensions}})
+
+
 WRONG_SIGNER = "the signer is 'dev@example.com' of the issuer 'https://issuer.example'"
 POLICIES = {  # name: (policy for the authority and the signer's certificate, text in the verdict)
     "identity": (identity(), "pass"),
@@ -92,6 +97,10 @@ POLICIES = {  # name: (policy for the authority and the signer's certificate, te
     "cel": (cel_identity(DEV | {"subject": "ops@example.com"}, DEV), "pass"),
     "cel takes no wildcard": (cel_identity(DEV | {"subject": "*"}), WRONG_SIGNER),
     "cel expression": (cel_identity({"issuer": ISSUER, "subjectRegExp": r"@example\.com$"}), "pass"),
+    "cel computed subject": (cel_identity({"issuer": ISSUER, "subjectExpression": "'^dev@' + 'example'"}), "pass"),
+    "cel other computed subject": (cel_identity(DEV | {"subjectExpression": "'^' + object.metadata.name"}), WRONG_SIGNER),
+    "cel extension": (cel_extension("shop/*"), "pass"),
+    "cel other extension": (cel_extension("bank/*"), "extensions are not"),
     "cel chain": (lambda ca, leaf: cel({"certificate": {"certChain": {"value": pem(ca.root)}}}), "pass"),
 }  # fmt: skip
 
@@ -119,6 +128,33 @@ def test_the_public_root_is_the_default_and_a_policy_can_bring_its_own(keyless, 
     assert found == ["fail", "pass"]
     root = parse_trust_root(PUBLIC_ROOT_FILE.read_bytes())
     assert all((root.logs, root.certificate_logs, root.authorities, root.clocks))
+
+
+@pytest.mark.parametrize("form", ["value", "expression"])
+def test_a_policys_trusted_root_takes_the_place_of_the_installations(
+    keyless, registry, cosign, connect, form
+):
+    def judged(root_file, cluster):
+        text = root_file.read_text()
+        root = {"value": text} if form == "value" else {"expression": "object.metadata.annotations.root"}
+        manifest = running(f"{registry.host}/keyless:bundle")
+        manifest["metadata"]["annotations"] = {"root": text}
+        policy = cel(
+            {"keyless": {"identities": [DEV]}, "trustedRoot": root, "tuf": {"mirror": "https://tuf.example"}}
+        )
+        return verdict(submit(release_of(policy), manifest, cluster))[:4]
+
+    assert judged(cosign.folder / "root.json", connect(trust_root=None)) == "pass"
+    assert judged(PUBLIC_ROOT_FILE, connect()) == "fail"
+
+
+@pytest.mark.parametrize("subject", ["''", "'('"])
+def test_a_computed_subject_that_is_no_pattern_admits_nobody(keyless, registry, cluster, subject):
+    policy = cel({"keyless": {"identities": [{"issuer": ISSUER, "subjectExpression": subject}]}})
+    assert (
+        verdict(submit(release_of(policy), running(f"{registry.host}/keyless:bundle"), cluster))[:5]
+        == "error"
+    )
 
 
 def test_the_public_root_is_not_behind_the_librarys(offline, tmp_path):

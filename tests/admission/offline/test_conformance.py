@@ -13,7 +13,12 @@ FAMILIES = ("classic", "cel", "generate")
 
 with shared("conformance", "kyverno", "index.tsv").open() as index:
     PUBLISHED = [row for row in csv.DictReader(index, delimiter="\t") if row["family"] in FAMILIES]
-CASES = find_tests([shared("cases")])
+CASES = find_tests([shared("cases"), shared("conformance", "kyverno-1.19", "cases")])
+NEWER = [
+    path
+    for path in find_tests([shared("conformance", "kyverno-1.19", "cli")])
+    if "isDeletingPolicy" not in path.read_text()
+]
 
 
 def check(path):
@@ -22,7 +27,7 @@ def check(path):
     wrong = [describe_row(row) for row in rows if not row.ok]
     if wrong:
         pytest.fail("\n".join([str(path), *wrong]), pytrace=False)
-    results = yaml.safe_load(path.read_text())["results"]
+    results = [result for test in yaml.safe_load_all(path.read_text()) for result in test["results"]]
     assert len(rows) >= sum(len(result.get("resources") or [None]) for result in results) > 0
 
 
@@ -33,4 +38,9 @@ def test_published(entry):
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
 def test_reported_fault(path):
+    check(path)
+
+
+@pytest.mark.parametrize("path", NEWER, ids=lambda path: "/".join(path.parts[-3:-1]))
+def test_published_for_1_19(path):
     check(path)

@@ -166,6 +166,27 @@ def test_checks(run, check, holds):
 UNLOADABLE = {
     "a missing file": ({"resources": ["gone.yaml"]}, None, "gone.yaml: cannot be read: No such file"),
     "a misspelt field": ({"polices": []}, None, "did you mean 'policies'?"),
+    "Envoy": (
+        {"envoyPayloads": ["e.json"]},
+        None,
+        "envoyPayloads: payloads of HTTP and Envoy are not supported",
+    ),
+    "a reply twice": (
+        {"apiCallResponses": [{"urlPath": "/a", "response": {}}] * 2},
+        None,
+        "[1]: this is given twice",
+    ),
+    "an empty entry": ({"globalContextEntries": [{"name": "a"}]}, None, "give either data, or resources"),
+    "a bad projection": (
+        {"globalContextEntries": [{"name": "a", "data": {}, "fieldPath": "length(`1`)"}]},
+        None,
+        "globalContextEntries[0].fieldPath",
+    ),
+    "a stray field that decides": (
+        {},
+        label_policy() + "  failurePolcy: Ignore\n",
+        "did you mean 'failurePolicy'?",
+    ),
     "no results": ({"results": []}, None, "the test expects nothing"),
     "an empty check": ({"checks": [{}]}, None, "checks[0]: the check expects nothing"),
     "a bad check": ({"checks": [{"assert": {"(lenght(name))": 1}}]}, None, "did you mean 'length'?"),
@@ -217,3 +238,59 @@ def test_flags(run, flags):
     result = run(f"test . {flags}", suite(expect("good", "pass"), expect("bad", "pass")))
     assert result.exit_code == FLAGS[flags][0]
     assert FLAGS[flags][1] in result.output
+
+
+def reply(status, tier, **address):
+    return {"urlPath": "/api/v1/tiers", "response": {"statusCode": status, "body": {"tier": tier}}, **address}
+
+
+REPLIES = {
+    "any method": ([reply(200, "closed")], "fail"),
+    "its own method first": ([reply(200, "closed"), reply(200, "open", method="get")], "pass"),
+    "another method": ([reply(200, "open", method="POST")], "error"),
+    "a refusal": ([reply(500, "open")], "error"),
+}
+
+
+@pytest.mark.parametrize("replies, result", REPLIES.values(), ids=list(REPLIES))
+def test_given_replies(run, replies, result):
+    asking = denying(
+        "{{ got.tier }}", "closed", context=[{"name": "got", "apiCall": {"urlPath": "/api/v1/tiers"}}]
+    )
+    files = suite(expect("good", result, "p", "r"), policies=asking, apiCallResponses=replies)
+    assert run("test .", files).exit_code == 0
+
+
+def test_a_given_entry_takes_the_place_of_the_real_one_and_keeps_its_projections(run):
+    real = {
+        "apiVersion": "kyverno.io/v2",
+        "kind": "GlobalContextEntry",
+        "metadata": {"name": "tiers"},
+        "spec": {"apiCall": {"urlPath": "/a"}, "projections": [{"name": "first", "jmesPath": "[0]"}]},
+    }
+    asking = denying(
+        "{{ got }}", "closed", context=[{"name": "got", "globalReference": {"name": "tiers.first"}}]
+    )
+    entries = [{"name": "tiers", "data": {"all": ["closed"]}, "fieldPath": "all"}]
+    files = suite(expect("good", "fail", "p", "r"), policies=[asking, real], globalContextEntries=entries)
+    assert run("test .", files).exit_code == 0
+
+
+def test_each_result_may_have_its_own_operation(run):
+    results = [expect("good", "fail", "p", "r", operation="UPDATE"), expect("good", "pass", "p", "r")]
+    assert (
+        run("test .", suite(*results, policies=denying("{{ request.operation }}", "UPDATE"))).exit_code == 0
+    )
+
+
+def test_payloads_of_one_name_are_told_apart_by_their_paths(run):
+    spec = {"evaluation": {"mode": "JSON"}, "validations": [{"expression": "object.ok"}]}
+    check = {
+        "apiVersion": "policies.kyverno.io/v1",
+        "kind": "ValidatingPolicy",
+        "metadata": {"name": "p"},
+        "spec": spec,
+    }
+    results = [expect("./a/x.json", "pass", "p"), expect("b/x.json", "fail", "p")]
+    files = suite(*results, policies=check, jsonPayloads=["a/x.json", "b/x.json"])
+    assert run("test .", files | {"a/x.json": '{"ok": true}', "b/x.json": '{"ok": false}'}).exit_code == 0

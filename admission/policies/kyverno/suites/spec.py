@@ -163,5 +163,5 @@ class SuiteFile(LaxFile):
     @classmethod
     def _is_admission(cls, payloads: tuple[str, ...]) -> tuple[str, ...]:
         if payloads:
-            raise ValueError("HTTP and Envoy payloads are not supported, since they are no admission")
+            raise ValueError("payloads of HTTP and Envoy are not supported, since they are no admission")
         return payloads

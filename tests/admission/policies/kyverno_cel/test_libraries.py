@@ -1,6 +1,9 @@
 """Kyverno's CEL libraries. Those that need no cluster must also hold in Kyverno's own command."""
 
+import base64
+import gzip
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -9,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from admission.base.limits import MAX_STRING_LENGTH
 from admission.cluster.queries import NAMESPACES, Access, ApiCall, HttpCall, Now, Read, Seed
 from admission.offline.file_cluster import FileCluster
 from tests.admission.policies.cel.support import document, found, mutator, named, validator
@@ -209,3 +213,71 @@ def test_time_and_random_values_repeat_with_the_same_facts():
 
     assert labels("01") == labels("01") != labels("02")
     assert list(labels("01").values()) == ["2030-01-01T12:00:00.25Z"]
+
+
+NEWER = [  # than the Kyverno that the tests install
+    "hash.md5('a') == md5('a') && hash.sha1('a') == sha1('a') && hash.sha256('a') == sha256('a')",
+    "user.parseServiceAccount('system:serviceaccount:shop:web').Name == 'web'",
+    "size(random.random()) == 8 && random.random('a{2}') == 'aa'",
+    "transform.listObjToMap([{'k': 'a'}], [{'v': '1'}], 'k', 'v') == {'a': '1'}",
+    r"""json.marshal({'b': [1, 2.0, null], 'a': '<'}) == r'{"a":"\u003c","b":[1,2,null]}'""",
+    "gzip.decompress(gzip.compress('é')) == 'é' && gzip.compress('a') == gzip.compress('a')",
+    "gzip.decompress(base64.decode('H4sIAAAAAAAAA0sEAEO+t+gBAAAA')) == 'a'",
+    "[1, 2].includes(2) && ![1].includes(2) && 'ab'.includes('ab') && !'ab'.includes('a')",
+]
+
+
+@pytest.mark.parametrize("expression", NEWER)
+def test_newer_functions(expression):
+    assert found(validate(release_of(validator(expression)), pod())) == ["pass"]
+
+
+@pytest.mark.parametrize("namespace, expression, need", LOOKUPS, ids=[row[1] for row in LOOKUPS])
+def test_lookups_in_lower_case(namespace, expression, need):
+    lowered = re.sub(r"\.[A-Z](?=\w+\()", lambda call: call[0].lower(), expression)
+    test_lookups(namespace, lowered, need)
+
+
+@pytest.mark.parametrize(
+    "data, cause",
+    [(b"plain", "not text that gzip"), (gzip.compress(b"a" * (MAX_STRING_LENGTH + 1)), "limit")],
+    ids=["no gzip", "too long"],
+)
+def test_what_gzip_does_not_give_back(data, cause):
+    policy = validator("gzip.decompress(base64.decode(object.metadata.annotations.data)) == ''")
+    (result,) = found(
+        validate(release_of(policy), pod(annotations={"data": base64.b64encode(data).decode()}))
+    )
+    assert result.startswith("error") and cause in result
+
+
+REPLIES = [  # the status, the body, an expression on `reply`, and its result
+    (200, {"n": 1}, "reply == {'n': 1}", "pass"),
+    (200, {"n": 1}, "reply.statusCode == 200 && reply.n == 1 && reply.body.n == 1", "pass"),
+    (200, [1], "reply.body == [1]", "pass"),
+    (200, {"body": "own", "statusCode": 7}, "reply.body == 'own' && reply.statusCode == 7", "pass"),
+    (404, {"statusCode": 200}, "reply.statusCode == 404", "pass"),
+    (404, {"n": 1}, "!has(reply.blocked)", "error: ledger.example answered with the status 404"),
+    (429, None, "reply.statusCode != 200", "error: ledger.example answered with the status 429"),
+    (503, None, "reply.statusCode != 200", "error: ledger.example answered with the status 503"),
+]
+
+
+@pytest.mark.parametrize("status, body, expression, result", REPLIES)
+def test_a_status_reaches_only_a_policy_that_reads_it(status, body, expression, result):
+    cluster = Answers({HttpCall(SERVICE, "PUT", body="1"): {"status": status, "body": body}})
+    policy = validator(f"cel.bind(reply, http.put('{SERVICE}', 1), {expression})")
+    assert found(validate(release_of(policy), pod(), cluster)) == [result]
+
+
+@pytest.mark.parametrize(
+    "expression, status",
+    [
+        ("globalContext.get('gone', '') == null", "pass"),
+        ("object != null && globalContext.get('gone', '') != 'closed'", "error"),
+        ("globalContext.get('maps', 'gone') == null", "error"),
+    ],
+)
+def test_a_missing_entry_is_null_only_for_a_policy_that_tests_for_it(expression, status):
+    (result,) = validate(release_of(validator(expression), ENTRY), pod(), CLUSTER).results
+    assert result.status == status

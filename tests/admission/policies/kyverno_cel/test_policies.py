@@ -262,3 +262,17 @@ def test_match_conditions_on_a_chain(expressions, statuses):
         validator("false"), chain({"policy": "check"}, scope={"matchConditions": conditions})
     )
     assert [result.status for result in validate(release, pod()).results] == statuses
+
+
+@pytest.mark.parametrize("namespace, results", [("shop", ["fail: failed expression: false"]), ("bank", [])])
+def test_controllers_are_covered_in_the_selected_namespaces_only(namespace, results):
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+    release = release_of(validator("false", matchConstraints=rules(namespaceSelector=selector)))
+    assert found(validate(release, controller("Deployment", pod()))) == results
+
+
+def test_a_mutator_writes_audit_annotations():
+    annotations = [{"key": "pod", "valueExpression": "string(object.metadata.name)"}]
+    policy = mutator("Object{metadata: Object.metadata{labels: {'a': 'b'}}}", auditAnnotations=annotations)
+    (result,) = mutate(release_of(policy), pod()).results
+    assert (result.outcome.audit_annotations, bool(result.patch)) == ({"pod": "web"}, True)
