@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from admission.base.errors import EvaluationError
+from admission.languages.ast_templates import POSITION, Block
 from admission.languages.cel.checks import UNKNOWN
 from admission.languages.cel.emit.code import Code, Value
-from admission.languages.cel.emit.templates import POSITION, Block
 from admission.languages.cel.library import Cost, Kinds, Overload
 from admission.languages.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT
 from admission.languages.cel.objects import Opaque

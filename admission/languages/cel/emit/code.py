@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from admission.languages import ast_templates
+from admission.languages.ast_templates import POSITION, Block
 from admission.languages.cel import objects, operators, runtime
 from admission.languages.cel.checks import UNKNOWN
-from admission.languages.cel.emit import templates
-from admission.languages.cel.emit.templates import POSITION, Block
 from admission.languages.cel.meter import RATION, Meter
 from admission.languages.cel.tree import Node
 
@@ -112,7 +112,7 @@ class Code:
 
     def temporary(self, kind: type | None = None) -> Value:
         self._names += 1
-        return Value(templates.name(f"v{self._names}"), kind)
+        return Value(ast_templates.name(f"v{self._names}"), kind)
 
     def constant(self, value: Any) -> Value:
         if value is None or type(value) in (str, bytes, bool, int, float):
@@ -131,7 +131,7 @@ class Code:
             ast.Subscript(
                 container.node,
                 index,
-                templates.LOAD,
+                ast_templates.LOAD,
                 lineno=line,
                 end_lineno=line,
                 col_offset=0,
@@ -140,10 +140,10 @@ class Code:
         )
 
     def make(self, template: str, kind: type | None = None, /, **holes: Any) -> Value:
-        return Value(templates.expression(template, self._fill(template, holes)), kind)
+        return Value(ast_templates.expression(template, self._fill(template, holes)), kind)
 
     def add(self, template: str, /, **holes: Any) -> None:
-        self._block += templates.statements(template, self._fill(template, holes))
+        self._block += ast_templates.statements(template, self._fill(template, holes))
 
     def _fill(self, template: str, holes: dict[str, Any]) -> dict[str, Any]:
         self._metered = self._metered or "meter" in template
@@ -164,7 +164,7 @@ class Code:
         self._block = outer
 
     def finish(self, result: Value) -> Any:
-        meter = templates.statements(_METER, {}) if self._metered else []
-        body = templates.statements(_MAIN, {"M": meter, "B": self._block, "R": result.node})
+        meter = ast_templates.statements(_METER, {}) if self._metered else []
+        body = ast_templates.statements(_MAIN, {"M": meter, "B": self._block, "R": result.node})
         exec(compile(ast.Module(body, []), "<cel>", "exec"), self._globals)
         return self._globals.pop("run")

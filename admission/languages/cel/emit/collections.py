@@ -2,10 +2,10 @@
 
 import ast
 
+from admission.languages.ast_templates import POSITION
 from admission.languages.cel.checks import UNKNOWN
 from admission.languages.cel.emit.access import contents
 from admission.languages.cel.emit.code import Code, Value
-from admission.languages.cel.emit.templates import POSITION
 from admission.languages.cel.objects import Struct
 from admission.languages.cel.tree import Entry, ListOf, MapOf, StructOf
 
