@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.offline.file_cluster import FileCluster
 from admission.offline.formats import UserInfo, Values
 from admission.policies.evaluation import is_named
@@ -19,7 +19,7 @@ class Setting:
     overrides: JsonObject = field(default_factory=dict)
     """Variables from --set, which win over the values file's."""
 
-    def cluster(self, behind: Cluster | None = None, *, complete: bool = True) -> Cluster:
+    def cluster(self, behind: AnswerSource | None = None, *, complete: bool = True) -> AnswerSource:
         roles = {"roles": list(self.user.roles), "clusterRoles": list(self.user.cluster_roles)}
         known_roles = roles if any(roles.values()) else None
         return FileCluster(self.all_objects(), self.images, known_roles, behind, complete)

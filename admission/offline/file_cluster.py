@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.no_cluster import NAME_LABEL, NoCluster
-from admission.cluster.queries import ApiCall, Cluster, Discover, Get, ListObjects, Query, Roles
+from admission.cluster.queries import AnswerSource, ApiCall, Discover, Get, ListObjects, Query, Roles
 from admission.images.queries import ImageData
 from admission.images.reference import parse_reference
 from admission.kube import kinds
@@ -33,7 +33,7 @@ class FileCluster:
         objects: Iterable[JsonObject] = (),
         images: Iterable[JsonObject] = (),
         roles: JsonObject | None = None,
-        behind: Cluster | None = None,
+        behind: AnswerSource | None = None,
         complete: bool = True,
     ) -> None:
         self._images = {_in_full(str(image.get("image"))): image for image in images}

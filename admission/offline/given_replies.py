@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
-from admission.cluster.queries import ApiCall, Cluster, HttpCall, Query
+from admission.cluster.queries import AnswerSource, ApiCall, HttpCall, Query
 from admission.policies.suites import Replies
 from admission.values import Json, JsonObject
 
@@ -12,7 +12,7 @@ from admission.values import Json, JsonObject
 @dataclass(frozen=True, slots=True)
 class GivenReplies:
     replies: Replies
-    behind: Cluster
+    behind: AnswerSource
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
         match query:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from admission.base.errors import Invalid, PolicyError
 from admission.base.limits import MAX_FILE_BYTES
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_documents, read_path
 from admission.offline.runner import OfflineRunner
@@ -32,7 +32,7 @@ def find_tests(paths: Iterable[Path], file_name: str | None = None) -> list[Path
     return [path for path in found if path.name in names or path in named or path.is_dir() or _has_test(path)]
 
 
-def run_file(path: Path, *, lenient: bool = False, behind: Cluster | None = None) -> Report:
+def run_file(path: Path, *, lenient: bool = False, behind: AnswerSource | None = None) -> Report:
     """A test that cannot load gives one row, with its error."""
     whole, runner = Report(), OfflineRunner(lenient, behind)
     try:

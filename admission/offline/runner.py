@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from admission.base.errors import Invalid
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.documents.document import Document
 from admission.engine.release import Release
 from admission.engine.step import Step
@@ -24,7 +24,7 @@ from admission.values import JsonObject
 @dataclass(frozen=True, slots=True)
 class OfflineRunner:
     lenient: bool = False
-    behind: Cluster | None = None
+    behind: AnswerSource | None = None
     """Answers what the files do not, such as a registry."""
 
     def gather(self, paths: Iterable[Path]) -> list[Document]:
@@ -44,7 +44,7 @@ class OfflineRunner:
     def has_named_rules(self, step: Step) -> bool:
         return step.policy is not None and KINDS[step.policy.group, step.policy.kind].has_named_rules
 
-    def cluster(self, objects: Iterable[JsonObject]) -> Cluster:
+    def cluster(self, objects: Iterable[JsonObject]) -> AnswerSource:
         return FileCluster(objects, behind=self.behind)
 
     def evaluator(self, release: Release, surroundings: Surroundings) -> Trial:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from admission.base.limits import Deadline
-from admission.cluster.queries import Cluster, Discover
+from admission.cluster.queries import AnswerSource, Discover
 from admission.cluster.surveys import WithManifests
 from admission.documents.annotations import SCORED
 from admission.engine.decide import decide
@@ -48,7 +48,7 @@ class Trial:
         self,
         release: Release,
         setting: Setting,
-        cluster: Cluster | None = None,
+        cluster: AnswerSource | None = None,
         *,
         explain: bool = False,
         audit_warn: bool = False,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.documents.document import Document
 from admission.engine.release import Release
 from admission.engine.step import Step
@@ -70,7 +70,7 @@ class Runner(Protocol):
 
     def has_named_rules(self, step: Step) -> bool: ...
 
-    def cluster(self, objects: Iterable[JsonObject]) -> Cluster:
+    def cluster(self, objects: Iterable[JsonObject]) -> AnswerSource:
         """One that holds just these."""
 
     def evaluator(self, release: Release, surroundings: Surroundings) -> Evaluator:

@@ -11,7 +11,7 @@ import click
 
 from admission.base.errors import LookupFailed, PolicyError
 from admission.base.terminal import single_line
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.documents.document import Document
 from admission.documents.folders import read_documents, read_only_document
 from admission.documents.kinds import Role
@@ -61,7 +61,7 @@ def command(**given: Any) -> None:
     )
     payloads = read_documents(map(Path, options.payloads))
     with ExitStack() as stack:
-        behind: Cluster | None = None
+        behind: AnswerSource | None = None
         try:
             if options.connection.has_cluster or options.connection.allowed_hosts or options.registry:
                 behind, existing = _connect(options, release, stack)
@@ -140,7 +140,7 @@ def _is_exception(document: Document) -> bool:
     return kind is not None and kind.role is Role.EXCEPTION
 
 
-def _connect(options: Options, release: Release, stack: ExitStack) -> tuple[Cluster, Resources]:
+def _connect(options: Options, release: Release, stack: ExitStack) -> tuple[AnswerSource, Resources]:
     """The cluster for lookups, and its objects, which are listed only when read."""
     from admission.cluster.live import LiveCluster, open_cluster
 

@@ -9,7 +9,7 @@ import click
 from admission.base.terminal import single_line
 from admission.base.wildcard import wildcard_match
 from admission.cluster.connection import Connection
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.offline.loading import TEST_FILES, find_tests, run_file
 from admission.offline.output.rows import FORMATS, describe_row, summary
 from admission.policies.suites import Row
@@ -95,7 +95,7 @@ def command(
     context.exit(BAD_INPUT if any(row.error for row in rows) else int(not all(row.ok for row in rows)))
 
 
-def _registries(context: click.Context, connection: Connection) -> Cluster:
+def _registries(context: click.Context, connection: Connection) -> AnswerSource:
     from admission.cluster.live import open_cluster
 
     return context.with_resource(closing(open_cluster(for_local_run(connection, registry=True))))
