@@ -108,9 +108,7 @@ def test_a_json_payload(run):
 
 SPELLINGS = {
     "YAML": (dump_value(GOOD) + "---\n" + dump_value(BAD)).encode(),
-    "a byte-order mark and CRLF": (dump_value(GOOD) + "---\n" + dump_value(BAD))
-    .replace("\n", "\r\n")
-    .encode("utf-8-sig"),
+    "UTF-16 with CRLF": (dump_value(GOOD) + "---\n" + dump_value(BAD)).replace("\n", "\r\n").encode("utf-16"),
     "JSON lines": f"{json.dumps(GOOD)}\n{json.dumps(BAD)}\n".encode(),
     "as jq prints": f"{json.dumps(GOOD, indent=2)}\n{json.dumps(BAD, indent=2)}".encode("utf-8-sig"),
     "a List": dump_value({"apiVersion": "v1", "kind": "List", "items": [GOOD, BAD]}).encode(),
@@ -123,7 +121,7 @@ def test_standard_input_in_any_spelling(run, monkeypatch, raw, block):
     monkeypatch.setattr("admission.documents.reader._BLOCK", block)
     first, *_, last = run("apply p.yaml -r -", FILES, input=raw).stdout.splitlines()
     source, line, _ = first.split(":", 2)
-    lines = raw.decode("utf-8-sig").splitlines()
+    lines = raw.decode(json.detect_encoding(raw)).splitlines()
     assert (source, last) == ("<stdin>", closing(1, 1, 0, 0, 0))
     assert int(line) == max(number for number, text in enumerate(lines, 1) if "labels" in text)
 
