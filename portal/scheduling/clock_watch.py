@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from portal.clusters.models import Cluster
 from portal.jobs.clock import TOLERANCE, describe_jump
 from portal.jobs.models import Clock
 from portal.log.gaps import close_lapses, keep_open
@@ -55,12 +56,14 @@ def _look(now: datetime, passed: timedelta, jumped: bool) -> None:
     off = abs(now - clock.expected)
     if off <= TOLERANCE or clock.differs_for >= min(off, LONGEST_DOUBT):
         if was_jumped:
-            close_lapses([Gap.CLOCK], clock.expected)
+            for cluster in Cluster.objects.all():
+                close_lapses([Gap.CLOCK], clock.expected, cluster=cluster)
             log.warning("The clock is believed again")
         clock.expected, clock.differs_for, clock.jumped = now, timedelta(), False
     elif jumped or was_jumped:
         clock.jumped = True
-        keep_open(Gap.CLOCK, before, clock.expected, describe_jump(clock))
+        for cluster in Cluster.objects.all():
+            keep_open(Gap.CLOCK, before, clock.expected, describe_jump(clock), cluster=cluster)
         if jumped:
             log.error("%s", describe_jump(clock))
     clock.save()
