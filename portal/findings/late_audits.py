@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import F
 
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.engine.release import Planned, Release
 from admission.kube.patch import apply_patch
 from admission.replay.calls import Call
@@ -29,7 +29,7 @@ UNKNOWN = "unknown"
 class Auditor:
     """For one run of a job."""
 
-    def __init__(self, follower: Follower, cluster: Cluster) -> None:
+    def __init__(self, follower: Follower, cluster: AnswerSource) -> None:
         self._cluster = Remembering(cluster)
         self._follower = follower
 
@@ -51,7 +51,7 @@ class Auditor:
                 self._follower.record(self._follower.sightings(skim([waiting.pk.hex])))
 
 
-def audit(call: Call, release: Release, cluster: Cluster, redactor: Redactor) -> list[Amendment]:
+def audit(call: Call, release: Release, cluster: AnswerSource, redactor: Redactor) -> list[Amendment]:
     """Each rule runs alone, so that one that needs a redacted value leaves the others their results."""
     results, amendments = call.record["results"], []
     plan = {_names(planned): planned for planned in release.plan(call.review.phase, call.review.route)}
@@ -84,7 +84,7 @@ def _run(
     planned: Planned,
     call: Call,
     applied: list[RecordedResult],
-    cluster: Cluster,
+    cluster: AnswerSource,
     redactor: Redactor,
 ) -> Amendment:
     review = call.review

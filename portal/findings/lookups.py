@@ -7,7 +7,7 @@ from admission.base.errors import LookupFailed
 from admission.base.expiring_cache import ExpiringCache
 from admission.base.limits import Deadline
 from admission.cluster.discovery import MAX_AGE_SECONDS
-from admission.cluster.queries import Cluster, Now, Query, Seed
+from admission.cluster.queries import AnswerSource, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster
 from admission.replay.calls import Call
 from admission.values import Json
@@ -24,7 +24,7 @@ class _Reply(NamedTuple):
 class Remembering:
     """Neighbouring objects ask the same things, so recent answers are kept, and failures too."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: AnswerSource) -> None:
         self._cluster = cluster
         self._replies = ExpiringCache[_Reply](_REMEMBERED)
 
@@ -46,7 +46,7 @@ class Remembering:
 class RecordedFirst:
     """What a decision learnt, and for the rest the live cluster. Without one, `missed` is set."""
 
-    def __init__(self, call: Call, live: Cluster | None = None) -> None:
+    def __init__(self, call: Call, live: AnswerSource | None = None) -> None:
         self._call = call
         self._live = live
         self.missed = False

@@ -7,7 +7,7 @@ from functools import partial
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.base.wildcard import wildcard_match
-from admission.cluster.queries import Cluster, Get, ListObjects, Query
+from admission.cluster.queries import AnswerSource, Get, ListObjects, Query
 from admission.engine.decide import decide
 from admission.engine.generation.deferred import MANAGER, Actor, behaviour_of
 from admission.engine.generation.plan import Place, Plan, absent
@@ -74,7 +74,7 @@ def evaluate(
     actor: Actor,
     trigger: JsonObject,
     request: JsonObject,
-    cluster: Cluster,
+    cluster: AnswerSource,
     redactor: Redactor | None = None,
 ) -> Evaluated:
     """`request` has the `operation` and the `resource`, and may have other fields of an AdmissionRequest."""
