@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from admission.base.crash_log import log_crash
 from admission.base.errors import LookupFailed, suggest
+from portal.base.nul import without_nul
 from portal.generation.handlers import HANDLERS, NotYet
 from portal.generation.models import WORK, Work
 from portal.generation.session import Failure, Hopeless, Session
@@ -59,7 +60,7 @@ def _note(work: Work, error: str, own_part: str, final: bool) -> None:
     attempts = work.attempts + 1
     delay = timedelta(seconds=min(2**work.attempts, MAX_DELAY_SECONDS))
     due_at = None if final or attempts >= MAX_ATTEMPTS else timezone.now() + delay
-    error, own_part = (text.replace("\0", "")[:MAX_ERROR_LENGTH] for text in (error, own_part))
+    error, own_part = (without_nul(text)[:MAX_ERROR_LENGTH] for text in (error, own_part))
     Work.objects.filter(pk=work.pk).update(attempts=attempts, error=error, own_error=own_part, due_at=due_at)
     if due_at is None:
         log.warning("Gave up on %r for %r: %r", work.step, work.subject, error)
