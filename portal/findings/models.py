@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from portal.clusters.models import Cluster
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.jobs.models import Job, QueueItem
 from portal.jobs.queues import Queue
 
@@ -19,7 +19,9 @@ UNRATED = "unrated"
 class Check(models.Model):
     """A validating rule of some release that a cluster has enforced."""
 
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
+    cluster = models.ForeignKey(
+        Cluster, models.PROTECT, related_name="+", db_index=False, db_default=FIRST_ID
+    )
     step = models.TextField()
     policy = models.TextField(blank=True)
     """Its full name. Empty for a plugin."""
@@ -49,6 +51,7 @@ class Subject(models.Model):
     id = models.CharField(primary_key=True, max_length=64)
     """See `Sighting.subject_id`."""
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
+    """No default: during an upgrade, an older worker would store the object under a second id."""
     group = models.TextField(blank=True)
     version = models.TextField()
     resource = models.TextField()

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from admission.engine.generation.plan import Place
-from portal.clusters.models import Cluster
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.jobs.models import QueueItem
 from portal.jobs.queues import Queue
 
@@ -12,7 +12,9 @@ from portal.jobs.queues import Queue
 class Generator(models.Model):
     """A rule that acts after the reply. It outlives its rule until that rule's objects are dealt with."""
 
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
+    cluster = models.ForeignKey(
+        Cluster, models.PROTECT, related_name="+", db_index=False, db_default=FIRST_ID
+    )
     policy = models.TextField()
     rule = models.TextField(blank=True)
     digest = models.CharField(max_length=32)
@@ -61,7 +63,9 @@ class Placed(models.Model):
 class Made(Placed):
     """A place that a policy fills. Without a `uid`, it has not filled it yet."""
 
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
+    cluster = models.ForeignKey(
+        Cluster, models.PROTECT, related_name="+", db_index=False, db_default=FIRST_ID
+    )
     key = models.CharField(max_length=32)
     policy = models.TextField()
     confined = models.BooleanField()

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db import models
 from django.utils import timezone
 
-from portal.clusters.models import Cluster
+from portal.clusters.models import FIRST_ID, Cluster
 
 
 class Job(models.Model):
@@ -15,7 +15,9 @@ class Job(models.Model):
         DONE = "done"
         FAILED = "failed"
 
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="+", db_index=False)
+    cluster = models.ForeignKey(
+        Cluster, models.PROTECT, related_name="+", db_index=False, db_default=FIRST_ID
+    )
     name = models.CharField(max_length=64)
     arguments = models.JSONField(default=dict)
     requested_by = models.CharField(max_length=253, blank=True)
@@ -71,7 +73,10 @@ class JobSchedule(models.Model):
 class QueueItem(models.Model):
     """A row of a `queues.Queue`. Give its table an index that starts with the cluster."""
 
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    cluster = models.ForeignKey(
+        Cluster, models.CASCADE, related_name="+", db_index=False, db_default=FIRST_ID
+    )
+    """The default lets workers of the last version go on storing decisions during an upgrade."""
 
     class Meta:
         abstract = True

@@ -39,6 +39,8 @@ for state, result in (("done", {"release": 1}), ("done", {"release": 2}), ("fail
     old("jobs.Job").objects.create(name="scan", periodic=True, state=state, result=result, finished_at=now)
 for app in ("findings", "jobs"):
     call_command("migrate", app, verbosity=0)
+old("findings.Backlog").objects.create(decisions="")  # as a worker that is not upgraded yet does
+old("jobs.Job").objects.create(name="register")
 
 from portal.findings.scanning import last_scan
 from portal.jobs.models import JobSchedule
