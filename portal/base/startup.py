@@ -50,6 +50,19 @@ def migrate_now() -> None:
         _migrate()
 
 
+def awaits_upgrade() -> bool:
+    """Whether `migrate_now` would change an embedded database that has been in use."""
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    if connection.vendor != "sqlite" or not config.installation.migrate:
+        return False
+    executor = MigrationExecutor(connection)
+    return bool(
+        executor.loader.applied_migrations and executor.migration_plan(executor.loader.graph.leaf_nodes())
+    )
+
+
 def check_embedded_tables() -> None:
     """Raises DatabaseError if SQLite finds damage in what the registration needs. The log would take long."""
     from django.db import DatabaseError, connection

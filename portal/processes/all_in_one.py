@@ -3,7 +3,7 @@
 import logging
 import shlex
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -21,10 +21,12 @@ from admission.cluster.identity import Unidentified, check_copy
 from admission.registration.options import Options
 from admission.registration.removal import withdraw
 from admission.releases.disk_copy import Copy, copy_in, stamp
-from portal.base.startup import NoStore, check_embedded_tables, migrate_now
+from portal.base.startup import NoStore, awaits_upgrade, check_embedded_tables, migrate_now
 from portal.clusters.context import ClusterContext, context_of
 from portal.clusters.models import only_cluster, only_cluster_unread
 from portal.config import config
+from portal.jobs.starting import start_job
+from portal.log import integrity
 from portal.processes import without_database, workers
 from portal.processes.portal_server import FIRST_USER, make_first_login, portal_child
 from portal.processes.ports_and_locks import Address
@@ -75,7 +77,7 @@ class AllInOne:
         workers.load_tasks()
         pages, relay, scheduler = portal_child(self.portal), relay_child(self.data), workers.scheduler_child()
         with Supervisor() as supervisor:
-            trouble = self._prepare()
+            trouble = self._upgrade_ahead() or self._prepare()
             copy = self._copy_to_go_on_with(trouble) if trouble else None
             supervisor.start(self.webhook.child)
             intact_at = None
@@ -157,6 +159,13 @@ class AllInOne:
             return False
         return True
 
+    def _upgrade_ahead(self) -> _Trouble | None:
+        """A large log takes minutes to migrate, so the webhook starts first, from its copy."""
+        with suppress(db.Error), closing(db.connection):  # children must not share it
+            if copy_in(self.data) and awaits_upgrade():
+                return _Trouble("The database is being upgraded", str(self.data.database))
+        return None
+
     def _prepare(self) -> _Trouble | None:
         is_embedded = db.connection.vendor == "sqlite"
         try:
@@ -173,6 +182,8 @@ class AllInOne:
             ):
                 lapses.note_start(cluster, self.data, self._started_at)
             self._installation = installation_id()
+            if is_embedded:
+                start_job(integrity.JOB, cluster=cluster, slow=True)
             workers.announce(self.connection)
             self._password = make_first_login()
         except OtherCluster as error:

@@ -13,10 +13,13 @@ from pathlib import Path
 import pytest
 
 from admission.base.data_folder import DataDir
+from admission.releases.disk_copy import write_copy
 from admission.spool import segments
 from devtools.gatehouse import Gatehouse
 from devtools.process import wait_until
 from portal.log.models import Gap
+from tests.support.engine import documents
+from tests.support.policies import label_policy
 from tests.support.reviews import captured
 
 SAMPLE = Path(__file__).with_name("format_1")
@@ -41,12 +44,33 @@ def test_its_lines_are_counted_when_they_are_given_up(tmp_path):
 
 
 class Upgraded(Gatehouse):
-    def start(self):
-        data = DataDir(self.data)
+    def fill(self, data):
         shutil.copytree(SAMPLE / "spool", data.spool)
         with closing(sqlite3.connect(data.database)) as database:
             database.executescript((SAMPLE / "database.sql").read_text())
+
+    def start(self):
+        self.fill(DataDir(self.data))
         super().start()
+
+
+class StillMigrating(Upgraded):
+    """Its migration cannot begin while `writer` is open."""
+
+    def fill(self, data):
+        super().fill(data)
+        write_copy(data.release_copy, 1, [one.body for one in documents(label_policy(label="absent"))])
+        self.writer = sqlite3.connect(data.database)
+        self.writer.executescript("PRAGMA journal_mode=WAL; BEGIN IMMEDIATE")
+
+
+@pytest.mark.servers
+def test_the_webhook_decides_while_the_database_is_migrated():
+    with StillMigrating("--workers=1", env=FOR_EVER, warm=True) as server:
+        assert "The database is being upgraded" in server.process.output()
+        assert not server.review(captured())["allowed"]
+        server.writer.close()
+        wait_until(lambda: server.decisions("--result=denied", "--name=web"), "its decision")
 
 
 @pytest.mark.servers
