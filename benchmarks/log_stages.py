@@ -27,6 +27,7 @@ from benchmarks.workload import Workload, pods, review_body
 from devtools.environment import clean_environment
 from devtools.gatehouse import COMMAND, Gatehouse
 from devtools.process import Process
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.models import Job
 from portal.log.models import Decision
@@ -104,7 +105,7 @@ class Stages:
             if number % 100 == 0:
                 self._say(f"stored {2 * self._traffic.requests:,} of {rows:,}")
         # A running system has statistics: from retention on SQLite, and from autovacuum on PostgreSQL.
-        list(prune(LogSettings()))
+        list(prune(LogSettings(), cluster=only_cluster()))
         if connection.vendor == "postgresql":
             connection.cursor().execute("VACUUM ANALYZE")
 
@@ -138,7 +139,7 @@ class Stages:
         with Process(command, config.data.root / "worker.log", env=self._variables) as process:
             process.wait_ready(lambda: len(psutil.Process(process.pid).children()) == WORKERS)
             with self._counting(spent, process.pid):
-                number = start_replay(drafts).pk
+                number = start_replay(only_cluster(), drafts).pk
                 while (replay := Replay.objects.get(pk=number)).state == Job.State.RUNNING:
                     running = replay.parts.filter(job__state=Job.State.RUNNING).count()
                     spent.workers = max(spent.workers, running, 1)

@@ -28,6 +28,7 @@ def fill(rows: int) -> None:
     from admission.kube.review import Phase
     from admission.spool.batch import Packer
     from admission.spool.writer import SpoolWriter
+    from portal.clusters.models import only_cluster
     from portal.log import bulk, storing
     from portal.log.models import Decision, Mention
     from tests.support.engine import pod, release_of
@@ -44,7 +45,7 @@ def fill(rows: int) -> None:
     writer.close()
     for path in (*spool.glob("*.allowed"), *spool.glob("*.denied")):
         packer.add(path)
-    storing.store(packer.message())
+    storing.store(packer.message(), cluster=only_cluster())
     denied, allowed = Decision.objects.order_by("allowed").values()
     first = int(time.time() * 1000) - rows * SPACING_MILLISECONDS
     for page in range(0, rows, 10_000):
@@ -67,13 +68,17 @@ def fill(rows: int) -> None:
 
 
 def make(format_name: str) -> None:
+    from portal.clusters.models import only_cluster
     from portal.processes.workers import load_tasks
     from portal.reports.models import Report
     from portal.reports.storing import start_report
     from portal.scheduling.runner import run_job
 
     load_tasks()
-    report, started = start_report(Report(kind="decisions", format=format_name)), time.process_time()
+    report, started = (
+        start_report(only_cluster(), Report(kind="decisions", format=format_name)),
+        time.process_time(),
+    )
     run_job(report.job_id or 0)
     report.refresh_from_db()
     # ru_maxrss would count the parent's memory at the fork.

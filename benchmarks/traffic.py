@@ -92,7 +92,7 @@ class Traffic:
         packer = Packer("benchmark")
         for name in segments.names_in(self._folder):
             packer.add(self._folder / name)
-        store(json.loads(json.dumps(packer.message())))  # as Celery does
+        store(json.loads(json.dumps(packer.message())), cluster=only_cluster())  # as Celery does
         for name in packer.names:
             (self._folder / name).unlink()
 

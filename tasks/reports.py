@@ -15,15 +15,19 @@ from tasks.failures import failing_plainly
 POLICY_REPORT_SECONDS = 30
 
 
+def _name_of(attempt: Attempt) -> str:
+    return cluster_name(attempt.cluster, config.findings.cluster_name)
+
+
 @job(storing.REPORT_JOB, slow=True)
 @failing_plainly()
 def make(attempt: Attempt) -> JsonObject:
-    return storing.make_report(attempt)
+    return storing.make_report(attempt, _name_of(attempt), config.log)
 
 
 @job(schedules.JOB, every=1, ready_at=lambda _: schedules.ready_at(), each_cluster=False)
-def start_scheduled(_attempt: Attempt) -> JsonObject:
-    return {"reports": [report.pk for report in schedules.start_due()]}
+def start_scheduled(attempt: Attempt) -> JsonObject:
+    return {"reports": [report.pk for report in schedules.start_due(attempt.cluster)]}
 
 
 @job("report-retention", every=3600, slow=True, each_cluster=False)
@@ -40,7 +44,7 @@ def _policy_report_period(_schedule: JobSchedule) -> float | None:
 @failing_plainly()
 def write_to_cluster(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
-    if not config.findings.policy_reports or not may_write():
+    if not config.findings.policy_reports or not may_write(context):
         return {}
     with Api(context.connection) as api:
-        return write_policy_reports(api, cluster_name())
+        return write_policy_reports(attempt.cluster, api, _name_of(attempt))

@@ -14,6 +14,8 @@ from rest_framework.utils.urls import replace_query_param
 from portal.api import shapes
 from portal.api.base import LARGEST_PAGE, PAGE_SIZE, Resource
 from portal.api.errors import require_valid
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.downloads import decisions_download
 from portal.log.models import Decision, Gap
 from portal.log.records import load_records
@@ -78,11 +80,11 @@ class Decisions(Resource):
         shapes.refuse_unknown(request.query_params, _ListForm.base_fields)
         require_valid(form := _ListForm(request.query_params))
         size = min(form.cleaned_data["limit"] or PAGE_SIZE, LARGEST_PAGE)
-        search = form.search(self.get_queryset().defer("detail"))
+        search = form.search(self.get_queryset().defer("detail"), cluster=only_cluster())
         found = [*search.page(size + 1, newest_first=True, beyond=form.cleaned_data["cursor"])]
         url = request.build_absolute_uri()
         following = replace_query_param(url, "cursor", found[size - 1].id.hex) if found[size:] else None
-        rows = [row_of(decision) for decision in Reader(self.access).rows(found[:size])]
+        rows = [row_of(decision) for decision in Reader(config.masks, self.access).rows(found[:size])]
         return Response({"next": following, "results": rows})
 
     @extend_schema(parameters=_parameters(_DownloadForm), responses={(200, "*/*"): bytes})
@@ -92,7 +94,9 @@ class Decisions(Resource):
         shapes.refuse_unknown(request.query_params, _DownloadForm.base_fields)
         require_valid(form := _DownloadForm(request.query_params))
         return decisions_download(
-            form.search(self.get_queryset()), form.cleaned_data["format"] or "jsonl", Reader(self.access)
+            form.search(self.get_queryset(), cluster=only_cluster()),
+            form.cleaned_data["format"] or "jsonl",
+            Reader(config.masks, self.access),
         )
 
     @extend_schema(
@@ -104,7 +108,7 @@ class Decisions(Resource):
         if not (found := [*load_records([self.get_object()])]):
             raise Http404
         decision, record = found[0]
-        record = Reader(self.access).record(decision, record)
+        record = Reader(config.masks, self.access).record(decision, record)
         return Response(row_of(decision) | record)
 
 

@@ -207,7 +207,7 @@ class Chains(Entries):
     @action(["GET"], detail=True, pagination_class=None, filter_backends=())
     def overwrites(self, request: Request, pk: str) -> Response:
         """Where one of its live steps and another mutator wrote one path, in the last seven days."""
-        return self.reply(OverwriteSerializer, overwrites_of(self.get_object(), self.access))
+        return self.reply(OverwriteSerializer, overwrites_of(only_cluster(), self.get_object(), self.access))
 
 
 class RevisionFilter(django_filters.FilterSet):  # type: ignore[misc]

@@ -16,6 +16,7 @@ from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.api.drafts import chosen_drafts
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
@@ -100,15 +101,15 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
 
     @extend_schema_field(shapes.ObjectField)
     def get_request(self, test: StoredTest) -> Any:
-        return kept_in(test).case.request
+        return kept_in(test, config.masks).case.request
 
     @extend_schema_field(serializers.ListField(child=shapes.ObjectField()))
     def get_patch(self, test: StoredTest) -> Any:
-        return kept_in(test).patch
+        return kept_in(test, config.masks).patch
 
     @extend_schema_field(RunSerializer)
     def get_run(self, test: StoredTest) -> JsonObject:
-        return RunSerializer(stored_tests.run_test(test, self._drafts)).data
+        return RunSerializer(stored_tests.run_test(test, self._drafts, config.masks)).data
 
     @cached_property
     def _drafts(self) -> Contents:
@@ -153,13 +154,13 @@ class StoredTests(Resource):
     @action(["POST"], detail=True)
     def accept(self, request: Request, pk: str) -> Response:
         """Expect what the policy's draft does."""
-        stored_tests.accept_result(test := self.get_object(), by=self.access)
+        stored_tests.accept_result(test := self.get_object(), config.masks, by=self.access)
         return self.show(test)
 
 
 def _trace(given: dict[str, Any], access: Access) -> Trace:
     if given["decision"]:
-        case = recorded_case(decision_id(given["decision"]), access)
+        case = recorded_case(decision_id(given["decision"]), access, config.masks)
     else:
         options = {name: given[name] for name in ("operation", "old", "username", "groups")}
         case = pasted_case(given["manifest"], **options)
@@ -167,7 +168,7 @@ def _trace(given: dict[str, Any], access: Access) -> Trace:
         drafts = chosen_drafts(given["revisions"], access)
     else:
         drafts = [change.after for change in visible_changes(access)]
-    return try_case(case, drafts, access, _lookups(given))
+    return try_case(only_cluster(), case, drafts, access, _lookups(given), masks=config.masks)
 
 
 def _lookups(given: dict[str, Any]) -> Connection | None:

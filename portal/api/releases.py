@@ -17,6 +17,7 @@ from portal.api.entries import RevisionSerializer
 from portal.api.playground import RunSerializer
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.playground.stored_tests import runs_for
@@ -126,7 +127,7 @@ class Releases(Resource):
         approval = approvals.approval_for(proposal)
         approved = approval is not None and approval.state == Approval.State.APPROVED
         found = {
-            "tests": runs_for(proposal),
+            "tests": runs_for(proposal, config.masks),
             "approval": approval and approval.pk,
             "needs_approval": "" if approved else approvals.why_approval_is_needed(proposal, self.access),
         }

@@ -83,18 +83,20 @@ class Replays(Resource):
             raise NotPermitted(f"{access.name} may not see {barred[0]!r}", "leave it out")
         with field_errors("since"):
             since = SearchForm.base_fields["since"].clean(given["since"])
-        connection = with_known_hosts(context_of(only_cluster())).connection
+        context = with_known_hosts(context_of(only_cluster()))
+        connection = context.connection
         for option, does_without in (("existing", False), ("live", bool(connection.allowed_hosts))):
             if given[option] and not (connection.has_cluster or does_without):
                 raise PolicyError("the portal has no cluster", fix="replay only the log", path=(option,))
         if "files" in given:
             documents = documents_in(given["files"], given["source"], access)
             proposal = propose_files(
-                documents, connection, author=access, mode=given["mode"], prune=given["prune"]
+                context, documents, author=access, mode=given["mode"], prune=given["prune"]
             )
         else:
             proposal = proposal_for(access, given["revisions"])
         replay: Any = start_replay(
+            context.cluster,
             [] if "files" in given else proposal.offered,
             unstored=proposal if "files" in given else None,
             by=access.name,

@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.errors import Stale, require_valid
+from portal.clusters.models import only_cluster
 from portal.downloads import report_download
 from portal.jobs.models import Job
 from portal.people.models import Role
@@ -79,7 +80,7 @@ class Reports(Resource):
         form = ReportForm(self.given(ReportOrderSerializer))
         form.allowed_namespaces = self.access.namespaces
         require_valid(form)
-        order_report(form.instance, by=self.access)
+        order_report(only_cluster(), form.instance, by=self.access)
         return self.show(form.instance, 202)
 
     def destroy(self, request: Request, pk: str) -> Response:

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.log.models import Gap, Usage
 
 JOINED_WITHIN = timedelta(minutes=1)
@@ -36,10 +36,9 @@ def note_lapse(
     detail: str,
     source: str = "",
     *,
-    cluster: Cluster | None = None,
+    cluster: Cluster,
 ) -> None:
     """One that is over."""
-    cluster = cluster or only_cluster()
     Usage.locked(cluster)
     gap = note_gap(reason, source, first, last, 0, 0, cluster=cluster)
     gap.detail = detail
@@ -47,11 +46,8 @@ def note_lapse(
 
 
 @transaction.atomic
-def keep_open(
-    reason: str, first: datetime, now: datetime, detail: str = "", *, cluster: Cluster | None = None
-) -> None:
+def keep_open(reason: str, first: datetime, now: datetime, detail: str = "", *, cluster: Cluster) -> None:
     """Begins a lapse at `first`, or notes that the one that has begun still lasts."""
-    cluster = cluster or only_cluster()
     Usage.locked(cluster)
     gap = Gap.objects.filter(cluster=cluster, reason=reason, ongoing=True).first()
     gap = gap or Gap(cluster=cluster, reason=reason, first=min(first, now), ongoing=True, detail=detail)
@@ -59,13 +55,11 @@ def keep_open(
     gap.save()
 
 
-def close_lapses(reasons: Iterable[str], end: datetime, *, cluster: Cluster | None = None) -> None:
-    cluster = cluster or only_cluster()
+def close_lapses(reasons: Iterable[str], end: datetime, *, cluster: Cluster) -> None:
     for gap in Gap.objects.filter(cluster=cluster, reason__in=reasons, ongoing=True):
         Gap.objects.filter(pk=gap.pk).update(ongoing=False, last=max(gap.first, end))
 
 
-def recent_lapses(span: timedelta, *, cluster: Cluster | None = None) -> QuerySet[Gap]:
-    cluster = cluster or only_cluster()
+def recent_lapses(span: timedelta, *, cluster: Cluster) -> QuerySet[Gap]:
     recent = Q(last__gte=timezone.now() - span) | Q(ongoing=True)
     return Gap.objects.filter(recent, cluster=cluster, reason__in=Gap.UNCOUNTED)

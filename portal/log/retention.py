@@ -8,7 +8,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from admission.spool.settings import LogSettings
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.jobs.clock import settled_now
 from portal.log.gaps import note_gap
 from portal.log.ids import time_of, to_milliseconds
@@ -32,9 +32,8 @@ KEEP_RECEIPTS = timedelta(days=2)
 KEEP_COUNTS = timedelta(days=400)
 
 
-def prune(settings: LogSettings, *, cluster: Cluster | None = None) -> Iterator[int]:
+def prune(settings: LogSettings, *, cluster: Cluster) -> Iterator[int]:
     """Yields after each step the number of decisions that it removed."""
-    cluster = cluster or only_cluster()
     now = settled_now()
     for removed in _steps(cluster, settings, now):
         yield removed

@@ -17,7 +17,7 @@ from django.utils import timezone
 from admission.base.errors import Invalid, PolicyError
 from admission.kube.review import OPERATIONS, Phase
 from admission.spool.settings import parse_age
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import NAME_LENGTH, RESULTS, Decision, HourlyFindings, KnownName, Mention
 
@@ -141,9 +141,8 @@ class SearchForm(forms.Form):
         if since and until and since > until:
             self.add_error("until", "This is before the start of the period.")
 
-    def search(self, decisions: QuerySet[Decision], *, cluster: Cluster | None = None) -> Search:
+    def search(self, decisions: QuerySet[Decision], *, cluster: Cluster) -> Search:
         """Call on a valid form, with the decisions that the user may see."""
-        cluster = cluster or only_cluster()
         given = {field: value for field, value in self.cleaned_data.items() if value not in ("", None)}
         conditions = [Q(**{field: given[field]}) for field in _EXACT if field in given]
         if result := given.get("result"):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from admission.spool.batch import DIGEST_BYTES, Packed, unpack
 from admission.spool.record import RuleHit, Summary, id_time
 from portal.base.nul import without_nul
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.log import bulk, rollups
 from portal.log.gaps import note_gap, note_lapse
 from portal.log.ids import from_milliseconds
@@ -37,9 +37,8 @@ again. Storing waits for the receivers: leave slow work to a job.
 _COLUMNS = (*Summary._fields[:-1], "cluster_id", "size", "digests", "detail")
 
 
-def store(message: str, *, cluster: Cluster | None = None) -> int:
+def store(message: str, *, cluster: Cluster) -> int:
     """Gives the number of decisions that were new."""
-    cluster = cluster or only_cluster()
     batch = unpack(message)
     source = _fitted(batch.source)
     with transaction.atomic():

@@ -12,7 +12,7 @@ from admission.spool.earlier_records import masked_record
 from admission.spool.lines import is_earlier
 from admission.spool.masking import MASK, Masks, masked
 from admission.spool.record import Record, RecordedResult
-from portal.config import config
+from admission.spool.settings import MaskSettings
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.people.access import Access
@@ -25,10 +25,10 @@ class Reader:
     Records from when only Secrets were masked stay whole in the database, and for administrators.
     """
 
-    def __init__(self, access: Access | None = None) -> None:
+    def __init__(self, masks: MaskSettings, access: Access | None = None) -> None:
         self._sees_all = access is not None and access.can_administer
         self._limited = access is not None and access.limited
-        self._masks = Masks(config.masks)
+        self._masks = Masks(masks)
         self._rules = cache(_rules_of)
 
     def record(self, decision: Decision, record: Record) -> Record:

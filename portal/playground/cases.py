@@ -20,8 +20,9 @@ from admission.kube.review import Origin, Phase, Review
 from admission.offline.file_cluster import FileCluster
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
+from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject, dig_map
-from portal.config import config
+from portal.clusters.models import Cluster
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.log_display.reader import Reader
@@ -64,12 +65,12 @@ def pasted_case(
     return Case(review.request, objects=others)
 
 
-def recorded_case(decision_id: UUID, access: Access) -> Case:
+def recorded_case(decision_id: UUID, access: Access, masks: MaskSettings) -> Case:
     """Raises Invalid, also for a decision that this person may not see."""
     found = list(load_records(access.narrow(Decision.objects.filter(pk=decision_id))))
     if not found or not found[0][1]["request"]:
         raise Invalid([PolicyError(f"no request is recorded for the decision {decision_id.hex}")])
-    decision, record = found[0][0], Reader().masked(*found[0])
+    decision, record = found[0][0], Reader(masks).masked(*found[0])
     notes = []
     if decision.phase == Phase.VALIDATE:
         notes.append("This is a validating call, so the object has been through the mutators once already.")
@@ -138,15 +139,17 @@ class CaseCluster:
 
 
 @contextmanager
-def cluster_for(case: Case, access: Access, connection: Connection | None) -> Iterator[CaseCluster]:
+def cluster_for(
+    cluster: Cluster, case: Case, access: Access, connection: Connection | None, masks: MaskSettings
+) -> Iterator[CaseCluster]:
     """With a connection, what the case does not hold is looked up."""
     if connection is None:
         yield CaseCluster(case)
         return
     access.require_cluster_reader("paste the objects that the policy looks up")
     try:
-        cluster = open_cluster(connection)
+        live = open_cluster(connection)
     except BadConnection as error:
         raise Invalid([PolicyError(str(error))]) from None
-    with closing(cluster):
-        yield CaseCluster(case, LiveLookups(cluster, config.masks, live_release()))
+    with closing(live):
+        yield CaseCluster(case, LiveLookups(live, masks, live_release(cluster)))

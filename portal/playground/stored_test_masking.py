@@ -8,8 +8,8 @@ from admission.kube.patch import Patch
 from admission.kube.read_paths import OBJECTS
 from admission.kube.review import Origin
 from admission.spool.masking import Masks, masked
+from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject, dig, dig_list
-from portal.config import config
 from portal.playground.cases import Case
 from portal.playground.models import StoredTest
 
@@ -22,10 +22,10 @@ class Kept(NamedTuple):
     """Whether the patch has lost its values, as they came from a case that had more."""
 
 
-def kept_in(test: StoredTest) -> Kept:
+def kept_in(test: StoredTest, settings: MaskSettings) -> Kept:
     """Only what came from the cluster is masked. What an author pasted is as public as the policy."""
     case = Case(orjson.loads(test.request_json), orjson.loads(test.facts_json))
-    masks, request, patch = Masks(config.masks), case.request, orjson.loads(test.patch_json)
+    masks, request, patch = Masks(settings), case.request, orjson.loads(test.patch_json)
     if case.review.origin is Origin.APISERVER:
         kind = case.review.route.kind
         paths = [

@@ -19,7 +19,9 @@ from admission.kube.patch import Patch
 from admission.releases.linking import compile_release
 from admission.rule import Status
 from admission.spool.record import json_bytes
+from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject
+from portal.config import config
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.playground.cases import Case, CaseCluster, cluster_for
@@ -76,23 +78,23 @@ def keep_test(trace: Trace, entry: Entry, *, by: Access, connection: Connection 
         raise Invalid([PolicyError(f"{entry} had no part in this run")])
     met = next((row for row in rows if row.result["status"] != Status.UNMATCHED), rows[0])
     case = replace(trace.case, request=trace.case.request | {"object": met.before})
-    with cluster_for(case, by, connection) as cluster:
-        records = list(records_of(_alone(entry, trace.contents, case, cluster)))
+    with cluster_for(trace.cluster, case, by, connection, trace.masks) as cluster:
+        records = list(records_of(_alone(entry, trace.contents, case, cluster), trace.masks))
     facts = {key: fact for one in records for key, fact in one["facts"].items()}
     with transaction.atomic():
         key = {"entry": entry, "request_json": _text(case.request)}
         test = StoredTest.objects.filter(**key).first() or StoredTest(**key)
         test.name, test.namespace = case.title[:500], namespace.replace("\0", "")[:317]
         test.facts_json, test.patch_json = _text(facts), test.patch_json or "[]"
-        _expect(test, trace.contents, by)
+        _expect(test, trace.contents, trace.masks, by)
     return test
 
 
-def accept_result(test: StoredTest, *, by: Access) -> None:
+def accept_result(test: StoredTest, masks: MaskSettings, *, by: Access) -> None:
     """Makes the test expect what its policy's draft does."""
     _require_keeper(test.entry, test.namespace, by)
     with transaction.atomic():
-        _expect(test, draft_contents(), by)
+        _expect(test, draft_contents(), masks, by)
 
 
 def delete_test(test: StoredTest, *, by: Access) -> None:
@@ -102,9 +104,9 @@ def delete_test(test: StoredTest, *, by: Access) -> None:
         test.delete()
 
 
-def run_test(test: StoredTest, contents: Contents) -> Run:
+def run_test(test: StoredTest, contents: Contents, masks: MaskSettings) -> Run:
     """On the revision of its policy that is in `contents`."""
-    kept = kept_in(test)
+    kept = kept_in(test, masks)
     try:
         decisions = _alone(test.entry, contents, kept.case, CaseCluster(kept.case))
     except Invalid as invalid:
@@ -115,7 +117,7 @@ def run_test(test: StoredTest, contents: Contents) -> Run:
     return Run(test, kept, verdict.value, orjson.loads(_text(decisions[0].patch)), message)
 
 
-def runs_for(proposal: Proposal) -> list[Run]:
+def runs_for(proposal: Proposal, masks: MaskSettings) -> list[Run]:
     """The tests of the policies that change and, if a binding or the like does, those that it may bear on."""
     present = [revision.pk for revision in proposal.contents.revisions.values()]
     changed = [change.after for change in proposal.changes if not change.after.removed]
@@ -125,7 +127,7 @@ def runs_for(proposal: Proposal) -> list[Run]:
         # Not those that were kept for a later draft than the one that would be live.
         wanted |= Q(entry__revisions__in=present, entry__revisions__number__gte=F("revision"))
     tests = StoredTest.objects.filter(wanted).distinct().select_related("entry")
-    return [run_test(test, proposal.contents) for test in tests]
+    return [run_test(test, proposal.contents, masks) for test in tests]
 
 
 def failures(proposal: Proposal) -> list[PolicyError]:
@@ -133,7 +135,7 @@ def failures(proposal: Proposal) -> list[PolicyError]:
     fix = "fix the policy, or accept the new result under Stored tests"
     return [
         PolicyError(run.difference, fix=fix, place=f"{run.test.entry}, test {run.test.name!r}")
-        for run in runs_for(proposal)
+        for run in runs_for(proposal, config.masks)
         if not run.passed
     ]
 
@@ -144,8 +146,8 @@ def _alone(entry: Entry, contents: Contents, case: Case, cluster: CaseCluster) -
     return admit(compile_release(documents), case.review, cluster)
 
 
-def _expect(test: StoredTest, contents: Contents, by: Access) -> None:
-    before, run = _state(test) if test.pk else None, run_test(test, contents)
+def _expect(test: StoredTest, contents: Contents, masks: MaskSettings, by: Access) -> None:
+    before, run = _state(test) if test.pk else None, run_test(test, contents, masks)
     test.verdict, test.patch_json, test.author = run.verdict, _text(run.patch), by.name
     test.request_json, test.facts_json = _text(run.kept.case.request), _text(run.kept.case.facts)
     test.revision = contents.revisions[test.entry.identity].number

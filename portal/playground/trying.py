@@ -14,16 +14,16 @@ from admission.rule import Mode, Status
 from admission.spool.record import Record, RecordedResult
 from admission.spool.recording import record_of
 from admission.spool.redaction import Redactor
-from admission.spool.settings import SecretPath
+from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import JsonObject
-from portal.config import config
+from portal.clusters.models import Cluster
 from portal.people.access import Access, NotPermitted
 from portal.people.models import Role
 from portal.playground.cases import Case, cluster_for
 from portal.store.contents import Contents
 from portal.store.editing import discreetly
 from portal.store.models import Entry, Revision
-from portal.store.releases import compile_contents, live_number, release_contents
+from portal.store.releases import compile_contents, live_contents
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Trace:
+    cluster: Cluster
+    masks: MaskSettings
     case: Case
     """Redacted."""
     contents: Contents
@@ -52,7 +54,13 @@ class Trace:
 
 
 def try_case(
-    case: Case, drafts: Iterable[Revision], access: Access, connection: Connection | None = None
+    cluster: Cluster,
+    case: Case,
+    drafts: Iterable[Revision],
+    access: Access,
+    connection: Connection | None = None,
+    *,
+    masks: MaskSettings,
 ) -> Trace:
     """It writes nothing. With a connection, lookups go to the cluster. Raises Invalid or NotPermitted."""
     access.require(Role.AUTHOR, "use the playground")
@@ -62,12 +70,12 @@ def try_case(
     drafts = list(drafts)
     if access.narrow_entries(Entry.objects.filter(revisions__in=drafts)).count() != len(set(drafts)):
         raise NotPermitted(f"{access.name} may not try one of these drafts")
-    contents = release_contents(live_number()).with_revisions(drafts)
+    contents = live_contents(cluster).with_revisions(drafts)
     with discreetly(access):
         release = compile_contents(contents)
-    with cluster_for(case, access, connection) as cluster:
-        decisions = admit(release, case.review, cluster, explain=True)
-    records = list(records_of(decisions))
+    with cluster_for(cluster, case, access, connection, masks) as answers:
+        decisions = admit(release, case.review, answers, explain=True)
+    records = list(records_of(decisions, masks))
     request = records[0]["request"] or {}
     rows, current = [], request.get("object")
     for decision, record in zip(decisions, records, strict=True):
@@ -84,19 +92,20 @@ def try_case(
             if result.mode is Mode.ENFORCE and result.status is Status.PASS:
                 current = after
     return Trace(
+        cluster,
+        masks,
         replace(case, request=request),
         contents,
         decisions[-1].allowed,
         rows,
         object_diff(request.get("object"), current),
         sum(decision.nanoseconds for decision in decisions) // 1000,
-        [*case.notes, *sorted(cluster.notes)],
+        [*case.notes, *sorted(answers.notes)],
     )
 
 
-def records_of(decisions: Iterable[Decision]) -> Iterator[Record]:
+def records_of(decisions: Iterable[Decision], settings: MaskSettings) -> Iterator[Record]:
     """What the log would store of one request's calls, so that the same values stay hidden."""
-    settings = config.masks
     # The cluster's ConfigMaps come masked. One with values was pasted, and a test is of no use without them.
     pasted = tuple(SecretPath("configmap", (field,)) for field in ("data", "binaryData"))
     redactor, carried = Redactor(replace(settings, shown=(*settings.shown, *pasted))), False

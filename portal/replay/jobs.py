@@ -1,19 +1,22 @@
 """A replay in the background: one job divides it, a job runs each part, and the last adds them up."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
+from functools import partial
 
 import orjson
 from django.db import transaction
 
 from admission.base.errors import Invalid, PolicyError
+from admission.cluster.connection import Connection
 from admission.documents.document import Document
 from admission.releases.linking import compile_release
 from admission.replay.tally import Tally
 from admission.spool.record import json_bytes
+from admission.spool.settings import MaskSettings
 from admission.values import Json
 from portal.base.paging import each_row
-from portal.config import config
+from portal.clusters.models import Cluster
 from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.starting import start_job
 from portal.replay.models import Part, Replay
@@ -30,6 +33,7 @@ REPLAYS_KEPT = 500
 
 
 def start_replay(
+    cluster: Cluster,
     revisions: Iterable[Revision],
     *,
     unstored: Proposal | None = None,
@@ -47,7 +51,7 @@ def start_replay(
     if live and namespaces is not None:
         cause = "a replay that is limited to namespaces cannot make live lookups"
         raise Invalid([PolicyError(cause, fix="replay with the recorded facts")])
-    revisions, base = list(revisions), unstored.base if unstored else live_number()
+    revisions, base = list(revisions), unstored.base if unstored else live_number(cluster)
     compile_contents(release_contents(base).with_revisions(revisions))
     with transaction.atomic():
         replay = Replay.objects.create(
@@ -60,37 +64,38 @@ def start_replay(
             requested_by=by,
         )
         replay.revisions.set(revisions)
-        replay.job = start_job(DIVIDE_JOB, {"replay": replay.pk}, by=by, slow=True)
+        replay.job = start_job(DIVIDE_JOB, {"replay": replay.pk}, cluster=cluster, by=by, slow=True)
         replay.save(update_fields=("job",))
         Replay.objects.filter(pk__lte=replay.pk - REPLAYS_KEPT).delete()
     return replay
 
 
-def divide(attempt: Attempt) -> None:
+def divide(attempt: Attempt, connection: Connection, masks: MaskSettings) -> None:
     if (replay := Replay.objects.filter(pk=attempt.job.arguments["replay"]).first()) is None:
         return
-    connection = config.connection
     if not connection.has_cluster and (replay.existing or (replay.live and not connection.allowed_hosts)):
         what = "existing objects" if replay.existing else "live lookups"
         raise JobFailed(f"{what} need a cluster; start the workers with --kubeconfig or --in-cluster")
-    spans = Traffic(replay.since, replay.namespaces).spans(PART_CALLS)
+    spans = Traffic(attempt.cluster, replay.since, replay.namespaces).spans(PART_CALLS)
     parts = [Part(replay=replay, **span._asdict()) for span in spans]
     parts += [Part(replay=replay, existing=True)] if replay.existing else []
     with transaction.atomic():
         if not _locked(replay).result_json and not replay.parts.exists():
             for part in Part.objects.bulk_create(parts):
-                job = start_job(PART_JOB, {"part": part.pk}, by=replay.requested_by, slow=True)
+                job = start_job(
+                    PART_JOB, {"part": part.pk}, cluster=attempt.cluster, by=replay.requested_by, slow=True
+                )
                 Part.objects.filter(pk=part.pk).update(job=job)
-    _finish(replay)
+    _finish(replay, partial(_setting, attempt.cluster, replay, connection, masks))
 
 
-def run_part(attempt: Attempt) -> None:
+def run_part(attempt: Attempt, connection: Connection, masks: MaskSettings) -> None:
     """After a crash a span starts again, and existing objects go on from their last page."""
     row = Part.objects.filter(pk=attempt.job.arguments["part"])
     if (part := row.select_related("replay").first()) is None:
         return
+    setting = _setting(attempt.cluster, part.replay, connection, masks)
     if not part.done:
-        setting = _setting(part.replay)
         if part.first and part.last:
             tally = setting.replay_span(part.first, part.last, lambda done: attempt.progress(done, part.size))
             row.update(found_json=_text(tally.to_json()), done=True)
@@ -99,10 +104,10 @@ def run_part(attempt: Attempt) -> None:
                 attempt.progress(checkpoint["tally"]["total"])
                 row.update(found_json=_text(checkpoint))
             row.update(done=True)
-    _finish(part.replay)
+    _finish(part.replay, lambda: setting)
 
 
-def _finish(replay: Replay) -> None:
+def _finish(replay: Replay, setting: Callable[[], Setting]) -> None:
     if replay.parts.filter(done=False).exists():
         return
     tally, existing = Tally(), None
@@ -111,7 +116,7 @@ def _finish(replay: Replay) -> None:
             existing = orjson.loads(part.found_json)
         else:
             tally.add(orjson.loads(part.found_json))
-    result = _text(_setting(replay).result(tally, existing))
+    result = _text(setting().result(tally, existing))
     with transaction.atomic():
         # Two parts may end together. The parts go only with a result, so the first result is whole.
         if not _locked(replay).result_json:
@@ -123,7 +128,7 @@ def _locked(replay: Replay) -> Replay:
     return Replay.objects.select_for_update().get(pk=replay.pk)
 
 
-def _setting(replay: Replay) -> Setting:
+def _setting(cluster: Cluster, replay: Replay, connection: Connection, masks: MaskSettings) -> Setting:
     if replay.documents_json:
         draft = compile_release(map(Document, orjson.loads(replay.documents_json)), replay.base + 1)
     else:
@@ -132,8 +137,9 @@ def _setting(replay: Replay) -> Setting:
     return Setting(
         compiled_release(replay.base),
         draft,
-        Traffic(replay.since, replay.namespaces),
-        config.connection,
+        Traffic(cluster, replay.since, replay.namespaces),
+        connection,
+        masks,
         replay.live,
     )
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from admission.replay.overwrites import Overwrite, overwrites_in
+from portal.clusters.models import Cluster
 from portal.log.ids import first_id_at
 from portal.log.records import load_records
 from portal.log.search import Search
@@ -42,10 +43,10 @@ def find_overwrites(traffic: Traffic, release: int | None = None) -> list[Found]
     return [Found(overwrite, calls, newest[overwrite]) for overwrite, calls in counts.most_common()]
 
 
-def overwrites_of(chain: Entry, access: Access) -> list[Found]:
+def overwrites_of(cluster: Cluster, chain: Entry, access: Access) -> list[Found]:
     """Those in which one of the chain's live steps has a part."""
-    own = tuple(f"{s.name}/" for s in live_release().steps if s.chain and s.chain.name == chain.name)
-    found = find_overwrites(Traffic(timezone.now() - RECENT, access.namespaces)) if own else []
+    own = tuple(f"{s.name}/" for s in live_release(cluster).steps if s.chain and s.chain.name == chain.name)
+    found = find_overwrites(Traffic(cluster, timezone.now() - RECENT, access.namespaces)) if own else []
     return [
         one
         for one in found

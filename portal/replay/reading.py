@@ -1,7 +1,7 @@
 """The log as a stream of requests, whole or a span at a time."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import chain, islice
@@ -18,8 +18,7 @@ from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
 from admission.spool.lines import is_earlier
 from admission.spool.masking import Masks
-from portal.clusters.models import Cluster, only_cluster
-from portal.config import config
+from portal.clusters.models import Cluster
 from portal.log import bulk
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import Body, Decision
@@ -43,9 +42,9 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Traffic:
+    cluster: Cluster
     since: datetime | None = None
     namespaces: Collection[str] | None = None
-    cluster: Cluster = field(default_factory=only_cluster, kw_only=True)
 
     @property
     def decisions(self) -> QuerySet[Decision]:
@@ -67,26 +66,27 @@ class Traffic:
             rest = ids.filter(id__gt=found[-1], id__lte=newest)
         return spans
 
-    def requests(self, first: UUID, last: UUID) -> Iterator[Request]:
+    def requests(self, first: UUID, last: UUID, masks: Masks) -> Iterator[Request]:
         """Those whose earliest call is in the span. Partners are sought beyond both of its ends."""
         ahead = Search(self.cluster, self.decisions, first_id_at(time_of(first) - _WINDOW), first)
         lead_in = list(ahead.page(WINDOW_CALLS, newest_first=True).values_list("id", flat=True))
         beyond = UUID(int=last.int + 1)
-        following = self._calls(beyond, first_id_at(time_of(last) + _WINDOW))
-        calls = chain(self._calls(min(lead_in, default=first), beyond), islice(following, WINDOW_CALLS))
+        following = self._calls(beyond, first_id_at(time_of(last) + _WINDOW), masks)
+        calls = chain(
+            self._calls(min(lead_in, default=first), beyond, masks), islice(following, WINDOW_CALLS)
+        )
         lowest, highest = first.hex, last.hex
         return (r for r in pair(calls) if lowest <= min(call.id for call in r.calls) <= highest)
 
-    def _calls(self, start: UUID, end: UUID) -> Iterator[Call]:
+    def _calls(self, start: UUID, end: UUID, masks: Masks) -> Iterator[Call]:
         search, beyond = Search(self.cluster, self.decisions, start, end), None
         while page := list(search.page(PAGE_SIZE, newest_first=False, beyond=beyond).values_list(*_COLUMNS)):
-            yield from _calls_of(page)
+            yield from _calls_of(page, masks)
             beyond = page[-1][0]
 
 
-def _calls_of(page: list[tuple[Any, ...]]) -> Iterator[Call]:
+def _calls_of(page: list[tuple[Any, ...]], masks: Masks) -> Iterator[Call]:
     """`load_records` would parse a body again for each decision that has it, and give every result."""
-    masks = Masks(config.masks)
     digests = [split_digests(bytes(row[-1])) for row in page]
     used = list({digest for own in digests for digest in own})
     stored = {row[0]: row[1] for row in bulk.select(Body, ("digest", "data"), used)}

@@ -21,23 +21,26 @@ from admission.replay.existing import existing_summary, replay_existing
 from admission.replay.plans import Plans
 from admission.replay.tally import Tally
 from admission.rule import Mode
+from admission.spool.masking import Masks
+from admission.spool.settings import MaskSettings
 from admission.values import JsonObject
-from portal.config import config
+from portal.clusters.context import ClusterContext
 from portal.log.models import Gap
 from portal.people.access import Access
 from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
 from portal.store.editing import discreetly
-from portal.store.installation import known_exclusions, known_recorded_kinds, known_skip_rules, writing
+from portal.store.installation import writing
 from portal.store.proposals import Proposal, propose
 from portal.store.releases import compiled_release
+from portal.store.server_flags import known_exclusions, known_recorded_kinds, known_skip_rules
 
 REPORT_EVERY = 1_000
 
 
 def propose_files(
+    context: ClusterContext,
     documents: list[Document],
-    connection: Connection,
     *,
     author: Access,
     mode: Mode | None = None,
@@ -48,7 +51,7 @@ def propose_files(
         saved = save_documents(documents, author=author, mode=mode, prune=prune)
         entries = (*saved.entries, *saved.removed)
         with discreetly(author):
-            proposal = propose((entry.draft for entry in entries if entry.draft), connection)
+            proposal = propose(context, (entry.draft for entry in entries if entry.draft))
         proposal.warnings[:0] = map(str, saved.warnings)
         transaction.set_rollback(True)
     return proposal
@@ -64,13 +67,14 @@ class Setting:
     draft: Release
     traffic: Traffic
     connection: Connection
+    masks: MaskSettings
     live: bool = False
 
     def replay_span(self, first: UUID, last: UUID, report: Callable[[int], None]) -> Tally:
         """`report` is given the number of calls that are done, now and then."""
         tally, calls = Tally(), 0
         with self._comparison(for_existing=False) as comparison, _rare_collections():
-            for request in self.traffic.requests(first, last):
+            for request in self.traffic.requests(first, last, Masks(self.masks)):
                 tally.count(request, comparison.change(request))
                 calls += len(request.calls)
                 if tally.total % REPORT_EVERY == 0:
@@ -111,7 +115,7 @@ class Setting:
             yield Comparison(
                 self.current,
                 self.draft,
-                masks=config.masks,
+                masks=self.masks,
                 recorded=_past_release,
                 live=cluster if self.live else None,
                 for_existing=for_existing,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import QuerySet
 
+from admission.spool.settings import LogSettings
 from admission.values import Json, JsonObject
 from portal.clusters.models import Cluster
 
@@ -19,6 +20,7 @@ class Scope:
     cluster: Cluster
     cluster_name: str
     """As the report calls it."""
+    settings: LogSettings
     namespaces: Sequence[str] | None
     since: datetime | None
     until: datetime

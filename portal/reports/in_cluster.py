@@ -3,8 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 
-from django.utils import timezone
-
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.api import PAGE_SIZE, Api, ApiError, is_segment, path_of
@@ -12,8 +10,7 @@ from admission.offline.output.policy_report import API_VERSION, policy_report
 from admission.registration.names import DOMAIN, INSTALLATION_LABEL
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig
-from portal.clusters.models import only_cluster
-from portal.reports.content import Scope
+from portal.clusters.models import Cluster
 from portal.reports.formats.policy_reports import parts
 from portal.reports.kinds.compliance import Standing
 from portal.store.installation import installation_id
@@ -25,24 +22,21 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 _APPLY = "application/apply-patch+yaml"
 
 
-def write_policy_reports(api: Api, cluster: str) -> JsonObject:
+def write_policy_reports(cluster: Cluster, api: Api, cluster_name: str) -> JsonObject:
     """Writes those that differ, and deletes those with nothing to say. Raises LookupFailed."""
     installation = installation_id()
-    name, standing = (
-        f"gatehouse-{installation}",
-        Standing(Scope(only_cluster(), cluster, None, None, timezone.now())),
-    )
+    name, standing = f"gatehouse-{installation}", Standing(cluster)
     stored, written, refusals = dict(_stored(api, installation)), 0, []
     for namespace, counts in sorted(standing.by["summary"].items()):
         results = next(parts(standing.results_in(namespace)), [])
         report = policy_report(name, results, counts, namespace)
-        digest = hashlib.sha256(json_bytes((cluster, report))).hexdigest()[:32]
+        digest = hashlib.sha256(json_bytes((cluster_name, report))).hexdigest()[:32]
         if stored.pop(namespace, None) == digest or not is_segment(namespace or "-"):
             continue
         left_out = str(max(0, counts.total() - len(results)))
         report["metadata"] |= {
             "labels": {"app.kubernetes.io/managed-by": "gatehouse", INSTALLATION_LABEL: installation},
-            "annotations": {f"{DOMAIN}/cluster": cluster, DIGEST: digest, LEFT_OUT: left_out},
+            "annotations": {f"{DOMAIN}/cluster": cluster_name, DIGEST: digest, LEFT_OUT: left_out},
         }
         query = {"fieldManager": "gatehouse", "force": "true"}
         try:

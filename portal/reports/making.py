@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
+from admission.spool.settings import LogSettings
 from admission.values import JsonObject
-from portal.clusters.models import only_cluster
-from portal.config import config
+from portal.clusters.models import Cluster
 from portal.findings.scanning import last_scan
 from portal.reports.content import Content, Scope, stamp
 from portal.reports.formats import WRITERS
@@ -26,17 +26,19 @@ _KINDS: dict[str, Callable[[Scope], Content]] = {
 }
 
 
-def cluster_name() -> str:
-    """GATEHOUSE_CLUSTER_NAME, or the name or address under which the cluster was last scanned."""
-    scanned: JsonObject = scan.result if (scan := last_scan()) else {}
-    name = config.findings.cluster_name or scanned.get("cluster")
+def cluster_name(cluster: Cluster, given: str) -> str:
+    """The one that is given, or the name or address under which the cluster was last scanned."""
+    scanned: JsonObject = scan.result if (scan := last_scan(cluster)) else {}
+    name = given or scanned.get("cluster")
     return name or f"the cluster of installation {installation_id()}"
 
 
-def render(report: Report, progress: Progress = lambda _done, _total: None) -> Iterator[bytes]:
+def render(
+    cluster: Cluster, report: Report, settings: LogSettings, progress: Progress = lambda _done, _total: None
+) -> Iterator[bytes]:
     """In constant memory. The report need not be saved."""
     scope = Scope(
-        only_cluster(), report.cluster, report.namespaces, report.since, report.until or report.created_at
+        cluster, report.cluster, settings, report.namespaces, report.since, report.until or report.created_at
     )
     content = _KINDS[report.kind](scope)
     period = f"{stamp(scope.since) or 'the beginning'} to {stamp(scope.until)}"

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from admission.values import JsonObject
+from portal.clusters.models import Cluster
 from portal.jobs.schedules import wake
 from portal.people.access import Access
 from portal.people.changes import record
@@ -12,9 +13,9 @@ from portal.reports.models import Order, Report, Schedule
 from portal.reports.storing import start_report
 
 
-def order_report(report: Report, *, by: Access) -> None:
+def order_report(cluster: Cluster, report: Report, *, by: Access) -> None:
     report.requested_by = by.name
-    start_report(report)
+    start_report(cluster, report)
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone
 
+from portal.clusters.models import Cluster
 from portal.jobs.clock import TOLERANCE
 from portal.jobs.cron import last_time, next_time
 from portal.reports.models import Kind, Report, Schedule
@@ -52,7 +53,7 @@ def _due() -> list[tuple[Schedule, datetime]]:
     return [(one, end) for one, end in ends if one.covered_until is None or one.covered_until < end]
 
 
-def start_due() -> list[Report]:
+def start_due(cluster: Cluster) -> list[Report]:
     """Periods that were missed go into one report, so that a schedule's reports leave no time out."""
     started = []
     for schedule, end in _due():
@@ -64,5 +65,5 @@ def start_due() -> list[Report]:
         unchanged = Schedule.objects.filter(pk=schedule.pk, covered_until=schedule.covered_until)
         with transaction.atomic():
             if unchanged.update(covered_until=end):
-                started.append(start_report(report))
+                started.append(start_report(cluster, report))
     return started

@@ -6,12 +6,14 @@ from datetime import timedelta
 
 from django.db import transaction
 
+from admission.spool.settings import LogSettings
 from admission.values import JsonObject
+from portal.clusters.models import Cluster
 from portal.jobs.clock import settled_now
 from portal.jobs.handlers import Attempt
 from portal.jobs.models import UNFINISHED, Job
 from portal.jobs.starting import start_job
-from portal.reports.making import cluster_name, render
+from portal.reports.making import render
 from portal.reports.models import Chunk, Report
 
 REPORT_JOB = "report"
@@ -19,24 +21,26 @@ CHUNK_BYTES = 1024 * 1024
 
 
 @transaction.atomic
-def start_report(report: Report) -> Report:
+def start_report(cluster: Cluster, report: Report) -> Report:
     """Saves a new report, and has a worker make it."""
     report.save()
-    report.job = start_job(REPORT_JOB, {"report": report.pk}, by=report.requested_by, slow=True)
+    report.job = start_job(
+        REPORT_JOB, {"report": report.pk}, cluster=cluster, by=report.requested_by, slow=True
+    )
     report.save(update_fields=("job",))
     return report
 
 
-def make_report(attempt: Attempt) -> JsonObject:
+def make_report(attempt: Attempt, cluster_name: str, settings: LogSettings) -> JsonObject:
     """After a crash it starts again. An attempt that was taken for dead cannot mix its chunks in."""
     row = Report.objects.filter(pk=attempt.job.arguments["report"], size=None)
     if (report := row.first()) is None:
         return {}
-    report.cluster, size = cluster_name(), 0
+    report.cluster, size = cluster_name, 0
     with transaction.atomic():
         attempt.touch()
         report.chunks.all().delete()
-    for piece in _joined(render(report, attempt.progress)):
+    for piece in _joined(render(attempt.cluster, report, settings, attempt.progress)):
         data = zlib.compress(piece, 3)
         with transaction.atomic():
             attempt.touch()

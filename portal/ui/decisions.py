@@ -16,6 +16,7 @@ from django.utils import timezone
 from admission.spool.record import Record
 from admission.values import Json, format_path
 from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.downloads import attachment, decisions_download
 from portal.log.gaps import recent_lapses
 from portal.log.models import Decision, Gap
@@ -52,10 +53,10 @@ class DecisionAdmin(ReadOnlyAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
         self._require_viewer(request)
         form, limited = _ListForm(request.GET), access_of(request.user).limited
-        reader = Reader(access_of(request.user))
+        reader = Reader(config.masks, access_of(request.user))
         context: dict[str, Any] = {"form": form, "gaps": None if limited else _recent_gaps()}
         if form.is_valid():
-            search = form.search(self.get_queryset(request).defer("detail"))
+            search = form.search(self.get_queryset(request).defer("detail"), cluster=only_cluster())
             if (format_name := request.GET.get("download", "")) in export.MEDIA_TYPES:
                 return decisions_download(search, format_name, reader)
             context |= _one_page(search, form.cleaned_data["before"], form.cleaned_data["after"])
@@ -70,7 +71,7 @@ class DecisionAdmin(ReadOnlyAdmin):
         if not (found := list(load_records([decision] if decision else []))):
             raise Http404("There is no such decision")
         decision, record = found[0]
-        record = Reader(access_of(request.user)).record(decision, record)
+        record = Reader(config.masks, access_of(request.user)).record(decision, record)
         if "download" in request.GET:
             body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
             return HttpResponse(body, headers=attachment(f"{decision}.json", "application/json"))
@@ -117,7 +118,7 @@ def _recent_gaps() -> dict[str, int | None]:
         reason=Gap.TRIMMED
     )
     lost = recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
-    return lost | {"lapses": recent_lapses(RECENT_GAPS).count()}
+    return lost | {"lapses": recent_lapses(RECENT_GAPS, cluster=only_cluster()).count()}
 
 
 def _shown(record: Record) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from admission.base.errors import PolicyError
 from admission.documents.yaml import dump_value
 from admission.values import JsonObject, dig_map, without
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
@@ -54,7 +55,7 @@ class CaseForm(PlainForm):
     def case(self, access: Access) -> Case:
         data = self.cleaned_data
         if data["decision"]:
-            return recorded_case(decision_id(data["decision"]), access)
+            return recorded_case(decision_id(data["decision"]), access, config.masks)
         return pasted_case(
             data["manifest"],
             operation=data["operation"] or "CREATE",
@@ -77,7 +78,7 @@ def playground_view(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         live = connection if form.cleaned_data["live"] else None
         with errors_on(form):
-            trace = try_case(form.case(access), chosen, access, live)
+            trace = try_case(only_cluster(), form.case(access), chosen, access, live, masks=config.masks)
             if "keep" in request.POST:
                 test = keep_test(trace, _entry_in(trace, request.POST["keep"]), by=access, connection=live)
                 messages.success(request, f"Kept as a test of {test.entry}. It expects: {test.verdict}.")

@@ -12,6 +12,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from unfold.widgets import UnfoldAdminTextInputWidget
 
+from portal.clusters.models import only_cluster
 from portal.downloads import report_download
 from portal.jobs.models import UNFINISHED
 from portal.people.access import access_of
@@ -67,7 +68,7 @@ class ReportAdmin(_OrderAdmin):
         return False
 
     def save_model(self, request: HttpRequest, obj: Report, form: Any, change: bool) -> None:
-        order_report(obj, by=access_of(request.user))
+        order_report(only_cluster(), obj, by=access_of(request.user))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         busy = self.get_queryset(request).filter(job__state__in=UNFINISHED).exists()

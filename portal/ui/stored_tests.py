@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from admission.documents.yaml import dump_value
+from portal.config import config
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.playground import stored_tests
@@ -33,17 +34,20 @@ class StoredTestAdmin(ReadOnlyAdmin):
         if (policy := request.GET.get("policy", "")).isdecimal():
             tests = tests.filter(entry=int(policy[:18]))
         shown = Paginator(tests, PAGE_SIZE).get_page(request.GET.get("page"))
-        runs = [stored_tests.run_test(test, contents) for test in shown]
+        runs = [stored_tests.run_test(test, contents, config.masks) for test in shown]
         return page(request, "playground/tests.html", "Stored tests", runs=runs, shown=shown)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         test, access = find(self, request, object_id), access_of(request.user)
         if request.method == "POST":
             deleting = request.POST.get("action") == "delete"
-            (stored_tests.delete_test if deleting else stored_tests.accept_result)(test, by=access)
+            if deleting:
+                stored_tests.delete_test(test, by=access)
+            else:
+                stored_tests.accept_result(test, config.masks, by=access)
             messages.success(request, "The test is deleted." if deleting else "The test expects that now.")
             return redirect("admin:playground_storedtest_changelist")
-        run = stored_tests.run_test(test, draft_contents())
+        run = stored_tests.run_test(test, draft_contents(), config.masks)
         return page(
             request,
             "playground/test.html",

@@ -58,7 +58,7 @@ def test_size_of_the_log(log, size, kept):
     log.add(pod("web"))
     log.flush()
     Usage.objects.update(size=size)
-    list(retention.prune(config.log))
+    list(retention.prune(config.log, cluster=only_cluster()))
     assert sorted(row["name"] for row in log.rows()) == kept
 
 
@@ -67,7 +67,7 @@ def test_age_of_the_log(log, name, days):
     for ending, minutes in (("older", 5), ("newer", -5)):
         log.add(pod(f"{name}-{ending}"), at=timezone.now() - timedelta(days=days, minutes=minutes))
     log.flush()
-    list(retention.prune(config.log))
+    list(retention.prune(config.log, cluster=only_cluster()))
     assert [row["name"] for row in log.rows()] == [f"{name}-newer"]
 
 

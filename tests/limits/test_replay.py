@@ -6,6 +6,7 @@ from admission.replay.comparing import Change, Effect
 from admission.replay.findings import RuleAction
 from admission.replay.pairing import pair
 from admission.replay.tally import Tally
+from portal.clusters.models import only_cluster
 from portal.replay.jobs import start_replay
 from portal.replay.models import Replay
 from portal.replay.overwrites import find_overwrites
@@ -66,10 +67,10 @@ def test_tally(kept_of, limit):
 @pytest.mark.django_db
 def test_replays_kept(record):  # noqa: F811
     record(adds())
-    first = start_replay([])
+    first = start_replay(only_cluster(), [])
     Replay.objects.bulk_create(Replay(base=first.base) for _ in range(498))
     for is_kept in (True, False):
-        start_replay([])
+        start_replay(only_cluster(), [])
         assert (Replay.objects.count(), Replay.objects.filter(pk=first.pk).exists()) == (500, is_kept)
 
 
@@ -79,4 +80,4 @@ def test_search_for_overwrites(record):  # noqa: F811
     for _ in range(2001):
         recording.mutate(pod(), after=1)
     recording.store()
-    assert [found.calls for found in find_overwrites(Traffic())] == [2000]
+    assert [found.calls for found in find_overwrites(Traffic(only_cluster()))] == [2000]

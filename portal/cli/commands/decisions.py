@@ -57,6 +57,7 @@ def command(
     if full and format_name == "csv":
         raise BadInput("a record does not fit in a table; use --full with --format jsonl")
     open_store()
+    from portal.clusters.models import only_cluster
     from portal.log.models import Decision
     from portal.log.search import SearchForm
     from portal.log_display import export
@@ -67,7 +68,10 @@ def command(
             "\n".join(f"--{name} {filters[name]!r}: {why[0]}" for name, why in form.errors.items())
         )
     found = export.rows(
-        form.search(Decision.objects.all()), full=full, newest_first=newest_first, limit=limit
+        form.search(Decision.objects.all(), cluster=only_cluster()),
+        full=full,
+        newest_first=newest_first,
+        limit=limit,
     )
     output.writelines(export.encode(found, format_name))
     output.flush()

@@ -17,6 +17,7 @@ from admission.values import JsonObject
 from portal.cli.policy_files import draft_options, read_policies
 from portal.cli.progress import Progress
 from portal.cli.remote import Remote, as_files, remote_options
+from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import BadInput, warn
@@ -132,14 +133,13 @@ def _replay_here(gathered: Gathered, order: _Order, connection: Connection) -> J
     from portal.store.releases import compiled_release
     from portal.store.server_flags import with_known_hosts
 
-    traffic = Traffic(_moment(order.since), order.namespaces)
-    connection = with_known_hosts(context_of(only_cluster(), connection)).connection
+    context = with_known_hosts(context_of(only_cluster(), connection))
+    traffic = Traffic(context.cluster, _moment(order.since), order.namespaces)
     author = local_access(order.source)
-    proposal = propose_files(
-        gathered.documents, connection, mode=order.mode, author=author, prune=order.prune
-    )
+    proposal = propose_files(context, gathered.documents, mode=order.mode, author=author, prune=order.prune)
     warn(*gathered.warnings, *warnings_of(proposal))
-    setting = Setting(compiled_release(proposal.base), proposal.release, traffic, connection, order.live)
+    current = compiled_release(proposal.base)
+    setting = Setting(current, proposal.release, traffic, context.connection, config.masks, order.live)
     return _replay(setting, order.existing)
 
 

@@ -5,6 +5,7 @@ from typing import BinaryIO
 import click
 
 from portal.cli.commands.decisions import FILTERS
+from portal.config import config
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import BadInput
 
@@ -54,6 +55,7 @@ def command(
     if namespace and not "".join(namespace).strip(", "):
         raise BadInput("--namespace is empty; name one, or leave it out for the whole cluster")
     open_store()
+    from portal.clusters.models import only_cluster
     from portal.people.access import local_access
     from portal.reports.forms import ReportForm
     from portal.reports.making import cluster_name, render
@@ -67,8 +69,8 @@ def command(
     report = form.instance
     report.requested_by = local_access().name
     if queue:
-        click.echo(f"Queued report {start_report(report).pk}.")
+        click.echo(f"Queued report {start_report(only_cluster(), report).pk}.")
         return
-    report.cluster = cluster_name()
-    output.writelines(render(report))
+    report.cluster = cluster_name(only_cluster(), config.findings.cluster_name)
+    output.writelines(render(only_cluster(), report, config.log))
     output.flush()

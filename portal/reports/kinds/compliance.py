@@ -1,7 +1,7 @@
 """How the objects in the cluster stand now: by policy, by namespace and by severity."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from admission.documents.annotations import SCORED
 from admission.offline.output.policy_report import SEVERITIES, report_result
 from admission.values import JsonObject
 from portal.base.paging import each_row
+from portal.clusters.models import Cluster
 from portal.findings.models import UNRATED, Check, Finding, Subject, check_ids
 from portal.findings.object_results import Reference
 from portal.findings.scanning import last_scan
@@ -24,12 +25,15 @@ _COLUMNS = (*_FINDING, "first_seen", "last_seen")
 
 
 class Standing:
-    """The counts of a scope, and its results by namespace."""
+    """The counts of a cluster or of some of its namespaces, and the results by namespace."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.checks = Check.objects.filter(active=True).in_bulk()
-        self.subjects = scope.limited(Subject.objects.filter(gone=False), "namespace")
-        self.findings = scope.limited(Finding.objects.filter(closed_at=None), "subject__namespace")
+    def __init__(self, cluster: Cluster, namespaces: Sequence[str] | None = None) -> None:
+        self.checks = Check.objects.filter(cluster=cluster, active=True).in_bulk()
+        self.subjects = Subject.objects.filter(cluster=cluster, gone=False)
+        self.findings = Finding.objects.filter(cluster=cluster, closed_at=None)
+        if namespaces is not None:
+            self.subjects = self.subjects.filter(namespace__in=namespaces)
+            self.findings = self.findings.filter(subject__namespace__in=namespaces)
         self.by: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         for namespace, passed, number in self.subjects.values_list("namespace", "passed").annotate(
             Count("id")
@@ -59,7 +63,7 @@ class Standing:
 
 
 def content(scope: Scope) -> Content:
-    standing, scan = Standing(scope), last_scan()
+    standing, scan = Standing(scope.cluster, scope.namespaces), last_scan(scope.cluster)
     total = sum(standing.by["severity"].values(), Counter[str]())
     found = total["fail"] + total["error"]
     groups = {column: _ranked(column, standing.by[column]) for column in ("severity", "policy", "namespace")}

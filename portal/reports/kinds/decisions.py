@@ -72,11 +72,13 @@ class Counts:
 def content(scope: Scope) -> Content:
     counts, gaps = Counts(scope), gap_rows(scope)
     total = counts.total.total()
-    listed = (without(row, "cluster") for row in export.rows(counts.search, reader=Reader()))
+    listed = (
+        without(row, "cluster") for row in export.rows(counts.search, reader=Reader(scope.settings.redact))
+    )
     return Content(
         "Decisions",
         scope.cluster_name,
-        partial(_entries, counts),
+        partial(_entries, counts, scope),
         cautions=["The log has gaps in this period."] if gaps else [],
         figures=[("Decisions", total), *((result.title(), counts.total[result]) for result in RESULTS)],
         charts=[
@@ -108,10 +110,10 @@ def _summary(column: str, counts: dict[str, Counter[str]]) -> Table:
     return Table(column, f"By {column}", (column, *RESULTS), rows, flat=False)
 
 
-def _entries(counts: Counts) -> Iterator[Entry]:
+def _entries(counts: Counts, scope: Scope) -> Iterator[Entry]:
     """One for each rule that failed or erred."""
-    annotations = {key: check.annotations for key, check in active_checks().items()}
-    eventful, reader = counts.search.decisions.filter(~Q(message="")), Reader()
+    annotations = {key: check.annotations for key, check in active_checks(scope.cluster).items()}
+    eventful, reader = counts.search.decisions.filter(~Q(message="")), Reader(scope.settings.redact)
     for namespace in sorted(counts.by_namespace):
         pages = replace(counts.search, decisions=eventful.filter(namespace=namespace)).pages(100)
         for decision, record in (recorded for page in pages for recorded in load_records(page)):

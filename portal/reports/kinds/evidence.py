@@ -17,9 +17,9 @@ from portal.reports.content import Content, Entry, Scope, Table, stamp
 from portal.reports.kinds.decisions import RESULTS, Counts
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_row, gap_rows
 from portal.store.contents import Contents
-from portal.store.installation import known_exclusions
 from portal.store.models import Release
 from portal.store.releases import compile_contents, release_contents
+from portal.store.server_flags import known_exclusions
 
 _SPAN = ("from", "until", "releases")
 _RELEASE = ("release", "from", "until", "author", "approver", "route", "note")

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from admission.base.wording import count
 from admission.values import JsonObject
-from portal.config import config
 from portal.findings.models import Deferred
 from portal.log.ids import first_id_at
 from portal.log.models import Gap, HourlyCalls
@@ -34,7 +33,7 @@ def gap_rows(scope: Scope) -> list[JsonObject]:
 
 
 def _by_settings(scope: Scope) -> list[JsonObject]:
-    settings, rows = config.log, []
+    settings, rows = scope.settings, []
     counts = HourlyCalls.objects.filter(cluster=scope.cluster)
     began = counts.order_by("hour").values_list("hour", flat=True).first()
     start = max(filter(None, (scope.since, began)), default=None)
@@ -51,7 +50,7 @@ def _by_settings(scope: Scope) -> list[JsonObject]:
 
 
 def _unaudited(scope: Scope) -> list[JsonObject]:
-    waiting = Deferred.objects.filter(decision__lt=first_id_at(scope.until))
+    waiting = Deferred.objects.filter(cluster=scope.cluster, decision__lt=first_id_at(scope.until))
     if scope.since:
         waiting = waiting.filter(decision__gte=first_id_at(scope.since))
     reason = "Audit rules of some decisions have yet to run"

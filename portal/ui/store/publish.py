@@ -13,6 +13,7 @@ from django.utils import timezone
 from admission.base.errors import Invalid, PolicyError
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.jobs.models import Job
 from portal.people.access import Access
 from portal.people.models import Role
@@ -118,7 +119,7 @@ def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Ac
 
 
 def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
-    runs = runs_for(proposal)
+    runs = runs_for(proposal, config.masks)
     approval = approvals.approval_for(proposal)
     approved = approval is not None and approval.state == Approval.State.APPROVED
     pinner = pinned_by(proposal.cluster)
@@ -146,7 +147,12 @@ def _replay(proposal: Proposal, access: Access, days: int, *, existing: bool = F
         access.require_cluster_reader("replay only the log")
     revisions, since = [change.after for change in proposal.changes], timezone.now() - timedelta(days=days)
     return start_replay(
-        revisions, by=access.name, since=since, namespaces=access.namespaces, existing=existing
+        only_cluster(),
+        revisions,
+        by=access.name,
+        since=since,
+        namespaces=access.namespaces,
+        existing=existing,
     )
 
 

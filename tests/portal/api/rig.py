@@ -10,6 +10,7 @@ import tasks.replay
 import tasks.reports  # noqa: F401
 from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.findings.models import Check, Finding, Subject
 from portal.findings.scanning import start_scan
 from portal.generation.models import Work
@@ -150,7 +151,13 @@ def _pending(team, rows):
     owner, colleague, now = rows["owner"].access, _colleague(team), timezone.now()
     text = label_policy(f"{team}-rule", f"{team}-other", kind="Policy", namespace=team)
     (policy,) = save_documents(documents(text), author=colleague).entries
-    trace = try_case(recorded_case(rows["decision"].id, owner), [policy.draft], owner)
+    trace = try_case(
+        only_cluster(),
+        recorded_case(rows["decision"].id, owner, config.masks),
+        [policy.draft],
+        owner,
+        masks=config.masks,
+    )
     subject = Subject.objects.create(
         cluster=only_cluster(), id=team, kind="Pod", namespace=team, name=f"{team}-web", seen_at=now
     )
@@ -162,8 +169,10 @@ def _pending(team, rows):
         "revision": policy.draft,
         "storedtest": keep_test(trace, policy, by=owner),
         "approval": approvals.request_approval(propose(context(), [policy.draft]), by=colleague, note=team),
-        "replay": start_replay([policy.draft], by=owner.name, namespaces=[team]),
-        "report": start_report(Report(format="csv", namespaces=[team], requested_by=owner.name)),
+        "replay": start_replay(only_cluster(), [policy.draft], by=owner.name, namespaces=[team]),
+        "report": start_report(
+            only_cluster(), Report(format="csv", namespaces=[team], requested_by=owner.name)
+        ),
         "difference": Difference.objects.create(
             cluster=only_cluster(), policy=f"{team}-rule", kind="Pod", namespace=team, name=team
         ),

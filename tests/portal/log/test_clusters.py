@@ -45,7 +45,7 @@ def test_a_search_and_the_counts_stay_in_their_cluster(clusters, monkeypatch, fe
             assert found(cluster, **filters) == [(cluster.name, f"bad-{cluster}", SHARED["hostname"])]
         for counts in (HourlyCalls, HourlyFindings):
             assert counts.objects.get(cluster=cluster).count == 1
-        assert [span.size for span in Traffic(cluster=cluster).spans(10)] == [1]
+        assert [span.size for span in Traffic(cluster).spans(10)] == [1]
 
 
 def test_retention_leaves_another_cluster_its_decisions_and_equal_bodies(clusters):

@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY
 
 from admission.spool import segments
 from portal.base import broker
+from portal.clusters.models import only_cluster
 from portal.log import shipping, storing
 from portal.log.models import Decision, Gap, HourlyCalls, Receipt
 from portal.log.shipping import Shipper
@@ -237,7 +238,7 @@ def test_a_segment_on_its_way_is_stored_or_counted_but_not_both(log):
     log.shipper.step()
     assert segments.evict(log.segments()[0], "spool_full") == 3
     Shipper(log.folder).step()
-    assert [storing.store(message) for message in log.queue] == [3, 0]
+    assert [storing.store(message, cluster=only_cluster()) for message in log.queue] == [3, 0]
     assert gaps() == []
 
 

@@ -72,11 +72,13 @@ spec:
 
 REPORTS = """
 from pathlib import Path
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.reports.making import render
 from portal.reports.models import Format, Kind, Report
 for kind in Kind.values:
     for format in Format.values:
-        Path(f"report-{kind}.{format}").write_bytes(b"".join(render(Report(kind=kind, format=format))))
+        Path(f"report-{kind}.{format}").write_bytes(b"".join(render(only_cluster(), Report(kind=kind, format=format), config.log)))
 """
 
 

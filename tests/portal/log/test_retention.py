@@ -39,7 +39,11 @@ def test_by_age_with_denials_kept_longer(log):
     for name, days in ages.items():
         add(log, name, days)
     Receipt.objects.update(stored_at=timezone.now() - timedelta(days=3))
-    assert [removed for removed in retention.prune(LogSettings()) if removed] == [2, 1, 2]
+    assert [removed for removed in retention.prune(LogSettings(), cluster=only_cluster()) if removed] == [
+        2,
+        1,
+        2,
+    ]
     assert names(log) == ["bad-89", "d"]
     assert Body.objects.count() == 4  # a spec and a trace each
     assert (Mention.objects.count(), Receipt.objects.count(), Gap.objects.count()) == (1, 0, 0)
@@ -73,17 +77,17 @@ SHARERS = {  # name: the decisions that share a body, in the order in which they
 def test_a_body_stays_while_anything_uses_it(log, sharers):
     for name, days in sharers:
         add(log, name, days, body="shared")
-    list(retention.prune(LogSettings()))
+    list(retention.prune(LogSettings(), cluster=only_cluster()))
     assert names(log) == [name for name, _ in sharers if "kept" in name]
 
 
 def test_by_size_allowed_decisions_go_first(log):
     for days, name in enumerate(["d", "c", "b", "a", "bad"]):
         add(log, name, days)
-    list(retention.prune(LogSettings(size=Usage.objects.get().size - 1)))
+    list(retention.prune(LogSettings(size=Usage.objects.get().size - 1), cluster=only_cluster()))
     assert names(log) == ["bad", "c", "d"]
     assert list(Gap.objects.values_list("reason", "allowed", "denied")) == [("log_full", 2, 0)]
-    list(retention.prune(LogSettings(size=0)))
+    list(retention.prune(LogSettings(size=0), cluster=only_cluster()))
     assert (names(log), Body.objects.count()) == ([], 0)
 
 

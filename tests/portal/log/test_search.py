@@ -16,6 +16,7 @@ from admission.kube.review import Phase
 from admission.rule import PASS, Mode, Violation, failed
 from portal.cli import main
 from portal.cli.commands import decisions as command_module
+from portal.clusters.models import only_cluster
 from portal.log import search
 from portal.log.models import Decision, Gap
 from portal.log.search import SearchForm
@@ -126,7 +127,7 @@ INDEXES = {  # filter: (a value, its index)
 def plan_of(filters):
     form = SearchForm(filters | {"since": "1d"})
     assert form.is_valid()
-    return form.search(Decision.objects.all()).page(50, newest_first=True).explain()
+    return form.search(Decision.objects.all(), cluster=only_cluster()).page(50, newest_first=True).explain()
 
 
 @pytest.mark.parametrize("name", INDEXES)
@@ -154,7 +155,7 @@ def test_a_mutators_calls_are_not_read_for_the_validating_phase(log, monkeypatch
     assert [row["name"] for row in log.rows(**filters)] == ["bad"] * also_validates
     form = SearchForm(filters)
     assert form.is_valid()
-    found = form.search(Decision.objects.all())
+    found = form.search(Decision.objects.all(), cluster=only_cluster())
     assert Decision.objects.filter(id__gte=found.start, id__lt=found.end).count() == also_validates
 
 

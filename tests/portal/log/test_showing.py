@@ -5,7 +5,6 @@ import json
 import pytest
 from django.contrib.auth.models import User
 
-from admission.cluster.connection import Connection
 from admission.cluster.queries import Discover, Get
 from admission.cluster.recorded import record_facts
 from admission.kube.review import Origin, Phase
@@ -13,6 +12,8 @@ from admission.rule import Mode
 from admission.spool import writer
 from admission.spool.lines import _line, decision_line
 from admission.spool.redaction import Redacted
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.people.access import local_access
 from portal.people.models import Profile
 from portal.reports.making import render
@@ -20,6 +21,7 @@ from portal.reports.models import Format, Kind, Report
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
 from tests.portal.generation.policies import classic, config_map, manifest, rule
+from tests.support.clusters import context
 from tests.support.engine import Answers, documents, pod
 
 MARKER = "m4rk3rv4lu3"
@@ -34,8 +36,8 @@ def says(name, message, namespace, **fields):
 
 
 def publish(*policies, **request):
-    import_documents(documents(*policies), Request(publish=True, **request), local_access(), Connection())
-    return live_release()
+    import_documents(context(), documents(*policies), Request(publish=True, **request), local_access())
+    return live_release(only_cluster())
 
 
 def earlier_line(decision, _redacted):
@@ -93,7 +95,9 @@ def test_only_an_administrator_sees_an_earlier_record_whole(earlier, client, rol
 
 def test_reports_mask_earlier_records(earlier):
     made = [
-        b"".join(render(Report(kind=Kind.DECISIONS, format=one))) for one in Format.values if one != "xlsx"
+        b"".join(render(only_cluster(), Report(kind=Kind.DECISIONS, format=one), config.log))
+        for one in Format.values
+        if one != "xlsx"
     ]
     assert {(b"quotes" in content, MARKER.encode() in content) for content in made} == {(True, False)}
 

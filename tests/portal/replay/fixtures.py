@@ -4,16 +4,17 @@ import time
 
 import pytest
 
-from admission.cluster.connection import Connection
 from admission.spool import segments
 from admission.spool.batch import Packer
 from admission.spool.writer import SpoolWriter
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.models import Job
 from portal.log.storing import store
 from portal.people.access import local_access
 from portal.store.importing import Request, import_documents
 from tests.admission.replay.recording import Recording
+from tests.support.clusters import context
 from tests.support.engine import documents
 
 
@@ -22,7 +23,7 @@ def record(tmp_path):
     """`record(*policies)` publishes them, and gives a Recording with a `store()`."""
 
     def start(*policies):
-        import_documents(documents(*policies), Request(publish=True), local_access(), Connection())
+        import_documents(context(), documents(*policies), Request(publish=True), local_access())
         Job.objects.all().delete()
         recording = Recording(*policies, start=time.time_ns() // 1_000_000 - 60_000)
         recording.store = lambda: _store(recording, tmp_path)
@@ -38,4 +39,4 @@ def _store(recording, folder):
     spool.close()
     for name in segments.names_in(folder):
         packer.add(folder / name)
-    store(packer.message())
+    store(packer.message(), cluster=only_cluster())

@@ -104,9 +104,10 @@ def test_existing_objects_and_their_secrets(server, before):
 
 
 START = """
+from portal.clusters.models import only_cluster
 from portal.replay.jobs import start_replay
 from portal.store.publishing import unpublished
-print(start_replay([change.after for change in unpublished()], existing=True).pk)
+print(start_replay(only_cluster(), [change.after for change in unpublished()], existing=True).pk)
 """
 
 

@@ -16,6 +16,7 @@ from tests.support.reviews import captured
 START = """
 from django.db import transaction
 import tasks.replay
+from portal.clusters.models import only_cluster
 from portal.scheduling.runner import run_job
 from portal.replay import jobs
 from portal.store.publishing import unpublished

@@ -20,6 +20,7 @@ from admission.documents.yaml import dump_value
 from admission.replay.existing import existing_summary
 from admission.replay.live import LiveLookups, Withheld
 from admission.replay.tally import Tally
+from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.people.access import local_access
 from portal.playground.cases import pasted_case
@@ -97,7 +98,9 @@ ON_EXISTING = {
 
 
 def on_existing(connection, *draft):
-    setting = Setting(release(), release(*draft), Traffic(None, [NAMESPACE]), connection)
+    setting = Setting(
+        release(), release(*draft), Traffic(only_cluster(), None, [NAMESPACE]), connection, config.masks
+    )
     return existing_summary(list(setting.replay_existing({}))[-1])
 
 
@@ -168,7 +171,14 @@ def test_in_the_playground_and_a_stored_test(holding, draft):
     policy = next(entry for entry in entries if entry.role == "policy")
 
     def tried(connection):
-        trace = try_case(pasted_case(dump_value(pod())), [entry.draft for entry in entries], by, connection)
+        trace = try_case(
+            only_cluster(),
+            pasted_case(dump_value(pod())),
+            [entry.draft for entry in entries],
+            by,
+            connection,
+            masks=config.masks,
+        )
         test = keep_test(trace, policy, by=by, connection=connection)
         rows = [(row.result["status"], row.result.get("message")) for row in trace.rows]
         return [
@@ -219,7 +229,9 @@ def test_objects_that_a_live_mutator_can_copy_a_secret_into_are_closed(holding):
         for path in ("/serviceaccounts", "/serviceaccounts/default"):
             assert isinstance(live.ask(ApiCall(HOME + path)), Withheld)
     draft = release(copying, requires("copy", kinds=["ServiceAccount"]))
-    [checkpoint] = Setting(current, draft, Traffic(None, [NAMESPACE]), connection).replay_existing({})
+    [checkpoint] = Setting(
+        current, draft, Traffic(only_cluster(), None, [NAMESPACE]), connection, config.masks
+    ).replay_existing({})
     assert counts(existing_summary(checkpoint)) == {"total": 1, "unknown": 1}
 
 

@@ -5,13 +5,14 @@ from django.contrib.auth.models import User
 
 import tasks.replay  # noqa: F401
 from admission.base.errors import Invalid
-from admission.cluster.connection import Connection
 from admission.replay.coverage import NO_HOOK, SKIPPED
 from admission.replay.overwrites import Overwrite
 from admission.replay.text import blind_spots
 from admission.spool import writer
 from admission.spool.lines import _line, decision_line
 from admission.spool.redaction import Redacted
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.jobs.handlers import Attempt
 from portal.jobs.models import Job
 from portal.log.ids import from_milliseconds
@@ -25,11 +26,12 @@ from portal.replay.replaying import propose_files
 from portal.scheduling.runner import run_job
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
-from portal.store.installation import remember_hosts
 from portal.store.models import Revision
+from portal.store.server_flags import remember_flags
 from portal.visibility import visible_rows
 from tests.admission.replay.policies import adds, denies, replica, requires
 from tests.admission.replay.recording import counts, with_sidecar
+from tests.support.clusters import context
 from tests.support.engine import chain, documents, pod
 
 pytestmark = pytest.mark.django_db
@@ -37,7 +39,7 @@ pytestmark = pytest.mark.django_db
 
 def start(*policies, **options):
     saved = save_documents(documents(*policies), author=local_access())
-    return jobs.start_replay([entry.draft for entry in saved.entries], **options)
+    return jobs.start_replay(only_cluster(), [entry.draft for entry in saved.entries], **options)
 
 
 def work(limit=None):
@@ -122,7 +124,7 @@ def test_what_the_server_records_is_known_without_its_flags(record, monkeypatch,
     with monkeypatch.context() as server:
         server.setenv("GATEHOUSE_RECORD_KIND", kinds)
         server.setenv("GATEHOUSE_LOG_SKIP", skip)
-        remember_hosts(Connection())
+        remember_flags(context(), config.log.skip)
     result = result_of(start(requires(kinds=["Ingress"])))
     assert [row["reason"] for row in result["not_seen"]] == reasons
     assert blind_spots(result)[-1] == "every request, since the log holds none for this period"
@@ -138,10 +140,8 @@ def test_a_limited_user_is_shown_only_replays_of_their_own_namespaces(record):
 
 
 def test_files_can_leave_out_what_their_source_held():
-    import_documents(documents(adds(), requires()), Request(publish=True), local_access("git"), Connection())
-    release = propose_files(
-        documents(requires()), Connection(), author=local_access("git"), prune=True
-    ).release
+    import_documents(context(), documents(adds(), requires()), Request(publish=True), local_access("git"))
+    release = propose_files(context(), documents(requires()), author=local_access("git"), prune=True).release
     assert [step.name for step in release.steps] == ["require-team"]
 
 
@@ -156,7 +156,7 @@ def test_files_mean_what_an_import_would_publish_and_nothing_is_stored(record):
     record(requires(), chain({"policy": "require-team"}))
     save_documents(documents(requires("unpublished")), author=local_access())
     revisions = Revision.objects.count()
-    release = propose_files(documents(chain(), adds()), Connection(), author=local_access()).release
+    release = propose_files(context(), documents(chain(), adds()), author=local_access()).release
     assert ([step.name for step in release.steps], Revision.objects.count()) == (["add-team"], revisions)
 
 
@@ -195,5 +195,5 @@ def test_two_mutators_that_write_one_path(record):
     recording = record(adds(name="a"), adds("owner", name="b"), adds(name="c", value="shop", always=True))
     recording.send(pod("one"), pod("two"), pod("labelled", labels={"team": "bank"})).store()
     overwrite = Overwrite("/metadata/labels/team", "a/r", "c/r")
-    assert find_overwrites(Traffic()) == [(overwrite, 2, recording.decisions[2].id)]
-    assert find_overwrites(Traffic(namespaces=["bank"])) == []
+    assert find_overwrites(Traffic(only_cluster())) == [(overwrite, 2, recording.decisions[2].id)]
+    assert find_overwrites(Traffic(only_cluster(), namespaces=["bank"])) == []

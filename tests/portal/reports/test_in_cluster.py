@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.reports.in_cluster import LEFT_OUT
 from portal.reports.making import render
 from portal.reports.models import Kind, Report
@@ -39,7 +41,9 @@ def world(log):
 
 def test_kubectl_applies_every_kind_of_report(plane, world):
     text = b"".join(
-        piece for kind in Kind.values for piece in render(Report(kind=kind, format="policyreport"))
+        piece
+        for kind in Kind.values
+        for piece in render(only_cluster(), Report(kind=kind, format="policyreport"), config.log)
     )
     applied = plane.kubectl("apply", "--validate=strict", "-f", "-", input=text.decode())
     assert (applied.stderr, applied.stdout.count("gatehouse-compliance-2 created")) == ("", 1)

@@ -11,12 +11,14 @@ from django.test import Client
 from django.utils import timezone
 
 from admission.rule import Mode
+from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.jobs.handlers import Attempt, Superseded
 from portal.jobs.models import Job
 from portal.log.models import Gap
 from portal.reports import storing
 from portal.reports.formats import page, workbook
-from portal.reports.making import render
+from portal.reports.making import cluster_name, render
 from portal.reports.models import Chunk, Format, Kind, Report, Schedule
 from portal.scheduling.runner import run_job
 from portal.store.models import Release
@@ -40,7 +42,9 @@ def world(log):
 
 
 def made(kind, format="jsonl", **fields):
-    return b"".join(render(Report(kind=kind, format=format, cluster="prod-eu", **fields)))
+    return b"".join(
+        render(only_cluster(), Report(kind=kind, format=format, cluster="prod-eu", **fields), config.log)
+    )
 
 
 def section(data, name, *columns):
@@ -233,19 +237,22 @@ def test_a_bad_order_is_refused(db, fields, message):
 
 
 def test_a_second_attempt_leaves_nothing_of_the_first(world):
-    report = storing.start_report(Report(kind="decisions", format="jsonl"))
+    report = storing.start_report(only_cluster(), Report(kind="decisions", format="jsonl"))
     first = Attempt(Job.objects.get(pk=report.job_id))
     Chunk.objects.create(report=report, data=b"half")
     Job.objects.filter(pk=report.job_id).update(state="running", attempts=2)
     with pytest.raises(Superseded):
-        storing.make_report(first)
-    storing.make_report(Attempt(Job.objects.get(pk=report.job_id)))
+        storing.make_report(first, cluster_name(only_cluster(), ""), config.log)
+    storing.make_report(
+        Attempt(Job.objects.get(pk=report.job_id)), cluster_name(only_cluster(), ""), config.log
+    )
     assert len(lines_of(b"".join(storing.read_report(report)))) == 4
 
 
 def test_old_reports_go_with_their_contents(world):
     old, new = (
-        storing.start_report(Report(created_at=timezone.now() - timedelta(days))) for days in (91, 89)
+        storing.start_report(only_cluster(), Report(created_at=timezone.now() - timedelta(days)))
+        for days in (91, 89)
     )
     run_job(old.job_id)
     run_job(new.job_id)

@@ -10,6 +10,7 @@ from django.utils import timezone
 from admission.documents.yaml import dump_value
 from portal.cluster_policies.shadow import set_shadow
 from portal.clusters.models import only_cluster
+from portal.config import config
 from portal.jobs.models import Job
 from portal.overview.figures import figures
 from portal.overview.health import health
@@ -49,7 +50,13 @@ def filled(log):
         log.flush()
         ends = timezone.now().date()
         wish = request_exception(denial.id, reason=MARKUP, owner=MARKUP, ends=ends, by=by)
-        trace = try_case(pasted_case(dump_value(pod(MARKUP, namespace))), [entry.draft], by)
+        trace = try_case(
+            only_cluster(),
+            pasted_case(dump_value(pod(MARKUP, namespace))),
+            [entry.draft],
+            by,
+            masks=config.masks,
+        )
         made[namespace] = [
             *(f"store/policy/{entry.pk}/{page}/" for page in ("change", "history")),
             f"store/revision/{entry.draft_id}/change/",

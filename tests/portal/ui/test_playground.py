@@ -92,7 +92,7 @@ def test_further_documents_stand_in_for_the_cluster(author):
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db", "namespace": "shop"}}
     pasted = settings | {"data": {"password": "plain"}}
     assert "it is plain" in text_of(run(author, pod(), pasted, keep=entry.pk))
-    assert run_test(StoredTest.objects.get(), draft_contents()).message == "it is plain"
+    assert run_test(StoredTest.objects.get(), draft_contents(), config.masks).message == "it is plain"
 
 
 def test_a_recorded_decision_opens_only_in_ones_own_namespaces(login, log):
@@ -157,11 +157,16 @@ def test_a_pasted_secret_is_not_stored(author):
 def test_a_kept_test_has_the_object_and_the_facts_that_its_policy_met(db, cluster):
     entries = draft(labeller("label", team="shop"), label_policy(), telling("configmaps"))
     drafts, by = [entry.draft for entry in entries], local_access()
-    trace = try_case(cases.pasted_case(dump_value(pod())), drafts, by, Connection())
+    trace = try_case(
+        only_cluster(), cases.pasted_case(dump_value(pod())), drafts, by, Connection(), masks=config.masks
+    )
     tests = [keep_test(trace, entry, by=by, connection=Connection()) for entry in entries]
     cluster.asked.clear()
     assert [test.verdict for test in tests] == ["pass", "pass", "fail"]
-    assert ([run_test(test, draft_contents()).passed for test in tests], cluster.asked) == ([True] * 3, [])
+    assert ([run_test(test, draft_contents(), config.masks).passed for test in tests], cluster.asked) == (
+        [True] * 3,
+        [],
+    )
 
 
 def test_a_test_that_was_kept_in_clear_shows_no_value_of_the_cluster(author):
@@ -175,9 +180,9 @@ def test_a_test_that_was_kept_in_clear_shows_no_value_of_the_cluster(author):
         facts_json=json.dumps({ApiCall("/api/v1/namespaces/shop/configmaps/db").key: {"value": found}}),
     )
     test = StoredTest.objects.get()
-    assert run_test(test, draft_contents()).passed
+    assert run_test(test, draft_contents(), config.masks).passed
     draft(telling("configmaps") | {"metadata": {"name": entry.name}})
-    assert run_test(test, draft_contents()).message == "it is [redacted]"
+    assert run_test(test, draft_contents(), config.masks).message == "it is [redacted]"
     for url in (f"/admin/playground/storedtest/{test.pk}/change/", "/api/v1/tests/"):
         page = author.get(url).text
         assert ("DB_PASSWORD" in page, SECRET in page) == (True, False)
