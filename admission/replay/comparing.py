@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.engine.release import Release
 from admission.kube.review import Phase, Route
 from admission.replay.calls import Request
@@ -62,7 +62,7 @@ class Comparison:
         *,
         masks: MaskSettings,
         recorded: Callable[[int], Release | None] = lambda _: None,
-        live: Cluster | None = None,
+        live: AnswerSource | None = None,
         for_existing: bool = False,
     ) -> None:
         self.current = Plans(current, for_existing=for_existing)

@@ -14,8 +14,8 @@ from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.queries import (
     Access,
+    AnswerSource,
     ApiCall,
-    Cluster,
     Discover,
     Get,
     HttpCall,
@@ -50,7 +50,7 @@ class Withheld(LookupFailed):
 class LiveLookups:
     """Requests repeat their lookups, so recent answers are kept. `release` is the live one."""
 
-    def __init__(self, cluster: Cluster, masks: MaskSettings, release: Release | None = None) -> None:
+    def __init__(self, cluster: AnswerSource, masks: MaskSettings, release: Release | None = None) -> None:
         self._cluster = cluster
         self._release = release
         self._redactor = Redactor(masks)

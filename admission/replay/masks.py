@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.engine.decide import decide
 from admission.engine.decision import Decision, Result
 from admission.engine.release import Planned, Release
@@ -31,7 +31,9 @@ def masked_places(paths: Iterable[Sequence[str | int]]) -> Masked:
     return frozenset(tuple(part if isinstance(part, str) else ITEM for part in path) for path in paths)
 
 
-def decide_watching(release: Release, review: Review, cluster: Cluster, call: Call) -> tuple[str, Decision]:
+def decide_watching(
+    release: Release, review: Review, cluster: AnswerSource, call: Call
+) -> tuple[str, Decision]:
     """A redacted place that the decision rests on, if any, and the decision."""
     decision, masked = decide(release, review, cluster), masked_places(call.record["redacted"])
     found = first_reader(release.plan(review.phase, review.route), decision, masked)
