@@ -22,6 +22,7 @@ from admission.replay.live import LiveLookups, Withheld
 from admission.replay.masks import masks_in
 from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject, dig_map
+from portal.base.nul import without_nul
 from portal.clusters.models import Cluster
 from portal.log.models import Decision
 from portal.log.records import load_records
@@ -51,7 +52,7 @@ class Case:
         review = self.review
         name = review.name or str(dig_map(review.subject, "metadata").get("generateName", ""))
         where = f"{review.namespace}/" if review.route.namespaced else ""
-        return f"{review.operation} {review.route.kind} {where}{name}".replace("\0", "")
+        return without_nul(f"{review.operation} {review.route.kind} {where}{name}")
 
 
 def pasted_case(

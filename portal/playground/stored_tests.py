@@ -21,6 +21,7 @@ from admission.rule import Status
 from admission.spool.record import json_bytes
 from admission.spool.settings import MaskSettings
 from admission.values import Json, JsonObject
+from portal.base.nul import without_nul
 from portal.config import config
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
@@ -84,7 +85,7 @@ def keep_test(trace: Trace, entry: Entry, *, by: Access, connection: Connection 
     with transaction.atomic():
         key = {"entry": entry, "request_json": _text(case.request)}
         test = StoredTest.objects.filter(**key).first() or StoredTest(**key)
-        test.name, test.namespace = case.title[:500], namespace.replace("\0", "")[:317]
+        test.name, test.namespace = case.title[:500], without_nul(namespace)[:317]
         test.facts_json, test.patch_json = _text(facts), test.patch_json or "[]"
         _expect(test, trace.contents, trace.masks, by)
     return test
