@@ -18,7 +18,6 @@ from django.db import connection
 from django.test import Client
 
 from admission.documents.document import Document
-from admission.spool.settings import LogSettings
 from admission.values import with_value
 from benchmarks.contenders import Contender
 from benchmarks.load import answered, send
@@ -31,7 +30,6 @@ from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.models import Job
 from portal.log.models import Decision
-from portal.log.retention import prune
 from portal.replay.jobs import start_replay
 from portal.replay.models import Replay
 
@@ -104,8 +102,7 @@ class Stages:
                 self._traffic.ship()
             if number % 100 == 0:
                 self._say(f"stored {2 * self._traffic.requests:,} of {rows:,}")
-        # A running system has statistics: from retention on SQLite, and from autovacuum on PostgreSQL.
-        list(prune(LogSettings(), cluster=only_cluster()))
+        # A running system has statistics from autovacuum.
         if connection.vendor == "postgresql":
             connection.cursor().execute("VACUUM ANALYZE")
 

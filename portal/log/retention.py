@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
 from admission.spool.settings import LogSettings
@@ -38,11 +38,6 @@ def prune(settings: LogSettings, *, cluster: Cluster) -> Iterator[int]:
     for removed in _steps(cluster, settings, now):
         yield removed
         time.sleep(PAUSE_SECONDS)
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            # With no statistics, SQLite may search by a common kind when a rare name is given too.
-            cursor.execute("PRAGMA analysis_limit=2000")
-            cursor.execute(f"ANALYZE {Decision._meta.db_table}")
 
 
 def _steps(cluster: Cluster, settings: LogSettings, now: datetime) -> Iterator[int]:
