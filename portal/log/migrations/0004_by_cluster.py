@@ -5,6 +5,8 @@ it on SQLite, so the statements are written here. Each one commits alone and can
 for none of them for long, and a migration that was interrupted goes on.
 """
 
+from typing import Any
+
 from django.db import migrations, models
 from django.db.models import F, Q
 
@@ -50,13 +52,13 @@ INDEXES = {
 }
 
 
-def cluster_field(related_name="+"):
+def cluster_field(related_name: str = "+") -> "models.ForeignKey[Any, Any]":
     return models.ForeignKey(
         "clusters.cluster", models.PROTECT, related_name, db_default=1, db_constraint=False, db_index=False
     )
 
 
-def add_columns(_apps, editor):
+def add_columns(_apps: Any, editor: Any) -> None:
     for name in INDEXES:
         with editor.connection.cursor() as cursor:
             columns = editor.connection.introspection.get_table_description(cursor, f"log_{name}")
@@ -64,7 +66,7 @@ def add_columns(_apps, editor):
             editor.execute(f"ALTER TABLE log_{name} ADD COLUMN cluster_id bigint NOT NULL DEFAULT 1")
 
 
-def replace_indexes(apps, editor):
+def replace_indexes(apps: Any, editor: Any) -> None:
     connection = editor.connection
     is_postgresql = connection.vendor == "postgresql"
     # An empty database is set up in one transaction, where PostgreSQL builds no index concurrently.

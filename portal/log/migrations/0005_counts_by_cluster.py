@@ -4,6 +4,8 @@ On PostgreSQL, workers of the version before go on storing during an upgrade, an
 old table and its key. So that table stays as it is, as the new one's partition for the first cluster.
 """
 
+from typing import Any
+
 from django.db import migrations, models
 
 KEYS = {
@@ -12,7 +14,7 @@ KEYS = {
 }
 
 
-def move_counts(apps, editor):
+def move_counts(apps: Any, editor: Any) -> None:
     is_postgresql = editor.connection.vendor == "postgresql"
     if is_postgresql:  # no batch may be half stored, or the two could wait for each other
         editor.execute("SELECT 1 FROM log_usage FOR UPDATE")
@@ -34,8 +36,8 @@ def move_counts(apps, editor):
             editor.execute(f"DROP TABLE {old}")
 
 
-def described(name, keys):
-    cluster = models.ForeignKey(
+def described(name: str, keys: tuple[str, ...]) -> list[Any]:
+    cluster: Any = models.ForeignKey(
         "clusters.cluster", models.PROTECT, "+", db_default=1, db_constraint=False, db_index=False
     )
     return [
