@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import orjson
 from django.utils import timezone
 
 from admission.base.errors import LookupFailed
-from admission.engine.generation.deferred import EDITOR, Actor
+from admission.engine.generation.deferred import EDITOR, TRIGGER, Actor
 from admission.engine.generation.plan import Edit, Place, Plan
 from admission.spool.masking import MASK
 from admission.values import JsonObject, dig
@@ -88,12 +89,25 @@ class Occasion:
         if depth >= MAX_DEPTH:
             cause = f"generated objects trigger each other past the limit of {MAX_DEPTH}; narrow the match"
             raise Hopeless(cause, cause)
-        copier = Copier(self.session, self.actor, link, evaluated, depth)
+        copier = Copier(self.session, self.actor, link, evaluated, depth, self._came_after_trigger)
         wanted = evaluated.plan.wanted if evaluated.plan else ()
         steps: list[Step] = [(one.place, partial(copier.ensure, one)) for one in wanted]
         if link and self.actor.behaviour.synchronize:
+            if self.actor.behaviour.leaves_former and link.digest != self.generator.digest:
+                link.made.remove(*_former(evaluated, link))
             steps += _releasing(self.session, link, self._unwanted(evaluated, link))
         return _attempt(self.session, steps)
+
+    def _came_after_trigger(self, obj: JsonObject) -> bool:
+        """Whether it was created between the request and this work. Times have whole seconds, so the
+        versions, which one etcd counts up for all kinds, must agree.
+        """
+        if self.work.kind != TRIGGER:
+            return False
+        asked_at = datetime.fromisoformat(self.work.data["time"]).replace(microsecond=0)
+        own, triggers = (str(one["metadata"]["resourceVersion"]) for one in (obj, self.trigger))
+        is_later = own.isdecimal() and triggers.isdecimal() and int(own) > int(triggers)
+        return is_later and datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) >= asked_at
 
     def _unwanted(self, evaluated: Evaluated, link: Link) -> list[Made]:
         held = list(link.made.all())
@@ -132,6 +146,17 @@ def take_back(session: Session, link: Link) -> None:
     _report(_attempt(session, _releasing(session, link, link.made.all())), namespace_of(link.place))
     WORK.of(session.cluster).filter(generator=link.generator_id, trigger_uid=link.uid).delete()
     link.delete()
+
+
+def _former(evaluated: Evaluated, link: Link) -> list[Made]:
+    """What the rule asked for before it changed. A clone whose source is gone goes with it all the same."""
+    wanted = {_in_any_version(place) for place in (evaluated.plan.places if evaluated.plan else ())}
+    return [
+        made
+        for made in link.made.all()
+        if _in_any_version(made.place) not in wanted
+        and not (made.source and Place(*made.source) in evaluated.absent)
+    ]
 
 
 def _releasing(session: Session, link: Link, unwanted: Iterable[Made]) -> list[Step]:

@@ -44,7 +44,7 @@ class Behaviour:
     synchronize: bool = False
     orphan: bool = False
     leaves_former: bool = False
-    """Whether a change to the rule deletes nothing, and its removal no clone."""
+    """Whether what the rule asked for before a change to it is left as it is, and not deleted."""
     server_side: bool = False
     chains: bool = False
     """Whether Gatehouse's own writes can be its triggers."""

@@ -36,11 +36,12 @@ def compile_generate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
     spec = rule.generation
     assert spec
     existing = policy.generate_existing or bool(policy.generate_existing_on_policy_update)
+    clones = any(one.clone.name or one.clone_list.kinds for one in (spec, *spec.foreach))
     behaviour = Behaviour(
         generates=True,
         existing=existing if spec.generate_existing is None else spec.generate_existing,
         synchronize=spec.synchronize,
-        orphan=spec.orphan_downstream_on_policy_delete,
+        orphan=spec.orphan_downstream_on_policy_delete or clones,
         server_side=policy.use_server_side_apply,
         leaves_former=True,
     )

@@ -16,7 +16,7 @@ from devtools.process import wait_until
 from portal.generation import queue_runner, reconciling, session
 from portal.generation.applying import NEEDS_MASKED
 from portal.generation.generated_objects import LABEL, Copier
-from portal.generation.models import Link, Made, Work
+from portal.generation.models import Generator, Link, Made, Work
 from portal.people.models import Profile
 from tests.portal.generation.policies import (
     classic,
@@ -105,9 +105,64 @@ def test_a_changed_rule_reaches_its_objects_and_leaves_others_their_metadata(wor
     world.sync()
     assert world.get("ConfigMap", "made")["metadata"]["labels"] == {LABEL: "true", "theirs": "1"}
     assert data_of(world) == {"b": "2"} | ({"theirs": "1"} if server_side else {})
-    world.publish(making(world, spec, name="renamed"))
+
+
+def named(world, family, name):
+    if family == "classic":
+        return making(world, name=name)
+    fields = f"'apiVersion': dyn('v1'), 'kind': dyn('ConfigMap'), 'metadata': dyn({{'name': '{name}'}})"
+    return generating(
+        f"generator.Apply(request.namespace, [{{{fields}, 'data': dyn({ONE})}}])",
+        constraints("configmaps", objectSelector=world.mine["selector"]),
+        evaluation={"synchronize": {"enabled": True}},
+    )
+
+
+@pytest.mark.parametrize("family, former", [("classic", ONE), ("CEL", None)])
+def test_an_object_that_a_changed_rule_no_longer_names_fares_as_in_kyverno(world, family, former):
+    world.publish(named(world, family, "made"))
+    trigger = world.trigger()
+    world.publish(named(world, family, "renamed"))
     world.sync()
-    assert (data_of(world), data_of(world, "renamed")) == (None, ONE)
+    assert (data_of(world), data_of(world, "renamed")) == (former, ONE)
+    world.delete(trigger)
+    world.sync()
+    assert (data_of(world), data_of(world, "renamed")) == (former, None)
+
+
+@pytest.mark.parametrize("family, is_kept", [("classic", True), ("CEL", False)])
+def test_a_removed_rules_clone_fares_as_in_kyverno(world, family, is_kept):
+    world.create(manifest("Secret", world.home, "default", data={"a": ENCODED}))
+    world.publish(cloning(world, family))
+    world.trigger()
+    Generator.objects.update(cleans_up=True)  # as an older version left it
+    world.sync()
+    world.unpublish()
+    world.sync()
+    assert bool(world.get("Secret", world.home)) == is_kept
+
+
+OVERTAKING = {  # name: (the other object's data, whether it comes after the trigger, whether it is taken over)
+    "the same, later": (ONE, True, True),
+    "the same, earlier": (ONE, False, False),
+    "with more in it": (ONE | {"mine": "1"}, True, False),
+}
+
+
+@pytest.mark.parametrize("data, is_later, is_taken", OVERTAKING.values(), ids=list(OVERTAKING))
+def test_the_very_object_applied_just_ahead_of_the_worker_is_followed(world, data, is_later, is_taken):
+    world.publish(making(world))
+    other = manifest("ConfigMap", "made", world.home, data=data)
+    if not is_later:
+        world.create(other)
+    world.admit(trigger := world.create(manifest("ConfigMap", "trigger", world.home, world.labels)))
+    if is_later:
+        world.create(other)
+    world.work()
+    assert bool(world.errors()) != is_taken
+    world.delete(trigger)
+    world.sync()
+    assert data_of(world) == (None if is_taken else data)
 
 
 def test_what_a_controller_fills_in_is_not_taken_out_again(world):
