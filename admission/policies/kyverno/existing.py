@@ -72,7 +72,8 @@ def _added(
     for check, fault in {fault.check: fault for fault in has.faults if fault.vague}.items():
         counts = (_counter(evaluate, review, check, door) for review in (before, after))
         paths = paths_of(check)
-        if not (_is_about_the_object(paths) and _is_left_alone(after, paths, counterparts, *counts)):
+        can_be_old = _is_about_the_object(paths) or only_removes_finalizers(after)
+        if not (can_be_old and _is_left_alone(after, paths, counterparts, *counts)):
             added.append(fault)
     return added
 

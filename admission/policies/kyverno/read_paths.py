@@ -76,7 +76,8 @@ def ground_paths(rule: RuleSpec, site: Site, check: Hashable) -> ReadPaths | Non
         written = [*(written.all_of or ()), *chosen]
     # Preconditions say whether the rule applies. Only with no conditions do they say what is wrong.
     unguarded = {"preconditions": None} if written else {}
-    variables = _variables(tracer, site, _images(rule, site, IMAGE_READS))
+    # An update cannot slip a quote into an inner variable unseen, as that variable's paths are listed.
+    variables = replace(_variables(tracer, site, _images(rule, site, IMAGE_READS)), literals_stay_text=True)
     variables = variables.guarded(rule.model_copy(update=unguarded))
     for loop in loops:
         variables, element = variables.loop(loop.model_copy(update=unguarded))

@@ -18,6 +18,7 @@ from admission.values import Json, Path
 
 _UNKNOWN = "\ud800"
 """In place of a variable's value. No document holds a lone surrogate."""
+_LITERAL = re.compile(r"'(?:[^'\\]|\\.)*'")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ class Variables:
     positions: frozenset[str] = frozenset()
     """The names that hold a loop's position, which can add nothing but a number to an expression or patch."""
     depth: int = 0
+    literals_stay_text: bool = False
+    """Takes a variable between single quotes for text, although a quote in its value could end that."""
 
     def guarded(self, spec: Guarded) -> "Variables":
         """With the context entries, and past the preconditions."""
@@ -97,6 +100,8 @@ class Variables:
         return self._trace(self._fill(expression, ()), data)
 
     def _trace(self, expression: str, data: Source) -> Source:
+        if self.literals_stay_text:
+            expression = _LITERAL.sub(lambda literal: literal[0].replace(_UNKNOWN, ""), expression)
         if _UNKNOWN in expression:
             return self.tracer.use(data)
         try:

@@ -153,6 +153,9 @@ NO_TEAM, BAD = (
 NO_TEAM_OR_BAD = deny(f"{{{{ {NO_TEAM} || {BAD} }}}}")
 NO_TEAM_ANY_BAD = f"validate: {json.dumps(either(holds(f'{{{{ {NO_TEAM} }}}}'), holds(f'{{{{ {BAD} }}}}')))}"
 BAD_IN_PROD = deny(f"{{{{ {BAD} && request.object.metadata.labels.tier == 'prod' }}}}")
+NESTED = deny(
+    "{{ regex_match('^v', '{{ request.object.metadata.labels.version || 'none' }}') }}", value=False
+)
 HAS_PID = "spec: {hostPID: true}"
 PRECONDITIONS = f"preconditions: [{json.dumps(HOST_PID)}]\nvalidate: {{deny: {{}}}}"
 NOT_THE_OWNER = deny("{{ request.object.spec.hostPID && request.userInfo.username != 'owner' }}")
@@ -218,6 +221,8 @@ OTHERS = {  # name: (rule, the old pod, the new, result)
         "spec: {hostname: x}",
         "skip",
     ),
+    "beside an inner variable": (NESTED, "{}", "metadata: {labels: {a: b}}", "skip"),
+    "in an inner variable": (NESTED, "{}", "metadata: {labels: {version: x}}", "fail"),
     "a bad key stays": (KEYS, "metadata: {labels: {xa: a}}", "metadata: {labels: {xa: b, c: d}}", "skip"),
     "another bad key": (KEYS, "metadata: {labels: {xa: a}}", "metadata: {labels: {xa: a, xb: a}}", "fail"),
     "a nameless item moves": (
@@ -298,8 +303,11 @@ def test_an_amount_may_only_get_better(rule, old, better, worse):
     assert results == ["skip", "skip", "fail"]
 
 
-def test_a_finalizer_goes_although_the_rule_reads_everything():
-    document = enforcing(either(holds("{{ contains(to_string(request.object), 'nginx') }}")))
+@pytest.mark.parametrize(
+    "key", ["contains(to_string(request.object), 'nginx')", "request.userInfo.username != 'a'"]
+)
+def test_a_finalizer_goes_whatever_the_condition_reads(key):
+    document = enforcing(either(holds(f"{{{{ {key} }}}}")))
     assert updated(document, workload(finalizers=["a"]), workload(finalizers=[])).status == "skip"
 
 
