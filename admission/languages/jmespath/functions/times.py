@@ -5,8 +5,8 @@ from datetime import UTC
 
 from admission.base.duration import MAX_DURATION, MIN_DURATION, format_duration, parse_duration
 from admission.base.limits import MAP_BYTES
+from admission.base.moments import RFC3339, Moment, parse_time
 from admission.languages.jmespath.functions.registry import STRING, function
-from admission.languages.jmespath.moments import RFC3339, Moment, parse_time
 from admission.languages.jmespath.runtime import Surroundings
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
