@@ -7,7 +7,6 @@ from django.db.models import F
 from django.utils import timezone
 
 from admission.cluster.api import path_of
-from admission.cluster.connection import Connection
 from admission.kube import kinds
 from admission.kube.review import Origin
 from portal.clusters.context import context_of
@@ -21,6 +20,7 @@ from portal.store import publishing
 from portal.store.importing import Request, import_documents
 from portal.store.releases import live_release
 from tests.portal.generation.policies import manifest
+from tests.support.clusters import context
 from tests.support.engine import documents
 
 
@@ -47,10 +47,10 @@ class World:
         self.create(manifest("Namespace", self.home))
 
     def publish(self, *sources, **request):
-        import_documents(documents(*sources), Request(publish=True, **request), local_access(), Connection())
+        import_documents(context(), documents(*sources), Request(publish=True, **request), local_access())
 
     def unpublish(self):
-        publishing.roll_back(0, author=local_access())
+        publishing.roll_back(context(), 0, author=local_access())
 
     def call(self, method, target, body=None):
         reply = self.plane.request(method, target, body)
