@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from admission.base.expiring_cache import ExpiringCache
 from admission.base.limits import Deadline
-from admission.cluster.queries import ApiCall, Cluster, HttpCall
+from admission.cluster.queries import AnswerSource, ApiCall, HttpCall
 from admission.values import Json
 
 MAX_AGE_SECONDS = 3600.0
@@ -15,7 +15,7 @@ MAX_REPLIES = 256
 class Replies:
     """Failures and Secrets are never kept, and an old reply never stands in for a call that fails."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: AnswerSource) -> None:
         self._cluster = cluster
         self._kept = ExpiringCache[Json](MAX_REPLIES)
 

@@ -9,7 +9,7 @@ import orjson
 from admission.base.errors import LookupFailed
 from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.connection import Connection
-from admission.cluster.queries import Cluster, Get
+from admission.cluster.queries import AnswerSource, Get
 from admission.images.credential_helper import CredentialHelper
 from admission.images.login import IDENTITY_TOKEN, Login
 from admission.images.queries import RegistryAccess
@@ -22,7 +22,7 @@ _DOCKER_HUB_SERVER = "https://index.docker.io/v1/"
 
 
 class Credentials:
-    def __init__(self, cluster: Cluster, connection: Connection) -> None:
+    def __init__(self, cluster: AnswerSource, connection: Connection) -> None:
         self._cluster = cluster
         self._allowed = connection.allowed_secrets
         self._is_allowed = connection.allows_secret

@@ -16,7 +16,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.hosts import PUBLIC_REGISTRIES, AllowedHosts
 from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Outbound, Tls
-from admission.cluster.queries import Cluster
+from admission.cluster.queries import AnswerSource
 from admission.images.credentials import Credentials
 from admission.images.keys import SignatureRejected
 from admission.images.layouts import Signature
@@ -42,7 +42,7 @@ def open_service(surroundings: Surroundings) -> "Images":
 class Images:
     """Safe to share between threads."""
 
-    def __init__(self, cluster: Cluster, connection: Connection) -> None:
+    def __init__(self, cluster: AnswerSource, connection: Connection) -> None:
         self._connection = connection
         # Its own way out, so that the public registries are not open to a policy's other calls.
         self._outbound = Outbound(AllowedHosts((*PUBLIC_REGISTRIES, *connection.allowed_hosts)))
