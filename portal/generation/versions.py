@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import astuple
 from functools import cache
 
 import orjson
@@ -44,7 +43,12 @@ def is_alive(obj: JsonObject | None, uid: str) -> bool:
 
 
 def stored_sources(answers: dict[Source, Json]) -> list[Json]:
-    return [[type(query) is Get, astuple(query), version_of(answer)] for query, answer in answers.items()]
+    return [[type(query) is Get, _address(query), version_of(answer)] for query, answer in answers.items()]
+
+
+def _address(query: Source) -> list[str]:
+    last = query.name if isinstance(query, Get) else query.selector
+    return [query.api_version, query.resource, query.namespace, last]
 
 
 class Snapshot:
