@@ -22,6 +22,9 @@ def queue_differences(session: Session) -> int:
         _retire(generator)
     for generator in generators.filter(synchronize=True, removed=False).exclude(digest=""):
         session.alive()
+        # The row may be from a version of Gatehouse that deleted what this rule makes.
+        if generator.cleans_up and (actor := session.actor(generator.key)) and actor.behaviour.orphan:
+            generators.filter(pk=generator.pk, digest=generator.digest).update(cleans_up=False)
         links = list(generator.links.exclude(evaluated_at=None).prefetch_related("made"))
         snapshot.expect(link.place for link in links)
         snapshot.expect((made.place for link in links for made in link.made.all()), LABEL)
