@@ -118,7 +118,7 @@ def _queue(cluster: Cluster, latest: Mapping[str, News], times: Mapping[str, int
             notice = Notice(key=key, namespace=namespace, event=_text(one.event()), repeats=times[key] - 1)
             if one.stand_in and one.stand_in != one.target:
                 notice.fallback = _text(
-                    [[*one.about], [*one.stand_in], one.title, [*one.verdict], one.decision]
+                    [[*one.about], [*one.stand_in], one.title, [*one.verdict[:4]], one.decision]
                 )
             notices.append(notice)
     NOTICES.add(cluster, (notice for notice in notices if is_segment(notice.namespace)))

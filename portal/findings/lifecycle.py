@@ -192,6 +192,7 @@ class _Page:
             str(verdict.mode),
             verdict.message,
         )
+        finding.violations = verdict.violations
         finding.release, finding.decision = sighting.release, sighting.decision
         finding.last_seen = sighting.time
         self.changed[id(finding)] = finding

@@ -96,6 +96,8 @@ class Finding(models.Model):
     result = models.CharField(max_length=8, choices=[("fail", "fail"), ("error", "error")])
     mode = models.CharField(max_length=16)
     message = models.TextField(blank=True)
+    violations = models.TextField(blank=True, default="", db_default="")
+    """Where the message joins several, each on a line of its own."""
     release = models.IntegerField()
     decision = models.UUIDField(null=True)
     """The admission in which it was last seen, unless a scan has seen it since."""

@@ -10,6 +10,7 @@ from uuid import UUID
 
 import orjson
 
+from admission.base.errors import describe
 from admission.engine.decision import Decision
 from admission.engine.release import Release
 from admission.engine.reply import one_line
@@ -37,6 +38,7 @@ UNWATCHED = frozenset(
 
 _NAME_LENGTH = 512
 _MESSAGE_LENGTH = 1000
+_MOST_VIOLATIONS = 100
 _WEIGHTS: dict[str, int] = {Status.FAIL: 3, Status.ERROR: 2, Status.PASS: 1}
 
 
@@ -76,6 +78,8 @@ class Verdict(NamedTuple):
     mode: str = ""
     message: str = ""
     lifted: bool = False
+    violations: str = ""
+    """Where the message joins several, each on a line of its own."""
 
 
 @dataclass
@@ -109,30 +113,34 @@ def verdicts_of(decision: Decision, redactor: Redactor, release: Release) -> dic
     exposed = redactor.redact(decision, release).exposed if any_wrong else ()
     found = []
     for index, result in enumerate(results):
-        message = ""
+        message = lines = ""
         if result.status in WRONG:
             message = (result.rule.message or MASK) if index in exposed else result.outcome.message
-        verdict = Verdict(result.status, result.mode, _short(message), bool(result.lifted_by))
+            lines = _lines([message if index in exposed else str(one) for one in result.outcome.violations])
+        verdict = Verdict(result.status, result.mode, _short(message), bool(result.lifted_by), lines)
         found.append((key_of(result.step, result.rule), verdict))
     return _worst(found)
 
 
 def recorded_verdicts(decision: Skimmed) -> Mapping[Key, Verdict]:
     """A skip may be about the request, and then says nothing about the object, so it is left out."""
-    notes = [(i, note.get("status"), note.get("message"), "lifted_by" in note) for i, note in decision.notes]
+    notes = [
+        (i, note.get("status"), note.get("message"), "lifted_by" in note, _lines_in(note))
+        for i, note in decision.notes
+    ]
     return _recorded(decision.outline, tuple(notes))
 
 
 @lru_cache(maxsize=256)
 def _recorded(
-    outline: bytes, notes: tuple[tuple[int, str | None, str | None, bool], ...]
+    outline: bytes, notes: tuple[tuple[int, str | None, str | None, bool, str], ...]
 ) -> Mapping[Key, Verdict]:
     results = orjson.loads(outline)
     keys = [(without_nul(one["step"]), one["policy"] or "", without_nul(one["rule"])) for one in results]
     verdicts = [Verdict(one["status"], one["mode"]) for one in results]
-    for index, late_status, message, lifted in notes:
+    for index, late_status, message, lifted, lines in notes:
         status, mode, *_ = verdicts[index]
-        verdicts[index] = Verdict(late_status or status, mode, _short(message or ""), lifted)
+        verdicts[index] = Verdict(late_status or status, mode, _short(message or ""), lifted, lines)
     worst = _worst(zip(keys, verdicts, strict=True))
     return {key: verdict for key, verdict in worst.items() if verdict.status in _WEIGHTS or verdict.lifted}
 
@@ -144,6 +152,14 @@ def _worst(found: Iterable[tuple[Key, Verdict]]) -> dict[Key, Verdict]:
         if key not in worst or _WEIGHTS.get(verdict.status, 0) > _WEIGHTS.get(worst[key].status, 0):
             worst[key] = verdict
     return worst
+
+
+def _lines_in(note: JsonObject) -> str:
+    return _lines([describe(**one) for one in note.get("violations", ())])
+
+
+def _lines(violations: list[str]) -> str:
+    return "\n".join(map(_short, violations[:_MOST_VIOLATIONS])) if len(violations) > 1 else ""
 
 
 def _short(message: str) -> str:
