@@ -124,6 +124,8 @@ class Rule:
     """Adapts the rule where a step's mode makes it warn or enforce."""
     message: str = ""
     """The message before variables are expanded. It is recorded where the real one may hold a secret."""
+    report_properties: tuple[tuple[str, str], ...] = ()
+    """Added to each of its results in a PolicyReport."""
     written_as: str = ""
     """For a rule that was extended from Pods to their controllers, the name of the author's."""
     paths: ReadPaths = ANYTHING

@@ -1,6 +1,6 @@
 """One rule: matching, variables and preconditions around a body."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import TypeAlias
 
@@ -61,8 +61,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
     bodies = BODIES[field][1](spec, policy, frame.site.at(field))
     if spec.cel_preconditions and not (spec.validation and spec.validation.cel):
         raise site.mistake("these work only with validate.cel", "use preconditions", "celPreconditions")
-    if spec.report_properties:
-        site.warn("reportProperties are not added to reports", "remove them", "reportProperties")
+    properties = tuple(_fixed_properties(spec, site))
     needs = site.needs
     needs_user = matcher.needs_user or needs.user
     paths = rule_paths(spec, policy, site) | needs.cel_paths
@@ -89,6 +88,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
             relaxed=(lambda details: complete(relaxed(details))) if relaxed else None,
             raised=None if body.enforces else lenient,
             message=body.message,
+            report_properties=properties,
             paths=paths,
             reads=body.reads.union(needs.reads, BINDINGS if needs.roles else ()),
             stage=body.stage,
@@ -99,6 +99,15 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
         return deferred(rule, identity, body.later) if body.later else rule
 
     return [rule_of(body) for body in bodies]
+
+
+def _fixed_properties(spec: RuleSpec, site: Site) -> Iterator[tuple[str, str]]:
+    for key, value in spec.report_properties.items():
+        if "{{" in key + value:
+            cause = "a property with a variable is left out of reports, which store nothing of each request"
+            site.warn(cause, "give it a fixed value, or use the message", "reportProperties", key)
+        else:
+            yield key, value
 
 
 def _body_field(spec: RuleSpec, site: Site) -> str:

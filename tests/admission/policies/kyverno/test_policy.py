@@ -91,7 +91,10 @@ def test_mistake(rule, error):
             f"exclude: {{any: [{{roles: ['a:b']}}], clusterRoles: [c]}}\n{DENY}",
             "have no effect beside any or all",
         ),
-        (f"reportProperties: {{a: b}}\n{DENY}", "reportProperties are not added to reports"),
+        (
+            f"reportProperties: {{a: '{{{{ request.name }}}}'}}\n{DENY}",
+            "a property with a variable is left out",
+        ),
     ],
 )
 def test_warning(rule, warning):
