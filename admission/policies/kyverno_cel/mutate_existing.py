@@ -85,7 +85,7 @@ def also_on_existing(admitting: Program, document: Document, spec: MutatingSpec)
     def linked(companions: Sequence[Companion]) -> Program:
         return joined(*(one.link(companions) if one.link else one for one in (admitting, existing)))
 
-    return replace(joined(admitting, existing), link=linked if admitting.link else None)
+    return replace(joined(admitting, existing), link=linked if admitting.link or existing.link else None)
 
 
 def _behaviour(spec: MutatingSpec) -> Behaviour:
