@@ -37,9 +37,6 @@ class AnswerSource(Protocol):
     def answer(self, query: Query, deadline: Deadline) -> Json: ...
 
 
-Cluster = AnswerSource
-
-
 class Service(AnswerSource, Protocol):
     """Answers the ServiceQueries that name it. It is safe to share between threads."""
 

@@ -9,7 +9,6 @@ from django.utils import timezone
 from portal.cluster_policies.models import Applied, ShadowClaim
 from portal.cluster_policies.readiness import as_far_as_ready, note_faults
 from portal.clusters.context import ClusterContext
-from portal.clusters.old_forms import old_form
 from portal.findings.models import Notice
 from portal.people.access import Access
 from portal.store.installation import writing
@@ -23,7 +22,6 @@ SILENCE = timedelta(seconds=60)
 """Workers take jobs in turn, so one that has run none for this long has gone."""
 
 
-@old_form
 def may_write(context: ClusterContext) -> bool:
     """Ask when a job runs, too: it may have been queued before shadow mode began, or by another worker."""
     return not context.options.shadow and not in_shadow(context.cluster)

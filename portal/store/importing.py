@@ -11,7 +11,6 @@ from admission.documents.kinds import Role
 from admission.releases.document_kinds import identify, kind_of
 from admission.rule import Mode
 from portal.clusters.context import ClusterContext
-from portal.clusters.old_forms import old_form
 from portal.people.access import Access
 from portal.people.models import Role as UserRole
 from portal.store import approvals, checks, publishing
@@ -47,7 +46,6 @@ class Report:
     """Publishing was asked for, and waits for an approval or the end of a pin."""
 
 
-@old_form
 def import_documents(
     context: ClusterContext, documents: list[Document], request: Request, author: Access
 ) -> Report:

@@ -7,9 +7,6 @@ from django.db import transaction
 
 from portal.config import config
 from portal.store.models import Installation
-from portal.store.server_flags import known_exclusions as known_exclusions
-from portal.store.server_flags import known_recorded_kinds as known_recorded_kinds
-from portal.store.server_flags import known_skip_rules as known_skip_rules
 
 
 def installation_id() -> str:

@@ -11,7 +11,6 @@ from admission.base.errors import PolicyError
 from admission.engine import release as compiled
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.store import checks
 from portal.store.contents import Contents
 from portal.store.models import Entry, Revision
@@ -62,7 +61,6 @@ def unpublished() -> list[Change]:
     return _changes(release_contents(newest_number()), drafts.order_by("entry__name", "entry__namespace"))
 
 
-@old_form
 def propose(context: ClusterContext, revisions: Iterable[Revision]) -> Proposal:
     """Raises Invalid if the result would not compile, as when a chain names a policy that is left out."""
     base, revisions = live_number(context.cluster), list(revisions)

@@ -6,7 +6,6 @@ from admission.base.errors import Invalid, PolicyError
 from admission.values import JsonObject
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.jobs.schedules import wake
 from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
@@ -84,7 +83,6 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
         return None
 
 
-@old_form
 def roll_back(context: ClusterContext, number: int, *, author: Access, note: str = "") -> Release:
     """A new release with an old one's contents, and with no approval. Drafts stay as they are."""
     if not author.can_roll_back:

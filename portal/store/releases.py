@@ -11,7 +11,6 @@ from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from portal.clusters.holds import Holds
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.store.contents import Contents
 from portal.store.models import Release, ReleaseItem
 
@@ -31,7 +30,6 @@ compile_contents = _Compiler()
 _live: dict[tuple[int, object], compiled.Release] = {}
 
 
-@old_form
 def live_number(cluster: Cluster) -> int:
     return _as_stored(cluster).live_number
 
@@ -86,7 +84,6 @@ def compiled_release(number: int) -> compiled.Release:
     return compile_contents(release_contents(number), number)
 
 
-@old_form
 def live_release(cluster: Cluster) -> compiled.Release:
     stamp = live_stamp(cluster)
     if (release := _live.get(stamp)) is None:

@@ -7,7 +7,6 @@ from admission.registration.options import SYSTEM_NAMESPACES, Options
 from admission.spool.settings import SkipRule
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.clusters.old_forms import old_form
 from portal.config import config
 from portal.store.models import ServerFlags
 
@@ -34,7 +33,6 @@ def has_connection(cluster: Cluster) -> bool:
     return _flags(cluster).has_connection
 
 
-@old_form
 def known_exclusions(cluster: Cluster) -> Options:
     """Until a server has started, those that one would have with this process's settings."""
     if (names := _flags(cluster).exclusions) is None:
@@ -42,12 +40,10 @@ def known_exclusions(cluster: Cluster) -> Options:
     return Options(excluded_namespaces=tuple(names), included_namespaces=SYSTEM_NAMESPACES)
 
 
-@old_form
 def known_recorded_kinds(cluster: Cluster) -> tuple[str, ...]:
     return tuple(_flags(cluster).recorded_kinds)
 
 
-@old_form
 def known_skip_rules(cluster: Cluster) -> list[SkipRule]:
     return [SkipRule(**rule) for rule in _flags(cluster).skip_rules]
 
