@@ -232,7 +232,7 @@ def test_the_workers_keep_the_standby_and_the_id(register, plane, monkeypatch):
         monkeypatch.setenv(f"GATEHOUSE_{name}", str(value))
 
     def standby():
-        run_job(start_job("standby").pk)
+        run_job(start_job("standby", cluster=only_cluster()).pk)
         part = plane.request("GET", f"{secrets}/standby").body["data"]["part"]
         return decode_copy(lzma.decompress(b64decode(part)))[0], installation_id()
 
@@ -263,6 +263,6 @@ def test_a_move_takes_the_old_clusters_uid(register, plane, monkeypatch):
 def test_no_job_runs_on_another_or_an_unknown_cluster(plane, monkeypatch, kubeconfig, state, error):
     Cluster.objects.update(uid="old", address="https://old.example")
     monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(getattr(plane, kubeconfig)))
-    run_job((job := start_job("standby")).pk)
+    run_job((job := start_job("standby", cluster=only_cluster())).pk)
     job.refresh_from_db()
     assert (job.state, error in job.error) == (state, True)
