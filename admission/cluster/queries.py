@@ -1,7 +1,7 @@
 """The questions that a step can ask. Each is a hashable value, so its answer can be recorded."""
 
 import posixpath
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, fields
 from typing import ClassVar, Protocol
 from urllib.parse import unquote, urlsplit
 
@@ -19,8 +19,9 @@ NO_HOSTS = "no host may be called; allow it with --allow-host"
 class Query:
     @property
     def key(self) -> str:
-        """The query's name in a decision's record."""
-        return orjson.dumps([type(self).__name__, *astuple(self)]).decode()
+        """The query's name in a decision's record. Fields that do not change the answer are left out."""
+        values = (value for value, one in zip(astuple(self), fields(self), strict=True) if one.compare)
+        return orjson.dumps([type(self).__name__, *values]).decode()
 
     @property
     def reads_secret(self) -> bool:
@@ -72,10 +73,6 @@ class Get(Query):
     """Whether the object can only spare the request, so that a replay which lacks it goes on without."""
 
     @property
-    def key(self) -> str:
-        return orjson.dumps(["Get", self.api_version, self.resource, self.namespace, self.name]).decode()
-
-    @property
     def reads_secret(self) -> bool:
         return self.resource.lower() == "secrets"
 
@@ -109,6 +106,8 @@ class ApiCall(Query):
     body: str = ""
     max_age: float = 0
     """For how many seconds a reply may be reused."""
+    attempts: int = field(default=1, compare=False, kw_only=True)
+    """How often such a call is tried."""
 
     @property
     def segments(self) -> list[str]:
@@ -137,6 +136,8 @@ class HttpCall(Query):
     ca_bundle: str = ""
     max_age: float = 0
     """For how many seconds a reply may be reused."""
+    attempts: int = field(default=1, compare=False, kw_only=True)
+    """How often such a call is tried."""
 
     def stays_in(self, namespace: str) -> bool:
         # A host that is no Service's is left to the administrator's list.
