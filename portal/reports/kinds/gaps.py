@@ -1,6 +1,6 @@
 """Everything that the log of a period is known to lack."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Q
 from django.utils import timezone
@@ -11,8 +11,11 @@ from portal.findings.models import Deferred
 from portal.log.ids import first_id_at
 from portal.log.models import Gap, HourlyCalls
 from portal.reports.content import Scope, stamp
+from portal.store.server_flags import known_skip_rules
 
 GAP_COLUMNS = ("from", "until", "reason", "allowed_lost", "denied_lost", "source")
+
+_HOUR = timedelta(hours=1)
 
 
 def gap_row(start: datetime | None, end: datetime, reason: str) -> JsonObject:
@@ -41,12 +44,25 @@ def _by_settings(scope: Scope) -> list[JsonObject]:
         end = min(began or scope.until, scope.until)
         rows.append(gap_row(scope.since, end, "The log had not begun"))
     for verdict, age in (("Allowed", settings.keep_allowed), ("Denied", settings.keep_denied)):
-        if began and start and start < (end := min(timezone.now() - age, scope.until)):
+        horizon = max(filter(None, (timezone.now() - age, _removed_until(scope, verdict == "Allowed"))))
+        if began and start and start < (end := min(horizon, scope.until)):
             rows.append(gap_row(start, end, f"{verdict} decisions are past their retention"))
-    if settings.skip:
-        reason = f"GATEHOUSE_LOG_SKIP leaves out uneventful decisions, by {count(len(settings.skip), 'rule')}"
+    if skip := known_skip_rules(scope.cluster) or settings.skip:
+        reason = f"GATEHOUSE_LOG_SKIP leaves out uneventful decisions, by {count(len(skip), 'rule')}"
         rows.append(gap_row(scope.since, scope.until, reason))
     return rows
+
+
+def _removed_until(scope: Scope, allowed: bool) -> datetime | None:
+    """Counts outlive their decisions, so they tell of a retention that used to be shorter."""
+    counts = HourlyCalls.objects.filter(cluster=scope.cluster, count__gt=0)
+    counts = counts.exclude(result="denied") if allowed else counts.filter(result="denied")
+    if oldest := scope.cluster.decisions.filter(allowed=allowed).order_by("id").first():
+        counts = counts.filter(hour__lte=oldest.time - _HOUR)
+    if (hour := counts.order_by("hour").values_list("hour", flat=True).last()) is None:
+        return None
+    trimmed = Gap.objects.filter(cluster=scope.cluster, reason=Gap.TRIMMED, last__gte=hour)
+    return None if trimmed.filter(**{"allowed__gt" if allowed else "denied__gt": 0}) else hour + _HOUR
 
 
 def _unaudited(scope: Scope) -> list[JsonObject]:

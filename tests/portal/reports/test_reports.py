@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import openpyxl
@@ -15,9 +16,12 @@ from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.handlers import Attempt, Superseded
 from portal.jobs.models import Job
+from portal.log import retention
 from portal.log.models import Gap
 from portal.reports import storing
+from portal.reports.content import Scope, stamp
 from portal.reports.formats import page, workbook
+from portal.reports.kinds.gaps import gap_rows
 from portal.reports.making import cluster_name, render
 from portal.reports.models import Chunk, Format, Kind, Report, Schedule
 from portal.scheduling.runner import run_job
@@ -283,3 +287,16 @@ def test_a_schedule_covers_each_period_once(db, monkeypatch, every, since, until
         (*times[:2], ["bank", "shop"]),
         (*times[1:], ["bank", "shop"]),
     ]
+
+
+def test_a_retention_that_was_shorter_is_a_gap(log):
+    now = timezone.now()
+    for days in (3, 1):
+        log.add(pod(), at=now - timedelta(days))
+    log.flush()
+    scope = Scope(only_cluster(), "", config.log, None, None, now)
+    assert gap_rows(scope) == []
+    list(retention.prune(replace(config.log, keep_allowed=timedelta(2)), cluster=only_cluster()))
+    [gap] = gap_rows(scope)
+    assert gap["reason"] == "Allowed decisions are past their retention"
+    assert gap["from"] <= stamp(now - timedelta(3)) <= gap["until"] < stamp(now - timedelta(2))
