@@ -30,7 +30,7 @@ from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, wit
 MARKS_A_HOLDER = 8
 
 
-def mark_copies(decision: Decision, masks: Masks, release: Release | None = None) -> None:
+def mark_copies(decision: Decision, masks: Masks, release: Release) -> None:
     """Adds the marks to the patch of a mutating call."""
     review, obj = decision.review, decision.object
     if not obj or decision.denials or not (decision.patch or review.old_object):
@@ -94,7 +94,7 @@ def _added(obj: JsonObject, at: Path, holder: JsonObject, marks: dict[str, str])
     return marked
 
 
-def _copies(decision: Decision, masks: Masks, release: Release | None) -> list[Written]:
+def _copies(decision: Decision, masks: Masks, release: Release) -> list[Written]:
     before, copies = decision.review.object, []
     places = places_from_secrets(decision.review)
     for result in decision.results:

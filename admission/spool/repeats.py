@@ -37,7 +37,7 @@ def repeats(
     start: Json,
     end: JsonObject,
     masks: Masks,
-    release: Release | None = None,
+    release: Release,
 ) -> list[Written]:
     """Of what the rule has written to make `end` of `start`, whatever may come from a masked value."""
     review, reads = decision.review, result.rule.paths
@@ -60,7 +60,7 @@ def repeats(
         if not any(one.path[:length] in hidden for length in range(len(one.path) + 1))
     }
     shown = [masked(value, paths) for value, paths in ((without(given, "userInfo"), in_request), *answers)]
-    known = _all_text([shown, review.username]) + (_spelt_out(release, result.step) if release else "")
+    known = _all_text([shown, review.username]) + _spelt_out(release, result.step)
     is_affordable = len(known) * sum(map(len, written.values())) <= _MAX_COMPARED
     return [
         one
