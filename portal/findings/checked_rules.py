@@ -14,7 +14,7 @@ from admission.kube.review import Phase
 from admission.offline.output.policy_report import SEVERITIES
 from admission.rule import Rule
 from portal.base.nul import without_nul
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.findings.models import REMOVED_RULES_JOB, UNRATED, Check, Finding
 from portal.jobs.starting import start_job
 from portal.store.releases import live_release
@@ -42,8 +42,7 @@ def scanned_part(release: Release) -> Release:
     return Release(release.number, tuple(steps), release.exemptions)
 
 
-def active_checks(cluster: Cluster | None = None) -> dict[Key, Check]:
-    cluster = cluster or only_cluster()
+def active_checks(cluster: Cluster) -> dict[Key, Check]:
     return {check.key: check for check in Check.objects.filter(cluster=cluster, active=True)}
 
 

@@ -22,7 +22,7 @@ from admission.spool.settings import MaskSettings
 from admission.targets import Target
 from admission.values import JsonObject
 from portal.clusters.context import ClusterContext
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.config.sections import FindingSettings
 from portal.findings import lifecycle
 from portal.findings.checked_rules import scanned_part
@@ -59,8 +59,8 @@ def start_scan(by: str = "", *, cluster: Cluster) -> Job:
     return start_job(SCAN_JOB, cluster=cluster, by=by, slow=True)
 
 
-def last_scan(cluster: Cluster | None = None) -> LastScan | None:
-    return LastScan.objects.filter(cluster=cluster or only_cluster()).first()
+def last_scan(cluster: Cluster) -> LastScan | None:
+    return LastScan.objects.filter(cluster=cluster).first()
 
 
 def is_current(cluster: Cluster, scan: LastScan | None) -> bool:

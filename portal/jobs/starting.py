@@ -6,7 +6,7 @@ from django.db import transaction
 
 from admission.values import JsonObject
 from portal.base import broker
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.jobs.models import Job
 
 TASK = "gatehouse.job"
@@ -18,13 +18,12 @@ def start_job(
     name: str,
     arguments: JsonObject | None = None,
     *,
-    cluster: Cluster | None = None,
+    cluster: Cluster,
     by: str = "",
     slow: bool = False,
     periodic: bool = False,
 ) -> Job:
     """The same job, if it is still waiting, serves for both. The message goes out after the commit."""
-    cluster = cluster or only_cluster()
     with transaction.atomic():
         waiting = Job.objects.select_for_update().filter(name=name, state=Job.State.QUEUED, attempts=0)
         for other in waiting.filter(cluster=cluster, requested_by=by):

@@ -101,7 +101,7 @@ def test_the_job(log, monkeypatch, age, state, result):
     add(log, "b", 1)
     monkeypatch.setenv("GATEHOUSE_LOG_KEEP_ALLOWED", age)
     monkeypatch.setattr(broker, "send", lambda *_, **__: None)
-    job = start_job("log-retention")
+    job = start_job("log-retention", cluster=only_cluster())
     run_job(job.pk)
     job.refresh_from_db()
     assert (job.state, job.result) == (state, result)
