@@ -59,6 +59,8 @@ class PastCluster:
                 return self._request.moment.isoformat()
             case Prefetch() if self._live is None:
                 return None
+            case Get(dispensable=True) if self._live is None:
+                return None
             case Seed():
                 return self._call.id
             case Discover(api_version, kind) if kinds.by_kind(api_version.rpartition("/")[0], kind):
