@@ -24,6 +24,8 @@ from admission.values import Json, JsonObject, dig
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
+METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 PAGE_SIZE = 500
 PAGE_SECONDS = 60.0
 MAX_LIST_BYTES = 64 * MIB
@@ -169,12 +171,14 @@ class Api:
             if not (token := page.token):
                 return
 
-    def watch(self, path: str, version: str, seconds: int) -> Iterator[JsonObject]:
+    def watch(
+        self, path: str, version: str, seconds: int, *, fields: str = "", accept: str = JSON
+    ) -> Iterator[JsonObject]:
         """The events after a version. It ends without an error only when the apiserver ends it."""
         query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
         deadline = Deadline(seconds + 5)
-        target = _with_query(path, {**query, "timeoutSeconds": seconds})
-        with self._open("GET", target, {"Accept": JSON}, None, deadline) as response:
+        target = _with_query(path, {**query, "timeoutSeconds": seconds, "fieldSelector": fields})
+        with self._open("GET", target, {"Accept": accept}, None, deadline) as response:
             rest = b""
             for chunk in _chunks(response, deadline):
                 *lines, rest = (rest + chunk).split(b"\n")
