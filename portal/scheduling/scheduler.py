@@ -52,6 +52,13 @@ def tick() -> None:
             _look_at(schedule)
 
 
+def start_if_due(cluster: Cluster, name: str) -> None:
+    """For a job that cannot wait for the next tick. If it is running, that tick starts it again."""
+    schedule = JobSchedule.objects.filter(cluster=cluster, name=name).select_related("cluster").first()
+    if schedule and not preconditions.is_paused(cluster, name):
+        _look_at(schedule)
+
+
 def timing(schedule: JobSchedule) -> tuple[float, datetime] | None:
     """The seconds between its runs, and when it next has work. None if it is off or has none."""
     handler = HANDLERS[schedule.name]
