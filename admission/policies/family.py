@@ -7,11 +7,33 @@ command imports all descriptors, so they name their compilers and do not import 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from admission.documents.document import Document
 from admission.documents.identity import Identity, identity_of
 from admission.documents.kinds import Role
 from admission.values import Json, JsonObject, dig_list
+
+
+class Objection(NamedTuple):
+    """One violation by an existing object."""
+
+    group: str
+    version: str
+    kind: str
+    namespace: str
+    name: str
+    message: str
+    mode: str
+
+
+class Audit(NamedTuple):
+    """What one policy finds among the existing objects."""
+
+    time: str
+    total: int
+    listed: tuple[Objection, ...]
+    """The first of them, which may be fewer than `total`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +43,12 @@ class StatusShape:
     conditions_in: Callable[[JsonObject], list[Json]] = lambda status: dig_list(status, "conditions")
     holding: Callable[[list[Json]], JsonObject] = lambda conditions: {"conditions": conditions}
     """The status with these conditions, of which the first is Ready."""
+    own_fields: Callable[[JsonObject, JsonObject, Audit | None], JsonObject] | None = None
+    """Given the object, its Ready condition and its audit. They say all that the condition does, since the
+    predecessor's CRD may drop that.
+    """
+    lists_violations: int = 0
+    """How many of them `own_fields` takes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +63,17 @@ class Crd:
     defaults: Mapping[str, Json] = field(default_factory=dict)
     """Of `spec`. None may lie inside a list, where Argo CD would take it for a difference from Git."""
     status: StatusShape = StatusShape()
+    categories: tuple[str, ...] = ()
+    columns: tuple[JsonObject, ...] = ()
+    """What `kubectl get` prints, before Ready."""
+    spec_schemas: Mapping[str, JsonObject] = field(default_factory=dict)
+    """By version, for defaults that must be filled in before the object is read in another."""
+    homes: tuple[str, ...] = ()
+    """For a kind that has a namespace in the cluster but acts on all, the namespaces in which it counts."""
+    defines: Callable[[JsonObject], "Kind | None"] | None = None
+    """The kind that an object of this one adds to an open group."""
+    defined_by: Identity | None = None
+    """For a kind of an open group, the document that adds it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -93,14 +132,16 @@ class Predecessor:
     """The controller that ran a family's policies before Gatehouse, and what it leaves in a cluster."""
 
     name: str
-    exclusions_in: Callable[[JsonObject], JsonObject]
+    exclusions_in: Callable[[JsonObject], JsonObject] = lambda data: {}
     """The fields of an Exclusions document that say what the data of its ConfigMap does."""
-    reported: Callable[[JsonObject], tuple[str, str] | None]
+    reported: Callable[[JsonObject], tuple[str, str] | None] = lambda _: None
     """The rule and verdict, in our words, of a result in a policy report. None for another tool's."""
-    generated_for: Callable[[JsonObject], tuple[str, str] | None]
+    generated_for: Callable[[JsonObject], tuple[str, str] | None] = lambda _: None
     """The namespace and name of the policy for which it generated an object with these labels."""
-    without_marks: Callable[[JsonObject], JsonObject]
+    without_marks: Callable[[JsonObject], JsonObject] = lambda labels: labels
     """Labels, less those by which it knows the objects that it generated."""
+    audit_in: Callable[[JsonObject], Audit | None] | None = None
+    """If it keeps its results in each policy's status and not in reports: those of this policy, if any yet."""
 
 
 class Family:
