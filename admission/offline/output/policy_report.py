@@ -5,24 +5,38 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from admission.documents.annotations import CATEGORY, SCORED, SEVERITY
+from admission.engine.step import Step
 from admission.offline.output.findings import VERDICTS, Checked, summary
 from admission.offline.output.structured import Structured
+from admission.rule import Rule
 from admission.values import JsonObject
 
 API_VERSION = "wgpolicyk8s.io/v1alpha2"
 SEVERITIES = ("critical", "high", "medium", "low", "info")
 
+_PROPERTY = "property:"  # no annotation has a colon in its name
+
+
+def shown_of(step: Step, rule: Rule) -> dict[str, str]:
+    """What a report shows of a rule: some annotations of its policy, and its own properties."""
+    written = step.program.annotations
+    annotations = {name: str(written[name]) for name in (SEVERITY, CATEGORY, SCORED) if name in written}
+    return annotations | {_PROPERTY + key: value for key, value in rule.report_properties}
+
 
 def report_result(
     policy: str, rule: str, verdict: str, message: str, annotations: Mapping[str, str], seconds: int
 ) -> JsonObject:
-    """One entry of a report. `annotations` are the policy's, and `seconds` count from the Unix epoch."""
+    """One entry of a report. `annotations` are from `shown_of`, and `seconds` count from the Unix epoch."""
     severity = annotations.get(SEVERITY)
     optional = {
         "rule": rule,
         "message": message,
         "category": annotations.get(CATEGORY),
         "severity": severity if severity in SEVERITIES else None,
+        "properties": {
+            k.removeprefix(_PROPERTY): v for k, v in annotations.items() if k.startswith(_PROPERTY)
+        },
     }
     return {
         "source": "gatehouse",
@@ -59,6 +73,6 @@ class MergedReport(Structured):
             if finding.verdict in VERDICTS:
                 step, rule, message = finding.result.step, finding.result.rule, finding.result.outcome.message
                 entry = report_result(
-                    step.name, rule.name, finding.verdict, message, step.program.annotations, now
+                    step.name, rule.name, finding.verdict, message, shown_of(step, rule), now
                 )
                 yield entry | {"resources": resources}
