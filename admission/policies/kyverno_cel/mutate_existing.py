@@ -25,11 +25,8 @@ _CONDITIONS = ("spec", "matchConditions")
 
 def on_targets(document: Document, spec: MutatingSpec) -> Program:
     """A request that `matchConstraints` covers is a trigger, and is itself left alone."""
-    targets = spec.target_match_constraints
-    # Before Kyverno had these two fields, `matchConditions` chose among the targets. Judged on the trigger
-    # instead, those of such a policy would let it patch objects that its author meant to spare.
-    judges_trigger = bool(targets.expression.strip() or spec.target_match_conditions)
-    search = TargetSearch(targets, FAMILY.identify(document).namespace)
+    judges_trigger = spec.conditions_are_the_triggers
+    search = TargetSearch(spec.target_match_constraints, FAMILY.identify(document).namespace)
 
     def compile_body(compiler: Compiler) -> Body:
         find = search.compile(compiler)
@@ -42,13 +39,20 @@ def on_targets(document: Document, spec: MutatingSpec) -> Program:
         # A trigger that is deleted is `object` too, as in Kyverno.
         return lambda activation: activation.on(activation.review.subject).finish(body)
 
-    behaviour = replace(_behaviour(spec), once=not judges_trigger)
+    # Unless the trigger has a say in what is done, one of those that exist does for all.
+    depends = bool(spec.target_match_constraints.expression or spec.target_match_conditions)
+    behaviour = replace(_behaviour(spec), once=not depends)
     program = assemble_later(
-        document, _bare(spec), behaviour, compile_body, search.reads, object_may_be_old=judges_trigger
+        document,
+        _bare(spec),
+        behaviour,
+        compile_body,
+        search.reads,
+        object_may_be_old=bool(depends or spec.match_conditions),
     )
     if judges_trigger or not spec.match_conditions:
         return program
-    fix = "to judge the trigger, as Kyverno 1.19 does, give targetMatchConditions too"
+    fix = "to judge the trigger, as Kyverno 1.19 does, set evaluation.skipBackgroundRequests"
     warning = PolicyError("these conditions are judged on each target", fix=fix, path=_CONDITIONS)
     return replace(program, warnings=(*program.warnings, warning))
 

@@ -1,6 +1,8 @@
 """MutatingPolicy and NamespacedMutatingPolicy."""
 
-from admission.base.errors import PolicyError
+from dataclasses import replace
+
+from admission.base.errors import PolicyError, Senseless
 from admission.documents.document import Document
 from admission.documents.schema import parse
 from admission.kube.review import Phase
@@ -21,4 +23,11 @@ def compile_policy(document: Document) -> Program:
         return on_targets(document, spec)
     reinvoke = spec.reinvocation_policy == "IfNeeded"
     program = assemble(document, spec, Phase.MUTATE, spec.compile_mutations, reinvoke=reinvoke)
-    return also_on_existing(program, document, spec) if existing else program
+    if existing:
+        return also_on_existing(program, document, spec)
+    if spec.evaluation.admission.enabled or spec.evaluation.mode == "JSON":
+        return program
+    cause, fix = "the policy never changes anything in a cluster", "enable admission or mutateExisting"
+    return replace(
+        program, warnings=(*program.warnings, Senseless(cause, fix=fix, path=("spec", "evaluation")))
+    )

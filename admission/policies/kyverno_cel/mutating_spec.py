@@ -37,6 +37,16 @@ class MutatingSpec(PolicySpec):
     autogen: MutatingAutogen = Field(default_factory=MutatingAutogen.model_construct)
     evaluation: MutatingEvaluation = Field(default_factory=MutatingEvaluation.model_construct)
 
+    @property
+    def conditions_are_the_triggers(self) -> bool:
+        """Whether it has a field that came with Kyverno 1.19, whose CRDs always fill in one of them.
+
+        Before, `matchConditions` chose among the targets. Judged on the trigger instead, those of an older
+        policy would let it patch objects that its author meant to spare.
+        """
+        is_defaulted = "skip_background_requests" in self.evaluation.model_fields_set
+        return is_defaulted or bool(self.target_match_constraints.expression or self.target_match_conditions)
+
     def compile_mutations(self, compiler: Compiler) -> Body:
         path, replaces = ("spec", "mutations"), self.evaluation.use_server_side_apply
         return compile_mutations(compiler, self.mutations, path, replaces_atomic=replaces)

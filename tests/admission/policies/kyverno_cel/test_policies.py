@@ -2,6 +2,7 @@
 
 import pytest
 
+from admission.base.errors import Senseless
 from admission.cluster.queries import Now
 from admission.engine.reply import response
 from admission.kube.review import Origin
@@ -276,3 +277,8 @@ def test_a_mutator_writes_audit_annotations():
     policy = mutator("Object{metadata: Object.metadata{labels: {'a': 'b'}}}", auditAnnotations=annotations)
     (result,) = mutate(release_of(policy), pod()).results
     assert (result.outcome.audit_annotations, bool(result.patch)) == ({"pod": "web"}, True)
+
+
+def test_a_mutator_that_meets_no_object_of_a_cluster_is_senseless():
+    (warning,) = release_of(mutator("Object{}", evaluation={"admission": {"enabled": False}})).warnings
+    assert isinstance(warning, Senseless)

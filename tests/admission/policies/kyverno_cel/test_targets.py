@@ -6,6 +6,7 @@ from admission.base.errors import Invalid
 from admission.cluster.queries import Read
 from admission.engine.generation.deferred import behaviour_of
 from admission.offline.file_cluster import FileCluster
+from admission.values import with_value
 from tests.admission.policies.cel.support import named
 from tests.portal.generation.policies import constraints, generating, labelling, manifest
 from tests.support.engine import release_of, validate
@@ -21,6 +22,10 @@ ALL = "resource.list('v1', 'secrets', '')"
 
 def changing(targets, **fields):
     return labelling(constraints("configmaps", "CREATE", "DELETE"), targetMatchConstraints=targets, **fields)
+
+
+def defaulted(policy, skips=True):
+    return with_value(policy, ("spec", "evaluation", "skipBackgroundRequests"), skips)
 
 
 def outcome_of(policy, **request):
@@ -41,7 +46,8 @@ CHOSEN = {  # name: (policy, the Secrets that it changes)
         "ab",
     ),
     "a trigger that is turned down": (changing({"expression": ALL}, matchConditions=named(no="object.kind == 'Secret'")), ""),
-    "with neither new field": (changing(SECRETS, matchConditions=named(spare="object.metadata.name != 'a'")), "bc"),
+    "as the CRD fills it in": (defaulted(changing(SECRETS, matchConditions=named(on="object.metadata.name == 'order'"))), "abc"),
+    "with no new field": (changing(SECRETS, matchConditions=named(spare="object.metadata.name != 'a'")), "bc"),
 }  # fmt: skip
 
 
@@ -54,7 +60,7 @@ def test_targets(policy, names, operation):
 
 
 def test_conditions_that_are_judged_on_targets_get_a_warning():
-    (warning,) = release_of(CHOSEN["with neither new field"][0]).warnings
+    (warning,) = release_of(CHOSEN["with no new field"][0]).warnings
     assert "judged on each target" in str(warning)
 
 
@@ -91,6 +97,5 @@ def test_refused_on_save(resource, cause):
 @pytest.mark.parametrize("policy", [changing(SECRETS), generating("generator.apply('a', [])")])
 @pytest.mark.parametrize("skips", [True, False])
 def test_own_writes_are_triggers_only_if_asked(policy, skips):
-    evaluation = policy["spec"].get("evaluation", {}) | {"skipBackgroundRequests": skips}
-    ((_, rule),) = release_of(policy | {"spec": policy["spec"] | {"evaluation": evaluation}}).rules
+    ((_, rule),) = release_of(defaulted(policy, skips)).rules
     assert behaviour_of(rule).chains is not skips
