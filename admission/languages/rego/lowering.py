@@ -11,12 +11,13 @@ from admission.base.errors import suggest
 from admission.base.wording import count
 from admission.kube.read_paths import ANY
 from admission.languages.rego import steps, tree
+from admission.languages.rego.arguments import check_arguments
 from admission.languages.rego.builtins import BUILTINS, Builtin
 from admission.languages.rego.documents import Document, Entry, Shape
 from admission.languages.rego.names import Globals, Names, Scope
 from admission.languages.rego.steps import Clause, Composite, Constant, Function, Step, Term, Variable
 from admission.languages.rego.tree import Node, Place
-from admission.languages.rego.values import TYPE_NAMES, Set, key_of, object_of, set_of
+from admission.languages.rego.values import Set, key_of, object_of, set_of
 
 
 class Lowering:
@@ -238,7 +239,7 @@ class Lowering:
             )
         args, result = [self._term(arg) for arg in given], Variable()
         if isinstance(function, Builtin):
-            _check_arguments(function, given, args)
+            check_arguments(function, given, args)
         is_rule = isinstance(function, Document) and not function.arity
         own.append(steps.Read(result, function, []) if is_rule else steps.Invoke(result, function, args))  # type: ignore[arg-type]
         return result
@@ -316,16 +317,3 @@ def _parts(term: Term) -> dict[object, Term] | None:
         return dict(enumerate(term.items))
     keys = [key_of(key.value) if isinstance(key, Constant) else key for key in term.items[::2]]
     return dict(zip(keys, term.items[1::2], strict=True))
-
-
-def _check_arguments(function: Builtin, nodes: Sequence[Node], args: list[Term]) -> None:
-    """A wrong type would leave the call undefined for ever, and so switch its rule off in silence."""
-    for node, arg, accepted in zip(nodes, args, function.types, strict=True):
-        kind = (
-            type(arg.value) if isinstance(arg, Constant) else arg.kind if isinstance(arg, Composite) else None
-        )
-        if kind is not None and kind not in accepted:
-            wanted = " or ".join(sorted({TYPE_NAMES[one] for one in accepted}))
-            raise node.place.mistake(
-                f"{function.name} takes no {TYPE_NAMES[kind]} here", f"give it a value of type {wanted}"
-            )

@@ -1,6 +1,7 @@
 """Values as text and as plain JSON, the way OPA gives them."""
 
 import json
+import sys
 
 from admission.base.errors import LimitExceeded
 from admission.base.limits import ITEM_BYTES, MAX_DEPTH, check_string_length
@@ -9,6 +10,7 @@ from admission.languages.rego.numbers import Written, number_text
 from admission.languages.rego.values import Key, Set, Value, sorted_entries, sorted_members
 from admission.values import Json
 
+_LARGEST = int(sys.float_info.max)
 _ESCAPES = dict(zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True))
 _HTML_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
@@ -96,8 +98,8 @@ def to_json(value: Value, depth: int = 0) -> Json:
         check_string_length(len(value))
         charge(len(value) >> CHARACTERS_SHIFT, len(value))
         return value
-    if kind is Written:
-        return int(value) if value == int(value) else float(value)
+    if kind is Written or kind is int:
+        return _json_number(value)
     if kind is not list and kind is not Set and kind is not dict:
         return value
     if depth >= MAX_DEPTH:
@@ -106,3 +108,10 @@ def to_json(value: Value, depth: int = 0) -> Json:
     if kind is dict:
         return {to_json(_field_name(key)): to_json(item, depth + 1) for key, item in value.items()}
     return [to_json(item, depth + 1) for item in sorted_members(value)]
+
+
+def _json_number(number: int | Written) -> int | float:
+    """Past 64 bits, orjson writes only floats."""
+    if -(2**63) <= number < 2**64 and number == int(number):
+        return int(number)
+    return float(max(-_LARGEST, min(_LARGEST, number)))

@@ -28,7 +28,6 @@ from admission.languages.rego.numbers import (
     bounded,
     calculate,
     exact,
-    number_text,
     parse_number,
     too_long,
     whole,
@@ -103,7 +102,11 @@ def rounded(number: Number) -> int:
     return -size if number < 0 else size
 
 
-builtin("abs", NUMBER)(lambda number: parse_number(number_text(number).removeprefix("-")))
+@builtin("abs", NUMBER)
+def absolute(number: Number) -> Number:
+    return abs(number) if type(number) is int else times(number, -1 if number < 0 else 1)  # type: ignore[no-any-return]
+
+
 builtin("ceil", NUMBER)(lambda number: math.ceil(exact(number)))
 builtin("floor", NUMBER)(lambda number: math.floor(exact(number)))
 builtin("sum", ARRAY | SET)(lambda items: reduce(plus, all_of(sorted_members(items), NUMBER), 0))
@@ -113,6 +116,8 @@ builtin("product", ARRAY | SET)(lambda items: reduce(times, all_of(sorted_member
 @builtin("to_number", NULL | BOOLEAN | NUMBER | STRING)
 def to_number(value: Value) -> Value:
     if type(value) is str:
+        # A commit's hash such as 12e45678 is past a float's range, and so no number to OPA.
+        require(math.isfinite(float(value)))
         return parse_number(value)
     return value if type(value) in NUMBER else int(bool(value))
 

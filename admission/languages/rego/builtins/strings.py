@@ -1,8 +1,9 @@
 """Functions of strings, and of versions."""
 
+import re
 from collections.abc import Callable
 
-from admission.base.semver import try_version
+from admission.base.semver import Version, try_version
 from admission.languages.rego.builtins.registry import (
     ANY,
     ARRAY,
@@ -22,6 +23,8 @@ from admission.languages.rego.values import UNDEFINED, Value, sorted_members
 
 _SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _TEXTS = STRING | ARRAY | SET
+_TOLERATED = re.compile(r"(?<![0-9A-Za-z])0+(?=[0-9])|(?<=[0-9])[-+]$")
+"""What OPA allows in a version and the standard does not: the zero of 22.04.1, and an empty suffix."""
 
 
 def _test(name: str, test: Callable[[str, str], bool]) -> None:
@@ -69,7 +72,7 @@ def _recased(text: str, recase: Callable[[str], str]) -> str:
     if text.isascii():
         return recase(text)
     changes = {ord(one): new for one in set(text) if len(new := recase(one)) == 1}
-    return text.translate(changes)
+    return text.translate({ord("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}"): recase("I")} | changes)
 
 
 def _trimmed(trim: Callable[[str, str], str]) -> Callable[[str, str], str]:
@@ -151,12 +154,17 @@ def indexes_of(text: str, part: str) -> list[int]:
     return found[1:]
 
 
+def _version(text: str) -> Version | None:
+    charge(len(text))
+    return try_version(_TOLERATED.sub("", text.removeprefix("v")))
+
+
 @builtin("semver.is_valid", ANY)
 def is_version(text: Value) -> bool:
-    return type(text) is str and try_version(text.removeprefix("v")) is not None
+    return type(text) is str and _version(text) is not None
 
 
 @builtin("semver.compare", STRING, STRING)
 def compare_versions(left: str, right: str) -> Value:
-    first, second = try_version(left.removeprefix("v")), try_version(right.removeprefix("v"))
+    first, second = _version(left), _version(right)
     return (first > second) - (first < second) if first and second else UNDEFINED

@@ -58,11 +58,12 @@ class Code:
 
     def function(self, name: ast.Name, params: list[ast.Name], place: Place, weight: int) -> "Cursor":
         """Begins a function, whose first parameter is the context."""
+        (function,) = ast_templates.statements("def _(): Z", {"Z": []})
+        assert isinstance(function, ast.FunctionDef)
         arguments = [ast.arg(one, **POSITION) for one in ("context", *(param.id for param in params))]
-        signature = ast.arguments([], arguments, None, [], [], None, [])
-        block: Block = []
-        self._functions.append(ast.FunctionDef(name.id, signature, block, [], **POSITION))  # type: ignore[call-overload,unused-ignore]
-        cursor = Cursor(self, block, place, weight)
+        function.name, function.args = name.id, ast.arguments([], arguments, None, [], [], None, [])
+        self._functions.append(function)
+        cursor = Cursor(self, function.body, place, weight)
         cursor.add("meter = context.meter")
         cursor.charge()
         return cursor
