@@ -6,7 +6,7 @@ import pytest
 
 from devtools.fuzz.targets import TARGETS
 
-RUNS = {"cel": 800, "variables": 1500, "patterns": 4000, "spool": 100, "reviews": 600}
+RUNS = {"cel": 800, "rego": 600, "variables": 1500, "patterns": 4000, "spool": 100, "reviews": 600}
 
 
 @pytest.mark.parametrize("name", TARGETS)
