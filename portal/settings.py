@@ -212,7 +212,7 @@ UNFOLD = {
     "SITE_URL": None,
     "SHOW_HISTORY": False,  # Django's own is empty or partial; see Changes
     "STYLES": [f"{STATIC_URL}gatehouse/portal.css"],
-    "SCRIPTS": [f"{STATIC_URL}gatehouse/portal.js"],
+    "SCRIPTS": [f"{STATIC_URL}gatehouse/rego.js", f"{STATIC_URL}gatehouse/portal.js"],
     "SITE_SYMBOL": "fort",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}gatehouse/icon.svg"}],
     "LOGIN": {"form": "portal.ui.logins.LoginForm"},

@@ -11,6 +11,7 @@
       textInputAriaLabel: widget.closest(".gh-field").querySelector("label").textContent,
       readOnly: Boolean(widget.closest("[data-readonly-editor]")),
     });
+    editor.session.setMode(window.yamlWithRego());
     editor.on("change", () => widget.dispatchEvent(new Event("input", { bubbles: true })));
     const checked = widget.closest("[data-check]");
     if (checked) checkWhileTyping(editor, checked.dataset.check, widget.closest("form"));

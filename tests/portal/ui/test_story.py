@@ -248,3 +248,11 @@ def test_a_list_and_the_account_menu_are_used_without_a_mouse(page, server):
     expect(log_out).to_be_focused()
     page.get_by_role("button", name="Dark").press("Space")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_the_editor_highlights_rego_inside_the_yaml(page, server):
+    log_in(page, server, "admin", server.password)
+    page.goto(f"{server.portal_url}/admin/store/policy/add/")
+    replace_text(page, "note: |\n  not this\nrego: |\n  package a\n\n  b { not input.c }\nkind: not that")
+    expect(page.locator(".ace_line .ace_keyword:not(.ace_operator)")).to_have_text([":", ":", "package", "not", ":"])
+    expect(page.locator(".ace_line .ace_tag")).to_have_text(["note", "rego", "kind"])
