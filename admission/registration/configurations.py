@@ -20,7 +20,7 @@ from admission.registration.addresses import address
 from admission.registration.claims import REVIEW_GROUPS, Claim, Claims, claims_of
 from admission.registration.conditions import condition, with_aliases
 from admission.registration.options import Options
-from admission.registration.policy_kinds import POLICY_KINDS
+from admission.registration.policy_kinds import OPEN_GROUPS, POLICY_KINDS
 from admission.registration.resource_rules import Cell, as_rules, from_rules
 from admission.registration.subresources import with_subresources
 from admission.registration.versions import choose_versions, split_by_version
@@ -113,7 +113,9 @@ def policy_configuration(phase: Phase, registrant: Registrant) -> JsonObject:
 
 
 def _policy_cells(operation: str) -> frozenset[Cell]:
-    return frozenset(Cell(operation, kind.group, "*", kind.resource) for kind in POLICY_KINDS.values())
+    places = [(kind.group, kind.resource) for kind in POLICY_KINDS.values()]
+    places += ((group, "*") for group in OPEN_GROUPS)
+    return frozenset(Cell(operation, group, "*", resource) for group, resource in places)
 
 
 def verify_configuration(registrant: Registrant) -> JsonObject:

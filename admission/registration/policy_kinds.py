@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from admission.documents.document import Document
 from admission.documents.kinds import Role
 from admission.kube.kinds import guess_plural
-from admission.policies.family import Crd
+from admission.policies.family import Crd, Kind
 from admission.registration.names import MANAGED_BY
-from admission.releases.families import KINDS
+from admission.releases.families import FAMILIES, KINDS
 from admission.values import JsonObject, dig, dig_map
 
 _TOOLS = ("kubectl.kubernetes.io", "argoproj.io", "fluxcd.io", "helm.sh", "config.kubernetes.io")
@@ -23,6 +23,18 @@ class PolicyKind:
     namespaced: bool
     crd: Crd = field(compare=False)
 
+    @classmethod
+    def of(cls, kind: Kind) -> "PolicyKind":
+        assert kind.crd
+        # Every exception has a namespace in the cluster, since that decides whether it counts.
+        namespaced = kind.namespaced or kind.role is Role.EXCEPTION or bool(kind.crd.homes)
+        return cls(kind.group, kind.name, kind.role, kind.versions, namespaced, kind.crd)
+
+    def defined_in(self, obj: JsonObject) -> "PolicyKind | None":
+        """The kind that this object adds, as a template does."""
+        added = self.crd.defines(obj) if self.crd.defines else None
+        return PolicyKind.of(added) if added else None
+
     @property
     def resource(self) -> str:
         return self.crd.plural or guess_plural(self.kind)
@@ -35,9 +47,14 @@ class PolicyKind:
     def definition(self) -> JsonObject:
         """The schema keeps every field: the policy hook finds mistakes, and words them as the portal does."""
         anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        schema = anything | {"properties": {"spec": anything, "status": anything}}
+        schemas = {
+            version: anything
+            | {"properties": {"spec": self.crd.spec_schemas.get(version, anything), "status": anything}}
+            for version in self.versions
+        }
         ready = '.status.conditions[?(@.type=="Ready")]'
         columns = [
+            *self.crd.columns,
             {"name": "Ready", "type": "string", "jsonPath": f"{ready}.status"},
             {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
             {"name": "Message", "type": "string", "jsonPath": f"{ready}.message"},
@@ -54,14 +71,14 @@ class PolicyKind:
                     "kind": self.kind,
                     "plural": self.resource,
                     "shortNames": self.crd.short_name.split(),
-                    "categories": ["gatehouse"],
+                    "categories": ["gatehouse", *self.crd.categories],
                 },
                 "versions": [
                     {
                         "name": version,
                         "served": True,
                         "storage": version == stored,
-                        "schema": {"openAPIV3Schema": schema},
+                        "schema": {"openAPIV3Schema": schemas[version]},
                         "subresources": {"status": {}},
                         "additionalPrinterColumns": columns,
                     }
@@ -72,14 +89,12 @@ class PolicyKind:
 
 
 class _KindsWithCrds(Mapping[tuple[str, str], PolicyKind]):
-    """A view, since a family may add kinds while running."""
+    """Listing gives the fixed kinds. A look-up also finds those of the open groups."""
 
     def __getitem__(self, key: tuple[str, str]) -> PolicyKind:
         if (kind := KINDS[key]).crd is None:
             raise KeyError(key)
-        # Every exception has a namespace in the cluster, since that decides whether it counts.
-        namespaced = kind.namespaced or kind.role is Role.EXCEPTION
-        return PolicyKind(kind.group, kind.name, kind.role, kind.versions, namespaced, kind.crd)
+        return PolicyKind.of(kind)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         return (key for key, kind in KINDS.items() if kind.crd)
@@ -89,6 +104,7 @@ class _KindsWithCrds(Mapping[tuple[str, str], PolicyKind]):
 
 
 POLICY_KINDS = _KindsWithCrds()
+OPEN_GROUPS = tuple(group for family in FAMILIES for group in family.kinds.open_groups)
 
 
 def missing_defaults(obj: JsonObject) -> JsonObject:

@@ -8,7 +8,10 @@ from contextlib import suppress
 import orjson
 from rest_framework.request import Request
 
-from admission.base.errors import Invalid, PolicyError, Senseless
+from admission.base.errors import Invalid, LookupFailed, PolicyError, Senseless
+from admission.base.limits import Deadline
+from admission.cluster.queries import Get
+from admission.documents.document import Document
 from admission.documents.kinds import Role
 from admission.engine.compiled import Compiled
 from admission.engine.release import Release
@@ -21,6 +24,8 @@ from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from admission.webhook.body import read_review
 from admission.webhook.views import AdmissionView, Reply, review_reply
+
+DEFINER_SECONDS = 2.0
 
 
 class _SideView(AdmissionView):
@@ -62,11 +67,25 @@ class CheckPolicyView(_SideView):
             compiled = compile_document(document)
             if senseless := _newly_senseless(compiled, review.old_object):
                 raise Invalid(senseless)
+            self._check_with_definer(document)
         except Invalid as invalid:
             return refusal(review.uid, "\n".join(one_line(str(e)) for e in invalid.errors), 400, "BadRequest")
         texts = [*map(str, compiled.warnings), *self._warnings(compiled)]
         warnings = fitted_warnings(texts, WARNING_ROOM[self.phase], "about this policy")
         return {"warnings": warnings} if warnings else {}
+
+    def _check_with_definer(self, document: Document) -> None:
+        """A constraint with its template, as the cluster has that: a new one is not in the release yet."""
+        if (identity := POLICY_KINDS[document.group, document.kind].crd.defined_by) is None:
+            return
+        kind = POLICY_KINDS[identity.group, identity.kind]
+        query = Get(f"{kind.group}/{kind.versions[0]}", kind.resource, identity.namespace, identity.name)
+        try:
+            found = self.replica.cluster.answer(query, Deadline(DEFINER_SECONDS))
+        except LookupFailed:
+            return  # it is checked again before it is published
+        if found:
+            compile_release([document_of(found), document], previous=self.replica.release)
 
     def _warnings(self, compiled: Compiled) -> Iterator[str]:
         options = self.replica.registration

@@ -27,7 +27,7 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
 
     class Meta:
         model = Finding
-        exclude = ("cluster", "subject")
+        exclude = ("cluster", "subject", "violations")
 
 
 class FindingFilter(django_filters.FilterSet):  # type: ignore[misc]

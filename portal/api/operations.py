@@ -126,7 +126,7 @@ class ComparisonSerializer(serializers.ModelSerializer[Comparison]):
 
 
 class Differences(Resource):
-    """In shadow mode, where Kyverno's reports and Gatehouse's findings disagree."""
+    """In shadow mode, where the other engine's results and Gatehouse's findings disagree."""
 
     model = Difference
     serializer_class = DifferenceSerializer

@@ -22,6 +22,9 @@ SOURCE = "cluster"
 CLUSTER = Access("the cluster", Role.ADMINISTRATOR, source=SOURCE)
 """The role lets exceptions from the listed namespaces through. The rule on approval binds it all the same."""
 
+_RANKS: dict[str, int] = {DocumentRole.COMPANION: 0, DocumentRole.CHAIN: 2}
+"""A policy may need a companion, such as its template, and a chain needs its policies."""
+
 log = logging.getLogger(__name__)
 
 
@@ -34,9 +37,9 @@ class Change:
 
     @property
     def order(self) -> tuple[int, Identity]:
-        """A chain comes after the policies that it names, and lets go of them before they are removed."""
-        is_chain = self.role == DocumentRole.CHAIN
-        return (int(is_chain) if self.documents else 3 - is_chain), self.identity
+        """Each comes after what it needs, and lets go of that before it is removed."""
+        rank = _RANKS.get(self.role, 1)
+        return (rank if self.documents else 5 - rank), self.identity
 
     @property
     def tenant(self) -> str:

@@ -1,4 +1,4 @@
-"""Where Gatehouse's findings differ from the results in Kyverno's reports."""
+"""Where Gatehouse's findings differ from the results in Kyverno's reports, or in another engine's audit."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from admission.releases.predecessors import PREDECESSORS, predecessor_of
 from admission.values import JsonObject, dig_list
 from portal.base.nul import without_nul
 from portal.base.paging import each_row
+from portal.cluster_policies.audit_comparison import NONE, compare_audits
 from portal.cluster_policies.models import Comparison, Difference
 from portal.clusters.models import Cluster
 from portal.findings.models import Check, Finding, Subject, check_ids
@@ -25,7 +26,6 @@ from portal.store.releases import live_release
 from portal.store.server_flags import known_exclusions
 
 MAX_LISTED = 5000
-NONE = "no result"
 
 _KYVERNO = PREDECESSORS["Kyverno"]
 _REPORTS = (
@@ -50,7 +50,8 @@ class Key(NamedTuple):
 def compare(cluster: Cluster, api: Api) -> Comparison:
     """A pass, a skip and no result all agree: neither side objects. Raises LookupFailed."""
     release, theirs = live_release(cluster), dict[Key, str]()
-    for key, result in _reported(api):
+    engines = engines_of(release)
+    for key, result in _reported(api) if _KYVERNO.name in engines else ():
         _keep_worst(theirs, key, result)
     ours, messages = _found(cluster)
     namespaces = known_exclusions(cluster).exclusions
@@ -66,16 +67,23 @@ def compare(cluster: Cluster, api: Api) -> Comparison:
         )
         for key in differing[:MAX_LISTED]
     )
+    audits = compare_audits(cluster, api, namespaces)
     with transaction.atomic():
         forget_comparison(cluster)
-        Difference.objects.bulk_create(rows)
+        Difference.objects.bulk_create([*rows, *audits.differences][:MAX_LISTED])
         return Comparison.objects.create(
             cluster=cluster,
             release=release.number,
-            agreed=len((keys & theirs.keys() & ours.keys()).difference(differing)),
-            differed=len(differing),
-            excluded=len(theirs.keys() - keys),
+            agreed=len((keys & theirs.keys() & ours.keys()).difference(differing)) + audits.agreed,
+            differed=len(differing) + len(audits.differences),
+            excluded=len(theirs.keys() - keys) + audits.excluded,
         )
+
+
+def engines_of(release: Release) -> list[str]:
+    """The names of those that ran its policies before."""
+    found = (predecessor_of(step.policy.group) for step in release.steps if step.policy)
+    return sorted({engine.name for engine in found if engine}) or [_KYVERNO.name]
 
 
 def forget_comparison(cluster: Cluster) -> None:

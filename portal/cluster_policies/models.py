@@ -110,15 +110,16 @@ class Difference(ManyPerCluster):
     kind = models.TextField()
     namespace = models.TextField(blank=True)
     name = models.TextField()
-    kyverno = models.CharField(max_length=16)
+    engine = models.CharField(max_length=32, default="Kyverno", db_default="Kyverno")
+    kyverno = models.CharField("other engine", max_length=16, help_text="The result of `engine`.")
     gatehouse = models.CharField(max_length=16)
-    message = models.TextField(blank=True, help_text="Gatehouse's. Kyverno's is in its report.")
+    message = models.TextField(blank=True, help_text="Gatehouse's. The other engine keeps its own.")
 
     class Meta:
         ordering = ("policy", "rule", "namespace", "kind", "name")
         indexes = (models.Index(fields=("cluster", "policy"), name="following_difference_policy"),)
-        verbose_name = "difference from Kyverno"
-        verbose_name_plural = "differences from Kyverno"
+        verbose_name = "shadow difference"
+        verbose_name_plural = "shadow differences"
         default_permissions = ("view",)
 
     def __str__(self) -> str:

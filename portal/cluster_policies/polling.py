@@ -78,7 +78,7 @@ def _run(context: ClusterContext, api: Api, progress: Progress) -> Snapshot:
         kinds = {(place.group, place.kind) for place in snapshot.documents}
         kinds.update(Entry.objects.filter(source=SOURCE).values_list("group", "kind"))
         # After the lists: a CRD's objects go before it does, but not before it is marked as going.
-        known = {SETTINGS_KIND, *(POLICY_KINDS[key] for key in kinds & POLICY_KINDS.keys())}
+        known = {SETTINGS_KIND, *(POLICY_KINDS[key] for key in kinds if key in POLICY_KINDS)}
         uids = {kind.name: definition_uid(api, kind) for kind in known - snapshot.unknown}
         with writing():
             Sync(context, snapshot, progress).run(uids)

@@ -1,6 +1,7 @@
 """One look at the cluster's policies. What cannot be read is unknown, and never taken for deleted."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,11 +10,11 @@ import orjson
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
 from admission.cluster.api import Api, ApiError, path_of
-from admission.cluster.discovery import discover
+from admission.cluster.discovery import Discovery, discover
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.registration.options import Options
-from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind, document_of
+from admission.registration.policy_kinds import OPEN_GROUPS, POLICY_KINDS, PolicyKind, document_of
 from admission.releases.document_kinds import identify
 from admission.releases.exclusions import from_config_map
 from admission.values import JsonObject, dig
@@ -55,7 +56,7 @@ class Snapshot:
 def read_cluster(api: Api, options: Options) -> Snapshot:
     """Raises LookupFailed if the apiserver is away."""
     snapshot, discovery = Snapshot(), discover(api, Deadline())
-    for kind in POLICY_KINDS.values():
+    for kind in _kinds(snapshot, discovery):
         versions = (discovery.find(f"{kind.group}/{version}", kind.kind) for version in kind.versions)
         if (served := next(filter(None, versions), None)) is None:
             snapshot.unserved.append(kind)
@@ -77,6 +78,14 @@ def read_cluster(api: Api, options: Options) -> Snapshot:
         except LookupFailed as error:
             snapshot.errors.append(f"the ConfigMap {options.followed_config} cannot be read: {error}")
     return snapshot
+
+
+def _kinds(snapshot: Snapshot, discovery: Discovery) -> Iterator[PolicyKind]:
+    """The fixed kinds and, once those are in the snapshot, the kinds that their objects add or have added."""
+    yield from POLICY_KINDS.values()
+    defined = [found.kind.defined_in(found.object) for found in snapshot.objects.values()]
+    served = [POLICY_KINDS[one.group, one.kind] for one in discovery.resources if one.group in OPEN_GROUPS]
+    yield from dict.fromkeys(filter(None, (*defined, *served)))
 
 
 def create_definitions(api: Api, snapshot: Snapshot) -> None:

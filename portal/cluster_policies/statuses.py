@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 
 from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
+from admission.policies.family import Audit
 from admission.values import JsonObject, dig, dig_map
+from portal.cluster_policies.audits import audits_of
 from portal.cluster_policies.models import Applied
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.clusters.models import Cluster
@@ -18,12 +20,18 @@ def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> None:
     """Only those that differ. A refusal is added to the snapshot's errors."""
     registered = Registration.objects.filter(cluster=cluster).values_list("release", flat=True).first()
     rows = {row.identity: row for row in Applied.objects.filter(cluster=cluster)}
+    limits = {place: found.kind.crd.status.lists_violations for place, found in snapshot.objects.items()}
+    audits = audits_of(cluster, {place: limit for place, limit in limits.items() if limit})
     due = [
         (found, status)
         for place, found in snapshot.objects.items()
         if found.has_status
         and place in rows
-        and (status := _new_status(found, _condition(rows[place], registered)))
+        and (
+            status := _new_status(
+                found, _condition(found, rows[place], registered, snapshot), audits.get(place)
+            )
+        )
     ]
     refusals = []
     for found, status in due[:WRITES_AT_ONCE]:
@@ -41,22 +49,30 @@ def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> None:
     snapshot.errors += refusals[:1]
 
 
-def _condition(row: Applied, registered: int | None) -> JsonObject:
+def _condition(found: Found, row: Applied, registered: int | None, snapshot: Snapshot) -> JsonObject:
     """Ready only once the apiserver sends its requests, so that the next one is sure to meet it."""
     if row.state != Applied.State.PUBLISHED:
         return {"status": "False", "reason": row.state, "message": row.message}
     if registered is None or registered < (row.release or 0):
         return {"status": "False", "reason": "Pending", "message": "it is published, and not yet registered"}
+    if (defined := found.kind.defined_in(found.object)) and defined in snapshot.unserved:
+        return {
+            "status": "False",
+            "reason": "Pending",
+            "message": f"the CRD {defined.name} is not served yet",
+        }
     return {"status": "True", "reason": "Succeeded", "message": "Ready"}
 
 
-def _new_status(found: Found, ready: JsonObject) -> JsonObject | None:
-    shape = found.kind.crd.status
-    conditions = shape.conditions_in(dig_map(found.object, "status"))
+def _new_status(found: Found, ready: JsonObject, audit: Audit | None) -> JsonObject | None:
+    shape, status = found.kind.crd.status, dig_map(found.object, "status")
+    conditions = shape.conditions_in(status)
     old: JsonObject = next((one for one in conditions if dig(one, "type") == "Ready"), {})
     ready = {"type": "Ready", **ready, "observedGeneration": found.object["metadata"]["generation"]}
-    if ready.items() <= old.items():
+    own = shape.own_fields(found.object, ready, audit) if shape.own_fields else {}
+    has_own = all(status.get(key) == value for key, value in own.items())
+    if has_own and (ready.items() <= old.items() or (own and not old)):
         return None
     since = old.get("lastTransitionTime") if old.get("status") == ready["status"] else None
     ready["lastTransitionTime"] = since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    return shape.holding([ready, *(one for one in conditions if one is not old)])
+    return own | shape.holding([ready, *(one for one in conditions if one is not old)])

@@ -65,6 +65,7 @@ class Sync:
         for change in removals:
             if why := batch.refused.get(change.identity):
                 self._note(change.identity, State.RELEASED, f"it cannot be removed: {why}")
+                self._note_orphans(change.identity)
             elif waiting or change.identity in batch.rejected:
                 self._note(change.identity, State.RELEASED, waiting or "an approver rejected its removal")
         kept = {*batch.refused, *unsure}
@@ -78,11 +79,7 @@ class Sync:
             role = POLICY_KINDS[place.group, place.kind].role
             if role is Role.SETTINGS:
                 continue
-            if (
-                role is Role.EXCEPTION
-                and place.namespace
-                and (why := self.context.options.why_no_exceptions(place.namespace))
-            ):
+            if why := self._why_ignored(place):
                 self._note(place, State.IGNORED, why)
                 continue
             try:
@@ -98,6 +95,21 @@ class Sync:
         for place, document in self.snapshot.documents.items():
             if POLICY_KINDS[place.group, place.kind].role is Role.SETTINGS:
                 self._take_settings(place, document, names)
+
+    def _why_ignored(self, place: Identity) -> str | None:
+        """What reaches beyond its namespace counts only where administrators alone can write it."""
+        kind = POLICY_KINDS[place.group, place.kind]
+        why = self.context.options.why_no_exceptions(place.namespace) if place.namespace else None
+        if why and kind.crd.homes and place.namespace not in kind.crd.homes:
+            return f"a {place.kind} counts only in {kind.crd.homes[0]}, or in an --exception-namespace"
+        return why if kind.role is Role.EXCEPTION else None
+
+    def _note_orphans(self, definer: Identity) -> None:
+        """The definer has left the cluster, so its refused removal shows only in its dependants' status."""
+        for place in self.places:
+            if POLICY_KINDS[place.group, place.kind].crd.defined_by == definer:
+                cause = f"{definer} was deleted, and stays in force for this"
+                self._note(place, State.INVALID, f"{cause}; apply it again, or delete this too")
 
     def _take_settings(self, place: Identity, document: Document, names: Names) -> None:
         """Only for the cluster's own policies: it would publish whatever draft a portal's policy has."""

@@ -7,12 +7,12 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
 from admission.base.wording import count
-from portal.cluster_policies.kyverno_comparison import MAX_LISTED
+from portal.cluster_policies.kyverno_comparison import MAX_LISTED, engines_of
 from portal.cluster_policies.models import Applied, Comparison, Difference, Progress, Unready
 from portal.cluster_policies.polling import accept_removals
 from portal.clusters.models import only_cluster
 from portal.people.access import access_of
-from portal.store.releases import in_shadow
+from portal.store.releases import in_shadow, live_release
 from portal.ui.read_only_admin import ReadOnlyAdmin
 
 
@@ -66,6 +66,7 @@ class DifferenceAdmin(ReadOnlyAdmin):
         cluster = only_cluster()
         context = {
             "comparison": Comparison.objects.filter(cluster=cluster).first(),
+            "title": f"Differences from {' and '.join(engines_of(live_release(cluster)))}",
             "most": MAX_LISTED,
             "unready": Unready.objects.filter(cluster=cluster),
             "sees_all": access_of(request.user).can_see(""),

@@ -33,7 +33,7 @@ _GROUPS = {
         ("Exceptions", "key", "store.exceptionentry"),
         ("Exception requests", "front_hand", "store.exceptionrequest"),
         ("Findings", "troubleshoot", "findings.finding"),
-        ("Differences from Kyverno", "compare_arrows", "following.difference"),
+        ("Shadow differences", "compare_arrows", "following.difference"),
         ("Reports", "description", "reports.report"),
         ("Report schedules", "schedule", "reports.schedule"),
     ],

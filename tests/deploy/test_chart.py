@@ -8,6 +8,7 @@ import yaml
 from admission.cluster.connection import Connection
 from admission.cluster.queries import Read
 from admission.engine.release import Release
+from admission.registration.policy_kinds import OPEN_GROUPS
 from admission.releases.families import KINDS
 from admission.releases.requirements import lacking
 from portal.config import config
@@ -162,7 +163,7 @@ def test_workers_have_rights_over_just_the_groups_that_kubectl_can_apply(home, r
         if (rule.get("resources"), rule["verbs"]) == ([resource], [verb])
         for group in rule["apiGroups"]
     }
-    assert groups == {kind.group for kind in KINDS.values() if kind.crd}
+    assert groups == {kind.group for kind in KINDS.values() if kind.crd} | set(OPEN_GROUPS)
 
 
 def test_a_list_of_rules_may_be_missing_as_with_reuse_values(home):

@@ -1,7 +1,6 @@
 """ConstraintTemplate: the code that a kind of constraint runs, and the schema of its parameters."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,13 +12,12 @@ from admission.documents.document import Document
 from admission.documents.schema import Spec, parse
 from admission.policies.gatekeeper.descriptor import FAMILY
 from admission.policies.gatekeeper.engines import Code
-from admission.policies.gatekeeper.names import TARGET
+from admission.policies.gatekeeper.names import KIND, TARGET
 from admission.policies.gatekeeper.parameters import Schema
 from admission.policies.gatekeeper.rego_code import RegoSource, compile_rego
 from admission.rule import Companion
 from admission.values import Path
 
-_KIND = re.compile(r"[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?")
 _TARGET = ("spec", "targets", 0)
 _CRD = ("spec", "crd", "spec")
 
@@ -78,7 +76,7 @@ class Template:
 def compile_template(document: Document) -> Companion:
     spec = parse(TemplateSpec, document.body.get("spec"), "spec")
     kind, validation = spec.crd.spec.names.kind, spec.crd.spec.validation
-    if not _KIND.fullmatch(kind):
+    if not KIND.fullmatch(kind):
         fix = "give at most 63 letters and digits, such as K8sRequiredLabels"
         raise PolicyError(f"{kind[:80]!r} is not a valid kind", fix=fix, path=(*_CRD, "names", "kind"))
     if document.name != kind.lower():

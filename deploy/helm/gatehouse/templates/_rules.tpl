@@ -21,6 +21,16 @@ uninstall: [uninstall]
   resources: ["*"]
   verbs: [get, list, watch]
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- if .Values.clusterPolicies.enabled }}
+- {apiGroups: [templates.gatekeeper.sh], resources: [constrainttemplates], verbs: [get]}
+{{- end }}
+{{- end -}}
+
+{{/* Those of the kinds that kubectl can apply. */}}
+{{- define "gatehouse.policyGroups" -}}
+[gatehouse.dev, kyverno.io, policies.kyverno.io, config.gatekeeper.sh, constraints.gatekeeper.sh,
+    expansion.gatekeeper.sh, externaldata.gatekeeper.sh, mutations.gatekeeper.sh, syncset.gatekeeper.sh,
+    templates.gatekeeper.sh]
 {{- end -}}
 
 {{/* `helm upgrade --reuse-values` gives no default for a value that the installed chart did not have. */}}
@@ -53,12 +63,12 @@ uninstall: [uninstall]
 - {apiGroups: [wgpolicyk8s.io], resources: [policyreports, clusterpolicyreports], verbs: [list, create, patch, delete]}
 {{- end }}
 {{- if or .Values.clusterPolicies.enabled .Values.clusterPolicies.shadow }}
-- {apiGroups: [gatehouse.dev, kyverno.io, policies.kyverno.io], resources: ["*"], verbs: [list]}
+- {apiGroups: {{ include "gatehouse.policyGroups" . }}, resources: ["*"], verbs: [list]}
 {{- end }}
 {{- if .Values.clusterPolicies.shadow }}
 - {apiGroups: [wgpolicyk8s.io, openreports.io], resources: ["*"], verbs: [list]}
 {{- else if .Values.clusterPolicies.enabled }}
-- {apiGroups: [gatehouse.dev, kyverno.io, policies.kyverno.io], resources: ["*/status"], verbs: [patch]}
+- {apiGroups: {{ include "gatehouse.policyGroups" . }}, resources: ["*/status"], verbs: [patch]}
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}
 {{- end }}
 {{- with concat (.Values.rbac.extraRules | default list) (.Values.rbac.extraWorkerRules | default list) }}{{ toYaml . | nindent 0 }}{{ end }}
