@@ -107,6 +107,20 @@ Match = Callable[[Review, Door], str | None]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Deleting:
+    """When and how a rule deletes existing objects."""
+
+    next_time: Callable[[datetime], datetime]
+    """The first time of its schedule after the one given."""
+    schedule: str
+    """As people read it."""
+    propagation: Callable[[JsonObject], str] = lambda _: ""
+    """The `propagationPolicy` for an object. Empty leaves it to the apiserver."""
+    selector: str = ""
+    """A label selector that every object it deletes meets, so that no others need be listed."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Rule:
     name: str
     """Empty where the step has only the one rule in each phase."""
@@ -155,6 +169,8 @@ class Rule:
     """Starts a validator's call with `Door.start`, so that all such rules wait at the same time."""
     extended: bool = False
     """Whether this one rule is written for Pods, and reads their controllers' templates too."""
+    deleting: Deleting | None = None
+    """With this it meets no request. It is shown existing objects, and a PASS says that one is to go."""
 
     @property
     def checks_existing(self) -> bool:

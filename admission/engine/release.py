@@ -1,7 +1,7 @@
 """A compiled release: its steps in their one order, indexed by what a request is for."""
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
@@ -46,12 +46,16 @@ class Release:
         compiled: dict[bytes, Compiled] | None = None,
         warnings: tuple[PolicyError, ...] = (),
         idle: tuple[Identity, ...] = (),
+        *,
+        deleting: bool = False,
     ) -> None:
         self.number = number
         self.steps = steps
-        pairs = ((step, rule) for step in steps for rule in step.program.rules)
+        pairs = (
+            (step, rule) for step in steps for rule in step.program.rules if bool(rule.deleting) is deleting
+        )
         self.rules = tuple(sorted(pairs, key=lambda pair: pair[1].stage))
-        """Every rule with its step, in the order in which they run."""
+        """Every rule with its step, in the order in which they run. Those that delete are kept apart."""
         self.exemptions = exemptions
         self.compiled = compiled or {}
         """Its documents by digest, so that the next release compiles only what changed."""
@@ -63,6 +67,11 @@ class Release:
         self._exemptions_of = cache(self._find_exemptions)
         self.paths_of = cache(self._find_paths)
         self._for_resource = lru_cache(maxsize=1024)(self._find_for_resource)
+
+    @cached_property
+    def deleting(self) -> "Release":
+        """The rules that delete existing objects, and no others."""
+        return Release(self.number, self.steps, self.exemptions, deleting=True)
 
     def active_rules(self) -> list[tuple[Step, Rule]]:
         """Every rule that is not off in all namespaces."""
