@@ -1,5 +1,6 @@
-"""The sidebar. It offers only what the user may open."""
+"""The sidebar, and the tabs of each of its entries. Both offer only what the user may open."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import admin
@@ -7,55 +8,115 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from portal.people.access import access_of
+from portal.people.models import Role
 from portal.store.approvals import visible_approvals
 from portal.store.exceptions import visible_requests
 
-# A model's label stands for its list; any other name is a page's.
-_GROUPS = {
-    "": [("Overview", "monitoring", "index")],
-    "Write": [
-        ("Policies", "policy", "store.policy"),
-        ("Chains", "format_list_numbered", "store.chain"),
-        ("Playground", "science", "playground"),
-        ("Stored tests", "checklist", "playground.storedtest"),
-        ("Revisions", "difference", "store.revision"),
-        ("Policies in the cluster", "hub", "following.applied"),
-    ],
-    "Release": [
-        ("Publish", "publish", "store_release_publish"),
-        ("Replays", "replay", "replay.replay"),
-        ("Approvals", "approval", "store.approval"),
-        ("Releases", "history", "store.release"),
-        ("Controls", "emergency_home", "store_release_controls"),
-    ],
-    "Watch": [
-        ("Decisions", "gavel", "log.decision"),
-        ("Exceptions", "key", "store.exceptionentry"),
-        ("Exception requests", "front_hand", "store.exceptionrequest"),
-        ("Findings", "troubleshoot", "findings.finding"),
-        ("Shadow differences", "compare_arrows", "following.difference"),
-        ("Reports", "description", "reports.report"),
-        ("Report schedules", "schedule", "reports.schedule"),
-    ],
-    "Operate": [
-        ("Jobs", "pending_actions", "jobs.job"),
-        ("Scans", "radar", "findings.scan"),
-        ("Failed writes", "sync_problem", "generation.work"),
-        ("Replicas", "dns", "registration.replica"),
-        ("Registration", "webhook", "registration.registration"),
-        ("Monitor", "monitor_heart", "registration.monitor"),
-        ("Lost releases", "database_off", "registration.lostrelease"),
-        ("Gaps in the log", "running_with_errors", "log.gap"),
-    ],
-    "People": [
-        ("Users", "group", "auth.user"),
-        ("API tokens", "password", "people.token"),
-        ("Changes", "manage_history", "people.changerecord"),
-    ],
+# Title, icon and tabs. A model's label stands for its list; any other name is a route of `_PAGES`.
+_SECTIONS = [
+    ("Overview", "monitoring", [("Overview", "index")]),
+    (
+        "Policies",
+        "policy",
+        [
+            ("Policies", "store.policy"),
+            ("Chains", "store.chain"),
+            ("In the cluster", "following.applied"),
+            ("Revisions", "store.revision"),
+        ],
+    ),
+    (
+        "Playground",
+        "science",
+        [
+            ("Playground", "playground"),
+            ("Stored tests", "playground.storedtest"),
+        ],
+    ),
+    (
+        "Releases",
+        "publish",
+        [
+            ("Releases", "store.release"),
+            ("Publish", "store_release_publish"),
+            ("Approvals", "store.approval"),
+            ("Replays", "replay.replay"),
+            ("Controls", "store_release_controls"),
+            ("Lost releases", "registration.lostrelease"),
+        ],
+    ),
+    (
+        "Decisions",
+        "gavel",
+        [
+            ("Decisions", "log.decision"),
+            ("Gaps", "log.gap"),
+            ("Shadow differences", "following.difference"),
+        ],
+    ),
+    (
+        "Compliance",
+        "troubleshoot",
+        [
+            ("Findings", "findings.finding"),
+            ("Scans", "findings.scan"),
+            ("Reports", "reports.report"),
+            ("Report schedules", "reports.schedule"),
+        ],
+    ),
+    (
+        "Exceptions",
+        "key",
+        [
+            ("Exceptions", "store.exceptionentry"),
+            ("Exception requests", "store.exceptionrequest"),
+        ],
+    ),
+    (
+        "System",
+        "settings",
+        [
+            ("Registration", "registration.registration"),
+            ("Replicas", "registration.replica"),
+            ("Monitor", "registration.monitor"),
+            ("Jobs", "jobs.job"),
+            ("Failed writes", "generation.work"),
+            ("Users", "auth.user"),
+            ("API tokens", "people.token"),
+            ("Changes", "people.changerecord"),
+        ],
+    ),
+]
+_PAGES = {
+    "index": Role.VIEWER,
+    "playground": Role.AUTHOR,
+    "store_release_publish": Role.AUTHOR,
+    "store_release_controls": Role.ADMINISTRATOR,
 }
+"""The role that each takes. A list asks its own admin."""
 
 
-def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Tab:
+    title: str
+    link: str
+    is_current: bool
+    waiting: int
+    """How many requests there wait for an answer."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    icon: str
+    tabs: list[Tab]
+
+    @property
+    def is_current(self) -> bool:
+        return any(tab.is_current for tab in self.tabs)
+
+
+def sections(request: HttpRequest) -> list[Section]:
     access = access_of(request.user)
     if not access.can_view:
         return []
@@ -64,28 +125,40 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         for app in admin.site.get_app_list(request)
         for model in app["models"]
     }
-    pages = {
-        "index": True,
-        "playground": access.can_author,
-        "store_release_publish": access.can_author,
-        "store_release_controls": access.can_administer,
-    }
     links = {label: model["admin_url"] for label, model in lists.items()}
-    links |= {name: reverse(f"admin:{name}") for name, allowed in pages.items() if allowed}
+    links |= {name: reverse(f"admin:{name}") for name, role in _PAGES.items() if access.has_role(role)}
     current = max((link for link in links.values() if request.path.startswith(link)), key=len, default="")
     waiting = {
         "store.approval": visible_approvals(access).filter(state="requested").count(),
         "store.exceptionrequest": visible_requests(access).filter(state="requested").count(),
     }
 
-    def item(title: str, icon: str, name: str) -> dict[str, Any]:
-        badge = {"badge": waiting.get(name), "badge_variant": "warning"}
-        return {"title": title, "icon": icon, "link": links[name], "active": links[name] == current, **badge}
+    def tabs(rows: list[tuple[str, str]]) -> list[Tab]:
+        allowed = ((title, name) for title, name in rows if name in links)
+        return [
+            Tab(title, links[name], links[name] == current, waiting.get(name, 0)) for title, name in allowed
+        ]
 
-    placed = {name for rows in _GROUPS.values() for _, _, name in rows}
-    rest = [(str(model["name"]), "list", label) for label, model in lists.items()]
-    groups = _GROUPS | {"More": sorted(row for row in rest if row[2] not in placed)}
-    return [
-        {"title": title, "items": [item(*row) for row in rows if row[2] in links]}
-        for title, rows in groups.items()
+    found = [Section(title, icon, tabs(rows)) for title, icon, rows in _SECTIONS]
+    placed = {name for _, _, rows in _SECTIONS for _, name in rows}
+    # A list that was given no place is still reached, from the last entry.
+    rest = sorted((str(model["name"]), label) for label, model in lists.items() if label not in placed)
+    found[-1].tabs.extend(tabs(rest))
+    return [section for section in found if section.tabs]
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    """In unfold's shape. Each entry also carries its tabs, which the base template draws."""
+    items = [
+        {
+            "title": section.title,
+            "icon": section.icon,
+            "link": section.tabs[0].link,
+            "active": section.is_current,
+            "badge": sum(tab.waiting for tab in section.tabs),
+            "badge_variant": "warning",
+            "tabs": section.tabs,
+        }
+        for section in sections(request)
     ]
+    return [{"items": items}] if items else []

@@ -11,6 +11,7 @@ from tests.support.people import PASSWORD
 from tests.support.policies import label_policy
 
 PATIENCE = 90_000
+ADDRESSES = "links => links.map((link) => link.href)"
 # The backdrop of the filters is left out, since Escape closes them too.
 FOR_THE_MOUSE_ONLY = """() => {
   const points = (element) => getComputedStyle(element).cursor === "pointer";
@@ -38,8 +39,10 @@ def log_in(page, server, name, password=PASSWORD):
     expect(page.get_by_role("heading", name="Overview")).to_be_visible()
 
 
-def go(page, name):
-    page.locator("#nav-sidebar-apps").get_by_role("link", name=re.compile(rf" {name}( \d+)?$")).click()
+def go(page, entry, tab=None):
+    page.locator("#nav-sidebar-apps").get_by_role("link", name=re.compile(rf" {entry}( \d+)?$")).click()
+    if tab:
+        page.locator("#section-tabs").get_by_role("link", name=tab).click()
 
 
 def press(page, name):
@@ -107,7 +110,7 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
     expect(page.locator("#trace")).not_to_contain_text(re.compile("not given|error"))
 
     wait_until(lambda: "tidy" in server.portal.get("/admin/log/decision/").text, "the decisions")
-    go(page, "Publish")
+    go(page, "Releases", "Publish")
     expect(page.locator("#tests")).to_contain_text("passes")
     expect(page.locator("#impact")).to_contain_text("Newly denied: 1")
     expect(page.get_by_role("button", name="Publish", exact=True)).to_have_count(0)
@@ -115,7 +118,7 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
     sees(page, "author asks for approval")
 
     log_in(page, server, "approver")
-    go(page, "Approvals")
+    go(page, "Releases", "Approvals")
     page.get_by_role("link", name="Approval 1").click()
     expect(page.locator("#impact")).to_contain_text("Newly denied: 1")
     press(page, "Approve")
@@ -140,14 +143,14 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
 
     log_in(page, server, "approver")
     sees(page, "require-team / check")
-    go(page, "Exception requests")
+    go(page, "Exceptions", "Exception requests")
     page.get_by_role("link", name="Exception request 1").click()
     press(page, "Grant and publish")
     sees(page, "Release 3 holds the exception")
     server.wait_live()
     assert [run_pod("legacy").returncode, run_pod("other").returncode] == [0, 1]
 
-    go(page, "Reports")
+    go(page, "Compliance", "Reports")
     page.locator("a[href$='/reports/report/add/']").first.click()
     page.locator("[name=kind]").select_option("decisions")
     page.locator("[name=format]").select_option("csv")
@@ -218,7 +221,10 @@ def test_a_text_outlasts_the_login_in_the_dark_theme(page, server):
 
 def test_every_page_of_the_sidebar_is_open_to_the_keyboard(page, server):
     log_in(page, server, "admin", server.password)
-    links = page.locator("#nav-sidebar-apps a").evaluate_all("links => links.map((link) => link.href)")
+    links = set()
+    for entry in page.locator("#nav-sidebar-apps a").evaluate_all(ADDRESSES):
+        page.goto(entry)
+        links |= {entry, *page.locator("#section-tabs a").evaluate_all(ADDRESSES)}
     assert len(links) > 20
     for link in links:
         page.goto(link)
