@@ -8,13 +8,15 @@ from pathlib import Path
 import click
 
 from admission.base.errors import Invalid
-from benchmarks import apiserver, apply, overload, scale, webhook
+from benchmarks import apiserver, apply, gatekeeper, overload, scale, webhook
 from benchmarks.tables import Target, print_targets
 from benchmarks.workload import Workload
 
 PARTS: dict[str, Callable[[Workload], list[Target]]] = {
     "webhook": webhook.run,
     "cel": webhook.run_languages,
+    "gatekeeper": gatekeeper.run_library,
+    "inventory": gatekeeper.run_inventory,
     "scale": scale.run,
     "overload": overload.run,
     "apply": apply.run,
@@ -32,6 +34,7 @@ _SIZE = click.IntRange(10)
 @click.option("--rego", type=_PATH, help="The checks of --policies for OPA, as the rule data.bench.review.")
 @click.option("--requests", type=_SIZE, default=Workload.requests, help="In each measurement of a server.")
 @click.option("--further-policies", type=_SIZE, default=Workload.further_policies, help="In `scale`.")
+@click.option("--ingresses", type=_SIZE, default=Workload.ingresses, help="In `inventory`.")
 @click.option("--soak", type=_SIZE, default=Workload.soak, help="Requests over which memory is watched.")
 def main(
     parts: tuple[str, ...], policies: Path | None, manifests: Path | None, rego: Path | None, **sizes: int

@@ -64,11 +64,15 @@ def run(workload: Workload) -> list[Target]:
     return []
 
 
-def _create(cluster: ControlPlane, manifests: list[JsonObject]) -> tuple[list[Answer], float]:
-    """The answers, and the apiserver's CPU seconds for each."""
+def endpoint_of(cluster: ControlPlane, path: str) -> Endpoint:
     token = yaml.safe_load(cluster.kubeconfig.read_text())["users"][0]["user"]["token"]
     trust = ssl.create_default_context(cafile=cluster.folder / "tls.crt")
-    endpoint = Endpoint(cluster.port, PODS, trust, f"Authorization: Bearer {token}\r\n")
+    return Endpoint(cluster.port, path, trust, f"Authorization: Bearer {token}\r\n")
+
+
+def _create(cluster: ControlPlane, manifests: list[JsonObject]) -> tuple[list[Answer], float]:
+    """The answers, and the apiserver's CPU seconds for each."""
+    endpoint = endpoint_of(cluster, PODS)
     apiserver = psutil.Process(cluster.processes[-1].pid)
     before = sum(apiserver.cpu_times()[:2])
     answers = send(endpoint, map(orjson.dumps, manifests), connections=1)

@@ -25,8 +25,9 @@ WEBHOOK = "gh-webhook"
 
 
 class Opa(Server):
-    def __init__(self, rego: Path) -> None:
+    def __init__(self, rego: Path, *flags: str) -> None:
         super().__init__()
+        self._flags = flags
         self._rego = rego.resolve()
 
     def start(self) -> None:
@@ -37,6 +38,7 @@ class Opa(Server):
             f"--addr=https://127.0.0.1:{self.port}",
             f"--tls-cert-file={pair.certificate}",
             f"--tls-private-key-file={pair.key}",
+            *self._flags,
             self._rego,
             stop_signal=signal.SIGKILL,
         ).wait_ready(lambda: is_listening(self.port))

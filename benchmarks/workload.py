@@ -39,6 +39,7 @@ class Workload:
     requests: int = 5000
     """In each measurement of a server."""
     further_policies: int = 1000
+    ingresses: int = 10_000
     soak: int = 30_000
     """Requests over which memory is watched."""
 
