@@ -21,7 +21,7 @@ class Absent(EvaluationError):
     """The cluster answered that there is no such thing. Only a `default` may stand in for it."""
 
 
-def compile_call(call: Call, site: Site, max_age: float = 0) -> Loader:
+def compile_call(call: Call, site: Site, max_age: float = 0, attempts: int = 1) -> Loader:
     data = site.template([pair.model_dump() for pair in call.data], "data").render
 
     def body(scope: Scope, door: Door) -> str:
@@ -30,13 +30,15 @@ def compile_call(call: Call, site: Site, max_age: float = 0) -> Loader:
         return orjson.dumps({to_text(pair["key"]): pair["value"] for pair in data(scope, door)}).decode()
 
     if call.service:
-        return _service_call(call.service, call.method, body, site.at("service"), max_age)
+        return _service_call(call.service, call.method, body, site.at("service"), max_age, attempts)
     path = compile_text(call.url_path, site, "urlPath")
     if read := _read_of(call):
         site.needs.reads.add(read)
 
     def load(scope: Scope, door: Door) -> Json:
-        reply = door.ask(ApiCall(path(scope, door), call.method, body(scope, door), max_age))
+        reply = door.ask(
+            ApiCall(path(scope, door), call.method, body(scope, door), max_age, attempts=attempts)
+        )
         if reply is None:
             raise Absent(f"the apiserver has nothing at {call.url_path}")
         return reply
@@ -60,7 +62,9 @@ def known_part(text: str) -> str:
     return "*" if "{{" in text or "*" in text else text
 
 
-def _service_call(service: Service, method: str, body: Loader, site: Site, max_age: float) -> Loader:
+def _service_call(
+    service: Service, method: str, body: Loader, site: Site, max_age: float, attempts: int
+) -> Loader:
     url, bundle = compile_text(service.url, site, "url"), compile_text(service.ca_bundle, site, "caBundle")
     headers = [
         (header.key, compile_text(header.value, site, "headers", index, "value"))
@@ -71,7 +75,9 @@ def _service_call(service: Service, method: str, body: Loader, site: Site, max_a
 
     def load(scope: Scope, door: Door) -> Json:
         sent = tuple((key, value(scope, door)) for key, value in headers)
-        call = HttpCall(url(scope, door), method, sent, body(scope, door), bundle(scope, door), max_age)
+        call = HttpCall(
+            url(scope, door), method, sent, body(scope, door), bundle(scope, door), max_age, attempts=attempts
+        )
         reply = door.ask(call)
         if not 200 <= reply["status"] < 300:
             who = "the service" if host == "*" else host

@@ -76,7 +76,7 @@ def entries_among(companions: Iterable[Companion]) -> tuple[GlobalEntry, ...]:
 def _source(spec: EntrySpec, site: Site) -> Callable[[Door], Json]:
     if spec.api_call:
         seconds = parse_duration(spec.api_call.refresh_interval) / 1e9
-        call = compile_call(spec.api_call, site.at("apiCall"), seconds)
+        call = compile_call(spec.api_call, site.at("apiCall"), seconds, spec.api_call.retry_limit)
         return lambda door: call({}, door)
     listed = spec.kubernetes_resource
     assert listed

@@ -24,12 +24,12 @@ CASES = {  # name: (refreshInterval, the time and the service's status at each d
 }
 
 
-def release_calling(url, interval):
+def release_calling(url, interval, attempts=1):
     entry = {
         "apiVersion": "kyverno.io/v2",
         "kind": "GlobalContextEntry",
         "metadata": {"name": "shop"},
-        "spec": {"apiCall": {"service": {"url": url}, "refreshInterval": interval}},
+        "spec": {"apiCall": {"service": {"url": url}, "refreshInterval": interval, "retryLimit": attempts}},
     }
     context = "context: [{name: shop, globalReference: {name: shop}}]"
     return release_of(entry, policy(f"{context}\n{deny('{{ shop.closed }}')}"))
@@ -48,6 +48,20 @@ def test_a_reply_lasts_for_its_interval(monkeypatch, interval, moments, results,
         for now.seconds, now.status in moments:
             found.append(statuses(validate(release, workload(), cluster))["r"])
     assert (found, len(server.calls)) == (results, calls)
+
+
+@pytest.mark.parametrize(
+    "replies, attempts, result, calls",
+    [([503, 503, 200], 3, "fail", 3), ([503, 503, 200], 2, "error", 2), ([404, 200], 3, "error", 1)],
+)
+def test_a_service_that_fails_is_tried_up_to_the_retry_limit(replies, attempts, result, calls):
+    replies = iter(replies)
+    with (
+        serving(lambda call: call.reply(next(replies), b'{"closed": true}')) as server,
+        closing(open_cluster(Connection(allowed_hosts=(server.place,)))) as cluster,
+    ):
+        decision = validate(release_calling(server.url, "1m", attempts), workload(), cluster)
+    assert (statuses(decision)["r"], len(server.calls)) == (result, calls)
 
 
 @pytest.mark.parametrize("resource, calls", [("pods", 1), ("secrets", 2)])
