@@ -22,6 +22,7 @@ from portal.generation.session import Failure, Hopeless, Session
 from portal.generation.versions import stored_sources, version_of
 
 MAX_DEPTH = 5
+OVERTAKING_SECONDS = 10
 MAX_ERRORS_SHOWN = 5
 NEEDS_MASKED = "the rule needs a value of the request that is redacted; read it from the cluster"
 
@@ -89,7 +90,7 @@ class Occasion:
         if depth >= MAX_DEPTH:
             cause = f"generated objects trigger each other past the limit of {MAX_DEPTH}; narrow the match"
             raise Hopeless(cause, cause)
-        copier = Copier(self.session, self.actor, link, evaluated, depth, self._came_after_trigger)
+        copier = Copier(self.session, self.actor, link, evaluated, depth, self._overtook_us)
         wanted = evaluated.plan.wanted if evaluated.plan else ()
         steps: list[Step] = [(one.place, partial(copier.ensure, one)) for one in wanted]
         if link and self.actor.behaviour.synchronize:
@@ -98,16 +99,18 @@ class Occasion:
             steps += _releasing(self.session, link, self._unwanted(evaluated, link))
         return _attempt(self.session, steps)
 
-    def _came_after_trigger(self, obj: JsonObject) -> bool:
-        """Whether it was created between the request and this work. Times have whole seconds, so the
-        versions, which one etcd counts up for all kinds, must agree.
+    def _overtook_us(self, obj: JsonObject) -> bool:
+        """Whether it was created just after the trigger, so that a quicker worker would have come first.
+
+        Times have whole seconds, so the versions, which one etcd counts up for all kinds, must agree.
         """
         if self.work.kind != TRIGGER:
             return False
         asked_at = datetime.fromisoformat(self.work.data["time"]).replace(microsecond=0)
+        later_by = datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) - asked_at
         own, triggers = (str(one["metadata"]["resourceVersion"]) for one in (obj, self.trigger))
         is_later = own.isdecimal() and triggers.isdecimal() and int(own) > int(triggers)
-        return is_later and datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) >= asked_at
+        return is_later and 0 <= later_by.total_seconds() <= OVERTAKING_SECONDS
 
     def _unwanted(self, evaluated: Evaluated, link: Link) -> list[Made]:
         held = list(link.made.all())

@@ -63,9 +63,10 @@ class Evaluated:
         """Safe to store."""
         if self.paused or self.outcome.status is not Status.ERROR:
             return ""
-        if self.holds_secret and not self.plan:
+        may_quote = not self.plan or self.plan.may_quote
+        if self.holds_secret and may_quote:
             return "the rule failed; the details may quote a Secret, and are withheld"
-        if self.is_exposed and not self.plan:
+        if self.is_exposed and may_quote:
             return "the rule failed; the details may quote a masked value, and are withheld"
         return self.outcome.message
 

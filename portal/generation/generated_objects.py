@@ -33,7 +33,7 @@ class Copier:
     link: Link | None
     evaluated: Evaluated
     depth: int
-    came_after_trigger: Callable[[JsonObject], bool]
+    overtook_us: Callable[[JsonObject], bool]
 
     def ensure(self, wanted: Wanted) -> None:
         current = self.session.read(wanted.place)
@@ -58,10 +58,8 @@ class Copier:
         uid = current["metadata"]["uid"]
         if _bears_receipt(current, made) or (uid != made.uid and self._adopts(current)):
             made.owned = True
-        elif uid != made.uid and followed:
+        elif uid != made.uid and (followed or (synchronize and self.overtook_us(current))):
             made.owned = False  # someone has put their own in its place: it is restored, but never deleted
-        elif uid != made.uid and synchronize and self._only_overtook(current, body):
-            made.owned = True
         elif uid != made.uid:
             Made.objects.filter(pk=made.pk).update(uid="", owned=False, version=version_of(current))
             if synchronize:
@@ -101,15 +99,6 @@ class Copier:
 
     def _adopts(self, current: JsonObject) -> bool:
         return self.session.settings.adopt_kyverno and is_kyvernos(current, self.actor)
-
-    def _only_overtook(self, current: JsonObject, body: JsonObject) -> bool:
-        """Whether somebody applied this very object while the worker was on its way, as a chart does that
-        holds a Namespace and its copy. A quicker worker would have made it, and the apply changed nothing.
-        """
-        is_same = same(*(without(one, "metadata", "status") for one in (current, body)))
-        return (
-            is_same and not dig(current, "metadata", "ownerReferences") and self.came_after_trigger(current)
-        )
 
     def _create(self, made: Made, body: JsonObject) -> None:
         made.receipt = secrets.token_hex(16)

@@ -72,6 +72,8 @@ class Plan(Outcome):
 
     wanted: tuple[Wanted, ...] = ()
     edits: tuple[Edit, ...] = ()
+    may_quote: bool = False
+    """Whether its errors can hold values that the rule has read."""
 
     @property
     def places(self) -> list[Place]:

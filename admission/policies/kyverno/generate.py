@@ -19,6 +19,7 @@ from admission.policies.kyverno.naming import (
     own_namespace,
     refuse_uid,
     split_kind,
+    with_errors,
 )
 from admission.policies.kyverno.scope import Scope
 from admission.policies.kyverno.site import Site
@@ -26,8 +27,8 @@ from admission.policies.kyverno.spec import CloneList, GenerationLoop, Pattern, 
 from admission.rule import Outcome, Status, Violation
 from admission.values import JsonObject, dig_map
 
-Make: TypeAlias = Callable[[Scope, Door], Iterator[Wanted | Violation]]
-"""A source that is missing is a Violation, so that it does not hold up the other objects."""
+Make: TypeAlias = Callable[[Scope, Door], Iterator[Wanted | Violation | EvaluationError]]
+"""A source that is missing is a Violation. Neither that nor an element's error holds up the other objects."""
 
 _NOTHING = Plan(Status.SKIP, note="there is nothing to generate")
 
@@ -52,18 +53,20 @@ def compile_generate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
 
     def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
         missing: dict[Violation, None] = {}
+        errors: list[EvaluationError] = []
 
         def found() -> Iterator[Wanted]:
             for one in (one for make in makers for one in make(scope, door)):
                 if isinstance(one, Wanted):
                     yield one
+                elif isinstance(one, EvaluationError):
+                    errors.append(one)
                 else:
                     missing[one] = None
 
         wanted = limited(found())
-        if missing:
-            return Plan(Status.ERROR, tuple(missing), wanted=wanted)
-        return Plan(Status.PASS, wanted=wanted) if wanted else _NOTHING
+        plan = Plan(Status.ERROR if missing else Status.PASS, tuple(missing), wanted=wanted)
+        return with_errors(plan if wanted or missing else _NOTHING, errors, review, door)
 
     return [Body(Phase.VALIDATE, run, later=behaviour_for(behaviour, rule, policy, site))]
 
@@ -71,7 +74,16 @@ def compile_generate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
 def _loop(spec: GenerationLoop, site: Site, behaviour: Behaviour) -> Make:
     foreach = Foreach(spec, site)
     make = _pattern(spec, foreach.site, behaviour)
-    return lambda scope, door: (one for inner in foreach.scopes(scope, door) for one in make(inner, door))
+
+    def make_each(scope: Scope, door: Door) -> Iterator[Wanted | Violation | EvaluationError]:
+        for index, element in enumerate(foreach.elements(scope, door)):
+            try:
+                if (inner := foreach.enter(scope, door, index, element)) is not None:
+                    yield from make(inner, door)
+            except EvaluationError as error:
+                yield error
+
+    return make_each
 
 
 def _pattern(spec: Pattern, site: Site, behaviour: Behaviour) -> Make:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from admission.base.errors import EvaluationError
 from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, ListObjects, Read
@@ -18,6 +19,7 @@ from admission.policies.kyverno.naming import (
     compile_labels,
     own_namespace,
     refuse_uid,
+    with_errors,
 )
 from admission.policies.kyverno.scope import Scope, layer
 from admission.policies.kyverno.site import Site
@@ -40,11 +42,16 @@ def compile_targets(
 
     def run(review: Review, door: Door, scope: Scope = NO_VARIABLES) -> Outcome:
         edits: dict[Place, Edit] = {}
+        errors: list[EvaluationError] = []
         for target in targets:
-            for place, found, inner in target.each(scope, door):
+            for place, found in target.each(scope, door):
                 current = edits[place].after if place in edits else found
-                edits[place] = Edit(place, found, change(current, inner, door), target.subresource)
-        return editing(edits.values())
+                try:
+                    if (inner := target.enter(scope, door, found)) is not None:
+                        edits[place] = Edit(place, found, change(current, inner, door), target.subresource)
+                except EvaluationError as error:
+                    errors.append(EvaluationError(f"{place}: {error}"))
+        return with_errors(editing(edits.values()), errors, review, door)
 
     own = spec.mutate_existing_on_policy_update
     behaviour = Behaviour(False, existing=policy.mutate_existing_on_policy_update if own is None else own)
@@ -79,7 +86,7 @@ class _Target:
                 Read(api_version, f"{known.resource}/{self.subresource}", namespace=where, verb="update")
             )
 
-    def each(self, scope: Scope, door: Door) -> Iterator[tuple[Place, JsonObject, Scope]]:
+    def each(self, scope: Scope, door: Door) -> Iterator[tuple[Place, JsonObject]]:
         api_version, kind, namespace, name = (text(scope, door) for text in self._texts)
         collection = collection_of(door, api_version, kind, "" if has_wildcard(namespace) else namespace)
         if name and collection.namespace and not has_wildcard(name):
@@ -93,7 +100,10 @@ class _Target:
                 continue
             if place.namespace and not wildcard_match(namespace or "*", place.namespace):
                 continue
-            inner: Scope = layer(scope, {"target": obj})
-            inner = self._declare(inner, door) if self._declare else inner
-            if self._preconditions is None or self._preconditions.holds(inner, door):
-                yield place, obj, inner
+            yield place, obj
+
+    def enter(self, scope: Scope, door: Door, obj: JsonObject) -> Scope | None:
+        """The object's scope, or None if the preconditions leave it out."""
+        inner: Scope = layer(scope, {"target": obj})
+        inner = self._declare(inner, door) if self._declare else inner
+        return inner if self._preconditions is None or self._preconditions.holds(inner, door) else None

@@ -1,6 +1,6 @@
 """How `generate` and `mutate.targets` name objects other than the request's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from admission.base.errors import Dispensable, EvaluationError, Invalid
@@ -8,13 +8,18 @@ from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.door import Door
 from admission.documents.schema import parse
 from admission.engine.generation.deferred import Behaviour
+from admission.engine.generation.plan import Plan
 from admission.kube import kinds
+from admission.kube.review import Review
 from admission.kube.selectors import LabelSelector, labels_of
 from admission.policies.kyverno.filters import compile_selector
-from admission.policies.kyverno.scope import Scope
+from admission.policies.kyverno.scope import WITHHELD, Scope, holds_secrets
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, Reference, RuleSpec
+from admission.rule import Outcome, Status, Violation
 from admission.values import JsonObject
+
+_ERRORS_SHOWN = 5
 
 Selects = Callable[[JsonObject], bool]
 
@@ -27,6 +32,18 @@ def behaviour_for(behaviour: Behaviour, rule: RuleSpec, policy: PolicySpec, site
         reads_old=any(path[:2] in (("request",), ("request", "oldObject")) for path in site.needs.variables),
         one_of_several=policy.apply_rules == "One",
     )
+
+
+def with_errors(outcome: Outcome, errors: Sequence[EvaluationError], review: Review, door: Door) -> Outcome:
+    """The errors of single elements or targets, which hold up no other."""
+    if not errors:
+        return outcome
+    texts = (
+        [WITHHELD] if holds_secrets(review, door) else list(dict.fromkeys(map(str, errors)))[:_ERRORS_SHOWN]
+    )
+    plan = outcome if isinstance(outcome, Plan) else Plan(Status.ERROR)
+    violations = (*plan.violations, *map(Violation, texts))
+    return replace(plan, status=Status.ERROR, violations=violations, note="", may_quote=True)
 
 
 def refuse_uid(spec: Reference, site: Site) -> None:

@@ -22,6 +22,7 @@ from admission.policies.kyverno.matching import Matcher
 from admission.policies.kyverno.mutate import compile_mutate
 from admission.policies.kyverno.read_paths import ground_paths, rule_paths
 from admission.policies.kyverno.scope import (
+    WITHHELD,
     Scope,
     built_in,
     holds_secrets,
@@ -156,9 +157,7 @@ class _Frame:
             except EvaluationError:
                 if not holds_secrets(review, door):
                     raise
-                raise EvaluationError(
-                    "the rule failed; the details may quote a Secret, and are withheld"
-                ) from None
+                raise EvaluationError(WITHHELD) from None
 
         return evaluate
 

@@ -10,6 +10,8 @@ from admission.policies.dotted_names import split_name
 from admission.policies.kyverno.images import images_of
 from admission.values import Json, JsonObject, with_value
 
+WITHHELD = "the rule failed; the details may quote a Secret, and are withheld"
+
 Scope: TypeAlias = dict[str, Json]
 Loader: TypeAlias = Callable[[Scope, Door], Json]
 

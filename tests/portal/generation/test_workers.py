@@ -142,27 +142,31 @@ def test_a_removed_rules_clone_fares_as_in_kyverno(world, family, is_kept):
     assert bool(world.get("Secret", world.home)) == is_kept
 
 
-OVERTAKING = {  # name: (the other object's data, whether it comes after the trigger, whether it is taken over)
-    "the same, later": (ONE, True, True),
-    "the same, earlier": (ONE, False, False),
-    "with more in it": (ONE | {"mine": "1"}, True, False),
-}
-
-
-@pytest.mark.parametrize("data, is_later, is_taken", OVERTAKING.values(), ids=list(OVERTAKING))
-def test_the_very_object_applied_just_ahead_of_the_worker_is_followed(world, data, is_later, is_taken):
+@pytest.mark.parametrize("is_later", [True, False])
+def test_an_object_that_overtakes_the_worker_is_followed_but_never_deleted(world, is_later):
     world.publish(making(world))
-    other = manifest("ConfigMap", "made", world.home, data=data)
+    other = manifest("ConfigMap", "made", world.home, data={"a": "stale"})
     if not is_later:
         world.create(other)
     world.admit(trigger := world.create(manifest("ConfigMap", "trigger", world.home, world.labels)))
     if is_later:
         world.create(other)
     world.work()
-    assert bool(world.errors()) != is_taken
+    assert bool(world.errors()) != is_later
     world.delete(trigger)
     world.sync()
-    assert data_of(world) == (None if is_taken else data)
+    assert data_of(world) == (ONE if is_later else other["data"])
+
+
+def test_a_target_that_cannot_be_judged_holds_up_no_other_and_its_failure_quotes_no_value(world):
+    for name, size in (("sized", "3"), ("unsized", PLANTED)):
+        world.create(manifest("ConfigMap", name, world.home, data={"size": size}))
+    small = {"all": [{"key": "{{ add(target.data.size, '1') }}", "operator": "Equals", "value": "4"}]}
+    target = {"kind": "ConfigMap", "namespace": HERE, "name": "*sized", "preconditions": small}
+    world.publish(classic(on_maps(world, mutate={"targets": [target], "patchStrategicMerge": {"data": ONE}})))
+    world.trigger()
+    assert (data_of(world, "sized"), data_of(world, "unsized")) == (ONE | {"size": "3"}, {"size": PLANTED})
+    assert world.errors() == ["the rule failed; the details may quote a masked value, and are withheld"]
 
 
 def test_what_a_controller_fills_in_is_not_taken_out_again(world):

@@ -155,6 +155,24 @@ def test_a_number_is_text_where_kubernetes_takes_only_text():
     assert edit.after["metadata"] == {"name": "own", "namespace": "shop", **AS_TEXT}
 
 
+IS_COPIED = {"all": [{"key": "{{target.metadata.labels.copy}}", "operator": "Equals", "value": "yes"}]}
+PARTLY = {  # name: (policy, the places written, the error)
+    "an element": (
+        looping(**config_map("{{ element == 'a' && element || '' }}", "x")),
+        ["configmaps x/a"],
+        "has no name",
+    ),
+    "a target": (editing(preconditions=IS_COPIED), ["secrets base/pull"], "may quote a Secret"),
+}
+
+
+@pytest.mark.parametrize("policy, places, error", PARTLY.values(), ids=list(PARTLY))
+def test_one_that_fails_holds_up_no_other(policy, places, error):
+    outcome = outcome_of(policy, ORDER)
+    assert (outcome.status, list(map(str, outcome.places))) == ("error", places)
+    assert error in outcome.message
+
+
 RENAME = '[{"op": "replace", "path": "/metadata/namespace", "value": "bank"}]'
 FOREIGN = clone("{{request.object.data.to}}", namespace="shop")
 ERRORS = {  # name: (policy, the error for ORDER)
