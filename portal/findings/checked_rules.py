@@ -6,12 +6,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from admission.documents.annotations import CATEGORY, SCORED, SEVERITY
+from admission.documents.annotations import SEVERITY
 from admission.engine.generation.deferred import behaviour_of
 from admission.engine.release import Release
 from admission.engine.step import Step
 from admission.kube.review import Phase
-from admission.offline.output.policy_report import SEVERITIES
+from admission.offline.output.policy_report import SEVERITIES, shown_of
 from admission.rule import Rule
 from portal.base.nul import without_nul
 from portal.clusters.models import Cluster
@@ -20,8 +20,6 @@ from portal.jobs.starting import start_job
 from portal.store.releases import live_release
 
 Key = tuple[str, str, str]
-
-_SHOWN = (SEVERITY, CATEGORY, SCORED)
 
 
 def key_of(step: Step, rule: Rule) -> Key:
@@ -54,12 +52,12 @@ def on_published(cluster: Cluster, **_signal: Any) -> None:
     for step, rule in live_release(cluster).active_rules():
         # A rule that generates or edits objects passes every trigger, whatever comes of its work.
         if rule.phase is Phase.VALIDATE and not behaviour_of(rule):
-            key, written = key_of(step, rule), step.program.annotations
+            key, shown = key_of(step, rule), shown_of(step, rule)
             live[key] = check = known.get(key) or Check(
                 cluster=cluster, step=key[0], policy=key[1], rule=key[2]
             )
-            check.annotations = {name: without_nul(str(written[name])) for name in _SHOWN if name in written}
-            severity = check.annotations.get(_SHOWN[0], "").lower()
+            check.annotations = {without_nul(name): without_nul(text) for name, text in shown.items()}
+            severity = check.annotations.get(SEVERITY, "").lower()
             check.severity = severity if severity in SEVERITIES else UNRATED
             check.active, check.scanned = True, is_scanned(rule)
     checks.filter(active=True).update(active=False)
