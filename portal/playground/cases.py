@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from admission.base.errors import Invalid, LookupFailed, PolicyError
@@ -13,6 +13,7 @@ from admission.cluster.live import open_cluster
 from admission.cluster.no_cluster import NoCluster
 from admission.cluster.queries import Get, Now, Query, Seed
 from admission.cluster.recorded import NotRecorded, RecordedCluster
+from admission.cluster.surveys import Survey
 from admission.documents.reader import read_text
 from admission.kube.decoding import as_decoded
 from admission.kube.manifest_review import NO_UID, manifest_review
@@ -126,6 +127,7 @@ class CaseCluster:
     def __init__(self, case: Case, live: LiveLookups | None = None) -> None:
         self.notes: set[str] = set()
         self._recorded = RecordedCluster(case.facts)
+        self._surveys = {} if live else case.facts
         self._pasted = FileCluster(case.objects, behind=_Elsewhere(live, self.notes), complete=False)
 
     def answer(self, query: Query, deadline: Deadline) -> Json:
@@ -136,7 +138,17 @@ class CaseCluster:
         try:
             return self._recorded.answer(query, deadline)
         except NotRecorded:
+            if isinstance(query, Survey) and (kept := self._kept_for_another(query)) is not None:
+                self.notes.add("Of a list, the case holds only the objects that mattered when it was made.")
+                return kept
             return self._pasted.answer(query, deadline)
+
+    def _kept_for_another(self, survey: Survey) -> Json:
+        """A stored test must go on running when its policy changes."""
+        beginning = replace(survey, reader="").key.removesuffix('"]')
+        return next(
+            (fact.get("value") for key, fact in self._surveys.items() if key.startswith(beginning)), None
+        )
 
 
 @contextmanager

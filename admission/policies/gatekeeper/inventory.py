@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from admission.base.wildcard import compile_wildcards
 from admission.cluster.door import Door
@@ -112,7 +112,7 @@ class Inventory:
                 listed.append((one, objects))
         if manifests:
             listed.append((None, manifests["objects"]))
-        return _shared_tree(listed, self.excluded)
+        return _shared_tree(listed, self.excluded, self.reader)
 
 
 def may_read(patterns: Iterable[Pattern], synced: Synced) -> bool:
@@ -122,20 +122,23 @@ def may_read(patterns: Iterable[Pattern], synced: Synced) -> bool:
 
 
 def given_namespace(manifests: list[JsonObject], name: str) -> JsonObject | None:
-    level: Json = _shared_tree([(None, manifests)], ())
+    level: Json = _shared_tree([(None, manifests)])
     for key in ("cluster", "v1", "Namespace", name):
         level = level.below.get(key) if level else None
     found: JsonObject | None = level
     return found
 
 
-_trees = LRUCache[Hashable, tuple[Listed, _Level]](maxsize=32)
+_trees = TTLCache[Hashable, tuple[Listed, _Level]](maxsize=256, ttl=120)
 _trees_lock = threading.Lock()
 
 
-def _shared_tree(listed: Listed, excluded: tuple[str, ...]) -> _Level:
-    """A cache gives the very same list until something in it changes. Secrets are not held on to."""
-    slot = (tuple(kind for kind, _ in listed), excluded)
+def _shared_tree(listed: Listed, excluded: tuple[str, ...] = (), reader: str = "") -> _Level:
+    """A cache gives the very same list until something in it changes. Secrets are not held on to.
+
+    A scan has no cache, and gives each reader lists of its own.
+    """
+    slot = (tuple(kind for kind, _ in listed), excluded, reader)
     with _trees_lock:
         known, tree = _trees.get(slot, ((), None))
     if tree and all(old is new or not (old or new) for (_, old), (_, new) in zip(known, listed, strict=True)):

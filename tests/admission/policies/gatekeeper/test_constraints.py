@@ -187,9 +187,13 @@ def test_a_violation_without_a_message_is_no_pass():
     assert (result.status, result.denies) == (Status.ERROR, True)
 
 
-def test_a_secrets_value_stays_out_of_the_record():
+TELLING = {"expression": "false", "messageExpression": "variables.anyObject.data.password.upperAscii()"}
+
+
+@pytest.mark.parametrize("cel", [None, {"validations": [TELLING]}], ids=["Rego", "CEL"])
+def test_a_secrets_value_stays_out_of_the_record(cel):
     rules = 'violation[{"msg": upper(input.review.object.data.password)}] { true }'
-    release = release_of(template(rules), constraint())
+    release = release_of(template(rules, cel=cel), constraint())
     for kind in ("Secret", "ConfigMap"):
         decision = send(release, manifest("v1", kind, data={"password": "hunter2"}))
         record = record_of(decision, Redactor().redact(decision, release))
