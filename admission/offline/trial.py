@@ -97,6 +97,10 @@ class Trial:
                     evaluation.findings.append(RuleVerdict(result, verdict))
                     if result.patch and changes_object(result):
                         evaluation.object = result.outcome.object or {}
+        if self.release.deleting.rules:
+            review = self._review(evaluation.object, Phase.VALIDATE, routing, {}, given)
+            results = decide(self.release.deleting, review, self._cluster, explain=self._explain).results
+            evaluation.findings += (RuleVerdict(result, str(result.status)) for result in results)
         return evaluation
 
     def _parts(self, resource: str) -> Iterator[tuple[Release, JsonObject]]:

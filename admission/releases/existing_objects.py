@@ -26,8 +26,8 @@ class Batch:
 
 
 def targets_of(release: Release, *, background_only: bool = True) -> set[Target]:
-    rules = (rule for _, rule in release.active_rules() if rule.background or not background_only)
-    return {target for rule in rules for target in rule.targets}
+    pairs = (*release.active_rules(), *release.deleting.active_rules())
+    return {target for _, rule in pairs if rule.background or not background_only for target in rule.targets}
 
 
 def existing_objects(

@@ -57,7 +57,7 @@ class Rights:
 
 def rights_for(release: Release) -> Rights:
     rights = Rights()
-    for step, rule in release.active_rules():
+    for step, rule in (*release.active_rules(), *release.deleting.active_rules()):
         for read in rule.reads:
             rights.add(step.name, read, step.namespace)
         paths = release.paths_of(step, rule)

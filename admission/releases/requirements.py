@@ -91,7 +91,7 @@ NewOverlapFinder = Callable[[Callable[[], Api] | None, Deadline], OverlapFinder]
 def lacking(release: Release, connection: Connection, overlaps: NewOverlapFinder | None = None) -> list[Lack]:
     """For each step that lacks something. Without the chart, permissions are the connection's own."""
     rules: dict[Step, list[Rule]] = {}
-    for step, rule in release.active_rules():
+    for step, rule in (*release.active_rules(), *release.deleting.active_rules()):
         rules.setdefault(step, []).append(rule)
     with ExitStack() as stack:
         checker = _Checker(release, connection, stack, overlaps)
@@ -176,6 +176,7 @@ class _Checker:
             # What is written before the reply is named by its resource, never by a kind.
             writer = worker if behaviour_of(rule) or read.kind else webhook
             accounts = {webhook, worker} if read.verb in ("get", "list", "watch") else {writer}
+            accounts = {worker} if rule.deleting else accounts
             yield from (p._replace(account=one) for p in self._needed(read, step) for one in accounts)
         for secret in rule.secrets:
             namespace, _, name = secret.partition("/")

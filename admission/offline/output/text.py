@@ -29,6 +29,8 @@ class Text(Format):
                     yield _entry(checked, checked.line(violation), finding, finding.verdict, str(violation))
                 if self._everything and outcome.note:
                     yield indented(outcome.note) + "\n"
+            elif finding.result.rule.deleting and finding.verdict == "pass":
+                yield _entry(checked, checked.start, finding, "delete", outcome.note)
             elif self._everything:
                 yield _entry(checked, checked.start, finding, finding.verdict, _why(finding))
             for warning in outcome.warnings:

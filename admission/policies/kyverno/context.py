@@ -122,11 +122,12 @@ def _api_call(spec: ContextCall, site: Site) -> Loader:
     if spec.default is None:
         return _searched(call, spec.jmes_path, site)
     search = site.search(spec.jmes_path or "@", "jmesPath").search
+    replaced = (Absent,) if site.deletes else (Absent, LookupFailed)
 
     def or_default(scope: Scope, door: Door) -> Json:
         try:
             reply = call(scope, door)
-        except (Absent, LookupFailed):
+        except replaced:
             # The default stands in for the reply or, if the search finds nothing in it, for the result.
             found = search(spec.default, scope, door)
             return spec.default if found is None else found

@@ -77,6 +77,8 @@ class Site:
     """The variables that are declared here."""
     depth: int = 0
     """How many loops enclose this place."""
+    deletes: bool = False
+    """Whether the policy deletes objects, so that no default may stand in for a lookup that failed."""
 
     def at(self, *keys: str | int) -> "Site":
         return replace(self, path=(*self.path, *keys))

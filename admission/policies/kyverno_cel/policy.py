@@ -21,6 +21,7 @@ from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.languages.kubernetes_cel.mutations import acting_only_on_files
 from admission.languages.kubernetes_cel.spec import AuditAnnotation, NamedExpression
 from admission.languages.kubernetes_cel.validations import annotate
+from admission.policies.kyverno.global_entry import GlobalEntry
 from admission.policies.kyverno_cel.autogen import Autogen, Switch
 from admission.policies.kyverno_cel.descriptor import FAMILY
 from admission.policies.kyverno_cel.exception import Allowance
@@ -195,15 +196,29 @@ def _outside_admission(match: Match | None, review: Review, door: Door) -> str |
     return match(review, door) if match else None
 
 
-def _with_entries(
-    program: Program, runner: _Runner, wanted: set[str], companions: Sequence[Companion]
-) -> Program:
+def entries_used(
+    wanted: set[str], companions: Sequence[Companion]
+) -> tuple[dict[str, GlobalEntry], list[PolicyError]]:
+    """The GlobalContextEntries that a policy reads, by name, and a warning for each that is missing."""
     from admission.policies.kyverno.global_context import entries_among
 
     known = {entry.name: entry for entry in entries_among(companions)}
     # A projection's entry is kept too, which tells a missing projection from a missing entry.
     kept = wanted | {name.rpartition(".")[0] for name in wanted}
-    used = {name: entry for name, entry in known.items() if name in kept or "*" in kept}
+    missing = [
+        PolicyError(
+            f"there is no GlobalContextEntry {name!r}",
+            fix=suggest(name, known) if known else "import it with the policy",
+        )
+        for name in sorted(wanted - {"*", *known})
+    ]
+    return {name: entry for name, entry in known.items() if name in kept or "*" in kept}, missing
+
+
+def _with_entries(
+    program: Program, runner: _Runner, wanted: set[str], companions: Sequence[Companion]
+) -> Program:
+    used, missing = entries_used(wanted, companions)
     runner = runner.with_value(global_context.ENTRIES, used)
     (rule,) = program.rules
     rule = replace(
@@ -212,12 +227,5 @@ def _with_entries(
         relaxed=runner.relaxed,
         reads=rule.reads.union(*(entry.reads for entry in used.values())),
         hosts=rule.hosts.union(*(entry.hosts for entry in used.values())),
-    )
-    missing = (
-        PolicyError(
-            f"there is no GlobalContextEntry {name!r}",
-            fix=suggest(name, known) if known else "import it with the policy",
-        )
-        for name in sorted(wanted - {"*", *known})
     )
     return replace(program, rules=(rule,), warnings=(*program.warnings, *missing))

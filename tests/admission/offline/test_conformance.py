@@ -14,11 +14,7 @@ FAMILIES = ("classic", "cel", "generate")
 with shared("conformance", "kyverno", "index.tsv").open() as index:
     PUBLISHED = [row for row in csv.DictReader(index, delimiter="\t") if row["family"] in FAMILIES]
 CASES = find_tests([shared("cases"), shared("conformance", "kyverno-1.19", "cases")])
-NEWER = [
-    path
-    for path in find_tests([shared("conformance", "kyverno-1.19", "cli")])
-    if "isDeletingPolicy" not in path.read_text()
-]
+NEWER = find_tests([shared("conformance", "kyverno-1.19", "cli")])
 
 
 def check(path):

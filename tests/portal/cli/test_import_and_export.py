@@ -74,15 +74,15 @@ def test_an_empty_import_says_so_and_a_reader_does_not_wait_for_a_writer(gatehou
 
 
 def test_a_bad_file_exits_2_with_its_line_and_stores_nothing(gatehouse, write):
-    cleanup = "apiVersion: kyverno.io/v2\nkind: CleanupPolicy\nmetadata: {name: c}\n"
+    other = "apiVersion: kyverno.io/v2\nkind: UnheardPolicy\nmetadata: {name: c}\n"
     write(
-        {"a.yaml": label_policy("a"), "b.yaml": label_policy("b").replace("kinds", "kind"), "c.yaml": cleanup}
+        {"a.yaml": label_policy("a"), "b.yaml": label_policy("b").replace("kinds", "kind"), "c.yaml": other}
     )
     result = gatehouse("import", "repo", "--publish")
     assert result.returncode == 2
     assert "repo/b.yaml:12, ClusterPolicy 'b'" in result.stderr
     assert (
-        "repo/c.yaml:2, CleanupPolicy 'c', kind: the kind CleanupPolicy of 'kyverno.io/v2' is not"
+        "repo/c.yaml:2, UnheardPolicy 'c', kind: the kind UnheardPolicy of 'kyverno.io/v2' is not"
         in result.stderr
     )
     assert gatehouse("export").stdout == ""

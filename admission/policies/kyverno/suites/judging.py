@@ -171,6 +171,8 @@ class _Run:
         if verdict == UNMATCHED:
             why = "; ".join(dict.fromkeys(finding.result.outcome.note for finding in deciding))
             return self._unmatched(replace(row, actual="skip"), f"the rule did not match: {why}")
+        if verdict == "skip" and all(f.result.rule.deleting and not f.result.lifted_by for f in deciding):
+            verdict = "fail"  # Kyverno's word for an object that the conditions keep
         row = replace(row, actual=verdict, reason="\n".join(map(_reason, deciding)).strip())
         if verdict != row.expected:
             return row

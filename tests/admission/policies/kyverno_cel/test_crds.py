@@ -21,13 +21,10 @@ CRD_FILES = [
     for path in sorted(shared("conformance", "kyverno-1.19", "crds").glob("*kyverno.io_*.yaml"))
     if "updaterequests" not in path.name
 ]
-NOT_RUN = re.compile("cleanuppolicies|deletingpolicies")
-CRD_FILES = [path for path in CRD_FILES if not NOT_RUN.search(path.name)]
 CORPUS = [shared("conformance", "kyverno"), shared("conformance", "kyverno-1.19"), shared("cases")]
 SAMPLES = {"string": "a", "boolean": True, "integer": 1, "number": 1, "object": {}, "array": []}
 WITHOUT_EFFECT = {  # field: why nothing reads it
     "schemaValidation": "Kyverno ignores it too",
-    "retryLimit": "an entry is called when a rule reads it, and a failure is that rule's error",
 }
 REFUSED = {"manifests"}
 
