@@ -2,8 +2,8 @@
 
 from admission.cluster.api import Api
 from admission.values import JsonObject
-from portal.cluster_policies import kyverno_comparison, polling, readiness
-from portal.cluster_policies.models import Comparison, Progress
+from portal.cluster_policies import kyverno_comparison, polling, readiness, timing
+from portal.cluster_policies.models import Comparison
 from portal.cluster_policies.shadow import claim_shadow
 from portal.clusters.context import context_of
 from portal.findings.scanning import is_current, last_scan
@@ -12,21 +12,11 @@ from portal.jobs.models import JobSchedule
 from portal.store.releases import live_number
 from tasks.failures import failing_plainly
 
-FOLLOW_SECONDS = 2
+BETWEEN_LOOKS_SECONDS = 0.01
+"""`next_look` sets the pace."""
 SETTLE_SECONDS = 1
 COMPARE_SECONDS = 60
 RECHECK_SECONDS = 10
-IDLE_SHARE = 5
-"""The job rests this many times as long as it read, so that a large cluster is asked less often."""
-
-
-def _follow_period(schedule: JobSchedule) -> float | None:
-    context = context_of(schedule.cluster)
-    if not context.connection.has_cluster:
-        return None
-    if (progress := Progress.objects.filter(cluster=context.cluster).first()) is None:
-        return SETTLE_SECONDS if context.options.follows else None
-    return SETTLE_SECONDS if progress.changing_since else max(FOLLOW_SECONDS, IDLE_SHARE * progress.seconds)
 
 
 def _compare_period(schedule: JobSchedule) -> float | None:
@@ -47,7 +37,7 @@ def _recheck_period(schedule: JobSchedule) -> float | None:
     return RECHECK_SECONDS if wanted else None
 
 
-@job("follow", every=_follow_period)
+@job(timing.JOB, every=BETWEEN_LOOKS_SECONDS, ready_at=lambda cluster: timing.next_look(context_of(cluster)))
 def follow(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
     options = context.options

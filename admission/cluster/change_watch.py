@@ -29,7 +29,13 @@ class ChangeWatch:
     """
 
     def __init__(
-        self, api: Api, path: str, tell: Callable[[str, str], None], *, name: str = "", every_write: bool = False
+        self,
+        api: Api,
+        path: str,
+        tell: Callable[[str, str], None],
+        *,
+        name: str = "",
+        every_write: bool = False,
     ) -> None:
         self._api, self._path, self._tell, self._every_write = api, path, tell, every_write
         self._fields = name and f"metadata.name={name}"

@@ -22,9 +22,41 @@ class Progress(OnePerCluster):
     trouble = models.TextField(blank=True)
     seconds = models.FloatField(default=0)
     """How long it took to read the cluster."""
+    looked_at = models.DateTimeField(null=True)
+    occasion = models.CharField(max_length=64, blank=True, db_default="")
+    """A digest of the store and the registration before the last look."""
+    rests = models.BigIntegerField(default=0, db_default=0)
+    """The watch's count before the last look."""
+    unfinished = models.BooleanField(default=False, db_default=False)
+    """Whether a status or a CRD is still to come."""
 
     class Meta:
         default_permissions = ()
+
+
+class Watch(OnePerCluster):
+    """What the schedulers hear of changes to the cluster's policies."""
+
+    worked_at = models.DateTimeField(null=True)
+    """When every kind was last known to be watched."""
+    busy_since = models.DateTimeField(null=True)
+    """Set while changes are arriving."""
+    rests = models.BigIntegerField(default=0)
+    """How often changes have come to rest."""
+
+    class Meta:
+        default_permissions = ()
+
+
+class Preflight(OnePerCluster):
+    """The last checklist for the cut-over."""
+
+    checks = models.JSONField(default=list)
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "preflight"
+        default_permissions = ("view",)
 
 
 class ShadowClaim(OnePerCluster):

@@ -1,6 +1,5 @@
 """One run of the job: look at the cluster and, once it has come to rest, bring the store in line."""
 
-import hashlib
 import logging
 import time
 from datetime import timedelta
@@ -13,18 +12,18 @@ from admission.cluster.api import Api
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from portal.cluster_policies.changes import SOURCE
-from portal.cluster_policies.models import Applied, Progress, Unready
+from portal.cluster_policies.models import Applied, Progress, Watch
 from portal.cluster_policies.reading import Snapshot, create_definitions, definition_uid, read_cluster
 from portal.cluster_policies.statuses import write_statuses
 from portal.cluster_policies.syncing import SETTINGS_KIND, Sync
+from portal.cluster_policies.timing import digest, occasion, store_state, working_watch
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
-from portal.store.installation import current_installation, writing
-from portal.store.models import Approval, Entry, Revision
-from portal.store.releases import live_number, pinned_by
+from portal.store.installation import writing
+from portal.store.models import Entry
 
 LONGEST_WAIT = timedelta(seconds=20)
 """For a cluster that never comes to rest, so that one restless tenant cannot hold up everyone."""
@@ -36,9 +35,13 @@ log = logging.getLogger(__name__)
 
 def follow(context: ClusterContext) -> Progress:
     progress = Progress.objects.get_or_create(cluster=context.cluster)[0]
+    watch = working_watch(context.cluster)
+    has_rested = watch is not None and watch.rests != progress.rests
+    progress.rests = watch.rests if watch else progress.rests
+    progress.looked_at, progress.occasion = timezone.now(), occasion(context.cluster)
     try:
         with Api(context.connection) as api:
-            trouble = "; ".join(_run(context, api, progress).errors[:3])
+            trouble = "; ".join(_run(context, api, progress, has_rested).errors[:3])
     except (LookupFailed, Invalid) as error:
         progress.refresh_from_db(fields=("handled", "definitions", "with_settings"))
         trouble = str(error)
@@ -66,13 +69,13 @@ def accept_removals(cluster: Cluster, *, by: Access) -> int:
         return held.update(state=Applied.State.RELEASED, message=f"{by.name} has accepted its removal")
 
 
-def _run(context: ClusterContext, api: Api, progress: Progress) -> Snapshot:
+def _run(context: ClusterContext, api: Api, progress: Progress, has_rested: bool) -> Snapshot:
     cluster, options, started = context.cluster, context.options, time.monotonic()
     snapshot = read_cluster(api, options)
     progress.seconds = time.monotonic() - started
     if options.serves_policies:
         create_definitions(api, snapshot)
-    if not _has_settled(snapshot, progress):
+    if not _has_settled(snapshot, progress, working_watch(cluster), has_rested):
         return snapshot
     if progress.handled != _inputs(cluster, snapshot, options):
         kinds = {(place.group, place.kind) for place in snapshot.documents}
@@ -84,33 +87,29 @@ def _run(context: ClusterContext, api: Api, progress: Progress) -> Snapshot:
             Sync(context, snapshot, progress).run(uids)
             progress.handled = _inputs(cluster, snapshot, options)
             progress.save()
-    if options.serves_policies:
-        write_statuses(cluster, api, snapshot)
+    progress.unfinished = options.serves_policies and (
+        not write_statuses(cluster, api, snapshot) or bool(snapshot.unserved)
+    )
     return snapshot
 
 
-def _has_settled(snapshot: Snapshot, progress: Progress) -> bool:
-    """Two looks in a row must agree, so that changes that arrive together make one release."""
-    now, changed = timezone.now(), snapshot.digest != progress.seen
+def _has_settled(snapshot: Snapshot, progress: Progress, watch: Watch | None, has_rested: bool) -> bool:
+    """So that changes that arrive together make one release.
+
+    `has_rested` is the watch's word from before the look. Without it, two looks in a row must agree.
+    """
+    is_busy = bool(watch and watch.busy_since)
+    if watch and has_rested and not is_busy and watch.rests == progress.rests:
+        is_changing = False
+    else:
+        is_changing = snapshot.digest != progress.seen or (is_busy and bool(progress.changing_since))
+    now = timezone.now()
     progress.seen, since = snapshot.digest, progress.changing_since or now
-    progress.changing_since = since if changed and now - since < LONGEST_WAIT else None
+    progress.changing_since = since if is_changing and now - since < LONGEST_WAIT else None
     return progress.changing_since is None
 
 
 def _inputs(cluster: Cluster, snapshot: Snapshot, options: Options) -> str:
-    states = sorted(set(Applied.objects.filter(cluster=cluster).values_list("state", flat=True)))
-    parts = (
-        snapshot.digest,
-        options.exception_namespaces,
-        live_number(cluster),
-        Revision.objects.values_list("pk", flat=True).first(),
-        Approval.objects.values_list("pk", "state").first(),
-        list(Approval.objects.filter(state__in=Approval.OPEN).values_list("pk", "state")),
-        pinned_by(cluster),
-        current_installation().approval_required,
-        Entry.objects.filter(source=SOURCE).count(),
-        list(Unready.objects.filter(cluster=cluster).values_list("pk", flat=True)),
-        states,
-        Applied.State.INVALID in states and time.time() // RETRY_SECONDS,
-    )
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    retries = Applied.objects.filter(cluster=cluster, state=Applied.State.INVALID).exists()
+    minute = retries and time.time() // RETRY_SECONDS
+    return digest(snapshot.digest, options.exception_namespaces, store_state(cluster), minute)

@@ -9,18 +9,18 @@ import orjson
 
 from admission.base.errors import LookupFailed
 from admission.base.limits import Deadline
-from admission.cluster.api import Api, ApiError, path_of
+from admission.cluster.api import METADATA, Api, ApiError, path_of
 from admission.cluster.discovery import Discovery, discover
 from admission.documents.document import Document
 from admission.documents.identity import Identity
+from admission.kube.kinds import ApiResource
 from admission.registration.options import Options
 from admission.registration.policy_kinds import OPEN_GROUPS, POLICY_KINDS, PolicyKind, document_of
 from admission.releases.document_kinds import identify
 from admission.releases.exclusions import from_config_map
 from admission.values import JsonObject, dig
 
-_DEFINITIONS = ("apiextensions.k8s.io/v1", "customresourcedefinitions")
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+DEFINITIONS = ("apiextensions.k8s.io/v1", "customresourcedefinitions")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +57,7 @@ def read_cluster(api: Api, options: Options) -> Snapshot:
     """Raises LookupFailed if the apiserver is away."""
     snapshot, discovery = Snapshot(), discover(api, Deadline())
     for kind in _kinds(snapshot, discovery):
-        versions = (discovery.find(f"{kind.group}/{version}", kind.kind) for version in kind.versions)
-        if (served := next(filter(None, versions), None)) is None:
+        if (served := served_as(kind, discovery)) is None:
             snapshot.unserved.append(kind)
             continue
         try:
@@ -80,6 +79,16 @@ def read_cluster(api: Api, options: Options) -> Snapshot:
     return snapshot
 
 
+def served_as(kind: PolicyKind, discovery: Discovery) -> ApiResource | None:
+    """In the first of its versions that the cluster has."""
+    versions = (discovery.find(f"{kind.group}/{version}", kind.kind) for version in kind.versions)
+    return next(filter(None, versions), None)
+
+
+def is_followed_group(group: str) -> bool:
+    return group in OPEN_GROUPS or any(group == known for known, _ in POLICY_KINDS)
+
+
 def _kinds(snapshot: Snapshot, discovery: Discovery) -> Iterator[PolicyKind]:
     """The fixed kinds and, once those are in the snapshot, the kinds that their objects add or have added."""
     yield from POLICY_KINDS.values()
@@ -92,7 +101,7 @@ def create_definitions(api: Api, snapshot: Snapshot) -> None:
     """Only ever a create, so a CRD that exists, such as Kyverno's, stays as it is."""
     for kind in snapshot.unserved:
         try:
-            api.call("POST", path_of(*_DEFINITIONS), Deadline(), kind.definition())
+            api.call("POST", path_of(*DEFINITIONS), Deadline(), kind.definition())
         except ApiError as error:
             if error.status != 409:
                 snapshot.errors.append(f"the CRD {kind.name} cannot be created: {error}")
@@ -101,7 +110,7 @@ def create_definitions(api: Api, snapshot: Snapshot) -> None:
 def definition_uid(api: Api, kind: PolicyKind) -> str:
     """Empty if the CRD is gone or going."""
     try:
-        found = api.call("GET", path_of(*_DEFINITIONS, name=kind.name), Deadline(), accept=_METADATA_ONLY)
+        found = api.call("GET", path_of(*DEFINITIONS, name=kind.name), Deadline(), accept=METADATA)
     except ApiError as error:
         if error.status != 404:
             raise

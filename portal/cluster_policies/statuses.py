@@ -1,6 +1,8 @@
 """The Ready condition of each object, which `kubectl wait`, Argo CD and Flux read."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+
+from django.utils import timezone
 
 from admission.base.limits import Deadline
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
@@ -11,29 +13,32 @@ from portal.cluster_policies.models import Applied
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.clusters.models import Cluster
 from portal.registration.models import Registration
+from portal.store.models import Release
 
 WRITES_AT_ONCE = 100
 """The job shares its queue with the log. The rest follow in the next run."""
+PENDING = "Pending"
+PATIENCE = timedelta(seconds=10)
+"""Before a policy is called pending. Argo CD takes a CEL kind that is not ready for degraded."""
 
 
-def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> None:
-    """Only those that differ. A refusal is added to the snapshot's errors."""
+def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> bool:
+    """Only those that differ, and False if some are left. A refusal is added to the snapshot's errors."""
     registered = Registration.objects.filter(cluster=cluster).values_list("release", flat=True).first()
     rows = {row.identity: row for row in Applied.objects.filter(cluster=cluster)}
     limits = {place: found.kind.crd.status.lists_violations for place, found in snapshot.objects.items()}
     audits = audits_of(cluster, {place: limit for place, limit in limits.items() if limit})
-    due = [
-        (found, status)
-        for place, found in snapshot.objects.items()
-        if found.has_status
-        and place in rows
-        and (
-            status := _new_status(
-                found, _condition(found, rows[place], registered, snapshot), audits.get(place)
-            )
-        )
-    ]
-    refusals = []
+    young = Release.objects.filter(created_at__range=(timezone.now() - PATIENCE, timezone.now()))
+    on_their_way = set(young.values_list("number", flat=True))
+    due, refusals, is_whole = [], [], True
+    for place, found in snapshot.objects.items():
+        if not found.has_status or place not in rows:
+            continue
+        ready = _condition(found, rows[place], registered, snapshot)
+        if ready["reason"] == PENDING and rows[place].release in on_their_way:
+            is_whole = False
+        elif status := _new_status(found, ready, audits.get(place)):
+            due.append((found, status))
     for found, status in due[:WRITES_AT_ONCE]:
         document = found.document
         path = path_of(document.api_version, found.kind.resource, document.namespace, document.name)
@@ -44,9 +49,11 @@ def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> None:
         try:
             api.call("PATCH", f"{path}/status", Deadline(), patch, content_type=MERGE_PATCH)
         except ApiError as error:
+            is_whole = False
             if error.status not in (404, 409):  # the next run sees what has become of it
                 refusals.append(f"the status of {document.kind} {document.name} cannot be written: {error}")
     snapshot.errors += refusals[:1]
+    return is_whole and len(due) <= WRITES_AT_ONCE
 
 
 def _condition(found: Found, row: Applied, registered: int | None, snapshot: Snapshot) -> JsonObject:
@@ -54,11 +61,11 @@ def _condition(found: Found, row: Applied, registered: int | None, snapshot: Sna
     if row.state != Applied.State.PUBLISHED:
         return {"status": "False", "reason": row.state, "message": row.message}
     if registered is None or registered < (row.release or 0):
-        return {"status": "False", "reason": "Pending", "message": "it is published, and not yet registered"}
+        return {"status": "False", "reason": PENDING, "message": "it is published, and not yet registered"}
     if (defined := found.kind.defined_in(found.object)) and defined in snapshot.unserved:
         return {
             "status": "False",
-            "reason": "Pending",
+            "reason": PENDING,
             "message": f"the CRD {defined.name} is not served yet",
         }
     return {"status": "True", "reason": "Succeeded", "message": "Ready"}

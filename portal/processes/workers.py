@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import threading
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -13,6 +14,7 @@ from django import db
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from portal.base.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
+from portal.cluster_policies.watching import Watcher
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster, only_cluster_unread
 from portal.config import config
@@ -71,7 +73,11 @@ def _schedule() -> None:
             check_home(context)
         scheduler.step()
 
-    repeat("The scheduler", step, TICK_SECONDS, on_termination())
+    stopped = on_termination()
+    if context.options.follows and context.connection.has_cluster:
+        watching = ("Watching the cluster's policies", Watcher(context).step, 0, stopped)
+        threading.Thread(target=repeat, args=watching, name="policies", daemon=True).start()
+    repeat("The scheduler", step, TICK_SECONDS, stopped)
 
 
 def _consume(name: str, queue: str) -> None:

@@ -77,6 +77,13 @@ uninstall: [uninstall]
 {{/* The uid of kube-system tells whether the database is this cluster's. The others read every namespace. */}}
 {{- define "gatehouse.rules.scheduler" -}}
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+{{- if or .Values.clusterPolicies.enabled .Values.clusterPolicies.shadow }}
+- {apiGroups: {{ include "gatehouse.policyGroups" . }}, resources: ["*"], verbs: [list, watch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+{{- with .Values.clusterPolicies.kyvernoConfig | default (ternary "kyverno/kyverno" "" .Values.clusterPolicies.shadow) }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base . | quote }}], verbs: [list, watch]}
+{{- end }}
+{{- end }}
 {{- end -}}
 
 {{/* The start of a rule for this installation's webhook configurations, or for any if its id is not known. */}}

@@ -1,0 +1,77 @@
+"""When the job `follow` looks at the cluster."""
+
+import hashlib
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from portal.cluster_policies.changes import SOURCE
+from portal.cluster_policies.models import Applied, Progress, Unready, Watch
+from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
+from portal.findings.scanning import last_scan
+from portal.registration.models import Registration
+from portal.store.installation import current_installation
+from portal.store.models import Approval, Entry, Revision
+from portal.store.releases import live_number, pinned_by
+
+JOB = "follow"
+HEARTBEAT_SECONDS = 5
+SETTLE = timedelta(seconds=1)
+POLL = timedelta(seconds=2)
+"""While the watch does not work. The store, which nothing watches, is always checked this often."""
+RESYNC = timedelta(seconds=30)
+"""For what no watch tells, such as a status that somebody else has overwritten."""
+IDLE_SHARE = 5
+"""The job rests this many times as long as it read, so that a large cluster is polled less often."""
+
+
+def working_watch(cluster: Cluster) -> Watch | None:
+    now, silence = timezone.now(), timedelta(seconds=3 * HEARTBEAT_SECONDS)
+    return Watch.objects.filter(cluster=cluster, worked_at__range=(now - silence, now + silence)).first()
+
+
+def next_look(context: ClusterContext) -> datetime | None:
+    """Or the time at which to ask again. None while the cluster is not followed."""
+    cluster, now = context.cluster, timezone.now()
+    progress = Progress.objects.filter(cluster=cluster).first()
+    if not context.connection.has_cluster or not (progress or context.options.follows):
+        return None
+    if not progress or not progress.looked_at or progress.looked_at > now + SETTLE:
+        return now
+    watch = working_watch(cluster)
+    if watch and watch.busy_since and now - watch.busy_since < POLL:
+        return now + SETTLE
+    if (watch and watch.rests != progress.rests) or progress.occasion != occasion(cluster):
+        return now
+    if progress.changing_since:
+        return progress.looked_at + SETTLE
+    is_watched = watch and not (watch.busy_since or progress.trouble or progress.unfinished)
+    rest = max(RESYNC if is_watched else POLL, timedelta(seconds=IDLE_SHARE * progress.seconds))
+    return min(progress.looked_at + rest, now + POLL)
+
+
+def occasion(cluster: Cluster) -> str:
+    """A digest of all that the job acts on, apart from the cluster's objects."""
+    registered = Registration.objects.filter(cluster=cluster).values_list("release", flat=True).first()
+    scan = last_scan(cluster)
+    return digest(store_state(cluster), registered, scan and scan.finished_at)
+
+
+def store_state(cluster: Cluster) -> tuple[object, ...]:
+    """What a pass over the store depends on."""
+    return (
+        live_number(cluster),
+        Revision.objects.values_list("pk", flat=True).first(),
+        Approval.objects.values_list("pk", "state").first(),
+        list(Approval.objects.filter(state__in=Approval.OPEN).values_list("pk", "state")),
+        pinned_by(cluster),
+        current_installation().approval_required,
+        Entry.objects.filter(source=SOURCE).count(),
+        list(Unready.objects.filter(cluster=cluster).values_list("pk", flat=True)),
+        sorted(set(Applied.objects.filter(cluster=cluster).values_list("state", flat=True))),
+    )
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
