@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from admission.documents.kinds import Role
-from admission.policies.family import Crd, Family, Kind, StatusShape
+from admission.policies.family import Crd, Family, Kind
 from admission.policies.kyverno.descriptor import CEL_GROUP
 from admission.policies.kyverno.predecessor import KYVERNO
-from admission.values import Json, JsonObject, dig_list
+from admission.policies.kyverno_cel.status import STATUS
 
 _POLICIES = (  # each has a namespaced twin
     ("ValidatingPolicy", "validating", "vpol"),
@@ -16,19 +16,9 @@ _POLICIES = (  # each has a namespaced twin
 )
 
 
-def _status(conditions: list[Json]) -> JsonObject:
-    """Kyverno's CRDs keep only `conditionStatus`; `kubectl wait` reads only `conditions`."""
-    listed, ready = {"conditions": conditions}, conditions[0]
-    summary = {"ready": ready["status"] == "True", "message": ready["message"]}
-    return {**listed, "conditionStatus": {**listed, **summary}}
-
-
-_STATUS = StatusShape(lambda status: dig_list(status, "conditionStatus", "conditions"), _status)
-
-
 def _kind(name: str, role: Role, compiler: str, short_name: str = "", *, namespaced: bool) -> Kind:
     # Both as in Kyverno's CRDs, so that its own can later be applied over ours.
-    crd = Crd(short_name, storage_version="v1beta1", status=_STATUS)
+    crd = Crd(short_name, storage_version="v1beta1", status=STATUS, categories=("kyverno",))
     versions = ("v1", "v1beta1", "v1alpha1")
     return Kind(
         CEL_GROUP, name, role, versions, f"admission.policies.kyverno_cel.{compiler}", namespaced, crd
