@@ -157,11 +157,12 @@ class Api:
             dig(reply, "metadata", "continue") or "",
         )
 
-    def pages(self, path: str, token: str = "", size: int = PAGE_SIZE) -> Iterator[Page]:
-        """A whole collection, from its start or from a page's token."""
+    def pages(self, path: str, token: str = "", size: int = PAGE_SIZE, selector: str = "") -> Iterator[Page]:
+        """A whole collection, or what a label selector leaves of it, from its start or a page's token."""
         while True:
+            query: dict[str, str | int] = {"limit": size, "continue": token, "labelSelector": selector}
             try:
-                page = self.page(path, Deadline(PAGE_SECONDS), {"limit": size, "continue": token})
+                page = self.page(path, Deadline(PAGE_SECONDS), query)
             except TooLarge:
                 if size == 1:
                     raise

@@ -158,6 +158,7 @@ class Family:
         suites: SuiteFormat | None = None,
         predecessor: Predecessor | None = None,
         starters: Path | None = None,
+        expiry: str = "",
     ) -> None:
         self.kinds = _Kinds({(kind.group, kind.name): kind for kind in kinds})
         self.kinds.open_groups = open_groups or {}
@@ -176,6 +177,8 @@ class Family:
         self.predecessor = predecessor
         self.starters = starters
         """YAML with a small working document of each kind, each after a comment with its title."""
+        self.expiry = expiry
+        """If objects can ask to be deleted: a function of their kinds that gives a Step, imported on use."""
 
     def add(self, kind: Kind) -> None:
         """While running, as when a template defines a kind. It replaces the family's kind of that name."""
