@@ -71,6 +71,11 @@ uninstall: [uninstall]
 - {apiGroups: {{ include "gatehouse.policyGroups" . }}, resources: ["*/status"], verbs: [patch]}
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}
 {{- end }}
+{{- range (.Values.cleanup | default dict).resources }}
+- apiGroups: {{ required "each of cleanup.resources needs apiGroups" .apiGroups | toJson }}
+  resources: {{ required "each of cleanup.resources needs resources" .resources | toJson }}
+  verbs: [get, list, delete]
+{{- end }}
 {{- with concat (.Values.rbac.extraRules | default list) (.Values.rbac.extraWorkerRules | default list) }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}
 
