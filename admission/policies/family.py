@@ -142,6 +142,18 @@ class Predecessor:
     """Labels, less those by which it knows the objects that it generated."""
     audit_in: Callable[[JsonObject], Audit | None] | None = None
     """If it keeps its results in each policy's status and not in reports: those of this policy, if any yet."""
+    namespace: str = ""
+    """Where its chart puts it by default."""
+    own_kind: tuple[str, str] | None = None
+    """A group and kind that only its own CRDs bring, and so a sign that it is or was installed."""
+    hooks: tuple[str, ...] = ()
+    """The names of its webhooks whose selectors say which namespaces it judges at all."""
+    generated_label: str = ""
+    """The key of a label on every object that it generated."""
+    generating_rule: Callable[[JsonObject], str] = lambda _: ""
+    """The name of the rule for which it generated an object with these labels, if they tell."""
+    expiry_label: str = ""
+    """The key of the label with which an object asks to be deleted."""
 
 
 class Family:
