@@ -196,7 +196,8 @@ class _Constraint:
         return replace(
             own,
             name=last.name,
-            targets=match.narrowed(*targets),
+            # The scope is about the child, which need not share its parent's.
+            targets=match.model_copy(update={"scope": "*"}).narrowed(*targets),
             evaluate=evaluate,
             match=self._matching(miss),
             paths=self._in_parents(self.code.paths | match.paths, last, ()),

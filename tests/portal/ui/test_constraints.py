@@ -18,7 +18,7 @@ from portal.store.models import Entry
 from portal.store.releases import live_number
 from tests.admission.policies.gatekeeper.rig import UNIQUE_HOST, constraint, ingress, sync_set, template
 from tests.admission.policies.gatekeeper.rig import config as gatekeeper_config
-from tests.portal.ui.rig import draft, live
+from tests.portal.ui.rig import draft, live, text_of
 from tests.support.clusters import context
 from tests.support.engine import documents
 from tests.support.people import person
@@ -56,3 +56,10 @@ def test_a_stored_test_keeps_its_inventory_when_the_template_changes():
     draft(template(UNIQUE_HOST.replace("has the host", "has taken")))
     run = run_test(test, draft_contents(), config.masks)
     assert (trace.allowed, run.passed, run.message) == (False, True, "shop/old has taken a.example")
+
+
+def test_their_pages_open(admin_client):
+    live(*GIVEN)
+    for entry in Entry.objects.all():
+        assert entry.name in text_of(admin_client.get(f"/admin/store/policy/{entry.pk}/change/"))
+    assert "ConstraintTemplate" in text_of(admin_client.get("/admin/store/release/1/change/"))

@@ -90,3 +90,14 @@ def test_a_circle_is_refused():
     assert "break the circle of jobs, back" in mistake(
         JOBS, expansion("back", ("batch", "Job"), ("batch/v1", "CronJob"))
     )
+
+
+def test_a_parent_outside_namespaces_can_imply_an_object_in_one():
+    fleet = manifest("example.com/v1", "Fleet", namespace="")
+    fleet["spec"] = {"template": POD_TEMPLATE | {"metadata": {"namespace": "shop"}}}
+    given = (
+        NO_TTY,
+        constraint(match=PODS | {"scope": "Namespaced"}),
+        expansion(parent=("example.com", "Fleet")),
+    )
+    assert messages(send(release_of(*given), fleet)) == IMPLIED
