@@ -141,11 +141,25 @@ class Plan:
     chains: list[Chain] = field(default_factory=list)
     default: Chain | None = None
 
+    def only_hands_on_input(self) -> bool:
+        """Whether each value that it gives is a part of the input, as it is."""
+        return all(_is_input(clause) for chain in self.chains for clause in chain.clauses)
+
     def cannot_conflict(self) -> bool:
         """Whether every solution gives the same constant, as those of a plain condition do."""
         values = [clause.value for chain in self.chains for clause in chain.clauses]
         ranks = [rank(value.value) for value in values if isinstance(value, Constant)]
         return len(ranks) == len(values) and len(set(ranks)) <= 1
+
+
+def _is_input(clause: Clause) -> bool:
+    parts: set[object] = {INPUT}
+    for step in clause.body:
+        if isinstance(step, Read) and step.start in parts:
+            parts.add(step.result)
+        elif isinstance(step, Match) and step.value in parts:
+            parts.add(step.pattern)
+    return clause.value in parts
 
 
 def variables(*terms: object) -> Iterator[Variable]:

@@ -4,12 +4,12 @@ Python's own `==` and `hash` are never used on a collection. They take true for 
 interrupted on a value that holds another many times over.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum
 from typing import Any, TypeAlias
 
 from admission.base.limits import ITEM_BYTES
-from admission.languages.rego.meter import CHARACTERS_SHIFT, charge
+from admission.languages.rego.meter import CHARACTERS_SHIFT, Meter, charge, running
 from admission.languages.rego.numbers import NUMBERS, Written, exact
 
 Value: TypeAlias = Any
@@ -21,10 +21,11 @@ class _Undefined(Enum):
 
 
 UNDEFINED = _Undefined.UNDEFINED
+_BOOLEANS = (object(), object())
 
 
 class Key(tuple[Any, ...]):
-    """Stands for a key or a member that is no string. It is that value's `rank`."""
+    """Stands for a key or a member that is no string. It holds a form that can be hashed."""
 
     value: Value
 
@@ -86,9 +87,31 @@ def rank(value: Value) -> Rank:
 def key_of(value: Value) -> str | Key:
     if type(value) is str:
         return value
-    key = Key(rank(value))
+    meter = running.get()
+    key = Key((_frozen(value, meter),))
     key.value = value
+    charge(1)
     return key
+
+
+def _frozen(value: Value, meter: Meter) -> Hashable:
+    """Equal for equal values, as `rank` is. It is far cheaper, and templates often put containers in sets."""
+    kind = type(value)
+    if kind is not dict and kind is not list and kind is not Set:
+        return exact(value) if kind is float else _BOOLEANS[value] if kind is bool else value
+    meter.held += ITEM_BYTES * (1 + len(value))
+    meter.fuel -= 1 + len(value)
+    if meter.fuel < 0:
+        meter.refuel()
+    if kind is dict:
+        fields = []
+        for key, item in value.items():
+            name = key if type(key) is str else _frozen(key.value, meter)
+            fields.append((name, item if type(item) is str else _frozen(item, meter)))
+        return frozenset(fields)
+    if kind is list:
+        return tuple([_frozen(item, meter) for item in value])
+    return Set, frozenset([_frozen(member, meter) for member in value.values()])
 
 
 def value_of(key: str | Key) -> Value:
@@ -165,7 +188,7 @@ def sorted_entries(collection: Value) -> Iterable[tuple[Value, Value]]:
         return enumerate(collection)
     found = list(entries(collection))
     charge(len(found))
-    return sorted(found, key=lambda entry: rank(entry[0]))
+    return sorted(found, key=lambda entry: rank(entry[0])) if len(found) > 1 else found
 
 
 def sorted_members(collection: Value) -> list[Value]:

@@ -104,7 +104,7 @@ def rounded(number: Number) -> int:
 
 @builtin("abs", NUMBER)
 def absolute(number: Number) -> Number:
-    return abs(number) if type(number) is int else times(number, -1 if number < 0 else 1)  # type: ignore[no-any-return]
+    return abs(number) if type(number) is int else times(number, -1 if number < 0 else 1)
 
 
 builtin("ceil", NUMBER)(lambda number: math.ceil(exact(number)))

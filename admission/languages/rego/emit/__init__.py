@@ -2,8 +2,9 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 
-from admission.base.limits import MAP_BYTES
+from admission.base.limits import ITEM_BYTES, MAP_BYTES
 from admission.languages.ast_templates import LOAD, POSITION
 from admission.languages.rego import runtime
 from admission.languages.rego.documents import Document, Shape
@@ -14,21 +15,29 @@ from admission.languages.rego.values import Set
 
 
 def emit(plans: Mapping[Document, Plan], replaced: set[Function]) -> runtime.Code:
-    code = Code(replaced)
+    gathering = (one for one, plan in plans.items() if one.shape is Shape.SET and plan.only_hands_on_input())
+    code = Code(replaced, {document: replace(document) for document in gathering})
     for document, plan in plans.items():
-        params = [code.fresh() for _ in plan.params]
-        size = sum(1 for chain in plan.chains for clause in chain.clauses for _ in mentioned(clause.body))
-        at = code.function(
-            code.name_of(document), params, document.entries[0].definition.place, 1 + size // 8
-        )
-        at.bound.update(zip(plan.params, params, strict=True))
+        at = _begin(code, document, plan)
         if document.shape in (Shape.VALUE, Shape.FUNCTION):
             _single_value(at, plan, document.name)
+        elif document.shape is Shape.SET:
+            _flat(at, plan, Set)
         elif any(chain.is_member or len(chain.clauses[0].keys) > 1 for chain in plan.chains):
-            (_flat if document.shape is Shape.SET else _nested)(at, plan)
+            _nested(at, plan)
         else:
-            _flat(at, plan)
+            _flat(at, plan, dict)
+    for document, twin in code.for_loops.items():
+        _for_loops(_begin(code, twin, plans[document]), plans[document])
     return code.run()
+
+
+def _begin(code: Code, document: Document, plan: Plan) -> Cursor:
+    params = [code.fresh() for _ in plan.params]
+    size = sum(1 for chain in plan.chains for clause in chain.clauses for _ in mentioned(clause.body))
+    at = code.function(code.name_of(document), params, document.entries[0].definition.place, 1 + size // 8)
+    at.bound.update(zip(plan.params, params, strict=True))
+    return at
 
 
 def _single_value(at: Cursor, plan: Plan, name: str) -> None:
@@ -63,9 +72,21 @@ def _chain(at: Cursor, chain: Chain, result: ast.Name, name: str, is_final: bool
             inner.add("U = False", U=unsolved)
 
 
-def _flat(at: Cursor, plan: Plan) -> None:
+def _for_loops(at: Cursor, plan: Plan) -> None:
+    """A set of parts of the input, as a loop may see it: two equal collections can both be in it.
+
+    Most templates gather the containers in such a set, and hashing those would be a third of their work.
+    """
+    result = at.assign(EMPTY[Set])
+    for chain in plan.chains:
+        inner, (value,) = _solutions(at, chain)
+        inner.hold(ITEM_BYTES)
+        inner.add("R[id(V) if type(V) is dict else key_of(V)] = V", R=result, V=value)
+    at.add("return checked(R)", R=result)
+
+
+def _flat(at: Cursor, plan: Plan, kind: type) -> None:
     """A set, or an object whose rules each give one key."""
-    kind = Set if plan.chains[0].is_member else dict
     at.hold(MAP_BYTES)
     result = at.assign(EMPTY[kind])
     for chain in plan.chains:

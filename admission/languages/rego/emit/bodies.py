@@ -140,7 +140,10 @@ def _read(at: Cursor, step: steps.Read, uses: Counter[Variable]) -> None:
     if isinstance(step.start, steps.Root):
         value = at.assign("C.data" if is_lazy else "C.input", C=at.context)
     elif isinstance(step.start, Document):
-        value = at.assign("C.value(D)", C=at.context, D=at.code.constant(step.start))
+        document = step.start
+        if step.path and not _is_bound(at, step.path[0]) and not at.is_ordered:
+            document = at.code.for_loops.get(document, document)
+        value = at.assign("C.value(D)", C=at.context, D=at.code.constant(document))
     else:
         value = _named(at, _value(at, step.start))
     if isinstance(step.start, steps.Root | Document) and not step.path:

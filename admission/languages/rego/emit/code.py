@@ -18,7 +18,7 @@ MAX_LOOPS = 18
 _NAMES: dict[str, Any] = {
     "__builtins__": {},
     "UNDEFINED": values.UNDEFINED,
-    **{one.__name__: one for one in (type, len, isinstance, str, int, bool, list, dict)},
+    **{one.__name__: one for one in (type, len, id, str, int, bool, list, dict)},
     **{one.__name__: one for one in (values.Set, values.LazyObject, runtime.Nest)},
     **{one.__name__: one for one in (values.equal, values.lookup, values.key_of, values.loaded)},
     **{one.__name__: one for one in (values.members, values.entries, values.sorted_entries)},
@@ -34,8 +34,9 @@ _BREAK, _CONTINUE = ast.Break(**POSITION), ast.Continue(**POSITION)
 class Code:
     """Every identifier in it is a letter and a number."""
 
-    def __init__(self, replaced: set[Function]) -> None:
+    def __init__(self, replaced: set[Function], for_loops: dict[Document, Document]) -> None:
         self.replaced = replaced
+        self.for_loops = for_loops
         self._namespace: dict[str, Any] = dict(_NAMES)
         self._functions: Block = []
         self._names: dict[Document, ast.Name] = {}

@@ -7,6 +7,7 @@ import pytest
 from admission.languages.rego import Module, compile_modules
 
 INPUT = {"n": 1, "f": 0.1, "s": "a", "no": False, "object": {"z": 1, "a": {"y": 1, "b": 2}}, "empty": {}}
+INPUT["twice"] = [{"a": 1}, {"a": 2}, {"a": 1}]
 
 TERMS = [
     "[1 / 3, 2 / 3, 1 / 3 * 3, 0.1 + 0.2, input.f * 3, 10 / 4, 1 / 100000, 1000000.5 + 1, 1e3, 1e3 + 0, 1.50]",
@@ -57,6 +58,8 @@ MODULES = [
     "p = [names | names := [n | input.object[k][n]]; input.object[k]]",
     "p { input := 1; input == 1 }",
     "import input.object as o\np = o.a.b # note\r\n\r\nq {\r\n\ttrue\r\n}",
+    "s[c] { c := input.twice[_] }\nt[c.a] { s[c] }\np = [s, t, count(s), [c | s[c]], {c | s[c]}, s[{`a`: 1}]]",
+    "s[c] { c := input.twice[_] }\nt[c] { s[c] }\np = x { x := t with s as {2} }",
     "f() = 1\np = f",
     'p { trace("a"); print(input.none) }',
 ]

@@ -79,11 +79,21 @@ def places(value, path=()):
             yield from places(value[key], (*path, key))
 
 
+def earlier(value):
+    if type(value) is dict:
+        return {key: earlier(item) for key, item in value.items()}
+    return f"{value}-old" if type(value) is str else value
+
+
 def varied(samples, random):
-    """One to three places are removed, repeated, spoilt, or taken from another sample."""
+    """One to three places are removed, repeated, spoilt, or taken from another sample. Some are updates."""
     seen = [place for sample in samples for place in places(sample) if place[0]]
     for _ in range(VARIANTS):
         case = json.loads(json.dumps(random.choice(samples)))
+        if random.random() < 0.2:
+            review = case["input"]["review"]
+            old = review["object"] | {"spec": earlier(review["object"].get("spec"))}
+            review |= {"operation": "UPDATE", "oldObject": old, "userInfo": {"username": "a", "groups": []}}
         for _ in range(random.randint(1, 3)):
             parents = [one for one in places(case) if one[0][1:] and type(one[1]) in (dict, list) and one[1]]
             path, parent = random.choice(parents)
