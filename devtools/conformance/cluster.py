@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from devtools.conformance.suite import KYVERNO, SHARED, TESTS, Outcome
@@ -12,6 +13,7 @@ from devtools.controlplane import ControlPlane
 from devtools.credentials import KIND_ADMIN
 from devtools.environment import clean_environment
 from devtools.gatehouse import Gatehouse
+from devtools.process import STARTUP_SECONDS, wait_until
 
 _FLAGS = ("--cluster-policies", "--exception-namespace=*", "--workers=1")
 
@@ -50,11 +52,12 @@ def _drain(waiting: SimpleQueue[str]) -> Iterator[str]:
 
 @contextmanager
 def _guarded_cluster(oldest: bool) -> Iterator[tuple[ControlPlane, Gatehouse]]:
-    # Or a test whose policy denies everything would keep its namespace from getting a service account.
-    with ControlPlane("--disable-admission-plugins=ServiceAccount", controllers=True, oldest=oldest) as plane:
+    with ControlPlane(controllers=True, oldest=oldest) as plane:
         plane.kubectl("create", "namespace", "kyverno", check=True)
-        plane.kubectl("create", "--filename", KYVERNO / "crds", check=True)
-        plane.kubectl("wait", "--for=condition=Established", "--timeout=100s", "crd", "--all", check=True)
+        plane.kubectl("create", "--validate=false", "--filename", KYVERNO / "crds", check=True)
+        # kubectl fails, and does not wait, if a CRD has no conditions yet.
+        wait = partial(plane.kubectl, "wait", "--for=condition=Established", "crd", "--all")
+        wait_until(lambda: wait().returncode == 0, "Kyverno's CRDs", timeout=STARTUP_SECONDS)
         with Gatehouse(*_FLAGS, cluster=plane) as gatehouse:
             yield plane, gatehouse
 

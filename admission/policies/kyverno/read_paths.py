@@ -15,8 +15,8 @@ from admission.languages.json6902 import parse_operations
 from admission.languages.json_patch_paths import trace_place
 from admission.languages.path_tracing import Source, Tracer, either, request_at
 from admission.policies.image_paths import IMAGE_READS, IMAGE_WRITES, PULL_SECRETS, in_pods
+from admission.policies.kind_patterns import parse_kind
 from admission.policies.kyverno.anchors import Anchor, parse_key
-from admission.policies.kyverno.filters import parse_kind
 from admission.policies.kyverno.merge import DIRECTIVE
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import (

@@ -71,9 +71,9 @@ def judge_variable(warning: PolicyError, body: JsonObject) -> PolicyError:
     rule = body["spec"]["rules"][warning.path[2]]
     if "verifyImages" in warning.path or any(map(warning.name.startswith, _declared_in(rule))):
         return warning
-    written = rule
+    written: Json = rule
     for key in warning.path[3:]:
-        written = written[key] if type(written) is list or key in written else written
+        written = written[key] if isinstance(key, int) or key in written else written
     alone = rf"(?<!\\)\{{\{{-?\s*{re.escape(warning.name)}\b[\w.\[\]]*\s*\}}\}}"
     is_alone = re.search(alone, orjson.dumps(written).decode())
     return _at(warning.cause, warning.fix, *warning.path) if is_alone else warning
@@ -123,7 +123,7 @@ def _in_overrides(overrides: Sequence[Override]) -> Found:
 
 
 def _in_rule(rule: RuleSpec, policy: PolicySpec, namespace: str) -> Found:
-    is_scanned = policy.background and rule.validation not in (None, Validation())
+    is_scanned = policy.background and rule.validation not in (None, Validation.model_construct())
     for field, selection in (("match", rule.match), ("exclude", rule.exclude)):
         form = ("any",) if selection.any_of else ("all",) if selection.all_of else ()
         for index, one in enumerate(selection.filters):
