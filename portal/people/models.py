@@ -1,4 +1,4 @@
-"""Roles, API tokens and change records. `users`, `tokens` and `changes` do the writing."""
+"""Roles, API tokens, change records and notifications. The modules beside this one do the writing."""
 
 from django.conf import settings
 from django.db import models
@@ -67,3 +67,29 @@ class ChangeRecord(models.Model):
 
     def __str__(self) -> str:
         return f"{self.who} {self.action} {self.subject} {self.name}"
+
+
+class Notification(models.Model):
+    """See `notifications`."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="notifications")
+    about = models.CharField(max_length=64)
+    number = models.BigIntegerField()
+    text = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+        default_permissions = ()
+
+
+class SentForm(models.Model):
+    """A form that somebody has sent, so that it acts only once."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    led_to = models.TextField(blank=True)
+    """The address of its outcome. Empty while it is under way."""
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        default_permissions = ()

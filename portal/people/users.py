@@ -6,9 +6,12 @@ from typing import Any
 
 from axes.handlers.proxy import AxesProxyHandler
 from axes.models import AccessAttempt
+from django.apps import apps
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
@@ -17,9 +20,11 @@ from admission.base.dns import DNS_LABEL
 from admission.base.errors import Invalid, PolicyError, suggest
 from admission.values import JsonObject
 from portal.base.validation import field_errors
-from portal.people.access import Access, NotPermitted, local_access
+from portal.people.access import Access, NotPermitted, access_of, local_access
 from portal.people.changes import record
-from portal.people.models import Profile, Role
+from portal.people.models import ChangeRecord, Profile, Role
+from portal.people.signals import access_changed
+from portal.people.tokens import revoke
 
 
 def user_named(name: str) -> User:
@@ -27,6 +32,12 @@ def user_named(name: str) -> User:
         return user
     fix = suggest(name, known) if (known := User.objects.values_list("username", flat=True)) else "make one"
     raise Invalid([PolicyError(f"there is no user {name!r}", fix=fix)])
+
+
+def namesake_of(name: str) -> str | None:
+    """The user's name that differs from this one by case at most. SQLite would fold only ASCII."""
+    names = User.objects.values_list("username", flat=True)
+    return next((other for other in names if other.casefold() == name.casefold()), None)
 
 
 def role_of(user: User) -> tuple[str, list[str]]:
@@ -78,11 +89,20 @@ def save_user(
             # The second-person rules go by name.
             raise Invalid([PolicyError("a user cannot be renamed", fix="add another", path=("username",))])
         before = _state(stored) if stored else None
+        could_log_in = stored is not None and access_of(stored).can_view
         user.changed_by = None  # type: ignore[attr-defined]
         user.save()
         fields = {"role": role, "namespaces": namespaces}
         user.profile, _ = Profile.objects.update_or_create(user=user, defaults=fields)
         _record(by, user, before, new_password=bool(new_password))
+        if stored is None:
+            _set_apart_from_namesake(user.username)
+        elif could_log_in != access_of(user).can_view:
+            _end_sessions(user)
+        if stored and stored.is_active and not user.is_active:
+            for token in user.tokens.all():
+                revoke(token, by=by)
+        access_changed.send(User, access=access_of(user), by=by)
     return user
 
 
@@ -94,6 +114,22 @@ def delete_user(user: User, *, by: Access) -> None:
         tokens = [token.name for token in user.tokens.all()]
         record(by, "removed", "user", user.username, _state(user) | {"tokens": tokens})
         user.delete()
+        access_changed.send(User, access=Access(user.username), by=by)
+
+
+def _end_sessions(user: User) -> None:
+    """Django only ignores them while the user is switched off."""
+    for session in Session.objects.filter(expire_date__gt=timezone.now()):
+        if session.get_decoded().get(SESSION_KEY) == str(user.pk):
+            session.delete()
+
+
+def _set_apart_from_namesake(name: str) -> None:
+    """Reports, replays and requests belong to whoever their `requested_by` names."""
+    if ChangeRecord.objects.filter(action="removed", subject="user", name=name).exists():
+        for model in apps.get_models():
+            if any(field.name == "requested_by" for field in model._meta.fields):
+                model._base_manager.filter(requested_by=name).update(requested_by=f"{name} (deleted)")
 
 
 def unlock(username: str, *, by: Access) -> None:
@@ -102,6 +138,15 @@ def unlock(username: str, *, by: Access) -> None:
     with transaction.atomic():
         if AxesProxyHandler.reset_attempts(username=username):
             record(by, "unlocked", "user", username)
+
+
+def refuse_namesakes(instance: User, **_: Any) -> None:
+    """Whoever reads "approved by Alice" could not tell her from "alice"."""
+    if instance._state.adding and (taken := namesake_of(instance.username)):
+        cause = f"the user {taken!r} exists already"
+        raise Invalid(
+            [PolicyError(cause, fix="choose a name that differs by more than case", path=("username",))]
+        )
 
 
 def record_other_saves(instance: User, update_fields: Any = None, **_: Any) -> None:

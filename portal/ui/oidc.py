@@ -21,7 +21,7 @@ from django.views.decorators.http import require_POST
 from portal.people.access import Access
 from portal.people.groups import grant_for
 from portal.people.models import Role
-from portal.people.users import save_user
+from portal.people.users import namesake_of, save_user
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def _login(request: HttpRequest, provider_id: str) -> HttpResponse:
 def _free_name(claims: dict[str, Any]) -> str:
     wanted = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
     name = re.sub(r"[^\w.@+-]", "-", User.normalize_username(wanted))[:140]
-    if User.objects.filter(username__iexact=name).exists():
+    if namesake_of(name):
         return f"{name}-{hashlib.sha256(str(claims['sub']).encode()).hexdigest()[:8]}"
     return name
 

@@ -14,12 +14,14 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.views.decorators.http import require_POST
 from unfold import widgets
 
 from portal.base.validation import rehearsal
 from portal.people import tokens, users
 from portal.people.access import Access, access_of
-from portal.people.models import ChangeRecord, Role, Token
+from portal.people.models import ChangeRecord, Notification, Role, Token
 from portal.ui.guarded_admin import GuardedAdmin
 from portal.ui.read_only_admin import ReadOnlyAdmin
 
@@ -74,6 +76,9 @@ class UserForm(_ServiceForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.fields[
+            "is_active"
+        ].help_text = "Switching a user off ends their logins and revokes their tokens."
         if self.instance.pk:
             role, namespaces = users.role_of(self.instance)
             self.initial |= {"role": role, "namespaces": ", ".join(namespaces)}  # type: ignore[operator]
@@ -82,6 +87,12 @@ class UserForm(_ServiceForm):
         data = self.cleaned_data
         namespaces = users.split_namespaces(data["namespaces"])
         users.save_user(instance, data["role"], namespaces, by=self.by, new_password=data["new_password"])
+
+
+def _dismiss(request: HttpRequest) -> HttpResponse:
+    if (pk := request.GET.get("id", "")[:18]).isdecimal():
+        Notification.objects.filter(pk=pk, user__pk=request.user.pk).delete()
+    return HttpResponse(status=204)
 
 
 @admin.register(User)
@@ -94,6 +105,13 @@ class UserAdmin(_ServiceAdmin):
     ordering = ("username",)
     actions = ("unlock",)
     on_removal = "Their tokens stop working at once. What they wrote, and the record of it, stays."
+
+    def get_urls(self) -> list[URLPattern]:
+        dismiss = self.admin_site.admin_view(require_POST(_dismiss))
+        return [
+            path("dismiss/notification/", dismiss, name="auth_user_dismiss"),
+            *super().get_urls(),
+        ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return users.with_locks(super().get_queryset(request))
@@ -172,7 +190,9 @@ class TokenAdmin(_ServiceAdmin):
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         """No redirect: a message would carry the secret in a cookie."""
         context = {"title": f"The token {obj.name}", "opts": self.opts, "token": obj}
-        return TemplateResponse(request, "people/token.html", self.admin_site.each_context(request) | context)
+        context |= self.admin_site.each_context(request)
+        on_reload = {"Content-Location": reverse("admin:people_token_changelist")}
+        return TemplateResponse(request, "people/token.html", context, headers=on_reload)
 
     def delete_model(self, request: HttpRequest, obj: Token) -> None:
         tokens.revoke(obj, by=access_of(request.user))

@@ -1,0 +1,6 @@
+"""What this app tells the apps above it, which connect in their `ready`."""
+
+from django.dispatch import Signal
+
+access_changed = Signal()
+"""Sent with `access`, which is what a user may do from now on, and `by`, inside the transaction."""
