@@ -18,11 +18,11 @@ from admission.registration.subresources import with_subresources
 from admission.spool.settings import SkipRule
 from admission.values import JsonObject
 
-NO_HOOK = "no hook covered it"
-SOME_NAMESPACES = "hooks covered it only in some namespaces"
-SOME_CHANGES = "hooks covered only writes of other fields"
-SOME_KINDS = "hooks covered only some of these"
-SOME_TIME = "hooks covered it for only a part of the period, with no request"
+NO_HOOK = "Gatehouse was not sent these"
+SOME_NAMESPACES = "Gatehouse was sent these only in some namespaces"
+SOME_CHANGES = "Gatehouse was sent only writes of other fields"
+SOME_KINDS = "Gatehouse was sent only some of these"
+SOME_TIME = "Gatehouse asked for these in only a part of the period, and none came"
 SKIPPED = "GATEHOUSE_LOG_SKIP leaves some or all of these out of the log"
 
 # The past is in question, so today's cluster is not asked. Custom kinds go by their usual plural.

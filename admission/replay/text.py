@@ -12,6 +12,12 @@ from admission.values import JsonObject
 
 ROWS_SHOWN = 10
 _UNNAMED = {"namespace": "(cluster)", "user": "(no user)", "rule": "(no single rule)"}
+_OTHER_EFFECTS = {
+    Effect.NEWLY_ALLOWED: "would newly be allowed",
+    Effect.UNKNOWN: "cannot be judged from the record",
+    Effect.PATCH_CHANGED: "would be mutated differently",
+    Effect.NEWLY_FLAGGED: "would get a new warning or audit finding",
+}
 
 
 class Table(NamedTuple):
@@ -33,6 +39,24 @@ class Section(NamedTuple):
 def headline(summary: JsonObject, noun: str) -> str:
     counts = ", ".join(f"{summary[effect]:,} {_title(effect)}" for effect in Effect)
     return f"{count(summary['total'], noun)}: {counts}."
+
+
+def answer(summary: JsonObject, noun: str) -> str:
+    """What people ask first."""
+    if not summary["total"]:
+        return f"There is no {noun} to try it on"
+    return f"{summary[Effect.NEWLY_DENIED]:,} of {count(summary['total'], noun)} would newly be denied"
+
+
+def other_effects(summary: JsonObject) -> list[str]:
+    return [f"{summary[effect]:,} {words}" for effect, words in _OTHER_EFFECTS.items() if summary[effect]]
+
+
+def holds(result: JsonObject) -> list[str]:
+    return [
+        f"{step} is held at {mode} for now. The counts show what it does once that hold ends."
+        for step, mode in result.get("held", {}).items()
+    ]
 
 
 def sections(summary: JsonObject) -> list[Section]:
@@ -81,12 +105,13 @@ def lines(result: JsonObject) -> Iterator[str]:
         yield "Not seen, so not known to be safe:"
         yield from (f"  {single_line(spot)}" for spot in spots)
         yield ""
+    yield from map(single_line, holds(result))
     yield from (line for line, _ in parts)
 
 
 def _section_lines(section: Section) -> Iterator[str]:
     if section.remedy:
-        yield f"  {section.remedy}"
+        yield f"  {section.remedy} Live lookups (--live) fetch the rest."
     for table in section.tables:
         more = [f"{table.more:,} more"] if table.more else []
         yield f"  by {table.grouping}: {', '.join([*(f'{name} ({n:,})' for name, n in table.rows), *more])}"
@@ -101,7 +126,7 @@ def _section_lines(section: Section) -> Iterator[str]:
 
 def _remedy(examples: list[JsonObject]) -> str:
     if any(rule["message"].endswith(NOT_RECORDED) for example in examples for rule in example["rules"]):
-        return "The log holds only what was looked up at the time. Live lookups (--live) fetch the rest."
+        return "The log holds only what was looked up at the time."
     return ""
 
 

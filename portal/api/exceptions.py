@@ -1,6 +1,6 @@
 """Exceptions: their documents, those in force, and requests for them."""
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -14,12 +14,14 @@ from portal.clusters.models import only_cluster
 from portal.log.search import decision_id
 from portal.people.models import Role
 from portal.store import exceptions
+from portal.store.exception_states import STANDINGS, standing_of
 from portal.store.models import ExceptionEntry, ExceptionRequest
 
 _LISTS = {
     "all": exceptions.live_exceptions,
     "ending": exceptions.about_to_end,
     "unused": exceptions.never_used,
+    "ended": exceptions.ended_exceptions,
 }
 
 
@@ -45,17 +47,24 @@ class Exceptions(Entries):
     @extend_schema(parameters=[_ShowSerializer], responses=LiveExceptionSerializer(many=True))
     @action(["GET"], detail=False, pagination_class=None, filter_backends=())
     def live(self, request: Request) -> Response:
-        """Those of the live release: all, those about to end, or those never used."""
+        """Those in force: all, those about to end, or those never used. Or those that have ended."""
         show = checked(_ShowSerializer, request.query_params.dict())["show"]
         return self.reply(LiveExceptionSerializer, _LISTS[show](only_cluster(), self.access))
 
 
 class ExceptionRequestSerializer(serializers.ModelSerializer[ExceptionRequest]):
     decision = serializers.UUIDField(format="hex")
+    standing = serializers.SerializerMethodField(
+        help_text="What holds now. `state` is the approver's answer."
+    )
 
     class Meta:
         model = ExceptionRequest
         fields = "__all__"
+
+    @extend_schema_field(serializers.ChoiceField(STANDINGS))
+    def get_standing(self, wish: ExceptionRequest) -> str:
+        return standing_of(only_cluster(), wish).word
 
 
 class WishSerializer(shapes.Input):

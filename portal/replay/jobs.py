@@ -19,6 +19,7 @@ from portal.base.paging import each_row
 from portal.clusters.models import Cluster
 from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.starting import start_job
+from portal.replay.holds import without_holds_on_changes
 from portal.replay.models import Part, Replay
 from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
@@ -52,15 +53,18 @@ def start_replay(
         cause = "a replay that is limited to namespaces cannot make live lookups"
         raise Invalid([PolicyError(cause, fix="replay with the recorded facts")])
     revisions, base = list(revisions), unstored.base if unstored else live_number(cluster)
-    compile_contents(release_contents(base).with_revisions(revisions))
+    proposed = unstored.contents if unstored else release_contents(base).with_revisions(revisions)
+    compile_contents(proposed)
+    contents, held = without_holds_on_changes(base, proposed)
     with transaction.atomic():
         replay = Replay.objects.create(
             base=base,
-            documents_json=_text([one.body for one in unstored.contents.documents()]) if unstored else "",
+            documents_json=_text([one.body for one in contents.documents()]) if unstored else "",
             since=since,
             namespaces=None if namespaces is None else sorted(namespaces),
             live=live,
             existing=existing,
+            held=held,
             requested_by=by,
         )
         replay.revisions.set(revisions)
@@ -75,12 +79,13 @@ def divide(attempt: Attempt, connection: Connection, masks: MaskSettings) -> Non
         return
     if not connection.has_cluster and (replay.existing or (replay.live and not connection.allowed_hosts)):
         what = "existing objects" if replay.existing else "live lookups"
-        raise JobFailed(f"{what} need a cluster; start the workers with --kubeconfig or --in-cluster")
+        raise JobFailed(f"{what} need a cluster, and the workers have no connection to one")
     spans = Traffic(attempt.cluster, replay.since, replay.namespaces).spans(PART_CALLS)
     parts = [Part(replay=replay, **span._asdict()) for span in spans]
     parts += [Part(replay=replay, existing=True)] if replay.existing else []
     with transaction.atomic():
         if not _locked(replay).result_json and not replay.parts.exists():
+            Replay.objects.filter(pk=replay.pk).update(last_call=spans[-1].last if spans else None)
             for part in Part.objects.bulk_create(parts):
                 job = start_job(
                     PART_JOB, {"part": part.pk}, cluster=attempt.cluster, by=replay.requested_by, slow=True
@@ -133,7 +138,7 @@ def _setting(cluster: Cluster, replay: Replay, connection: Connection, masks: Ma
         draft = compile_release(map(Document, orjson.loads(replay.documents_json)), replay.base + 1)
     else:
         contents = release_contents(replay.base).with_revisions(replay.revisions.select_related("entry"))
-        draft = compile_contents(contents, replay.base + 1)
+        draft = compile_contents(without_holds_on_changes(replay.base, contents).contents, replay.base + 1)
     return Setting(
         compiled_release(replay.base),
         draft,
@@ -141,6 +146,7 @@ def _setting(cluster: Cluster, replay: Replay, connection: Connection, masks: Ma
         connection,
         masks,
         replay.live,
+        replay.held,
     )
 
 

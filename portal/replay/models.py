@@ -24,6 +24,10 @@ class Replay(models.Model):
     """The only ones that count, or None for the whole cluster."""
     live = models.BooleanField(default=False)
     existing = models.BooleanField(default=False)
+    held = models.JSONField(default=dict)
+    """See `holds.Unheld`."""
+    last_call = models.UUIDField(null=True)
+    """The newest that it read."""
     requested_by = models.CharField(max_length=253, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     job = models.ForeignKey(Job, models.PROTECT, null=True, related_name="+")

@@ -54,13 +54,18 @@ class Traffic:
             return decisions
         return decisions.filter(namespace__in=[name for name in self.namespaces if name])
 
+    def after(self, call: UUID | None) -> QuerySet[Decision]:
+        """With None, all of the period."""
+        start = UUID(int=call.int + 1) if call else first_id_at(self.since) if self.since else UUID(int=0)
+        return self.decisions.filter(id__gte=start)
+
     def spans(self, size: int) -> list[Span]:
         """Of what is stored by now."""
         ids = self.decisions.order_by("id").values_list("id", flat=True)
         spans: list[Span] = []
         if (newest := ids.last()) is None:
             return spans
-        rest = ids.filter(id__gte=first_id_at(self.since) if self.since else UUID(int=0), id__lte=newest)
+        rest = self.after(None).order_by("id").values_list("id", flat=True).filter(id__lte=newest)
         while found := list(rest[:size]):
             spans.append(Span(found[0], found[-1], len(found)))
             rest = ids.filter(id__gt=found[-1], id__lte=newest)

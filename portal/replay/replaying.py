@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from django.db import transaction
@@ -69,6 +69,8 @@ class Setting:
     connection: Connection
     masks: MaskSettings
     live: bool = False
+    held: dict[str, str] = field(default_factory=dict)
+    """See `holds.Unheld`."""
 
     def replay_span(self, first: UUID, last: UUID, report: Callable[[int], None]) -> Tally:
         """`report` is given the number of calls that are done, now and then."""
@@ -99,6 +101,7 @@ class Setting:
             ),
             "lost": self._lost() if namespaces is None else 0,
             "existing": None if existing is None else existing_summary(existing),
+            "held": self.held,
             "release": self.current.number,
             "since": since and since.isoformat(),
         }

@@ -1,10 +1,13 @@
 """A second person's approval of exactly some revisions on one release.
 
-An edit of one of them, or any other release, makes it void. `publishing.publish` finds it by itself.
+An edit of one of them, any other release, or its approver's loss of the role makes it void.
+`publishing.publish` finds it by itself.
 """
 
+from typing import Any
+
 from django.contrib.auth.models import User
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from admission.base.errors import Invalid, PolicyError
@@ -12,6 +15,8 @@ from admission.documents.kinds import Role as DocumentRole
 from portal.people.access import Access, NotPermitted, access_of
 from portal.people.changes import record
 from portal.people.models import Role
+from portal.people.notifications import notify, retract, with_reason
+from portal.store.authorship import authors_of
 from portal.store.installation import current_installation, writing
 from portal.store.models import Approval, Entry, Revision
 from portal.store.proposals import Change, Proposal
@@ -102,6 +107,11 @@ def require_publisher(proposal: Proposal, access: Access) -> None:
             )
 
 
+def changes_of(approval: Approval) -> list[Change]:
+    base = release_contents(approval.base).revisions
+    return [Change(base.get(one.entry.identity), one) for one in approval.revisions.select_related("entry")]
+
+
 def why_not_approver(approval: Approval, access: Access) -> str:
     """Empty if this person may approve it."""
     revisions = list(approval.revisions.select_related("entry"))
@@ -111,8 +121,7 @@ def why_not_approver(approval: Approval, access: Access) -> str:
         return "it reaches beyond your namespaces"
     if access.name == approval.requested_by:
         return "you asked for it"
-    live = release_contents(approval.base).revisions
-    if any(access.name in _authors(revision, live.get(revision.entry.identity)) for revision in revisions):
+    if access.name in _writers(approval):
         return "you wrote part of it"
     return ""
 
@@ -139,12 +148,38 @@ def void(approvals: QuerySet[Approval], why: str, *, by: Access) -> None:
         move(approval, Approval.State.VOID, by, why)
 
 
+def void_unless_still_approver(access: Access, by: Access, **_: Any) -> None:
+    """An approval that is not published yet counts only while its giver could give it again."""
+    with writing():
+        for approval in Approval.objects.filter(state=Approval.State.APPROVED, decided_by=access.name):
+            if why_not_approver(approval, access):
+                move(approval, Approval.State.VOID, by, f"{access.name} approved it, and may no longer do so")
+
+
 def move(approval: Approval, state: Approval.State, by: Access, comment: str) -> None:
     before = {"state": str(approval.state)}
     approval.state, approval.comment = state, comment[:500]
     approval.save()
     action = "voided" if state == Approval.State.VOID else state.value
     record(by, action, "approval", approval.pk, before, {"state": state.value, "comment": approval.comment})
+    _tell(approval, by)
+
+
+def _tell(approval: Approval, by: Access) -> None:
+    about, request = approval._meta.label_lower, f"request {approval.pk} for approval"
+    if approval.state == Approval.State.PUBLISHED:
+        retract(about, approval.pk)
+        return
+    people = {approval.requested_by, approval.decided_by, *_writers(approval)}
+    if approval.state == Approval.State.VOID:
+        # Whoever voids it by an edit or a release may not know that they did.
+        text = f"{request.capitalize()} is void"
+    else:
+        people -= {by.name}
+        text = f"{by.name} {'withdrew' if by.name == approval.requested_by else approval.state} {request}"
+    users = User.objects.filter(username__in=people).select_related("profile")
+    readers = (one.username for one in users if visible_approvals(access_of(one)).contains(approval))
+    notify(readers, about, approval.pk, with_reason(text, approval.comment))
 
 
 def _decide(
@@ -163,7 +198,7 @@ def _exceptions(proposal: Proposal) -> list[Change]:
 
 
 def _may_grant(change: Change, access: Access) -> bool:
-    return access.can_grant_exceptions and access.name not in _authors(change.after, change.before)
+    return access.can_grant_exceptions and access.name not in authors_of(change)
 
 
 def _has_no_second(change: Change, publisher: Access) -> bool:
@@ -176,8 +211,5 @@ def _has_no_second(change: Change, publisher: Access) -> bool:
     return not any(_may_grant(change, person) for person in people.values())
 
 
-def _authors(revision: Revision, live: Revision | None) -> set[str]:
-    """Everyone who has edited it since the live text, or a colleague's small edit would hide its writer."""
-    earlier = Revision.objects.filter(entry=revision.entry, number__lt=revision.number)
-    since = live.number if live else earlier.filter(body="").aggregate(last=Max("number"))["last"] or 0
-    return {revision.author, *earlier.filter(number__gt=since).values_list("author", flat=True)}
+def _writers(approval: Approval) -> set[str]:
+    return {name for change in changes_of(approval) for name in authors_of(change)}

@@ -21,6 +21,7 @@ from portal.clusters.holds import Holds
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role as UserRole
+from portal.people.notifications import notify
 from portal.store.approvals import void
 from portal.store.contents import Contents
 from portal.store.diffs import revision_text
@@ -100,6 +101,27 @@ def remove_entries(entries: Sequence[Entry], *, author: Access) -> None:
         for entry in entries:
             _remove(entry, drafts[entry.identity], author)
         _check_chains(_drafts(), {}, author)
+
+
+def discard_draft(draft: Revision, *, author: Access) -> None:
+    """A new revision makes the draft what the newest release has. The history keeps the discarded text."""
+    with writing():
+        identity = draft.entry.identity
+        if (current := _drafts()[identity]) != draft:
+            raise Invalid([PolicyError(f"{identity} has changed meanwhile", fix="look at it again")])
+        if current.entry.source not in ("", author.source):
+            raise NotPermitted(
+                f"{identity} is managed by the source {current.entry.source!r}", "change it there"
+            )
+        _require_writer(author, current.entry.role, identity, current)
+        if live := release_contents(newest_number()).revisions.get(identity):
+            _store(compile_document(live.document()), live.settings, current, author, Saved())
+        else:
+            _remove(current.entry, current, author)
+        Entry.objects.filter(waiting=draft).update(waiting=None)
+        _check_chains(_drafts(), {}, author)
+        text = f"{author.name} discarded your draft of {identity}."
+        notify({draft.author} - {author.name}, draft._meta.label_lower, draft.pk, text)
 
 
 def take_from_source(entry: Entry, *, by: Access) -> None:

@@ -27,12 +27,14 @@ from portal.log.records import load_records
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role
-from portal.store.drafts import save_documents
+from portal.people.notifications import notify, with_reason
+from portal.store.drafts import remove_entries, save_documents
+from portal.store.exception_states import has_ended
 from portal.store.installation import writing
 from portal.store.models import Entry, ExceptionRequest, Release
 from portal.store.proposals import propose
 from portal.store.publishing import make_release, require_unpinned
-from portal.store.releases import live_release
+from portal.store.releases import compile_contents, live_contents, live_release
 
 SOON = timedelta(days=14)
 State = ExceptionRequest.State
@@ -101,7 +103,7 @@ def request_exception(
 ) -> ExceptionRequest:
     """`name` is a pattern for objects of the denied kind, in place of the workload.
 
-    `steps` keeps only some of the denying steps.
+    `steps` keeps only some of the denying steps. Asking twice for the same gives the same request.
     """
     by.require(Role.AUTHOR, "ask for an exception")
     request = prefilled(decision_id, by)
@@ -115,6 +117,9 @@ def request_exception(
     request.lifts = [lifted for lifted in request.lifts if not steps or lifted["step"] in steps]
     _check(request)
     with writing():
+        for waiting in ExceptionRequest.objects.filter(state=State.REQUESTED, requested_by=by.name):
+            if document_of(waiting).body["spec"] == document_of(request).body["spec"]:
+                return waiting
         request.save()
         record(by, "requested", "exception", request.pk, after=document_of(request).text)
     return request
@@ -150,7 +155,9 @@ def grant(context: ClusterContext, request: ExceptionRequest, *, by: Access, com
         require_unpinned(context.cluster)
         _check(request)
         _decide(request, State.GRANTED, by, comment)
-        (request.entry,) = save_documents([document_of(request)], author=replace(by, source="")).entries
+        # The text is the requester's, who need not be one who may write exceptions.
+        writer = Access(request.requested_by, Role.AUTHOR)
+        (request.entry,) = save_documents([document_of(request)], author=writer).entries
         request.save(update_fields=("entry",))
         proposal = propose(context, filter(None, [request.entry.draft]))
         note = f"Granted exception request {request.pk} of {request.requested_by}."
@@ -167,7 +174,41 @@ def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
         _decide(request, State.REJECTED, by, comment)
 
 
+def why_not_revoker(entry: Entry, access: Access) -> str:
+    """Empty if this person may revoke it."""
+    is_own = access.can_author and visible_requests(access).filter(entry=entry, requested_by=access.name)
+    if not (access.can_grant_exceptions or is_own):
+        return "that takes an approver for the whole cluster, or whoever asked for it"
+    return f"the source {entry.source!r} manages it, so remove it there" if entry.source else ""
+
+
+def revoke(cluster: Cluster, entry: Entry, *, by: Access, reason: str) -> Release:
+    """Publishes its removal alone, and with no approval: the rules only hold again as they were approved."""
+    with writing():
+        entry = Entry.objects.get(pk=entry.pk)
+        if why_not := why_not_revoker(entry, by):
+            raise NotPermitted(f"{by.name} may not revoke this: {why_not}")
+        require_unpinned(cluster)
+        live = live_contents(cluster)
+        if entry.identity not in live.revisions:
+            raise Invalid([PolicyError(f"{entry} is not in the live release")])
+        if entry.draft and not entry.draft.removed:
+            remove_entries([entry], author=replace(by, namespaces=None))
+        contents = live.with_revisions(filter(None, [entry.draft]))
+        compile_contents(contents)
+        return make_release(cluster, contents, by, Release.Route.DIRECT, note=reason)
+
+
 def live_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
+    return [one for one in released_exceptions(cluster, access) if not has_ended(one.terms)]
+
+
+def ended_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
+    """They lift nothing, though the live release still has them."""
+    return [one for one in released_exceptions(cluster, access) if has_ended(one.terms)]
+
+
+def released_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
     """Those of the live release. Users limited to namespaces get their own, and those granted for them."""
     entries = Entry.objects.filter(role="exception")
     granted = entries.filter(pk__in=visible_requests(access).values("entry"))
@@ -223,3 +264,6 @@ def _decide(request: ExceptionRequest, state: State, by: Access, comment: str) -
     request.save()
     after = {"state": state.value, "comment": request.comment}
     record(by, state.value, "exception", request.pk, {"state": State.REQUESTED.value}, after)
+    verb = "withdrew" if by.name == request.requested_by else state.value
+    text = with_reason(f"{by.name} {verb} request {request.pk} for an exception", request.comment)
+    notify({request.requested_by} - {by.name}, request._meta.label_lower, request.pk, text)

@@ -18,9 +18,16 @@ from portal.people.models import Role
 from portal.store.enforcement_checks import checked
 from portal.store.installation import writing
 from portal.store.models import Entry, Release, Revision
-from portal.store.proposals import propose
+from portal.store.proposals import Proposal, propose
 from portal.store.publishing import make_release, restore
-from portal.store.releases import compile_contents, live_contents, live_number, live_release, pinned_by
+from portal.store.releases import (
+    compile_contents,
+    current_holds,
+    live_contents,
+    live_number,
+    live_release,
+    pinned_by,
+)
 
 
 def pin(context: ClusterContext, number: int, *, by: Access, note: str = "") -> None:
@@ -57,19 +64,25 @@ def waiting_revisions() -> QuerySet[Revision]:
     return Revision.objects.filter(pk__in=Entry.objects.values("waiting")).select_related("entry")
 
 
+def resumed(context: ClusterContext, *, discard: bool = False) -> Proposal:
+    """What `resume` would make live."""
+    proposal = propose(context, [] if discard else waiting_revisions())
+    contents = replace(proposal.contents, holds=replace(proposal.contents.holds, lowered={}))
+    return replace(proposal, contents=contents, release=compile_contents(contents, proposal.base + 1))
+
+
 def resume(context: ClusterContext, *, by: Access, note: str = "", discard: bool = False) -> Release | None:
     """Ends every hold, and publishes what imports brought meanwhile. `discard` leaves that as drafts."""
     by.require(Role.ADMINISTRATOR, "resume publishing")
     with writing():
-        proposal = propose(context, [] if discard else waiting_revisions())
+        proposal = resumed(context, discard=discard)
         if proposal.blockers:
             raise Invalid(proposal.blockers)
         Entry.objects.exclude(waiting=None).update(waiting=None)
         _set_pin(context.cluster, "", by)
-        holds = proposal.contents.holds
-        if not holds.lowered and not proposal.changes:
+        if not current_holds(context.cluster).lowered and not proposal.changes:
             return None
-        contents = checked(context, replace(proposal.contents, holds=replace(holds, lowered={})), by)
+        contents = checked(context, proposal.contents, by)
         return make_release(context.cluster, contents, by, Release.Route.RESUMED, note=note)
 
 

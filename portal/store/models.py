@@ -174,10 +174,10 @@ class Release(Immutable, WithHolds):
     """It keeps the holds that the cluster had when it was made, so that its number tells how steps acted."""
 
     class Route(models.TextChoices):
-        DIRECT = "direct", "Published with no approval needed"
+        DIRECT = "direct", "Published"
         APPROVED = "approved", "Approved by a second person"
         REVIEWED = "reviewed", "From a source that is reviewed elsewhere"
-        EMERGENCY = "emergency", "Emergency route: a local import"
+        EMERGENCY = "emergency", "Imported on the server"
         ROLLBACK = "rollback", "Rollback"
         HOLD = "hold", "Emergency hold"
         RESUMED = "resumed", "End of an emergency hold"

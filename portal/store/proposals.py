@@ -92,8 +92,9 @@ def failed_checks(proposal: Proposal) -> list[PolicyError]:
 
 def _changes(live: Contents, revisions: Iterable[Revision]) -> list[Change]:
     changes = [Change(live.revisions.get(revision.entry.identity), revision) for revision in revisions]
-    return [change for change in changes if _state(change.before) != _state(change.after)]
+    return [change for change in changes if state_of(change.before) != state_of(change.after)]
 
 
-def _state(revision: Revision | None) -> object:
+def state_of(revision: Revision | None) -> object:
+    """Equal for two revisions that would act and read the same."""
     return None if revision is None or revision.removed else (revision.text, revision.body, revision.settings)

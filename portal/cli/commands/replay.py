@@ -128,9 +128,10 @@ def _replay_here(gathered: Gathered, order: _Order, connection: Connection) -> J
     from portal.clusters.context import context_of
     from portal.clusters.models import only_cluster
     from portal.people.access import local_access
+    from portal.replay.holds import without_holds_on_changes
     from portal.replay.reading import Traffic
     from portal.replay.replaying import Setting, propose_files, warnings_of
-    from portal.store.releases import compiled_release
+    from portal.store.releases import compile_contents, compiled_release
     from portal.store.server_flags import with_known_hosts
 
     context = with_known_hosts(context_of(only_cluster(), connection))
@@ -138,8 +139,9 @@ def _replay_here(gathered: Gathered, order: _Order, connection: Connection) -> J
     author = local_access(order.source)
     proposal = propose_files(context, gathered.documents, mode=order.mode, author=author, prune=order.prune)
     warn(*gathered.warnings, *warnings_of(proposal))
-    current = compiled_release(proposal.base)
-    setting = Setting(current, proposal.release, traffic, context.connection, config.masks, order.live)
+    contents, held = without_holds_on_changes(proposal.base, proposal.contents)
+    current, draft = compiled_release(proposal.base), compile_contents(contents, proposal.base + 1)
+    setting = Setting(current, draft, traffic, context.connection, config.masks, order.live, held)
     return _replay(setting, order.existing)
 
 

@@ -130,13 +130,6 @@
     last.after(row);
   });
 
-  // Tests, impact and approval belong to one choice of drafts, so another choice is another page.
-  document.addEventListener("change", ({ target }) => {
-    if (!target.matches("[data-choose]")) return;
-    const chosen = new FormData(target.form).getAll(target.name).map((value) => [target.name, value]);
-    location.replace(`?${new URLSearchParams(chosen.length ? chosen : { none: 1 })}#${target.id}`);
-  });
-
   document.addEventListener("DOMContentLoaded", () => {
     document.querySelectorAll(".gh-page form[method=post]:is([data-guard], :has(textarea))").forEach(sendOnlyWhileLoggedIn);
     document.querySelectorAll("form[data-guard]").forEach(guard);

@@ -4,12 +4,16 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
+from admission.base.errors import Invalid
 from admission.rule import Mode
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
 from portal.people.access import Access
 from portal.people.models import Role
+from portal.replay.impact import USUAL_PERIOD
+from portal.replay.jobs import start_replay
 from portal.store import holds
 from portal.store.approvals import set_approval_required
 from portal.store.installation import current_installation
@@ -76,6 +80,8 @@ _CONTROLS = {"approval": _Approval, "pin": _Pin, "lower": _Lower, "resume": _Res
 def controls_view(request: HttpRequest) -> HttpResponse:
     access = require(request, Role.ADMINISTRATOR)
     cluster, action = only_cluster(), request.POST.get("action", "")
+    if action == "preview":
+        return _preview_resuming(request, access)
     initial = {"required": current_installation().approval_required, "release": live_number(cluster)}
     shown = {
         name: control(request.POST if name == action else None, prefix=name, initial=initial)
@@ -97,3 +103,14 @@ def controls_view(request: HttpRequest) -> HttpResponse:
         shadow=held.shadow,
         waiting=holds.waiting_revisions(),
     )
+
+
+def _preview_resuming(request: HttpRequest, access: Access) -> HttpResponse:
+    cluster, since = only_cluster(), timezone.now() - USUAL_PERIOD
+    try:
+        proposal = holds.resumed(context_of(cluster), discard="resume-discard" in request.POST)
+    except Invalid as invalid:
+        messages.error(request, str(invalid))
+        return redirect("admin:store_release_controls")
+    replay = start_replay(cluster, [], unstored=proposal, by=access.name, since=since)
+    return redirect("admin:replay_replay_change", replay.pk)

@@ -170,9 +170,7 @@ class EntryAdmin(GuardedAdmin):
         if request.POST.get("then") == "try":
             return redirect("admin:playground")
         if request.POST.get("then") == "publish":
-            access = access_of(request.user)
-            own = [c.after for c in visible_changes(access) if c.after.author == access.name]
-            return redirect(publish_url([revision.pk for revision in own]))
+            return redirect("admin:store_release_publish")
         return redirect(f"admin:store_{self.opts.model_name}_change", entry.pk)
 
     def check_view(self, request: HttpRequest) -> JsonResponse:

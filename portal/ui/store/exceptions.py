@@ -1,149 +1,93 @@
-"""Exceptions: those in force, asking for one from a denial, and granting it."""
+"""Exceptions: those of the live release, the page of each, and revoking."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils import timezone
+from django.urls import URLPattern, path
 
-from admission.base.errors import Invalid
-from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
-from portal.log.search import decision_id
-from portal.people.access import access_of
 from portal.people.models import Role
 from portal.store import exceptions
-from portal.store.models import ExceptionEntry, ExceptionRequest
-from portal.ui.page import PlainForm, errors_on, find, page, posted, require
-from portal.ui.read_only_admin import ReadOnlyAdmin
-from portal.ui.store.entries import EntryAdmin, badge
-
-USUAL_TERM = timedelta(days=30)
+from portal.store.exception_scope import lifted_rules, scope_of
+from portal.store.exception_states import has_ended
+from portal.store.models import ExceptionEntry
+from portal.store.releases import live_contents, live_release
+from portal.ui.page import PlainForm, errors_on, page, posted, require
+from portal.ui.store.entries import EntryAdmin
 
 _LISTS = {
-    "live": ("Live", exceptions.live_exceptions),
+    "live": ("In force", exceptions.live_exceptions),
     "ending": ("Ending soon", exceptions.about_to_end),
     "unused": ("Never used", exceptions.never_used),
+    "ended": ("Ended", exceptions.ended_exceptions),
 }
+
+
+class _RevokeForm(PlainForm):
+    reason = forms.CharField(max_length=500, help_text="Whoever asked for it and granted it is told this.")
 
 
 class ExceptionAdmin(EntryAdmin):
     roles = ExceptionEntry.ROLES
 
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.live_view)
+        return [path("<int:pk>/live/", view, name="store_exceptionentry_live"), *super().get_urls()]
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        access = require(request, Role.VIEWER)
-        lists = {key: (title, found(only_cluster(), access)) for key, (title, found) in _LISTS.items()}
+        access, cluster = require(request, Role.VIEWER), only_cluster()
+        lists = {key: (title, found(cluster, access)) for key, (title, found) in _LISTS.items()}
         show = request.GET.get("show", "") if request.GET.get("show") in lists else "live"
-        entries = self.get_queryset(request)
+        revisions = live_contents(cluster).revisions
+        rows = lists[show][1]
         return page(
             request,
             "store/exceptions.html",
             "Exceptions",
             lists=lists,
             show=show,
-            rows=lists[show][1],
-            now=timezone.now(),
-            readable=set(entries.values_list("pk", flat=True)),
-            drafts=entries.filter(is_published=False),
+            rows=rows,
+            scopes=[(*row, scope_of(revisions[row.entry.identity].document())) for row in rows],
+            ended=show == "ended",
+            drafts=self.get_queryset(request).filter(is_published=False),
             can_add=self.has_add_permission(request),
         )
 
-
-class _RequestForm(PlainForm):
-    steps = forms.MultipleChoiceField(label="Lift", widget=forms.CheckboxSelectMultiple)
-    reason = forms.CharField(max_length=2000, widget=forms.Textarea({"rows": 3}))
-    owner = forms.CharField(max_length=253, help_text="Who answers for it, and ends it.")
-    ends = forms.DateField(
-        label="Last day",
-        input_formats=["%Y-%m-%d"],
-        widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
-        help_text="It lasts to the end of that day, in UTC.",
-    )
-    name = forms.CharField(
-        label="Name pattern",
-        required=False,
-        max_length=317,
-        help_text="To cover other objects instead: those of the denied kind with a name such as web-*.",
-    )
-
-    def __init__(self, data: Any, wish: ExceptionRequest) -> None:
-        steps = [
-            (one["step"], f"{one['step']}: {', '.join(one['rules'])}".removesuffix(": *"))
-            for one in wish.lifts
-        ]
-        initial = {"owner": wish.owner, "ends": timezone.now().date() + USUAL_TERM}
-        super().__init__(data, initial=initial | {"steps": [step for step, _ in steps]})
-        self.fields["steps"].choices = steps  # type: ignore[attr-defined]
-
-
-class _VerdictForm(PlainForm):
-    comment = forms.CharField(required=False, max_length=500)
-
-
-class ExceptionRequestAdmin(ReadOnlyAdmin):
-    list_display = ("__str__", "status", "subject", "reason", "owner", "ends", "requested_by", "decided_by")
-    list_filter = ("state", "namespace")
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return access_of(request.user).can_author
-
-    @admin.display(description="State", ordering="state")
-    def status(self, wish: ExceptionRequest) -> str:
-        return badge(wish.state, wish.state)
-
-    @admin.display(description="For")
-    def subject(self, wish: ExceptionRequest) -> str:
-        named = f"{wish.kind} {'/'.join(filter(None, (wish.namespace, wish.name)))}"
-        return f"{named} and what it makes" if wish.workload.get("apiGroup") else named
-
-    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        access, title = require(request, Role.AUTHOR), "Request an exception"
-        if not (denial := request.GET.get("decision")):
-            return page(request, "store/exception_new.html", title)
-        try:
-            wish = exceptions.prefilled(decision_id(denial), access)
-        except Invalid as invalid:
-            return page(request, "store/exception_new.html", title, errors=invalid.errors)
-        form = _RequestForm(posted(request), wish)
-        if form.is_valid():
-            with errors_on(form):
-                wish = exceptions.request_exception(wish.decision, by=access, **form.cleaned_data)
-                messages.success(request, "The exception is requested. Someone else must grant it.")
-                return redirect("admin:store_exceptionrequest_change", wish.pk)
-        return page(
-            request, "store/exception_new.html", title, form=form, wish=wish, subject=self.subject(wish)
-        )
-
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        wish, access = find(self, request, object_id), access_of(request.user)
-        may_reject = access.can_grant_exceptions or access.name == wish.requested_by
-        if request.method == "POST" and not may_reject:
+    def live_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        """The exception as it is live, whatever its draft says."""
+        access, cluster = require(request, Role.VIEWER), only_cluster()
+        found = [one for one in exceptions.released_exceptions(cluster, access) if one.entry.pk == pk]
+        if not found:
+            raise Http404("The live release has no such exception")
+        entry, terms = found[0]
+        why_not, form = exceptions.why_not_revoker(entry, access), _RevokeForm(posted(request))
+        if form.is_bound and why_not:
             raise PermissionDenied
-        form = _VerdictForm(posted(request))
         if form.is_valid():
             with errors_on(form):
-                if request.POST.get("action") == "grant":
-                    release = exceptions.grant(
-                        context_of(only_cluster()), wish, by=access, **form.cleaned_data
-                    )
-                    messages.success(request, f"Granted. {release} holds the exception.")
-                elif request.POST.get("action") == "reject":
-                    exceptions.refuse(wish, by=access, **form.cleaned_data)
-                return redirect("admin:store_exceptionrequest_change", wish.pk)
-            wish.refresh_from_db()
+                release = exceptions.revoke(cluster, entry, by=access, **form.cleaned_data)
+                messages.success(request, f"{release} removed {entry}.")
+                return redirect("admin:store_exceptionentry_changelist")
+        document = live_contents(cluster).revisions[entry.identity].document()
+        lifts = lifted_rules(terms, live_release(cluster), access)
         return page(
             request,
-            "store/exception_request.html",
-            str(wish),
-            opts=self.opts,
-            original=wish,
+            "store/exception.html",
+            str(entry),
             form=form,
-            subject=self.subject(wish),
-            document=exceptions.document_of(wish).text,
-            why_not=exceptions.why_not_grantor(wish, access),
-            may_reject=may_reject,
+            entry=entry,
+            terms=terms,
+            ended=has_ended(terms),
+            lifts=lifts,
+            scope=scope_of(document),
+            document=document,
+            wish=exceptions.visible_requests(access).filter(entry=entry).first(),
+            why_not=why_not,
+            readable=self.get_queryset(request).filter(pk=pk).exists(),
+            editable=access.can_edit(entry),
         )
+from portal.ui.store.exception_requests import ExceptionRequestAdmin as ExceptionRequestAdmin  # noqa: E402

@@ -9,7 +9,7 @@ from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
 from admission.engine.reply import response
 from tests.admission.plugins.all_tables import TABLES
-from tests.portal.ui.rig import PUBLISH, draft, text_of
+from tests.portal.ui.rig import draft, review, text_of
 from tests.support.engine import chain
 
 FIRST_READ = {  # plugin: (one of its examples, the verb and the resource that it cannot do without)
@@ -51,7 +51,7 @@ def test_the_portal_names_it_before_publishing(control_plane, admin_client, monk
     steps = ({"plugin": name, "config": TABLES[name][row[0]].config} for name, row in FIRST_READ.items())
     draft(chain(*sorted(steps, key=lambda step: step["plugin"] == "ResourceQuota")))
     monkeypatch.setenv("GATEHOUSE_KUBECONFIG", str(control_plane.dev_kubeconfig))
-    page = text_of(admin_client.get(PUBLISH))
+    page = text_of(review(admin_client))
     told = (
         f"{name}: Gatehouse may not {verb} {resource}" for name, (_, verb, resource) in FIRST_READ.items()
     )

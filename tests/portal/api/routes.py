@@ -135,6 +135,7 @@ PAGES = {
     "admin:view_on_site": [Call("GET", NOBODY, "policy")],
     "admin/(?P<url>.*)$": [Call("GET", NOBODY)],
     **_pages("auth.user", ADMIN, ADMIN, ADMIN, ADMIN),
+    "admin:auth_user_dismiss": [Call("POST", READERS)],
     **_pages("people.token", "aL", add=READERS, delete="aL", lists=READERS),
     **_pages("people.changerecord", ADMIN),
     **_pages("jobs.job", CLUSTER_READERS),
@@ -143,15 +144,20 @@ PAGES = {
     **_editor("chain", CLUSTER_AUTHORS),
     "admin:store_chain_step": [Call("GET", AUTHORS, body={"plugin": "DenyIngresses"})],
     **_editor("exceptionentry", CLUSTER_AUTHORS),
+    "admin:store_exceptionentry_live": [
+        Call("GET", READERS, "exceptionentry"),
+        Call("POST", CLUSTER_APPROVERS, "exceptionentry"),
+    ],
     **_pages("store.exceptionrequest", READERS, add=AUTHORS, change=CLUSTER_APPROVERS),
     **_pages("store.release", READERS, change=READERS),  # a POST only shows it
     "admin:store_release_publish": [Call("GET", AUTHORS), Call("POST", AUTHORS, body=_page_draft)],
     "admin:store_release_impact": [Call("GET", "L", "replay")],
+    "admin:store_release_discard": [Call(method, AUTHORS, "revision") for method in ("GET", "POST")],
     "admin:store_release_controls": [Call("GET", ADMIN), Call("POST", ADMIN)],
     "admin:store_release_rollback": [
         Call(method, CLUSTER_APPROVERS, "release") for method in ("GET", "POST")
     ],
-    **_pages("store.approval", READERS, change=AUTHORS),
+    **_pages("store.approval", READERS, change=READERS),
     **_pages("store.revision", READERS),
     **_pages("log.decision", READERS, change=READERS),
     **_pages("log.gap", CLUSTER_READERS),

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 from portal.people.access import local_access
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
+from portal.store.proposals import unpublished
 from tests.support.clusters import context
 from tests.support.engine import documents
 
@@ -20,6 +21,11 @@ def draft(*sources):
 
 def live(*sources, source=""):
     import_documents(context(), documents(*sources), Request(publish=True), local_access(source))
+
+
+def review(client):
+    """The publish page with every draft ticked, whoever wrote it."""
+    return client.get(PUBLISH, {"revision": [change.after.pk for change in unpublished()]})
 
 
 def text_of(response):

@@ -24,7 +24,7 @@ from portal.store.approvals import set_approval_required
 from portal.store.exceptions import request_exception
 from portal.store.models import Approval, Entry
 from portal.store.releases import live_number, live_release
-from tests.portal.ui.rig import PLAYGROUND, PUBLISH, draft, fields_of, live, text_of
+from tests.portal.ui.rig import PLAYGROUND, PUBLISH, draft, fields_of, live, review, text_of
 from tests.support.clusters import context
 from tests.support.engine import chain, pod
 from tests.support.policies import label_policy
@@ -113,7 +113,7 @@ def test_an_edit_voids_an_approval_and_nobody_approves_their_own(login):
     writer, reader = login("writer", "approver"), login("reader", "approver")
 
     def press(client, action):
-        return text_of(client.post(PUBLISH, fields_of(client.get(PUBLISH)) | {"action": action}, follow=True))
+        return text_of(client.post(PUBLISH, fields_of(review(client)) | {"action": action}, follow=True))
 
     draft(label_policy())
     press(writer, "request")

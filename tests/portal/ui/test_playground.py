@@ -21,7 +21,17 @@ from portal.playground.trying import try_case
 from portal.replay.models import Replay
 from portal.store.drafts import draft_contents
 from portal.store.releases import live_number
-from tests.portal.ui.rig import PLAYGROUND, PUBLISH, draft, fields_of, labeller, live, rule_policy, text_of
+from tests.portal.ui.rig import (
+    PLAYGROUND,
+    PUBLISH,
+    draft,
+    fields_of,
+    labeller,
+    live,
+    review,
+    rule_policy,
+    text_of,
+)
 from tests.support.engine import Answers, chain, pod
 from tests.support.policies import label_policy
 
@@ -119,7 +129,7 @@ def test_a_limited_user_reads_neither_the_cluster_nor_other_namespaces(login, cl
 def test_a_limited_user_replays_no_draft_on_the_clusters_objects(login):
     draft(label_policy(kind="Policy", namespace="shop"))
     tenant = login("tenant", "author", "shop")
-    page = tenant.post(PUBLISH, fields_of(tenant.get(PUBLISH)) | {"action": "replay", "existing": "on"})
+    page = tenant.post(PUBLISH, fields_of(review(tenant)) | {"action": "replay", "existing": "on"})
     assert "may not read the cluster" in text_of(page)
     assert not Replay.objects.filter(existing=True).exists()
 
@@ -200,10 +210,10 @@ def test_a_failing_test_blocks_publishing_until_it_is_accepted(author, first, se
     run(author, pod(), keep=entry.pk)
     run(author, pod(), keep=entry.pk)
     draft(second)
-    assert told in text_of(author.post(PUBLISH, fields_of(author.get(PUBLISH))))
+    assert told in text_of(author.post(PUBLISH, fields_of(review(author))))
     assert live_number(only_cluster()) == 0
     author.post(f"/admin/playground/storedtest/{StoredTest.objects.get().pk}/change/", {"action": "accept"})
-    author.post(PUBLISH, fields_of(author.get(PUBLISH)))
+    author.post(PUBLISH, fields_of(review(author)))
     assert live_number(only_cluster()) == 1
 
 

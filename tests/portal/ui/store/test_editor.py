@@ -17,7 +17,7 @@ from portal.store.editing import problems_in, read_one
 from portal.store.models import Chain, Entry, Policy, Revision
 from portal.store.releases import live_number, live_release
 from portal.store.starters import starters
-from tests.portal.ui.rig import PUBLISH, draft, fields_of, live, text_of
+from tests.portal.ui.rig import PUBLISH, draft, fields_of, live, review, text_of
 from tests.support.engine import chain
 from tests.support.policies import label_policy
 
@@ -130,7 +130,7 @@ def test_publishing_chosen_drafts_and_rolling_back(admin_client):
     first, _ = draft(label_policy("first"), label_policy("second"))
     admin_client.post(PUBLISH, fields_of(admin_client.get(PUBLISH, {"revision": first.draft_id})))
     assert [step.name for step in live_release(only_cluster()).steps] == ["first"]
-    admin_client.post(PUBLISH, fields_of(admin_client.get(PUBLISH)))
+    admin_client.post(PUBLISH, fields_of(review(admin_client)))
     assert [step.name for step in live_release(only_cluster()).steps] == ["first", "second"]
     admin_client.post("/admin/store/release/1/rollback/")
     assert (live_number(only_cluster()), [step.name for step in live_release(only_cluster()).steps]) == (
@@ -148,7 +148,7 @@ MEANWHILE = {
 @pytest.mark.parametrize("happen, told, number", MEANWHILE.values(), ids=list(MEANWHILE))
 def test_only_what_was_shown_is_published(admin_client, happen, told, number):
     draft(label_policy())
-    shown = fields_of(admin_client.get(PUBLISH))
+    shown = fields_of(review(admin_client))
     happen()
     assert (told in text_of(admin_client.post(PUBLISH, shown)), live_number(only_cluster())) == (True, number)
 
@@ -164,12 +164,12 @@ def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
 
 def test_opening_the_publish_page_starts_one_replay(admin_client):
     first, _ = draft(label_policy("first"), label_policy("second"))
-    assert "Replaying: 0%" in text_of(admin_client.get(PUBLISH))
-    assert "Replaying: 0%" in text_of(admin_client.get(PUBLISH))
+    assert "Replaying: 0%" in text_of(review(admin_client))
+    assert "Replaying: 0%" in text_of(review(admin_client))
     assert "another replay of yours" in text_of(admin_client.get(PUBLISH, {"revision": first.draft_id}))
     assert Replay.objects.count() == 1
     Replay.objects.update(created_at=timezone.now() - timedelta(hours=2))
-    admin_client.get(PUBLISH)
+    review(admin_client)
     assert Replay.objects.count() == 2
 
 
