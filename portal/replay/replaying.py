@@ -31,6 +31,7 @@ from portal.replay.reading import Traffic
 from portal.store.drafts import save_documents
 from portal.store.editing import discreetly
 from portal.store.installation import writing
+from portal.store.models import Entry
 from portal.store.proposals import Proposal, propose
 from portal.store.releases import compiled_release
 from portal.store.server_flags import known_exclusions, known_recorded_kinds, known_skip_rules
@@ -46,13 +47,24 @@ def propose_files(
     mode: Mode | None = None,
     prune: bool = False,
 ) -> Proposal:
-    """What `import --publish` would make live. It goes the same way, and takes it back. Raises Invalid."""
+    """What `import --publish` would make live. It goes the same way, and takes it back. Raises Invalid.
+
+    Since nothing is stored, it may change what another source manages.
+    """
     with writing():
+        others = Entry.objects.exclude(source__in=("", author.source))
+        sources = dict(others.values_list("pk", "source"))
+        others.update(source="")
         saved = save_documents(documents, author=author, mode=mode, prune=prune)
         entries = (*saved.entries, *saved.removed)
         with discreetly(author):
             proposal = propose(context, (entry.draft for entry in entries if entry.draft))
         proposal.warnings[:0] = map(str, saved.warnings)
+        proposal.warnings.extend(
+            f"{entry} is managed by the source {sources[entry.pk]!r}, so make the change there"
+            for entry in saved.changed
+            if entry.pk in sources
+        )
         transaction.set_rollback(True)
     return proposal
 
