@@ -24,6 +24,7 @@ from admission.kube.quantity import parse_quantity
 from admission.kube.review import Phase
 from admission.languages.cel import STANDARD
 from admission.languages.jmespath import compile_expression
+from admission.languages.rego import Module, compile_modules
 from admission.offline.file_cluster import FileCluster
 from admission.plugins import service_account
 from admission.policies.kyverno.conditions import compile_conditions
@@ -38,6 +39,12 @@ from tests.admission.plugins.tables.service_account import Late
 from tests.admission.policies.cel.support import named, validator
 from tests.admission.replay.policies import kyverno
 from tests.support.engine import Answers, chain, mutate, pod, release_of, validate
+
+
+def rego(*rules, input=None):
+    return compile_modules([Module(f"package t\n{text}") for text in rules], version="v1").rule("t", "p")(
+        input
+    )
 
 
 def loaded(contents):
@@ -157,6 +164,14 @@ REFUSED = {  # name: (what is tried with a number, the last number that works, t
     "CEL's length": (lambda n: cel("'" + "a" * (n - 2) + "'"), 100_000, 100_001, "100,000"),
     "CEL's nesting": (lambda n: cel("!(" * (n - 1) + "a" + ")" * (n - 1), a=True), 128, 129, "limit of 128"),
     "CEL's cost": (lambda n: cel(f"lists.range({n // 100_000}).all(n, size(lists.range(100000)) > 0)"), 9_900_000, 10_100_000, "cost limit of 10,000,000"),
+    "Rego's length": (lambda n: rego("p := 1 #".ljust(n - 10, "x")), 200_000, 200_001, "200,000"),
+    "Rego's terms": (lambda n: rego("p := [" + "1," * (n // 2 - 1) + "]", "q := [" + "1," * (n - n // 2 - 1) + "]"), 100_000, 100_001, "100,000"),
+    "Rego's nesting": (lambda n: rego("p := " + "[" * n + "]" * n), 50, 51, "limit of 50"),
+    "Rego's loops": (lambda n: rego("p if input" + "[_]" * n), 18, 19, "limit of 18"),
+    "Rego's order": (lambda n: rego("p if {" + "".join(f"v{i} = v{i + 1};" for i in range(1, n)) + f"v{n} = 1}}"), 100, 101, "100 rounds"),
+    "Rego's numbers": (lambda n: rego(f"p := 1e{n - 1} * 1"), 1000, 1001, "1,000 digits"),
+    "string in Rego": (lambda n: rego('p := count(concat("", [input, "a"]))', input="a" * (n - 1)), 16 * MIB, 16 * MIB + 1, "16,777,216"),
+    "array in Rego": (lambda n: rego(f"p := count(numbers.range(1, {n}))"), 1_000_000, 1_000_001, "1,000,000"),
     "precision": (lambda n: cel(f"'%.{n}f'.format([1.5])"), 1000, 1001, "precision of 0 to 1000"),
     "CEL variables": (lambda n: release_of(validator("true", variables=named(**{f"v{i}": "1" for i in range(n)}))), 128, 129, "limit of 128"),
     "generated objects": (generating, 5000, 5001, "limit of 5,000 objects"),

@@ -69,9 +69,12 @@ class Lowering:
 
     @contextmanager
     def _replacing(self, expression: tree.Expression) -> Iterator[None]:
+        before = self.shared.terms
         replacements = [self._replacement(*pair) for pair in expression.replacements]
+        replacing = len(replacements) + self.shared.terms - before
         with self._apart() as inner:
             yield
+        self.shared.count_terms(replacing * len(inner), expression.place)
         self.steps += [steps.With(replacements, step) for step in inner] if replacements else inner
 
     def _replacement(self, target: Node, value: Node) -> steps.Replacement:
@@ -191,6 +194,7 @@ class Lowering:
         self.steps += _matches(left, right)
 
     def _term(self, node: Node) -> Term:
+        self.shared.count_terms(1, node.place)
         match node:
             case tree.Scalar():
                 return Constant(node.value)

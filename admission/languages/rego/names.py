@@ -10,6 +10,8 @@ from admission.languages.rego.module_parser import ROOTS
 from admission.languages.rego.steps import Function, Variable
 from admission.languages.rego.tree import Name, Package, Place
 
+MAX_TERMS = 100_000
+
 
 @dataclass(slots=True)
 class Globals:
@@ -24,6 +26,15 @@ class Globals:
     data_paths: set[tuple[str, ...]] = field(default_factory=set)
     replaced: set[Function] = field(default_factory=set)
     """The functions that some `with` replaces."""
+    terms: int = 0
+
+    def count_terms(self, number: int, place: Place) -> None:
+        """A head is compiled again for each of its bodies, and a `with` for each step that it covers."""
+        self.terms += number
+        if self.terms > MAX_TERMS:
+            raise place.mistake(
+                f"the modules have more terms than the limit of {MAX_TERMS:,}", "split the template"
+            )
 
 
 @dataclass(slots=True)

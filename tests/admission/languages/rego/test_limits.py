@@ -133,6 +133,7 @@ TOO_LARGE = {
     "exponent": ("p := 1e999999999", DIGITS),
     "digits": ("p := " + "9" * 5000, DIGITS),
     "name": ("p" + ".a" * 5000 + " := 1", "limit of 50"),
+    "many steps under many withs": ("p if [" + "input.a, " * 1000 + "]" + " with input as 1" * 1000, "limit of 100,000"),
     "backward order": ("p if {\n" + "".join(f"v{n} = v{n + 1}\n" for n in range(200)) + "v200 = 1 }", "limit of 100 rounds"),
 }  # fmt: skip
 
