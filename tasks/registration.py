@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from admission.values import JsonObject
+from portal.cluster_policies import timing
 from portal.cluster_policies.shadow import claim_shadow
 from portal.clusters.context import context_of
 from portal.clusters.models import Cluster
@@ -13,6 +14,7 @@ from portal.jobs.models import JobSchedule
 from portal.registration import lost_releases, monitor
 from portal.registration.models import Registration
 from portal.registration.registering import State, register
+from portal.scheduling.scheduler import start_if_due
 
 REPAIR_SECONDS = 10
 WAITING_SECONDS = 2
@@ -34,6 +36,8 @@ def keep_registered(attempt: Attempt) -> JsonObject:
     if not lost_releases.pending(context.cluster).exists() and not claim_shadow(context):
         return {"state": "left to a newer worker"}
     status = register(context)
+    if context.options.serves_policies:
+        start_if_due(context.cluster, timing.JOB)  # policies may be ready now
     if status.state == State.FAILED:
         raise JobFailed(status.detail)
     return {"state": status.state, "release": status.release}
