@@ -197,3 +197,13 @@ def test_two_mutators_that_write_one_path(record):
     overwrite = Overwrite("/metadata/labels/team", "a/r", "c/r")
     assert find_overwrites(Traffic(only_cluster())) == [(overwrite, 2, recording.decisions[2].id)]
     assert find_overwrites(Traffic(only_cluster(), namespaces=["bank"])) == []
+
+
+def test_a_policy_that_another_source_manages_can_be_previewed_and_stays_that_sources():
+    [entry] = save_documents(documents(requires()), author=local_access("cluster")).entries
+    changed = documents(requires())[0].body
+    changed["metadata"]["annotations"] = {"policies.kyverno.io/severity": "high"}
+    proposal = propose_files(context(), documents(changed), author=local_access())
+    assert [change.entry.pk for change in proposal.changes] == [entry.pk]
+    assert f"{entry} is managed by the source 'cluster', so make the change there" in proposal.warnings
+    assert list(Revision.objects.values_list("entry__source", flat=True)) == ["cluster"]
