@@ -172,7 +172,7 @@ def test_the_page_shows_progress_and_then_the_result_as_text(record, admin_clien
         "Patch changed: 1",
         "&lt;script&gt; (1)",
         "+    team: &lt;b&gt;",
-        "Ingress, for require-team: no hook",
+        "Ingress, for require-team: Gatehouse was not sent",
     ):
         assert text in page.text
     assert "Refresh" not in page.headers
