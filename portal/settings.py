@@ -115,6 +115,7 @@ INSTALLED_APPS = [
     "portal.playground",
     "django_ace",
     "portal.generation",
+    "portal.cleanup",
     "portal.findings",
     "portal.reports",
     "portal.cluster_policies",

@@ -10,6 +10,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
 
+from portal.cleanup.models import Cleanup, Deletion
 from portal.cluster_policies.models import Difference
 from portal.clusters.models import Cluster, only_cluster
 from portal.findings.models import Finding
@@ -46,7 +47,9 @@ _BY_MODEL: dict[type[Model], Visibility] = {
     Approval: Visibility(visible_approvals),
     Chain: Visibility(lambda access: access.narrow_entries(Chain.objects.all())),
     ChangeRecord: Visibility(role=Role.ADMINISTRATOR),
+    Cleanup: Visibility(lambda access: access.narrow(Cleanup.objects.all())),
     Decision: Visibility(lambda access: access.narrow(Decision.objects.all())),
+    Deletion: Visibility(lambda access: access.narrow(Deletion.objects.all())),
     Difference: Visibility(lambda access: access.narrow(Difference.objects.all())),
     ExceptionEntry: Visibility(lambda access: access.narrow_entries(ExceptionEntry.objects.all())),
     ExceptionRequest: Visibility(visible_requests),

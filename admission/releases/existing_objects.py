@@ -31,7 +31,13 @@ def targets_of(release: Release, *, background_only: bool = True) -> set[Target]
 
 
 def existing_objects(
-    api: Api, targets: Iterable[Target], *, namespace: str = "", resume: str = "", page_size: int = PAGE_SIZE
+    api: Api,
+    targets: Iterable[Target],
+    *,
+    namespace: str = "",
+    resume: str = "",
+    page_size: int = PAGE_SIZE,
+    selector: str = "",
 ) -> Iterator[Batch]:
     """Each object once; with a namespace, only those inside it. Raises LookupFailed if discovery fails."""
     discovery, targets = discover(api, Deadline()), set(targets)
@@ -39,7 +45,9 @@ def existing_objects(
     last, _, position = resume.partition(" ")
     for key, resource in sorted(wanted.items()):
         if key > last or (key == last and position):
-            yield from _batches(api, resource, namespace, position if key == last else "", page_size)
+            yield from _batches(
+                api, resource, namespace, position if key == last else "", page_size, selector
+            )
 
 
 def route_to(resource: ApiResource, operation: str) -> Route:
@@ -66,11 +74,13 @@ def _resources(discovery: Discovery, targets: set[Target], namespace: str) -> li
     return [resource for _, resource in sorted(accepted, key=lambda pair: pair[0])]
 
 
-def _batches(api: Api, resource: ApiResource, namespace: str, position: str, size: int) -> Iterator[Batch]:
+def _batches(
+    api: Api, resource: ApiResource, namespace: str, position: str, size: int, selector: str
+) -> Iterator[Batch]:
     path, key = path_of(resource.api_version, resource.resource, namespace), _key(resource)
     while True:
         try:
-            for page in api.pages(path, position, size):
+            for page in api.pages(path, position, size, selector):
                 position = page.token
                 yield Batch(resource, f"{key} {position}", page.objects)
             return

@@ -11,6 +11,7 @@ from rest_framework.routers import SimpleRouter
 
 from portal.api import (
     approvals,
+    cleanup,
     decisions,
     drafts,
     entries,
@@ -49,6 +50,8 @@ RESOURCES: dict[str, type[Resource]] = {
     "jobs": jobs.Jobs,
     "lost-releases": lost_releases.LostReleases,
     "failed-writes": operations.FailedWrites,
+    "cleanups": cleanup.Cleanups,
+    "deletions": cleanup.Deletions,
     "cluster-policies": operations.ClusterPolicies,
     "differences": operations.Differences,
     "users": people.Users,

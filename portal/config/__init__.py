@@ -51,6 +51,10 @@ class Config:
         return sections.GenerationSettings.read()
 
     @cached_property
+    def cleanup(self) -> sections.CleanupSettings:
+        return sections.CleanupSettings.read()
+
+    @cached_property
     def connection(self) -> Connection:
         given = sections.Reach.read()
         return Connection(

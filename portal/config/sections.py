@@ -1,6 +1,7 @@
 """Every variable, with its type and its default. docs/configuration.md describes them, or says where."""
 
 import logging
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -33,6 +34,13 @@ def _namespaces_or_all(names: tuple[str, ...]) -> tuple[str, ...]:
 def _namespace(name: str) -> str:
     check_namespaces([name])
     return name
+
+
+def check_kinds(kinds: tuple[str, ...]) -> tuple[str, ...]:
+    for kind in kinds:
+        if not re.fullmatch(r"[A-Z][A-Za-z0-9]*(\.[-a-z0-9.]+)?", kind):
+            raise ValueError(f"{kind[:80]!r} is not KIND[.GROUP], as in Pod or Job.batch")
+    return kinds
 
 
 def _age_or_off(text: str) -> timedelta:
@@ -136,6 +144,14 @@ class GenerationSettings(Section):
     write_rate: float = 50.0
     sync_seconds: float = 5.0
     reconcile_seconds: float = 60.0
+
+
+class CleanupSettings(Section):
+    """How the workers delete."""
+
+    ttl_kind: Annotated[Words, AfterValidator(check_kinds)] = ()
+    delete_rate: float = Field(10.0, ge=0.1, le=1000)
+    deletions_keep: _Age = timedelta(days=90)
 
 
 class PortalSettings(Section):

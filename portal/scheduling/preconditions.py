@@ -9,13 +9,14 @@ from portal.registration.cluster_identity import OtherCluster, check_home
 
 _ACT_ON_THE_RELEASE = frozenset(
     {"follow", "recheck", "generate", "generate-sync", "generate-reconcile", "policy-reports"}
+    | {"cleanup", "cleanup-ttl"}
 )
 """They would publish, or change the cluster to suit a release that is not the one in force."""
 
 _NEED_NO_CLUSTER = frozenset(
     {"register", "probe", "certificates", "findings", "audit", "replay", "replay-part", "future-stamps"}
     | {"report", "report-schedules", "log-retention", "findings-retention", "report-retention"}
-    | {"findings-removed-rules"}
+    | {"findings-removed-rules", "cleanup-retention"}
 )
 """They have work to do, or something to report, while the apiserver is away."""
 

@@ -4,6 +4,7 @@ from django.contrib import admin
 
 from portal.store.models import Approval, Chain, ExceptionEntry, ExceptionRequest, Policy, Release, Revision
 from portal.ui import (  # noqa: F401  each registers its own
+    cleanup,
     cluster_policies,
     decisions,
     failed_writes,

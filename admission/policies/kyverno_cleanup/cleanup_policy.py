@@ -48,7 +48,7 @@ class Block(Spec):
 
 class CleanupSpec(ScheduledSpec):
     match: Block
-    exclude: Block = Field(default_factory=Block)
+    exclude: Block = Field(default_factory=Block.model_construct)
     context: tuple[ContextEntry, ...] = ()
     conditions: ConditionBlock | None = None
 

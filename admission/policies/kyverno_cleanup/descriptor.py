@@ -43,4 +43,5 @@ FAMILY = Family(
     ),
     predecessor=KYVERNO,
     starters=Path(__file__).with_name("starters.yaml"),
+    expiry=f"{_HERE}.ttl_label:expiry_step",
 )

@@ -48,6 +48,14 @@ clusterPolicies:
   # Take over what Kyverno generated. Only for the cut-over.
   adoptKyverno: false
 
+# See docs/cleanup.md.
+cleanup:
+  # What the workers may list and delete, such as [{apiGroups: [batch], resources: [jobs]}].
+  resources: []
+  # The kinds on which the label cleanup.kyverno.io/ttl acts, such as [Pod, Job.batch]. They need
+  # `clusterPolicies`, and a place in `resources`.
+  ttlKinds: []
+
 certificates:
   certManager:
     # Take the certificate from cert-manager. With no issuerRef, it is self-signed.

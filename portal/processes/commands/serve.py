@@ -10,6 +10,7 @@ from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store
 from portal.flags.registration import registration_options
+from portal.processes.cleanup_options import cleanup_options
 from portal.processes.generation_options import generation_options
 from portal.processes.ports_and_locks import Address, check_ports, claim, claim_metrics
 from portal.processes.server_options import (
@@ -32,6 +33,7 @@ from portal.processes.webhook import Webhook, WebhookOptions
 @move_option
 @cluster_options
 @registration_options
+@cleanup_options
 def command(
     portal: Address,
     webhook: WebhookOptions,

@@ -7,6 +7,7 @@ from admission.registration.options import Options
 from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store_or_go_on
 from portal.flags.registration import registration_options
+from portal.processes.cleanup_options import cleanup_options
 from portal.processes.generation_options import generation_options
 from portal.processes.ports_and_locks import Address, check_ports
 from portal.processes.server_options import (
@@ -29,6 +30,7 @@ from portal.processes.supervisor import Supervisor
 @move_option
 @cluster_options
 @registration_options
+@cleanup_options
 def command(
     status: Address | None,
     job_workers: int,

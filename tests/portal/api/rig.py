@@ -8,6 +8,7 @@ from django.utils import timezone
 
 import tasks.replay
 import tasks.reports  # noqa: F401
+from portal.cleanup.models import Cleanup, Deletion
 from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.clusters.models import only_cluster
 from portal.config import config
@@ -177,6 +178,12 @@ def _pending(team, rows):
             cluster=only_cluster(), policy=f"{team}-rule", kind="Pod", namespace=team, name=team
         ),
         "finding": Finding.objects.create(cluster=only_cluster(), subject=subject, rule=check, **seen),
+        "cleanup": Cleanup.objects.create(
+            cluster=only_cluster(), policy=team, namespace=team, by_label=True, since=now, due_at=now
+        ),
+        "deletion": Deletion.objects.create(
+            cluster=only_cluster(), policy=team, namespace=team, name=team, state="deleted", release=1
+        ),
         "work": Work.objects.create(
             cluster=only_cluster(), step=f"{team}-copy", namespace=team, subject=team, error=team, data={}
         ),

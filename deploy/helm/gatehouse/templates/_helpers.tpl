@@ -178,6 +178,7 @@ securityContext:
   "EXCEPTION_NAMESPACE" (join " " .Values.clusterPolicies.exceptionNamespaces)
   "KYVERNO_CONFIG" .Values.clusterPolicies.kyvernoConfig
   "ADOPT_KYVERNO" (toString .Values.clusterPolicies.adoptKyverno)
+  "TTL_KIND" (join " " (.Values.cleanup | default dict).ttlKinds)
   "SPOOL_SIZE" (printf "%vGi" .Values.webhook.spool.sizeGi)
   "POLICY_REPORTS" (toString .Values.worker.policyReports)
   "PORTAL_URL" (.Values.portal.url | default (printf "http://%s-portal.%s.svc" $name .Release.Namespace))

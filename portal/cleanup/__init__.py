@@ -1,0 +1,1 @@
+"""Deleting existing objects on a schedule, with a record of each."""
