@@ -16,10 +16,12 @@ from portal.ui import (  # noqa: F401  each registers its own
     reports,
     stored_tests,
 )
+from portal.ui.store.approvals import ApprovalAdmin
 from portal.ui.store.chains import ChainAdmin
-from portal.ui.store.exceptions import ExceptionAdmin, ExceptionRequestAdmin
+from portal.ui.store.exception_requests import ExceptionRequestAdmin
+from portal.ui.store.exceptions import ExceptionAdmin
 from portal.ui.store.policies import PolicyAdmin
-from portal.ui.store.releases import ApprovalAdmin, ReleaseAdmin
+from portal.ui.store.releases import ReleaseAdmin
 from portal.ui.store.revisions import RevisionAdmin
 
 admin.site.register(Policy, PolicyAdmin)
