@@ -112,6 +112,12 @@ FAMILY = Family(
     ),
     test_groups=(names.TESTS,),
     suites=SuiteFormat(f"{_HERE}.suites:run_suite", kind=(names.TESTS, "Suite")),
-    predecessor=Predecessor("Gatekeeper", audit_in=statuses.audit_in),
+    predecessor=Predecessor(
+        "Gatekeeper",
+        audit_in=statuses.audit_in,
+        namespace=_HOMES[0],
+        own_kind=("status.gatekeeper.sh", "ConstraintPodStatus"),
+        hooks=("validation.gatekeeper.sh", "mutation.gatekeeper.sh"),
+    ),
     starters=Path(__file__).with_name("starters.yaml"),
 )
