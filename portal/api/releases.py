@@ -27,28 +27,25 @@ from portal.store.installation import current_installation
 from portal.store.models import Approval, Release, Revision
 from portal.store.releases import current_holds, live_number, newest_number, pinned_by
 
-_CLUSTER_WIDE = ("author", "written_by", "approver", "route", "note", "restores", "lowered")
+_CLUSTER_WIDE = ("author", "published_by", "approver", "route", "note", "restores", "lowered")
 
 
-class _WrittenBy(serializers.ListField):
-    child = serializers.CharField()
-
-    def to_representation(self, release: Any) -> list[str]:
-        return changes_in(release).written_by
+class _Writers(serializers.CharField):
+    def to_representation(self, release: Any) -> str:
+        return ", ".join(changes_in(release).written_by)
 
 
 class ReleaseSerializer(serializers.ModelSerializer[Release]):
     """A user who is limited to namespaces is not told who made it, how or why."""
 
     lowered = serializers.JSONField(source="holds.listing", required=False)
-    written_by = _WrittenBy(source="*", required=False, help_text="`author` is who published it.")
+    author = _Writers(source="*", required=False, help_text="Who wrote its changes.")
+    published_by = serializers.CharField(source="author", required=False)
 
     class Meta:
         model = Release
         fields: tuple[str, ...] = ("number", "created_at", *_CLUSTER_WIDE)
-        extra_kwargs = {
-            name: {"required": False} for name in ("author", "approver", "route", "note", "restores")
-        }
+        extra_kwargs = {name: {"required": False} for name in ("approver", "route", "note", "restores")}
 
     def to_representation(self, instance: Release) -> dict[str, Any]:
         hidden = _CLUSTER_WIDE if access_of(self.context["request"].user).limited else ()

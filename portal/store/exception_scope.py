@@ -6,7 +6,6 @@ from admission.base.wildcard import has_wildcard
 from admission.documents.document import Document
 from admission.documents.kinds import API_VERSION
 from admission.documents.schema import parse
-from admission.documents.yaml import dump_value
 from admission.engine.release import Release
 from admission.kube import kinds
 from admission.releases.exceptions import ExceptionSpec, Objects, WorkloadSpec
@@ -73,7 +72,10 @@ def _labels(objects: Objects) -> str:
     if not objects.selector or objects.selector.empty:
         return ""
     selector = objects.selector.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    return f"with {' '.join(dump_value(selector).split())}"
+    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+    for one in selector.get("matchExpressions", ()):
+        terms.append(f"{one['key']} {one['operator']} {'|'.join(one.get('values') or ())}".strip())
+    return f"with the labels {', '.join(terms)}"
 
 
 def _where(objects: Objects) -> str:

@@ -63,6 +63,7 @@ class _VerdictForm(PlainForm):
 class ExceptionRequestAdmin(ReadOnlyAdmin):
     list_display = ("__str__", "status", "subject", "reason", "owner", "ends", "requested_by", "decided_by")
     list_filter = ("state", "namespace")
+    add_label = "Request one"
     list_select_related = ("entry",)
     when_empty = "Nobody has asked for an exception. An author does so from a denial."
 

@@ -90,4 +90,3 @@ class ExceptionAdmin(EntryAdmin):
             readable=self.get_queryset(request).filter(pk=pk).exists(),
             editable=access.can_edit(entry),
         )
-from portal.ui.store.exception_requests import ExceptionRequestAdmin as ExceptionRequestAdmin  # noqa: E402

@@ -100,4 +100,3 @@ def _differences(first: int, second: int, access: Access) -> list[tuple[Entry, l
     changed = (entry for entry in entries if before.get(entry.identity) != after.get(entry.identity))
     diffs = ((e, revision_diff(before.get(e.identity), after.get(e.identity))) for e in changed)
     return [(entry, lines) for entry, lines in diffs if lines]
-from portal.ui.store.approvals import ApprovalAdmin as ApprovalAdmin  # noqa: E402

@@ -14,6 +14,9 @@ from portal.people import tokens
 from portal.people.access import Access, access_of, local_access
 from portal.people.authentication import TokenAuthentication
 from portal.people.models import ChangeRecord, Token
+from portal.people.users import delete_user, save_user
+from portal.reports.models import Report
+from portal.visibility import visible_rows
 from tests.support.people import PASSWORD, user
 
 FORM = {
@@ -57,6 +60,7 @@ BAD_USERS = {
     "a wildcard": ({"namespaces": "team-*"}, "with no wildcard"),
     "a short password": ({"new_password": "short"}, "at least 12"),
     "a taken name": ({"username": "admin"}, "already exists"),
+    "a name taken in another case": ({"username": "Admin"}, "differs by more than case"),
 }
 
 
@@ -136,3 +140,31 @@ def test_a_token_that_is_refused(maker, fields, why):
     dev = user("dev", "approver")
     with pytest.raises(Invalid, match=why):
         tokens.make_token(dev, "new", by=replace(access_of(dev), **maker), **fields)
+
+
+def test_no_route_adds_a_name_that_differs_only_by_case():
+    call_command("user", "émile", "viewer")
+    with pytest.raises(Invalid, match="'émile' exists already"):
+        call_command("user", "Émile", "viewer")
+    with pytest.raises(Invalid, match="'émile' exists already"):
+        call_command("createsuperuser", username="ÉMILE", email="", interactive=False)
+
+
+def test_a_new_user_inherits_no_report_of_a_deleted_namesake():
+    first = user("dev", "viewer", "shop")
+    Report.objects.create(requested_by="dev", namespaces=["shop"])
+    assert visible_rows(access_of(first), Report).count() == 1
+    delete_user(first, by=local_access())
+    assert visible_rows(access_of(user("dev", "viewer", "shop")), Report).count() == 0
+    assert Report.objects.get().requested_by == "dev (deleted)"
+
+
+def test_switching_off_ends_logins_and_tokens_for_good(client, admin_client):
+    client.force_login(dev := user("dev", "viewer"))
+    tokens.make_token(dev, "laptop", by=local_access())
+    save_user(dev, "author", by=local_access())
+    assert (client.get("/admin/").status_code, dev.tokens.count()) == (200, 1)
+    for dev.is_active in (False, True):
+        save_user(dev, "author", by=local_access())
+    assert (client.get("/admin/").status_code, dev.tokens.count()) == (302, 0)
+    assert admin_client.get("/admin/").status_code == 200

@@ -1,11 +1,15 @@
 """The second person."""
 
+from contextlib import suppress
+
 import pytest
+from django.contrib.auth.models import User
 
 from admission.base.errors import Invalid, PolicyError
 from admission.rule import Mode
 from portal.people.access import NotPermitted
-from portal.people.models import ChangeRecord
+from portal.people.models import ChangeRecord, Notification
+from portal.people.users import delete_user, save_user
 from portal.store import approvals, publishing
 from portal.store.models import Approval, Release
 from portal.store.publishing import NeedsApproval
@@ -166,3 +170,58 @@ def test_an_extra_check_stops_all_but_the_emergency_route(settings):
         1,
         ["a local import passes over this: a stored test fails"],
     )
+
+
+def told():
+    return dict(Notification.objects.values_list("user__username", "text"))
+
+
+@pytest.fixture
+def asked():
+    """The author wrote it, and the administrator asks."""
+    for one in (AUTHOR, APPROVER, ADMIN, SECOND):
+        save_user(User(username=one.name), one.role, by=LOCAL)
+    store(AUTHOR, label_policy())
+    return approvals.request_approval(proposal(), by=ADMIN)
+
+
+def test_the_people_concerned_are_told_of_each_answer(asked):
+    approvals.approve(asked, by=APPROVER, comment="fine")
+    assert told() == dict.fromkeys(
+        ("admin", "author"), f"approver approved request {asked.pk} for approval: fine"
+    )
+    store(AUTHOR, label_policy(label="other"))
+    void = f"Request {asked.pk} for approval is void: ClusterPolicy/require-team was edited"
+    assert told() == dict.fromkeys(("admin", "author", "approver"), void)
+    Notification.objects.all().delete()
+    approvals.reject(
+        again := approvals.request_approval(proposal(), by=AUTHOR), by=SECOND, comment="too soon"
+    )
+    assert told() == {"author": f"second rejected request {again.pk} for approval: too soon"}
+    Notification.objects.all().delete()
+    approved()
+    publish(AUTHOR)
+    assert told() == {}
+
+
+def _switch_off(user):
+    user.is_active = False
+    save_user(user, "approver", by=LOCAL)
+
+
+LEAVINGS = {
+    "deleted": (lambda user: delete_user(user, by=LOCAL), "void"),
+    "switched off": (_switch_off, "void"),
+    "demoted": (lambda user: save_user(user, "author", by=LOCAL), "void"),
+    "limited": (lambda user: save_user(user, "approver", ["shop"], by=LOCAL), "void"),
+    "promoted": (lambda user: save_user(user, "administrator", by=LOCAL), "published"),
+}
+
+
+@pytest.mark.parametrize("leave, state", LEAVINGS.values(), ids=list(LEAVINGS))
+def test_an_approval_counts_only_while_its_giver_could_give_it(asked, leave, state):
+    approvals.approve(asked, by=APPROVER)
+    leave(User.objects.get(username="approver"))
+    with suppress(NeedsApproval):
+        publish(AUTHOR)
+    assert (Approval.objects.get().state, Release.objects.exists()) == (state, state == "published")

@@ -10,9 +10,12 @@ from django.utils import timezone
 from admission.base.errors import Invalid
 from portal.cluster_policies.changes import CLUSTER
 from portal.clusters.models import only_cluster
-from portal.people.access import NotPermitted
-from portal.store import approvals, exceptions
+from portal.people.access import NotPermitted, local_access
+from portal.people.models import Notification
+from portal.store import approvals, exceptions, publishing
+from portal.store.authorship import changes_in
 from portal.store.drafts import remove_entries
+from portal.store.exception_states import standing_of
 from portal.store.models import Entry
 from portal.store.publishing import NeedsApproval
 from portal.store.releases import live_release
@@ -180,3 +183,61 @@ def test_those_about_to_end_and_those_never_used(send):
     send("soon")
     assert reasons(exceptions.never_used, VIEWER) == ["late", "sooner"]
     assert reasons(exceptions.never_used, TENANT) == ["late"]
+
+
+def granted(send):
+    exceptions.grant(context(), request := ask(send()), by=APPROVER)
+    return request
+
+
+def standing(request):
+    return standing_of(only_cluster(), request).word
+
+
+def test_asking_twice_gives_one_request(send):
+    denial = send()
+    assert ask(denial) == ask(denial) != ask(denial, days=3)
+
+
+def test_a_granted_exception_is_the_requesters_change(send):
+    release = exceptions.grant(context(), ask(send()), by=APPROVER)
+    assert (changes_in(release).written_by, release.approver) == (["tenant"], "approver")
+
+
+def test_a_request_stands_as_its_exception_does(send, monkeypatch):
+    user("tenant", "author", "shop")
+    request = granted(send)
+    assert standing(request) == "in force"
+    publishing.roll_back(context(), 1, author=SECOND, note="the bank's outage")
+    told = f"Release 3 removed the exception of request {request.pk}: it went back to release 1"
+    assert (standing(request), Notification.objects.get().text) == ("removed", told)
+    publishing.roll_back(context(), 2, author=SECOND)
+    later = timezone.now() + timedelta(days=32)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    lists = (exceptions.live_exceptions, exceptions.never_used, exceptions.ended_exceptions)
+    assert (standing(request), [len(found(only_cluster(), VIEWER)) for found in lists]) == (
+        "ended",
+        [0, 0, 1],
+    )
+
+
+@pytest.mark.parametrize("who", [SECOND, TENANT], ids=["an approver", "whoever asked"])
+def test_revoking_publishes_the_removal_alone(send, who):
+    request = granted(send)
+    approvals.set_approval_required(True, by=ADMIN)
+    store(AUTHOR, label_policy("half-done"))
+    for stranger in (AUTHOR, TENANT_APPROVER):
+        with pytest.raises(NotPermitted):
+            exceptions.revoke(only_cluster(), request.entry, by=stranger, reason="no")
+    assert send().allowed
+    exceptions.revoke(only_cluster(), request.entry, by=who, reason="mended")
+    drafts = [change.entry.name for change in publishing.unpublished()]
+    assert (send().allowed, standing(request), drafts) == (False, "removed", ["half-done"])
+    with pytest.raises(Invalid, match="not in the live release"):
+        exceptions.revoke(only_cluster(), request.entry, by=who, reason="again")
+
+
+def test_a_sources_exception_is_not_revoked_here(send):
+    store(local_access("git"), policy_exception(), publish=True)
+    with pytest.raises(NotPermitted, match="the source 'git' manages it"):
+        exceptions.revoke(only_cluster(), Entry.objects.get(role="exception"), by=ADMIN, reason="no")
