@@ -62,9 +62,7 @@ def kind_of(document: Document) -> Kind:
     names = {n for _, n in KINDS}
     if not name:
         raise PolicyError("the document has no kind", fix=suggest("", names), path=("kind",))
-    fix = "leave it out, and keep it on the engine that runs it now"
-    if not any(name.endswith(family.not_run) for family in FAMILIES):
-        fix = suggest(name, names)
+    fix = suggest(name, names)
     raise PolicyError(
         f"the kind {name} of {document.api_version!r} is not supported", fix=fix, path=("kind",)
     )

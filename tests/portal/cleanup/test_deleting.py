@@ -6,7 +6,6 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
-from django.urls import reverse
 from django.utils import timezone
 
 import tasks.cleanup  # noqa: F401  defines the jobs
@@ -33,6 +32,7 @@ from portal.store.releases import live_release
 from tests.portal.cleanup.rig import Shop
 from tests.portal.generation.policies import manifest
 from tests.portal.generation.rig import path_to
+from tests.portal.ui.rig import review
 from tests.support.cleanup import cleanup_policy, deleting_policy, equals
 from tests.support.clusters import context
 from tests.support.engine import documents
@@ -202,6 +202,9 @@ def test_the_ttl_label_acts_on_the_named_kinds(shop):
     shop.add("other-kind", "Secret", labels=past)
     orphaning = shop.add("orphaning", labels=past)
     shop.patch(orphaning, metadata={"annotations": {PROPAGATION: "Orphan"}})
+    set_shadow(context_of(only_cluster()), True)
+    assert (shop.run(jobs.run_expiry), on_record()[0]) == (0, ("expired", "would-delete"))
+    set_shadow(context_of(only_cluster()), False)
     assert shop.run(jobs.run_expiry) == 2
     assert on_record() == [("expired", "deleted"), ("orphaning", "deleted"), ("typo", "failed")]
     assert shop.call("GET", path_to(orphaning))["metadata"]["finalizers"] == ["orphan"]
@@ -217,9 +220,9 @@ def test_the_publish_page_lists_what_drafts_would_delete(shop, client, django_us
     )
     import_documents(context(), documents(*drafts), Request(), local_access())
     client.force_login(django_user_model.objects.create_superuser(secrets.token_hex(4)))
-    assert "A worker is looking" in client.get(reverse("admin:store_release_publish")).text
+    assert "A worker is looking" in review(client).text
     run_job(Job.objects.get(name=PREVIEW_JOB).pk)
-    text = client.get(reverse("admin:store_release_publish")).text
+    text = review(client).text
     assert f"ConfigMap {shop.home}/old</td><td>Would be deleted" in text
     assert f"Secret {shop.home}/key</td><td>Not known: the policy reads a masked value" in text
     assert f"{shop.home}/new" not in text
