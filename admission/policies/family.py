@@ -141,7 +141,7 @@ class Predecessor:
     without_marks: Callable[[JsonObject], JsonObject] = lambda labels: labels
     """Labels, less those by which it knows the objects that it generated."""
     audit_in: Callable[[JsonObject], Audit | None] | None = None
-    """If it keeps its results in each policy's status and not in reports: those of this policy, if any yet."""
+    """If it keeps its results in each policy's status, and not in reports: this policy's, if any yet."""
     namespace: str = ""
     """Where its chart puts it by default."""
     own_kind: tuple[str, str] | None = None

@@ -14,6 +14,7 @@ from admission.engine.step import Step
 from admission.kube.review import Phase
 from admission.registration.changes import Change
 from admission.registration.resource_rules import Cell, cells_of
+from admission.releases.exclusions import Exclusions
 from admission.rule import FailurePolicy, Mode, Rule
 from admission.targets import Target
 
@@ -47,7 +48,7 @@ def claims_of(release: Release, phase: Phase, discovery: Discovery, recorded: tu
     for step, rule in release.active_rules():
         if rule.phase is phase:
             for policy, found in claims.items():
-                found.update(claims_of_rule(step, rule, rule.targets, policy, resolve))
+                found.update(claims_of_rule(release, step, rule, rule.targets, policy, resolve))
     for kind, _, group in (text.partition(".") for text in recorded):
         target = Target(group or "*", kind=kind, operations=frozenset({"CREATE", "UPDATE", "DELETE"}))
         claims[FailurePolicy.IGNORE].update(map(Claim, resolve(target)))
@@ -68,7 +69,12 @@ def selected_names(scope: Scope) -> Iterator[tuple[tuple[str, ...], bool]]:
 
 
 def claims_of_rule(
-    step: Step, rule: Rule, targets: Iterable[Target], policy: FailurePolicy, resolve: Resolve
+    release: Release,
+    step: Step,
+    rule: Rule,
+    targets: Iterable[Target],
+    policy: FailurePolicy,
+    resolve: Resolve,
 ) -> Iterator[Claim]:
     def belongs(mode: Mode | None) -> bool:
         mode = mode or rule.mode
@@ -79,7 +85,11 @@ def claims_of_rule(
     if not any(wanted for _, wanted in by_mode):
         return
     scope = step.chain.spec.scope if step.chain else Scope.model_validate({})
-    filters = tuple(f for f in (by_mode, *_by_name(scope)) if not all(wanted for _, wanted in f))
+    # A namespace that Exclusions leave out by its name is not sent, so an outage cannot block it.
+    lifting = (one for one in release.exemptions if isinstance(one, Exclusions))
+    scopes = (scope, *(one.judged for one in lifting if one.covers(step.name, step.policy, rule.name)))
+    by_name = (found for one in scopes for found in _by_name(one))
+    filters = tuple(f for f in (by_mode, *by_name) if not all(wanted for _, wanted in f))
     for target in targets:
         namespaces = () if "*" in target.namespaces else target.namespaces
         cells = _within(resolve(target), scope, resolve)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from admission.base.wildcard import compile_wildcards
 from admission.cluster.discovery import Discovery
 from admission.cluster.no_cluster import NAME_LABEL
 from admission.engine.release import Release
@@ -24,6 +25,8 @@ from admission.registration.policy_kinds import OPEN_GROUPS, POLICY_KINDS
 from admission.registration.resource_rules import Cell, as_rules, from_rules
 from admission.registration.subresources import with_subresources
 from admission.registration.versions import choose_versions, split_by_version
+from admission.releases.exclusions import Exclusions
+from admission.releases.predecessors import PREDECESSORS
 from admission.rule import FailurePolicy
 from admission.targets import WRITES
 from admission.values import JsonObject, dig_list
@@ -34,6 +37,7 @@ PROBE_TIMEOUT_SECONDS = 5
 """The most that a probe, and with it a worker, waits for a webhook that hangs."""
 
 _EVENTS = frozenset({Cell("CREATE", group, "*", "events") for group in ("", "events.k8s.io")})
+_ANY_NAMESPACED = Cell("*", "*", "*", "*", "*", "Namespaced")
 _RBAC = "rbac.authorization.k8s.io"
 _ROLES = frozenset({Cell("*", _RBAC, "*", name) for name in ("clusterroles", "clusterrolebindings")})
 _NOT_A_REVIEW = f"!(request.resource.group in {list(REVIEW_GROUPS)})"
@@ -85,7 +89,9 @@ def configuration(
     if registrant.options.shadow:
         claims = {FailurePolicy.FAIL: set(), FailurePolicy.IGNORE: set().union(*claims.values())}
     # Whoever manages policies by kubectl must be able to delete one while the webhook is down.
-    spared = _policy_cells("DELETE") if registrant.options.follows else frozenset()
+    spared = set(map(Claim, _policy_cells("DELETE") if registrant.options.follows else ()))
+    if homes := predecessors_namespaces(release, discovery, registrant.options):
+        spared.add(Claim(_ANY_NAMESPACED, homes))
     rest, converted, not_converted = split_by_version(claims, choose_versions(release, phase, discovery))
     hooks = []
     for converts, part in ((False, rest), (True, converted)):
@@ -97,7 +103,16 @@ def configuration(
     return _configuration(phase, "", registrant, hooks)
 
 
-def _shares(claims: Claims, discovery: Discovery, spared: Set[Cell]) -> dict[FailurePolicy, _Share]:
+def predecessors_namespaces(release: Release, discovery: Discovery, options: Options) -> tuple[str, ...]:
+    """Where an earlier controller must be able to start while the webhook is down, for the way back."""
+    served = {(one.group, one.kind) for one in discovery.resources}
+    found = {engine.namespace for engine in PREDECESSORS.values() if engine.own_kind in served}
+    found.add(options.kyverno_config.partition("/")[0])
+    found.update(one.home for one in release.exemptions if isinstance(one, Exclusions))
+    return tuple(sorted(found - {"", *options.exclusions, *options.included_namespaces}))
+
+
+def _shares(claims: Claims, discovery: Discovery, spared: Set[Claim]) -> dict[FailurePolicy, _Share]:
     shares = _divide(claims, discovery, spared)
     if any(len(text) > MAX_CONDITION_LENGTH for s in shares.values() for text in s.conditions.values()):
         coarse = {policy: {Claim(c.cell, change=c.change) for c in found} for policy, found in claims.items()}
@@ -140,7 +155,7 @@ def _configuration(phase: Phase, purpose: str, registrant: Registrant, hooks: li
     }
 
 
-def _divide(claims: Claims, discovery: Discovery, spared: Set[Cell]) -> dict[FailurePolicy, _Share]:
+def _divide(claims: Claims, discovery: Discovery, spared: Set[Claim]) -> dict[FailurePolicy, _Share]:
     """The `spared` requests go to the open hook, whichever steps they are for."""
     closed, open_ = _needed(claims[FailurePolicy.FAIL]), _needed(claims[FailurePolicy.IGNORE])
     closed_cells = {claim.cell for claim in closed}
@@ -148,19 +163,32 @@ def _divide(claims: Claims, discovery: Discovery, spared: Set[Cell]) -> dict[Fai
         closed_cells.update(_other_versions(cell, {claim.cell for claim in open_}, discovery))
     taken = {claim.cell._replace(version="*") for claim in closed if claim.everywhere}
     open_ = {claim for claim in open_ if not claim.cell.covers(taken)}
-    moved = {c._replace(cell=both) for c in closed for cell in spared if (both := c.cell.meet(cell))}
-    open_ |= moved
+    moved = {
+        (claim._replace(cell=both, namespaces=spaces), one._replace(cell=both))
+        for claim in closed
+        for one in spared
+        if (both := claim.cell.meet(one.cell)) and (spaces := _shared_namespaces(claim, one)) is not None
+    }
+    open_ |= {claim for claim, _ in moved}
     open_cells = {claim.cell for claim in open_}
     closed_conditions, open_conditions, unless = _limited(closed), _limited(open_), ""
     if moved:
-        is_spared = condition(Claim(claim.cell) for claim in moved)
-        closed_conditions["not-the-deletion-of-a-policy"], unless = f"!{is_spared}", f" || {is_spared}"
+        is_spared = condition(one for _, one in moved)
+        closed_conditions["not-a-way-out-of-an-outage"], unless = f"!{is_spared}", f" || {is_spared}"
     if contested := {claim for claim in closed if _overlaps(claim.cell, open_cells)}:
         open_conditions["not-for-the-closed-hook"] = f"!{condition(contested)}{unless}"
     return {
         FailurePolicy.FAIL: _Share(closed_cells, closed_conditions),
         FailurePolicy.IGNORE: _Share(open_cells, open_conditions),
     }
+
+
+def _shared_namespaces(claim: Claim, spared: Claim) -> tuple[str, ...] | None:
+    """None if they have none in common."""
+    if not spared.namespaces:
+        return claim.namespaces
+    patterns = claim.namespaces or ("*",)
+    return tuple(filter(compile_wildcards(patterns), spared.namespaces)) or None
 
 
 def _needed(claims: set[Claim]) -> set[Claim]:

@@ -59,7 +59,7 @@ def _claims(release: Release, discovery: Discovery) -> Iterator[tuple[FailurePol
                 continue
             change = _change(subresource, watched_fields(paths, subresource.changes))
             for policy in FailurePolicy:
-                for claim in claims_of_rule(step, rule, targets, policy, resolve):
+                for claim in claims_of_rule(release, step, rule, targets, policy, resolve):
                     for cell in _cells(claim.cell, subresource, served):
                         if not _is_excluded(cell, step, resolve):
                             yield from _sparing_nodes(policy, claim._replace(cell=cell, change=change))

@@ -5,6 +5,7 @@ from pathlib import Path
 from admission.documents.kinds import Role
 from admission.policies.family import Crd, Family, Kind, SuiteFormat
 from admission.policies.kyverno.predecessor import KYVERNO
+from admission.policies.kyverno.status import COLUMNS, STATUS
 
 GROUP = "kyverno.io"
 CEL_GROUP = "policies.kyverno.io"
@@ -18,7 +19,10 @@ _DEFAULTS = {"admission": True, "background": True, "emitWarning": False, "valid
 
 
 def _policy(name: str, short_name: str, *, namespaced: bool) -> Kind:
-    compiler, crd = f"{_HERE}.policy:compile_policy", Crd(short_name, defaults=_DEFAULTS)
+    compiler, crd = (
+        f"{_HERE}.policy:compile_policy",
+        Crd(short_name, defaults=_DEFAULTS, status=STATUS, categories=("kyverno",), columns=COLUMNS),
+    )
     return Kind(GROUP, name, Role.POLICY, ("v1", "v2beta1"), compiler, namespaced, crd, has_named_rules=True)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from admission.documents.document import Document
 from admission.engine.release import Release
 from admission.kube.review import Phase, Route
 from admission.registration.configurations import Registrant
@@ -16,6 +17,7 @@ from admission.registration.names import COMPONENT
 from admission.registration.options import Options
 from admission.registration.probe import is_called
 from admission.registration.reconcile import reconcile
+from admission.releases.exclusions import compile_exclusions, from_config_map
 from admission.rule import FailurePolicy, Mode
 from admission.targets import EVERYTHING, Target
 from devtools.process import wait_until
@@ -61,9 +63,9 @@ def meets(plane, webhook):
 
 @pytest.fixture
 def register(plane, api, webhook, meets):
-    def run(*steps, **fields):
+    def run(*steps, exemptions=(), **fields):
         options = Options(url=f"{webhook.url}/{secrets.token_hex(4)}", recorded_kinds=("Secret",), **fields)
-        release = Release(1, steps)
+        release = Release(1, steps, exemptions)
         reconcile(api, release, Registrant("abc", options, (plane.folder / "tls.crt").read_bytes()))
 
         def is_in_force():
@@ -166,6 +168,35 @@ def test_a_dead_webhook_lets_policies_be_deleted(register, meets, plane):
     assert meets(f"{path}/a", None, "DELETE") == "open"
     assert meets("/api/v1/namespaces/shop/pods/running", None, "DELETE") == "closed"
     assert meets("/api/v1/namespaces/shop/configmaps", named) == "closed"
+
+
+def test_kyverno_can_start_again_while_the_webhook_is_down(register, meets):
+    def met():
+        return [
+            meets(f"/api/v1/namespaces/{name}/configmaps", {"metadata": {"name": "a"}}) for name in SPACES
+        ]
+
+    register(step(MAP), cluster_policies=True, kyverno_config="bank/kyverno")
+    assert met() == ["closed", "closed", "closed", "open"]
+    followed = from_config_map({"metadata": {"name": "kyverno", "namespace": "dev-a"}})
+    register(step(EVERYTHING), exemptions=(compile_exclusions(followed),), cluster_policies=True)
+    assert met() == ["closed", "open", "closed", "closed"]
+    assert meets("/api/v1/namespaces", {"metadata": {"name": "new"}}) == "closed"
+
+
+def test_a_namespace_that_exclusions_leave_out_by_name_is_not_sent(register, meets):
+    selector = {"matchExpressions": [{"key": NAME, "operator": "NotIn", "values": ["bank"]}]}
+    header = {"apiVersion": "gatehouse.dev/v1", "kind": "Exclusions", "metadata": {"name": "x"}}
+    for only, expected in ((False, None), (True, "closed")):  # the step is no policy of Kyverno's
+        spec = {"outside": {"namespaceSelector": selector}, "kyvernoOnly": only}
+        register(
+            replace(step(MAP), policy=None),
+            exemptions=(compile_exclusions(Document(header | {"spec": spec})),),
+        )
+        met = [
+            meets(f"/api/v1/namespaces/{n}/configmaps", {"metadata": {"name": "a"}}) for n in ("shop", "bank")
+        ]
+        assert met == ["closed", expected]
 
 
 def test_in_the_shadow_every_hook_is_open(register, meets):

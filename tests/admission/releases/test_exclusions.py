@@ -1,8 +1,11 @@
 """The Exclusions document: what it lifts, and the warnings about that."""
 
+import json
+
 import pytest
 
 from admission.base.errors import Invalid
+from admission.cluster.no_cluster import NAME_LABEL
 from admission.cluster.queries import Roles
 from admission.registration import hidden
 from admission.registration.options import Options
@@ -18,6 +21,14 @@ def exclusions(**spec):
     return {"apiVersion": "gatehouse.dev/v1", "kind": "Exclusions", "metadata": {"name": "x"}, "spec": spec}
 
 
+def not_named(name):
+    return {"matchExpressions": [{"key": NAME_LABEL, "operator": "NotIn", "values": [name]}]}
+
+
+def not_by(user):
+    return [{"name": "who", "expression": f"request.userInfo.username != '{user}'"}]
+
+
 LIFTS = {
     "nothing": ({}, False),
     "a namespace": ({"resourceFilters": ["[*/*,sh*,*]"]}, True),
@@ -31,6 +42,11 @@ LIFTS = {
     "a role": ({"excludeRoles": ["shop:*"]}, True),
     "a cluster role": ({"excludeClusterRoles": ["edit"]}, True),
     "another cluster role": ({"excludeClusterRoles": ["admin"]}, False),
+    "outside a namespace selector": ({"outside": {"namespaceSelector": not_named("shop")}}, True),
+    "inside it": ({"outside": {"namespaceSelector": not_named("bank")}}, False),
+    "outside an object selector": ({"outside": {"objectSelector": {"matchLabels": {"a": "b"}}}}, True),
+    "a false condition": ({"outside": {"matchConditions": not_by("dev")}}, True),
+    "a true condition": ({"outside": {"matchConditions": not_by("ops")}}, False),
 }
 
 
@@ -48,6 +64,31 @@ def test_kyvernos_config_map_lifts_only_its_own_kinds():
     assert document.body["spec"]["resourceFilters"] == ["[Event,*,*]", "[Node,*,*]"]
     release = release_of(label_policy(), chain({"plugin": "AlwaysDeny"}), document.body)
     assert [result.step.name for result in validate(release, pod(), userInfo=USER).denials] == ["AlwaysDeny"]
+
+
+def kyvernos(**data):
+    return from_config_map({"metadata": {"name": "kyverno", "namespace": "kyverno"}, "data": data}).body
+
+
+HOOK = {"namespaceSelector": not_named("shop") | {"matchLabels": None}}
+KEYS = {  # name: (the ConfigMap's data, whether it lifts the policy)
+    "webhooks": ({"webhooks": json.dumps(HOOK)}, True),
+    "webhooks as a list": ({"webhooks": json.dumps([HOOK])}, True),
+    "only its first item": ({"webhooks": json.dumps([{}, HOOK])}, False),
+    "matchConditions": ({"matchConditions": json.dumps(not_by("dev"))}, True),
+    "both empty": ({"webhooks": "[]", "matchConditions": " "}, False),
+}
+
+
+@pytest.mark.parametrize("data, lifted", KEYS.values(), ids=list(KEYS))
+def test_what_kyvernos_hooks_are_never_sent_is_lifted(data, lifted):
+    assert validate(release_of(label_policy(), kyvernos(**data)), pod(), userInfo=USER).allowed is lifted
+
+
+@pytest.mark.parametrize("key, place", [("webhooks", "outside"), ("matchConditions", "matchConditions")])
+def test_a_key_that_is_not_json_is_not_passed_over(key, place):
+    with pytest.raises(Invalid, match=place):
+        release_of(kyvernos(**{key: "{namespaceSelector"}))
 
 
 def test_a_filter_that_is_none():

@@ -1,24 +1,33 @@
 """From objects on a real apiserver to releases and statuses. The job runs in this process."""
 
+from contextlib import closing
+from datetime import timedelta
+
 import pytest
+from django.db.models import F
+from django.utils import timezone
 
 from admission.cluster.api import Api, path_of
+from admission.cluster.change_watch import ChangeWatch
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from admission.rule import Mode
 from devtools.process import wait_until
-from portal.cluster_policies.models import Applied
+from portal.cluster_policies import watching
+from portal.cluster_policies.models import Applied, Progress, Watch
 from portal.cluster_policies.polling import accept_removals, follow
 from portal.cluster_policies.reading import create_definitions, read_cluster
 from portal.cluster_policies.shadow import set_shadow
+from portal.cluster_policies.statuses import PATIENCE
+from portal.cluster_policies.timing import next_look, occasion, working_watch
 from portal.clusters.models import only_cluster
 from portal.people.access import Access, NotPermitted, local_access
 from portal.people.models import Role
 from portal.registration.models import Registration
 from portal.store import approvals, holds
 from portal.store.drafts import save_documents
-from portal.store.models import Approval, Entry, Revision
+from portal.store.models import Approval, Entry, Release, Revision
 from portal.store.releases import live_number, live_release
 from tests.deploy.chart import rendered
 from tests.portal.cluster_policies.rig import live, own, policy, raised
@@ -114,9 +123,109 @@ def test_changes_that_arrive_together_make_one_release_and_noise_makes_none(clus
     assert (cluster.delete(a), live()) == (2, ["shop/b"])
 
 
-def test_ready_waits_for_the_registration(cluster):
+@pytest.fixture
+def watched(cluster, plane):
+    """Gives a function that steps a watcher until changes have come to rest, or its row passes another test."""
+    following = context(Connection(plane.kubeconfig), OPTIONS)
+    with closing(watching.Watcher(following)) as watcher:
+
+        def step_until(
+            holds=lambda watch: not watch.busy_since and watch.rests != Progress.objects.get().rests,
+        ):
+            wait_until(
+                lambda: watcher.step() or ((row := working_watch(only_cluster())) and holds(row)), "it"
+            )
+
+        cluster.look()
+        step_until()
+        yield step_until
+
+
+def test_after_a_watched_change_one_look_is_enough(cluster, plane, watched, monkeypatch):
+    cluster.settle()
+    monkeypatch.setattr(watching, "QUIET_SECONDS", 3600)
+    for one in (policy("a"), policy("b", "shop")):
+        plane.request("POST", path(one).rpartition("/")[0], one)
+        cluster.applied.append(one)
+    watched(lambda watch: watch.busy_since)
+    cluster.look()
+    cluster.look()
+    assert live() == []
+    monkeypatch.setattr(watching, "QUIET_SECONDS", 0)
+    watched()
+    assert next_look(context(Connection(plane.kubeconfig), OPTIONS)) <= timezone.now()
+    cluster.look()
+    assert (live(), live_number(only_cluster())) == (["shop/b", "a"], 1)
+
+
+PACES = {  # name: (the watch's row, seconds since the last look, whether a look is due)
+    "watched": ({}, 20, False),
+    "watched, and long ago": ({}, 31, True),
+    "the watch fails": ({"worked_at": None}, 3, True),
+    "changes have come to rest": ({"rests": 1}, 0, True),
+}
+
+
+@pytest.mark.parametrize("row, age, is_due", PACES.values(), ids=list(PACES))
+def test_the_cluster_is_polled_only_while_it_cannot_be_watched(row, age, is_due):
+    cluster, now = only_cluster(), timezone.now()
+    Watch.objects.create(cluster=cluster, **{"worked_at": now, **row})
+    Progress.objects.create(
+        cluster=cluster, looked_at=now - timedelta(seconds=age), occasion=occasion(cluster)
+    )
+    following = context(Connection(in_cluster=True), OPTIONS)
+    assert (next_look(following) <= timezone.now()) is is_due
+    approvals.set_approval_required(True, by=local_access())
+    assert next_look(following) <= timezone.now()
+
+
+def test_a_watch_tells_of_changes_and_not_of_statuses(cluster, plane):
+    cluster.apply(a := policy("a"))
+    told = []
+    with Api(Connection(plane.kubeconfig)) as api, Api(Connection(plane.dev_kubeconfig)) as unauthorized:
+        watch = ChangeWatch(api, path(a).rpartition("/")[0], lambda *event: told.append(event))
+        refused = ChangeWatch(unauthorized, path(a).rpartition("/")[0], lambda *event: told.append(event))
+        wait_until(lambda: told and not refused.works, "the lists")
+        plane.request("PATCH", f"{path(a)}/status", {"status": {"ready": False}})
+        plane.request("PATCH", path(a), {"metadata": {"annotations": {"a": "b"}}})
+        plane.request("PATCH", path(a), {"spec": {"background": False}})
+        plane.request("DELETE", path(a))
+        wait_until(lambda: ("DELETED", "a") in told, "the deletion")
+        watch.stop()
+        refused.stop()
+    assert ([event for event, _ in told], watch.works) == (
+        ["LISTED", "MODIFIED", "MODIFIED", "DELETED"],
+        True,
+    )
+
+
+def test_kubectl_prints_what_it_does_with_kyverno(cluster, plane):
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    cel = own("ValidatingPolicy", "v", matchConstraints={"resourceRules": [rule]}, validations=[{"expression": "true"}])  # fmt: skip
+    cel["apiVersion"] = "policies.kyverno.io/v1"
+    cluster.apply(a := policy("a"), cel)
+    table = plane.request(
+        "GET", path(a), headers={"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
+    ).body
+    row = dict(
+        zip((column["name"] for column in table["columnDefinitions"]), table["rows"][0]["cells"], strict=True)
+    )
+    assert {"Validate": 1, "Mutate": 0, "Ready": "True", "Message": "Ready"}.items() <= row.items()
+    stale = {"type": "RBACPermissionsGranted", "status": "False", "reason": "Failed"}
+    plane.request("PATCH", f"{path(cel)}/status", {"status": {"conditionStatus": {"conditions": [stale]}}})
+    cluster.settle()
+    status = plane.request("GET", path(cel)).body["status"]["conditionStatus"]
+    conditions = {one["type"]: (one["status"], one["observedGeneration"]) for one in status["conditions"]}
+    assert (status["ready"], conditions) == (True, {"Ready": ("True", 1), "WebhookConfigured": ("True", 1)})
+    plane.kubectl("wait", "--for=condition=Ready", "kyverno", "--all", "--timeout=20s", check=True)
+
+
+def test_ready_waits_for_the_registration(cluster, plane):
     Registration.objects.update(release=0)
     cluster.apply(a := policy("a"))
+    assert "status" not in plane.request("GET", path(a)).body
+    Release.objects.update(created_at=F("created_at") - PATIENCE)
+    cluster.settle()
     assert cluster.ready(a)[0] == "Pending"
     Registration.objects.update(release=1)
     cluster.settle()
