@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from admission.base.errors import Invalid
-from benchmarks import apiserver, apply, gatekeeper, overload, scale, webhook
+from benchmarks import apiserver, apply, following, gatekeeper, overload, scale, webhook
 from benchmarks.tables import Target, print_targets
 from benchmarks.workload import Workload
 
@@ -21,6 +21,7 @@ PARTS: dict[str, Callable[[Workload], list[Target]]] = {
     "overload": overload.run,
     "apply": apply.run,
     "apiserver": apiserver.run,
+    "kubectl": following.run,
 }
 
 _PATH = click.Path(exists=True, path_type=Path)
