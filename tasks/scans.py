@@ -28,7 +28,7 @@ def _deletions_period(schedule: JobSchedule) -> float | None:
 @failing_plainly()
 def scan(attempt: Attempt) -> JsonObject:
     result = scanning.run_scan(attempt, context_of(attempt.cluster), config.findings, config.masks)
-    wake(attempt.cluster, "compare")
+    wake(attempt.cluster, "compare", "preflight")
     return result
 
 

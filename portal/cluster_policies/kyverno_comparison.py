@@ -12,17 +12,18 @@ from admission.cluster.discovery import discover
 from admission.engine.release import Release
 from admission.kube import kinds
 from admission.kube.review import Route
+from admission.registration.claims import selected_names
 from admission.releases.exclusions import Exclusions
 from admission.releases.families import KINDS
 from admission.releases.predecessors import PREDECESSORS, predecessor_of
 from admission.values import JsonObject, dig_list
 from portal.base.nul import without_nul
 from portal.base.paging import each_row
-from portal.cluster_policies.audit_comparison import NONE, compare_audits
+from portal.cluster_policies.audit_comparison import NONE, Tally, compare_audits
 from portal.cluster_policies.models import Comparison, Difference
 from portal.clusters.models import Cluster
 from portal.findings.models import Check, Finding, Subject, check_ids
-from portal.store.releases import live_release
+from portal.store.releases import live_number, live_release
 from portal.store.server_flags import known_exclusions
 
 MAX_LISTED = 5000
@@ -48,6 +49,21 @@ class Key(NamedTuple):
 
 
 def compare(cluster: Cluster, api: Api) -> Comparison:
+    """Stores the outcome in place of the last one. Raises LookupFailed."""
+    release, tally = live_number(cluster), tally_of(cluster, api)
+    with transaction.atomic():
+        forget_comparison(cluster)
+        Difference.objects.bulk_create(tally.differences[:MAX_LISTED])
+        return Comparison.objects.create(
+            cluster=cluster,
+            release=release,
+            agreed=tally.agreed,
+            differed=len(tally.differences),
+            excluded=tally.excluded,
+        )
+
+
+def tally_of(cluster: Cluster, api: Api) -> Tally:
     """A pass, a skip and no result all agree: neither side objects. Raises LookupFailed."""
     release, theirs = live_release(cluster), dict[Key, str]()
     engines = engines_of(release)
@@ -65,19 +81,14 @@ def compare(cluster: Cluster, api: Api) -> Comparison:
             gatehouse=ours.get(key, NONE),
             message=messages.get(key, ""),
         )
-        for key in differing[:MAX_LISTED]
+        for key in differing
     )
     audits = compare_audits(cluster, api, namespaces)
-    with transaction.atomic():
-        forget_comparison(cluster)
-        Difference.objects.bulk_create([*rows, *audits.differences][:MAX_LISTED])
-        return Comparison.objects.create(
-            cluster=cluster,
-            release=release.number,
-            agreed=len((keys & theirs.keys() & ours.keys()).difference(differing)) + audits.agreed,
-            differed=len(differing) + len(audits.differences),
-            excluded=len(theirs.keys() - keys) + audits.excluded,
-        )
+    return Tally(
+        [*rows, *audits.differences],
+        len((keys & theirs.keys() & ours.keys()).difference(differing)) + audits.agreed,
+        len(theirs.keys() - keys) + audits.excluded,
+    )
 
 
 def engines_of(release: Release) -> list[str]:
@@ -151,6 +162,10 @@ def _is_excluded(key: Key, release: Release, namespaces: list[str]) -> bool:
     namespace = key.name if (key.group, key.kind) == ("", "Namespace") else key.namespace
     names = (known.version, known.resource) if known else ("", kinds.guess_plural(key.kind))
     route = Route("CREATE", key.group, *names, "", key.kind, bool(key.namespace), namespace)
-    return namespace in namespaces or any(
-        one.filtered(route, key.name) for one in release.exemptions if isinstance(one, Exclusions)
+    lifting = [one for one in release.exemptions if isinstance(one, Exclusions)]
+    by_name = (pair for one in lifting for pair in selected_names(one.judged) if namespace)
+    return (
+        namespace in namespaces
+        or any(one.filtered(route, key.name) for one in lifting)
+        or any((namespace in listed) != wanted for listed, wanted in by_name)
     )

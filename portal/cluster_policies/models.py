@@ -52,6 +52,7 @@ class Preflight(OnePerCluster):
     """The last checklist for the cut-over."""
 
     checks = models.JSONField(default=list)
+    release = models.PositiveIntegerField(default=0)
     made_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -12,7 +12,7 @@ from admission.cluster.api import Api
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
 from portal.cluster_policies.changes import SOURCE
-from portal.cluster_policies.models import Applied, Progress, Watch
+from portal.cluster_policies.models import Applied, Preflight, Progress, Watch
 from portal.cluster_policies.reading import Snapshot, create_definitions, definition_uid, read_cluster
 from portal.cluster_policies.statuses import write_statuses
 from portal.cluster_policies.syncing import SETTINGS_KIND, Sync
@@ -57,6 +57,7 @@ def stop_following(cluster: Cluster) -> None:
     with transaction.atomic():
         Applied.objects.filter(cluster=cluster).delete()
         Progress.objects.filter(cluster=cluster).delete()
+        Preflight.objects.filter(cluster=cluster).delete()
 
 
 def accept_removals(cluster: Cluster, *, by: Access) -> int:
@@ -78,19 +79,24 @@ def _run(context: ClusterContext, api: Api, progress: Progress, has_rested: bool
     if not _has_settled(snapshot, progress, working_watch(cluster), has_rested):
         return snapshot
     if progress.handled != _inputs(cluster, snapshot, options):
-        kinds = {(place.group, place.kind) for place in snapshot.documents}
-        kinds.update(Entry.objects.filter(source=SOURCE).values_list("group", "kind"))
-        # After the lists: a CRD's objects go before it does, but not before it is marked as going.
-        known = {SETTINGS_KIND, *(POLICY_KINDS[key] for key in kinds if key in POLICY_KINDS)}
-        uids = {kind.name: definition_uid(api, kind) for kind in known - snapshot.unknown}
-        with writing():
-            Sync(context, snapshot, progress).run(uids)
-            progress.handled = _inputs(cluster, snapshot, options)
-            progress.save()
+        bring_in_line(context, api, snapshot, progress)
     progress.unfinished = options.serves_policies and (
         not write_statuses(cluster, api, snapshot) or bool(snapshot.unserved)
     )
     return snapshot
+
+
+def bring_in_line(context: ClusterContext, api: Api, snapshot: Snapshot, progress: Progress) -> None:
+    """Publishes what the snapshot holds. Raises Invalid or LookupFailed."""
+    kinds = {(place.group, place.kind) for place in snapshot.documents}
+    kinds.update(Entry.objects.filter(source=SOURCE).values_list("group", "kind"))
+    # After the lists: a CRD's objects go before it does, but not before it is marked as going.
+    known = {SETTINGS_KIND, *(POLICY_KINDS[key] for key in kinds if key in POLICY_KINDS)}
+    uids = {kind.name: definition_uid(api, kind) for kind in known - snapshot.unknown}
+    with writing():
+        Sync(context, snapshot, progress).run(uids)
+        progress.handled = _inputs(context.cluster, snapshot, context.options)
+        progress.save()
 
 
 def _has_settled(snapshot: Snapshot, progress: Progress, watch: Watch | None, has_rested: bool) -> bool:

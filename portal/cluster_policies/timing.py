@@ -31,6 +31,11 @@ def working_watch(cluster: Cluster) -> Watch | None:
     return Watch.objects.filter(cluster=cluster, worked_at__range=(now - silence, now + silence)).first()
 
 
+def is_followed(cluster: Cluster) -> bool:
+    """Whether a worker has looked at the cluster lately."""
+    return Progress.objects.filter(cluster=cluster, looked_at__gt=timezone.now() - 2 * RESYNC).exists()
+
+
 def next_look(context: ClusterContext) -> datetime | None:
     """Or the time at which to ask again. None while the cluster is not followed."""
     cluster, now = context.cluster, timezone.now()

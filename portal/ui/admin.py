@@ -11,6 +11,7 @@ from portal.ui import (  # noqa: F401  each registers its own
     findings,
     jobs,
     people,
+    preflight,
     registration,
     replays,
     reports,

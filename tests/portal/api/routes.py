@@ -168,6 +168,8 @@ PAGES = {
     **_pages("registration.lostrelease", CLUSTER_READERS, change=ADMIN),
     **_pages("following.applied", CLUSTER_READERS),
     "admin:following_applied_accept": [Call("POST", ADMIN)],
+    "admin:following_preflight_changelist": [Call("GET", CLUSTER_READERS)],
+    "admin:following_preflight_run": [Call("POST", CLUSTER_AUTHORS)],
     **_pages("following.difference", READERS),
     "admin:playground": [Call("GET", AUTHORS), Call("POST", AUTHORS, body=_denial)],
     **_pages("playground.storedtest", READERS, change=AUTHORS),

@@ -171,6 +171,10 @@ def in_the_shadow(plane, server, before):
     page = wait_until(compared, "the comparison")
     assert ("disputed" in page, "agreed" in page, "the label team is required" in page) == (True, False, True)
     server.wait_live()
+    checked = server.run("preflight", check=False)
+    assert (checked.returncode, checked.stderr) == (1, "")
+    assert "Results that agree: 3; that differ: 1." in checked.stdout
+    assert "ConfigMap shop/settings not yet adopted" in checked.stdout
     assert (hooks(plane), create_pod(plane, "bare"), written(plane)) == (SHADOW_HOOKS, "admitted", before)
     assert plane.request("GET", f"{MAPS.format('other')}/settings").status == 404
     assert "The webhook is being called" in server.portal.get("/admin/registration/monitor/").text

@@ -1,0 +1,1 @@
+"""What stands between a cluster's Kyverno or Gatekeeper and the cut-over. It only reads the cluster."""

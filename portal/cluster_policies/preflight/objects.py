@@ -1,0 +1,115 @@
+"""Objects that the old engine looks after, and that nobody would once it is off."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from admission.base.errors import LookupFailed, describe
+from admission.base.wildcard import wildcard_match
+from admission.base.wording import count
+from admission.cluster.api import ApiError
+from admission.engine.generation.deferred import Actor, actors_of
+from admission.kube.kinds import ApiResource
+from admission.kube.selectors import labels_of
+from admission.policies.family import Predecessor
+from admission.releases.predecessors import predecessor_of
+from admission.values import JsonObject
+from portal.cluster_policies.preflight.checklist import Answer
+from portal.cluster_policies.preflight.survey import Survey, some_of, title_of
+from portal.generation.models import Generator
+
+
+def generated(survey: Survey) -> Answer:
+    """Only rules that synchronize count. What the others made is left alone by either engine."""
+    found: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    unlisted = []
+    for engine in survey.engines:
+        actors = [
+            actor
+            for actor in actors_of(survey.release).values()
+            if actor.behaviour.generates and predecessor_of(actor.policy.group) is engine
+        ]
+        for served in survey.listable:
+            writers = [actor for actor in actors if _creates(actor, served)]
+            if not any(actor.behaviour.synchronize for actor in writers):
+                continue
+            try:
+                for obj in survey.objects(served.api_version, served.resource, label=engine.generated_label):
+                    if (actor := _maker(obj, writers, engine)) and actor.behaviour.synchronize:
+                        found[_why_not_adopted(survey, actor, engine)].add(title_of(obj))
+            except LookupFailed as error:
+                unlisted.append(f"{served.resource} cannot be listed: {error}")
+    obstacles = (
+        describe(rule, f"{some_of(titles)} {cause}", fix)
+        for (rule, cause, fix), titles in sorted(found.items())
+    )
+    return Answer(obstacles, some_of(unlisted, 2), is_known=not unlisted)
+
+
+def _creates(actor: Actor, served: ApiResource) -> bool:
+    """A rule that computes what it makes may create any kind."""
+    created = [read for read in actor.rule.reads if read.verb == "create"]
+    return not created or any(
+        (read.api_version == "*" or wildcard_match(read.api_version.rpartition("/")[0], served.group))
+        and (wildcard_match(read.kind, served.kind) or wildcard_match(read.resource, served.resource))
+        for read in created
+    )
+
+
+def _maker(obj: JsonObject, actors: list[Actor], engine: Predecessor) -> Actor | None:
+    """The rule that its labels name or, since rules get renamed, another of that policy."""
+    labels = labels_of(obj)
+    own = [one for one in actors if (one.policy.namespace, one.policy.name) == engine.generated_for(labels)]
+    named = (one for one in own if one.rule.name == engine.generating_rule(labels))
+    return next(named, next((one for one in own if one.behaviour.synchronize), None))
+
+
+def _why_not_adopted(survey: Survey, actor: Actor, engine: Predecessor) -> tuple[str, str, str]:
+    """The place, the cause and the fix."""
+    rule = f"{actor.step.name}/{actor.rule.name}".rstrip("/")
+    accept = (
+        "what is not adopted stays, and is neither restored nor deleted; "
+        f"to accept that, remove the label {engine.generated_label}"
+    )
+    if actor.rule.needs_user:
+        return (
+            rule,
+            "cannot be adopted, since the rule reads who asked, and nobody knows that any more",
+            accept,
+        )
+    rows = Generator.objects.filter(
+        cluster=survey.context.cluster, policy=actor.policy.full, rule=actor.rule.name
+    )
+    if rows.filter(owes_adoption=False, work=None).exists():
+        return rule, "cannot be adopted, since the rule generates that for no existing trigger", accept
+    flag = f"--adopt-{engine.name.lower()}"
+    return (
+        rule,
+        "not yet adopted",
+        f"that happens at the cut-over, with {flag}; keep {engine.name} until then",
+    )
+
+
+def expiring(survey: Survey) -> Answer:
+    """Objects that ask to be deleted by a label, of kinds on which Gatehouse does not act."""
+    found, closed, has_listed = [], set[str](), False
+    for label in filter(None, (engine.expiry_label for engine in survey.engines)):
+        for served in _not_expiring(survey):
+            try:
+                titles = list(map(title_of, survey.objects(served.api_version, served.resource, label=label)))
+            except ApiError:
+                closed.add(served.resource)
+                continue
+            has_listed = True
+            if titles:
+                fix = f"give --ttl-kind {f'{served.kind}.{served.group}'.rstrip('.')}"
+                found.append(describe(some_of(titles), f"nothing would act on the label {label}", fix))
+    note = f"{count(len(closed), 'kind')} could not be listed with this account: {some_of(closed)}."
+    # The workers' account never lists every kind, so the note must do for the rest.
+    return Answer(found, note if closed else "", is_known=has_listed or not closed)
+
+
+def _not_expiring(survey: Survey) -> Iterator[ApiResource]:
+    for served in survey.listable:
+        names = {served.kind, f"{served.kind}.{served.group}"}
+        if served.resource != "events" and names.isdisjoint(survey.expiring_kinds):
+            yield served
