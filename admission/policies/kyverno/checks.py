@@ -23,12 +23,13 @@ from admission.policies.kyverno.findings import (
     place_of,
 )
 from admission.policies.kyverno.foreach import Foreach
+from admission.policies.kyverno.further_items import with_further_items
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.patterns import Check, check_pattern, compile_pattern
 from admission.policies.kyverno.scope import Scope, holds_secrets
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import Checks, Deny, ValidationLoop
-from admission.rule import PASS, Outcome, Status, Violation, skipped
+from admission.rule import PASS, Outcome, Status, Violation, failed, skipped
 from admission.values import Json, JsonObject
 
 MAX_VIOLATIONS = 100
@@ -84,7 +85,7 @@ class _Pattern:
         self, wording: Wording, review: Review, door: Door, scope: Scope, element: JsonObject | None
     ) -> Iterator[Fault]:
         def describe(mismatch: Mismatch) -> Violation:
-            finding = describe_mismatches([mismatch], review, door, element, literal=self.fixed is not None)
+            finding = describe_mismatches([[mismatch]], review, door, element, literal=self.fixed is not None)
             return wording.outcome(Status.FAIL, finding, scope, door).violations[0]
 
         pattern, base = self._render(scope, door), path_of(review, element)
@@ -116,8 +117,11 @@ def _pattern(pattern: _Pattern, wording: Wording) -> Validator:
             return PASS
         if mismatch.outcome == "fail" and (faults := wanted_faults(review)) is not None:
             faults += pattern.faults(wording, review, door, scope, element)
-        finding = describe_mismatches([mismatch], review, door, element, literal=fixed is not None)
-        return wording.outcome(Status(mismatch.outcome), finding, scope, door)
+        outcomes = []
+        for one in with_further_items(check, value, mismatch):
+            finding = describe_mismatches([[one]], review, door, element, literal=fixed is not None)
+            outcomes.append(wording.outcome(Status(one.outcome), finding, scope, door))
+        return outcomes[0] if len(outcomes) == 1 else failed(*(one.violations[0] for one in outcomes))
 
     return run
 
@@ -136,13 +140,14 @@ def _any_pattern(patterns: Sequence[_Pattern], wording: Wording) -> Validator:
         for check in [pattern.check(scope, door, element) for pattern in patterns]:
             if (mismatch := check(value)) is None:
                 return PASS
-            mismatches.append(mismatch)
-        failures = [mismatch for mismatch in mismatches if mismatch.outcome != "skip"]
+            mismatches.append((check, mismatch))
+        failures = [(check, mismatch) for check, mismatch in mismatches if mismatch.outcome != "skip"]
         if failures and (faults := wanted_faults(review)) is not None:
             faults += (
                 one for pattern in patterns for one in pattern.faults(wording, review, door, scope, element)
             )
-        finding = describe_mismatches(failures or mismatches, review, door, element, literal=literal)
+        alternatives = [with_further_items(check, value, first) for check, first in failures or mismatches]
+        finding = describe_mismatches(alternatives, review, door, element, literal=literal)
         return wording.outcome(Status.FAIL if failures else Status.SKIP, finding, scope, door)
 
     return run

@@ -102,7 +102,7 @@ def _object_tests(spec: Resources, site: Site) -> Iterator[Match]:
         annotated = _pairs_test(spec.annotations)
         yield _unless(
             lambda review, door: annotated(dig_map(review.subject, "metadata", "annotations")),
-            f"the annotations do not match {', '.join(spec.annotations)}",
+            f"the annotations do not match {', '.join(map('='.join, spec.annotations.items()))}",
         )
     if spec.selector and not spec.selector.empty:
         labelled = compile_selector(spec.selector)
@@ -133,6 +133,8 @@ def _user_test(spec: Filter, site: Site, anyone_if_unknown: bool) -> Match:
         site.needs.reads |= BINDINGS
     is_user = compile_wildcards(_username(subject) for subject in spec.subjects if subject.kind != "Group")
     is_group = compile_wildcards(subject.name for subject in spec.subjects if subject.kind == "Group")
+    subjects = ", ".join(f"{subject.kind} {subject.name}" for subject in spec.subjects)
+    no_subject = f"the user is none of the subjects: {subjects}"
     wanted = {
         field: names
         for field, names in (("roles", spec.roles), ("clusterRoles", spec.cluster_roles))
@@ -144,7 +146,7 @@ def _user_test(spec: Filter, site: Site, anyone_if_unknown: bool) -> Match:
             return None
         groups = map(str, dig_list(review.user, "groups"))
         if spec.subjects and not is_user(review.username) and not any(map(is_group, groups)):
-            return "the user is none of the subjects"
+            return no_subject
         for field, names in wanted.items():
             if not any(name in names for name in dig_list(roles_of(review, door), field)):
                 return f"the user has none of the {field} {', '.join(names)}"

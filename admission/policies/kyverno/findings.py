@@ -11,9 +11,11 @@ from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.scope import Scope, holds_secrets
 from admission.policies.kyverno.variables import Template
 from admission.rule import Outcome, Status, Violation, failed, skipped
-from admission.values import Json, JsonObject, Path, format_path
+from admission.values import Json, JsonObject, Path, dig, dig_list, format_path
 
 MAX_MESSAGE_LENGTH = 4096
+_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+_NO_DETAILS = "the value does not match the pattern"
 
 
 class Wording:
@@ -37,20 +39,40 @@ class Wording:
 
 
 def describe_mismatches(
-    mismatches: Sequence[Mismatch], review: Review, door: Door, element: JsonObject | None, *, literal: bool
+    alternatives: Sequence[Sequence[Mismatch]],
+    review: Review,
+    door: Door,
+    element: JsonObject | None,
+    *,
+    literal: bool,
 ) -> Violation:
-    """One mismatch, or one for each alternative. A pattern that is not `literal` may itself hold a secret."""
+    """Those of one pattern, or of each of several. A pattern that is not `literal` may hold a secret."""
     base, secret = path_of(review, element), holds_secrets(review, door)
-    first, *others = (
-        Violation(
-            "the value does not match the pattern"
-            if secret and not literal
-            else one.cause(hide_value=secret),
-            format_path((*base, *one.path)),
-        )
-        for one in mismatches
-    )
-    return Violation("; or ".join((first.cause, *map(str, others))), first.place)
+    text = place = ""
+    for mismatches in alternatives:
+        for index, one in enumerate(mismatches):
+            path = (*base, *one.path)
+            cause = _NO_DETAILS if secret and not literal else one.cause(hide_value=secret)
+            if not secret and (name := _container_at(review.subject, path)):
+                cause = f"container {name}: {cause}"
+            if text:
+                text += f"{', and' if index else '; or'} {Violation(cause, format_path(path))}"
+            else:
+                text, place = cause, format_path(path)
+    return Violation(text, place)
+
+
+def _container_at(value: Json, path: Path) -> str:
+    """Its name, if the pod has several to tell apart."""
+    for depth, key in enumerate(path[:-1]):
+        if type(value) is not dict:
+            break
+        if key in _CONTAINER_LISTS and type(index := path[depth + 1]) is int:
+            own = dig_list(value, str(key))
+            has_several = sum(len(dig_list(value, name)) for name in _CONTAINER_LISTS) > 1
+            return str(dig(own[index], "name") or "")[:63] if has_several and index < len(own) else ""
+        value = value.get(key)
+    return ""
 
 
 def explain_conditions(conditions: Conditions, review: Review, door: Door, scope: Scope) -> str:

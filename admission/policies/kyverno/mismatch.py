@@ -8,6 +8,7 @@ from admission.values import Json, Path
 
 ABSENT: Final = object()
 MAX_SHOWN = 120
+_ANY_OF_A_TYPE = ("a value", "a map", "a list")
 
 
 @dataclass(slots=True)
@@ -44,6 +45,11 @@ class Mismatch:
         """`expected "!*:latest", found "nginx:latest"`. Hide the value when it comes from a Secret."""
         if self.forbidden:
             return "this field is not allowed"
+        if self.found in (ABSENT, None, "") and (self.leaf == "?*" or self.expected in _ANY_OF_A_TYPE):
+            if self.found != "":
+                return "this field is required"
+            if self.leaf == "?*" and not hide_value:
+                return "this field is required, and may not be empty"
         expected = self.expected if self.leaf is ABSENT else f"{self.expected} {_show(self.leaf)}".lstrip()
         if self.found is ABSENT:
             return f"expected {expected}, but it is not set"

@@ -283,7 +283,7 @@ def test_a_scan_withholds_only_the_messages_that_read_a_masked_value(place):
     )
     scan()
     messages = sorted(Finding.objects.values_list("message", flat=True))
-    assert messages == ["metadata.labels: db (expected a map, but it is not set)", value]
+    assert messages == ["metadata.labels: db (this field is required)", value]
 
 
 def test_events_name_the_object_and_are_not_repeated(place, log):

@@ -101,7 +101,7 @@ def test_result(pattern, value, result):
 CAUSES = {  # name: (pattern, value, path, cause)
     "leaf": ("{a: [{b: '!x'}]}", "{a: [{b: x}]}", ("a", 0, "b"), 'expected "!x", found "x"'),
     "absent": ("{a: true}", "{}", ("a",), "expected true, but it is not set"),
-    "star": ("{a: '*'}", "{}", ("a",), "expected a value, but it is not set"),
+    "star": ("{a: '*'}", "{}", ("a",), "this field is required"),
     "item": ("{a: x}", "{a: [x, 5]}", ("a", 1), 'expected "x", found 5'),
     "shape": ("{a: {b: x}}", "{a: [x]}", ("a",), "expected a map, found a list"),
     "negation": ("{X(a): x}", "{a: 1}", ("a",), "this field is not allowed"),

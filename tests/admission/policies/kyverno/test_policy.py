@@ -184,7 +184,11 @@ TWO = "spec: {containers: [{name: a, image: 'x:latest'}, {name: b, image: 'y:lat
 MESSAGES = {  # name: (validate, the violations of a Deployment)
     "pattern": (
         "message: 'Pin {{ request.object.metadata.name }}.', pattern: {spec: {containers: [{image: '!*:latest'}]}}",
-        ['spec.template.spec.containers[0].image: Pin web. (expected "!*:latest", found "x:latest")'],
+        [
+            f'spec.template.spec.containers[{n}].image: Pin web. (container {name}: expected "!*:latest", '
+            f'found "{image}:latest")'
+            for n, name, image in ((0, "a", "x"), (1, "b", "y"))
+        ],
     ),
     "alternatives": (
         "anyPattern: [{spec: {a: b}}, {spec: {c: d}}]",
