@@ -165,7 +165,6 @@ class Family:
         groups: tuple[str, ...] = (),
         records: tuple[str, ...] = (),
         shared_group: str = "",
-        not_run: tuple[str, ...] = (),
         test_groups: tuple[str, ...] = (),
         suites: SuiteFormat | None = None,
         predecessor: Predecessor | None = None,
@@ -181,8 +180,6 @@ class Family:
         """The kinds in those groups that are not meant to act."""
         self.shared_group = shared_group
         """One that has other objects too. There a kind is meant to act if it has Policy in its name."""
-        self.not_run = not_run
-        """Endings of the kinds that only the family's own engine runs."""
         self.test_groups = test_groups
         """Those of its test tools' files, which lie among resources and are none."""
         self.suites = suites

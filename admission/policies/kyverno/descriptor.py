@@ -50,7 +50,6 @@ FAMILY = Family(
     ),
     groups=(GROUP, "json.kyverno.io"),
     records=("UpdateRequest", "AdmissionReport", "BackgroundScanReport"),
-    not_run=("CleanupPolicy",),
     test_groups=("cli.kyverno.io", "chainsaw.kyverno.io"),
     suites=SuiteFormat(f"{_HERE}.suites.loading:run_suite", file_name="kyverno-test.yaml"),
     predecessor=KYVERNO,

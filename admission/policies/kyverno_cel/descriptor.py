@@ -35,7 +35,6 @@ FAMILY = Family(
         _kind("PolicyException", Role.EXCEPTION, "exception:compile_exception", namespaced=True),
     ),
     groups=(CEL_GROUP,),
-    not_run=("DeletingPolicy",),
     predecessor=KYVERNO,
     starters=Path(__file__).with_name("starters.yaml"),
 )
