@@ -47,6 +47,7 @@ def fill(rows: int) -> None:
         packer.add(path)
     storing.store(packer.message(), cluster=only_cluster())
     denied, allowed = Decision.objects.order_by("allowed").values()
+    hits = Mention.objects.get().hits
     first = int(time.time() * 1000) - rows * SPACING_MILLISECONDS
     for page in range(0, rows, 10_000):
         copies = [
@@ -62,8 +63,8 @@ def fill(rows: int) -> None:
             bulk.insert(Decision, list(allowed), [list(copy.values()) for copy in copies])
             bulk.insert(
                 Mention,
-                ("decision_id", "step"),
-                [(c["id"], "require-team") for c in copies if not c["allowed"]],
+                ("decision_id", "step", "hits"),
+                [(c["id"], "require-team", hits) for c in copies if not c["allowed"]],
             )
 
 

@@ -3,6 +3,7 @@
 Arguments go to `gatehouse serve`.
 """
 
+import argparse
 import random
 import shlex
 import signal
@@ -79,13 +80,27 @@ def send_one(plane: ControlPlane, dice: random.Random) -> None:
 
 
 def main(flags: list[str]) -> None:
+    ports = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for name in ("--portal-port", "--webhook-port", "--status-port"):
+        ports.add_argument(name, type=int)
+    given, flags = ports.parse_known_args(flags)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting etcd, kube-apiserver and Gatehouse. The first run downloads the first two.", flush=True)
-    with suppress(KeyboardInterrupt), ControlPlane() as plane, Gatehouse(*flags, cluster=plane) as gatehouse:
+    with (
+        suppress(KeyboardInterrupt),
+        ControlPlane() as plane,
+        Gatehouse(
+            *flags,
+            cluster=plane,
+            port=given.webhook_port,
+            portal_port=given.portal_port,
+            status_port=given.status_port,
+        ) as gatehouse,
+    ):
         fill(gatehouse, plane, dice := random.Random(0))
         kubectl = shlex.join([str(program("kubectl")), f"--kubeconfig={plane.kubeconfig}"])
         print(f"\nPortal:   {gatehouse.portal_url}/\nUsername: admin\nPassword: {gatehouse.password}\n")
-        print(f"The chain in {EXAMPLES} is live, and a draft waits under Publish. Requests keep coming for")
+        print(f"The chain in {EXAMPLES} is live, and a draft waits under Releases. Requests keep coming for")
         print("about a quarter of an hour. Try your own in another terminal:")
         for outcome, arguments in _TRIALS.items():
             print(f"\n  # {outcome}\n  {kubectl} {arguments}")

@@ -43,6 +43,8 @@ class Gatehouse(Server):
         env: Mapping[str, str] | None = None,
         command: Sequence[str | Path] = COMMAND,
         port: int | None = None,
+        portal_port: int | None = None,
+        status_port: int | None = None,
         warm: bool = False,
     ) -> None:
         super().__init__()
@@ -50,7 +52,7 @@ class Gatehouse(Server):
         self.flags = list(flags)
         self.env = {"PYTHONDONTWRITEBYTECODE": "", **(env or {})}  # compiled files halve each start
         self.cluster = cluster
-        self.portal_port, self.status_port = free_port(), free_port()
+        self.portal_port, self.status_port = portal_port or free_port(), status_port or free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.portal_url = f"http://127.0.0.1:{self.portal_port}"
         self.status_url = f"http://127.0.0.1:{self.status_port}"

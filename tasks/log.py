@@ -1,17 +1,22 @@
 """Store batches of decisions, remove old ones, and look for damage."""
 
 import logging
+import time
+from datetime import datetime
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.utils import timezone
 
 from admission.base.errors import PolicyError
 from admission.values import JsonObject
 from portal.base.broker import celery_app
-from portal.clusters.models import only_cluster
+from portal.clusters.models import Cluster, only_cluster
 from portal.config import config
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import JobSchedule
-from portal.log import integrity, retention, storing
+from portal.log import integrity, retention, rule_hits, storing
+
+INDEXING_SECONDS = 20
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +45,21 @@ def prune(attempt: Attempt) -> JsonObject:
         total += removed
         attempt.progress(total)
     return {"removed": total}
+
+
+def _unread_since(cluster: Cluster) -> datetime | None:
+    return timezone.now() if rule_hits.unread(cluster).exists() else None
+
+
+@job("log-rule-index", every=1, ready_at=_unread_since, slow=True)
+def index_rules(attempt: Attempt) -> JsonObject:
+    """In short runs, so that scans and reports get their turns."""
+    total, end = 0, time.monotonic() + INDEXING_SECONDS
+    while time.monotonic() < end and (read := rule_hits.read_some(attempt.cluster)):
+        total += read
+        attempt.progress(total)
+        time.sleep(retention.PAUSE_SECONDS)
+    return {"decisions": total}
 
 
 def _check_period(_schedule: JobSchedule) -> float | None:

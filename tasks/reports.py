@@ -1,13 +1,18 @@
 """Make reports, start the scheduled ones, remove old ones, and keep PolicyReports in the cluster."""
 
+from datetime import datetime
+
+from django.utils import timezone
+
 from admission.cluster.api import Api
 from admission.values import JsonObject
 from portal.cluster_policies.shadow import may_write
 from portal.clusters.context import context_of
+from portal.clusters.models import Cluster
 from portal.config import config
 from portal.jobs.handlers import Attempt, job
 from portal.jobs.models import JobSchedule
-from portal.reports import schedules, storing
+from portal.reports import repeats, schedules, storing
 from portal.reports.in_cluster import write_policy_reports
 from portal.reports.making import cluster_name
 from tasks.failures import failing_plainly
@@ -28,6 +33,15 @@ def make(attempt: Attempt) -> JsonObject:
 @job(schedules.JOB, every=1, ready_at=lambda _: schedules.ready_at(), each_cluster=False)
 def start_scheduled(attempt: Attempt) -> JsonObject:
     return {"reports": [report.pk for report in schedules.start_due(attempt.cluster)]}
+
+
+def _repeats_ready_at(cluster: Cluster) -> datetime | None:
+    return timezone.now() if repeats.outdated(cluster) else None
+
+
+@job(repeats.JOB, every=1, ready_at=_repeats_ready_at)
+def repeat_outdated(attempt: Attempt) -> JsonObject:
+    return {"reports": [report.pk for report in repeats.repeat_outdated(attempt.cluster)]}
 
 
 @job("report-retention", every=3600, slow=True, each_cluster=False)

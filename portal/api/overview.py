@@ -12,6 +12,7 @@ from admission.releases.installed_plugins import listing
 from portal.api import shapes
 from portal.api.base import Endpoint, checked
 from portal.clusters.models import only_cluster
+from portal.overview.checks import Check, State
 from portal.overview.figures import SPANS, figures
 from portal.overview.health import health
 from portal.store.releases import live_number
@@ -25,7 +26,9 @@ class _SpanSerializer(shapes.Input):
 class BucketSerializer(shapes.Output):
     start = serializers.DateTimeField()
     calls = serializers.IntegerField()
-    results = serializers.DictField(child=serializers.IntegerField())
+    results = serializers.DictField(
+        child=serializers.IntegerField(), help_text="Each call once, by its gravest."
+    )
     mean_ms = serializers.FloatField(allow_null=True)
     p95_ms = serializers.FloatField(allow_null=True)
 
@@ -40,19 +43,32 @@ class ViolationCountSerializer(shapes.Output):
 class NamespaceCountSerializer(shapes.Output):
     namespace = serializers.CharField()
     denied = serializers.IntegerField()
-    flagged = serializers.IntegerField()
+    warned = serializers.IntegerField()
+    audited = serializers.IntegerField()
+    flagged = serializers.IntegerField(help_text="Allowed with no error, but warned or audited.")
 
 
 class HealthSerializer(shapes.Output):
-    part = serializers.CharField()
-    state = serializers.CharField(help_text="good, warn, bad or idle")
-    text = serializers.CharField()
+    name = serializers.CharField()
+    part = serializers.CharField(source="title")
+    state = serializers.SerializerMethodField(help_text="good, warn, bad or unknown")
+    text = serializers.CharField(source="message")
+    checked_at = serializers.DateTimeField(allow_null=True)
+
+    def get_state(self, check: Check) -> str:
+        return (
+            "warn" if check.remark else {State.OK: "good", State.FAILING: "bad"}.get(check.state, "unknown")
+        )
 
 
 class OverviewSerializer(shapes.Output):
     live = serializers.IntegerField()
     span = serializers.CharField()
     total = BucketSerializer()
+    matching = serializers.DictField(
+        child=serializers.IntegerField(), help_text="The decisions that each `result` finds in a search."
+    )
+    removed = serializers.IntegerField(help_text="Counted, but no longer in the log.")
     buckets = BucketSerializer(many=True)
     violations = ViolationCountSerializer(many=True)
     namespaces = NamespaceCountSerializer(many=True)
@@ -64,10 +80,10 @@ class Overview(Endpoint):
     def get(self, request: Request) -> Response:
         """Verdicts and latency over time, the top violations and namespaces, and the health of the parts."""
         found = figures(only_cluster(), self.access, **checked(_SpanSerializer, request.query_params.dict()))
+        checks = [] if self.access.limited else health(only_cluster())
         return self.reply(
             OverviewSerializer,
-            vars(found)
-            | {"live": live_number(only_cluster()), "health": health(only_cluster(), self.access)},
+            vars(found) | {"live": live_number(only_cluster()), "health": checks},
         )
 
 

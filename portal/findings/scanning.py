@@ -63,6 +63,12 @@ def last_scan(cluster: Cluster) -> LastScan | None:
     return LastScan.objects.filter(cluster=cluster).first()
 
 
+def failed_scan(cluster: Cluster) -> Job | None:
+    """The newest scan that has ended, if it failed."""
+    ended = Job.objects.filter(cluster=cluster, name=SCAN_JOB).exclude(finished_at=None).first()
+    return ended if ended and ended.state == Job.State.FAILED else None
+
+
 def is_current(cluster: Cluster, scan: LastScan | None) -> bool:
     """Whether it was made with the live release."""
     return scan is not None and scan.result.get("release") == live_number(cluster)

@@ -17,6 +17,10 @@ from portal.flags.errors import BadInput
 log = logging.getLogger(__name__)
 
 
+class DatabaseAway(BadInput):
+    """The database is named rightly, as far as is known, but does not answer."""
+
+
 def data_dir_option(function: Command) -> Command:
     """Adds --data-dir. It becomes `config.data`."""
 
@@ -51,7 +55,8 @@ def open_store(*, create: bool = False, migrate: bool = True) -> None:
     except NoStore as error:
         raise BadInput(str(error)) from None
     except (DatabaseError, OSError) as error:
-        raise BadInput(f"the database or the data folder cannot be opened: {error}") from None
+        kind = DatabaseAway if isinstance(error, DatabaseError) else BadInput
+        raise kind(f"the database or the data folder cannot be opened: {error}") from None
 
 
 def _refuse_local_data_beside_a_server() -> None:

@@ -13,7 +13,7 @@ from admission.spool.lines import MIN_BODY_BYTES
 from admission.spool.record import Summary, json_bytes
 from admission.values import JsonObject
 from portal.clusters.models import Cluster
-from portal.log import rollups
+from portal.log import rollups, rule_hits
 from portal.log.models import Decision, Mention, Usage
 from portal.log.storing import MENTION_BYTES, keyed_for, storable, store_bodies
 
@@ -49,20 +49,30 @@ def amend(decision_id: UUID, amendments: Sequence[Amendment]) -> None:
     )
     rollups.count(cluster, [before], -1)
     rollups.count(cluster, [after])
-    steps = {finding.step for finding in after.findings} - {one.step for one in decision.mentions.all()}
-    Mention.objects.bulk_create(Mention(cluster=cluster, decision=decision, step=step) for step in steps)
+    new_steps = _mention(cluster, decision, after)
 
     detail, bodies = _amended(orjson.loads(decompress(bytes(decision.detail))), amendments)
     digests = [hashlib.sha256(body).digest()[:DIGEST_BYTES] for body in bodies]
     packed = dict(zip(digests, map(compress, bodies), strict=True))
     (amended,), packed = keyed_for(cluster, [Packed(after, detail, digests)], packed)
-    growth = len(detail) - len(decision.detail) + MENTION_BYTES * len(steps)
+    growth = len(detail) - len(decision.detail) + MENTION_BYTES * new_steps
     usage.size += growth + store_bodies(cluster, [amended], packed)
     usage.save()
     decision.message, decision.audited, decision.erred = after.message, after.audited, after.erred
     decision.detail, decision.digests = detail, b"".join((decision.digests, *amended.digests))
     decision.size += growth
     decision.save()
+
+
+def _mention(cluster: Cluster, decision: Decision, late: Summary) -> int:
+    """Gives the number of steps that had no mention yet."""
+    known, found = dict(decision.mentions.values_list("step", "hits")), rule_hits.by_step(late.findings)
+    for step, hits in found.items():
+        if step not in known:
+            Mention.objects.create(cluster=cluster, decision=decision, step=step, hits=hits)
+        elif (earlier := known[step]) is not None:
+            decision.mentions.filter(step=step).update(hits=rule_hits.joined(earlier, hits))
+    return len(found.keys() - known.keys())
 
 
 def _amended(detail: JsonObject, amendments: Sequence[Amendment]) -> tuple[bytes, list[bytes]]:

@@ -23,6 +23,9 @@ RESULTS = {
     "audited": Q(audited=True),
     "error": Q(erred=True),
 }
+"""What each word means, on every page and in every report. Several can hold for one decision."""
+FLAGS = {"patched": "patched", "warned": "warned", "audited": "audited", "error": "erred"}
+"""The words that go with `allowed` or `denied`, and their columns."""
 
 
 def _name() -> "models.CharField[str, str]":
@@ -121,6 +124,18 @@ class Decision(models.Model):
     def result(self) -> str:
         return result_of(self.allowed, self.erred, self.warned, self.audited, self.patched)
 
+    @property
+    def words(self) -> list[str]:
+        """All of `RESULTS` that hold."""
+        flags = (word for word, column in FLAGS.items() if getattr(self, column))
+        return ["allowed" if self.allowed else "denied", *flags]
+
+    @property
+    def shown_name(self) -> str:
+        """In a form that the search takes."""
+        name = self.name or (self.generate_name and f"{self.generate_name}*")
+        return "/".join(filter(None, (self.namespace, name)))
+
 
 def result_of(allowed: bool, erred: bool, warned: bool, audited: bool, patched: bool) -> str:
     """The one word for a decision, where several of `RESULTS` hold."""
@@ -129,6 +144,15 @@ def result_of(allowed: bool, erred: bool, warned: bool, audited: bool, patched: 
     if erred or warned:
         return "error" if erred else "warned"
     return "audited" if audited else "patched" if patched else "allowed"
+
+
+BANDS = {"clean": "allowed, no objection", "flagged": "allowed despite an objection", "denied": "denied"}
+"""The parts of a stacked bar, which must not overlap as `RESULTS` do."""
+
+
+def band_of(result: str) -> str:
+    """For a word from `result_of`."""
+    return {"allowed": "clean", "patched": "clean", "denied": "denied"}.get(result, "flagged")
 
 
 class Mention(models.Model):
@@ -140,10 +164,15 @@ class Mention(models.Model):
         Decision, models.DO_NOTHING, related_name="mentions", db_constraint=False, db_index=False
     )
     step = _name()
+    hits = models.TextField(null=True)
+    """See `rule_hits`. None until a job has read what an earlier version stored."""
 
     class Meta:
         default_permissions = ()
-        indexes = (models.Index(fields=("cluster", "step", "decision"), name="log_mentions_step"),)
+        indexes = (
+            models.Index(fields=("cluster", "step", "decision"), name="log_mentions_step"),
+            models.Index(fields=("cluster", "decision"), condition=Q(hits=None), name="log_mentions_unread"),
+        )
 
 
 class Body(models.Model):
@@ -200,25 +229,30 @@ class Gap(models.Model):
     TRIMMED = "log_full"
     DATABASE_LOST, DATABASE_DAMAGED, CLOCK = "database_lost", "database_damaged", "clock"
     HOOK_DELETED, HOOK_EDITED, NOT_CALLED = "hook_deleted", "hook_edited", "not_called"
-    UNREGISTERED, STOPPED = "unregistered", "stopped"
+    UNREGISTERED, STOPPED, SILENT = "unregistered", "stopped", "silent"
     UNCOUNTED = {
         DATABASE_LOST: "The database lost what it had stored",
         DATABASE_DAMAGED: "The database is damaged, so records may be missing",
         CLOCK: "The clock was wrong, so decisions carry wrong times",
         HOOK_DELETED: "A webhook configuration was deleted, so requests went unchecked",
         HOOK_EDITED: "A webhook configuration was edited, so requests may have gone unchecked",
-        NOT_CALLED: "The apiserver did not reach the webhook, so open hooks admitted unchecked",
-        "overload": "The webhook was overloaded, so open hooks admitted unchecked",
-        "no_release": "A webhook worker held no release, so open hooks admitted unchecked",
-        "crash": "Calls crashed in the webhook, so open hooks admitted unchecked",
-        "bad_body": "Calls could not be read, so open hooks admitted unchecked",
+        NOT_CALLED: "The apiserver did not reach the webhook, so requests were refused or went unchecked",
+        "overload": "The webhook was overloaded, so requests were refused or went unchecked",
+        "no_release": "A webhook worker held no release, so requests were refused or went unchecked",
+        "crash": "Calls crashed in the webhook, so requests were refused or went unchecked",
+        "bad_body": "Calls could not be read, so requests were refused or went unchecked",
         UNREGISTERED: "Gatehouse was unregistered, so requests went unchecked",
         STOPPED: "Gatehouse was stopped, so requests went unchecked",
+        SILENT: "A webhook replica was not heard from, so its decisions were late or are missing",
     }
     """Nobody knows how many requests these took in."""
+    BY_CALL = frozenset({"overload", "no_release", "crash", "bad_body"})
+    """The webhook reports these as they happen, so they have no open end."""
+    UNCHECKED = BY_CALL | {HOOK_DELETED, HOOK_EDITED, NOT_CALLED, UNREGISTERED, STOPPED}
+    """In these, requests may have met no policy. The others are about the record alone."""
     REASONS = {
-        Loss.SPOOL_FULL.value: "The spool was full",
-        Loss.DISK_FULL.value: "The spool's disk was full",
+        Loss.SPOOL_FULL.value: "A replica had no room left for decisions that waited",
+        Loss.DISK_FULL.value: "A replica's disk was full",
         Loss.DAMAGED.value: "Records were damaged or half written",
         ESTIMATED_DAMAGE: "Records were damaged or half written; their number is an estimate",
         Loss.UNWRITABLE.value: "Records could not be written",
@@ -259,6 +293,11 @@ class HourlyCalls(models.Model):
     """The upper bound of the calls' time."""
     count = models.BigIntegerField()
     microseconds = models.BigIntegerField()
+    # How many of them have each flag, since `result` is only the gravest word.
+    patched = models.BigIntegerField(db_default=0)
+    warned = models.BigIntegerField(db_default=0)
+    audited = models.BigIntegerField(db_default=0)
+    erred = models.BigIntegerField(db_default=0)
 
     class Meta:
         db_table = "log_hourly_calls"

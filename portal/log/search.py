@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django import forms
 from django.db import connection
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, Left
 from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
 from django.utils import timezone
@@ -18,6 +18,7 @@ from admission.base.errors import Invalid, PolicyError
 from admission.kube.review import OPERATIONS, Phase
 from admission.spool.settings import parse_age
 from portal.clusters.models import Cluster
+from portal.log import rule_hits
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import NAME_LENGTH, RESULTS, Decision, HourlyFindings, KnownName, Mention
 
@@ -28,6 +29,8 @@ _LAST_CHARACTER = chr(0x10FFFF)
 _HOUR = timedelta(hours=1)
 _NO_ID = UUID(int=0)
 
+CLUSTER_WIDE = "-"
+"""In place of a namespace."""
 FEW = 5000
 """So many decisions are quickly read and sorted."""
 NEARBY_PAGES = 100
@@ -63,6 +66,11 @@ class Search:
             if len(page) < size:
                 return
             beyond = page[-1].id
+
+    def count(self, most: int | None = None) -> int:
+        """It stops at `most`."""
+        found = self.decisions.filter(_beginning(self.prefix)) if self.prefix else self.decisions
+        return self._ordered(found, True).order_by().values("id")[:most].count()
 
     def _beyond(self, beyond: UUID, newest_first: bool) -> "Search":
         """One bound a side: given two, SQLite may seek by the looser."""
@@ -108,21 +116,26 @@ def _text(hint: str = "") -> forms.CharField:
     return forms.CharField(required=False, max_length=NAME_LENGTH, help_text=hint)
 
 
-def _choice(*choices: str) -> forms.ChoiceField:
+def _choice(*choices: str, label: str | None = None) -> forms.ChoiceField:
     message = f"Choose one of: {', '.join(choices)}."
     listed = [("", "any"), *((choice, choice) for choice in choices)]
-    return forms.ChoiceField(required=False, choices=listed, error_messages={"invalid_choice": message})
+    return forms.ChoiceField(
+        required=False, label=label, choices=listed, error_messages={"invalid_choice": message}
+    )
 
 
 class SearchForm(forms.Form):
     id = forms.CharField(required=False, label="Decision", help_text="An id, or a whole denial")
     since = _Moment(required=False, help_text="2h, 7d or 2026-01-31T09:00")
     until = _Moment(required=False)
-    namespace = _text()
+    namespace = _text(f"shop, or {CLUSTER_WIDE} for none")
     kind = _text("Pod")
-    name = _text("web or web-*")
+    name = _text("web, web-* or shop/web")
     user = _text()
     policy = _text("A policy or a plugin")
+    rule = _text()
+    outcome = _choice(*rule_hits.OUTCOMES, label="Rule's outcome")
+    mode = _choice(*rule_hits.MODES, label="Rule's mode")
     result = _choice(*RESULTS)
     release = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     phase = _choice(*Phase)
@@ -144,6 +157,7 @@ class SearchForm(forms.Form):
     def search(self, decisions: QuerySet[Decision], *, cluster: Cluster) -> Search:
         """Call on a valid form, with the decisions that the user may see."""
         given = {field: value for field, value in self.cleaned_data.items() if value not in ("", None)}
+        given |= _taken_apart(cluster, given)
         conditions = [Q(**{field: given[field]}) for field in _EXACT if field in given]
         if result := given.get("result"):
             conditions.append(RESULTS[result])
@@ -156,6 +170,10 @@ class SearchForm(forms.Form):
             conditions.append(Q(Exact(KnownName(), name), name=name))
         # Through the cluster, so that each row has it without a query.
         decisions = (decisions & cluster.decisions.all()).filter(*conditions)
+        if given.keys() & {"rule", "mode", "outcome"}:
+            hit = rule_hits.having(given.get("rule"), given.get("mode"), given.get("outcome"))
+            steps = Mention.objects.filter(hit, decision=OuterRef("id"))
+            decisions = decisions.filter(Exists(steps.filter(step=policy) if policy else steps))
         if prefix:
             # In a form that no index serves, so that `Search` can choose when to use one.
             decisions = decisions.filter(Exact(Left(KnownName(), len(prefix)), prefix))
@@ -170,6 +188,30 @@ class SearchForm(forms.Form):
             start, end = max(first, start or first), min(after, end or after)
         key = F("mentions__decision" if policy else "id")
         return Search(cluster, decisions.alias(key=key), start, end, prefix)
+
+
+def count_decisions(decisions: QuerySet[Decision], *, cluster: Cluster, **filters: str | datetime) -> int:
+    """How many of them a search with these filters lists."""
+    form = SearchForm(filters)
+    if not form.is_valid():
+        raise ValueError(form.errors.as_text())
+    return form.search(decisions, cluster=cluster).count()
+
+
+def _taken_apart(cluster: Cluster, given: dict[str, Any]) -> dict[str, str]:
+    """Lists and denials show `shop/web` and `policy/rule`, so people paste those."""
+    parts = {"namespace": ""} if given.get("namespace") == CLUSTER_WIDE else {}
+    namespace, slash, name = given.get("name", "").partition("/")
+    if slash and given.get("namespace", namespace) == namespace:
+        parts |= {"namespace": namespace, "name": name}
+    if "/" in (policy := given.get("policy", "")) and "rule" not in given:
+        # A step's own name has a slash if its policy has a namespace.
+        words, mentions = policy.split("/"), Mention.objects.filter(cluster=cluster)
+        for length in (2, 1):
+            step, rule = "/".join(words[:length]), "/".join(words[length:])
+            if rule and mentions.filter(step=step).exists() and not mentions.filter(step=policy).exists():
+                return parts | {"policy": step, "rule": rule}
+    return parts
 
 
 def _may_have_validated(cluster: Cluster, policy: str) -> tuple[UUID, UUID]:

@@ -13,7 +13,7 @@ from admission.spool.batch import DIGEST_BYTES, Packed, unpack
 from admission.spool.record import RuleHit, Summary, id_time
 from portal.base.nul import without_nul
 from portal.clusters.models import Cluster
-from portal.log import bulk, rollups
+from portal.log import bulk, rollups, rule_hits
 from portal.log.gaps import note_gap, note_lapse
 from portal.log.ids import from_milliseconds
 from portal.log.late_arrivals import note_late
@@ -111,13 +111,13 @@ def keyed_for(
 def _store_decisions(cluster: Cluster, decisions: Sequence[Packed]) -> int:
     rows, mentions, total = [], [], 0
     for summary, detail, digests in decisions:
-        steps = {finding.step for finding in summary.findings}
-        mentions += [(cluster.pk, summary.id, step) for step in steps]
+        steps = rule_hits.by_step(summary.findings) if summary.findings else {}
+        mentions += [(cluster.pk, summary.id, step, hits) for step, hits in steps.items()]
         size = ROW_BYTES + len(detail) + len(summary.message) + MENTION_BYTES * len(steps)
         rows.append((*summary[:-1], cluster.pk, size, b"".join(digests), detail))
         total += size
     bulk.insert(Decision, _COLUMNS, rows)
-    bulk.insert(Mention, ("cluster_id", "decision_id", "step"), mentions)
+    bulk.insert(Mention, ("cluster_id", "decision_id", "step", "hits"), mentions)
     return total
 
 

@@ -1,5 +1,6 @@
 """Every alarm, for the overview and the metrics alike."""
 
+from portal.cleanup import alarms as cleanup
 from portal.cluster_policies import alarms as following
 from portal.cluster_policies.alarms import Alarm
 from portal.clusters.models import Cluster
@@ -19,4 +20,5 @@ def alarms(cluster: Cluster) -> list[Alarm]:
         Alarm("clock_jumped", "Clock", jump_text(), "admin:log_gap_changelist"),
         Alarm("database_damaged", "Database", integrity.alarm_text(cluster), "admin:log_gap_changelist"),
         *following.alarms(cluster),
+        *cleanup.alarms(cluster),
     ]

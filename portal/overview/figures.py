@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import Any
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from portal.clusters.models import Cluster
 from portal.log.ids import first_id_at, time_of
-from portal.log.models import Decision, HourlyCalls, HourlyFindings, result_of
+from portal.log.models import FLAGS, Decision, HourlyCalls, HourlyFindings, result_of
 from portal.log.rollups import BOUNDS
 from portal.people.access import Access
 
@@ -69,7 +69,11 @@ class Figures:
     violations: list[dict[str, Any]]
     """`step`, `rule`, `mode` and `total`, the most frequent first."""
     namespaces: list[dict[str, Any]]
-    """`namespace`, `denied` and `flagged`, which is warned or audited."""
+    """`namespace`, `denied`, `warned`, `audited`, and `flagged`: allowed, but warned or audited."""
+    matching: dict[str, int]
+    """The decisions that each word of `RESULTS` finds. A bucket counts each decision once, by its gravest."""
+    removed: int
+    """How many of the total are counted, but have left the log."""
 
 
 def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
@@ -96,17 +100,43 @@ def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
         buckets = buckets[min(first, len(buckets) - FEWEST_MINUTES) :]
     failed = access.narrow(HourlyFindings.objects.filter(cluster=cluster, hour__gte=since, what="fail"))
     violations = failed.values("step", "rule", "mode").annotate(total=Sum("count")).order_by("-total", "step")
+    denied = Sum("count", filter=Q(result="denied"), default=0)
     namespaces = (
-        hourly.filter(result__in=("denied", "warned", "audited"))
+        hourly.filter(Q(result="denied") | Q(warned__gt=0) | Q(audited__gt=0))
         .values("namespace")
         .annotate(
             total=Sum("count"),
-            denied=Sum("count", filter=Q(result="denied"), default=0),
-            flagged=Sum("count", filter=~Q(result="denied"), default=0),
+            denied=denied,
+            flagged=Sum("count", filter=Q(result__in=("warned", "audited")), default=0),
+            warned=Sum("warned"),
+            audited=Sum("audited"),
         )
         .order_by("-total", "namespace")
     )
-    return Figures(span, step, total, buckets, [*map(dict, violations[:TOP])], [*map(dict, namespaces[:TOP])])
+    matching = hourly.aggregate(
+        allowed=Sum("count", filter=~Q(result="denied"), default=0),
+        denied=denied,
+        **{word: Sum(column, default=0) for word, column in FLAGS.items()},
+    )
+    top_violations, top_namespaces = [*map(dict, violations[:TOP])], [*map(dict, namespaces[:TOP])]
+    removed = _removed(cluster, access, hourly, since)
+    return Figures(span, step, total, buckets, top_violations, top_namespaces, matching, removed)
+
+
+def _removed(cluster: Cluster, access: Access, hourly: QuerySet[HourlyCalls], since: datetime) -> int:
+    """Retention takes the oldest of each verdict first, so only the hours up to that one can be short."""
+    missing = 0
+    for allowed in (True, False):
+        counted = hourly.exclude(result="denied") if allowed else hourly.filter(result="denied")
+        decisions = cluster.decisions.filter(allowed=allowed)
+        oldest = decisions.order_by("id").values_list("id", flat=True).first()
+        end = (time_of(oldest) if oldest else timezone.now()).replace(
+            minute=0, second=0, microsecond=0
+        ) + HOUR
+        total = counted.filter(hour__lt=end).aggregate(calls=Sum("count", default=0))["calls"]
+        kept = access.narrow(decisions).filter(id__gte=first_id_at(since), id__lt=first_id_at(end))
+        missing += max(0, total - kept.count())
+    return missing
 
 
 def _start(span: str, now: datetime) -> datetime:

@@ -1,128 +1,116 @@
-"""Whether the parts behind the portal are working."""
+"""Whether the parts behind the portal are working: for the pages, the API, the metrics and `status`.
+
+A check is ok only on recent word. Silence makes it unknown.
+"""
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Literal, NamedTuple
+from functools import partial
 
-from django.db.models import F, Max, Sum
+from django.db.models import F, Max, Q, Sum
 from django.utils import timezone
-from django.utils.timesince import timesince
 
 from admission.base.wording import count
 from portal.clusters.models import Cluster
-from portal.jobs.models import UNFINISHED, Job
-from portal.log.gaps import recent_lapses
-from portal.log.models import Gap, Receipt
+from portal.jobs.clock import TOLERANCE
+from portal.jobs.models import Job
+from portal.log.models import Gap
+from portal.overview import coverage
 from portal.overview.alarms import alarms
-from portal.people.access import Access
-from portal.registration.models import Registration, Replica
-from portal.registration.replicas import SILENCE
-from portal.store.releases import current_holds, in_shadow, live_number, pinned_by
+from portal.overview.checks import Check, State, when
+from portal.registration.models import is_stale
+from portal.registration.silences import backlogs, stored_until
+from portal.store.releases import current_holds, in_shadow, pinned_by
 
-RECENT = timedelta(days=1)
-LONG_WAIT = timedelta(minutes=2)
+LONG_WAIT = timedelta(seconds=45)
 
-
-class Check(NamedTuple):
-    part: str
-    state: Literal["good", "warn", "bad", "idle"]
-    text: str
-    page: str
-    """The name of the route that tells more."""
-    overrules: bool = False
-    """The release does not act as its documents say."""
+_JOBS_PAGE = "admin:jobs_job_changelist"
 
 
-def health(cluster: Cluster, access: Access) -> list[Check]:
-    """Nothing for a person who is limited to namespaces: it tells of the whole cluster."""
-    if not access.can_see(""):
-        return []
-    return [
+def health(cluster: Cluster) -> list[Check]:
+    """It tells of the whole cluster, so it is not for a person who is limited to namespaces."""
+    checks = (
         *_alarms(cluster),
         *_holds(cluster),
-        _registration(cluster),
-        *_replicas(cluster),
-        *_lapses(cluster),
-        _spool(cluster),
-        _jobs(),
-    ]
+        coverage.registration(cluster),
+        coverage.calls(cluster),
+        coverage.replicas(cluster),
+        coverage.gaps(cluster),
+        _log(cluster),
+        workers(),
+        _failed_jobs(cluster),
+    )
+    return [check for check in checks if check]
 
 
 def _alarms(cluster: Cluster) -> list[Check]:
-    checks = [Check(alarm.part, "bad", alarm.text, alarm.page) for alarm in alarms(cluster) if alarm.text]
-    if in_shadow(cluster):
-        text = "Every step is in audit, and Gatehouse enforces nothing."
-        checks.append(
-            Check("Shadow mode", "warn", text, "admin:following_difference_changelist", overrules=True)
-        )
-    return checks
-
-
-def _holds(cluster: Cluster) -> list[Check]:
-    texts = [f"{name} has pinned the release."] if (name := pinned_by(cluster)) else []
-    holds = replace(current_holds(cluster), shadow=False)  # that has a line of its own
-    texts += (f"{step} is held at {mode}." for step, mode in holds.listing().items())
-    page = "admin:store_release_changelist"
-    return [Check("Emergency hold", "warn", " ".join(texts), page, overrules=True)] if texts else []
-
-
-def _registration(cluster: Cluster) -> Check:
-    part, page = "Registration", "admin:registration_registration_changelist"
-    if (found := Registration.objects.filter(cluster=cluster).first()) is None:
-        return Check(part, "idle", "No cluster is connected. Start with --kubeconfig or --in-cluster.", page)
-    if found.state != Registration.State.REGISTERED:
-        text = f"{found}. {found.detail}"
-        return Check(part, "bad" if found.state == Registration.State.FAILED else "warn", text, page)
-    text = " ".join((f"The cluster sends what release {found.release} needs.", *map(str, found.warnings)))
-    return Check(part, "warn" if found.warnings else "good", text, page)
-
-
-def _replicas(cluster: Cluster) -> list[Check]:
-    live, page = live_number(cluster), "admin:registration_replica_changelist"
-    checks = []
-    for replica in Replica.objects.filter(cluster=cluster):
-        part, text = f"Replica {replica.name}", f"Holds release {replica.release}"
-        if replica.seen_at < timezone.now() - SILENCE:
-            checks.append(Check(part, "bad", f"Silent since {replica.seen_at:%H:%M:%S} UTC.", page))
-        elif replica.release != live:
-            checks.append(Check(part, "warn", f"{text}, and the newest is {live}.", page))
-        else:
-            checks.append(Check(part, "good", f"{text}.", page))
-    return checks or [Check("Replicas", "bad", "No webhook replica has reported.", page)]
-
-
-def _lapses(cluster: Cluster) -> list[Check]:
-    if not (lapses := list(recent_lapses(RECENT, cluster=cluster).order_by("-ongoing", "-last"))):
-        return []
-    gap = lapses[0]
-    when = f"Since {gap.first:%d %b %H:%M:%S} UTC"
-    if not gap.ongoing:
-        when = f"From {gap.first:%d %b %H:%M:%S} to {gap.last:%d %b %H:%M:%S} UTC"
-    more = f" The last day has {count(len(lapses), 'gap')} in all." if len(lapses) > 1 else ""
     return [
-        Check("Gaps", "bad" if gap.ongoing else "warn", f"{when}: {gap}.{more}", "admin:log_gap_changelist")
+        Check(alarm.name, alarm.part, alarm.page, State.FAILING, alarm.text, timezone.now())
+        for alarm in alarms(cluster)
+        if alarm.text and alarm.name != "not_called"  # `calls` tells that
     ]
 
 
-def _spool(cluster: Cluster) -> Check:
-    part, page = "Spool", "admin:log_gap_changelist"
-    gaps = Gap.objects.filter(cluster=cluster, last__gte=timezone.now() - RECENT).exclude(reason=Gap.TRIMMED)
+def _holds(cluster: Cluster) -> list[Check]:
+    """Someone has chosen them, so they are no failure."""
+    chosen = partial(Check, state=State.OK, checked_at=timezone.now(), remark=True, overrules=True)
+    checks = []
+    if in_shadow(cluster):
+        text = "Every step is in audit, and Gatehouse enforces nothing."
+        checks.append(chosen("shadow", "Shadow mode", "admin:following_difference_changelist", message=text))
+    texts = [f"{name} has pinned the release."] if (name := pinned_by(cluster)) else []
+    holds = replace(current_holds(cluster), shadow=False)
+    texts += (f"{step} is held at {mode}." for step, mode in holds.listing().items())
+    if texts:
+        page = "admin:store_release_changelist"
+        checks.append(chosen("hold", "Emergency hold", page, message=" ".join(texts)))
+    return checks
+
+
+def _log(cluster: Cluster) -> Check:
+    check, now = partial(Check, "log", "Decision log", "admin:log_gap_changelist"), timezone.now()
+    gaps = Gap.objects.filter(cluster=cluster, last__gte=now - coverage.RECENT).exclude(reason=Gap.TRIMMED)
     if lost := gaps.aggregate(lost=Sum(F("allowed") + F("denied")))["lost"]:
-        return Check(part, "bad", f"It lost {count(lost, 'decision')} in the last day.", page)
-    if (last := Receipt.objects.filter(cluster=cluster).aggregate(last=Max("stored_at"))["last"]) is None:
-        return Check(part, "idle", "Nothing has arrived from it lately.", page)
-    return Check(part, "good", f"Nothing lost in the last day. Last stored at {last:%d %b %H:%M} UTC.", page)
-
-
-def _jobs() -> Check:
-    part, page, jobs = "Jobs", "admin:jobs_job_changelist", Job.objects.order_by()
-    finished = jobs.filter(finished_at__gte=timezone.now() - RECENT)
-    last_runs = finished.values("name").annotate(last=Max("id")).values("last")
-    if failed := sorted(jobs.filter(pk__in=last_runs, state=Job.State.FAILED).values_list("name", flat=True)):
-        return Check(part, "bad", f"The last run failed: {', '.join(failed)}.", page)
-    oldest = jobs.filter(state=Job.State.QUEUED, slow=False).order_by("id").first()
-    if oldest and oldest.created_at < timezone.now() - LONG_WAIT:
-        return Check(
-            part, "bad", f"One has waited {timesince(oldest.created_at)}. Is a worker running?", page
+        return check(State.FAILING, f"It lost {count(lost, 'decision')} in the last day.", now)
+    late = backlogs(cluster)
+    if stuck := [backlog for backlog in late if backlog.waiting is not None]:
+        waiting = count(sum(backlog.waiting or 0 for backlog in stuck), "decision")
+        return check(
+            State.FAILING, f"It lacks {waiting}, waiting on replicas since {when(stuck[0].since)}.", now
         )
-    return Check(part, "good", f"None failing, {jobs.filter(state__in=UNFINISHED).count()} under way.", page)
+    if (until := stored_until(cluster)) is None:
+        return check(State.UNKNOWN, "No replica is reporting what it has decided.", None)
+    if late:
+        return check(State.UNKNOWN, f"Decisions since {when(until)} may not have arrived.", until)
+    return check(State.OK, "It is up to date, and lost nothing in the last day.", until)
+
+
+def workers() -> Check:
+    """The job `heartbeat` ends every few seconds, if the scheduler, the broker and a worker all work."""
+    check, now, jobs = (
+        partial(Check, "workers", "Workers", _JOBS_PAGE),
+        timezone.now(),
+        Job.objects.order_by(),
+    )
+    # A time from a clock that was ahead would hide that jobs have stopped.
+    ended = jobs.filter(slow=False, finished_at__lte=now + TOLERANCE)
+    if (last := ended.aggregate(last=Max("finished_at"))["last"]) is None:
+        return check(State.UNKNOWN, "No worker has been heard from.", None)
+    if is_stale(last):
+        return check(State.UNKNOWN, f"No worker has been heard from since {when(last)}.", last)
+    slow = jobs.filter(slow=True)
+    is_waiting = slow.filter(state=Job.State.QUEUED, created_at__lt=now - LONG_WAIT).exists()
+    is_moving = slow.filter(Q(state=Job.State.RUNNING) | Q(finished_at__gt=now - LONG_WAIT)).exists()
+    if is_waiting and not is_moving:
+        return check(State.FAILING, "Scans, replays and reports are waiting, and no worker takes them.", now)
+    return check(State.OK, "They are running jobs.", last)
+
+
+def _failed_jobs(cluster: Cluster) -> Check | None:
+    now, jobs = timezone.now(), Job.objects.filter(cluster=cluster).order_by()
+    last_runs = jobs.filter(finished_at__gte=now - coverage.RECENT).values("name").annotate(last=Max("id"))
+    failed = jobs.filter(pk__in=last_runs.values("last"), state=Job.State.FAILED)
+    if not (ends := dict(failed.values_list("name", "finished_at"))):
+        return None
+    text = f"The last run failed: {', '.join(sorted(ends))}."
+    return Check("jobs", "Jobs", _JOBS_PAGE, State.FAILING, text, max(filter(None, ends.values())))

@@ -14,9 +14,11 @@ from prometheus_client.registry import Collector
 from admission.webhook.scrape import exposition
 from portal.clusters.models import Cluster, only_cluster
 from portal.jobs.clock import TOLERANCE
-from portal.jobs.models import UNFINISHED, Job
+from portal.jobs.models import UNFINISHED, Job, JobSchedule
 from portal.overview.alarms import alarms
-from portal.registration.models import Registration
+from portal.overview.checks import State
+from portal.overview.health import health
+from portal.registration.models import Registration, is_stale
 from portal.store.releases import live_number
 
 View = Callable[[HttpRequest], HttpResponseBase]
@@ -54,6 +56,7 @@ class _Stored(Collector):
             number = live_number(cluster := only_cluster())
             families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
             families += [*_job_families(), _registration_family(cluster), _alarm_family(cluster)]
+            families += _health_families(cluster)
         except DatabaseError:
             families = []
         yield GaugeMetricFamily("gatehouse_database_up", "1 while the database answers.", bool(families))
@@ -62,10 +65,23 @@ class _Stored(Collector):
 
 def _registration_family(cluster: Cluster) -> GaugeMetricFamily:
     family = GaugeMetricFamily("gatehouse_registration", "1 for the registration's state.", labels=["state"])
-    if current := Registration.objects.filter(cluster=cluster).values_list("state", flat=True).first():
-        for state in Registration.State.values:
+    if found := Registration.objects.filter(cluster=cluster).first():
+        current = State.UNKNOWN if is_stale(found.checked_at) else found.state
+        for state in (*Registration.State.values, State.UNKNOWN.value):
             family.add_metric([state], state == current)
     return family
+
+
+def _health_families(cluster: Cluster) -> list[GaugeMetricFamily]:
+    states = GaugeMetricFamily("gatehouse_health", "1 for each check's state.", labels=["check", "state"])
+    times = GaugeMetricFamily(
+        "gatehouse_health_checked_timestamp_seconds", "When the check last saw anything.", labels=["check"]
+    )
+    for check in health(cluster):
+        for state in State:
+            states.add_metric([check.name, state.value], state == check.state)
+        times.add_metric([check.name], check.checked_at.timestamp() if check.checked_at else 0)
+    return [states, times]
 
 
 def _alarm_family(cluster: Cluster) -> GaugeMetricFamily:
@@ -79,7 +95,9 @@ def _job_families() -> list[GaugeMetricFamily]:
     jobs = Job.objects.order_by()
     unfinished = GaugeMetricFamily("gatehouse_jobs_unfinished", "Jobs that wait or run.", labels=["task"])
     # A job with none gives 0, so that its series does not come and go.
-    for name, count in jobs.values_list("name").annotate(n=Count("id", filter=Q(state__in=UNFINISHED))):
+    counts = dict.fromkeys(["heartbeat", *JobSchedule.objects.values_list("name", flat=True)], 0)
+    counts |= jobs.values_list("name").annotate(n=Count("id", filter=Q(state__in=UNFINISHED)))
+    for name, count in counts.items():
         unfinished.add_metric([name], count)
     failing = GaugeMetricFamily("gatehouse_job_failing", "1 if the job's last run failed.", labels=["task"])
     last_runs = jobs.exclude(state__in=UNFINISHED).values("name").annotate(last=Max("id")).values("last")

@@ -161,7 +161,7 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
     cluster = only_cluster_unread()
     stopped, home = on_termination(), _HomeCheck(replace(context_of(cluster), data=data))
     follower = Follower(cluster, data, standby_dir)
-    reporter = Reporter(cluster, f"{socket.gethostname()}:{data.root}", data.last_report)
+    reporter = Reporter(cluster, f"{socket.gethostname()}:{data.root}", data.last_report, data.spool)
     fallback = StandbyFollower(data, standby_dir) if standby_dir else None
 
     def follow() -> None:
@@ -185,3 +185,6 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
     repeat("Shipping the spool", home.guard(shipper.step), POLL_SECONDS, stopped)
     if not (home.passed.is_set() and shipper.drain(HANDOVER_SECONDS)):
         log.warning("Some decisions stay in %s until a relay next runs on it", data.spool)
+    elif lowest_held(data) is None:
+        with suppress(DatabaseError):
+            reporter.leave()

@@ -15,8 +15,7 @@ from admission.releases.disk_copy import Stamp, stamp
 from admission.webhook.token_files import Tokens, failed_calls_marker, read_tokens, write_tokens
 from portal.clusters.models import Cluster
 from portal.deployment.models import HookToken
-from portal.registration.models import Monitor, Registration, Replica
-from portal.registration.replicas import SILENCE
+from portal.registration.models import SILENCE, Monitor, Registration, Replica
 
 LIFETIME = timedelta(hours=1)
 """For failures that nobody noticed. Each new token costs every apiserver new clients and connections."""

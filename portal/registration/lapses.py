@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from admission.base.data_folder import DataDir
@@ -62,6 +62,8 @@ def note(cluster: Cluster, found: Found, before: Registration | None) -> None:
         # A version that sealed no hooks noted no stop either, and an upgrade begins with one.
         unexplained = Gap.HOOK_DELETED if before.intact_at else Gap.STOPPED
         _keep_open(cluster, absence.reason if absence else unexplained, since, found.missing)
+    elif before.intact_at and before.created_at and found.created_at not in (None, before.created_at):
+        _note_replacement(cluster, before.intact_at)
     if found.edited and before.intact_at:  # which says that they had a seal
         _keep_open(cluster, Gap.HOOK_EDITED, before.intact_at, found.edited)
 
@@ -107,6 +109,13 @@ def note_repair(cluster: Cluster, found: Found) -> None:
     # A server without its database may have put them back long ago.
     close_lapses(_ABSENCES, now if found.missing else min(found.created_at or now, now), cluster=cluster)
     close_lapses([Gap.HOOK_EDITED], now, cluster=cluster)
+
+
+def _note_replacement(cluster: Cluster, intact_at: datetime) -> None:
+    """Someone else has put a deleted configuration back between two looks. `note_repair` ends the gap."""
+    noted = Gap.objects.filter(Q(ongoing=True) | Q(last__gt=intact_at), cluster=cluster, reason__in=_ABSENCES)
+    if not noted.exists():
+        _keep_open(cluster, Gap.HOOK_DELETED, intact_at, [])
 
 
 def _last_in_place(before: Registration | None) -> datetime | None:

@@ -1,9 +1,22 @@
 """The state of the registration, and the releases that the webhook's replicas hold."""
 
+from datetime import datetime, timedelta
+
 from django.db import models
 from django.utils import timezone
 
 from portal.clusters.models import ManyPerCluster, OnePerCluster
+
+REPORT_SECONDS = 5
+SILENCE = timedelta(seconds=3 * REPORT_SECONDS)
+"""Of a replica."""
+STALE = timedelta(seconds=45)
+"""What a worker saw longer ago than this says nothing about the present."""
+
+
+def is_stale(time: datetime) -> bool:
+    """A time in the future is a wrong clock's."""
+    return abs(timezone.now() - time) > STALE
 
 
 class Registration(OnePerCluster):
@@ -23,6 +36,8 @@ class Registration(OnePerCluster):
     changed_at = models.DateTimeField(null=True, help_text="When a configuration was last written.")
     intact_at = models.DateTimeField(null=True)
     """When the configurations were last seen in place, and sealed."""
+    created_at = models.DateTimeField(null=True)
+    """Of the newer configuration, as then seen. Another time means that it was deleted in between."""
 
     class Meta:
         verbose_name_plural = "registration"
@@ -37,6 +52,10 @@ class Replica(ManyPerCluster):
     seen_at = models.DateTimeField()
     reported_at = models.DateTimeField(null=True)
     """As `seen_at`, but never corrected, so that the replica can tell whether the database has gone back."""
+    waiting = models.PositiveIntegerField("decisions not yet sent", default=0, db_default=0)
+    waiting_since = models.DateTimeField(null=True)
+    stopped = models.BooleanField(default=False, db_default=True)
+    """It has sent everything and ended, so its silence means nothing. An earlier version would never say."""
 
     class Meta:
         ordering = ("name",)
@@ -45,9 +64,24 @@ class Replica(ManyPerCluster):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def is_silent(self) -> bool:
+        return self.seen_at < timezone.now() - SILENCE
+
+    @property
+    def sent_until(self) -> datetime:
+        """The database has all of its decisions before this time."""
+        return min(self.waiting_since or self.seen_at, self.seen_at)
+
 
 class Monitor(OnePerCluster):
     """Rewritten by each probe."""
+
+    UNREACHED = (
+        "The apiserver does not reach the webhook, so requests are refused or go unchecked, as their failure "
+        "policy says. Check the webhook's pods, address, certificate and network policies; the apiserver's "
+        "log has the cause."
+    )
 
     probed_at = models.DateTimeField(default=timezone.now)
     misses = models.PositiveIntegerField(default=0, help_text="Probes in a row that did not come back.")
@@ -58,7 +92,12 @@ class Monitor(OnePerCluster):
         verbose_name_plural = "monitor"
 
     def __str__(self) -> str:
-        return "The webhook is not being called" if self.alarmed else "The webhook is being called"
+        return "Monitor"
+
+    @property
+    def is_unreached(self) -> bool:
+        """Otherwise the last probe came back, or could not even be sent."""
+        return self.cause == self.UNREACHED
 
     @property
     def alarmed(self) -> bool:

@@ -16,7 +16,8 @@ from portal.log.models import Decision, Gap
 from portal.registration.models import Monitor, Registration
 from portal.store.installation import installation_id
 
-QUIET = timedelta(seconds=30)
+QUIET = timedelta(seconds=20)
+"""Short enough for a probe to come back before the last call is `STALE`."""
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def probe(context: ClusterContext) -> Monitor:
     monitor = Monitor.objects.get_or_create(cluster=cluster)[0]
     try:
         with Api(context.connection) as api:
-            lost = "" if is_called(api, installation_id(), context.options) else _LOST
+            lost = "" if is_called(api, installation_id(), context.options) else Monitor.UNREACHED
     except LookupFailed as error:
         lost = f"A probe could not be sent, so it is not known whether the webhook is called: {error}"
     was_alarmed = monitor.alarmed
@@ -46,22 +47,18 @@ def probe(context: ClusterContext) -> Monitor:
     if not lost:
         monitor.answered_at = monitor.probed_at
         close_lapses([Gap.NOT_CALLED], monitor.probed_at, cluster=cluster)
-    elif monitor.alarmed and lost == _LOST:
-        keep_open(Gap.NOT_CALLED, _last_called(monitor), monitor.probed_at, cluster=cluster)
+    elif monitor.alarmed and monitor.is_unreached:
+        since = last_called(cluster, monitor, monitor.probed_at) or monitor.probed_at
+        keep_open(Gap.NOT_CALLED, since, monitor.probed_at, cluster=cluster)
     monitor.save()
     if monitor.alarmed and not was_alarmed:
         log.error("%s", lost)
     return monitor
 
 
-def _last_called(monitor: Monitor) -> datetime:
-    earlier = Decision.objects.filter(cluster=monitor.cluster_id, id__lt=first_id_at(monitor.probed_at))
+def last_called(cluster: Cluster, monitor: Monitor | None, before: datetime) -> datetime | None:
+    """By a probe or by a request."""
+    earlier = Decision.objects.filter(cluster=cluster, id__lt=first_id_at(before))
     decision = earlier.order_by("-id").only("id").first()
-    times = (monitor.answered_at, decision.time if decision else None)
-    return max(filter(None, times), default=monitor.probed_at)
-
-
-_LOST = (
-    "The apiserver does not reach the webhook, so open hooks admit unchecked and closed ones refuse. "
-    "Check the webhook's pods, address, certificate and network policies; the apiserver's log has the cause."
-)
+    times = (monitor.answered_at if monitor else None, decision.time if decision else None)
+    return max(filter(None, times), default=None)

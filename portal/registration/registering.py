@@ -85,6 +85,7 @@ def _run(context: ClusterContext, before: Registration | None) -> dict[str, Any]
         "release": release.number,
         "warnings": [*map(str, hidden(release, options)), *done.warnings],
         "intact_at": timezone.now(),
+        "created_at": None if done.written else found.created_at,
         **({"changed_at": timezone.now()} if done.written else {}),
     }
 

@@ -10,15 +10,17 @@ from pathlib import Path
 from django.db.models import Q
 from django.utils import timezone
 
+from admission.spool import segments
+from admission.spool.record import id_time
 from portal.clusters.models import Cluster
 from portal.log.gaps import note_lapse
+from portal.log.ids import from_milliseconds
 from portal.log.models import Gap
-from portal.registration.models import Replica
+from portal.registration.models import REPORT_SECONDS, SILENCE, Replica
+from portal.registration.silences import GAP_AFTER, note_return, note_silences
 from portal.store.models import Release
 from portal.store.releases import live_number
 
-REPORT_SECONDS = 5
-SILENCE = timedelta(seconds=3 * REPORT_SECONDS)
 ROLLOUT = timedelta(seconds=2)
 """The time in which a release reaches a replica."""
 
@@ -28,9 +30,12 @@ log = logging.getLogger(__name__)
 class Reporter:
     """For the process beside a replica. Call it often: it writes only a change, or a sign of life."""
 
-    def __init__(self, cluster: Cluster, name: str, memory: Path | None = None) -> None:
+    def __init__(
+        self, cluster: Cluster, name: str, memory: Path | None = None, spool: Path | None = None
+    ) -> None:
         """`memory` is a file whose date outlasts a restart."""
         self._cluster, self._name, self._memory = cluster, name[-253:], memory
+        self._spool = spool
         self._last: tuple[int, float] = (-1, 0.0)
 
     def report(self, release: int) -> None:
@@ -40,14 +45,34 @@ class Reporter:
             return
         now = timezone.now()
         self._notice_a_restore()
-        fields = {"release": release, "seen_at": now, "reported_at": now}
+        # After a short wait, an old `seen_at` would show only that the clock has jumped.
+        if number < 0 or time.monotonic() - written_at > GAP_AFTER.total_seconds():
+            note_silences(self._cluster)
+        fields = {"release": release, "seen_at": now, "reported_at": now, "stopped": False, **self._waiting()}
         Replica.objects.update_or_create(cluster=self._cluster, name=self._name, defaults=fields)
+        note_return(self._cluster, self._name)
         if self._memory:
             with suppress(OSError):
                 self._memory.touch()
                 os.utime(self._memory, (int(now.timestamp()),) * 2)
-        Replica.objects.filter(cluster=self._cluster, seen_at__lt=now - 4 * SILENCE).delete()
+        if forgotten := Replica.objects.filter(cluster=self._cluster, seen_at__lt=now - 4 * SILENCE):
+            note_silences(self._cluster)  # their gaps outlast them
+            forgotten.delete()
         self._last = (release, time.monotonic())
+
+    def leave(self) -> None:
+        """Call once the webhook has ended, and the database has all of its decisions."""
+        own = Replica.objects.filter(cluster=self._cluster, name=self._name)
+        own.update(stopped=True, waiting=0, waiting_since=None)
+        note_return(self._cluster, self._name)
+
+    def _waiting(self) -> dict[str, object]:
+        names = segments.names_in(self._spool) if self._spool else []
+        names = [name for name in names if not name.endswith(segments.DROPS)]
+        return {
+            "waiting": sum(segments.count_of(Path(name)) or 1 for name in names),
+            "waiting_since": from_milliseconds(id_time(names[0])) if names else None,
+        }
 
     def _notice_a_restore(self) -> None:
         """A backup may have every release, and still lack the decisions that were stored after it."""

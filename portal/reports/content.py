@@ -1,7 +1,7 @@
 """What a report holds, apart from its format. Rows are lazy, and can be read once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
@@ -55,6 +55,8 @@ class Chart:
     series: Sequence[str]
     bars: Sequence[tuple[str, Sequence[int]]]
     over_time: bool = False
+    legend: Mapping[str, str] = field(default_factory=dict)
+    """For a series whose name does not say enough."""
 
     @classmethod
     def of(cls, title: str, series: Sequence[str], counts: Iterable[tuple[str, Counter[str]]]) -> "Chart":

@@ -8,6 +8,8 @@ from admission.spool.settings import LogSettings
 from admission.values import JsonObject
 from portal.clusters.models import Cluster
 from portal.findings.scanning import last_scan
+from portal.registration.silences import stored_until
+from portal.reports.cautions import never_seen, not_arrived
 from portal.reports.content import Content, Scope, stamp
 from portal.reports.formats import WRITERS
 from portal.reports.kinds import compliance, decisions, evidence
@@ -36,11 +38,17 @@ def cluster_name(cluster: Cluster, given: str) -> str:
 def render(
     cluster: Cluster, report: Report, settings: LogSettings, progress: Progress = lambda _done, _total: None
 ) -> Iterator[bytes]:
-    """In constant memory. The report need not be saved."""
+    """In constant memory. The report need not be saved, and gets its `cautions` and `incomplete`."""
     scope = Scope(
         cluster, report.cluster, settings, report.namespaces, report.since, report.until or report.created_at
     )
+    # Before the counting: what arrives in between is then announced as missing, and never the other way.
+    arrived, missing = stored_until(cluster), not_arrived(scope)
+    report.cautions, report.incomplete = [*dict.fromkeys(missing), *never_seen(scope)], bool(missing)
     content = _KINDS[report.kind](scope)
+    content.cautions[:0] = report.cautions
+    if arrived and arrived < scope.until:
+        content.about.append(("Decisions had arrived up to", stamp(arrived)))
     period = f"{stamp(scope.since) or 'the beginning'} to {stamp(scope.until)}"
     content.about[:0] = [
         ("Cluster", scope.cluster_name),

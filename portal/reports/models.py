@@ -66,6 +66,12 @@ class Report(Order):
     cluster = models.TextField(blank=True)
     size = models.BigIntegerField(null=True)
     """In bytes, once it is whole."""
+    cautions = models.JSONField(null=True, editable=False)
+    """Those of `cautions`, which not every format has room for."""
+    incomplete = models.BooleanField(default=False, db_default=False, editable=False)
+    """Decisions of its period had not arrived when it was made."""
+    replaced = models.BooleanField(default=False, db_default=False, editable=False)
+    """A later report covers the same period."""
 
     class Meta:
         ordering = ("-id",)

@@ -48,7 +48,7 @@ def make_report(attempt: Attempt, cluster_name: str, settings: LogSettings) -> J
         size += len(piece)
     with transaction.atomic():
         attempt.touch()
-        row.update(size=size, cluster=report.cluster)
+        row.update(size=size, cluster=report.cluster, cautions=report.cautions, incomplete=report.incomplete)
     return {"bytes": size}
 
 

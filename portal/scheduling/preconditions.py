@@ -16,7 +16,7 @@ _ACT_ON_THE_RELEASE = frozenset(
 _NEED_NO_CLUSTER = frozenset(
     {"register", "probe", "certificates", "findings", "audit", "replay", "replay-part", "future-stamps"}
     | {"report", "report-schedules", "log-retention", "findings-retention", "report-retention"}
-    | {"findings-removed-rules", "cleanup-retention"}
+    | {"findings-removed-rules", "cleanup-retention", "heartbeat", "report-repeats", "log-rule-index"}
 )
 """They have work to do, or something to report, while the apiserver is away."""
 

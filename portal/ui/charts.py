@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
+from portal.log.models import BANDS, band_of
 from portal.overview.figures import DAY, HOUR, Figures
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 552, 10, 170
-RESULTS = ("allowed", "patched", "audited", "warned", "error", "denied")
 TIME_LABELS = 6
 
 
@@ -58,15 +58,16 @@ class _Axes:
 
 def verdict_chart(figures: Figures) -> Chart:
     axes = _Axes(figures, max(4, *(bucket.calls for bucket in figures.buckets)))
-    chart = axes.chart({result: result for result in RESULTS if figures.total.results[result]})
+    chart = axes.chart(BANDS)
     width = round(min(axes.slot * 0.75, 40), 1)
     for index, bucket in enumerate(figures.buckets):
         below = 0
-        for result in filter(bucket.results.get, RESULTS):
-            calls = bucket.results[result]
-            top, title = axes.y(below + calls), f"{axes.time(index)}: {calls:,} {result}"
+        for band, text in BANDS.items():
+            if not (calls := sum(n for result, n in bucket.results.items() if band_of(result) == band)):
+                continue
+            top, title = axes.y(below + calls), f"{axes.time(index)}: {calls:,} {text}"
             height = round(axes.y(below) - top, 1)
-            chart.bars.append(Mark(result, title, round(axes.x(index) - width / 2, 1), top, width, height))
+            chart.bars.append(Mark(band, title, round(axes.x(index) - width / 2, 1), top, width, height))
             below += calls
     return chart
 

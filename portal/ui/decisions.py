@@ -13,14 +13,17 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 
+from admission.kube.review import Phase
 from admission.spool.record import Record
 from admission.values import Json, format_path
 from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.downloads import attachment, decisions_download
+from portal.log import rule_hits
 from portal.log.gaps import recent_lapses
-from portal.log.models import Decision, Gap
+from portal.log.models import FLAGS, Decision, Gap
 from portal.log.records import load_records
+from portal.log.same_request import other_call
 from portal.log.search import Search, SearchForm
 from portal.log_display import export
 from portal.log_display.reader import Reader
@@ -31,6 +34,9 @@ from portal.ui.read_only_admin import ReadOnlyAdmin
 PAGE_SIZE = 50
 SHOWN_CHARACTERS = 200_000
 RECENT_GAPS = timedelta(days=7)
+COUNTED = 10_000
+"""More are counted only on request, since that may read much of the log."""
+USUAL_FILTERS = ("id", "since", "namespace", "name", "policy", "rule", "result")
 
 
 class _ListForm(SearchForm):
@@ -42,6 +48,15 @@ class _ListForm(SearchForm):
         for field in self.fields.values():
             field.widget.attrs["placeholder"] = field.help_text
 
+    def usual(self) -> list[forms.BoundField]:
+        return [self[name] for name in USUAL_FILTERS]
+
+    def further(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if field.name not in USUAL_FILTERS]
+
+    def uses_further(self) -> bool:
+        return any(field.value() for field in self.further())
+
 
 @admin.register(Decision)
 class DecisionAdmin(ReadOnlyAdmin):
@@ -52,7 +67,9 @@ class DecisionAdmin(ReadOnlyAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
         self._require_viewer(request)
-        form, limited = _ListForm(request.GET), access_of(request.user).limited
+        # An id names one decision, whatever filter was left on.
+        pasted = request.GET.get("id", "").strip()
+        form, limited = _ListForm({"id": pasted} if pasted else request.GET), access_of(request.user).limited
         reader = Reader(config.masks, access_of(request.user))
         context: dict[str, Any] = {"form": form, "gaps": None if limited else _recent_gaps()}
         if form.is_valid():
@@ -63,6 +80,9 @@ class DecisionAdmin(ReadOnlyAdmin):
             context["decisions"] = reader.rows(context["decisions"])
             if form.cleaned_data["id"] and context["decisions"]:
                 return redirect("admin:log_decision_change", context["decisions"][0].id.hex)
+            context |= _total(search, whole="count" in request.GET)
+            by_rule = any(form.cleaned_data[name] for name in ("rule", "mode", "outcome"))
+            context["indexing"] = by_rule and rule_hits.unread(only_cluster()).exists()
         return page(request, "log/decisions.html", "Decisions", **context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -71,11 +91,19 @@ class DecisionAdmin(ReadOnlyAdmin):
         if not (found := list(load_records([decision] if decision else []))):
             raise Http404("There is no such decision")
         decision, record = found[0]
-        record = Reader(config.masks, access_of(request.user)).record(decision, record)
+        reader = Reader(config.masks, access_of(request.user))
+        record = reader.record(decision, record)
         if "download" in request.GET:
             body = b"".join(export.encode([export.row_of(decision) | record], "jsonl"))
             return HttpResponse(body, headers=attachment(f"{decision}.json", "application/json"))
-        return page(request, "log/decision.html", f"Decision {decision}", decision=decision, **_shown(record))
+        calls = [_shown(decision, record)]
+        if other := other_call(decision, self.get_queryset(request)):
+            calls.append(_shown(other[0], reader.record(*other)))
+        calls.sort(key=lambda call: call["decision"].phase != Phase.MUTATE)
+        words = [word for word in FLAGS if any(word in call["decision"].words for call in calls)]
+        last = calls[-1]["decision"]
+        context = {"decision": decision, "calls": calls, "last": last, "words": [last.words[0], *words]}
+        return page(request, "log/decision.html", f"Decision {decision}", **context)
 
     def _require_viewer(self, request: HttpRequest) -> None:
         if not self.has_view_permission(request):
@@ -84,11 +112,15 @@ class DecisionAdmin(ReadOnlyAdmin):
 
 @admin.register(Gap)
 class GapAdmin(ReadOnlyAdmin):
-    list_display = fields = ("reason", "since", "until", "allowed", "denied", "source", "detail")
+    list_display = fields = ("reason", "since", "until", "lost", "source", "detail")
     when_empty = (
         "The log has no gaps. A time for which requests went unchecked or unrecorded would show here."
     )
     list_filter = ("reason",)
+
+    @admin.display(description="Decisions lost")
+    def lost(self, gap: Gap) -> str:
+        return "not known" if gap.allowed is None else f"{gap.allowed:,} allowed, {gap.denied:,} denied"
 
     @admin.display(description="From", ordering="first")
     def since(self, gap: Gap) -> str:
@@ -113,6 +145,12 @@ def _one_page(search: Search, before: UUID | None, after: UUID | None) -> dict[s
     }
 
 
+def _total(search: Search, *, whole: bool) -> dict[str, Any]:
+    total = search.count(None if whole else COUNTED + 1)
+    has_more = not whole and total > COUNTED
+    return {"total": COUNTED if has_more else total, "has_more": has_more}
+
+
 def _recent_gaps() -> dict[str, int | None]:
     recent = Gap.objects.filter(cluster=only_cluster(), last__gte=timezone.now() - RECENT_GAPS).exclude(
         reason=Gap.TRIMMED
@@ -121,8 +159,9 @@ def _recent_gaps() -> dict[str, int | None]:
     return lost | {"lapses": recent_lapses(RECENT_GAPS, cluster=only_cluster()).count()}
 
 
-def _shown(record: Record) -> dict[str, Any]:
+def _shown(decision: Decision, record: Record) -> dict[str, Any]:
     return {
+        "decision": decision,
         "results": [{**result, "patch": _pretty(result.get("patch"))} for result in record["results"]],
         "patch": _pretty(record["patch"]),
         "patch_redacted": record["patch_redacted"],

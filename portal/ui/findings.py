@@ -4,19 +4,26 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, TextField, Value, When
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html, format_html_join
 from django.views.decorators.http import require_POST
 
+from admission.offline.output.policy_report import SEVERITIES
 from portal.clusters.models import only_cluster
 from portal.findings.models import Finding, Scan
-from portal.findings.scanning import last_scan, start_scan
+from portal.findings.scanning import failed_scan, last_scan, start_scan
 from portal.people.access import access_of
 from portal.ui.jobs import JobAdmin
 from portal.ui.read_only_admin import ReadOnlyAdmin
+
+_FILTER_TITLES = {"rule__step": "policy"}
+_SEVERITY_RANK = Case(
+    *(When(rule__severity=name, then=rank) for rank, name in enumerate(SEVERITIES)), default=len(SEVERITIES)
+)
 
 
 class _State(admin.SimpleListFilter):
@@ -41,6 +48,7 @@ class _Seen(admin.AllValuesFieldListFilter):
     def __init__(self, field: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().__init__(field, request, *args, **kwargs)
         rows = admin.site.get_model_admin(Finding).get_queryset(request)
+        self.title = _FILTER_TITLES.get(self.field_path, self.title)
         self.lookup_choices = (
             rows.order_by(self.field_path).values_list(self.field_path, flat=True).distinct()
         )
@@ -51,11 +59,11 @@ class FindingAdmin(ReadOnlyAdmin):
     list_display = ("subject", "rule", "severity", "state", "message", "first_seen", "last_seen")
     list_filter = (
         *(_State, "result", "rule__severity"),
-        *((path, _Seen) for path in ("rule__step", "subject__namespace", "subject__kind")),
+        *((path, _Seen) for path in ("rule__step", "rule__rule", "subject__namespace", "subject__kind")),
     )
     list_select_related = ("subject", "rule")
     list_before_template = "findings/scan_now.html"
-    search_fields = ("subject__name", "rule__step", "rule__rule", "message")
+    search_fields = ("shown_subject", "shown_rule", "rule__severity", "message")
     show_full_result_count = False
     when_empty = "No finding is open. One opens when an admitted or scanned object breaks a rule."
     fields = (
@@ -63,11 +71,20 @@ class FindingAdmin(ReadOnlyAdmin):
         *("seen_in", "first_seen", "last_seen", "closed_at"),
     )
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Finding], search_term: str) -> Any:
+        """In the text that the table shows."""
+        slash = Value("/", output_field=TextField())
+        shown = queryset.alias(
+            shown_subject=Concat("subject__kind", slash, "subject__namespace", slash, "subject__name"),
+            shown_rule=Concat("rule__step", slash, "rule__rule"),
+        )
+        return super().get_search_results(request, shown, search_term)
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response: HttpResponse = super().changelist_view(request, _scan_context(request))
         return response
 
-    @admin.display(ordering="rule__severity")
+    @admin.display(ordering=_SEVERITY_RANK)
     def severity(self, finding: Finding) -> str:
         return finding.rule.severity
 
@@ -131,4 +148,5 @@ def _may_scan(request: HttpRequest) -> bool:
 
 
 def _scan_context(request: HttpRequest) -> dict[str, Any]:
-    return {"scan": last_scan(only_cluster()), "may_scan": _may_scan(request)}
+    cluster = only_cluster()
+    return {"scan": last_scan(cluster), "failed_scan": failed_scan(cluster), "may_scan": _may_scan(request)}

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from portal.jobs.models import UNFINISHED, Job
+from portal.overview.health import workers
 from portal.ui.read_only_admin import ReadOnlyAdmin
 
 RELOAD_SECONDS = 3
@@ -55,6 +56,7 @@ class JobAdmin(ReadOnlyAdmin):
         "finished_at",
         "error",
     )
+    list_before_template = "overview/above_list.html"
     list_filter: tuple[Any, ...] = (_Routine, "state", "name")
     fields: tuple[str, ...] = (
         *("name", "arguments", "requested_by", "progress", "attempts"),
@@ -67,4 +69,5 @@ class JobAdmin(ReadOnlyAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         busy = self.get_queryset(request).filter(state__in=UNFINISHED, slow=True).exists()
-        return reloading(super().changelist_view(request, extra_context), busy)
+        context = {"check": workers()} | (extra_context or {})
+        return reloading(super().changelist_view(request, context), busy)

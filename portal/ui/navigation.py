@@ -22,6 +22,8 @@ _SECTIONS = [
             ("Policies", "store.policy"),
             ("Chains", "store.chain"),
             ("In the cluster", "following.applied"),
+            ("Cleanup", "cleanup.cleanup"),
+            ("Preflight", "following.preflight"),
             ("Revisions", "store.revision"),
         ],
     ),
@@ -50,6 +52,7 @@ _SECTIONS = [
         "gavel",
         [
             ("Decisions", "log.decision"),
+            ("Deletions", "cleanup.deletion"),
             ("Gaps", "log.gap"),
             ("Shadow differences", "following.difference"),
         ],
@@ -78,7 +81,7 @@ _SECTIONS = [
         [
             ("Registration", "registration.registration"),
             ("Replicas", "registration.replica"),
-            ("Monitor", "registration.monitor"),
+            ("Calls", "registration.monitor"),
             ("Jobs", "jobs.job"),
             ("Failed writes", "generation.work"),
             ("Users", "auth.user"),

@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path, reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from portal.clusters.models import only_cluster
@@ -43,7 +43,8 @@ class _OrderAdmin(GuardedAdmin):
 @admin.register(Report)
 class ReportAdmin(_OrderAdmin):
     form = ReportForm
-    list_display = ("__str__", "file", "format", "since", "until", "scope", "requested_by", "created_at")
+    list_display = ("__str__", "file", "period", "scope", "notes", "requested_by", "created_at")
+    when_empty = "No report has been ordered yet."
     list_select_related = ("job",)
 
     def get_urls(self) -> list[URLPattern]:
@@ -81,12 +82,23 @@ class ReportAdmin(_OrderAdmin):
             raise Http404("There is no such report, or it is not ready")
         return report_download(report)
 
+    def period(self, report: Report) -> str:
+        if report.until is None:
+            return "the present"
+        start = f"{report.since:%Y-%m-%d %H:%M}" if report.since else "the beginning"
+        return f"{start} to {report.until:%Y-%m-%d %H:%M}"
+
+    def notes(self, report: Report) -> str:
+        texts = [*(report.cautions or ())]
+        if report.replaced:
+            texts.append("A later report covers this period again.")
+        return format_html_join("", '<p class="gh-caution">{}</p>', ((text,) for text in texts))
+
     def file(self, report: Report) -> str:
         if report.size is not None:
             url = reverse("admin:reports_report_download", args=[report.pk])
-            return format_html(
-                '<a class="gh-link" href="{}">Download</a> ({})', url, filesizeformat(report.size)
-            )
+            link = '<a class="gh-link" href="{}">Download</a> ({}, {})'
+            return format_html(link, url, report.get_format_display(), filesizeformat(report.size))
         if report.job is None:
             return "Failed"
         return f"Failed: {report.job.error}" if report.job.error else progress_bar(report.job)

@@ -7,7 +7,7 @@ import click
 from portal.cli.commands.decisions import FILTERS
 from portal.config import config
 from portal.flags.database import data_dir_option, open_store
-from portal.flags.errors import BadInput
+from portal.flags.errors import BadInput, warn
 
 FORMATS = ("html", "xlsx", "csv", "jsonl", "policyreport")
 _BY_SUFFIX = {**{name: name for name in FORMATS[:-1]}, "yaml": "policyreport", "yml": "policyreport"}
@@ -74,3 +74,4 @@ def command(
     report.cluster = cluster_name(only_cluster(), config.findings.cluster_name)
     output.writelines(render(only_cluster(), report, config.log))
     output.flush()
+    warn(*report.cautions or ())

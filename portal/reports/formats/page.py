@@ -21,6 +21,7 @@ _PLOT_WIDTH, _PLOT_HEIGHT = 700, 120
 
 class _Segment(NamedTuple):
     series: str
+    label: str
     number: int
     start: float
     length: float
@@ -64,18 +65,21 @@ def _drawn(chart: Chart) -> dict[str, object]:
     largest = max(sum(counts) for _, counts in shown)
     scale = (_PLOT_HEIGHT if chart.over_time else _BAR_LENGTH) / (largest or 1)
     pitch = _PLOT_WIDTH / max(len(shown), 12) if chart.over_time else _BAR_PITCH
-    bars = []
+    bars, labels = [], {series: chart.legend.get(series, series) for series in chart.series}
     for index, (label, counts) in enumerate(shown):
         segments, end = [], 0.0
         # The worst come first, so that they share a baseline and can be compared.
         for series, count in reversed(list(zip(chart.series, counts, strict=True))):
             if count:
-                segments.append(_Segment(series, count, round(end, 1), round(max(count * scale, 1), 1)))
+                segments.append(
+                    _Segment(series, labels[series], count, round(end, 1), round(max(count * scale, 1), 1))
+                )
                 end += segments[-1].length
         place = {"at": round(index * pitch, 1), "end": round(end, 1)}
         bars.append({"label": visible(label), "total": f"{sum(counts):,}", "segments": segments, **place})
     return {
         "chart": chart,
+        "legend": list(labels.items()),
         "bars": bars,
         "largest": f"{largest:,}",
         "extent": round(len(shown) * pitch),

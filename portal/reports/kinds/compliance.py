@@ -14,7 +14,7 @@ from portal.base.paging import each_row
 from portal.clusters.models import Cluster
 from portal.findings.models import UNRATED, Check, Finding, Subject, check_ids
 from portal.findings.object_results import Reference
-from portal.findings.scanning import last_scan
+from portal.findings.scanning import failed_scan, last_scan
 from portal.reports.content import Chart, Content, Entry, Scope, Table, stamp
 from portal.store.releases import live_number
 
@@ -94,9 +94,13 @@ def content(scope: Scope) -> Content:
 
 
 def _cautions(scan: JsonObject | None, scope: Scope) -> list[str]:
+    cautions = []
+    if failed := failed_scan(scope.cluster):
+        cautions.append(f"The last scan failed at {stamp(failed.finished_at)}, so findings may be old.")
     if scan is None:
-        return ["The cluster has not been scanned, so only objects that came through admission are counted."]
-    cautions = [f"{resource} could not be listed: {why}" for resource, why in scan["not_listed"].items()]
+        text = "The cluster has not been scanned, so only objects that came through admission are counted."
+        return [*cautions, text]
+    cautions += [f"{resource} could not be listed: {why}" for resource, why in scan["not_listed"].items()]
     if scan["release"] != live_number(scope.cluster):
         cautions.append(f"The last scan used release {scan['release']}.")
     if excluded := list(filter(scope.shows, scan["excluded"])):

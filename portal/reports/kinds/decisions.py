@@ -9,11 +9,12 @@ from functools import partial
 from django.db.models import Count, F, Q, QuerySet
 
 from admission.offline.output.policy_report import report_result
-from admission.rule import Status
+from admission.rule import Mode, Status
 from admission.values import without
 from portal.findings.checked_rules import active_checks
+from portal.log import rule_hits
 from portal.log.ids import first_id_at
-from portal.log.models import Decision, result_of
+from portal.log.models import BANDS, FLAGS, RESULTS, Decision, band_of
 from portal.log.records import load_records
 from portal.log.search import Search
 from portal.log_display import export
@@ -21,10 +22,10 @@ from portal.log_display.reader import Reader
 from portal.reports.content import Chart, Content, Entry, Scope, Table
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_rows
 
-RESULTS = ("allowed", "patched", "audited", "warned", "error", "denied")
+BY_POLICY = ("denied", "patched", "warned", "audited", "error", "lifted")
 MAX_BARS = 60
 
-_FLAGS = ("allowed", "erred", "warned", "audited", "patched")
+_FLAGS = ("allowed", *FLAGS.values())
 _STEPS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 360, 1440))
 _COLUMNS = tuple(column for column in export.COLUMNS if column != "cluster")
 """The report names its cluster itself."""
@@ -32,7 +33,10 @@ _ON_A_PAGE = ("time", "result", "phase", "operation", "kind", "namespace", "name
 
 
 class Counts:
-    """By result, over time and by namespace. They come from the decisions, so they agree with the list."""
+    """Over time, by namespace and by policy. They come from the decisions, so they agree with the list.
+
+    A decision counts under each word of `RESULTS` that holds, and in one of the `BANDS`.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self.decisions = scope.limited(scope.cluster.decisions.all(), "namespace")
@@ -47,9 +51,12 @@ class Counts:
             self._count(first.time, self.search.page(1, newest_first=True).get().time, scope)
         self.total = sum(self.by_time.values(), Counter[str]())
 
+    def figures(self) -> list[tuple[str, int]]:
+        return [("Decisions", _calls(self.total)), *((word.title(), self.total[word]) for word in RESULTS)]
+
     def chart(self) -> Chart:
-        bars = [(f"{time:%Y-%m-%d %H:%M}", [n[r] for r in RESULTS]) for time, n in self.by_time.items()]
-        return Chart("Decisions over time (UTC)", RESULTS, bars, over_time=True)
+        bars = [(f"{time:%Y-%m-%d %H:%M}", [n[band] for band in BANDS]) for time, n in self.by_time.items()]
+        return Chart("Decisions over time (UTC)", tuple(BANDS), bars, over_time=True, legend=BANDS)
 
     def _count(self, first: datetime, last: datetime, scope: Scope) -> None:
         needed = (last - first) / MAX_BARS
@@ -60,18 +67,20 @@ class Counts:
             start, end = first_id_at(max(time, first)), first_id_at(min(time + step, scope.until))
             some = self.decisions.filter(id__gte=start, id__lt=end)
             self.by_time[time] = Counter()
-            for namespace, result, number in _grouped(some, "namespace"):
-                self.by_time[time][result] += number
-                self.by_namespace[namespace][result] += number
+            for namespace, words, number in _by_namespace(some):
+                for word in words:
+                    self.by_time[time][word] += number
+                    self.by_namespace[namespace][word] += number
             mentioning = some.filter(mentions__decision__gte=start, mentions__decision__lt=end)
-            for name, result, number in _grouped(mentioning, "mentions__step"):
-                self.by_step[name][result] += number
+            groups = mentioning.values_list("mentions__step", "mentions__hits").annotate(Count("id"))
+            for name, hits, number in groups.order_by():
+                self.by_step[name].update(dict.fromkeys(_own_words(hits or ""), number))
             time += step
 
 
 def content(scope: Scope) -> Content:
     counts, gaps = Counts(scope), gap_rows(scope)
-    total = counts.total.total()
+    total = _calls(counts.total)
     listed = (
         without(row, "cluster") for row in export.rows(counts.search, reader=Reader(scope.settings.redact))
     )
@@ -79,16 +88,12 @@ def content(scope: Scope) -> Content:
         "Decisions",
         scope.cluster_name,
         partial(_entries, counts, scope),
-        cautions=["The log has gaps in this period."] if gaps else [],
-        figures=[("Decisions", total), *((result.title(), counts.total[result]) for result in RESULTS)],
-        charts=[
-            counts.chart(),
-            _ranked("Namespaces with the most decisions", counts.by_namespace),
-            _ranked("Policies that acted most often, by the decision's result", counts.by_step),
-        ],
+        cautions=[*(["The log has gaps in this period."] if gaps else []), *_still_indexing(scope)],
+        figures=[*counts.figures()],
+        charts=[counts.chart(), _busiest(counts.by_namespace)],
         tables=[
-            _summary("namespace", counts.by_namespace),
-            _summary("policy", counts.by_step),
+            _summary("namespace", tuple(RESULTS), counts.by_namespace),
+            _summary("policy", BY_POLICY, counts.by_step),
             Table("gap", "Gaps in the record", GAP_COLUMNS, gaps, flat=False),
             Table("decision", "Decisions", _COLUMNS, listed, total=total, page_columns=_ON_A_PAGE),
         ],
@@ -96,18 +101,47 @@ def content(scope: Scope) -> Content:
     )
 
 
-def _grouped(decisions: QuerySet[Decision], column: str) -> Iterator[tuple[str, str, int]]:
-    for name, *flags, number in decisions.values_list(column, *_FLAGS).annotate(Count("id")).order_by():
-        yield name, result_of(*flags), number
+def _calls(counts: Counter[str]) -> int:
+    return counts["allowed"] + counts["denied"]
 
 
-def _ranked(title: str, counts: dict[str, Counter[str]]) -> Chart:
-    return Chart.of(title, RESULTS, sorted(counts.items(), key=lambda pair: (-pair[1].total(), pair[0])))
+def _by_namespace(decisions: QuerySet[Decision]) -> Iterator[tuple[str, set[str], int]]:
+    for namespace, *flags, number in (
+        decisions.values_list("namespace", *_FLAGS).annotate(Count("id")).order_by()
+    ):
+        alike = Decision(**dict(zip(_FLAGS, flags, strict=True)))
+        yield namespace, {*alike.words, band_of(alike.result)}, number
 
 
-def _summary(column: str, counts: dict[str, Counter[str]]) -> Table:
-    rows = [{column: name, **{r: n[r] for r in RESULTS}} for name, n in sorted(counts.items())]
-    return Table(column, f"By {column}", (column, *RESULTS), rows, flat=False)
+def _own_words(hits: str) -> set[str]:
+    """What the policy itself did, whatever the others made of the decision."""
+    words = set()
+    for mode, outcome in rule_hits.modes_and_outcomes(hits):
+        if outcome in ("error", "lifted"):
+            words.add(outcome)
+        if mode == Mode.ENFORCE:
+            words.add({"fail": "denied", "patch": "patched", "warning": "warned"}.get(outcome, ""))
+        elif outcome in ("fail", "error", "patch") or (mode, outcome) == (Mode.WARN, "warning"):
+            words.add("warned" if mode == Mode.WARN else "audited")
+    return words - {""}
+
+
+def _still_indexing(scope: Scope) -> list[str]:
+    unread = rule_hits.unread(scope.cluster).filter(decision__lt=first_id_at(scope.until))
+    if scope.since:
+        unread = unread.filter(decision__gte=first_id_at(scope.since))
+    text = "Decisions from before the upgrade are still being indexed, so the counts by policy are too low."
+    return [text] if unread.exists() else []
+
+
+def _busiest(counts: dict[str, Counter[str]]) -> Chart:
+    ranked = sorted(counts.items(), key=lambda pair: (-_calls(pair[1]), pair[0]))
+    return replace(Chart.of("Namespaces with the most decisions", tuple(BANDS), ranked), legend=BANDS)
+
+
+def _summary(column: str, words: tuple[str, ...], counts: dict[str, Counter[str]]) -> Table:
+    rows = [{column: name, **{word: n[word] for word in words}} for name, n in sorted(counts.items())]
+    return Table(column, f"By {column}", (column, *words), rows, flat=False)
 
 
 def _entries(counts: Counts, scope: Scope) -> Iterator[Entry]:

@@ -14,7 +14,7 @@ from admission.rule import Mode
 from admission.spool.record import json_bytes
 from admission.values import JsonObject, dig_map, without
 from portal.reports.content import Content, Entry, Scope, Table, stamp
-from portal.reports.kinds.decisions import RESULTS, Counts
+from portal.reports.kinds.decisions import Counts
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_row, gap_rows
 from portal.store.contents import Contents
 from portal.store.models import Release
@@ -84,12 +84,11 @@ def content(scope: Scope) -> Content:
         scope.cluster_name,
         partial(_entries, tables, scope),
         about=[("Namespaces now outside admission", excluded or "none")],
-        cautions=["Requests that never reached Gatehouse are not counted. Times without hooks are gaps."],
+        cautions=["Requests that never reached Gatehouse are not counted. The gaps say when."],
         figures=[
             ("Releases", len(releases)),
             ("Gaps", len(gaps)),
-            ("Decisions", counts.total.total()),
-            *((result.title(), counts.total[result]) for result in RESULTS[2:]),
+            *counts.figures(),
         ],
         charts=[counts.chart()],
         tables=tables,

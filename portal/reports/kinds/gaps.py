@@ -10,6 +10,8 @@ from admission.values import JsonObject
 from portal.findings.models import Deferred
 from portal.log.ids import first_id_at
 from portal.log.models import Gap, HourlyCalls
+from portal.registration.models import Registration, is_stale
+from portal.reports.cautions import awaited
 from portal.reports.content import Scope, stamp
 from portal.store.server_flags import known_skip_rules
 
@@ -32,7 +34,24 @@ def gap_rows(scope: Scope) -> list[JsonObject]:
         if scope.namespaces is None:
             source = " ".join(filter(None, (gap.source, gap.detail)))
             rows[-1] |= {"allowed_lost": gap.allowed, "denied_lost": gap.denied, "source": source}
-    return [*rows, *_by_settings(scope), *_unaudited(scope)]
+    return [*rows, *_not_yet_noted(scope), *_by_settings(scope), *_unaudited(scope)]
+
+
+def _not_yet_noted(scope: Scope) -> list[JsonObject]:
+    """Whoever would note these gaps may be the part that has stopped."""
+    noted = Gap.objects.filter(cluster=scope.cluster, ongoing=True)
+    rows = [
+        gap_row(backlog.since, scope.until, "Decisions of a webhook replica have not arrived")
+        | ({"source": backlog.cause} if scope.namespaces is None else {})
+        for backlog in awaited(scope)
+        if not noted.filter(reason=Gap.SILENT, source=backlog.replica).exists()
+    ]
+    found = Registration.objects.filter(cluster=scope.cluster).first()
+    seen = found and (found.intact_at or found.checked_at)
+    if seen and is_stale(seen) and seen < scope.until and not noted.filter(reason__in=Gap.UNCHECKED).exists():
+        reason = "Nothing has confirmed the webhook configurations, so requests may have gone unchecked"
+        rows.append(gap_row(seen, scope.until, reason))
+    return rows
 
 
 def _by_settings(scope: Scope) -> list[JsonObject]:

@@ -225,7 +225,7 @@ def test_gaps_are_shown(db, admin_client):
     now = timezone.now()
     Gap.objects.create(reason="spool_full", source="webhook-0", first=now, last=now, allowed=12, denied=0)
     assert "lacks 12 allowed and 0 denied decisions" in admin_client.get(LIST).text
-    assert "The spool was full" in admin_client.get("/admin/log/gap/").text
+    assert "had no room left" in admin_client.get("/admin/log/gap/").text
 
 
 def test_reading_takes_a_role(log, client):

@@ -100,8 +100,8 @@ def test_decisions_are_those_of_the_period(world):
     period = {"since": timezone.now() - 2.5 * HOUR, "until": timezone.now() - HOUR}
     assert section(made("decisions", **period), "decision", "name") == [("inside",), ("also-inside",)]
     book = openpyxl.load_workbook(io.BytesIO(made("decisions", "xlsx", since=period["since"])))
-    assert list(book["By namespace"].values)[1:] == [("bank", 0, 0, 1, 0, 0, 0), ("shop", 1, 0, 3, 0, 0, 1)]
-    assert list(book["By policy"].values)[1:] == [("strict", 0, 0, 0, 0, 0, 1), ("team", 0, 0, 4, 0, 0, 1)]
+    assert list(book["By namespace"].values)[1:] == [("bank", 1, 0, 0, 0, 1, 0), ("shop", 4, 1, 0, 0, 4, 0)]
+    assert list(book["By policy"].values)[1:] == [("strict", 1, 0, 0, 0, 0, 0), ("team", 0, 0, 0, 5, 0, 0)]
 
 
 def test_evidence_has_the_periods_releases_modes_exceptions_and_gaps(log):
@@ -133,7 +133,7 @@ def test_evidence_has_the_periods_releases_modes_exceptions_and_gaps(log):
     ]
     assert section(data, "exception", "owner", "reason", "releases") == [("platform", "migrating", "3 to 4")]
     assert section(data, "gap", "reason", "allowed_lost") == [
-        ("The spool was full", 7),
+        ("A replica had no room left for decisions that waited", 7),
         ("The log had not begun", None),
     ]
 

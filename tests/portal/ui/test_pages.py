@@ -13,13 +13,11 @@ from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.jobs.models import Job
 from portal.overview.figures import figures
-from portal.overview.health import health
 from portal.people.access import Access, local_access
 from portal.people.models import ChangeRecord, Role
 from portal.playground.cases import pasted_case
 from portal.playground.stored_tests import keep_test
 from portal.playground.trying import try_case
-from portal.registration.models import Replica
 from portal.store.approvals import set_approval_required
 from portal.store.exceptions import request_exception
 from portal.store.models import Approval, Entry
@@ -187,25 +185,6 @@ def test_figures(log, span, namespaces, calls, denied, listed):
     assert (sum(bucket.calls for bucket in found.buckets), found.total.results["denied"]) == (calls, denied)
     assert found.violations == [{"step": "no-bad", "rule": "rule", "mode": "enforce", "total": denied}]
     assert [row["namespace"] for row in found.namespaces] == listed
-
-
-def test_health_names_what_is_wrong(db):
-    live(label_policy())
-    now = timezone.now()
-    for name, release, seconds in (("behind", 0, 0), ("fine", 1, 0), ("silent", 1, 40)):
-        Replica.objects.create(
-            cluster=only_cluster(), name=name, release=release, seen_at=now - timedelta(seconds=seconds)
-        )
-    Job.objects.create(cluster=only_cluster(), name="scan", state="failed", finished_at=now)
-    assert {check.part: check.state for check in health(only_cluster(), local_access())} == {
-        "Registration": "idle",
-        "Replica behind": "warn",
-        "Replica fine": "good",
-        "Replica silent": "bad",
-        "Spool": "idle",
-        "Jobs": "bad",
-    }
-    assert health(only_cluster(), Access("dev", Role.APPROVER, frozenset({"shop"}))) == []
 
 
 PROBLEMS = {

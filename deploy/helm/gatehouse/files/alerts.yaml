@@ -10,7 +10,7 @@ groups:
           summary: No webhook replica holds a release, so requests that enforcing steps cover are refused.
           description: Look at the webhook's pods. `gatehouse unregister` frees the cluster meanwhile.
       - alert: GatehouseNotRegistered
-        expr: max by (namespace, state) (gatehouse_registration{state=~"held|failed"}) == 1
+        expr: max by (namespace, state) (gatehouse_registration{state=~"held|failed|unknown"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
