@@ -16,13 +16,14 @@ from admission.values import JsonObject, dig_map, without
 from portal.reports.content import Content, Entry, Scope, Table, stamp
 from portal.reports.kinds.decisions import Counts
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_row, gap_rows
+from portal.store.authorship import changes_in
 from portal.store.contents import Contents
 from portal.store.models import Release
 from portal.store.releases import compile_contents, release_contents
 from portal.store.server_flags import known_exclusions
 
 _SPAN = ("from", "until", "releases")
-_RELEASE = ("release", "from", "until", "author", "approver", "route", "note")
+_RELEASE = ("release", "from", "until", "author", "approver", "published_by", "route", "note")
 _CHANGE = ("release", "action", "document", "revision", "author")
 _MODE = ("policy", "rule", "phase", "chain", "mode", "namespace_modes", "failure_policy")
 _EXCEPTION = ("exception", "revision", "author", "owner", "reason", "ends", "covers")
@@ -57,8 +58,7 @@ def content(scope: Scope) -> Content:
         number, start, contents = release.number, release.created_at, release_contents(release.number)
         restored = f"Rolled back to release {release.restores}. " if release.restores is not None else ""
         note = (restored + (release.note if scope.namespaces is None else "")).strip()
-        people = (release.author, release.approver, release.get_route_display())
-        values = (number, stamp(start), stamp(end), *people, note)
+        values = (number, stamp(start), stamp(end), *_people(release, scope), note)
         releases.append(dict(zip(_RELEASE, values, strict=True)))
         if scope.since is None or start >= scope.since:
             changes += _changes(before or release_contents(number - 1), contents, number, scope)
@@ -95,6 +95,14 @@ def content(scope: Scope) -> Content:
     )
 
 
+def _people(release: Release, scope: Scope) -> tuple[str, ...]:
+    """Who made a release, and how, is kept from users who are limited to namespaces."""
+    if scope.namespaces is not None:
+        return "", "", "", ""
+    writers = ", ".join(changes_in(release).written_by)
+    return writers, release.approver, release.author, release.get_route_display()
+
+
 def _in_force(scope: Scope) -> list[tuple[Release, datetime]]:
     """Each with the time at which it was replaced, or at which the period ends."""
     releases = Release.objects.filter(created_at__lt=scope.until)
@@ -114,7 +122,8 @@ def _changes(before: Contents, after: Contents, number: int, scope: Scope) -> It
         old, new = before.revisions.get(identity), after.revisions.get(identity)
         if old != new and _visible(identity.namespace, scope, (new or before.revisions[identity]).entry.role):
             action = "remove" if new is None else "change" if old else "add"
-            values = (number, action, str(identity), new and new.number, new.author if new else "")
+            author = new.author if new and scope.shows(identity.namespace) else ""
+            values = (number, action, str(identity), new and new.number, author)
             yield dict(zip(_CHANGE, values, strict=True))
 
 

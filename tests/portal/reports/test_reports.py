@@ -25,9 +25,11 @@ from portal.reports.kinds.gaps import gap_rows
 from portal.reports.making import cluster_name, render
 from portal.reports.models import Chunk, Format, Kind, Report, Schedule
 from portal.scheduling.runner import run_job
+from portal.store import approvals
 from portal.store.models import Release
 from tests.portal.findings.rig import admit, client_of, exception, lines_of, policy, publish, run, settle
 from tests.portal.jobs.rig import period
+from tests.portal.store import rig
 from tests.support.engine import pod
 
 HOUR = timedelta(hours=1)
@@ -300,3 +302,13 @@ def test_a_retention_that_was_shorter_is_a_gap(log):
     [gap] = gap_rows(scope)
     assert gap["reason"] == "Allowed decisions are past their retention"
     assert gap["from"] <= stamp(now - timedelta(3)) <= gap["until"] < stamp(now - timedelta(2))
+
+
+def test_evidence_tells_writer_from_approver_and_names_neither_to_a_namespace(db):
+    rig.store(rig.AUTHOR, policy())
+    approvals.approve(approvals.request_approval(rig.proposal(), by=rig.AUTHOR), by=rig.SECOND)
+    rig.publish(rig.SECOND)
+    whole, limited = made("evidence"), made("evidence", namespaces=["shop"])
+    assert section(whole, "release", "author", "approver", "published_by") == [("author", "second", "second")]
+    assert section(limited, "release", "author", "approver", "published_by") == [("", "", "")]
+    assert section(limited, "change", "author") == [("",)]
