@@ -1,5 +1,6 @@
 """A draft is replayed as it will act once the holds on it end. Held at `audit`, it would seem harmless."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,12 +17,15 @@ class Unheld(NamedTuple):
     """The changed steps that were held, each with the mode that it was held at."""
 
 
-def without_holds_on_changes(base: int, contents: Contents) -> Unheld:
+def without_holds_on_changes(
+    base: int, contents: Contents, namespaces: Collection[str] | None = None
+) -> Unheld:
     """Other steps stay held, since what they would deny is not this draft's doing."""
     if not (holds := contents.holds):
         return Unheld(contents, {})
     before, after = (compile_contents(replace(c, holds=Holds())) for c in (release_contents(base), contents))
     changed = Plans(after).steps_not_in(Plans(before))
+    changed = [step for step in changed if namespaces is None or step.namespace in ("", *namespaces)]
     ceilings = {
         key: mode for s in after.steps for key in keys_of(s, after) if (mode := holds.ceiling_of(key))
     }

@@ -34,7 +34,7 @@ def replay_drafts(
         proposal.cluster,
         [change.after for change in proposal.changes],
         by=access.name,
-        since=period and timezone.now() - period,
+        since=timezone.now() - period if period else None,
         namespaces=access.namespaces,
         existing=existing,
     )
@@ -49,9 +49,8 @@ def impact_of(proposal: Proposal, access: Access) -> Replay | None:
         return last
     if last is None:
         return replay_drafts(proposal, access)
-    return replay_drafts(
-        proposal, access, last.since and last.created_at - last.since, existing=last.existing
-    )
+    period = last.created_at - last.since if last.since else None
+    return replay_drafts(proposal, access, period, existing=last.existing)
 
 
 def calls_since(cluster: Cluster, replay: Replay) -> int:

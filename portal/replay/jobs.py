@@ -55,7 +55,7 @@ def start_replay(
     revisions, base = list(revisions), unstored.base if unstored else live_number(cluster)
     proposed = unstored.contents if unstored else release_contents(base).with_revisions(revisions)
     compile_contents(proposed)
-    contents, held = without_holds_on_changes(base, proposed)
+    contents, held = without_holds_on_changes(base, proposed, namespaces)
     with transaction.atomic():
         replay = Replay.objects.create(
             base=base,
@@ -138,7 +138,8 @@ def _setting(cluster: Cluster, replay: Replay, connection: Connection, masks: Ma
         draft = compile_release(map(Document, orjson.loads(replay.documents_json)), replay.base + 1)
     else:
         contents = release_contents(replay.base).with_revisions(replay.revisions.select_related("entry"))
-        draft = compile_contents(without_holds_on_changes(replay.base, contents).contents, replay.base + 1)
+        unheld = without_holds_on_changes(replay.base, contents, replay.namespaces)
+        draft = compile_contents(unheld.contents, replay.base + 1)
     return Setting(
         compiled_release(replay.base),
         draft,

@@ -9,13 +9,6 @@ from portal.people.access import Access
 from portal.store.models import Release, Revision
 from portal.store.proposals import Change, state_of
 
-_PUBLISHING_DRAFTS = (
-    Release.Route.DIRECT,
-    Release.Route.APPROVED,
-    Release.Route.REVIEWED,
-    Release.Route.EMERGENCY,
-)
-
 
 def authors_of(change: Change) -> list[str]:
     """Everyone who has edited it since the live text, or a colleague's small edit would hide its writer."""
@@ -51,8 +44,8 @@ class ReleaseChanges:
 
     @property
     def written_by(self) -> list[str]:
-        """A rollback or a hold is the act of whoever made it, whatever texts it brings back."""
-        changes = self.changes if self.release.route in _PUBLISHING_DRAFTS else []
+        """A rollback is the act of whoever made it, whatever texts it brings back."""
+        changes = self.changes if self.release.restores is None else []
         authors = [name for change in changes for name in authors_of(change) if name]
         return list(dict.fromkeys(authors)) or [self.release.author]
 

@@ -91,7 +91,7 @@ class UserForm(_ServiceForm):
 
 def _dismiss(request: HttpRequest) -> HttpResponse:
     if (pk := request.GET.get("id", "")[:18]).isdecimal():
-        Notification.objects.filter(pk=pk, user__pk=request.user.pk).delete()
+        Notification.objects.filter(pk=pk, user__username=request.user.get_username()).delete()
     return HttpResponse(status=204)
 
 

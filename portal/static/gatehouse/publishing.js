@@ -1,13 +1,19 @@
 // Choosing drafts, and dismissing what others answered.
 (() => {
   // Tests, impact and approval belong to one choice of drafts, so another choice is another page.
-  document.addEventListener("change", ({ target }) => {
-    if (!target.matches("[data-draft]")) return;
+  function showChoice(target) {
     const fields = new FormData(target.form);
     const query = new URLSearchParams(fields.getAll("revision").map((value) => ["revision", value]));
     if (!query.size) query.set("none", 1);
     if (fields.get("note")) query.set("note", fields.get("note"));
     location.replace(`?${query}#${target.id}`);
+  }
+
+  document.addEventListener("change", ({ target }) => target.matches("[data-draft]") && showChoice(target));
+  document.addEventListener("click", ({ target }) => {
+    if (target.id !== "tick-all") return;
+    target.form.querySelectorAll("[data-draft]").forEach((box) => (box.checked = true));
+    showChoice(target);
   });
 
   // In place, since the page below may hold text that is not saved.

@@ -1,8 +1,10 @@
 """The second person."""
 
 from contextlib import suppress
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
 
 from admission.base.errors import Invalid, PolicyError
@@ -225,3 +227,11 @@ def test_an_approval_counts_only_while_its_giver_could_give_it(asked, leave, sta
     with suppress(NeedsApproval):
         publish(AUTHOR)
     assert (Approval.objects.get().state, Release.objects.exists()) == (state, state == "published")
+
+
+@pytest.mark.parametrize("name, state", [("approver", "approved"), ("deleted long ago", "void")])
+def test_an_upgrade_voids_what_a_leaver_approved(asked, name, state):
+    Approval.objects.update(state="approved", decided_by=name)
+    migration = import_module("portal.store.migrations.0005_void_approvals_of_leavers")
+    migration.void_approvals_of_leavers(apps, None)
+    assert Approval.objects.get().state == state

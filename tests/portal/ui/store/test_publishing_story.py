@@ -57,7 +57,9 @@ def run_pod(server, name, *flags):
 
 def test_a_draft_is_rejected_approved_published_and_discarded(page, bob, server):
     run_pod(server, "unlabelled")
-    server.run("import", "-", input=label_policy("half-done", "owner"))
+    server.run(
+        "import", "-", input="---\n".join(label_policy(name, "owner") for name in ("half-done", "idea"))
+    )
     server.ann.submit("/admin/store/policy/add/", text=label_policy())
     log_in(page, server, "ann")
     visit(page, server, PUBLISH)
@@ -105,6 +107,8 @@ def test_a_draft_is_rejected_approved_published_and_discarded(page, bob, server)
     visit(page, server, PUBLISH)
     sees(page, "rolled back", "#drafts")
     expect(page.locator("[name=revision]:checked")).to_have_count(0)
+    press(page, "Tick all 3")
+    sees(page, "would add ClusterPolicy/half-done, add ClusterPolicy/idea, add ClusterPolicy/require-team")
     page.get_by_label("Discard the draft of ClusterPolicy/require-team").click()
     sees(page, "the text stays in the history")
     press(page, "Discard")
