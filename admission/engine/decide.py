@@ -83,7 +83,7 @@ def _explained_plan(release: Release, run: Run) -> Iterator[Planned]:
             continue
         if planned := release.planned(step, rule, route):
             yield planned
-        elif why := route_miss(step, rule, route):
+        elif why := route_miss(step, rule, route, explain=True):
             run.unmatched(step, rule, step.strictness.mode_in(route.namespace) or rule.mode, why)
 
 

@@ -11,6 +11,7 @@ from admission.engine.run import Take
 from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.engine.subresources.watching import may_accept, watching_targets
+from admission.engine.target_misses import explain_miss
 from admission.engine.turn import Begin, compose_begin, compose_take
 from admission.engine.versions import other_versions
 from admission.kube.read_paths import ReadPaths, joined
@@ -144,14 +145,12 @@ class Release:
         )
 
 
-def route_miss(step: Step, rule: Rule, route: Route) -> str | None:
-    """Why no request on this route meets the rule, or None if one can."""
+def route_miss(step: Step, rule: Rule, route: Route, *, explain: bool = False) -> str | None:
+    """Why no request on this route meets the rule, or None if one can. `explain` takes longer to say more."""
     if why := _step_miss(step, rule, route):
         return why
     if not any(target.accepts_as_sent(route) for target in rule.targets):
-        what = "/".join(filter(None, (route.resource, route.subresource)))
-        where = f" in {route.namespace}" if route.namespaced else ""
-        return f"the rule does not cover {route.operation} of {what} ({route.kind}){where}"
+        return explain_miss(rule.targets, route) if explain else "the rule does not cover this request"
     if step.chain and not step.chain.spec.scope.accepts(route):
         return f"the request is outside the scope of the chain {step.chain.name}"
     return None

@@ -23,12 +23,13 @@ _CONTROL = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _AUDIT_KEY = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 
 
-def response(decision: Decision) -> JsonObject:
-    """The `response` of an AdmissionReview."""
+def response(decision: Decision, portal_url: str = "") -> JsonObject:
+    """The `response` of an AdmissionReview. With the portal's URL, a denial links to its decision."""
     reply: JsonObject = {"uid": decision.review.uid, "allowed": decision.allowed}
     if decision.denials:
         first = min(decision.denials, key=lambda result: result.status is Status.ERROR).outcome
-        reply |= refusal(decision.review.uid, denial_message(decision), first.code, first.reason)
+        link = f"\nDetails: {portal_url}/admin/log/decision/{decision.id}/change/" if portal_url else ""
+        reply |= refusal(decision.review.uid, denial_message(decision) + link, first.code, first.reason)
         # For an Invalid with details, kubectl prints those in place of the message with the other denials.
         if first.details and (first.reason != "Invalid" or len(decision.denials) == 1):
             reply["status"]["details"] = first.details

@@ -74,6 +74,7 @@ class AdmissionView(APIView):
     phase: Phase
     replica: Replica
     load: Load
+    portal_url: str
     http_method_names = ["post"]
     default_response_headers: dict[str, str] = {}
 
@@ -127,7 +128,7 @@ class AdmissionView(APIView):
             load.leave(group, seats)
         if self.phase is Phase.MUTATE:
             mark_copies(decision, replica.spool.redactor.masks, release)
-        reply = review_reply(version, response(decision))
+        reply = review_reply(version, response(decision, self.portal_url))
         record(replica.spool.append, decision, release)
         metrics.count(decision, seconds := monotonic() - arrived)
         if seconds > deadline.seconds + LATE_SECONDS:

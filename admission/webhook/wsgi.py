@@ -34,11 +34,12 @@ class _Call(HttpRequest):
 
 
 class Application:
-    def __init__(self, replica: Replica, load: Load, callers: Callers | None) -> None:
+    def __init__(self, replica: Replica, load: Load, callers: Callers | None, portal_url: str = "") -> None:
         """`callers` is None where TLS lets in nobody but the apiserver."""
         self._callers = callers
         self._replica = replica
         self._load = load
+        self._portal_url = portal_url
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         name, _, below = environ["PATH_INFO"][1:].partition("/")
@@ -47,7 +48,8 @@ class Application:
         elif self._callers and not self._callers.admits(below, environ["REMOTE_ADDR"]):
             reply = text(403, "Gatehouse takes reviews only at the paths of its registered hooks")
         else:
-            reply = view(replica=self._replica, load=self._load).dispatch(_Call(environ))
+            answering = view(replica=self._replica, load=self._load, portal_url=self._portal_url)
+            reply = answering.dispatch(_Call(environ))
         assert isinstance(reply, Reply)
         return _send(reply, start_response, close=self._replica.stopping)
 

@@ -3,11 +3,13 @@
 import os
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from multiprocessing.util import Finalize
 from pathlib import Path
+from urllib.parse import urlsplit
 from wsgiref.types import WSGIApplication
 
 from granian.constants import SSLProtocols
@@ -49,6 +51,11 @@ class WebhookOptions:
         return {"--webhook-port": self.address, "--status-port": self.status_address}
 
 
+def url_for_links(urls: Iterable[str]) -> str:
+    """The first that a browser can open, if any. The chart's default is a name inside the cluster."""
+    return next((url.rstrip("/") for url in urls if not (urlsplit(url).hostname or "").endswith(".svc")), "")
+
+
 class Webhook:
     def __init__(self, data: DataDir, options: WebhookOptions, connection: Connection, host: str) -> None:
         """`host` is the name in the registration, if one is known."""
@@ -58,6 +65,7 @@ class Webhook:
         self._pair = certificates.certificate_in(data.tls, hosts)
         # Read here, so that a mistake stops the start and not each worker.
         self._registration, self._log = config.registration, config.log
+        self._portal_url = url_for_links(config.portal.portal_url)
         if options.client_ca:
             certificates.check_client_ca(options.client_ca)
         self._started_with = stamp(self._pair.certificate)
@@ -136,7 +144,7 @@ class Webhook:
             api = replica.cluster.api if isinstance(replica.cluster, LiveCluster) else None
             callers = Callers(self._data, self.address.port, self._registration, api)
             callers.start()
-        application = Application(replica, Load(self._options.seats), callers)
+        application = Application(replica, Load(self._options.seats), callers, self._portal_url)
         if status:
             status.set_app(application.status_only)
             threading.Thread(target=self._serve_status, args=(status,), daemon=True).start()

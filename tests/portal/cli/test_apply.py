@@ -223,7 +223,7 @@ def test_mutated_manifests(run, tmp_path):
 def test_explain(run):
     output = run(f"{APPLY} --explain", FILES | {"r.yaml": [GOOD, CLOSED_TIER]}).stdout
     assert "r.yaml:1: pass: Pod shop/good: [require-team/check] matched in enforce mode\n" in output
-    assert "unmatched: ConfigMap shop/limits: [require-team/check] the rule does not cover CREATE" in output
+    assert "unmatched: ConfigMap shop/limits: [require-team/check] the rule does not cover the kind" in output
 
 
 @pytest.mark.parametrize("form, load", [("json", json.loads), ("yaml", yaml.safe_load)])
