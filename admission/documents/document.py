@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from admission.base.errors import PolicyError
+from admission.documents.comments import with_comments
 from admission.documents.lines import line_of
 from admission.documents.yaml import dump_value
 from admission.values import JsonObject, Path, dig
@@ -22,7 +23,7 @@ class Document:
     within: Path = ()
     warnings: tuple[PolicyError, ...] = ()
     edited: bool = False
-    """Whether the body has been changed since, so that the origin serves only to find lines."""
+    """Whether the body has been changed since, so that the origin serves only for lines and comments."""
 
     @property
     def api_version(self) -> str:
@@ -51,12 +52,11 @@ class Document:
     @property
     def text(self) -> str:
         """The author's own YAML, comments included, where there is one."""
-        whole = self.origin and not self.within and not self.edited
-        return (
-            self.origin
-            if whole and not self.origin.lstrip().startswith(("{", "---"))
-            else dump_value(self.body)
-        )
+        if not self.origin or self.within:
+            return dump_value(self.body)
+        if self.edited or self.origin.lstrip().startswith(("{", "---")):
+            return with_comments(self.body, self.origin)
+        return self.origin
 
     def line(self, path: Path = ()) -> int:
         """The line of a field in the source, or 0 for a document with no text."""

@@ -17,7 +17,8 @@ from admission.documents.yaml import TOO_DEEP, load_values
 from admission.values import Json
 
 # Looking behind for the line's start is several times faster than leading with ^.
-_SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n]...)[ \t]*(?:#.*)?\n")
+_SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n]...)[ \t]*(#.*|)\n")
+_ONLY_COMMENTS = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+")
 _SPACE = re.compile(r"\s*")
 # A separator, or the end of a JSON object that the next follows at once: one a line, or as jq prints them.
 _LAST_LINE = re.compile(r'\n(?:---[ \t]*(?:#.*)?(?=\n)|(?:\{".*)?\}(?=\n\{))')
@@ -85,12 +86,39 @@ def _read_decoded(text: str, source: str, line: int) -> Contents:
 def read_text(text: str, source: str = "", line: int = 1) -> Contents:
     contents = Contents()
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
-    for part in _SEPARATOR.split(text):
+    parts = _SEPARATOR.split(text)
+    documents, comments = contents.documents, ""
+    for part, on_separator in zip(parts[::2], [*parts[1::2], ""], strict=True):
         # Files that were joined with `cat` keep their marks.
         trimmed = part.removeprefix("\ufeff").lstrip("\n")
-        _read_part(trimmed, source, line + part.count("\n") - trimmed.count("\n"), contents)
+        first, first_line = len(documents), line + part.count("\n") - trimmed.count("\n")
+        _read_part(trimmed, source, first_line, contents)
+        if _ONLY_COMMENTS.fullmatch(trimmed):
+            comments += part.removeprefix("\ufeff")
+        else:
+            if "#" in comments and len(documents) == first + 1:
+                documents[-1] = _after_comments(documents[-1], comments + "\n" * (first_line - line))
+            comments = ""
+        comments += f"{on_separator}\n"
         line += part.count("\n") + 1
+    if "#" in comments and documents and _is_yaml(last := documents[-1]):
+        # Indented, or after an empty line, they could become part of a block of text.
+        lines = (f"{one.strip()}\n" for one in comments.split("\n") if one.strip())
+        documents[-1] = replace(last, origin=last.origin + "".join(lines))
     return contents
+
+
+def _after_comments(document: Document, comments: str) -> Document:
+    """Those before and on its separator. That leaves an empty line, so lines keep their numbers."""
+    if not _is_yaml(document):
+        return document
+    comments = comments.lstrip("\n")
+    first_line = document.first_line - comments.count("\n")
+    return replace(document, origin=comments + document.origin, first_line=first_line)
+
+
+def _is_yaml(document: Document) -> bool:
+    return not document.origin.lstrip().startswith(("{", "---"))
 
 
 def _read_part(text: str, source: str, first_line: int, contents: Contents) -> None:
