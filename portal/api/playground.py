@@ -24,7 +24,7 @@ from portal.playground import stored_tests
 from portal.playground.cases import pasted_case, recorded_case
 from portal.playground.models import StoredTest
 from portal.playground.stored_test_masking import kept_in
-from portal.playground.trying import Trace, try_case
+from portal.playground.trying import Trial, try_each_manifest
 from portal.store.contents import Contents
 from portal.store.drafts import draft_contents
 from portal.store.editing import visible_changes
@@ -33,7 +33,7 @@ from portal.store.editing import visible_changes
 class CaseSerializer(shapes.Input):
     """Give `manifest` or `decision`."""
 
-    manifest = shapes.text("YAML. Further documents stand in for the cluster.")
+    manifest = shapes.text("YAML. Further documents stand in for the cluster, and are judged too.")
     decision = shapes.line(10_000, "A recorded decision's id.")
     operation = serializers.ChoiceField(["CREATE", "UPDATE", "DELETE"], default="CREATE")
     old = shapes.text("The old object of an UPDATE, as YAML.")
@@ -70,6 +70,19 @@ class TraceSerializer(shapes.Output):
     notes = shapes.strings()
 
 
+class TrialSerializer(TraceSerializer):
+    """Of the first manifest."""
+
+    further = TraceSerializer(many=True, help_text="Of the other manifests, in turn.")
+    unjudged = serializers.IntegerField(help_text="How many of those were only there to be looked up.")
+
+
+class RuleResultSerializer(shapes.Output):
+    rule = serializers.CharField()
+    status = serializers.CharField()
+    denies = serializers.BooleanField()
+
+
 class RunSerializer(shapes.Output):
     test = serializers.IntegerField(source="test.pk")
     name = serializers.CharField(source="test.name")
@@ -82,6 +95,7 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
     policy = serializers.IntegerField(source="entry_id")
     request = serializers.SerializerMethodField()
     patch = serializers.SerializerMethodField()
+    rules = serializers.SerializerMethodField()
     run = serializers.SerializerMethodField(help_text="On the policy's draft.")
 
     class Meta:
@@ -92,6 +106,7 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
             "name",
             "namespace",
             "verdict",
+            "rules",
             "patch",
             "request",
             "author",
@@ -107,6 +122,10 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
     def get_patch(self, test: StoredTest) -> Any:
         return kept_in(test, config.masks).patch
 
+    @extend_schema_field(RuleResultSerializer(many=True))
+    def get_rules(self, test: StoredTest) -> Any:
+        return RuleResultSerializer(stored_tests.expected_rules(test, config.masks), many=True).data
+
     @extend_schema_field(RunSerializer)
     def get_run(self, test: StoredTest) -> JsonObject:
         return RunSerializer(stored_tests.run_test(test, self._drafts, config.masks)).data
@@ -117,10 +136,12 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
 
 
 class Playground(Endpoint):
-    @extend_schema(request=CaseSerializer, responses=TraceSerializer)
+    @extend_schema(request=CaseSerializer, responses=TrialSerializer)
     def post(self, request: Request) -> Response:
         """Run the live release plus drafts on one case. Nothing is stored."""
-        return self.reply(TraceSerializer, _trace(self.given(CaseSerializer), self.access))
+        trial = _trial(self.given(CaseSerializer), self.access)
+        first, *further = trial.traces
+        return self.reply(TrialSerializer, vars(first) | {"further": further, "unjudged": trial.unjudged})
 
 
 class StoredTestFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -138,7 +159,7 @@ class StoredTests(Resource):
     def create(self, request: Request) -> Response:
         """Expect what the policy does with this case now."""
         given = self.given(KeepSerializer)
-        trace = _trace(given, self.access)
+        trace = _trial(given, self.access).traces[0]
         entries = {row.policy.entry_id: row.policy.entry for row in trace.rows if row.policy}
         if (entry := entries.get(given["policy"])) is None:
             raise PolicyError("that policy had no part in this run", path=("policy",))
@@ -158,7 +179,7 @@ class StoredTests(Resource):
         return self.show(test)
 
 
-def _trace(given: dict[str, Any], access: Access) -> Trace:
+def _trial(given: dict[str, Any], access: Access) -> Trial:
     if given["decision"]:
         case = recorded_case(decision_id(given["decision"]), access, config.masks)
     else:
@@ -168,7 +189,7 @@ def _trace(given: dict[str, Any], access: Access) -> Trace:
         drafts = chosen_drafts(given["revisions"], access)
     else:
         drafts = [change.after for change in visible_changes(access)]
-    return try_case(only_cluster(), case, drafts, access, _lookups(given), masks=config.masks)
+    return try_each_manifest(only_cluster(), case, drafts, access, _lookups(given), masks=config.masks)
 
 
 def _lookups(given: dict[str, Any]) -> Connection | None:

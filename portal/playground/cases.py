@@ -1,5 +1,6 @@
 """A request to try, and what the cluster is taken to hold while it is tried."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,9 @@ from portal.log_display.reader import Reader
 from portal.people.access import Access
 from portal.store.releases import live_release
 
+ANYBODY = "an-ordinary-user"
+"""Who asks if nobody is named. With no user at all, Kyverno's rules for particular users would all match."""
+
 
 @dataclass(frozen=True)
 class Case:
@@ -61,10 +65,26 @@ def pasted_case(
 ) -> Case:
     """The first manifest is the request's. Any others are the cluster's. Raises Invalid."""
     manifest, *others = _manifests(text)
-    user: JsonObject = {"username": username, "groups": list(groups)} if username or groups else {}
+    user = _signed_in(username or ANYBODY, groups)
     before = _manifests(old, "the old object")[0] if old.strip() and operation == "UPDATE" else None
     review = manifest_review(manifest, operation=operation, old=before, userInfo=user)
     return Case(review.request, objects=others)
+
+
+def further_cases(case: Case) -> Iterator[Case]:
+    """The same user creates each of the case's objects, among all the others."""
+    review, objects = case.review, list(case.objects)
+    for index, manifest in enumerate(objects):
+        others = [review.subject, *objects[:index], *objects[index + 1 :]]
+        yield Case(manifest_review(manifest, userInfo=review.user).request, objects=others)
+
+
+def _signed_in(username: str, groups: Sequence[str]) -> JsonObject:
+    """With the groups that the apiserver adds."""
+    added = ["system:unauthenticated" if username == "system:anonymous" else "system:authenticated"]
+    if account := re.fullmatch("system:serviceaccount:([^:]+):[^:]+", username):
+        added = ["system:serviceaccounts", f"system:serviceaccounts:{account[1]}", *added]
+    return {"username": username, "groups": list(dict.fromkeys((*groups, *added)))}
 
 
 def recorded_case(decision_id: UUID, access: Access, masks: MaskSettings) -> Case:

@@ -18,6 +18,8 @@ class StoredTest(models.Model):
     facts_json = models.TextField()
     """Both are redacted as in a decision's record."""
     verdict = models.CharField("expects", max_length=16)
+    rules_json = models.TextField(blank=True, default="", db_default="")
+    """Each rule's result. Where it is empty, as in older tests, those that `revision` gives count."""
     patch_json = models.TextField()
     author = models.CharField(max_length=253)
     created_at = models.DateTimeField(default=timezone.now)

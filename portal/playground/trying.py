@@ -1,8 +1,9 @@
 """Run the live release plus some drafts on one case, and tell what each rule did."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from admission.cluster.connection import Connection
 from admission.documents.yaml import dump_value
@@ -19,11 +20,13 @@ from admission.values import JsonObject
 from portal.clusters.models import Cluster
 from portal.people.access import Access, NotPermitted
 from portal.people.models import Role
-from portal.playground.cases import Case, cluster_for
+from portal.playground.cases import ANYBODY, Case, cluster_for, further_cases
 from portal.store.contents import Contents
 from portal.store.editing import discreetly
 from portal.store.models import Entry, Revision
 from portal.store.releases import compile_contents, live_contents
+
+MAX_FURTHER = 19
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,18 @@ class Trace:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Trial:
+    """Of all the manifests that were pasted together."""
+
+    traces: list[Trace]
+    unjudged: int
+
+    @property
+    def denied(self) -> int:
+        return sum(not trace.allowed for trace in self.traces)
+
+
 def try_case(
     cluster: Cluster,
     case: Case,
@@ -62,13 +77,17 @@ def try_case(
     *,
     masks: MaskSettings,
 ) -> Trace:
-    """It writes nothing. With a connection, lookups go to the cluster. Raises Invalid or NotPermitted."""
+    """It writes nothing. With a connection, lookups go to the cluster. Raises Invalid or NotPermitted.
+
+    A draft may be one from `unsaved_revision`.
+    """
     access.require(Role.AUTHOR, "use the playground")
     if not access.can_see(case.review.namespace):
         fix = f"give an object in {', '.join(sorted(access.namespaces or ()))}"
         raise NotPermitted(f"{access.name} may not try objects outside their namespaces", fix)
     drafts = list(drafts)
-    if access.narrow_entries(Entry.objects.filter(revisions__in=drafts)).count() != len(set(drafts)):
+    saved = {draft for draft in drafts if draft.pk}
+    if access.narrow_entries(Entry.objects.filter(revisions__in=saved)).count() != len(saved):
         raise NotPermitted(f"{access.name} may not try one of these drafts")
     contents = live_contents(cluster).with_revisions(drafts)
     with discreetly(access):
@@ -91,6 +110,10 @@ def try_case(
                 rows.append(Row(phase, shown, result.denies, policy, current, object_diff(current, after)))
             if result.mode is Mode.ENFORCE and result.status is Status.PASS:
                 current = after
+    notes = [*case.notes, *sorted(answers.notes)]
+    met = (result for decision in decisions for result in decision.results if result.rule.needs_user)
+    if case.review.username == ANYBODY and any(r.step.namespace in ("", case.review.namespace) for r in met):
+        notes.append("Some rules depend on who asks. No user was given, so an ordinary signed-in one asked.")
     return Trace(
         cluster,
         masks,
@@ -100,8 +123,25 @@ def try_case(
         rows,
         object_diff(request.get("object"), current),
         sum(decision.nanoseconds for decision in decisions) // 1000,
-        [*case.notes, *sorted(answers.notes)],
+        notes,
     )
+
+
+def try_each_manifest(
+    cluster: Cluster,
+    case: Case,
+    drafts: Sequence[Revision],
+    access: Access,
+    connection: Connection | None = None,
+    *,
+    masks: MaskSettings,
+) -> Trial:
+    """A further manifest may only be there to be looked up, so one that may not be tried is no error."""
+    further = (
+        one for one in islice(further_cases(case), MAX_FURTHER) if access.can_see(one.review.namespace)
+    )
+    traces = [try_case(cluster, one, drafts, access, connection, masks=masks) for one in (case, *further)]
+    return Trial(traces, 1 + len(case.objects) - len(traces))
 
 
 def records_of(decisions: Iterable[Decision], settings: MaskSettings) -> Iterator[Record]:

@@ -7,14 +7,16 @@ from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
 from admission.documents.kinds import Role
 from admission.documents.reader import read_bytes, read_text
-from admission.releases.document_kinds import compile_document, identify, is_policy, kind_of
-from admission.values import JsonObject
-from portal.people.access import Access
+from admission.releases.document_kinds import compile_document, identify, is_policy, kind_of, mistakes_in
+from admission.spool.record import json_bytes
+from admission.values import JsonObject, without
+from portal.people.access import Access, NotPermitted
 from portal.store.contents import settings_body
 from portal.store.drafts import Saved, save_documents
 from portal.store.installation import writing
-from portal.store.models import Entry, Revision
+from portal.store.models import Entry, Policy, Revision
 from portal.store.proposals import Change, unpublished
+from portal.store.slips import likely_slips, require_real_namespaces
 
 
 class Conflict(Invalid):
@@ -49,7 +51,9 @@ def read_one(text: str, roles: Collection[Role]) -> Document:
 def problems_in(text: str, roles: Collection[Role]) -> dict[str, tuple[PolicyError, ...]]:
     """Under `error` and `warning`. It takes no lock and reads nothing stored, so it suits each keystroke."""
     try:
-        return {"warning": compile_document(read_one(text, roles)).warnings}
+        warnings = compile_document(document := read_one(text, roles)).warnings
+        require_real_namespaces([document])
+        return {"warning": (*warnings, *likely_slips(document, custom_kinds=True))}
     except Invalid as invalid:
         return {"error": invalid.errors}
 
@@ -89,16 +93,37 @@ def save_edit(
         if is_step and settings is not None:
             chained = {"chained": True} if draft and draft.settings.get("chained") else {}
             documents.append(Document(settings_body(identity, settings | chained)))
-        return save_documents(documents, author=author)
+        require_real_namespaces(documents)
+        saved = save_documents(documents, author=author)
+    saved.warnings += likely_slips(document)
+    return saved
+
+
+def unsaved_revision(text: str, settings: JsonObject, author: Access) -> Revision:
+    """What saving a policy would store, for trying it first. With no change, it is the draft."""
+    compiled = compile_document(document := read_one(text, Policy.ROLES))
+    identity = compiled.identity
+    entry = author.narrow_entries(Entry.objects.filter(**identity._asdict())).first()
+    draft = entry.draft if entry else None
+    settings = settings if compiled.role is Role.POLICY else {}
+    if draft and (draft.text, without(draft.settings, "chained")) == (document.text, settings):
+        return draft
+    if not author.can_write(compiled.role, identity.namespace):
+        raise NotPermitted(f"{author.name} may not write {identity}, and so may not try a change to it")
+    entry = entry or Entry(role=compiled.role, **identity._asdict())
+    return Revision(
+        entry=entry, text=document.text, body=json_bytes(document.body).decode(), settings=settings
+    )
 
 
 def read_uploads(files: Iterable[tuple[str, bytes]]) -> tuple[list[Document], list[str]]:
     """The documents to import from named files, and a note for each one left out. Raises Invalid."""
     read = [(name, read_bytes(raw, name)) for name, raw in files]
-    if errors := [error for _, contents in read for error in contents.errors]:
-        raise Invalid(errors)
     documents = [document for _, contents in read for document in contents.documents]
-    if not (wanted := list(filter(is_policy, documents))):
+    wanted = list(filter(is_policy, documents))
+    if errors := [error for _, contents in read for error in contents.errors]:
+        raise Invalid([*errors, *mistakes_in(wanted)])
+    if not wanted:
         raise Invalid([PolicyError("the files hold no policy, chain or exception")])
     notes = [
         f"{d.place()}: left out {d.kind or 'a document'}, no policy" for d in documents if not is_policy(d)

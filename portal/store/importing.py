@@ -21,6 +21,7 @@ from portal.store.installation import writing
 from portal.store.models import Approval, Release, Revision, Step
 from portal.store.releases import compile_contents, live_number, pinned_by
 from portal.store.server_flags import with_known_hosts
+from portal.store.slips import likely_slips, require_real_namespaces
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Request:
     dry_run: bool = False
     prune: bool = False
     """Removes what belongs to the author's source and is not among the documents."""
+    has_flags: bool = True
+    """False for a page, whose report must not point to a command's flags."""
 
 
 @dataclass
@@ -51,12 +54,15 @@ def import_documents(
 ) -> Report:
     """Raises Invalid, and then stores nothing."""
     author.require(UserRole.AUTHOR, "import")
+    slips = [str(slip) for document in documents for slip in likely_slips(document)]
+    require_real_namespaces(documents)
     if request.clear_modes:
         documents = [*documents, *_empty_settings(documents)]
     with writing():
         last = Revision.objects.values_list("pk", flat=True).first() or 0
         saved = save_documents(documents, author=author, mode=request.mode, prune=request.prune)
         report = Report(warnings=[*map(str, saved.warnings), *_modes_that_stay(saved, documents, request)])
+        report.warnings += slips
         report.lines += (f"new      {entry}" for entry in saved.created)
         report.lines += (f"changed  {entry}" for entry in saved.changed)
         removed = [entry for entry in saved.removed if (entry.draft_id or 0) > last]
@@ -124,11 +130,11 @@ def _leave_as_drafts(
     waiting = {change.entry for change in publishing.unpublished()}.intersection(
         (*saved.entries, *saved.removed)
     )
-    return (
-        "They are drafts: publish them in the portal, or with --publish."
-        if waiting
-        else "Nothing to publish."
-    )
+    if not waiting:
+        return "Nothing to publish."
+    if request.has_flags:
+        return "They are drafts: publish them in the portal, or with --publish."
+    return "They are drafts, and take effect when they are published."
 
 
 def _empty_settings(documents: list[Document]) -> list[Document]:
@@ -156,4 +162,5 @@ def _modes_that_stay(saved: Saved, documents: list[Document], request: Request) 
     if not kept:
         return []
     names = ", ".join(kept[:3]) + (f" and {len(kept) - 3} more" if len(kept) > 3 else "")
-    return [f"the mode stored beside {names} stays; change it with --mode, or drop it with --clear-modes"]
+    fix = "with --mode, or drop it with --clear-modes" if request.has_flags else "on the policy's page"
+    return [f"the mode stored beside {names} stays; change it {fix}"]

@@ -1,10 +1,13 @@
-"""The playground's page."""
+"""The playground's page, and the form for a case that a policy's page has too."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
-from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 
-from admission.base.errors import PolicyError
+from admission.base.errors import Invalid, PolicyError
 from admission.documents.yaml import dump_value
 from admission.values import JsonObject, dig_map, without
 from portal.clusters.models import only_cluster
@@ -13,11 +16,13 @@ from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.playground.cases import Case, pasted_case, recorded_case
-from portal.playground.stored_tests import can_keep, keep_test
-from portal.playground.trying import Row, Trace, try_case
+from portal.playground.stored_tests import keep_test
+from portal.playground.trying import Trace, Trial, try_each_manifest
 from portal.store.editing import visible_changes
-from portal.store.models import Entry
-from portal.ui.page import PlainForm, errors_on, page, require, yaml_editor
+from portal.store.models import Entry, Revision
+from portal.store.proposals import Change
+from portal.ui.page import PlainForm, page, posted, require, yaml_editor
+from portal.ui.playground_result import Result, keep_value
 
 _SAMPLE = """\
 apiVersion: v1
@@ -37,11 +42,13 @@ class CaseForm(PlainForm):
         required=False,
         strip=False,
         widget=yaml_editor(16),
-        help_text="Further documents, after ---, stand in for the cluster: a Namespace, or a ConfigMap.",
+        help_text="Put --- between several. Each is judged, and policies can look the others up.",
     )
     decision = forms.CharField(required=False, widget=forms.HiddenInput)
     operation = forms.ChoiceField(required=False, choices=[(o, o) for o in ("CREATE", "UPDATE", "DELETE")])
-    username = forms.CharField(required=False, label="User")
+    username = forms.CharField(
+        required=False, label="User", help_text="Empty means an ordinary signed-in user."
+    )
     groups = forms.CharField(required=False, help_text="With commas between.")
     old = forms.CharField(
         required=False,
@@ -67,51 +74,83 @@ class CaseForm(PlainForm):
 
 def playground_view(request: HttpRequest) -> HttpResponse:
     """A recorded decision is run as soon as it is opened."""
-    access, connection = require(request, Role.AUTHOR), config.connection
-    changes, is_post = visible_changes(access), request.method == "POST"
-    # By entry and not by revision, so that a run after an edit in another tab takes the new text.
-    chosen = [c.after for c in changes if not is_post or str(c.entry.pk) in request.POST.getlist("draft")]
+    access, data = require(request, Role.AUTHOR), posted(request)
     opened = {"decision": request.GET["decision"]} if request.GET.get("decision") else None
-    sample = _SAMPLE.format(namespace=min(access.namespaces or ["default"]))
-    form = CaseForm(request.POST if is_post else opened, initial={"manifest": sample})
-    trace = None
-    if form.is_valid():
-        live = connection if form.cleaned_data["live"] else None
-        with errors_on(form):
-            trace = try_case(only_cluster(), form.case(access), chosen, access, live, masks=config.masks)
-            if "keep" in request.POST:
-                test = keep_test(trace, _entry_in(trace, request.POST["keep"]), by=access, connection=live)
-                messages.success(request, f"Kept as a test of {test.entry}. It expects: {test.verdict}.")
-    recorded = trace and form.cleaned_data["decision"] and _as_yaml(trace.case.review.subject)
+    form = case_form(access, data or opened)
+    result = Result()
+    if form.is_bound:
+        result = run_form(data or QueryDict(urlencode(opened or {})), access, all_drafts=not data)
+    trace = result.trial.traces[0] if result.trial else None
+    recorded = trace and form["decision"].value() and _as_yaml(trace.case.review.subject)
     if trace and "copy" in request.POST:
         form, recorded = _editable_copy(trace.case), ""
-    return page(
-        request,
-        "playground/playground.html",
-        "Playground",
-        form=form,
-        drafts=[(change, change.after in chosen) for change in changes],
-        trace=trace,
-        recorded=recorded,
-        rows=trace and _rows(trace, access),
-        can_look_up=connection.has_cluster and not access.limited,
+    context = case_context(form, access, data) | {"result": result, "trace": trace, "recorded": recorded}
+    is_fresh = not (data or opened)
+    return page(request, "playground/playground.html", "Playground", form=form, is_fresh=is_fresh, **context)
+
+
+def case_form(access: Access, data: Any = None) -> CaseForm:
+    return CaseForm(
+        data, initial={"manifest": _SAMPLE.format(namespace=min(access.namespaces or ["default"]))}
     )
 
 
-def _entry_in(trace: Trace, pk: str) -> Entry:
-    for row in trace.rows:
-        if row.policy and str(row.policy.entry_id) == pk:
-            return row.policy.entry
+def case_context(form: CaseForm, access: Access, data: QueryDict | None = None) -> dict[str, Any]:
+    """For playground/case.html."""
+    changes = visible_changes(access)
+    return {
+        "case_form": form,
+        "drafts": [(change, data is None or _is_ticked(change, data)) for change in changes],
+        "can_look_up": config.connection.has_cluster and not access.limited,
+    }
+
+
+def run_form(
+    data: QueryDict,
+    access: Access,
+    *,
+    all_drafts: bool = False,
+    edited: Callable[[QueryDict], Revision] | None = None,
+) -> Result:
+    """`edited` reads the policy that stands in the editor beside the form."""
+    keep, seen = data.get("keep"), data.get("seen")
+    # What is kept is the result on the page, whatever has been typed since.
+    data = QueryDict(data["shown"], mutable=True) if keep and "shown" in data else data.copy()
+    for name in ("keep", "shown", "seen", "csrfmiddlewaretoken", "form-id"):
+        data.pop(name, None)
+    changes, form, result = visible_changes(access), CaseForm(data), Result()
+    if all_drafts:
+        data.setlist("draft", [str(change.entry.pk) for change in changes])
+    if not form.is_valid():
+        return Result(errors=[str(error) for errors in form.errors.values() for error in errors])
+    live = config.connection if form.cleaned_data["live"] else None
+    try:
+        drafts = [change.after for change in changes if _is_ticked(change, data)]
+        result.edited = edited(data) if edited else None
+        drafts += [result.edited] if result.edited else []
+        case = form.case(access)
+        result.trial = try_each_manifest(only_cluster(), case, drafts, access, live, masks=config.masks)
+        result.shown, result.access = data.urlencode(), access
+        if keep and seen not in (None, result.digest):
+            raise PolicyError("Nothing was kept, as the result has changed", fix="look at the new one first")
+        if keep:
+            result.kept = keep_test(*_chosen(result.trial, keep), by=access, connection=live)
+    except (PolicyError, Invalid) as problem:
+        result.errors = [str(one) for one in (problem.errors if isinstance(problem, Invalid) else [problem])]
+    return result
+
+
+def _is_ticked(change: Change, data: QueryDict) -> bool:
+    """By entry and not by revision, so that a run after an edit in another tab takes the new text."""
+    return str(change.entry.pk) in data.getlist("draft")
+
+
+def _chosen(trial: Trial, keep: str) -> tuple[Trace, Entry]:
+    for index, trace in enumerate(trial.traces):
+        for row in trace.rows:
+            if row.policy and row.policy.pk and keep == keep_value(row.policy, index):
+                return trace, row.policy.entry
     raise PolicyError("That policy had no part in this run.")
-
-
-def _rows(trace: Trace, access: Access) -> list[tuple[Row, bool]]:
-    """Each with whether it offers to keep the case: one row of a policy does, a matching one if any."""
-    offers: dict[int, Row] = {}
-    for row in sorted(trace.rows, key=lambda row: row.result["status"] == "unmatched"):
-        if row.policy and can_keep(row.policy.entry, trace.case.review.namespace, access):
-            offers.setdefault(row.policy.entry_id, row)
-    return [(row, row.policy is not None and offers.get(row.policy.entry_id) is row) for row in trace.rows]
 
 
 def _as_yaml(obj: JsonObject) -> str:

@@ -35,7 +35,7 @@ class StoredTestAdmin(ReadOnlyAdmin):
             tests = tests.filter(entry=int(policy[:18]))
         shown = Paginator(tests, PAGE_SIZE).get_page(request.GET.get("page"))
         runs = [stored_tests.run_test(test, contents, config.masks) for test in shown]
-        return page(request, "playground/tests.html", "Stored tests", runs=runs, shown=shown)
+        return page(request, "playground/tests.html", "Stored tests", runs=runs, shown=shown, policy=policy)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         test, access = find(self, request, object_id), access_of(request.user)

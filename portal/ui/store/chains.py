@@ -1,5 +1,7 @@
 """The chain editor."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -20,7 +22,8 @@ from portal.store.diffs import revision_diff
 from portal.store.editing import Conflict, save_edit
 from portal.store.models import Chain, Entry, Policy, Revision
 from portal.ui.page import posted, require
-from portal.ui.store.entries import EntryAdmin
+from portal.ui.store.entries import EntryAdmin, found_by_text, last_text
+from portal.ui.store.plugins import catalogue_view
 from portal.ui.store.steps import ChainForm, StepForm
 
 STEPS_LISTED = 6
@@ -29,10 +32,18 @@ STEPS_LISTED = 6
 class ChainAdmin(EntryAdmin):
     roles = Chain.ROLES
     list_display = ("name", "step_names", "revision", "state", "managed_by")
+    list_before_template = "store/chain_links.html"
+    when_empty = "No chain yet. A chain runs plugins and policies in the order that you give."
 
     def get_urls(self) -> list[URLPattern]:
         step = path("step/", self.admin_site.admin_view(self.step_view), name="store_chain_step")
-        return [step, *super().get_urls()]
+        plugins = path("plugins/", self.admin_site.admin_view(catalogue_view), name="store_chain_plugins")
+        return [step, plugins, *super().get_urls()]
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Chain], search_term: str) -> Any:
+        return found_by_text(
+            queryset, search_term, lambda one: [one.name, one.source, *one.steps.all()]
+        ), False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Chain]:
         return super().get_queryset(request).prefetch_related("steps")
@@ -54,15 +65,13 @@ class ChainAdmin(EntryAdmin):
         if "yaml" in request.GET or "from" in request.GET:
             return super().edit(request, entry)
         access, draft = access_of(request.user), entry.draft if entry else None
-        stored = draft.document() if draft and not draft.removed else None
+        stored = last.document() if (last := last_text(entry)) else None
         form = ChainForm(posted(request), stored.body if stored else _new_chain(request))
         form.initial["base"] = draft and draft.number
         form.fields["name"].disabled = bool(entry)
         difference: list[str] = []
         if form.is_valid():
-            document = form.document()
-            if stored and document.body == stored.body:
-                document = stored  # with its comments
+            document = form.document(stored)
             try:
                 saved = save_edit(document, author=access, entry=entry, base=form.cleaned_data["base"])
                 return self.after_saving(request, saved)

@@ -1,6 +1,6 @@
 """What policies, exceptions and chains share: the list, the YAML editor, the history and removal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from django import forms
@@ -8,7 +8,7 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -19,7 +19,7 @@ from admission.base.errors import Invalid, describe
 from admission.documents.kinds import Role as DocumentRole
 from admission.values import format_path, without
 from portal.clusters.models import only_cluster
-from portal.people.access import Access, access_of
+from portal.people.access import access_of
 from portal.people.models import Role
 from portal.store.diffs import revision_diff
 from portal.store.drafts import Saved, remove_entries, take_from_source
@@ -51,14 +51,41 @@ class TextForm(DraftForm):
     text = forms.CharField(label="YAML", strip=False, widget=yaml_editor(28))
 
 
+def last_text(entry: Entry | None) -> Revision | None:
+    """The draft or, of what is removed, the revision before."""
+    return entry.revisions.exclude(body="").first() if entry else None
+
+
 def badge(text: str, tone: str) -> str:
     return format_html('<span class="gh-badge gh-{}">{}</span>', tone, text)
+
+
+def state_of(entry: Any) -> str:
+    """Of an entry from `with_live_state`."""
+    if entry.draft.removed:
+        return "removal not published" if entry.is_live else "removed"
+    if entry.is_published:
+        return "published"
+    return "changed since publishing" if entry.is_live else "draft"
+
+
+def found_by_text(
+    entries: QuerySet[Any], query: str, shown: Callable[[Any], Iterable[object]]
+) -> QuerySet[Any]:
+    """A list shows more than its table's columns hold, and a search must find that too."""
+    if not (words := query.casefold().split()):
+        return entries
+    texts = {entry.pk: " ".join(map(str, (*shown(entry), state_of(entry)))).casefold() for entry in entries}
+    return entries.filter(pk__in=[pk for pk, text in texts.items() if all(word in text for word in words)])
 
 
 class EntryAdmin(GuardedAdmin):
     roles: tuple[DocumentRole, ...]
     write_role = Role.AUTHOR
+    ordering = ("name",)
     search_fields = ("name", "namespace")
+    show_add_link = False  # each list has a button with words on it
+    editor_template = "store/editor.html"
     on_removal = "If it is live, it stays in force until you publish its removal. Its history stays."
 
     def get_urls(self) -> list[URLPattern]:
@@ -70,7 +97,20 @@ class EntryAdmin(GuardedAdmin):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return with_live_state(only_cluster(), super().get_queryset(request))
+        """What is removed stays in the list for as long as it is in force."""
+        return (
+            self._ever_stored(request).filter(~Q(draft__body="") | Q(is_live=True)).order_by(*self.ordering)
+        )
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        """What is removed keeps its page and its history."""
+        return self._ever_stored(request).filter(pk=object_id[:18]).first() if object_id.isdecimal() else None
+
+    def _ever_stored(self, request: HttpRequest) -> QuerySet[Any]:
+        entries = self.model._base_manager.filter(role__in=self.roles).select_related("draft")
+        if not self.has_view_permission(request):
+            entries = entries.none()
+        return with_live_state(only_cluster(), access_of(request.user).narrow_entries(entries))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         access = access_of(request.user)
@@ -80,13 +120,12 @@ class EntryAdmin(GuardedAdmin):
         return access_of(request.user).can_edit(obj) if obj else self.has_add_permission(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Entry | None = None) -> bool:
-        return self.has_change_permission(request, obj)
+        return self.has_change_permission(request, obj) and not (obj and obj.draft and obj.draft.removed)
 
     @admin.display(description="State")
     def state(self, entry: Any) -> str:
-        if entry.is_published:
-            return badge("live", "good")
-        return badge("changed since publishing" if entry.is_live else "draft", "warn")
+        words = state_of(entry)
+        return badge(words, {"published": "good", "removed": "bad"}.get(words, "warn"))
 
     @admin.display(description="Revision")
     def revision(self, entry: Entry) -> int:
@@ -94,7 +133,7 @@ class EntryAdmin(GuardedAdmin):
 
     @admin.display(description="Managed by", ordering="source")
     def managed_by(self, entry: Entry) -> str:
-        return entry.source
+        return entry.source or "-"
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if not self.has_add_permission(request):
@@ -106,7 +145,7 @@ class EntryAdmin(GuardedAdmin):
             return self.edit(request, find(self, request, object_id))
         # It may have been removed, or taken by a source, since the page was opened. The text must come back.
         access = access_of(request.user)
-        entry = self._removed(access, object_id) or find(self, request, object_id)
+        entry = find(self, request, object_id)
         if not access.can_write(entry.role, entry.namespace):
             raise PermissionDenied
         response = self.edit(request, entry)
@@ -114,15 +153,12 @@ class EntryAdmin(GuardedAdmin):
             response.status_code = 403
         return response
 
-    def _removed(self, access: Access, object_id: str) -> Entry | None:
-        removed = access.narrow_entries(self.model._base_manager.filter(role__in=self.roles, draft__body=""))
-        return removed.filter(pk=object_id[:18]).first() if object_id.isdecimal() else None
-
     def edit(self, request: HttpRequest, entry: Entry | None) -> HttpResponse:
         access = access_of(request.user)
-        draft = shown = entry.draft if entry else None
+        draft = entry.draft if entry else None
+        shown = last_text(entry)
         if entry and (number := request.GET.get("from", "")).isdecimal():
-            shown = entry.revisions.exclude(body="").filter(number=number[:9]).first() or draft
+            shown = entry.revisions.exclude(body="").filter(number=number[:9]).first() or shown
         offered = {} if entry else starters(access, self.roles)
         starter = request.GET.get("starter") or next(iter(offered), "")
         form = TextForm(posted(request), without(shown.settings, "chained") if shown else {})
@@ -144,7 +180,13 @@ class EntryAdmin(GuardedAdmin):
                     difference = revision_diff(conflict.theirs, mine)
                     raise
         context = {"form": form, "difference": difference, "starters": offered, "starter": starter}
-        return self.entry_page(request, "store/editor.html", entry, older=shown != draft and shown, **context)
+        context |= self.beside_editor(request, entry)
+        return self.entry_page(
+            request, self.editor_template, entry, older=shown != draft and shown, **context
+        )
+
+    def beside_editor(self, request: HttpRequest, entry: Entry | None) -> dict[str, Any]:
+        return {}
 
     def entry_page(self, request: HttpRequest, template: str, entry: Any, **context: Any) -> HttpResponse:
         return page(
@@ -153,7 +195,7 @@ class EntryAdmin(GuardedAdmin):
             str(entry or f"New {self.opts.verbose_name}"),
             opts=self.opts,
             original=entry,
-            state=entry and (badge("removed", "bad") if entry.draft.removed else self.state(entry)),
+            state=entry and self.state(entry),
             editable=self.has_change_permission(request, entry),
             **context,
         )

@@ -1,29 +1,38 @@
 """Form fields made from JSON schemas, which edit a value in place and leave the rest of it alone."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.template.loader import render_to_string
+from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import capfirst
 
 from admission.base.errors import PolicyError
 from admission.documents.yaml import dump_value, load_value
 from admission.rule import Mode
 from admission.values import Json, JsonObject, dig, dig_map, without
+from portal.store.slips import namespace_slip
 from portal.ui.page import PlainForm
 
 Keys = tuple[str, ...]
 
+_WORD = re.compile(r"CIDRs?|[A-Z]{2,}(?![a-z])|[A-Z]?[a-z0-9]+|[A-Z]")
+_SPELLINGS = {word.lower(): word for word in ("API", "CPU", "MCS", "TTL", "UID", "URL")}
 
-def _text_area(hint: str) -> forms.Textarea:
-    return forms.Textarea({"rows": 2, "spellcheck": "false", "placeholder": hint})
+
+def _text_area() -> forms.Textarea:
+    return forms.Textarea({"rows": 2, "spellcheck": "false"})
 
 
 class YamlField(forms.CharField):
+    format = "YAML"
+
     def __init__(self, **options: Any) -> None:
-        super().__init__(strip=False, widget=_text_area("YAML"), **options)
+        super().__init__(strip=False, widget=_text_area(), **options)
 
     def clean(self, value: Any) -> Json:
         try:
@@ -33,8 +42,10 @@ class YamlField(forms.CharField):
 
 
 class LinesField(forms.CharField):
+    format = "One on each line"
+
     def __init__(self, **options: Any) -> None:
-        super().__init__(widget=_text_area("One on each line"), **options)
+        super().__init__(widget=_text_area(), **options)
 
     def clean(self, value: Any) -> list[str]:
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
@@ -59,8 +70,8 @@ class NamespaceModesField(forms.Field):
         modes = dict(value)
         if len(modes) < len(value):
             raise ValidationError("A namespace is named twice; keep one of its rows.")
-        if any("\0" in namespace for namespace in modes):
-            raise ValidationError("A namespace cannot hold a null character.")
+        if slips := [str(slip) for slip in map(namespace_slip, modes) if slip]:
+            raise ValidationError([f"{capfirst(slip)}" for slip in slips])
         return modes
 
 
@@ -82,18 +93,23 @@ class ValueForm(PlainForm):
         original = self.original
         modes = [("", unset), *((mode.value, mode.value) for mode in Mode)]
         self.add(("mode",), forms.ChoiceField(label="Mode", choices=modes), _mode(original.get("mode")))
-        hint = "A name, or a pattern such as team-*. These come before the mode."
+        hint = "One name in each row, or a pattern such as team-*. In those, this mode counts."
         rows = [(name, _mode(mode)) for name, mode in dig_map(original, "namespaceModes").items()]
         self.add(("namespaceModes",), NamespaceModesField(label="Modes by namespace", help_text=hint), rows)
-        choices = [("", "default"), ("Fail", "Fail: refuse"), ("Ignore", "Ignore: admit")]
-        failure = forms.ChoiceField(label="On an error", choices=choices)
+        choices = [("", "default"), ("Fail", "Fail: deny the request"), ("Ignore", "Ignore: allow it")]
+        failure = forms.ChoiceField(label="If it cannot decide", choices=choices)
         self.add(("failurePolicy",), failure, original.get("failurePolicy") or "")
 
-    def add_schema(self, schema: JsonObject, at: Keys = (), skip: Keys = ()) -> None:
+    def add_schema(self, schema: JsonObject, at: Keys = (), skip: Keys = (), example: Json = None) -> None:
         for path, part in _leaves(schema, dig_map(schema, "$defs"), (), skip):
             field, shown = _field(part, dig(self.original, *at, *path))
-            field.label = ".".join(path)
-            field.help_text = part.get("description", "")
+            field.label = label_of(path)
+            field.help_text = with_code(f"{part.get('description', '')} In YAML: `{'.'.join(path)}`.")
+            if (sample := dig(example, *path)) is not None and not field.widget.attrs.get("placeholder"):
+                text = "\n".join(sample) if isinstance(field, LinesField) else dump_value(sample)
+                field.widget.attrs["placeholder"] = _for_example(text.removesuffix("...\n").strip())
+            elif isinstance(field, LinesField | YamlField):
+                field.widget.attrs["placeholder"] = field.format
             if path[0] in schema.get("required", ()):
                 field.label += " (required)"
             self.add((*at, *path), field, shown)
@@ -111,6 +127,24 @@ class ValueForm(PlainForm):
             return bool(self.cleaned_data[name] != field.clean(field.initial))
         except ValidationError:
             return True
+
+
+def label_of(path: Keys) -> str:
+    """`("defaults", "uidRange")` is "Defaults: UID range"."""
+    parts = [
+        [w if w[:2].isupper() else _SPELLINGS.get(w.lower(), w.lower()) for w in _WORD.findall(key)]
+        for key in path
+    ]
+    return str(capfirst(": ".join(" ".join(words) for words in parts)))
+
+
+def with_code(text: str) -> SafeString:
+    """Descriptions put code between backticks."""
+    return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text.strip())))
+
+
+def _for_example(text: str) -> str:
+    return f"For example:\n{text}" if "\n" in text else f"For example: {text}"
 
 
 def _mode(written: Json) -> str:

@@ -1,7 +1,12 @@
 """Every revision, including those of documents that have been removed."""
 
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.html import format_html
 
 from portal.store.diffs import revision_diff
@@ -12,8 +17,17 @@ from portal.ui.read_only_admin import ReadOnlyAdmin
 class RevisionAdmin(ReadOnlyAdmin):
     list_display = ("subject", "number", "author", "created_at")
     list_select_related = ("entry",)
-    search_fields = ("entry__name",)
-    fields = (*list_display, "changes", "document")
+    search_fields = ("entry__name", "entry__namespace", "entry__kind", "author")
+    fields = (*list_display, "history", "changes", "document")
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Revision], search_term: str) -> Any:
+        return super().get_search_results(request, queryset, search_term.replace("/", " "))
+
+    @admin.display
+    def history(self, revision: Revision) -> str:
+        page = {"chain": "chain", "exception": "exceptionentry"}.get(revision.entry.role, "policy")
+        url = reverse(f"admin:store_{page}_history", args=[revision.entry_id])
+        return format_html('<a class="gh-link" href="{}">All revisions of {}</a>', url, revision.entry)
 
     @admin.display(description="Of", ordering="entry__name")
     def subject(self, revision: Revision) -> str:

@@ -13,12 +13,18 @@ from pydantic import BaseModel
 from admission.base.errors import Invalid, describe
 from admission.documents.document import Document
 from admission.engine.chain import ChainSpec
+from admission.plugins.kit.examples import example_configs
 from admission.releases.installed_plugins import catalogue
 from admission.values import JsonObject, dig, dig_list, dig_map, format_path, with_value
 from portal.ui.store.entries import DraftForm
 from portal.ui.store.fields import ValueForm
 
 _schema: Callable[[type[BaseModel]], JsonObject] = cache(lambda model: model.model_json_schema())
+
+_EXAMPLE = {
+    "description": "Rules for the teams' namespaces",
+    "scope": {"namespaceSelector": {"matchLabels": {"tier": "tenant"}}},
+}
 
 
 def _carried(data: QueryDict, name: str) -> JsonObject:
@@ -41,7 +47,12 @@ class StepForm(ValueForm):
         if self.plugin:
             name = forms.CharField(label="Step name", help_text="Tells two steps of one plugin apart.")
             self.add(("name",), name, step.get("name"))
-            self.add_schema(_schema(self.plugin.config), ("config",), skip=("apiVersion", "kind"))
+            example = example_configs().get(self.plugin.name)
+            self.add_schema(_schema(self.plugin.config), ("config",), ("apiVersion", "kind"), example)
+
+    @property
+    def namespace_modes(self) -> list[tuple[str, str]]:
+        return list(self["namespaceModes"].value() or ())
 
     def config_fields(self) -> list[forms.BoundField]:
         return [self[name] for name, path in self.paths.items() if path[0] == "config"]
@@ -56,7 +67,7 @@ class ChainForm(DraftForm):
         super().__init__(data, body)
         self.initial["name"] = dig(body, "metadata", "name")
         self.carried = orjson.dumps(body).decode()
-        self.add_schema(_schema(ChainSpec), ("spec",), skip=("steps",))
+        self.add_schema(_schema(ChainSpec), ("spec",), skip=("steps",), example=_EXAMPLE)
         self.fields["spec.priority"].help_text = "Chains run from the lowest to the highest."
         self.fields[
             "spec.scope"
@@ -74,11 +85,13 @@ class ChainForm(DraftForm):
     def is_valid(self) -> bool:
         return super().is_valid() and all(step.is_valid() for step in self.steps)
 
-    def document(self) -> Document:
+    def document(self, stored: Document | None) -> Document:
+        """With the comments of the stored one."""
         body, steps = self.value(), [step.value() for step in self.steps]
         if steps != dig_list(body, "spec", "steps") or "spec" not in body:
             body = body | {"spec": dig_map(body, "spec") | {"steps": steps}}
-        return Document(with_value(body, ("metadata", "name"), self.cleaned_data["name"]))
+        body = with_value(body, ("metadata", "name"), self.cleaned_data["name"])
+        return Document(body, origin=stored.origin, edited=body != stored.body) if stored else Document(body)
 
     def show(self, invalid: Invalid) -> None:
         """Each mistake at its step."""
@@ -88,4 +101,4 @@ class ChainForm(DraftForm):
                     text = describe(format_path(tuple(rest)), error.cause, error.fix)
                     self.steps[index].add_error(None, text)
                 case _:
-                    self.add_error(None, str(error))
+                    self.add_error(None, describe(format_path(error.path), error.cause, error.fix))

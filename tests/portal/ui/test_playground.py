@@ -77,7 +77,12 @@ def test_each_step_shows_in_order_with_its_reason_and_diff(author):
     assert "<strong>require-team / check</strong> denies it." in text_of(page)
     shown = list(dict.fromkeys(outline(page)))
     assert [row for row in shown if row[1] != "unmatched"] == [("label", "pass"), ("require-team", "fail")]
-    told = ("Denied", "+    team: shop", "does not cover CREATE of pods", "the label owner is required")
+    told = (
+        "Denied",
+        "+    team: shop",
+        "does not cover the kind Pod; it wants",
+        "the label owner is required",
+    )
     assert [text for text in told if text not in text_of(page)] == []
     assert "Allowed, with changes" in text_of(run(author, pod(), draft=[]))
 

@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from devtools.process import wait_until
+from tests.portal.ui.browser import PATIENCE, log_in, press
 from tests.support.engine import chain
 from tests.support.people import PASSWORD
 from tests.support.policies import label_policy
 
-PATIENCE = 90_000
 ADDRESSES = "links => links.map((link) => link.href)"
 # The backdrop of the filters is left out, since Escape closes them too.
 FOR_THE_MOUSE_ONLY = """() => {
@@ -30,23 +30,10 @@ def server(guarded_cluster, page):
     return guarded_cluster
 
 
-def log_in(page, server, name, password=PASSWORD):
-    page.context.clear_cookies()
-    page.goto(server.portal_url)
-    page.locator("[name=username]").fill(name)
-    page.locator("[name=password]").fill(password)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
-
-
 def go(page, entry, tab=None):
     page.locator("#nav-sidebar-apps").get_by_role("link", name=re.compile(rf" {entry}( \d+)?$")).click()
     if tab:
         page.locator("#section-tabs").get_by_role("link", name=tab).click()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def sees(page, text):
@@ -99,12 +86,15 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
     expect(page.locator(".ace_gutter-cell.ace_error")).to_have_text("15")
     replace_text(page, label_policy())
     expect(page.locator("#problems")).to_have_text("None found.")
-    press(page, "Save and try")
+    press(page, "Save draft")
+    sees(page, "Saved revision 1")
 
     press(page, "Run")
     sees(page, "Denied: CREATE Pod default/web")
     sees(page, "The Namespace was not given")
     page.get_by_label("Look up the rest in the cluster").check()
+    press(page, "Run")
+    expect(page.locator("#trace")).not_to_contain_text("not given")
     press(page, "Keep as a test of require-team")
     sees(page, "It expects: fail")
     expect(page.locator("#trace")).not_to_contain_text(re.compile("not given|error"))
@@ -181,7 +171,7 @@ def test_a_chain_is_built_and_ordered_by_mouse_and_by_keyboard(page, server):
         page.keyboard.press("Enter")
         expect_order(*names[:number])
     step = page.locator("#steps > li").last
-    step.get_by_label("ignoredNamespaces").fill("lab")
+    step.get_by_label("Ignored namespaces").fill("lab")
     step.get_by_label("Namespace", exact=True).fill("team-*")
     expect(step.get_by_label("Namespace", exact=True)).to_have_count(2)
     for summary in page.locator("#steps summary").all():
@@ -260,5 +250,7 @@ def test_the_editor_highlights_rego_inside_the_yaml(page, server):
     log_in(page, server, "admin", server.password)
     page.goto(f"{server.portal_url}/admin/store/policy/add/")
     replace_text(page, "note: |\n  not this\nrego: |\n  package a\n\n  b { not input.c }\nkind: not that")
-    expect(page.locator(".ace_line .ace_keyword:not(.ace_operator)")).to_have_text([":", ":", "package", "not", ":"])
+    expect(page.locator(".ace_line .ace_keyword:not(.ace_operator)")).to_have_text(
+        [":", ":", "package", "not", ":"]
+    )
     expect(page.locator(".ace_line .ace_tag")).to_have_text(["note", "rego", "kind"])
