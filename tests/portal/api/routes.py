@@ -141,7 +141,9 @@ PAGES = {
     **_pages("jobs.job", CLUSTER_READERS),
     **_editor("policy", AUTHORS),
     "admin:store_policy_upload": [Call("GET", AUTHORS), Call("POST", AUTHORS)],
+    "admin:store_policy_try": [Call("POST", AUTHORS)],
     **_editor("chain", CLUSTER_AUTHORS),
+    "admin:store_chain_plugins": [Call("GET", READERS)],
     "admin:store_chain_step": [Call("GET", AUTHORS, body={"plugin": "DenyIngresses"})],
     **_editor("exceptionentry", CLUSTER_AUTHORS),
     "admin:store_exceptionentry_live": [
