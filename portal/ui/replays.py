@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from admission.replay.text import answer
+from admission.replay.text import headline
 from portal.jobs.models import Job
 from portal.replay.models import Replay
 from portal.ui.read_only_admin import ReadOnlyAdmin
@@ -23,7 +23,7 @@ class ReplayAdmin(ReadOnlyAdmin):
 
     def outcome(self, replay: Replay) -> str:
         if replay.result:
-            return answer(replay.result, "recorded request")
+            return headline(replay.result, "request")
         return replay.error or f"{replay.percent}% done"
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
