@@ -103,7 +103,7 @@ def workers() -> Check:
     is_moving = slow.filter(Q(state=Job.State.RUNNING) | Q(finished_at__gt=now - LONG_WAIT)).exists()
     if is_waiting and not is_moving:
         return check(State.FAILING, "Scans, replays and reports are waiting, and no worker takes them.", now)
-    return check(State.OK, "They are running jobs.", last)
+    return check(State.OK, "The workers are running jobs.", last)
 
 
 def _failed_jobs(cluster: Cluster) -> Check | None:

@@ -24,7 +24,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     hint = (
         "Go back, copy your text, and reload the page. If this keeps happening, allow cookies, "
-        "and check that --portal-url is the address in your browser."
+        "and ask an administrator whether the portal is set up for the address in your browser."
     )
     return _explain(request, 403, "Nothing was saved", f"The form was not accepted: {reason}", hint)
 

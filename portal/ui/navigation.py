@@ -81,7 +81,7 @@ _SECTIONS = [
         [
             ("Registration", "registration.registration"),
             ("Replicas", "registration.replica"),
-            ("Calls", "registration.monitor"),
+            ("Monitor", "registration.monitor"),
             ("Jobs", "jobs.job"),
             ("Failed writes", "generation.work"),
             ("Users", "auth.user"),

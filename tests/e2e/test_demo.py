@@ -6,18 +6,22 @@ import subprocess
 import sys
 
 from devtools.environment import clean_environment
-from devtools.process import Process
+from devtools.process import Process, free_port
 from tests.support.shared import ROOT
 
 
 def test_the_printed_lines_are_refused_warned_and_patched(unstarted_control_plane, tmp_path):
-    with Process([sys.executable, "-m", "devtools.demo"], tmp_path / "demo.log", cwd=ROOT) as demo:
+    port = free_port()
+    with Process(
+        [sys.executable, "-m", "devtools.demo", "--portal-port", str(port)], tmp_path / "demo.log", cwd=ROOT
+    ) as demo:
         demo.wait_ready(lambda: "Ctrl-C removes everything" in demo.output())
         env = clean_environment(HOME=str(tmp_path))
         refused, warned, patched = (
             subprocess.run(shlex.split(line), env=env, capture_output=True, text=True)
             for line in re.findall(r"^  # .*\n  (.*)$", demo.output(), re.MULTILINE)
         )
+    assert f"Portal:   http://127.0.0.1:{port}/" in demo.output()
     assert (refused.returncode, "[PodSecurity]" in refused.stderr) == (1, True)
     assert (warned.returncode, "Warning: [require-team-label/team]" in warned.stderr) == (0, True)
     assert (patched.returncode, "safe-to-evict" in patched.stdout) == (0, True)
