@@ -29,6 +29,7 @@ from portal.store.models import Approval
 from portal.store.proposals import Change, Proposal
 from portal.store.releases import pinned_by
 from portal.ui.page import PlainForm, errors_on, page, posted, require
+from portal.ui.templatetags.wording import without_flags
 
 _STALE = "A draft changed, or was published, after you opened this page"
 
@@ -153,7 +154,7 @@ def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Ac
             release = publishing.publish(proposal, author=access, note=note or (asked.note if asked else ""))
             messages.success(request, f"Published {str(release).lower()}.")
             for warning in proposal.warnings:
-                messages.warning(request, warning)
+                messages.warning(request, without_flags(warning))
             return redirect("admin:store_release_changelist")
     return redirect(publish_url(drafts))
 
