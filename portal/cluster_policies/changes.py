@@ -53,6 +53,8 @@ class Batch:
     context: ClusterContext
     revisions: list[Revision] = field(default_factory=list)
     """Those that can be published together."""
+    proposal: publishing.Proposal | None = None
+    """Of those revisions."""
     refused: dict[Identity, str] = field(default_factory=dict)
     rejected: set[Identity] = field(default_factory=set)
     """An approver has turned down these very revisions, so they are not offered again."""
@@ -114,4 +116,5 @@ class Batch:
         if proposal.changes and (failures := publishing.failed_checks(proposal)):
             raise Invalid([PolicyError("a stored test fails with it")] if tenant else failures)
         self.revisions += offered
+        self.proposal = proposal
         self.rejected |= {draft.entry.identity for draft in drafts if draft.pk in turned_down}

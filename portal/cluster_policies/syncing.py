@@ -204,7 +204,7 @@ class Sync:
 
     def _publish(self, batch: Batch) -> str:
         """Why the changes are not live, or nothing if they are."""
-        proposal, note = publishing.propose(self.context, batch.revisions), "Applied in the cluster."
+        proposal, note = batch.proposal or publishing.propose(self.context, []), "Applied in the cluster."
         try:
             release = publishing.publish(proposal, author=CLUSTER, note=note, may_wait=True)
         except publishing.NeedsApproval:
