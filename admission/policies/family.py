@@ -148,6 +148,8 @@ class Predecessor:
     """A group and kind that only its own CRDs bring, and so a sign that it is or was installed."""
     hooks: tuple[str, ...] = ()
     """The names of its webhooks whose selectors say which namespaces it judges at all."""
+    unchecked_requests: str = ""
+    """A function of those webhooks and a Release, imported on first use. It names what only they are sent."""
     generated_label: str = ""
     """The key of a label on every object that it generated."""
     generating_rule: Callable[[JsonObject], str] = lambda _: ""

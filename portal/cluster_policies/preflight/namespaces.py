@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from admission.base.errors import describe
 from admission.cluster.no_cluster import NAME_LABEL
 from admission.documents.identity import Identity
-from admission.kube.review import Phase
 from admission.kube.selectors import LabelSelector, labels_of
 from admission.policies.family import Predecessor
-from admission.registration import names
 from admission.registration.claims import selected_names
 from admission.registration.configurations import predecessors_namespaces
 from admission.releases.exclusions import Exclusions
 from admission.releases.predecessors import predecessor_of
-from admission.values import JsonObject, dig, dig_list, dig_map
+from admission.values import JsonObject, dig, dig_map
 from portal.cluster_policies.preflight.checklist import Answer
 from portal.cluster_policies.preflight.survey import Survey, title_of
 from portal.store.server_flags import known_exclusions
@@ -24,16 +22,9 @@ def namespaces(survey: Survey) -> Answer:
         (name := one["metadata"]["name"]): {NAME_LABEL: name} | labels_of(one)
         for one in survey.objects("v1", "namespaces")
     }
-    hooks = [
-        hook
-        for phase in Phase
-        for page in survey.api.pages(names.path(phase))
-        for configuration in page.objects
-        for hook in dig_list(configuration, "webhooks")
-    ]
     found: list[str] = []
     for engine in survey.engines:
-        found += _obstacles(survey, engine, [hook for hook in hooks if hook["name"] in engine.hooks], labels)
+        found += _obstacles(survey, engine, survey.hooks_of(engine), labels)
     return Answer(found)
 
 

@@ -1,5 +1,6 @@
 """Whether the cluster's policies run here, have what they need, and find what they did."""
 
+import pkgutil
 from dataclasses import replace
 
 from admission.base.errors import describe
@@ -46,6 +47,17 @@ def documents(survey: Survey) -> Answer:
     found = [f"{row}: {row.message}" for row in rows.exclude(state__in=_FINE)]
     note = f"The cluster has {count(rows.count(), 'such object')}."
     return Answer(filter(None, (trouble, *found)), note)
+
+
+def requests(survey: Survey) -> Answer:
+    return Answer(
+        obstacle
+        for engine in survey.engines
+        if engine.unchecked_requests
+        for obstacle in pkgutil.resolve_name(engine.unchecked_requests)(
+            survey.hooks_of(engine), survey.release
+        )
+    )
 
 
 def permissions(survey: Survey) -> Answer:

@@ -23,6 +23,7 @@ _CHECKS: dict[str, tuple[str, Callable[[Survey], Answer]]] = {
     "generated": ("Generated objects are adopted", objects.generated),
     "expiring": ("Objects with a time to live will be deleted", objects.expiring),
     "namespaces": ("Excluded namespaces stay excluded", namespaces.namespaces),
+    "requests": ("Policies see the operations that they did", policies.requests),
 }
 
 

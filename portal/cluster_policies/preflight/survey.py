@@ -9,9 +9,11 @@ from admission.cluster.api import Api, path_of
 from admission.cluster.discovery import Discovery, discover
 from admission.engine.release import Release
 from admission.kube.kinds import ApiResource
+from admission.kube.review import Phase
 from admission.policies.family import Predecessor
+from admission.registration import names
 from admission.releases.predecessors import PREDECESSORS, predecessor_of
-from admission.values import JsonObject, dig
+from admission.values import JsonObject, dig, dig_list
 from portal.clusters.context import ClusterContext
 from portal.clusters.holds import Holds
 from portal.store.releases import compile_contents, live_contents
@@ -48,6 +50,15 @@ class Survey:
             found.setdefault((one.group, one.resource), one)
         return list(found.values())
 
+    @cached_property
+    def _hooks(self) -> list[JsonObject]:
+        pages = (page for phase in Phase for page in self.api.pages(names.path(phase)))
+        return [hook for page in pages for one in page.objects for hook in dig_list(one, "webhooks")]
+
+    def hooks_of(self, engine: Predecessor) -> list[JsonObject]:
+        """Raises LookupFailed."""
+        return [hook for hook in self._hooks if hook["name"] in engine.hooks]
+
     def objects(
         self, api_version: str, resource: str, namespace: str = "", label: str = ""
     ) -> Iterator[JsonObject]:
@@ -57,8 +68,8 @@ class Survey:
 
 
 def title_of(obj: JsonObject) -> str:
-    names = (dig(obj, "metadata", part) for part in ("namespace", "name"))
-    return f"{obj['kind']} {'/'.join(filter(None, names))}"
+    parts = (dig(obj, "metadata", part) for part in ("namespace", "name"))
+    return f"{obj['kind']} {'/'.join(filter(None, parts))}"
 
 
 def some_of(titles: Iterable[str], most: int = 5) -> str:

@@ -162,6 +162,7 @@ def test_the_command_needs_only_a_kubeconfig_and_names_every_obstacle(kyverno_cl
         ],
         "expiring": ["Secret shop/brief: nothing would act on the label cleanup.kyverno.io/ttl; give --ttl-kind Secret"],
         "namespaces": ["Namespace other: Kyverno is never asked about it, and Gatehouse would be; give --exclude-namespace other"],
+        "requests": [],
     }  # fmt: skip
     assert "calling: it calls a.example, which is not allowed; give --allow-host a.example" in permissions
     assert "tenants: gatehouse/worker may not create configmaps; grant that to its account" in permissions
