@@ -159,6 +159,8 @@ class Rule:
     """Whether the rule may call `Door.write`."""
     reinvoke: bool = False
     """Whether a mutator runs once more if a later one changes the object."""
+    once: bool = False
+    """Whether a mutator stays out of the apiserver's second call, as under `reinvocationPolicy: Never`."""
     repeats: bool = False
     """Whether a mutator runs again, with the others that say so, until a whole round changes nothing."""
     scans_as_nobody: bool = False

@@ -13,6 +13,7 @@ from admission.base.errors import Abort, EvaluationError
 from admission.engine import judging
 from admission.engine.decision import Result
 from admission.engine.judging import Judge, as_raised, compose_judge
+from admission.engine.reinvocation import only_in_first_call
 from admission.engine.rounds import joining_round
 from admission.engine.run import Run, Take
 from admission.engine.step import Step
@@ -51,6 +52,8 @@ def compose_take(
         take = _until_one_applies(take, step, rule, mode or rule.mode)
     if rule.reinvoke:
         take = _asking_for_reinvocation(take)
+    if rule.once:
+        take = only_in_first_call(take)
     if rule.repeats:
         take = joining_round(take)
     return take

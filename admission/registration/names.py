@@ -21,6 +21,8 @@ HOLD = "gatehouse-unregistered"
 DEFAULT_POLICY, CHECK_POLICY, VERIFY = "default-policy", "check-policy", "verify"
 """Each is a hook's first label, and its path on the webhook."""
 POLICIES = "policies"
+ANNOUNCE, ANNOUNCED = "mutate/announce", "mutate/announced"
+"""The paths of a pair of hooks that tells a first call from a second."""
 
 COMPONENT = "gatehouse"
 """The `reportingComponent` of our Events."""

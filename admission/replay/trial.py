@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from admission.engine.decide import decide
 from admission.engine.decision import Decision
+from admission.engine.reinvocation import as_reinvoked
 from admission.kube.review import Phase, Review
 from admission.replay.calls import Call, Request
 from admission.replay.content import Contested, carry_over
@@ -153,6 +154,8 @@ class Trial:
         if not plan:
             return Part(object=obj)
         review = call.review.in_phase(Phase.MUTATE, obj)
+        if call is not self.request.calls[0]:
+            review = as_reinvoked(review)
         decision = self._decide(plan, "" if plan[1:] else plan[0].step.name, review, call)
         if isinstance(decision, Decision):
             findings = [finding for result in decision.results if (finding := finding_of(result))]

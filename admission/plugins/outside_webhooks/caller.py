@@ -22,6 +22,7 @@ from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
 from admission.cluster.queries import AnswerSource, Get
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
+from admission.engine.reinvocation import REINVOKED
 from admission.plugins.outside_webhooks.queries import (
     MAX_WAITING,
     MAX_WAITING_FOR_ONE,
@@ -32,7 +33,7 @@ from admission.plugins.outside_webhooks.queries import (
     ImageReview,
 )
 from admission.plugins.outside_webhooks.replies import GROUP, hook_response, image_status
-from admission.values import Json, JsonObject, dig_map
+from admission.values import Json, JsonObject, dig_map, without
 
 MAX_BYTES = 8 * MIB
 """Room for a patch that replaces the largest object, in base64."""
@@ -78,7 +79,8 @@ class Caller:
         uid = OWN_UID + str(uuid.uuid4())[len(OWN_UID) :]
         head = {"apiVersion": f"{GROUP}/{call.version}", "kind": "AdmissionReview"}
         with self._waiting(call):
-            request = self._request(call.endpoint, head | {"request": call.request | {"uid": uid}}, deadline)
+            sent = without(call.request, REINVOKED) | {"uid": uid}
+            request = self._request(call.endpoint, head | {"request": sent}, deadline)
             request = replace(request, url=f"{request.url}?timeout={math.ceil(deadline.seconds)}s")
             return hook_response(_body(self._send(request, deadline)), call, uid)
 

@@ -74,6 +74,7 @@ def _rule(name: str, phase: Phase, check: "HookCheck", failure_policy: FailurePo
         background=False,
         writes=True,
         reinvoke=check.mutating and hook.reinvocation_policy == "IfNeeded",
+        once=check.mutating and hook.reinvocation_policy == "Never",
         failure_policy=failure_policy,
         begin=None if check.mutating else check.begin,
     )

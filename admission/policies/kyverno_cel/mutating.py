@@ -21,8 +21,8 @@ def compile_policy(document: Document) -> Program:
         raise PolicyError(cause, fix=fix, path=("spec", field))
     if has_targets:
         return on_targets(document, spec)
-    reinvoke = spec.reinvocation_policy == "IfNeeded"
-    program = assemble(document, spec, Phase.MUTATE, spec.compile_mutations, reinvoke=reinvoke)
+    reinvocation = spec.reinvocation_policy
+    program = assemble(document, spec, Phase.MUTATE, spec.compile_mutations, reinvocation=reinvocation)
     if existing:
         return also_on_existing(program, document, spec)
     if spec.evaluation.admission.enabled or spec.evaluation.mode == "JSON":

@@ -122,7 +122,7 @@ def assemble(
     *,
     mode: Mode = Mode.ENFORCE,
     message: str = "",
-    reinvoke: bool = False,
+    reinvocation: str = "",
     paths: ReadPaths = NOTHING,
     extend: Callable[[Environment], Environment] = lambda environment: environment,
 ) -> Program:
@@ -169,7 +169,8 @@ def assemble(
         reads=reads_of(own.compiler, namespace) | scope.reads,
         hosts=hosts_of(own.compiler),
         needs_user=needs_user,
-        reinvoke=reinvoke,
+        reinvoke=reinvocation == "IfNeeded",
+        once=reinvocation == "Never",
         extended=bool(extensions) and not as_written,
         background=spec.evaluation.background.enabled and not (needs_user or for_payloads),
     )

@@ -62,6 +62,7 @@ def bindable(
         needs_user=compiler.needs_user,
         background=not compiler.needs_user,
         reinvoke=reinvoke,
+        once=phase is Phase.MUTATE and not reinvoke,
     )
     name, binding_kind = document.name, f"{document.kind}Binding"
 
