@@ -247,6 +247,16 @@ class Read:
     verb: str = "get"
     cached: bool = False
 
+    @property
+    def may_be_secret(self) -> bool:
+        named = (self.resource or self.kind).lower()
+        return self.api_version in ("v1", "*") and named in (
+            "secrets",
+            "secret",
+            "*",
+            "serviceaccounts/token",
+        )
+
 
 NAMESPACES = Read("v1", "namespaces", cached=True)
 BINDINGS = frozenset(

@@ -10,8 +10,11 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from admission.kube.read_paths import OBJECTS
-from admission.kube.review import Review
+from pydantic import BaseModel
+
+from admission.kube.read_paths import OBJECTS, Pattern, parts_meet
+from admission.kube.review import OPERATIONS, Review, Route
+from admission.targets import Target
 from admission.values import (
     Json,
     JsonObject,
@@ -33,6 +36,41 @@ _MAX_STEPS = 5000
 _ANY = "*"
 _WHOLE = "/*"
 _TEMPLATES = ("template", "jobTemplate", "podTemplate", "volumeClaimTemplates")
+
+
+class UnmarkedCopy(BaseModel, frozen=True):
+    """Where a mutator may have put a Secret's value before there were marks. It stands in for them."""
+
+    group: str
+    resource: str
+    kind: str
+    namespaces: tuple[str, ...]
+    paths: tuple[Pattern, ...]
+
+    def covers(self, route: Route) -> bool:
+        target = Target(self.group, "*", self.resource, self.kind, "*", OPERATIONS, "*", self.namespaces)
+        return target.accepts(route)
+
+    def paths_in(self, obj: Json) -> list[Path]:
+        """What was written into a template is found in each object that is made from it, too."""
+        patterns = {
+            path[start:]
+            for path in self.paths
+            for start in range(len(path) + 1)
+            if not start or path[start - 1] in _TEMPLATES
+        }
+        return [
+            found for at, holder in holders(obj) for path in patterns for found in _matching(holder, path, at)
+        ]
+
+
+def _matching(value: Json, pattern: Pattern, at: Path) -> Iterator[Path]:
+    if not pattern:
+        yield at
+    elif type(value) in (dict, list):
+        for key in value if type(value) is dict else range(len(value)):
+            if parts_meet(pattern[0], key):
+                yield from _matching(value[key], pattern[1:], (*at, key))
 
 
 def marks_of(holder: Json) -> dict[str, str]:
