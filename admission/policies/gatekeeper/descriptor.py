@@ -118,6 +118,7 @@ FAMILY = Family(
         namespace=_HOMES[0],
         own_kind=("status.gatekeeper.sh", "ConstraintPodStatus"),
         hooks=("validation.gatekeeper.sh", "mutation.gatekeeper.sh"),
+        unchecked_requests=f"{_HERE}.preflight:unchecked_requests",
     ),
     starters=Path(__file__).with_name("starters.yaml"),
 )

@@ -23,6 +23,7 @@ from tests.support.shared import shared
 
 CONSTRAINTS = "/apis/constraints.gatekeeper.sh/v1beta1"
 TEMPLATES = "/apis/templates.gatekeeper.sh/v1/constrainttemplates"
+HOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 RULES = """
 violation[{"msg": sprintf("add the label %v", [label])}] {
   label := input.parameters.labels[_]
@@ -76,6 +77,18 @@ def audited_plane(plane):
         plane.kubectl("create", "-f", str(crds / f"{name}.yaml"), check=True)
     install_crd(plane, "constraints.gatekeeper.sh", "Labels", "labels", ("v1beta1",), "Cluster")
     plane.request("POST", "/api/v1/namespaces/shop/serviceaccounts", {"metadata": {"name": "default"}})
+    hook = {
+        "name": "validation.gatekeeper.sh",
+        "rules": [
+            {"apiGroups": ["unused.example"], "apiVersions": ["*"], "resources": ["*"], "operations": ["*"]}
+        ],
+        "clientConfig": {"service": {"namespace": "gatekeeper-system", "name": "gatekeeper-webhook-service"}},
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    }
+    assert (
+        plane.request("POST", HOOKS, {"metadata": {"name": "gatekeeper"}, "webhooks": [hook]}).status == 201
+    )
     pods = (pod("bare"), pod("missed"), pod("good", labels=LABELLED))
     constraints = (
         audited(needing("team", "tier"), 2, "bare", "bare"),
@@ -107,6 +120,16 @@ def in_the_shadow(plane, server):
     page = wait_until(compared, "the comparison")
     assert ("Differences from Gatekeeper" in page, "missed" in page) == (True, True)
     assert refusal(plane, pod("new")) == ""
+    checks = json.loads(server.run("preflight", "-o", "json", check=False).stdout)["checks"]
+    assert {check["name"]: check["obstacles"] for check in checks if check["state"] != "ok"} == {
+        "findings": [
+            "Labels/labels on Pod shop/missed: Gatekeeper has pass, and Gatehouse has fail (add the label tier)"
+        ],
+        "requests": [
+            "ConstraintTemplate/labels: Gatekeeper runs it on DELETE, and Gatehouse would not; "
+            "list its target's operations, with or without DELETE"
+        ],
+    }
 
 
 def a_constraint_refuses_a_pod(plane):
