@@ -48,7 +48,7 @@ def _cells(release: Release, discovery: Discovery, once: bool) -> set[Cell]:
         for step, rule in release.active_rules()
         if rule.phase is Phase.MUTATE and rule.once is once and (not once or Mode.ENFORCE in step.modes(rule))
         for policy in FailurePolicy
-        for claim in claims_of_rule(step, rule, rule.targets, policy, resolve)
+        for claim in claims_of_rule(release, step, rule, rule.targets, policy, resolve)
         for alias in with_aliases(claim.cell)
     }
 

@@ -11,12 +11,15 @@ from admission.webhook.callers import Callers
 from admission.webhook.held_releases import NO_RELEASE, lowest_held
 from admission.webhook.load import Load
 from admission.webhook.policy_views import CheckPolicyView, DefaultPolicyView, VerifyView
+from admission.webhook.reinvocation_views import AnnouncedView, AnnounceView
 from admission.webhook.replica import Replica
 from admission.webhook.scrape import exposition
 from admission.webhook.views import MutateView, Reply, ValidateView, text
 
 _VIEWS = {
     "mutate": MutateView,
+    names.ANNOUNCE: AnnounceView,
+    names.ANNOUNCED: AnnouncedView,
     "validate": ValidateView,
     names.DEFAULT_POLICY: DefaultPolicyView,
     names.CHECK_POLICY: CheckPolicyView,
@@ -43,6 +46,9 @@ class Application:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         name, _, below = environ["PATH_INFO"][1:].partition("/")
+        second, _, rest = below.partition("/")
+        if (longer := f"{name}/{second}") in _VIEWS:
+            name, below = longer, rest
         if (view := _VIEWS.get(name)) is None:
             reply: object = self._status(environ)
         elif self._callers and not self._callers.admits(below, environ["REMOTE_ADDR"]):
