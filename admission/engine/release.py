@@ -7,6 +7,7 @@ from admission.base.errors import PolicyError
 from admission.cluster.queries import Read
 from admission.documents.identity import Identity
 from admission.engine.compiled import Compiled
+from admission.engine.marks import UnmarkedCopy
 from admission.engine.run import Take
 from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
@@ -63,6 +64,8 @@ class Release:
         self.warnings = warnings
         self.idle = idle
         """Policies that are off because no chain names them any more."""
+        self.unmarked_copies: tuple[UnmarkedCopy, ...] = ()
+        """Not from its documents: whoever loads a stored release sets them, before sharing it."""
         self.plan = lru_cache(maxsize=8192)(self._plan)
         self._in_mode = cache(self._find_in_mode)
         self._exemptions_of = cache(self._find_exemptions)

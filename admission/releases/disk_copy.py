@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from admission.base.data_folder import DataDir
 from admission.documents.document import Document
+from admission.engine.marks import UnmarkedCopy
 from admission.engine.release import Release
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
@@ -37,6 +38,7 @@ class Origin(BaseModel, frozen=True):
     lowered: dict[str, str] = {}
     unlowered: list[JsonObject] | None = None
     """The documents as they were published, if holds or shadow mode have lowered their modes."""
+    unmarked_copies: tuple[UnmarkedCopy, ...] = ()
 
 
 class Copy(NamedTuple):
@@ -122,5 +124,7 @@ def decode_copy(copy: bytes) -> tuple[int, list[JsonObject]]:
 
 def compile_copy(copy: bytes, previous: Release | None = None) -> Release:
     """Raises BadCopy or Invalid."""
-    number, bodies = decode_copy(copy)
-    return compile_release(map(Document, bodies), number, previous=previous)
+    number, bodies, origin, _ = Copy.of(copy)
+    release = compile_release(map(Document, bodies), number, previous=previous)
+    release.unmarked_copies = origin.unmarked_copies
+    return release

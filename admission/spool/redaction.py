@@ -1,11 +1,11 @@
 """Keep masked values out of a record: its request, its rules' messages and patches, and its lookups."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial, reduce
 from operator import getitem
 
-from admission.cluster.queries import Access, Discover, Get, ListObjects, Now, Query, Read, Roles, Seed
+from admission.cluster.queries import Access, Discover, Get, ListObjects, Now, Query, Roles, Seed
 from admission.cluster.recorded import record_facts, recorded_key
 from admission.engine.decision import Decision, Result
 from admission.engine.marks import has_marks
@@ -16,7 +16,7 @@ from admission.kube.read_paths import OBJECTS, Pattern, ReadPaths, joined
 from admission.kube.review import Phase, Review, Route
 from admission.rule import PASS, Mode, Status
 from admission.spool import exposure
-from admission.spool.masking import KINDS_BY_RESOURCE, SECRET_KINDS, Masks, masked, secret_places
+from admission.spool.masking import KINDS_BY_RESOURCE, SECRET_KINDS, Masks, masked, outermost, secret_places
 from admission.spool.masking import MASK as MASK
 from admission.spool.settings import MaskSettings, SecretPath
 from admission.values import Json, JsonObject, Path, dig, dig_list, dig_map, without
@@ -71,6 +71,8 @@ class Redactor:
             if not (obj := request.get(name)):
                 continue
             found: list[Path] = [()] if name_only else self.masks.paths_in(obj, route.kind)
+            if release and release.unmarked_copies:
+                found = outermost([*found, *_unmarked_paths(release, route, obj)])
             if not found:
                 continue
             if () in found or ("metadata",) in found:
@@ -125,7 +127,12 @@ class Redactor:
                 parent = _is_parent(query, decision.review) and _parent_route(decision.review.route)
                 if release and parent and _copy_test(release)(parent._replace(kind=str(dig(answer, "kind")))):
                     found[query] = [()]
-                elif paths := self.masks.paths_in(answer, kind):
+                    continue
+                paths = self.masks.paths_in(answer, kind)
+                if release and parent and release.unmarked_copies:
+                    route = parent._replace(kind=str(dig(answer, "kind")))
+                    paths = outermost([*paths, *_unmarked_paths(release, route, answer)])
+                if paths:
                     found[query] = paths
         return found
 
@@ -308,12 +315,20 @@ def _may_hold_unmarked(release: Release, review: Review) -> bool:
     holds_copies, route = _copy_test(release), review.route
     if holds_copies(route):
         return True
-    for owner in dig_list(review.subject, "metadata", "ownerReferences") if route.kind in _MADE else ():
+    return any(map(holds_copies, _makers(route, review.subject))) and not has_marks(review.subject)
+
+
+def _unmarked_paths(release: Release, route: Route, obj: Json) -> list[Path]:
+    """What a mutator of an earlier version may have written, whether or not the release still has it."""
+    routes = (route, *_makers(route, obj))
+    copies = (copy for copy in release.unmarked_copies if any(map(copy.covers, routes)))
+    return [path for copy in copies for path in copy.paths_in(obj)]
+
+
+def _makers(route: Route, obj: Json) -> Iterator[Route]:
+    for owner in dig_list(obj, "metadata", "ownerReferences") if route.kind in _MADE else ():
         for group, resource, kind in _MAKERS.get(str(dig(owner, "kind")), ()):
-            maker = route._replace(group=group, version="v1", resource=resource, kind=kind, subresource="")
-            if holds_copies(maker):
-                return not has_marks(review.subject)
-    return False
+            yield route._replace(group=group, version="v1", resource=resource, kind=kind, subresource="")
 
 
 @lru_cache(maxsize=2)
@@ -333,17 +348,12 @@ def _may_hold_copies(release: Release, route: Route) -> bool:
         routes |= {route._replace(operation=verb, subresource="") for verb in ("CREATE", "UPDATE")}
     places = secret_places(route.kind)
     return any(
-        exposure.can_reveal(planned.rule.paths, places) or any(map(_may_read_secrets, planned.rule.reads))
+        exposure.can_reveal(planned.rule.paths, places)
+        or any(read.may_be_secret for read in planned.rule.reads)
         for one in routes
         for planned in release.plan(Phase.MUTATE, one)
         if (planned.mode or planned.rule.mode) is Mode.ENFORCE
     )
-
-
-def _may_read_secrets(read: Read) -> bool:
-    in_core = read.api_version in ("v1", "*")
-    named = (read.resource or read.kind).lower()
-    return in_core and named in ("secrets", "secret", "*", "serviceaccounts/token")
 
 
 def _name_only(obj: JsonObject) -> JsonObject:

@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from admission.engine.marks import UnmarkedCopy
 from portal.clusters.holds import Holds
 
 FIRST_ID = 1
@@ -46,6 +47,8 @@ class Cluster(WithHolds):
     """The release that it is to enforce. Only `store.publishing.make_release` sets this and the holds."""
     pinned_by = models.CharField(max_length=253, blank=True)
     """While it is set, nothing is published."""
+    unmarked_copies = models.JSONField(default=list)
+    """Each is an `UnmarkedCopy`, which the upgrade from a version without marks has found."""
 
     class Meta:
         ordering = ("stage", "name")
@@ -72,6 +75,12 @@ class OnePerCluster(models.Model):
 
     class Meta:
         abstract = True
+
+
+def unmarked_copies() -> tuple[UnmarkedCopy, ...]:
+    """Of all clusters, since they share their releases."""
+    lists = Cluster.objects.values_list("unmarked_copies", flat=True)
+    return tuple(UnmarkedCopy.model_validate(one) for listed in lists for one in listed)
 
 
 def only_cluster() -> Cluster:

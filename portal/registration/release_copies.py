@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from admission.releases.disk_copy import Copy, Origin, encode_copy
 from portal.clusters.holds import Holds
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, unmarked_copies
 from portal.registration.cluster_identity import home_uid
 from portal.store.installation import installation_id
 from portal.store.models import Release
@@ -23,6 +23,7 @@ def copy_of(cluster: Cluster, number: int) -> bytes:
             ),
             "lowered": contents.holds.listing(),
             "unlowered": [document.body for document in unlowered] if contents.holds else None,
+            "unmarked_copies": unmarked_copies(),
         }
     )
     return encode_copy(number, [document.body for document in contents.documents()], origin)

@@ -45,7 +45,8 @@ def _live_release(standby_dir: Path | None) -> Release | None:
         raise BadInput(f"the database cannot be opened: {error}") from None
     if not executor.loader.applied_migrations:
         return None
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes("store")):
+    needed = [node for node in executor.loader.graph.leaf_nodes() if node[0] in ("store", "clusters")]
+    if not executor.migration_plan(needed):
         return compiled_release(live_number(only_cluster()))
     # This version cannot read the older tables, and migrating first would leave no way back.
     if copy := standby_dir and standby.read(standby_dir):

@@ -1,0 +1,26 @@
+import orjson
+from django.db import migrations, models
+
+from admission.documents.document import Document
+from admission.spool.earlier_copiers import unmarked_copies
+
+
+def find_copies(apps, schema_editor):
+    published = apps.get_model("store", "ReleaseItem").objects.values("revision")
+    revisions = apps.get_model("store", "Revision").objects.filter(pk__in=published).exclude(body="")
+    bodies = revisions.order_by("pk").values_list("body", flat=True)
+    copies = unmarked_copies(Document(orjson.loads(body)) for body in bodies.iterator())
+    stored = [copy.model_dump(mode="json") for copy in copies]
+    apps.get_model("clusters", "Cluster").objects.update(unmarked_copies=stored)
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("clusters", "0002_live_release_and_holds"),
+        ("store", "0003_holds_of_the_cluster"),
+    ]
+
+    operations = [
+        migrations.AddField("cluster", "unmarked_copies", models.JSONField(default=list)),
+        migrations.RunPython(find_copies, migrations.RunPython.noop),
+    ]
