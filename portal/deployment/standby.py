@@ -11,20 +11,24 @@ from portal.deployment.own_secret import OwnSecret
 
 PART_BYTES = 1_000_000
 """A Secret holds one MiB."""
+TOO_LARGE = b"too large"
+"""In place of a release that does not fit. Empty Secrets would say that nothing has been published."""
 
 
 def store(api: Api, settings: DeploymentSettings, copy: bytes) -> None:
     names = settings.standby_secrets
     packed = lzma.compress(copy, preset=1)
-    if len(packed) > len(names) * PART_BYTES:
+    fits = len(packed) <= len(names) * PART_BYTES
+    stored = packed if fits else TOO_LARGE
+    for index, name in enumerate(names):
+        part = stored[index * PART_BYTES : (index + 1) * PART_BYTES]
+        OwnSecret(api, settings.namespace, name).write({"part": part} if part else {})
+    if not fits:
         raise PolicyError(
             f"the release takes {len(packed):,} bytes when compressed, and the standby Secrets hold "
-            f"{len(names) * PART_BYTES:,}, so they keep an older one",
+            f"{len(names) * PART_BYTES:,}, so a new pod cannot start without the database",
             fix="remove policies that are not needed",
         )
-    for index, name in enumerate(names):
-        part = packed[index * PART_BYTES : (index + 1) * PART_BYTES]
-        OwnSecret(api, settings.namespace, name).write({"part": part} if part else {})
 
 
 def read(folder: Path) -> bytes | None:
@@ -42,6 +46,8 @@ def fetch(api: Api, settings: DeploymentSettings) -> bytes | None:
 def _unpacked(packed: bytes, place: str) -> bytes | None:
     if not packed:
         return None
+    if packed.startswith(TOO_LARGE):
+        raise BadCopy(f"the live release was too large to be kept in {place}")
     try:
         return lzma.decompress(packed)
     except lzma.LZMAError as error:

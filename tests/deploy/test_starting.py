@@ -56,6 +56,7 @@ STANDBY = {  # name: (the release on disk, the standby part, the release afterwa
     "an older copy": (2, lzma.compress(encode_copy(3, [GOOD])), 3),
     "a newer copy": (4, lzma.compress(encode_copy(3, [GOOD])), 4),
     "half a standby": (2, lzma.compress(encode_copy(3, [GOOD]))[:-9], 2),
+    "a release that did not fit": (2, standby.TOO_LARGE, 2),
     "an empty standby": (2, b"", 2),
 }
 
@@ -84,13 +85,15 @@ def test_a_large_release_is_spread_over_the_secrets(control_plane, tmp_path):
             return standby.read(tmp_path)
 
         standby.store(api, settings, noise[:1_100_000])
-        with pytest.raises(PolicyError, match="keep an older one"):
-            standby.store(api, settings, noise)
         assert mounted(0, 1) == noise[:1_100_000]
         standby.store(api, settings, b"small")
         with pytest.raises(BadCopy):
             mounted(1)  # parts of two releases
         assert mounted(0, 1) == b"small"
+        with pytest.raises(PolicyError, match="cannot start without the database"):
+            standby.store(api, settings, noise)
+        with pytest.raises(BadCopy, match="too large"):
+            mounted(0, 1)
 
 
 @pytest.mark.django_db

@@ -228,8 +228,7 @@ def test_the_standby(monkeypatch):
     monkeypatch.setattr(standby.lzma, "compress", lambda data, **_: data)  # so that the size is exact
     api = Mock(get=Mock(return_value={}))
     settings, packed = DeploymentSettings("default", "", "", "", tuple("abcd")), bytes(4_000_001)
-    with pytest.raises(PolicyError, match="hold 4,000,000, so they keep an older one"):
-        standby.store(api, settings, packed)
-    assert api.call.call_count == 0
     standby.store(api, settings, packed[1:])
     assert api.call.call_count == 4
+    with pytest.raises(PolicyError, match="hold 4,000,000, so a new pod cannot start without the database"):
+        standby.store(api, settings, packed)
