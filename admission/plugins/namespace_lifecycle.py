@@ -11,7 +11,8 @@ Differences from upstream:
 
 - `protectedNamespaces` is new. A namespace that the registration leaves out, such as `kube-system`, has only
   the apiserver's own protection.
-- The phase comes from a watched cache, so a create just after the namespace's deletion may pass.
+- The phase comes from a watched cache, which can lag a moment behind the namespace's deletion. The
+  apiserver's own NamespaceLifecycle, which is on by default, refuses a create in that moment.
 """
 
 from collections.abc import Iterator
