@@ -21,7 +21,7 @@ class Scope:
 
 
 def scope_of(document: Document) -> Scope:
-    if document.body.get("apiVersion") != API_VERSION:
+    if (document.api_version, document.kind) != (API_VERSION, "Exception"):
         warning = "This can be wider than one workload: it covers every object that meets its conditions."
         return Scope("Every object that meets the conditions in its text", warning)
     objects = parse(ExceptionSpec, document.body.get("spec"), "spec").objects
