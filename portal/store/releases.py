@@ -10,7 +10,7 @@ from admission.engine import release as compiled
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
 from portal.clusters.holds import Holds
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, unmarked_copies
 from portal.store.contents import Contents
 from portal.store.models import Release, ReleaseItem
 
@@ -81,7 +81,9 @@ def release_documents(number: int) -> list[JsonObject]:
 
 
 def compiled_release(number: int) -> compiled.Release:
-    return compile_contents(release_contents(number), number)
+    release = compile_contents(release_contents(number), number)
+    release.unmarked_copies = unmarked_copies()
+    return release
 
 
 def live_release(cluster: Cluster) -> compiled.Release:
