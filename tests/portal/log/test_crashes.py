@@ -171,9 +171,10 @@ def test_awkward_requests_poison_no_batch_and_can_be_searched(stack):
 RETENTION = """
 from datetime import timedelta
 from admission.spool.settings import LogSettings
+from portal.clusters.models import only_cluster
 from portal.log import models, retention
 for settings in (LogSettings(keep_allowed=timedelta()), LogSettings(size=0)):
-    list(retention.prune(settings))
+    list(retention.prune(settings, cluster=only_cluster()))
     print(sorted(set(models.Decision.objects.values_list("allowed", flat=True))))
 print(models.Body.objects.count(), models.Mention.objects.count(), models.Usage.objects.get().size)
 """
