@@ -1,6 +1,6 @@
 """Mask, as it is read, a record that was stored when only Secrets were masked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import getitem
 from typing import cast
@@ -8,13 +8,15 @@ from typing import cast
 import orjson
 from jsonpatch import JsonPatchException, JsonPointerException
 
+from admission.engine.marks import UnmarkedCopy
 from admission.kube.patch import apply_patch
 from admission.kube.read_paths import OBJECTS
+from admission.kube.review import Phase, Review
 from admission.rule import Rule
 from admission.spool.exposure import as_places, can_reveal
 from admission.spool.masking import MASK, Masks, masked, outermost
 from admission.spool.record import Record, RecordedResult
-from admission.spool.redaction import masked_fact
+from admission.spool.redaction import masked_fact, unmarked_paths
 from admission.values import Json, JsonObject, Path, dig
 
 _KEPT_OF_A_RESULT = ("step", "policy", "chain", "rule", "mode", "status", "microseconds", "lifted_by")
@@ -22,13 +24,18 @@ _PLAIN_LOOKUPS = (["Now"], ["Roles"], ["Get", "v1", "namespaces"])
 
 
 def masked_record(
-    record: Record, masks: Masks, rule_of: Callable[[RecordedResult], Rule | None] = lambda _: None
+    record: Record,
+    masks: Masks,
+    rule_of: Callable[[RecordedResult], Rule | None] = lambda _: None,
+    copies: Sequence[UnmarkedCopy] = (),
 ) -> Record:
     """The record itself if it has nothing to mask. A result keeps its message only if its rule is known."""
     if not (request := record["request"]):
         return record
     kind = str(dig(request, "kind", "kind"))
     found = [(name, *path) for name in OBJECTS for path in _in_clear(request.get(name), kind, masks)]
+    if copies:
+        found = outermost([*found, *_copied(request, copies)])
     answers = {key: paths for key, fact in record["facts"].items() if (paths := _in_fact(key, fact, masks))}
     if not (found or answers or _patches_one_in(record, kind, masks)):
         return record
@@ -67,6 +74,15 @@ def masked_record(
 def _in_clear(obj: Json, kind: str, masks: Masks) -> list[Path]:
     """An object that is masked whole must stay a map, so the empty path is left out."""
     return [path for path in masks.paths_in(obj, kind) if path and reduce(getitem, path, obj) != MASK]
+
+
+def _copied(request: JsonObject, copies: Sequence[UnmarkedCopy]) -> Iterator[Path]:
+    """A controller has handed these on, to objects that the mutator itself did not cover."""
+    route = Review(request, Phase.VALIDATE).route
+    for name in OBJECTS:
+        for path in unmarked_paths(copies, route, obj := request.get(name)):
+            # An object that is masked whole must stay a map.
+            yield from [(name, *path)] if path else ((name, key) for key in obj or ())
 
 
 def _in_fact(key: str, fact: JsonObject, masks: Masks) -> list[Path]:

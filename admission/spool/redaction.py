@@ -1,6 +1,6 @@
 """Keep masked values out of a record: its request, its rules' messages and patches, and its lookups."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial, reduce
 from operator import getitem
@@ -8,7 +8,7 @@ from operator import getitem
 from admission.cluster.queries import Access, Discover, Get, ListObjects, Now, Query, Roles, Seed
 from admission.cluster.recorded import record_facts, recorded_key
 from admission.engine.decision import Decision, Result
-from admission.engine.marks import has_marks
+from admission.engine.marks import UnmarkedCopy, has_marks
 from admission.engine.release import Release
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.kube.patch import Patch
@@ -72,7 +72,7 @@ class Redactor:
                 continue
             found: list[Path] = [()] if name_only else self.masks.paths_in(obj, route.kind)
             if release and release.unmarked_copies:
-                found = outermost([*found, *_unmarked_paths(release, route, obj)])
+                found = outermost([*found, *unmarked_paths(release.unmarked_copies, route, obj)])
             if not found:
                 continue
             if () in found or ("metadata",) in found:
@@ -131,7 +131,7 @@ class Redactor:
                 paths = self.masks.paths_in(answer, kind)
                 if release and parent and release.unmarked_copies:
                     route = parent._replace(kind=str(dig(answer, "kind")))
-                    paths = outermost([*paths, *_unmarked_paths(release, route, answer)])
+                    paths = outermost([*paths, *unmarked_paths(release.unmarked_copies, route, answer)])
                 if paths:
                     found[query] = paths
         return found
@@ -318,11 +318,10 @@ def _may_hold_unmarked(release: Release, review: Review) -> bool:
     return any(map(holds_copies, _makers(route, review.subject))) and not has_marks(review.subject)
 
 
-def _unmarked_paths(release: Release, route: Route, obj: Json) -> list[Path]:
+def unmarked_paths(copies: Iterable[UnmarkedCopy], route: Route, obj: Json) -> list[Path]:
     """What a mutator of an earlier version may have written, whether or not the release still has it."""
     routes = (route, *_makers(route, obj))
-    copies = (copy for copy in release.unmarked_copies if any(map(copy.covers, routes)))
-    return [path for copy in copies for path in copy.paths_in(obj)]
+    return [path for copy in copies if any(map(copy.covers, routes)) for path in copy.paths_in(obj)]
 
 
 def _makers(route: Route, obj: Json) -> Iterator[Route]:

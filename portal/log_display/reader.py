@@ -13,6 +13,7 @@ from admission.spool.lines import is_earlier
 from admission.spool.masking import MASK, Masks, masked
 from admission.spool.record import Record, RecordedResult
 from admission.spool.settings import MaskSettings
+from portal.clusters.models import unmarked_copies
 from portal.log.models import Decision
 from portal.log.records import load_records
 from portal.people.access import Access
@@ -30,6 +31,7 @@ class Reader:
         self._limited = access is not None and access.limited
         self._masks = Masks(masks)
         self._rules = cache(_rules_of)
+        self._copies = cache(unmarked_copies)
 
     def record(self, decision: Decision, record: Record) -> Record:
         """It also sets the decision's `message`, so do not save that."""
@@ -49,7 +51,9 @@ class Reader:
             record = record | {"effects": masked(effects, self._masks.paths_in(effects))}
         if not is_earlier(decompress(bytes(decision.detail))):
             return record
-        shown = masked_record(record, self._masks, lambda one: self._rules(decision.release).get(_key(one)))
+        shown = masked_record(
+            record, self._masks, lambda one: self._rules(decision.release).get(_key(one)), self._copies()
+        )
         for before, after in zip(record["results"], shown["results"], strict=True):
             lead = "[{}] ".format("/".join(filter(None, (before["step"], before["rule"]))))
             if before.get("message") != after.get("message") and decision.message.startswith(lead):

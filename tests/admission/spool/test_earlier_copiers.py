@@ -8,6 +8,8 @@ from admission.documents.document import Document
 from admission.kube.manifest_review import manifest_review
 from admission.releases.disk_copy import Origin, compile_copy, encode_copy
 from admission.spool.earlier_copiers import unmarked_copies
+from admission.spool.earlier_records import masked_record
+from admission.spool.masking import Masks
 from admission.spool.redaction import Redactor
 from tests.portal.generation.policies import classic, rule
 
@@ -49,6 +51,19 @@ def test_a_release_without_the_mutator_masks_what_it_wrote(obj, is_shown):
     copy = encode_copy(2, [], Origin(unmarked_copies=unmarked_copies([copier(READ)])))
     logged = json.dumps(Redactor().masked_request(manifest_review(obj), compile_copy(copy))[0])
     assert ("c0p13d" in logged, "nginx" in logged) == (is_shown, True)
+
+
+@pytest.mark.parametrize("obj, is_shown", OBJECTS.values(), ids=list(OBJECTS))
+def test_an_earlier_record_is_masked_as_it_is_read(obj, is_shown):
+    record = {
+        "request": manifest_review(obj).request,
+        "redacted": [],
+        "results": [],
+        "patch": [],
+        "facts": {},
+    }
+    shown = json.dumps(masked_record(record, Masks(), copies=unmarked_copies([copier(READ)])))
+    assert ("c0p13d" in shown, "nginx" in shown) == (is_shown, True)
 
 
 def test_a_mutator_that_reads_no_secret_leaves_nothing_to_mask():
