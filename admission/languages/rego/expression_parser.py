@@ -177,15 +177,13 @@ class ExpressionParser:
             self.position = position
         return first
 
-    def term(self, tightness: int = 0, before_bar: bool = False) -> Node:
-        return self._operations(self.operand(), tightness, before_bar)
+    def term(self, tightness: int = 0) -> Node:
+        return self._operations(self.operand(), tightness)
 
-    def _operations(self, left: Node, tightness: int = 0, before_bar: bool = False) -> Node:
+    def _operations(self, left: Node, tightness: int = 0) -> Node:
         while (operator := _OPERATORS.get(self.kind)) and operator[0] >= tightness:
-            if before_bar and self.kind == "|":
-                break
             self.position += 1
-            left = tree.Call(left.place, (operator[1],), [left, self.term(operator[0] + 1, before_bar)], True)
+            left = tree.Call(left.place, (operator[1],), [left, self.term(operator[0] + 1)], True)
         return left
 
     def operand(self) -> Node:
@@ -259,10 +257,13 @@ class ExpressionParser:
         if self.take(closing):
             return tree.Collection(place, list if closing == "]" else dict, [])
         kind: type = list if closing == "]" else Set
-        items = [self.term(before_bar=True)]
+        # Only an operand can be a comprehension's value, so `[a - b | c]` holds a union.
+        items = [self.operand()]
+        if self.kind != "|":
+            items[0] = self._operations(items[0])
         if kind is Set and self.take(":"):
             kind = dict
-            items.append(self.term(before_bar=True))
+            items.append(self.operand())
         bar = self.position
         if bar not in self._dead_ends and self.take("|"):
             body = self._body()

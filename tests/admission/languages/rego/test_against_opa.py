@@ -54,6 +54,7 @@ MODULES = [
     "contains(list, x) { list[_] == x }\nin = 1\nif = 2\np = [contains([1], 1), in, if]",
     "p = x {\n x := 3\n - 1\n [1]\n}",
     "p = [{1} | {2}]\nq = 1",
+    'p = [[{1, 2} - {2} | {3}], {{1} & {1} | {2}}, {"a": {1} & {1} | {2}}, {x + 1: 2 | x := 1}]',
     "p = [x, y] { x > 0; x = y - 1; [1, y] = [z, 2] }",
     "p = [names | names := [n | input.object[k][n]]; input.object[k]]",
     "p { input := 1; input == 1 }",
