@@ -285,6 +285,9 @@ class Lowering:
         roots = self.shared.data_roots
         if roots is None or (pattern and pattern[0] in roots):
             self.shared.data_paths.add(pattern)
+        elif not nearest.path and pattern[:1] == ("lib",):
+            name = ".".join(pattern[:2])
+            raise place.mistake(f"there is no package {name}", "add it to the template's libs")
         elif not nearest.path:
             known = [f"data.{name}" for name in (*roots, *nearest.children)]
             name = ".".join(("data", *pattern[:1]))

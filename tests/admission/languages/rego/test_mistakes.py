@@ -72,6 +72,11 @@ def test_a_mistake_in_a_lib_is_placed_there():
     assert found.startswith("libs[1]: line 3, column 5: the variable 'x'")
 
 
+def test_a_forgotten_lib_is_named():
+    found = mistake(Module("package t\nimport data.lib.pods\np { pods.all[_] }", ("rego",)))
+    assert found == "rego: line 3, column 5: there is no package lib.pods; add it to the template's libs"
+
+
 def test_a_module_begins_with_its_package():
     assert (
         mistake(Module(""))
