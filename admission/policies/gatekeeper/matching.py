@@ -124,12 +124,17 @@ class MatchSpec(Spec):
 
     def warnings(self, path: Path) -> Iterator[PolicyError]:
         for index, entry in enumerate(self.kinds):
+            # Any other group may be a CRD's, with kinds of any name.
+            if any("." in group and "/" not in group for group in entry.api_groups):
+                continue
             for kind in entry.kinds:
-                homes = {one.group for one in kinds.SERVED if one.kind == kind}
-                if entry.api_groups == ("",) and homes and not any(self.has_kind(g, kind) for g in homes):
-                    cause = f"{kind} is not of the core group, so none is matched"
-                    fix = f"add {min(homes)} to apiGroups"
-                    yield PolicyError(cause, fix=fix, path=(*path, "kinds", index))
+                meant = [one for one in kinds.SERVED if kind.lower() in (one.kind.lower(), one.resource)]
+                if not meant or any(self.has_kind(one.group, one.kind) for one in meant):
+                    continue
+                fix = f"add {meant[0].group or repr('')} to apiGroups"
+                if kind != meant[0].kind:
+                    fix = f"write {meant[0].kind}"
+                yield PolicyError(f"this matches no {meant[0].kind}", fix=fix, path=(*path, "kinds", index))
 
     def miss_generated(self, review: Review, door: Door) -> str | None:
         """For an object that an expansion made, which no target has been tried on."""
