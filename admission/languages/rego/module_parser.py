@@ -1,5 +1,7 @@
 """From text to a package: its name, its imports and the definitions of its rules."""
 
+from collections import Counter
+
 from admission.base.errors import PolicyError, suggest
 from admission.languages.rego import tree
 from admission.languages.rego.expression_parser import FUTURE_KEYWORDS, ExpressionParser
@@ -34,7 +36,7 @@ class _ModuleParser(ExpressionParser):
         strings = (
             one.value for one in self.tokens if one.kind in ("scalar", "text") and type(one.value) is str
         )
-        return Package(place, name, self.imports, definitions, self.is_v1, frozenset(strings))
+        return Package(place, name, self.imports, definitions, self.is_v1, Counter(strings))
 
     def _dotted_name(self) -> tuple[str, ...]:
         place = self.place

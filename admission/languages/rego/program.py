@@ -1,5 +1,6 @@
 """Modules in, callable rules out."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from admission.languages.rego.names import Globals
 from admission.languages.rego.planning import plan_all
 from admission.languages.rego.printing import to_json
 from admission.languages.rego.runtime import Context, Host
-from admission.languages.rego.tree import Module, Package
+from admission.languages.rego.tree import Call, Module, Package, Scalar
 from admission.languages.rego.values import UNDEFINED
 from admission.values import Json
 
@@ -48,7 +49,7 @@ class Program:
     """Compiled modules.
 
     packages    the name of each module's package
-    strings     every string that is written in them
+    strings     every string that is written in them, and how often
     calls       the names of the built-ins and host functions that they call
     data_paths  what they read of `data`, beside rules, with `*` for a key that is not a constant
     """
@@ -59,7 +60,7 @@ class Program:
         self.replaced = shared.replaced
         self.code = emit(self.plans, self.replaced)
         self.packages = tuple(package.name for package in packages)
-        self.strings = frozenset[str]().union(*(package.strings for package in packages))
+        self.strings = sum((package.strings for package in packages), Counter[str]())
         self.calls = frozenset(shared.calls)
         self.data_paths = frozenset(shared.data_paths)
 
@@ -102,6 +103,17 @@ class Rule:
         finally:
             running.reset(token)
         return result
+
+    def only_rules_out(self, text: str) -> bool:
+        """Whether the modules write this string only in `x != text`, as a line of this rule's own bodies."""
+        lines = (
+            line.content for entry in self._document.entries for line in entry.definition.branches[0].body
+        )
+        operands = (
+            arg for one in lines if isinstance(one, Call) and one.name == ("neq",) for arg in one.args
+        )
+        found = {one.place for one in operands if isinstance(one, Scalar) and one.value == text}
+        return len(found) == self._program.strings[text]
 
     def trace(self, input: Source, tracer: Tracer) -> Source:
         """Where its value comes from."""

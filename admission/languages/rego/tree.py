@@ -1,5 +1,6 @@
 """The parsed form of a module. Names are not resolved yet, and operators are calls."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -150,7 +151,7 @@ class Package(Node):
     imports: dict[str, tuple[str, ...]]
     definitions: list[Definition]
     is_v1: bool
-    strings: frozenset[str]
+    strings: Counter[str]
 
 
 def dotted(node: Node) -> tuple[str, ...] | None:

@@ -39,7 +39,9 @@ def compile_rego(source: RegoSource, path: Path) -> Code:
     given = tracer.holding("review", request_at()) | tracer.holding("parameters", COMPUTED)
     tracer.use(violations.trace(given, tracer))
     paths = tracer.paths()
-    reads_namespace = not program.strings.isdisjoint(_NAMESPACE_FIELDS) or any(
+    # A template that only spares deletions in some of its rules does not ask for the others to meet them.
+    strings = frozenset(program.strings) - ({"DELETE"} if violations.only_rules_out("DELETE") else set())
+    reads_namespace = not strings.isdisjoint(_NAMESPACE_FIELDS) or any(
         pattern[:1] == (field,) for pattern in paths.values | paths.present for field in _NAMESPACE_FIELDS
     )
     calls_host, reads_inventory = bool(program.calls & {_NOW, _EXTERNAL}), bool(program.data_paths)
@@ -61,7 +63,7 @@ def compile_rego(source: RegoSource, path: Path) -> Code:
     return Code(
         check,
         paths,
-        program.strings,
+        strings,
         data_paths=program.data_paths,
         calls_providers=_EXTERNAL in program.calls,
     )

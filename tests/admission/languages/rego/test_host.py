@@ -104,7 +104,7 @@ def test_a_program_says_what_it_uses():
     found = program('p if { data.inventory.namespace[_][input.a].Pod; ask("DELETE"); time.now_ns() > 1 }')
     assert found.data_paths == {("inventory", "namespace", "*", "*", "Pod")}
     assert found.calls == {"ask", "time.now_ns"}
-    assert found.strings == {"DELETE"}
+    assert found.strings == {"DELETE": 1}
 
 
 def test_a_conflict_names_its_line_and_no_value():

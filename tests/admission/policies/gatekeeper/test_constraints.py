@@ -135,6 +135,18 @@ def test_a_delete_is_checked_only_for_a_template_that_expects_one():
     assert [send(release, pod(), operation=one).allowed for one in ("CREATE", "DELETE")] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("rules", "allowed"),
+    [
+        ('violation[{"msg": "a"}] { input.review.operation != "DELETE" }\nviolation[{"msg": "b"}]', True),
+        ('stays { input.review.operation != "DELETE" }\nviolation[{"msg": "a"}] { not stays }', False),
+        ('violation[{"msg": "a"}] { not input.review.operation != "DELETE" }', False),
+    ],
+)
+def test_a_rule_that_spares_deletions_does_not_turn_the_others_on_them(rules, allowed):
+    assert send(release_of(template(rules), constraint()), pod(), operation="DELETE").allowed is allowed
+
+
 def test_a_subresources_kind_counts_only_where_it_is_named():
     request = captured("pod-exec").request
     options = request.pop("object")
@@ -296,9 +308,21 @@ def test_mistakes(given, words):
     assert words in mistake(*given)
 
 
-def test_a_kind_in_the_wrong_group_is_warned_of():
-    wrong = constraint(match={"kinds": [{"apiGroups": [""], "kinds": ["Deployment"]}]})
-    assert "add apps to apiGroups" in str(release_of(template(), wrong).warnings[0])
+@pytest.mark.parametrize(
+    ("group", "kind", "fixes"),
+    [
+        ("", "Deployment", ["add apps to apiGroups"]),
+        ("apps/v1", "Deployment", ["add apps to apiGroups"]),
+        ("extensions", "Ingress", ["add networking.k8s.io to apiGroups"]),
+        ("v1", "Pod", ["add '' to apiGroups"]),
+        ("", "pods", ["write Pod"]),
+        ("*", "Pod", []),
+        ("serving.knative.dev", "Service", []),
+    ],
+)
+def test_a_kind_that_matches_nothing_is_warned_of(group, kind, fixes):
+    one = constraint(match={"kinds": [{"apiGroups": [group], "kinds": [kind]}]})
+    assert [str(warning).rpartition("; ")[2] for warning in release_of(template(), one).warnings] == fixes
 
 
 def test_namesakes_of_other_tools_are_no_policies():
