@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -18,7 +18,7 @@ from admission.spool.batch import decompress
 from admission.spool.earlier_records import masked_record
 from admission.spool.lines import is_earlier
 from admission.spool.masking import Masks
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, unmarked_copies
 from portal.log import bulk
 from portal.log.ids import first_id_at, time_of
 from portal.log.models import Body, Decision
@@ -96,6 +96,7 @@ def _calls_of(page: list[tuple[Any, ...]], masks: Masks) -> Iterator[Call]:
     used = list({digest for own in digests for digest in own})
     stored = {row[0]: row[1] for row in bulk.select(Body, ("digest", "data"), used)}
     parsed = lru_cache(_BODIES_SHARED)(lambda digest: orjson.loads(decompress(stored[digest])))
+    copies = cache(unmarked_copies)
     for (key, phase, release, allowed, detail, _), own in zip(page, digests, strict=True):
         try:
             bodies = [parsed(digest) for digest in own]
@@ -103,5 +104,5 @@ def _calls_of(page: list[tuple[Any, ...]], masks: Masks) -> Iterator[Call]:
             continue  # retention has removed it meanwhile
         record = short_record(text := decompress(detail), bodies)
         if is_earlier(text):
-            record = masked_record(record, masks)
+            record = masked_record(record, masks, copies=copies())
         yield Call(key.hex, _PHASES[phase], release, allowed, record)
