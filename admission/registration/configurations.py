@@ -22,6 +22,7 @@ from admission.registration.claims import REVIEW_GROUPS, Claim, Claims, claims_o
 from admission.registration.conditions import condition, with_aliases
 from admission.registration.options import Options
 from admission.registration.policy_kinds import OPEN_GROUPS, POLICY_KINDS
+from admission.registration.reinvocation import with_reinvocation
 from admission.registration.resource_rules import Cell, as_rules, from_rules
 from admission.registration.subresources import with_subresources
 from admission.registration.versions import choose_versions, split_by_version
@@ -100,6 +101,8 @@ def configuration(
                 conditions = {**share.conditions, **({} if converts else not_converted)}
                 hook = _resource_hook(phase, policy, _Share(share.cells, conditions), registrant)
                 hooks.append(hook | {"name": names.hook(phase, policy, converts)})
+    if phase is Phase.MUTATE and not registrant.options.shadow:
+        hooks = list(with_reinvocation(hooks, release, discovery, registrant.token, registrant.options))
     return _configuration(phase, "", registrant, hooks)
 
 
