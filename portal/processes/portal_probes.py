@@ -55,7 +55,7 @@ class _Stored(Collector):
         try:
             number = live_number(cluster := only_cluster())
             families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
-            families += [*_job_families(), _registration_family(cluster), _alarm_family(cluster)]
+            families += [*_job_families(cluster), _registration_family(cluster), _alarm_family(cluster)]
             families += _health_families(cluster)
         except DatabaseError:
             families = []
@@ -91,11 +91,14 @@ def _alarm_family(cluster: Cluster) -> GaugeMetricFamily:
     return family
 
 
-def _job_families() -> list[GaugeMetricFamily]:
-    jobs = Job.objects.order_by()
+def _job_families(cluster: Cluster) -> list[GaugeMetricFamily]:
+    jobs, schedules = (
+        Job.objects.filter(cluster=cluster).order_by(),
+        JobSchedule.objects.filter(cluster=cluster),
+    )
     unfinished = GaugeMetricFamily("gatehouse_jobs_unfinished", "Jobs that wait or run.", labels=["task"])
     # A job with none gives 0, so that its series does not come and go.
-    counts = dict.fromkeys(["heartbeat", *JobSchedule.objects.values_list("name", flat=True)], 0)
+    counts = dict.fromkeys(["heartbeat", *schedules.values_list("name", flat=True)], 0)
     counts |= jobs.values_list("name").annotate(n=Count("id", filter=Q(state__in=UNFINISHED)))
     for name, count in counts.items():
         unfinished.add_metric([name], count)
