@@ -61,6 +61,22 @@ def test_a_result_passes_only_if_the_engine_produced_it(run, expectation, actual
     assert ("Warning" in lenient.stderr) == (ok != leniently)
 
 
+def test_a_target_that_is_left_alone_is_a_skip(run):
+    targets = [
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}} for name in ("one", "spared")
+    ]
+    mutate = {
+        "targets": [{"apiVersion": "v1", "kind": "Secret", "namespace": "default", "name": "one"}],
+        "patchStrategicMerge": {"metadata": {"labels": {"seen": "true"}}},
+    }
+    wanted = [("one", "pass"), ("spared", "skip"), ("spared", "pass"), ("spare", "skip")]
+    results = (expect(name, result, "p", "") for name, result in wanted)
+    files = suite(*results, policies=policy(mutate=mutate), targetResources=["t.yaml"])
+    rows = json.loads(run("test . -o json", files | {"t.yaml": targets}).stdout)
+    assert [row["actual"] for row in rows] == ["pass", "skip", "skip", "not found"]
+    assert "leaves this object alone" in rows[2]["reason"]
+
+
 def values(**entry):
     return {"values": {"policies": [{"name": "p", **entry}]}}
 

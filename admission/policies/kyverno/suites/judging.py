@@ -1,7 +1,7 @@
 """Run a test that is in memory: each expected result against what the engine produced."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from admission.values import JsonObject, dig
 NOT_FOUND = "not found"
 HOLDS, BROKEN = "check holds", "check fails"
 _SELECTS_NOTHING = "the check's match selects no result"
+_UNCHANGED = "it leaves this object alone"
 _GRAVEST_FIRST = ("error", "fail", "warn", "pass", "skip", UNMATCHED)
 
 
@@ -37,6 +38,7 @@ class Suite:
     expected_objects: Mapping[str, Sequence[JsonObject]] = field(default_factory=dict)
     """The contents of the files that the expectations name."""
     checks: Sequence[Check] = ()
+    targets: Sequence[Document] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,8 +149,14 @@ class _Run:
         for kind, written in wanted:
             namespace, _, name = written.removeprefix("./").rpartition("/")
             namespace = namespace or expectation.namespace
-            named = [s for s in known if s.name == name and namespace in ("", s.namespace)]
+            named = _named(known, namespace, name) or _named(self._left_alone(), namespace, name)
             yield written, _of_kind(named, kind)
+
+    def _left_alone(self) -> Iterator[_Subject]:
+        """The test's targets, as they are if no rule reaches them."""
+        for one in self.suite.targets:
+            name = str(dig(one.body, "metadata", "name") or "")
+            yield _Subject(one.kind, one.namespace or "default", name, Evaluation(one.body, one.body, []))
 
     def _targets(self, subjects: list[_Subject], steps: list[Step], rule: str) -> Iterator[_Subject]:
         """The existing objects that the rule changes, which an entry can name like resources."""
@@ -170,7 +178,9 @@ class _Run:
         deciding = [finding for finding in named if finding.verdict == verdict]
         if verdict == UNMATCHED:
             why = "; ".join(dict.fromkeys(finding.result.outcome.note for finding in deciding))
-            return self._unmatched(replace(row, actual="skip"), f"the rule did not match: {why}")
+            return self._unmatched(
+                replace(row, actual="skip"), f"the rule did not match: {why or _UNCHANGED}"
+            )
         if verdict == "skip" and all(f.result.rule.deleting and not f.result.lifted_by for f in deciding):
             verdict = "fail"  # Kyverno's word for an object that the conditions keep
         row = replace(row, actual=verdict, reason="\n".join(map(_reason, deciding)).strip())
@@ -195,6 +205,10 @@ class _Run:
                 f"{row.test}: {title} on {row.resource} expects {row.expected}, but {reason}"
             )
         return replace(row, ok=self.runner.lenient or row.actual == row.expected, reason=reason)
+
+
+def _named(subjects: Iterable[_Subject], namespace: str, name: str) -> list[_Subject]:
+    return [one for one in subjects if one.name == name and namespace in ("", one.namespace)]
 
 
 def _of_kind(subjects: list[_Subject], kind: str) -> list[_Subject]:

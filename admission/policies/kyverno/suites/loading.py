@@ -59,4 +59,5 @@ def _load(document: Document, runner: Runner) -> Suite:
         read_documents(beside(spec.json_payload, *spec.json_payloads)),
         {name: [one.body for one in read_documents(beside(name))] for name in sorted(expected)},
         checks,
+        read_documents(beside(*spec.target_resources)),
     )
