@@ -16,6 +16,7 @@ from admission.values import JsonObject
 from portal.cluster_policies.preflight.checklist import Answer
 from portal.cluster_policies.preflight.survey import Survey, some_of, title_of
 from portal.generation.models import Generator
+from portal.store.server_flags import known_exclusions
 
 
 def generated(survey: Survey) -> Answer:
@@ -90,26 +91,32 @@ def _why_not_adopted(survey: Survey, actor: Actor, engine: Predecessor) -> tuple
 
 
 def expiring(survey: Survey) -> Answer:
-    """Objects that ask to be deleted by a label, of kinds on which Gatehouse does not act."""
-    found, closed, has_listed = [], set[str](), False
+    """Objects that ask to be deleted by a label, of kinds or in namespaces where Gatehouse does not act."""
+    found, closed, has_listed = list[str](), set[str](), False
     for label in filter(None, (engine.expiry_label for engine in survey.engines)):
-        for served in _not_expiring(survey):
+        for served in (one for one in survey.listable if one.resource != "events"):
             try:
-                titles = list(map(title_of, survey.objects(served.api_version, served.resource, label=label)))
+                labelled = list(survey.objects(served.api_version, served.resource, label=label))
             except ApiError:
                 closed.add(served.resource)
                 continue
             has_listed = True
-            if titles:
-                fix = f"give --ttl-kind {f'{served.kind}.{served.group}'.rstrip('.')}"
-                found.append(describe(some_of(titles), f"nothing would act on the label {label}", fix))
+            found += _never_deleted(survey, served, labelled, label) if labelled else ()
     note = f"{count(len(closed), 'kind')} could not be listed with this account: {some_of(closed)}."
     # The workers' account never lists every kind, so the note must do for the rest.
     return Answer(found, note if closed else "", is_known=has_listed or not closed)
 
 
-def _not_expiring(survey: Survey) -> Iterator[ApiResource]:
-    for served in survey.listable:
-        names = {served.kind, f"{served.kind}.{served.group}"}
-        if served.resource != "events" and names.isdisjoint(survey.expiring_kinds):
-            yield served
+def _never_deleted(
+    survey: Survey, served: ApiResource, labelled: list[JsonObject], label: str
+) -> Iterator[str]:
+    excluded = known_exclusions(survey.context.cluster).exclusions
+    home = "name" if (served.group, served.resource) == ("", "namespaces") else "namespace"
+    spared = {title_of(obj) for obj in labelled if obj["metadata"].get(home) in excluded}
+    if spared:
+        cause = f"the label {label} does not act in an excluded namespace"
+        yield describe(some_of(spared), cause, "delete that yourself, or remove the label")
+    kind = f"{served.kind}.{served.group}".rstrip(".")
+    others = set(map(title_of, labelled)) - spared
+    if others and {served.kind, kind}.isdisjoint(survey.expiring_kinds):
+        yield describe(some_of(others), f"nothing would act on the label {label}", f"give --ttl-kind {kind}")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.utils import timezone
 
-from admission.base.errors import Invalid, LookupFailed
+from admission.base.errors import Invalid, LookupFailed, describe
 from admission.cluster.api import Api
 from portal.cluster_policies.models import Preflight
 from portal.cluster_policies.preflight import namespaces, objects, policies
@@ -32,8 +32,10 @@ def run_checks(context: ClusterContext, expiring_kinds: tuple[str, ...]) -> list
     with Api(context.connection) as api:
         survey = Survey(context, api, expiring_kinds)
         if not survey.engines:
-            note = "The cluster has no CRD of Kyverno or Gatekeeper."
-            return [Check.of("engines", "There is nothing to move", Answer(note=note))]
+            # "Ready" would be taken for the answer about the cluster that was meant.
+            cause = "it has no CRD of Kyverno or Gatekeeper, so there is nothing to move"
+            obstacle = describe("The cluster", cause, "check that this is the cluster that you meant")
+            return [Check.of("engines", "The cluster has an engine to move from", Answer([obstacle]))]
         return [_checked(survey, name, title, ask) for name, (title, ask) in _CHECKS.items()]
 
 

@@ -148,6 +148,13 @@ def writes(plane):
     ]
 
 
+def test_a_cluster_with_no_engine_is_not_called_ready(plane, db):
+    """It comes before the CRDs are installed."""
+    [check] = run_checks(context(Connection(plane.kubeconfig)), ())
+    assert check.state == "failing"
+    assert "check that this is the cluster that you meant" in check.obstacles[0]
+
+
 def test_the_command_needs_only_a_kubeconfig_and_names_every_obstacle(kyverno_cluster, tmp_path):
     before = writes(kyverno_cluster)
     done = preflight(kyverno_cluster, tmp_path, "-o", "json", "--account=gatehouse/worker")
@@ -195,6 +202,20 @@ def test_a_config_map_that_is_not_followed_and_an_object_without_a_trigger(rehea
     ]
     Generator.objects.filter(cluster=only_cluster()).update(owes_adoption=False)
     assert "the rule generates that for no existing trigger" in obstacles(following, "generated")[1]
+
+
+def test_a_time_to_live_in_an_excluded_namespace_is_listed_though_its_kind_is_named(
+    rehearsed, kyverno_cluster
+):
+    secrets = "/api/v1/namespaces/kube-system/secrets"
+    kyverno_cluster.request(
+        "POST", secrets, {"metadata": {"name": "old", "labels": {"cleanup.kyverno.io/ttl": "1h"}}}
+    )
+    checks = run_checks(rehearsed(), ("Secret",))
+    kyverno_cluster.request("DELETE", f"{secrets}/old")
+    assert next(check.obstacles for check in checks if check.name == "expiring") == [
+        "Secret kube-system/old: the label cleanup.kyverno.io/ttl does not act in an excluded namespace; delete that yourself, or remove the label"
+    ]
 
 
 def test_what_may_not_be_read_is_never_called_fine(rehearsed, kyverno_cluster):
