@@ -33,8 +33,15 @@ def _selector(_context: click.Context, _option: click.Parameter, text: str) -> S
     return lambda row: all(selects(getattr(row, field), pattern) for field, pattern in patterns.items())
 
 
+def _paths(context: click.Context, argument: click.Parameter, texts: tuple[str, ...]) -> tuple[Path, ...]:
+    """gator's users write `library/...` for all that is below a folder."""
+    existing = click.Path(exists=True)
+    paths = (Path(text).parent if Path(text).name == "..." else Path(text) for text in texts)
+    return tuple(Path(str(existing.convert(path, argument, context))) for path in paths)
+
+
 @click.command("test")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, callback=_paths)
 @click.option("-o", "--output-format", "--output", type=click.Choice(["text", *FORMATS]), default="text")
 @click.option("--lenient", is_flag=True, help="Accept any expected result for a rule that did not match.")
 @click.option("-f", "--file-name", help="Another name for the test files.")
@@ -67,7 +74,7 @@ def command(
     registry: bool,
     connection: Connection,
 ) -> None:
-    """Run every kyverno-test.yaml below PATHS, hidden folders included.
+    """Run every kyverno-test.yaml and gator Suite below PATHS, hidden folders included.
 
     A result passes only if the engine produced it. A rule that did not match counts as skip.
     """
