@@ -44,11 +44,15 @@ class Cluster(WithHolds):
     address = models.TextField(blank=True)
     """Its apiserver's, when the uid was noted. It only helps people to tell which cluster is meant."""
     live_number = models.PositiveIntegerField(default=0)
-    """The release that it is to enforce. Only `store.publishing.make_release` sets this and the holds."""
+    """The release that it is to enforce. It only grows. Only `store.going_live` sets it, and the holds."""
+    shared_number = models.PositiveIntegerField(default=0, db_default=0)
+    """The shared release that has reached it. The live one is that, or is made from that."""
     pinned_by = models.CharField(max_length=253, blank=True)
-    """While it is set, nothing is published."""
+    """While it is set, its release stays as it is."""
     unmarked_copies = models.JSONField(default=list)
     """Each is an `UnmarkedCopy`, which the upgrade from a version without marks has found."""
+    removed_at = models.DateTimeField(null=True, blank=True)
+    """A removed cluster keeps its row, for its history."""
 
     class Meta:
         ordering = ("stage", "name")
@@ -75,6 +79,15 @@ class OnePerCluster(models.Model):
 
     class Meta:
         abstract = True
+
+
+def active_clusters() -> models.QuerySet[Cluster]:
+    return Cluster.objects.filter(removed_at=None)
+
+
+def is_fleet() -> bool:
+    """With one cluster, nothing about clusters or stages shows."""
+    return active_clusters().count() > 1
 
 
 def unmarked_copies() -> tuple[UnmarkedCopy, ...]:
