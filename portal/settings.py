@@ -106,6 +106,7 @@ INSTALLED_APPS = [
     # It has no tables, and brings an HTTP client and cryptography into every process.
     *(["allauth.socialaccount.providers.openid_connect"] if OIDC_ISSUER else []),
     "portal.clusters",
+    "portal.clusters.agents",
     "portal.people",
     "portal.jobs",
     "portal.store",

@@ -56,6 +56,9 @@ class Replica(ManyPerCluster):
     waiting_since = models.DateTimeField(null=True)
     stopped = models.BooleanField(default=False, db_default=True)
     """It has sent everything and ended, so its silence means nothing. An earlier version would never say."""
+    refused = models.PositiveIntegerField(null=True, blank=True)
+    """A release that its agent is too old to compile."""
+    refusal = models.TextField(blank=True, default="", db_default="")
 
     class Meta:
         ordering = ("name",)
