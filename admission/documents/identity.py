@@ -63,6 +63,9 @@ class Names:
             for reference in identity.references:
                 self._named[reference].append(identity)
 
+    def __contains__(self, reference: str) -> bool:
+        return reference in self._named
+
     def resolve(self, reference: str) -> Identity:
         match self._named.get(reference, []):
             case [identity]:

@@ -9,6 +9,7 @@ from admission.base.errors import PolicyError
 from admission.base.wildcard import wildcard_match
 from admission.cluster.queries import Read
 from admission.documents.schema import Spec
+from admission.engine.cluster_selector import ClusterSelector
 from admission.engine.scope import Scope
 from admission.kube.read_paths import NOTHING, ReadPaths
 from admission.rule import FailurePolicy, Match, Mode, Program
@@ -17,9 +18,16 @@ from admission.rule import FailurePolicy, Match, Mode, Program
 WrittenMode = Annotated[Mode, BeforeValidator(lambda value: "off" if value is False else value)]
 
 
+class ClusterMode(Spec):
+    clusters: ClusterSelector
+    mode: WrittenMode
+
+
 class Strictness(Spec):
     mode: WrittenMode | None = None
     namespace_modes: dict[str, WrittenMode] = Field(default_factory=dict)
+    cluster_modes: tuple[ClusterMode, ...] = ()
+    """The first that selects a cluster takes the place of `mode` there."""
     failure_policy: FailurePolicy | None = None
 
     @property
@@ -50,7 +58,11 @@ class Strictness(Spec):
         """These settings under `--mode`, which replaces every mode but `off`."""
         modes = {name: own if own is Mode.OFF else mode for name, own in self.namespace_modes.items()}
         whole = Mode.OFF if self.mode is Mode.OFF else mode
-        return self.model_copy(update={"mode": whole, "namespace_modes": modes})
+        by_cluster = tuple(
+            one if one.mode is Mode.OFF else one.model_copy(update={"mode": mode})
+            for one in self.cluster_modes
+        )
+        return self.model_copy(update={"mode": whole, "namespace_modes": modes, "cluster_modes": by_cluster})
 
 
 class StepSpec(Strictness):
@@ -91,12 +103,14 @@ class ChainSpec(Spec):
     description: str = ""
     priority: int = Field(0, ge=-1_000_000, le=1_000_000)
     scope: ChainScope = Field(default_factory=lambda: ChainScope.model_validate({}))
+    clusters: ClusterSelector | None = None
     run_levels: RunLevels = Field(default_factory=RunLevels.model_construct)
     steps: tuple[StepSpec, ...] = ()
 
 
 class SettingsSpec(Strictness):
     policy: str
+    clusters: ClusterSelector | None = None
     chained: bool = False
     """Whether a chain has ever named the policy, so that it runs only where one does."""
 

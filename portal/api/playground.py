@@ -1,6 +1,7 @@
 """Trying drafts on one case, and keeping cases as tests."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 
 import django_filters
@@ -16,7 +17,7 @@ from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.api.drafts import chosen_drafts
-from portal.clusters.models import only_cluster
+from portal.clusters.models import Cluster, only_cluster
 from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
@@ -128,11 +129,11 @@ class StoredTestSerializer(serializers.ModelSerializer[StoredTest]):
 
     @extend_schema_field(RunSerializer)
     def get_run(self, test: StoredTest) -> JsonObject:
-        return RunSerializer(stored_tests.run_test(test, self._drafts, config.masks)).data
+        return RunSerializer(stored_tests.run_test(test, self._drafts(test.entry.cluster), config.masks)).data
 
     @cached_property
-    def _drafts(self) -> Contents:
-        return draft_contents()
+    def _drafts(self) -> Callable[[Cluster | None], Contents]:
+        return cache(draft_contents)
 
 
 class Playground(Endpoint):

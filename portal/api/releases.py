@@ -193,7 +193,7 @@ class Releases(Resource):
             "approval_required": current_installation().approval_required,
             "pinned_by": pinned_by(cluster),
             "lowered": current_holds(cluster).listing(),
-            "waiting": holds.waiting_revisions(),
+            "waiting": holds.waiting_revisions(cluster),
         }
         return self.reply(ControlsSerializer, controls)
 

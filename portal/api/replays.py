@@ -49,6 +49,7 @@ class ReplayOrderSerializer(FilesSerializer):
 
 
 class ReplaySerializer(serializers.ModelSerializer[Replay]):
+    cluster = serializers.CharField()
     namespaces = shapes.strings(allow_null=True)
     state = serializers.CharField(help_text="running, done or failed")
     percent = serializers.IntegerField()
@@ -96,7 +97,7 @@ class Replays(Resource):
         else:
             proposal = proposal_for(access, given["revisions"])
         replay: Any = start_replay(
-            context.cluster,
+            proposal.cluster,
             [] if "files" in given else proposal.offered,
             unstored=proposal if "files" in given else None,
             by=access.name,

@@ -33,7 +33,8 @@ from portal.jobs.starting import start_job
 from portal.people.access import Access
 from portal.store.models import Revision
 from portal.store.proposals import Proposal
-from portal.store.releases import compile_contents, compiled_release, live_release, release_contents
+from portal.store.releases import compile_contents, compiled_release, live_number, live_release
+from portal.store.selection import with_changes
 
 MOST_NAMED = 100
 FRESH = timedelta(minutes=1)
@@ -45,7 +46,7 @@ def preview_of(proposal: Proposal, access: Access) -> Job | None:
     if not _affected(proposal.release, live_release(proposal.cluster)):
         return None
     arguments = {
-        "base": proposal.base,
+        "base": live_number(proposal.cluster),
         "revisions": sorted(change.after.pk for change in proposal.changes),
         "namespaces": _namespaces(access),
     }
@@ -64,7 +65,7 @@ def may_see(access: Access, job: Job) -> bool:
 def make_preview(context: ClusterContext, arguments: JsonObject, masks: MaskSettings) -> JsonObject:
     revisions = Revision.objects.filter(pk__in=arguments["revisions"]).select_related("entry")
     current = compiled_release(arguments["base"])
-    draft = compile_contents(release_contents(arguments["base"]).with_revisions(revisions))
+    draft = compile_contents(with_changes(context.cluster, revisions, base=arguments["base"]))
     namespaces = arguments["namespaces"]
     with connected(context) as live:
         preview = _Preview(context, live, LiveLookups(live, masks, current), Redactor(masks), current)

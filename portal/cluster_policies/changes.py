@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.db import DatabaseError, transaction
+from django.db.models import QuerySet
 
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
@@ -12,13 +13,14 @@ from admission.documents.identity import Identity
 from admission.documents.kinds import Role as DocumentRole
 from admission.releases.document_kinds import compile_document
 from portal.clusters.context import ClusterContext
+from portal.clusters.models import Cluster
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.store import publishing
 from portal.store.drafts import remove_entries, save_documents
-from portal.store.models import Approval, Entry, Revision
+from portal.store.models import APPLIED, Approval, Entry, Revision
 
-SOURCE = "cluster"
+SOURCE = APPLIED
 CLUSTER = Access("the cluster", Role.ADMINISTRATOR, source=SOURCE)
 """The role lets exceptions from the listed namespaces through. The rule on approval binds it all the same."""
 
@@ -26,6 +28,10 @@ _RANKS: dict[str, int] = {DocumentRole.COMPANION: 0, DocumentRole.CHAIN: 2}
 """A policy may need a companion, such as its template, and a chain needs its policies."""
 
 log = logging.getLogger(__name__)
+
+
+def applied_entries(cluster: Cluster) -> QuerySet[Entry]:
+    return Entry.objects.filter(source=SOURCE, cluster=cluster)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,11 +101,10 @@ class Batch:
         # A refusal goes into the object's status, where a tenant must learn nothing of other namespaces.
         tenant = changes[0].tenant if len(changes) == 1 else ""
         author = Access(CLUSTER.name, Role.AUTHOR, frozenset({tenant}), source=SOURCE) if tenant else CLUSTER
-        entries = save_documents((d for change in changes for d in change.documents), author=author).entries
+        documents, cluster = (d for change in changes for d in change.documents), self.context.cluster
+        entries = save_documents(documents, author=author, owner=cluster).entries
         if gone := {change.identity for change in changes if not change.documents}:
-            leaving = [
-                e for e in Entry.objects.filter(source=SOURCE).select_related("draft") if e.identity in gone
-            ]
+            leaving = [e for e in applied_entries(cluster).select_related("draft") if e.identity in gone]
             remove_entries(
                 [entry for entry in leaving if entry.draft and not entry.draft.removed], author=author
             )

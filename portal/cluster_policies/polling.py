@@ -11,7 +11,7 @@ from admission.base.errors import Invalid, LookupFailed
 from admission.cluster.api import Api
 from admission.registration.options import Options
 from admission.registration.policy_kinds import POLICY_KINDS
-from portal.cluster_policies.changes import SOURCE
+from portal.cluster_policies.changes import SOURCE, applied_entries
 from portal.cluster_policies.models import Applied, Preflight, Progress, Watch
 from portal.cluster_policies.reading import Snapshot, create_definitions, definition_uid, read_cluster
 from portal.cluster_policies.statuses import write_statuses
@@ -23,7 +23,6 @@ from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.installation import writing
-from portal.store.models import Entry
 
 LONGEST_WAIT = timedelta(seconds=20)
 """For a cluster that never comes to rest, so that one restless tenant cannot hold up everyone."""
@@ -89,7 +88,7 @@ def _run(context: ClusterContext, api: Api, progress: Progress, has_rested: bool
 def bring_in_line(context: ClusterContext, api: Api, snapshot: Snapshot, progress: Progress) -> None:
     """Publishes what the snapshot holds. Raises Invalid or LookupFailed."""
     kinds = {(place.group, place.kind) for place in snapshot.documents}
-    kinds.update(Entry.objects.filter(source=SOURCE).values_list("group", "kind"))
+    kinds.update(applied_entries(context.cluster).values_list("group", "kind"))
     # After the lists: a CRD's objects go before it does, but not before it is marked as going.
     known = {SETTINGS_KIND, *(POLICY_KINDS[key] for key in kinds if key in POLICY_KINDS)}
     uids = {kind.name: definition_uid(api, kind) for kind in known - snapshot.unknown}

@@ -11,9 +11,9 @@ from portal.clusters.models import Cluster
 from portal.people.access import Access
 from portal.store.contents import Contents
 from portal.store.enforcement_checks import Fault, faults_of
+from portal.store.going_live import make_release
 from portal.store.installation import writing
 from portal.store.models import Release
-from portal.store.publishing import make_release
 from portal.store.releases import current_holds, live_contents, live_number
 
 WORKER = Access("the checks of publishing")

@@ -11,9 +11,9 @@ from portal.cluster_policies.readiness import as_far_as_ready, note_faults
 from portal.clusters.context import ClusterContext
 from portal.findings.models import Notice
 from portal.people.access import Access
+from portal.store.going_live import make_release
 from portal.store.installation import writing
 from portal.store.models import Release
-from portal.store.publishing import make_release
 from portal.store.releases import in_shadow, live_contents
 
 STARTED = timezone.now()

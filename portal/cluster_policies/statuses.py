@@ -13,7 +13,7 @@ from portal.cluster_policies.models import Applied
 from portal.cluster_policies.reading import Found, Snapshot
 from portal.clusters.models import Cluster
 from portal.registration.models import Registration
-from portal.store.models import Release
+from portal.store.releases import releases_in
 
 WRITES_AT_ONCE = 100
 """The job shares its queue with the log. The rest follow in the next run."""
@@ -28,7 +28,7 @@ def write_statuses(cluster: Cluster, api: Api, snapshot: Snapshot) -> bool:
     rows = {row.identity: row for row in Applied.objects.filter(cluster=cluster)}
     limits = {place: found.kind.crd.status.lists_violations for place, found in snapshot.objects.items()}
     audits = audits_of(cluster, {place: limit for place, limit in limits.items() if limit})
-    young = Release.objects.filter(created_at__range=(timezone.now() - PATIENCE, timezone.now()))
+    young = releases_in(cluster).filter(since__range=(timezone.now() - PATIENCE, timezone.now()))
     on_their_way = set(young.values_list("number", flat=True))
     due, refusals, is_whole = [], [], True
     for place, found in snapshot.objects.items():

@@ -10,19 +10,22 @@ from admission.engine.chain import PolicySettings
 from admission.engine.reply import one_line
 from admission.registration.policy_kinds import POLICY_KINDS, PolicyKind
 from admission.releases.document_kinds import compile_document, identify
-from portal.cluster_policies.changes import CLUSTER, SOURCE, Batch, Change
+from portal.cluster_policies.changes import CLUSTER, Batch, Change, applied_entries
 from portal.cluster_policies.models import Applied, Progress, Unready
 from portal.cluster_policies.reading import Snapshot
 from portal.clusters.context import ClusterContext
 from portal.store import approvals, publishing
 from portal.store.contents import settings_body
 from portal.store.models import Entry
-from portal.store.releases import live_contents, live_number, pinned_by
+from portal.store.releases import live_contents, live_number, pinned_by, published_contents
 
 FEWEST_IN_A_WIPE = 3
 """Deleting the only one or two policies is most of them too, and no accident."""
 
 SETTINGS_KIND = POLICY_KINDS["gatehouse.dev", "PolicySettings"]
+
+_COVERED = "a shared document of the same name is in force in its place"
+_UNSELECTED = "it does not select this cluster"
 
 State = Applied.State
 
@@ -33,11 +36,11 @@ class Sync:
     def __init__(self, context: ClusterContext, snapshot: Snapshot, progress: Progress) -> None:
         self.context, self.snapshot, self.progress = context, snapshot, progress
         self.cluster = cluster = context.cluster
-        self.live = live_contents(cluster).revisions
+        self.live = published_contents(cluster).revisions
         self.before = {row.identity: row for row in Applied.objects.filter(cluster=cluster)}
         self.stored = {
             entry.identity: entry
-            for entry in Entry.objects.filter(source=SOURCE).select_related("draft")
+            for entry in applied_entries(cluster).select_related("draft")
             if entry.identity in self.live or (entry.draft and not entry.draft.removed)
         }
         self.unready = list(Unready.objects.filter(cluster=cluster))
@@ -46,6 +49,8 @@ class Sync:
         self.settings: dict[Identity, Document] = {}
         self.places: dict[Identity, Identity] = {}
         """By place, the entry whose fate the object shares."""
+        self.dormant: dict[Identity, str] = {}
+        """Why a published one is not in force."""
         self.doubtful_settings = SETTINGS_KIND in snapshot.unknown
 
     def run(self, definitions: Mapping[str, str]) -> None:
@@ -60,6 +65,12 @@ class Sync:
         batch.add(changes)
         waiting = self._publish(batch)
         changed = {change.identity for change in changes}
+        live = live_contents(self.cluster)
+        self.dormant = {
+            one.entry.identity: _COVERED if one.entry.identity in live.revisions else _UNSELECTED
+            for one in live.dormant
+            if one.entry.cluster_id
+        }
         for place, identity in self.places.items():
             self._note_outcome(place, identity, batch, waiting if identity in changed else "")
         for change in removals:
@@ -222,6 +233,8 @@ class Sync:
             self._note(place, State.REJECTED, f"an approver rejected it; change it to ask again{stays}")
         elif waiting and not self._is_unchanged(identity):
             self._note(place, State.WAITING, f"{waiting}{stays}")
+        elif why := self.dormant.get(identity):
+            self._note(place, State.IGNORED, why)
         elif faults := [row.message for row in self.unready if row.document == identity.full]:
             self._note(place, State.UNREADY, f"it stays in audit until this is mended: {'; '.join(faults)}")
         else:

@@ -3,9 +3,10 @@
 import hashlib
 from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
-from portal.cluster_policies.changes import SOURCE
+from portal.cluster_policies.changes import applied_entries
 from portal.cluster_policies.models import Applied, Progress, Unready, Watch
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
@@ -65,14 +66,17 @@ def occasion(cluster: Cluster) -> str:
 
 def store_state(cluster: Cluster) -> tuple[object, ...]:
     """What a pass over the store depends on."""
+    bearing = Q(cluster=None) | Q(cluster=cluster)
+    revisions = Revision.objects.filter(entry__in=Entry.objects.filter(bearing))
+    approvals = Approval.objects.filter(revisions__in=revisions).distinct()
     return (
         live_number(cluster),
-        Revision.objects.values_list("pk", flat=True).first(),
-        Approval.objects.values_list("pk", "state").first(),
-        list(Approval.objects.filter(state__in=Approval.OPEN).values_list("pk", "state")),
+        revisions.values_list("pk", flat=True).first(),
+        approvals.values_list("pk", "state").first(),
+        list(approvals.filter(state__in=Approval.OPEN).values_list("pk", "state")),
         pinned_by(cluster),
         current_installation().approval_required,
-        Entry.objects.filter(source=SOURCE).count(),
+        applied_entries(cluster).count(),
         list(Unready.objects.filter(cluster=cluster).values_list("pk", flat=True)),
         sorted(set(Applied.objects.filter(cluster=cluster).values_list("state", flat=True))),
     )

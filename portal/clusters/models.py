@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from admission.base.errors import PolicyError, suggest
 from admission.engine.marks import UnmarkedCopy
 from portal.clusters.holds import Holds
 
@@ -88,6 +89,17 @@ def active_clusters() -> models.QuerySet[Cluster]:
 def is_fleet() -> bool:
     """With one cluster, nothing about clusters or stages shows."""
     return active_clusters().count() > 1
+
+
+def cluster_named(name: str) -> Cluster:
+    """For a change to one cluster. No name stands for the only one, and in a fleet for none."""
+    if not name and not is_fleet():
+        return only_cluster()
+    if found := active_clusters().filter(name=name).first():
+        return found
+    names = active_clusters().values_list("name", flat=True)
+    cause = f"there is no cluster {name[:80]!r}" if name else "there are several clusters, so name one"
+    raise PolicyError(cause, fix=suggest(name, names))
 
 
 def unmarked_copies() -> tuple[UnmarkedCopy, ...]:

@@ -13,8 +13,7 @@ from portal.overview.checks import Check, State, when
 from portal.registration.models import SILENCE, Monitor, Registration, is_stale
 from portal.registration.monitor import last_called
 from portal.registration.silences import backlogs, running
-from portal.store.models import Release
-from portal.store.releases import live_number
+from portal.store.releases import live_number, releases_in
 from portal.store.server_flags import has_connection
 
 RECENT = timedelta(days=1)
@@ -85,7 +84,7 @@ def replicas(cluster: Cluster) -> Check:
     live, seen_at = live_number(cluster), min(replica.seen_at for replica in heard)
     if behind := [f"{one.name} holds release {one.release}" for one in heard if one.release != live]:
         text = f"The newest release is {live}, but {', and '.join(behind)}."
-        is_on_its_way = Release.objects.filter(number=live, created_at__gt=timezone.now() - SILENCE).exists()
+        is_on_its_way = releases_in(cluster).filter(number=live, since__gt=timezone.now() - SILENCE).exists()
         return check(State.OK if is_on_its_way else State.FAILING, text, seen_at, remark=is_on_its_way)
     return check(State.OK, f"Release {live} is on {count(len(heard), 'replica')}.", seen_at)
 

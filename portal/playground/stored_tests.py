@@ -34,7 +34,7 @@ from portal.store.contents import Contents
 from portal.store.drafts import draft_contents
 from portal.store.models import Entry, Revision
 from portal.store.proposals import Proposal
-from portal.store.releases import newest_number, release_contents
+from portal.store.releases import published_revisions
 
 _WORST_FIRST = (Status.ERROR, Status.FAIL, Status.PASS)
 
@@ -113,7 +113,7 @@ def accept_result(test: StoredTest, masks: MaskSettings, *, by: Access) -> None:
     """Makes the test expect what its policy's draft does."""
     _require_keeper(test.entry, test.namespace, by)
     with transaction.atomic():
-        _expect(test, draft_contents(), masks, by)
+        _expect(test, draft_contents(test.entry.cluster), masks, by)
 
 
 def delete_test(test: StoredTest, *, by: Access) -> None:
@@ -132,8 +132,10 @@ def expected_rules(test: StoredTest, masks: MaskSettings) -> list[RuleResult]:
     if test.rules_json:
         return [RuleResult(**one) for one in orjson.loads(test.rules_json)]
     # The bindings that were published come first, so that a change to one shows too.
-    published = release_contents(newest_number()).revisions.values()
-    then = draft_contents().with_revisions([*published, test.entry.revisions.get(number=test.revision)])
+    published = published_revisions().filter(Q(entry__cluster=None) | Q(entry__cluster=test.entry.cluster))
+    then = draft_contents(test.entry.cluster).with_revisions(
+        [*published, test.entry.revisions.get(number=test.revision)]
+    )
     return _run(test, then, masks, []).rules
 
 
@@ -152,7 +154,8 @@ def _run(test: StoredTest, contents: Contents, masks: MaskSettings, expected: li
 
 def runs_for(proposal: Proposal, masks: MaskSettings) -> list[Run]:
     """The tests of the policies that change and, if a binding or the like does, those that it may bear on."""
-    present = [revision.pk for revision in proposal.contents.revisions.values()]
+    contents = proposal.contents.written()
+    present = [revision.pk for revision in contents.revisions.values()]
     changed = [change.after for change in proposal.changes if not change.after.removed]
     # A rollback brings back a revision that the tests of later ones do not describe.
     wanted = Q(entry__revisions__in=changed, entry__revisions__number__gte=F("revision"))
@@ -160,7 +163,7 @@ def runs_for(proposal: Proposal, masks: MaskSettings) -> list[Run]:
         # Not those that were kept for a later draft than the one that would be live.
         wanted |= Q(entry__revisions__in=present, entry__revisions__number__gte=F("revision"))
     tests = _not_of_a_namesake().filter(wanted).distinct().select_related("entry")
-    return [run_test(test, proposal.contents, masks) for test in tests]
+    return [run_test(test, contents, masks) for test in tests]
 
 
 def failures(proposal: Proposal) -> list[PolicyError]:

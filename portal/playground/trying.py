@@ -24,7 +24,8 @@ from portal.playground.cases import ANYBODY, Case, cluster_for, further_cases
 from portal.store.contents import Contents
 from portal.store.editing import discreetly
 from portal.store.models import Entry, Revision
-from portal.store.releases import compile_contents, live_contents
+from portal.store.releases import compile_contents
+from portal.store.selection import with_changes
 
 MAX_FURTHER = 19
 
@@ -89,7 +90,7 @@ def try_case(
     saved = {draft for draft in drafts if draft.pk}
     if access.narrow_entries(Entry.objects.filter(revisions__in=saved)).count() != len(saved):
         raise NotPermitted(f"{access.name} may not try one of these drafts")
-    contents = live_contents(cluster).with_revisions(drafts)
+    contents = with_changes(cluster, drafts, for_trying=True)
     with discreetly(access):
         release = compile_contents(contents)
     with cluster_for(cluster, case, access, connection, masks) as answers:

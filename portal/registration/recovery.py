@@ -10,7 +10,10 @@ from admission.documents.identity import Identity
 from admission.documents.kinds import Role as DocumentRole
 from admission.releases.disk_copy import Copy
 from admission.releases.document_kinds import identify, kind_of
+from admission.values import without
+from portal.clusters.context import context_of
 from portal.clusters.holds import Holds
+from portal.clusters.models import Cluster
 from portal.jobs.schedules import wake
 from portal.jobs.starting import start_job
 from portal.log.gaps import close_lapses
@@ -22,10 +25,11 @@ from portal.registration import lost_releases
 from portal.registration.models import LostRelease
 from portal.store.contents import Contents, settings_body
 from portal.store.drafts import save_documents
+from portal.store.going_live import make_release
+from portal.store.holds import pin
 from portal.store.installation import writing
-from portal.store.models import Entry, Release
-from portal.store.publishing import make_release
-from portal.store.releases import compile_contents, live_number
+from portal.store.models import APPLIED, Entry, Release, Revision
+from portal.store.releases import compile_contents, is_alone, live_number, published_contents
 
 
 def documents_of(row: LostRelease) -> list[Document]:
@@ -35,18 +39,26 @@ def documents_of(row: LostRelease) -> list[Document]:
 
 
 def import_lost(row: LostRelease, *, by: Access) -> Release:
-    """A release with exactly its contents and holds. That changes no verdict, so it needs no check."""
+    """A release with exactly its contents and holds. That changes no verdict, so it needs no check.
+
+    In a fleet, one cluster's copy says nothing of the others. Documents that differ from the shared ones
+    become its own, and it is pinned, so that the older shared release does not replace them unnoticed.
+    """
     by.require(Role.ADMINISTRATOR, "import a lost release")
     documents, origin = documents_of(row), _copy(row).origin
     with writing():
         _settle(row, LostRelease.Outcome.IMPORTED, by)
-        contents = replace(_save(documents, origin.sources, by), holds=Holds.of_listing(origin.lowered))
+        contents = _save(documents, origin.sources, by, row.cluster)
+        contents = replace(contents, holds=Holds.of_listing(origin.lowered))
         compile_contents(contents)
         note = f"Imported from the copy of release {row.number}, which the database had lost."
         # With its own number if that is free, since decisions go by it.
-        return make_release(
+        release = make_release(
             row.cluster, contents, by, Release.Route.ROLLBACK, note=note, lowest_number=row.number
         )
+        if not is_alone():
+            pin(context_of(row.cluster), release.number, by=by)
+        return release
 
 
 def discard_lost(row: LostRelease, *, by: Access) -> int:
@@ -75,13 +87,17 @@ def _settle(row: LostRelease, outcome: LostRelease.Outcome, by: Access) -> None:
     record(by, outcome.value, "lost release", row.number)
 
 
-def _save(documents: list[Document], sources: dict[str, str], by: Access) -> Contents:
+def _save(documents: list[Document], sources: dict[str, str], by: Access, cluster: Cluster) -> Contents:
     """What an older backup has as drafts stays in their history."""
     roles = [(document, kind_of(document).role) for document in documents]
     settings = {
         d.body["spec"]["policy"]: d.body["spec"] for d, role in roles if role is DocumentRole.SETTINGS
     }
-    stored = {entry.identity: entry for entry in Entry.objects.select_related("draft")}
+    owner = None if is_alone() else cluster
+    known = Entry.objects.filter(cluster=owner) if owner else Entry.objects.filter(cluster__removed_at=None)
+    stored = {entry.identity: entry for entry in known.select_related("draft")}
+    shared = published_contents(None).revisions if owner else {}
+    kept: list[Revision] = []
     incoming: list[Document] = []
     chained: set[Identity] = set()
     for document, role in roles:
@@ -91,17 +107,27 @@ def _save(documents: list[Document], sources: dict[str, str], by: Access) -> Con
         draft = entry.draft if (entry := stored.get(identity)) else None
         # A copy has no comments, so a stored text that says the same is the better one.
         is_same = draft and not draft.removed and draft.document().body == document.body
+        own = without(settings.get(identity.full, {}), "policy", "chained")
+        if settings.get(identity.full, {}).get("chained"):
+            chained.add(identity)
+        twin = shared.get(identity)
+        if twin and (twin.document().body, without(twin.settings, "chained")) == (document.body, own):
+            kept.append(twin)
+            continue
         incoming.append(draft.document() if draft and is_same else document)
         if role is DocumentRole.POLICY:
-            own = {key: value for key, value in settings.get(identity.full, {}).items() if key != "policy"}
-            if own.pop("chained", False):
-                chained.add(identity)
             incoming.append(Document(settings_body(identity, own)))
         if entry:
             Entry.objects.filter(pk=entry.pk).update(source="")  # or only that source could write it
-    entries = save_documents(incoming, author=replace(by, source="")).entries
+    entries = save_documents(incoming, author=replace(by, source=""), owner=owner).entries
     for entry in entries:
-        known = stored.get(entry.identity)
-        entry.source = sources.get(entry.identity.full, known.source if known else "")
-        entry.save(update_fields=("source",))
-    return Contents(chained=frozenset(chained)).with_revisions(e.draft for e in entries if e.draft)
+        before = stored.get(entry.identity)
+        entry.source = sources.get(entry.identity.full, before.source if before else "")
+        if entry.source == APPLIED:
+            entry.cluster = cluster
+        elif owner:
+            entry.source = ""  # that source writes only shared documents
+        entry.save(update_fields=("source", "cluster"))
+    return Contents(chained=frozenset(chained)).with_revisions(
+        (*kept, *(e.draft for e in entries if e.draft))
+    )

@@ -18,8 +18,7 @@ from portal.log.ids import from_milliseconds
 from portal.log.models import Gap
 from portal.registration.models import REPORT_SECONDS, SILENCE, Replica
 from portal.registration.silences import GAP_AFTER, note_return, note_silences
-from portal.store.models import Release
-from portal.store.releases import live_number
+from portal.store.releases import releases_in
 
 ROLLOUT = timedelta(seconds=2)
 """The time in which a release reaches a replica."""
@@ -103,11 +102,6 @@ def reported_releases(cluster: Cluster) -> list[int]:
 def in_force(cluster: Cluster) -> int:
     """The newest release that every replica holds. With no word from any, one that has had time to arrive."""
     now, reported = timezone.now(), reported_releases(cluster)
-    on_its_way = Q(created_at__range=(now - ROLLOUT, now + SILENCE))  # a later one is a wrong clock's
+    on_its_way = Q(since__range=(now - ROLLOUT, now + SILENCE))  # a later one is a wrong clock's
     arrived = Q(number__lte=min(reported)) if reported else ~on_its_way
-    return (
-        Release.objects.filter(arrived, number__lte=live_number(cluster))
-        .values_list("number", flat=True)
-        .first()
-        or 0
-    )
+    return releases_in(cluster).filter(arrived).values_list("number", flat=True).first() or 0

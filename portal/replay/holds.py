@@ -20,10 +20,14 @@ class Unheld(NamedTuple):
 def without_holds_on_changes(
     base: int, contents: Contents, namespaces: Collection[str] | None = None
 ) -> Unheld:
+    return unheld(release_contents(base), contents, namespaces) if contents.holds else Unheld(contents, {})
+
+
+def unheld(base: Contents, contents: Contents, namespaces: Collection[str] | None = None) -> Unheld:
     """Other steps stay held, since what they would deny is not this draft's doing."""
     if not (holds := contents.holds):
         return Unheld(contents, {})
-    before, after = (compile_contents(replace(c, holds=Holds())) for c in (release_contents(base), contents))
+    before, after = (compile_contents(replace(c, holds=Holds())) for c in (base, contents))
     changed = Plans(after).steps_not_in(Plans(before))
     changed = [step for step in changed if namespaces is None or step.namespace in ("", *namespaces)]
     ceilings = {

@@ -12,6 +12,7 @@ from portal.replay.jobs import PART_CALLS, start_replay
 from portal.replay.models import Replay
 from portal.replay.reading import Traffic
 from portal.store.proposals import Proposal
+from portal.store.releases import live_number
 
 USUAL_PERIOD = timedelta(days=7)
 LARGE_REPLAYS_EVERY = timedelta(hours=1)
@@ -43,9 +44,11 @@ def replay_drafts(
 def impact_of(proposal: Proposal, access: Access) -> Replay | None:
     """Starts a replay unless the last still holds. One at a time, or each tick would queue another."""
     wanted = {change.after for change in proposal.changes}
-    candidates = replays_for(access).filter(base=proposal.base, revisions=proposal.changes[0].after)
+    candidates = replays_for(access).filter(
+        cluster=proposal.cluster, base=live_number(proposal.cluster), revisions=proposal.changes[0].after
+    )
     last = next((replay for replay in candidates if set(replay.revisions.all()) == wanted), None)
-    if (last and not _is_due_again(proposal.cluster, last)) or _has_one_running(access):
+    if (last and not is_due_again(proposal.cluster, last)) or _has_one_running(access):
         return last
     if last is None:
         return replay_drafts(proposal, access)
@@ -58,7 +61,7 @@ def calls_since(cluster: Cluster, replay: Replay) -> int:
     return Traffic(cluster, replay.since, replay.namespaces).after(replay.last_call)[:MOST_COUNTED].count()
 
 
-def _is_due_again(cluster: Cluster, replay: Replay) -> bool:
+def is_due_again(cluster: Cluster, replay: Replay) -> bool:
     """A large one takes too long to repeat for each visit, so its page says what it has missed."""
     if replay.created_at < timezone.now() - LARGE_REPLAYS_EVERY:
         return True

@@ -16,7 +16,7 @@ from admission.spool.record import json_bytes
 from admission.spool.settings import MaskSettings
 from admission.values import Json
 from portal.base.paging import each_row
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, active_clusters
 from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.starting import start_job
 from portal.replay.holds import without_holds_on_changes
@@ -25,7 +25,8 @@ from portal.replay.reading import Traffic
 from portal.replay.replaying import Setting
 from portal.store.models import Revision
 from portal.store.proposals import Proposal
-from portal.store.releases import compile_contents, compiled_release, live_number, release_contents
+from portal.store.releases import compile_contents, compiled_release, live_number
+from portal.store.selection import with_changes
 
 DIVIDE_JOB = "replay"
 PART_JOB = "replay-part"
@@ -52,12 +53,13 @@ def start_replay(
     if live and namespaces is not None:
         cause = "a replay that is limited to namespaces cannot make live lookups"
         raise Invalid([PolicyError(cause, fix="replay with the recorded facts")])
-    revisions, base = list(revisions), unstored.base if unstored else live_number(cluster)
-    proposed = unstored.contents if unstored else release_contents(base).with_revisions(revisions)
+    revisions, base = list(revisions), live_number(cluster)
+    proposed = unstored.contents if unstored else with_changes(cluster, revisions, base=base)
     compile_contents(proposed)
     contents, held = without_holds_on_changes(base, proposed, namespaces)
     with transaction.atomic():
         replay = Replay.objects.create(
+            cluster=cluster,
             base=base,
             documents_json=_text([one.body for one in contents.documents()]) if unstored else "",
             since=since,
@@ -70,7 +72,8 @@ def start_replay(
         replay.revisions.set(revisions)
         replay.job = start_job(DIVIDE_JOB, {"replay": replay.pk}, cluster=cluster, by=by, slow=True)
         replay.save(update_fields=("job",))
-        Replay.objects.filter(pk__lte=replay.pk - REPLAYS_KEPT).delete()
+        kept = REPLAYS_KEPT + 2 * (active_clusters().count() - 1)  # a forecast has one for each cluster
+        Replay.objects.filter(pk__lte=replay.pk - kept).delete()
     return replay
 
 
@@ -137,7 +140,7 @@ def _setting(cluster: Cluster, replay: Replay, connection: Connection, masks: Ma
     if replay.documents_json:
         draft = compile_release(map(Document, orjson.loads(replay.documents_json)), replay.base + 1)
     else:
-        contents = release_contents(replay.base).with_revisions(replay.revisions.select_related("entry"))
+        contents = with_changes(cluster, replay.revisions.select_related("entry"), base=replay.base)
         unheld = without_holds_on_changes(replay.base, contents, replay.namespaces)
         draft = compile_contents(unheld.contents, replay.base + 1)
     return Setting(

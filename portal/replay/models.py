@@ -8,6 +8,7 @@ from django.db.models import Q, Sum
 from django.utils import timezone
 
 from admission.values import JsonObject
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.jobs.models import Job
 from portal.store.models import Revision
 
@@ -15,6 +16,10 @@ from portal.store.models import Revision
 class Replay(models.Model):
     """`jobs.start_replay` makes one."""
 
+    cluster = models.ForeignKey(
+        Cluster, models.PROTECT, related_name="+", db_default=FIRST_ID, editable=False
+    )
+    """Whose requests it replays."""
     base = models.PositiveIntegerField("beside release")
     revisions = models.ManyToManyField(Revision, related_name="+")
     documents_json = models.TextField(blank=True)

@@ -104,7 +104,7 @@ class Setting:
     def result(self, tally: Tally, existing: JsonObject | None) -> JsonObject:
         """`existing` is the last checkpoint."""
         steps = Plans(self.draft).steps_not_in(Plans(self.current))
-        past = filter(None, map(_past_release, tally.releases - {self.current.number}))
+        past = filter(None, map(past_release, tally.releases - {self.current.number}))
         cluster, since, namespaces = self.traffic.cluster, self.traffic.since, self.traffic.namespaces
         options = replace(known_exclusions(cluster), recorded_kinds=known_recorded_kinds(cluster))
         return tally.summary() | {
@@ -131,7 +131,7 @@ class Setting:
                 self.current,
                 self.draft,
                 masks=self.masks,
-                recorded=_past_release,
+                recorded=past_release,
                 live=cluster if self.live else None,
                 for_existing=for_existing,
             )
@@ -148,7 +148,7 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _past_release(number: int) -> Release | None:
+def past_release(number: int) -> Release | None:
     try:
         return compiled_release(number)
     except Invalid:

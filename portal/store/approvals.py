@@ -20,7 +20,6 @@ from portal.store.authorship import authors_of
 from portal.store.installation import current_installation, writing
 from portal.store.models import Approval, Entry, Revision
 from portal.store.proposals import Change, Proposal
-from portal.store.releases import live_number, release_contents
 
 
 def set_approval_required(required: bool, *, by: Access) -> None:
@@ -87,7 +86,7 @@ def request_approval(proposal: Proposal, *, by: Access, note: str = "") -> Appro
     revisions = [change.after for change in proposal.changes]
     with writing():
         current = Entry.objects.filter(draft__in=revisions).count() == len(revisions)
-        if not current or live_number(proposal.cluster) != proposal.base:
+        if not current or not proposal.is_current:
             raise Invalid([PolicyError("the drafts or the release changed meanwhile", fix="look again")])
         if approval := approval_for(proposal):
             return approval
@@ -108,8 +107,8 @@ def require_publisher(proposal: Proposal, access: Access) -> None:
 
 
 def changes_of(approval: Approval) -> list[Change]:
-    base = release_contents(approval.base).revisions
-    return [Change(base.get(one.entry.identity), one) for one in approval.revisions.select_related("entry")]
+    base = {one.entry_id: one for one in Revision.objects.filter(items__release=approval.base)}
+    return [Change(base.get(one.entry_id), one) for one in approval.revisions.select_related("entry")]
 
 
 def why_not_approver(approval: Approval, access: Access) -> str:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from portal.people.access import Access
 from portal.store.models import Release, Revision
 from portal.store.proposals import Change, state_of
+from portal.store.releases import is_alone
 
 
 def authors_of(change: Change) -> list[str]:
@@ -24,7 +25,8 @@ def was_rolled_back(change: Change) -> bool:
     """Whether this unpublished draft has been live before."""
     if not change.after.removed:
         return change.after.items.exists()
-    later = Release.objects.filter(created_at__gt=change.after.created_at)
+    line = Q(cluster=change.entry.cluster) if change.entry.cluster and not is_alone() else Q(shared=None)
+    later = Release.objects.filter(line, created_at__gt=change.after.created_at)
     return later.exclude(items__revision__entry=change.entry).exists()
 
 
@@ -51,10 +53,14 @@ class ReleaseChanges:
 
 
 def changes_in(release: Release) -> ReleaseChanges:
-    base = Release.objects.filter(number__lt=release.number).values_list("number", flat=True).first() or 0
-    left = {revision.entry_id: revision for revision in _only_in(base, release.number)}
+    earlier = Release.objects.filter(number__lt=release.number, shared=None).values_list("number", flat=True)
+    base = (earlier.first() or 0) if release.base is None else release.base
+    gone = _only_in(base, release.number)
+    if release.base is not None and release.shared in (None, release.number):
+        gone = gone.filter(entry__cluster=None)  # the base may be from the time of a single cluster
+    left = {revision.entry_id: revision for revision in gone}
     changes = [Change(left.pop(came.entry_id, None), came) for came in _only_in(release.number, base)]
-    changes += (Change(gone, _removal_of(gone, release)) for gone in left.values())
+    changes += (Change(last, _removal_of(last, release)) for last in left.values())
     changes = [change for change in changes if state_of(change.before) != state_of(change.after)]
     return ReleaseChanges(release, base, sorted(changes, key=lambda change: change.entry.name))
 

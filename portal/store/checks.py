@@ -1,7 +1,9 @@
 """What an author should know before a release goes live, and what must stop it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+
+from django.db.models import Q
 
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.queries import NAMESPACES
@@ -33,23 +35,36 @@ class Concerns:
     """The steps that must wait in audit until a worker has checked their permissions."""
 
 
-def review(context: ClusterContext, release: Release, live: Contents, changed: set[Identity]) -> Concerns:
-    found = lacks(context, release, changed)
+def review(
+    context: ClusterContext,
+    release: Release,
+    live: Contents,
+    changed: set[Identity],
+    *,
+    unasked: bool = False,
+) -> Concerns:
+    found = lacks(context, release, changed, unasked=unasked)
     found.warnings += _switched_off(release, live, changed)
-    found.warnings += _ahead_of_their_chain(release, changed)
+    found.warnings += _ahead_of_their_chain(context.cluster, release, changed)
     return found
 
 
-def lacks(context: ClusterContext, release: Release, changed: set[Identity]) -> Concerns:
-    """Only a step that begins to enforce can block, so that an old fault cannot hold up an urgent fix."""
+def lacks(
+    context: ClusterContext, release: Release, changed: set[Identity], *, unasked: bool = False
+) -> Concerns:
+    """Only a step that begins to enforce can block, so that an old fault cannot hold up an urgent fix.
+
+    `unasked` says that the context lacks its connection on purpose, so that nobody is told to give one.
+    """
     beginning = beginning_to_enforce(context.cluster, release)
     touched = Release(steps=tuple(s for s in release.steps if s in beginning or _bears_on(changed, s)))
     found = Concerns(_between_documents(release, changed))
     for lack in lacking_in(context, touched):
+        messages = (replace(lack, no_cluster=False) if unasked else lack).messages()
         if lack.blocks and lack.step in beginning:
-            found.blockers += map(PolicyError, lack.messages())
+            found.blockers += map(PolicyError, messages)
             continue
-        found.warnings += lack.messages()
+        found.warnings += messages
         if lack.unchecked and lack.step in beginning:
             found.unchecked += map(PolicyError, lack.messages())
         if lack.step in beginning and is_unverified(context.cluster, lack):
@@ -128,8 +143,9 @@ def _switched_off(release: Release, live: Contents, changed: set[Identity]) -> l
     ]
 
 
-def _ahead_of_their_chain(release: Release, changed: set[Identity]) -> list[str]:
-    named = dict(Step.objects.exclude(policy="").values_list("policy", "chain__name"))
+def _ahead_of_their_chain(cluster: Cluster, release: Release, changed: set[Identity]) -> list[str]:
+    steps = Step.objects.filter(Q(chain__cluster=None) | Q(chain__cluster=cluster)).exclude(policy="")
+    named = dict(steps.values_list("policy", "chain__name"))
     return [
         f"{step.policy} will run by itself: the chain {named[reference]} that names it is not published"
         for step in release.steps

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import orjson
+from django.db.models import Q
 
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
@@ -16,8 +17,9 @@ from admission.engine.compiled import Compiled
 from admission.releases.document_kinds import compile_document
 from admission.releases.linking import given_twice, resolve_steps
 from admission.rule import Mode
-from admission.values import JsonObject, dig_list, with_value
+from admission.values import JsonObject, dig, dig_list, with_value
 from portal.clusters.holds import Holds
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
 from portal.people.models import Role as UserRole
@@ -27,7 +29,8 @@ from portal.store.contents import Contents
 from portal.store.diffs import revision_text
 from portal.store.installation import writing
 from portal.store.models import Approval, Entry, Revision, Step
-from portal.store.releases import newest_number, release_contents
+from portal.store.releases import is_alone, published_contents, shared_contents
+from portal.store.selection import everywhere, references_elsewhere
 
 
 @dataclass
@@ -44,35 +47,45 @@ class Saved:
         return [*self.created, *self.changed, *self.unchanged]
 
 
-def draft_contents() -> Contents:
-    """What would be live if every draft were published."""
-    return replace(release_contents(newest_number()), holds=Holds()).with_revisions(_drafts().values())
+def draft_contents(owner: Cluster | None = None) -> Contents:
+    """Every draft, whichever clusters it selects. In a fleet: the shared ones, and those of `owner`."""
+    contents = replace(published_contents(None), holds=Holds()).with_revisions(_drafts(None).values())
+    if owner:
+        own = published_contents(owner).with_revisions(_drafts(owner).values())
+        contents = Contents(contents.revisions | own.revisions, contents.chained | own.chained)
+    return everywhere(contents)
 
 
 def save_documents(
-    documents: Iterable[Document], *, author: Access, mode: Mode | None = None, prune: bool = False
+    documents: Iterable[Document],
+    *,
+    author: Access,
+    mode: Mode | None = None,
+    prune: bool = False,
+    owner: Cluster | None = None,
 ) -> Saved:
     """All or nothing: raises Invalid with every mistake. A document that is stored already changes nothing.
 
     A policy keeps its stored settings unless a PolicySettings or `mode` gives others. What is saved comes to
-    belong to the author's source, and `prune` removes whatever else belongs to it.
+    belong to the author's source, and `prune` removes whatever else belongs to it. With `owner`, the
+    documents are that cluster's own.
     """
     compiled = _compile_all(_under_mode(document, mode) for document in documents)
     saved = Saved(warnings=[warning for one in compiled for warning in one.warnings])
     with writing():
-        drafts = _drafts()
+        drafts = _drafts(owner)
         incoming = {one.identity: one for one in compiled if one.role is not Role.SETTINGS}
         for identity, document in incoming.items():
             _require_writer(author, document.role, identity, drafts.get(identity))
         if prune:
             saved.removed = _prune(drafts, incoming, author)
-            drafts = _drafts()
+            drafts = _drafts(owner)
         known_to_author = {i: draft for i, draft in drafts.items() if author.can_see(i.namespace)}
         settings = _settings_by_policy(compiled, _policy_names(known_to_author, incoming.values()))
         for identity in settings:
             _require_writer(author, Role.POLICY, identity, drafts.get(identity))
-        _check_chains(drafts, incoming, author)
-        live = release_contents(newest_number()) if settings or author.source else Contents()
+        _check_chains(drafts, incoming, author, owner)
+        live = published_contents(owner) if settings or author.source else Contents()
         for identity in dict.fromkeys((*incoming, *settings)):
             draft = drafts.get(identity)
             one = incoming.get(identity) or compile_document(drafts[identity].document())
@@ -88,8 +101,9 @@ def save_documents(
                 stored = _dump(
                     SettingsSpec.model_validate(stored | {"policy": "", "mode": None}).forced(mode)
                 )
-            entry = _store(one, stored, draft, author, saved)
+            entry = _store(one, stored, draft, author, saved, owner)
             if identity in incoming:
+                _set_owner(entry, owner)
                 _set_source(entry, author.source, author)
     return saved
 
@@ -97,38 +111,48 @@ def save_documents(
 def remove_entries(entries: Sequence[Entry], *, author: Access) -> None:
     """The removal is a revision like any other, and takes effect when it is published."""
     with writing():
-        drafts = _drafts()
-        for entry in entries:
-            _remove(entry, drafts[entry.identity], author)
-        _check_chains(_drafts(), {}, author)
+        for owner in {entry.cluster for entry in entries}:
+            drafts = _drafts(owner)
+            for entry in entries:
+                if entry.cluster == owner:
+                    _remove(entry, drafts[entry.identity], author)
+            _check_chains(_drafts(owner), {}, author, owner)
 
 
 def discard_draft(draft: Revision, *, author: Access) -> None:
-    """A new revision makes the draft what the newest release has. The history keeps the discarded text."""
+    """A new revision makes the draft what is published. The history keeps the discarded text."""
     with writing():
-        identity = draft.entry.identity
-        if (current := _drafts()[identity]) != draft:
+        identity, owner = draft.entry.identity, draft.entry.cluster
+        if (current := _drafts(owner)[identity]) != draft:
             raise Invalid([PolicyError(f"{identity} has changed meanwhile", fix="look at it again")])
         if current.entry.source not in ("", author.source):
             raise NotPermitted(
                 f"{identity} is managed by the source {current.entry.source!r}", "change it there"
             )
         _require_writer(author, current.entry.role, identity, current)
-        if live := release_contents(newest_number()).revisions.get(identity):
-            _store(compile_document(live.document()), live.settings, current, author, Saved())
+        if live := published_contents(owner).revisions.get(identity):
+            _store(compile_document(live.document()), live.settings, current, author, Saved(), owner)
         else:
             _remove(current.entry, current, author)
         Entry.objects.filter(waiting=draft).update(waiting=None)
-        _check_chains(_drafts(), {}, author)
+        _check_chains(_drafts(owner), {}, author, owner)
         text = f"{author.name} discarded your draft of {identity}."
         notify({draft.author} - {author.name}, draft._meta.label_lower, draft.pk, text)
 
 
 def take_from_source(entry: Entry, *, by: Access) -> None:
-    """Makes it editable in the portal, until a source imports it again."""
+    """Makes it editable in the portal, until a source imports it again. In a fleet it stays its cluster's."""
     by.require(UserRole.ADMINISTRATOR, f"take {entry} from its source")
     with writing():
         _set_source(entry, "", by)
+        if is_alone() and not Entry.objects.filter(cluster=None, **entry.identity._asdict()).exists():
+            _set_owner(entry, None)
+
+
+def _set_owner(entry: Entry, owner: Cluster | None) -> None:
+    if entry.cluster_id != (owner and owner.pk):
+        entry.cluster = owner
+        entry.save(update_fields=("cluster",))
 
 
 def _set_source(entry: Entry, source: str, by: Access) -> None:
@@ -173,9 +197,14 @@ def _remove(entry: Entry, draft: Revision, author: Access) -> None:
     Step.objects.filter(chain_id=entry.pk).delete()
 
 
-def _drafts() -> dict[Identity, Revision]:
-    revisions = Revision.objects.filter(pk__in=Entry.objects.values("draft")).select_related("entry")
-    return {revision.entry.identity: revision for revision in revisions}
+def _drafts(owner: Cluster | None) -> dict[Identity, Revision]:
+    """A single cluster's own documents and the shared ones go by the same names, and can change sides."""
+    whose = Q(cluster=None) | Q(cluster=FIRST_ID) if is_alone() else Q(cluster=owner)
+    revisions = Revision.objects.filter(pk__in=Entry.objects.filter(whose).values("draft"))
+    last = sorted(
+        revisions.select_related("entry"), key=lambda one: bool(one.entry.cluster_id) == bool(owner)
+    )
+    return {revision.entry.identity: revision for revision in last}
 
 
 def _compile_all(documents: Iterable[Document]) -> list[Compiled]:
@@ -212,7 +241,8 @@ def _under_mode(document: Document, mode: Mode | None) -> Document:
 def _dump(spec: Strictness, *also: str) -> JsonObject:
     """The fields that are set, with what a step is before how strict it is."""
     fields = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    order = ("plugin", *also, "name", "mode", "namespaceModes", "failurePolicy", "config", "chained")
+    modes = ("mode", "namespaceModes", "clusterModes")
+    order = ("plugin", *also, "name", "clusters", *modes, "failurePolicy", "config", "chained")
     return {key: fields[key] for key in order if key in fields}
 
 
@@ -235,15 +265,22 @@ def _settings_by_policy(compiled: list[Compiled], names: Names) -> dict[Identity
 
 
 def _check_chains(
-    drafts: dict[Identity, Revision], incoming: dict[Identity, Compiled], author: Access
+    drafts: dict[Identity, Revision],
+    incoming: dict[Identity, Compiled],
+    author: Access,
+    owner: Cluster | None,
 ) -> None:
     """A new or removed policy can break a stored chain, so all chains are checked."""
+    if owner and not is_alone():
+        drafts = drafts | shared_contents(Cluster.objects.get(pk=owner.pk).shared_number).revisions
     names = _policy_names(drafts, incoming.values())
     chains = {i: d.document() for i, d in drafts.items() if d.entry.role == Role.CHAIN and not d.removed}
     chains |= {identity: one.document for identity, one in incoming.items() if one.role is Role.CHAIN}
     errors: list[PolicyError] = []
-    for document in chains.values():
-        resolve_steps(document, names, errors)
+    owner_id = owner.pk if owner else None
+    for identity, document in chains.items():
+        whose = owner_id if identity in incoming else drafts[identity].entry.cluster_id
+        errors += _unresolved(document, names, whose)
     if errors and author.limited:
         # The usual fixes name other namespaces' policies.
         cause, fix = (
@@ -255,8 +292,22 @@ def _check_chains(
         raise Invalid(errors)
 
 
+def _unresolved(chain: Document, names: Names, owner: int | None) -> list[PolicyError]:
+    errors: list[PolicyError] = []
+    resolve_steps(chain, names, errors)
+    absent = {name for name in references_elsewhere(owner) if name not in names} if errors else set()
+    return [
+        error for error in errors if dig(chain.body, "spec", "steps")[error.path[2]]["policy"] not in absent
+    ]
+
+
 def _store(
-    one: Compiled, settings: JsonObject, draft: Revision | None, author: Access, saved: Saved
+    one: Compiled,
+    settings: JsonObject,
+    draft: Revision | None,
+    author: Access,
+    saved: Saved,
+    owner: Cluster | None,
 ) -> Entry:
     text, body = one.document.text, orjson.dumps(one.document.body).decode()
     if draft and (draft.text, draft.body, draft.settings) == (text, body, settings):
@@ -266,7 +317,9 @@ def _store(
     entry = (
         draft.entry
         if draft
-        else Entry.objects.create(role=one.role, source=author.source, **one.identity._asdict())
+        else Entry.objects.create(
+            role=one.role, source=author.source, cluster=owner, **one.identity._asdict()
+        )
     )
     _add_revision(entry, draft, author, text=text, body=body, settings=settings)
     if isinstance(one.value, CompiledChain):

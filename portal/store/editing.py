@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.document import Document
+from admission.documents.identity import Identity
 from admission.documents.kinds import Role
 from admission.documents.reader import read_bytes, read_text
 from admission.releases.document_kinds import compile_document, identify, is_policy, kind_of, mistakes_in
@@ -16,6 +17,7 @@ from portal.store.drafts import Saved, save_documents
 from portal.store.installation import writing
 from portal.store.models import Entry, Policy, Revision
 from portal.store.proposals import Change, unpublished
+from portal.store.releases import is_alone
 from portal.store.slips import likely_slips, require_real_namespaces
 
 
@@ -68,7 +70,7 @@ def save_edit(
 ) -> Saved:
     """Adds a document or, with `entry`, replaces its revision number `base`. Raises Invalid or Conflict.
 
-    `settings` replace the modes and failure policy that are stored beside a policy.
+    `settings` replace the modes, clusters and failure policy that are stored beside a policy.
     """
     identity = compile_document(document).identity
 
@@ -82,7 +84,9 @@ def save_edit(
         fix = "leave the modes and failure policy empty"
         raise Invalid([PolicyError(f"a {document.kind} is no step", fix=fix)])
     with writing():
-        stored = author.narrow_entries(Entry.objects.filter(**identity._asdict())).first()
+        stored = _stored(identity, author, entry)
+        if entry and not stored:
+            raise Invalid([PolicyError(f"{entry} is of a cluster that was removed, or is not yours")])
         draft = stored.draft if stored else None
         if draft and not draft.removed and not entry:
             raise misnamed("it exists already", "edit that one, or rename this")
@@ -94,7 +98,8 @@ def save_edit(
             chained = {"chained": True} if draft and draft.settings.get("chained") else {}
             documents.append(Document(settings_body(identity, settings | chained)))
         require_real_namespaces(documents)
-        saved = save_documents(documents, author=author)
+        owner = stored.cluster if stored and not is_alone() else None
+        saved = save_documents(documents, author=author, owner=owner)
     saved.warnings += likely_slips(document)
     return saved
 
@@ -103,7 +108,7 @@ def unsaved_revision(text: str, settings: JsonObject, author: Access) -> Revisio
     """What saving a policy would store, for trying it first. With no change, it is the draft."""
     compiled = compile_document(document := read_one(text, Policy.ROLES))
     identity = compiled.identity
-    entry = author.narrow_entries(Entry.objects.filter(**identity._asdict())).first()
+    entry = _stored(identity, author)
     draft = entry.draft if entry else None
     settings = settings if compiled.role is Role.POLICY else {}
     if draft and (draft.text, without(draft.settings, "chained")) == (document.text, settings):
@@ -114,6 +119,14 @@ def unsaved_revision(text: str, settings: JsonObject, author: Access) -> Revisio
     return Revision(
         entry=entry, text=document.text, body=json_bytes(document.body).decode(), settings=settings
     )
+
+
+def _stored(identity: Identity, author: Access, opened: Entry | None = None) -> Entry | None:
+    """In a fleet a name stands for the shared document, unless a cluster's own was opened."""
+    named = author.narrow_entries(Entry.objects.filter(cluster__removed_at=None, **identity._asdict()))
+    if opened:
+        return named.filter(pk=opened.pk).first()
+    return named.filter(cluster=None).first() or (named.first() if is_alone() else None)
 
 
 def read_uploads(files: Iterable[tuple[str, bytes]]) -> tuple[list[Document], list[str]]:

@@ -58,6 +58,15 @@ def checked(context: ClusterContext, contents: Contents, by: Access) -> Contents
     faults = faults_of(context, contents, with_tests=not by.local)
     if messages := [message for fault in faults if fault.certain for message in fault.messages]:
         raise Invalid([PolicyError(message) for message in messages])
+    return _holding_back(context, contents, faults)
+
+
+def holding_back_faults(context: ClusterContext, contents: Contents) -> Contents:
+    """For a release that is published already. Raises Invalid only if it does not compile."""
+    return _holding_back(context, contents, faults_of(context, contents, with_tests=False))
+
+
+def _holding_back(context: ClusterContext, contents: Contents, faults: list[Fault]) -> Contents:
     live = running_release(context.cluster)
     enforcing = {key for step in live.steps if enforces(step) for key in keys_of(step, live)}
     waiting = (key for fault in faults for key in fault.keys if key not in enforcing)

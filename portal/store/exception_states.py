@@ -9,7 +9,7 @@ from portal.clusters.models import Cluster
 from portal.people.notifications import notify, with_reason
 from portal.store.authorship import changes_in
 from portal.store.models import ExceptionRequest, Release
-from portal.store.releases import live_release
+from portal.store.releases import live_release, releases_in
 
 State = ExceptionRequest.State
 STANDINGS = ("requested", "rejected", "withdrawn", "in force", "ended", "removed")
@@ -30,11 +30,17 @@ def standing_of(cluster: Cluster, request: ExceptionRequest) -> Standing:
         return Standing("withdrawn")
     if request.entry is None:
         return Standing(str(request.state))
+    cluster = request.cluster or cluster
     for terms in live_release(cluster).exemptions:
         if terms.identity == request.entry.identity:
             return Standing("ended" if has_ended(terms) else "in force")
-    last = Release.objects.filter(items__revision__entry=request.entry).first()
-    return Standing("removed", Release.objects.filter(number__gt=last.number).last() if last else None)
+    last = releases_in(cluster).filter(items__revision__entry=request.entry).first()
+    if not last or not (following := releases_in(cluster).filter(number__gt=last.number).last()):
+        return Standing("removed")
+    is_selected = following.route == Release.Route.SELECTED
+    return Standing(
+        "removed", Release.objects.filter(number=following.shared).first() if is_selected else following
+    )
 
 
 def tell_of_removals(release: Release, **_: Any) -> None:

@@ -21,7 +21,7 @@ from admission.spool.record import Record
 from admission.values import JsonObject
 from portal.base.validation import field_errors
 from portal.clusters.context import ClusterContext
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, active_clusters, is_fleet
 from portal.log.models import Decision, HourlyFindings
 from portal.log.records import load_records
 from portal.people.access import Access, NotPermitted
@@ -30,11 +30,14 @@ from portal.people.models import Role
 from portal.people.notifications import notify, with_reason
 from portal.store.drafts import remove_entries, save_documents
 from portal.store.exception_states import has_ended
+from portal.store.going_live import make_release
 from portal.store.installation import writing
-from portal.store.models import Entry, ExceptionRequest, Release
+from portal.store.models import Entry, ExceptionRequest, Release, ReleaseItem, Revision
 from portal.store.proposals import propose
-from portal.store.publishing import make_release, require_unpinned
-from portal.store.releases import compile_contents, live_contents, live_release
+from portal.store.publishing import release_now, require_unpinned
+from portal.store.releases import compile_contents, is_alone, live_number, live_release
+from portal.store.rollouts import share_urgently
+from portal.store.selection import with_changes
 
 SOON = timedelta(days=14)
 State = ExceptionRequest.State
@@ -73,6 +76,7 @@ def prefilled(decision_id: UUID, access: Access) -> ExceptionRequest:
         }
     return ExceptionRequest(
         decision=decision.id,
+        cluster=decision.cluster if is_fleet() else None,
         kind=workload.kind,
         namespace=decision.namespace,
         name=workload.name or f"{workload.generate_name}*",
@@ -118,7 +122,10 @@ def request_exception(
     _check(request)
     with writing():
         for waiting in ExceptionRequest.objects.filter(state=State.REQUESTED, requested_by=by.name):
-            if document_of(waiting).body["spec"] == document_of(request).body["spec"]:
+            if (
+                waiting.cluster == request.cluster
+                and document_of(waiting).body["spec"] == document_of(request).body["spec"]
+            ):
                 return waiting
         request.save()
         record(by, "requested", "exception", request.pk, after=document_of(request).text)
@@ -152,18 +159,19 @@ def grant(context: ClusterContext, request: ExceptionRequest, *, by: Access, com
     if reason := why_not_grantor(request, by):
         raise NotPermitted(f"{by.name} may not grant this: {reason}", "ask another approver")
     with writing():
-        require_unpinned(context.cluster)
+        if request.cluster or is_alone():
+            require_unpinned(request.cluster or context.cluster)
         _check(request)
         _decide(request, State.GRANTED, by, comment)
         # The text is the requester's, who need not be one who may write exceptions.
         writer = Access(request.requested_by, Role.AUTHOR)
-        (request.entry,) = save_documents([document_of(request)], author=writer).entries
+        (request.entry,) = save_documents(
+            [document_of(request)], author=writer, owner=request.cluster
+        ).entries
         request.save(update_fields=("entry",))
         proposal = propose(context, filter(None, [request.entry.draft]))
         note = f"Granted exception request {request.pk} of {request.requested_by}."
-        return make_release(
-            context.cluster, proposal.contents, by, Release.Route.APPROVED, note=note, approver=by.name
-        )
+        return release_now(proposal, by, Release.Route.APPROVED, note=note, approver=by.name)
 
 
 def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
@@ -188,14 +196,20 @@ def revoke(cluster: Cluster, entry: Entry, *, by: Access, reason: str) -> Releas
         entry = Entry.objects.get(pk=entry.pk)
         if why_not := why_not_revoker(entry, by):
             raise NotPermitted(f"{by.name} may not revoke this: {why_not}")
-        require_unpinned(cluster)
-        live = live_contents(cluster)
-        if entry.identity not in live.revisions:
+        cluster, is_shared = entry.cluster or cluster, not (entry.cluster or is_alone())
+        if not is_shared:
+            require_unpinned(cluster)
+        live = Revision.objects.filter(
+            entry=entry, items__release__in=active_clusters().values("live_number")
+        )
+        if not live.exists():
             raise Invalid([PolicyError(f"{entry} is not in the live release")])
         if entry.draft and not entry.draft.removed:
             remove_entries([entry], author=replace(by, namespaces=None))
-        contents = live.with_revisions(filter(None, [entry.draft]))
-        compile_contents(contents)
+        removal = list(filter(None, [entry.draft]))
+        if is_shared:
+            return share_urgently(removal, by, Release.Route.DIRECT, note=reason)
+        compile_contents(contents := with_changes(cluster, removal))
         return make_release(cluster, contents, by, Release.Route.DIRECT, note=reason)
 
 
@@ -210,7 +224,8 @@ def ended_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
 
 def released_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
     """Those of the live release. Users limited to namespaces get their own, and those granted for them."""
-    entries = Entry.objects.filter(role="exception")
+    live = ReleaseItem.objects.filter(release=live_number(cluster), dormant=False).values("revision__entry")
+    entries = Entry.objects.filter(role="exception", pk__in=live)
     granted = entries.filter(pk__in=visible_requests(access).values("entry"))
     visible = {entry.identity: entry for entry in access.narrow_entries(entries) | granted}
     exemptions = live_release(cluster).exemptions
@@ -249,7 +264,7 @@ def _for_pods_and_controllers(cluster: Cluster, policy: str, denying: list[str])
 
 def _check(request: ExceptionRequest) -> None:
     with field_errors():
-        request.clean_fields(exclude=("decided_at", "entry"))
+        request.clean_fields(exclude=("cluster", "decided_at", "entry"))
     if request.ends < timezone.now().date():
         raise Invalid([PolicyError(f"{request.ends} has passed", fix="ask for a later end", path=("ends",))])
     compile_document(document_of(request))

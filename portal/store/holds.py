@@ -1,4 +1,4 @@
-"""An administrator's emergency holds: a pinned release, and lowered modes. Both last until `resume`.
+"""An administrator's emergency holds: a pinned release, and lowered modes, in one cluster until `resume`.
 
 `releases.pinned_by` and `releases.current_holds` tell what holds now.
 """
@@ -16,13 +16,14 @@ from portal.people.access import Access
 from portal.people.changes import record
 from portal.people.models import Role
 from portal.store.enforcement_checks import checked
+from portal.store.going_live import make_release
 from portal.store.installation import writing
 from portal.store.models import Entry, Release, Revision
 from portal.store.proposals import Proposal, propose
-from portal.store.publishing import make_release, restore
+from portal.store.publishing import restore
 from portal.store.releases import (
     compile_contents,
-    current_holds,
+    is_alone,
     live_contents,
     live_number,
     live_release,
@@ -59,38 +60,47 @@ def lower_mode(cluster: Cluster, step: str, mode: Mode, *, by: Access, note: str
         )
 
 
-def waiting_revisions() -> QuerySet[Revision]:
+def waiting_revisions(cluster: Cluster) -> QuerySet[Revision]:
     """What `resume` will publish."""
-    return Revision.objects.filter(pk__in=Entry.objects.values("waiting")).select_related("entry")
+    return Revision.objects.filter(pk__in=_waiting(cluster).values("waiting")).select_related("entry")
 
 
 def resumed(context: ClusterContext, *, discard: bool = False) -> Proposal:
     """What `resume` would make live."""
-    proposal = propose(context, [] if discard else waiting_revisions())
+    proposal = propose(context, [] if discard else waiting_revisions(context.cluster))
     contents = replace(proposal.contents, holds=replace(proposal.contents.holds, lowered={}))
     return replace(proposal, contents=contents, release=compile_contents(contents, proposal.base + 1))
 
 
 def resume(context: ClusterContext, *, by: Access, note: str = "", discard: bool = False) -> Release | None:
-    """Ends every hold, and publishes what imports brought meanwhile. `discard` leaves that as drafts."""
+    """Ends every hold, and publishes what imports brought meanwhile. `discard` leaves that as drafts.
+
+    In a fleet, the cluster catches up with the shared release that has reached its stage.
+    """
     by.require(Role.ADMINISTRATOR, "resume publishing")
     with writing():
         proposal = resumed(context, discard=discard)
         if proposal.blockers:
             raise Invalid(proposal.blockers)
-        Entry.objects.exclude(waiting=None).update(waiting=None)
+        _waiting(context.cluster).update(waiting=None)
         _set_pin(context.cluster, "", by)
-        if not current_holds(context.cluster).lowered and not proposal.changes:
+        if proposal.contents.key == live_contents(context.cluster).key:
             return None
         contents = checked(context, proposal.contents, by)
         return make_release(context.cluster, contents, by, Release.Route.RESUMED, note=note)
+
+
+def _waiting(cluster: Cluster) -> QuerySet[Entry]:
+    waiting = Entry.objects.exclude(waiting=None)
+    return waiting if is_alone() else waiting.filter(cluster=cluster)
 
 
 def _set_pin(cluster: Cluster, name: str, by: Access) -> None:
     if (before := pinned_by(cluster)) or name:
         Cluster.objects.filter(pk=cluster.pk).update(pinned_by=name)
         action = "pinned" if name else "unpinned"
-        record(by, action, "release", live_number(cluster), {"pinned by": before}, {"pinned by": name})
+        after = {"pinned by": name} | ({} if is_alone() else {"cluster": cluster.name})
+        record(by, action, "release", live_number(cluster), {"pinned by": before}, after)
 
 
 def _find(cluster: Cluster, name: str) -> tuple[str, list[Step]]:

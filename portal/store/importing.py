@@ -19,7 +19,7 @@ from portal.store.drafts import Saved, draft_contents, save_documents
 from portal.store.editing import discreetly
 from portal.store.installation import writing
 from portal.store.models import Approval, Release, Revision, Step
-from portal.store.releases import compile_contents, live_number, pinned_by
+from portal.store.releases import compile_contents, is_alone, live_number, open_rollout, pinned_by
 from portal.store.server_flags import with_known_hosts
 from portal.store.slips import likely_slips, require_real_namespaces
 
@@ -105,13 +105,15 @@ def _publish(context: ClusterContext, saved: Saved, request: Request, author: Ac
         report.waiting = True
         pinned = f"{pinned_by(context.cluster)} has pinned release {live_number(context.cluster)}"
         return f"Not published yet: {pinned}, and the changes wait for an administrator to resume.{dry}"
-    if author.can_see(""):
+    if author.can_see("") and proposal.shared is None:
         lowered = proposal.contents.holds.listing().items()
         report.warnings += (f"an administrator holds {step} at {mode} or below" for step, mode in lowered)
     if release is None:
-        return f"Nothing to publish: release {live_number(context.cluster)} stays live."
+        return f"Nothing to publish: release {proposal.base} stays live."
     if request.dry_run:
         return f"This would be release {release.number}.{dry}"
+    if proposal.shared is not None and not proposal.is_urgent and (rollout := open_rollout()):
+        return f"Published release {release.number}. Its roll-out is at stage {rollout.stage}."
     return f"Published release {release.number}."
 
 
@@ -150,6 +152,7 @@ def _modes_that_stay(saved: Saved, documents: list[Document], request: Request) 
     policies = [entry for entry in saved.entries if entry.role == Role.POLICY and entry.draft]
     if request.mode:
         steps = Step.objects.exclude(policy="").exclude(mode__in=("", request.mode)).select_related("chain")
+        steps = steps if is_alone() else steps.filter(chain__cluster=None)
         references = {reference for entry in policies for reference in entry.identity.references}
         return [
             f"the chain {step.chain.name} runs {step.policy} in {step.mode}, which comes before --mode"

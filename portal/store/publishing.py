@@ -3,29 +3,31 @@
 from dataclasses import replace
 
 from admission.base.errors import Invalid, PolicyError
-from admission.values import JsonObject
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
-from portal.jobs.schedules import wake
-from portal.jobs.starting import start_job
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
-from portal.store import approvals
+from portal.store import approvals, rollouts
 from portal.store.contents import Contents
 from portal.store.enforcement_checks import checked
+from portal.store.going_live import make_release
 from portal.store.installation import writing
-from portal.store.models import Approval, Entry, Release, ReleaseItem
+from portal.store.models import Approval, Entry, Release
 from portal.store.proposals import Change, Proposal, failed_checks, propose, unpublished
 from portal.store.releases import (
-    current_holds,
+    basis_of,
+    is_alone,
     live_contents,
     live_number,
     newest_number,
+    parts_of,
     pinned_by,
     release_contents,
+    shared_contents,
 )
-from portal.store.server_flags import with_known_hosts
-from portal.store.signals import before_publishing, published
+from portal.store.selection import in_cluster
+from portal.store.server_flags import with_known_hosts, without_asking
+from portal.store.signals import before_publishing
 
 __all__ = [
     "Change",
@@ -56,11 +58,11 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
     ):
         raise Invalid(errors)
     with writing():
-        if live_number(cluster) != proposal.base:
+        if not proposal.is_current:
             raise Invalid(
                 [PolicyError("someone has published meanwhile", fix="look again, and publish again")]
             )
-        waits = may_wait and bool(pinned_by(cluster))
+        waits = may_wait and bool(blocking_pin(proposal))
         if waits:
             # What has gone back to the live text must not come out as it was in between.
             Entry.objects.filter(pk__in=[r.entry_id for r in proposal.offered]).update(waiting=None)
@@ -68,14 +70,11 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
             # Or the caller would report that the last release is in force.
             before_publishing.send(Release, cluster=cluster)
             return None
-        if not waits:
+        if not waits and blocking_pin(proposal):
             require_unpinned(cluster)
         route, approver = _clear(proposal, author)
         if not waits:
-            contents = replace(
-                proposal.contents, holds=proposal.contents.holds.holding_back(proposal.held_back)
-            )
-            return make_release(cluster, contents, author, route, note=note, approver=approver)
+            return release_now(proposal, author, route, note=note, approver=approver)
         for change in proposal.changes:
             Entry.objects.filter(pk=change.entry.pk).update(waiting=change.after)
         waiting = {"route": route.value, "waiting": [str(change.after) for change in proposal.changes]}
@@ -83,13 +82,43 @@ def publish(proposal: Proposal, *, author: Access, note: str = "", may_wait: boo
         return None
 
 
+def blocking_pin(proposal: Proposal) -> str:
+    """Who has pinned the release that it would replace. A shared release passes a pinned cluster by."""
+    return pinned_by(proposal.cluster) if proposal.shared is None else ""
+
+
+def release_now(
+    proposal: Proposal, author: Access, route: Release.Route, *, note: str, approver: str = ""
+) -> Release:
+    """With no check, so it is for the store's own services, inside `writing`."""
+    if proposal.shared is None:
+        contents = replace(proposal.contents, holds=proposal.contents.holds.holding_back(proposal.held_back))
+        return make_release(proposal.cluster, contents, author, route, note=note, approver=approver)
+    before_publishing.send(Release, cluster=proposal.cluster)
+    if proposal.is_urgent:
+        drafts = [change.after for change in proposal.changes]
+        return rollouts.share_urgently(drafts, author, route, note=note, approver=approver)
+    return rollouts.share_by_stages(proposal.shared, author, route, note=note, approver=approver)
+
+
 def roll_back(context: ClusterContext, number: int, *, author: Access, note: str = "") -> Release:
-    """A new release with an old one's contents, and with no approval. Drafts stay as they are."""
+    """A new release with an old one's contents, and with no approval. Drafts stay as they are.
+
+    In a fleet it takes the shared documents back, in every cluster at once.
+    """
     if not author.can_roll_back:
         raise NotPermitted(f"{author.name} may not roll back", "that takes an approver for the whole cluster")
     with writing():
-        require_unpinned(context.cluster)
-        return restore(context, number, author, Release.Route.ROLLBACK, note)
+        if is_alone():
+            require_unpinned(context.cluster)
+            return restore(context, number, author, Release.Route.ROLLBACK, note)
+        before_publishing.send(Release, cluster=context.cluster)
+        _stored(number)
+        number = basis_of(number)
+        checked(without_asking(context.cluster), _as_then(context.cluster, number), author)
+        return rollouts.share_at_once(
+            shared_contents(number), author, Release.Route.ROLLBACK, note=note, restores=number
+        )
 
 
 def require_unpinned(cluster: Cluster) -> None:
@@ -100,50 +129,26 @@ def require_unpinned(cluster: Cluster) -> None:
 
 def restore(context: ClusterContext, number: int, author: Access, route: Release.Route, note: str) -> Release:
     """Use it inside `writing`. Modes stay lowered as they are now, not as they were then."""
-    if number and not Release.objects.filter(number=number).exists():
+    contents = checked(with_known_hosts(context), _as_then(context.cluster, number), author)
+    return make_release(
+        context.cluster, contents, author, route, shared=basis_of(number), note=note, restores=number
+    )
+
+
+def _stored(number: int) -> Release:
+    if (release := Release.objects.filter(number=number).first()) is None and number:
         raise Invalid([PolicyError(f"there is no release {number}", fix=f"the last is {newest_number()}")])
-    contents = replace(release_contents(number), holds=current_holds(context.cluster))
-    contents = checked(with_known_hosts(context), contents, author)
-    return make_release(context.cluster, contents, author, route, note=note, restores=number)
+    return release or Release(number=0)
 
 
-def make_release(
-    cluster: Cluster,
-    contents: Contents,
-    author: Access,
-    route: Release.Route,
-    *,
-    note: str,
-    approver: str = "",
-    restores: int | None = None,
-    lowest_number: int = 0,
-) -> Release:
-    """It goes live in the cluster with no check, so it is for the store's own services, inside `writing`."""
-    before_publishing.send(Release, cluster=cluster)
-    base, live = live_number(cluster), live_contents(cluster)
-    holds = Release.columns_of(contents.holds)
-    release = Release.objects.create(
-        number=max(newest_number() + 1, lowest_number),
-        author=author.name,
-        approver=approver,
-        route=route,
-        note=note[:500],
-        restores=restores,
-        **holds,
-    )
-    Cluster.objects.filter(pk=cluster.pk).update(live_number=release.number, **holds)
-    ReleaseItem.objects.bulk_create(
-        ReleaseItem(release=release, revision=revision, chained=identity in contents.chained)
-        for identity, revision in contents.revisions.items()
-    )
-    how = {"route": route.value, "approver": approver, "note": release.note}
-    after = _apart(release.number, contents, live) | {key: value for key, value in how.items() if value}
-    record(author, "published", "release", release.number, _apart(base, live, contents), after)
-    approvals.void(Approval.objects.all(), f"release {release.number} came first", by=author)
-    start_job("register", cluster=cluster)
-    wake(cluster)
-    published.send(Release, cluster=cluster, release=release)
-    return release
+def _as_then(cluster: Cluster, number: int) -> Contents:
+    """The cluster's own documents go back too if that release was its own, and otherwise stay."""
+    release, cluster = _stored(number), Cluster.objects.get(pk=cluster.pk)
+    if release.cluster_id not in (None, cluster.pk):
+        raise Invalid([PolicyError(f"release {number} is another cluster's")])
+    was_own = release.cluster_id or (release.base is None and is_alone())
+    own = parts_of(release_contents(number) if was_own else live_contents(cluster), cluster).own
+    return in_cluster(cluster, shared_contents(basis_of(number)), replace(own, holds=cluster.holds))
 
 
 def _clear(proposal: Proposal, author: Access) -> tuple[Release.Route, str]:
@@ -159,10 +164,3 @@ def _clear(proposal: Proposal, author: Access) -> tuple[Release.Route, str]:
     if approvals.is_reviewed_elsewhere(proposal, author):
         return Release.Route.REVIEWED, ""
     return Release.Route.DIRECT, author.name if approvals.grants_by_publishing(proposal, author) else ""
-
-
-def _apart(number: int, contents: Contents, other: Contents) -> JsonObject:
-    """What a release has that the other lacks."""
-    own = sorted(str(r) for identity, r in contents.revisions.items() if other.revisions.get(identity) != r)
-    lowered = {"lowered": contents.holds.listing()} if contents.holds else {}
-    return {"release": number, "revisions": own, **lowered}

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from admission.registration.options import SYSTEM_NAMESPACES, Options
 from admission.spool.settings import SkipRule
-from portal.clusters.context import ClusterContext
+from portal.clusters.context import ClusterContext, context_of
 from portal.clusters.models import Cluster
 from portal.config import config
 from portal.store.models import ServerFlags
@@ -52,6 +52,18 @@ def with_known_hosts(context: ClusterContext) -> ClusterContext:
     """With the server's allowed hosts, if its connection has none of its own."""
     hosts = context.connection.allowed_hosts or tuple(_flags(context.cluster).allowed_hosts)
     return replace(context, connection=replace(context.connection, allowed_hosts=hosts))
+
+
+def without_asking(cluster: Cluster) -> ClusterContext:
+    """For checks that must not wait for the apiserver. A worker makes the rest later."""
+    context = with_known_hosts(context_of(cluster))
+    return replace(context, connection=replace(context.connection, kubeconfig=None, in_cluster=False))
+
+
+def flags_key(cluster: Cluster) -> str:
+    """Equal for two clusters whose flags give the checks of publishing the same result."""
+    flags = _flags(cluster)
+    return repr((flags.has_connection, flags.allowed_hosts, flags.exclusions))
 
 
 def _flags(cluster: Cluster) -> ServerFlags:

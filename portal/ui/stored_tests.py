@@ -1,5 +1,6 @@
 """The stored tests, each with its result on its policy's draft."""
 
+from functools import cache
 from typing import Any
 
 from django.contrib import admin, messages
@@ -30,11 +31,11 @@ class StoredTestAdmin(ReadOnlyAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require(request, Role.VIEWER)
-        tests, contents = self.get_queryset(request), draft_contents()
+        tests, contents = self.get_queryset(request), cache(draft_contents)
         if (policy := request.GET.get("policy", "")).isdecimal():
             tests = tests.filter(entry=int(policy[:18]))
         shown = Paginator(tests, PAGE_SIZE).get_page(request.GET.get("page"))
-        runs = [stored_tests.run_test(test, contents, config.masks) for test in shown]
+        runs = [stored_tests.run_test(test, contents(test.entry.cluster), config.masks) for test in shown]
         return page(request, "playground/tests.html", "Stored tests", runs=runs, shown=shown, policy=policy)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -47,7 +48,7 @@ class StoredTestAdmin(ReadOnlyAdmin):
                 stored_tests.accept_result(test, config.masks, by=access)
             messages.success(request, "The test is deleted." if deleting else "The test expects that now.")
             return redirect("admin:playground_storedtest_changelist")
-        run = stored_tests.run_test(test, draft_contents(), config.masks)
+        run = stored_tests.run_test(test, draft_contents(test.entry.cluster), config.masks)
         return page(
             request,
             "playground/test.html",

@@ -131,7 +131,7 @@ def _replay_here(gathered: Gathered, order: _Order, connection: Connection) -> J
     from portal.replay.holds import without_holds_on_changes
     from portal.replay.reading import Traffic
     from portal.replay.replaying import Setting, propose_files, warnings_of
-    from portal.store.releases import compile_contents, compiled_release
+    from portal.store.releases import compile_contents, compiled_release, live_number
     from portal.store.server_flags import with_known_hosts
 
     context = with_known_hosts(context_of(only_cluster(), connection))
@@ -139,8 +139,9 @@ def _replay_here(gathered: Gathered, order: _Order, connection: Connection) -> J
     author = local_access(order.source)
     proposal = propose_files(context, gathered.documents, mode=order.mode, author=author, prune=order.prune)
     warn(*gathered.warnings, *warnings_of(proposal))
-    contents, held = without_holds_on_changes(proposal.base, proposal.contents)
-    current, draft = compiled_release(proposal.base), compile_contents(contents, proposal.base + 1)
+    base = live_number(context.cluster)
+    contents, held = without_holds_on_changes(base, proposal.contents)
+    current, draft = compiled_release(base), compile_contents(contents, base + 1)
     setting = Setting(current, draft, traffic, context.connection, config.masks, order.live, held)
     return _replay(setting, order.existing)
 

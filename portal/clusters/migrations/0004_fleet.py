@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def fill(apps, schema_editor):
+def fill(apps: Any, schema_editor: Any) -> None:
     apps.get_model("clusters", "Cluster").objects.update(shared_number=models.F("live_number"))
 
 

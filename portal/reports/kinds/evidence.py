@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from admission.base.errors import Invalid
 from admission.base.wildcard import wildcard_match
@@ -18,12 +19,13 @@ from portal.reports.kinds.decisions import Counts
 from portal.reports.kinds.gaps import GAP_COLUMNS, gap_row, gap_rows
 from portal.store.authorship import changes_in
 from portal.store.contents import Contents
-from portal.store.models import Release
-from portal.store.releases import compile_contents, release_contents
+from portal.store.models import Release, RolloutEvent
+from portal.store.releases import compile_contents, release_contents, releases_in
 from portal.store.server_flags import known_exclusions
 
 _SPAN = ("from", "until", "releases")
 _RELEASE = ("release", "from", "until", "author", "approver", "published_by", "route", "note")
+_ROLLOUT = ("time", "release", "stage", "step", "by", "note")
 _CHANGE = ("release", "action", "document", "revision", "author")
 _MODE = ("policy", "rule", "phase", "chain", "mode", "namespace_modes", "failure_policy")
 _EXCEPTION = ("exception", "revision", "author", "owner", "reason", "ends", "covers")
@@ -55,13 +57,15 @@ def content(scope: Scope) -> Content:
     releases, changes, modes, exceptions = [], list[JsonObject](), _Spans(_MODE), _Spans(_EXCEPTION)
     before = None
     for release, end in _in_force(scope):
-        number, start, contents = release.number, release.created_at, release_contents(release.number)
+        number, start, contents = release.number, release.since, release_contents(release.number)
+        release = _as_published(release)
         restored = f"Rolled back to release {release.restores}. " if release.restores is not None else ""
+        restored += f"Made from release {release.number}. " if release.number != number else ""
         note = (restored + (release.note if scope.namespaces is None else "")).strip()
         values = (number, stamp(start), stamp(end), *_people(release, scope), note)
         releases.append(dict(zip(_RELEASE, values, strict=True)))
         if scope.since is None or start >= scope.since:
-            changes += _changes(before or release_contents(number - 1), contents, number, scope)
+            changes += _changes(before or _before(number, scope), contents, number, scope)
         before, start = contents, max(start, scope.since or start)
         try:
             rules = compile_contents(contents, number)
@@ -78,6 +82,8 @@ def content(scope: Scope) -> Content:
         Table("mode", "Modes", (*_MODE, *_SPAN), modes.rows),
         Table("exception", "Exceptions", (*_EXCEPTION, *_SPAN), exceptions.rows),
     ]
+    if steps := _rollout_steps(scope):
+        tables.insert(2, Table("rollout", "Roll-outs", _ROLLOUT, steps))
     excluded = ", ".join(filter(scope.shows, known_exclusions(scope.cluster).exclusions))
     return Content(
         "Evidence",
@@ -103,13 +109,37 @@ def _people(release: Release, scope: Scope) -> tuple[str, ...]:
     return writers, release.approver, release.author, release.get_route_display()
 
 
-def _in_force(scope: Scope) -> list[tuple[Release, datetime]]:
-    """Each with the time at which it was replaced, or at which the period ends."""
-    releases = Release.objects.filter(created_at__lt=scope.until)
-    if scope.since and (first := releases.filter(created_at__lte=scope.since).first()):
+def _in_force(scope: Scope) -> list[tuple[Any, datetime]]:
+    """From `releases_in`, each with the time at which it was replaced, or at which the period ends."""
+    releases = releases_in(scope.cluster).filter(since__lt=scope.until)
+    if scope.since and (first := releases.filter(since__lte=scope.since).first()):
         releases = releases.filter(number__gte=first.number)
     found = list(releases.order_by("number"))
-    return list(zip(found, [*(release.created_at for release in found[1:]), scope.until], strict=False))
+    return list(zip(found, [*(release.since for release in found[1:]), scope.until], strict=False))
+
+
+def _before(number: int, scope: Scope) -> Contents:
+    earlier = releases_in(scope.cluster).filter(number__lt=number).first()
+    return release_contents(earlier.number if earlier else 0)
+
+
+def _as_published(release: Release) -> Release:
+    """Nobody wrote or approved what a cluster makes of a shared release: they did so for that one."""
+    is_selected = release.route == Release.Route.SELECTED
+    return Release.objects.get(number=release.shared) if is_selected and release.shared else release
+
+
+def _rollout_steps(scope: Scope) -> list[JsonObject]:
+    """Why another cluster has stopped a roll-out is for that cluster's report."""
+    events = RolloutEvent.objects.filter(rollout__visits__cluster=scope.cluster, at__lt=scope.until)
+    events = events.filter(at__gte=scope.since) if scope.since else events
+    rows = []
+    for event in events.select_related("rollout"):
+        text = event.text if event.cluster_id in (None, scope.cluster.pk) else "Because of another cluster."
+        details = (event.who, text) if scope.namespaces is None else ("", "")
+        values = (stamp(event.at), event.rollout.published_id, event.stage, event.action, *details)
+        rows.append(dict(zip(_ROLLOUT, values, strict=True)))
+    return rows
 
 
 def _visible(namespace: str, scope: Scope, role: str = Role.POLICY) -> bool:

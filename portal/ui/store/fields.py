@@ -15,11 +15,13 @@ from admission.base.errors import PolicyError
 from admission.documents.yaml import dump_value, load_value
 from admission.rule import Mode
 from admission.values import Json, JsonObject, dig, dig_map, without
+from portal.clusters.models import is_fleet
 from portal.store.slips import namespace_slip
 from portal.ui.page import PlainForm
 
 Keys = tuple[str, ...]
 
+_CLUSTERS = {"matchLabels": {"env": "prod"}}
 _WORD = re.compile(r"CIDRs?|[A-Z]{2,}(?![a-z])|[A-Z]?[a-z0-9]+|[A-Z]")
 _SPELLINGS = {word.lower(): word for word in ("API", "CPU", "MCS", "TTL", "UID", "URL")}
 
@@ -88,7 +90,7 @@ class ValueForm(PlainForm):
         field.required, field.initial = False, shown
         self.fields[name], self.paths[name] = field, path
 
-    def add_strictness(self, unset: str) -> None:
+    def add_strictness(self, unset: str, *, is_step: bool = False) -> None:
         """`unset` says what no mode means."""
         original = self.original
         modes = [("", unset), *((mode.value, mode.value) for mode in Mode)]
@@ -96,9 +98,26 @@ class ValueForm(PlainForm):
         hint = "One name in each row, or a pattern such as team-*. In those, this mode counts."
         rows = [(name, _mode(mode)) for name, mode in dig_map(original, "namespaceModes").items()]
         self.add(("namespaceModes",), NamespaceModesField(label="Modes by namespace", help_text=hint), rows)
+        if not is_step:
+            self.add_clusters()
+        hint = "The first that selects a cluster takes the place of the mode there."
+        self._add_for_fleet(
+            ("clusterModes",), "Modes by cluster", hint, [{"clusters": _CLUSTERS, "mode": "audit"}]
+        )
         choices = [("", "default"), ("Fail", "Fail: deny the request"), ("Ignore", "Ignore: allow it")]
         failure = forms.ChoiceField(label="If it cannot decide", choices=choices)
         self.add(("failurePolicy",), failure, original.get("failurePolicy") or "")
+
+    def add_clusters(self, *at: str) -> None:
+        hint = "Its `names`, `matchLabels` and `matchExpressions` must all match. Empty means every cluster."
+        self._add_for_fleet((*at, "clusters"), "Clusters", hint, _CLUSTERS)
+
+    def _add_for_fleet(self, path: Keys, label: str, hint: str, example: Json) -> None:
+        """With one cluster it shows only if it is set."""
+        if (value := dig(self.original, *path)) or is_fleet():
+            field = YamlField(label=label, help_text=with_code(hint))
+            field.widget.attrs |= {"placeholder": _for_example(dump_value(example).strip()), "rows": 5}
+            self.add(path, field, dump_value(value) if value else "")
 
     def add_schema(self, schema: JsonObject, at: Keys = (), skip: Keys = (), example: Json = None) -> None:
         for path, part in _leaves(schema, dig_map(schema, "$defs"), (), skip):

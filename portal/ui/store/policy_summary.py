@@ -60,10 +60,14 @@ def live_modes(cluster: Cluster) -> Callable[[Any], list[Acting] | list[str]]:
     def modes(entry: Any) -> list[Acting] | list[str]:
         if not entry.is_live:
             return ["no"]
+        if entry.cluster_id not in (None, cluster.pk):
+            return [f"in {entry.cluster}"]
         if entry.role == Role.COMPANION:
             return ["through the policies that use it"]
         standing = found.get(entry.identity)
-        return standing.modes if standing else ["unknown, as the live release does not load here"]
+        if release is None:
+            return ["unknown, as the live release does not load here"]
+        return standing.modes if standing else [f"not in {cluster}"]
 
     return modes
 
@@ -81,7 +85,7 @@ class PolicySummary:
     @cached_property
     def drafted(self) -> Standing | None:
         """How it would run with every draft published."""
-        release = _loaded(lambda: compile_contents(draft_contents()))
+        release = _loaded(lambda: compile_contents(draft_contents(self._entry.cluster)))
         return standings(release).get(self._entry.identity) if release else None
 
     @property
@@ -116,7 +120,8 @@ class PolicySummary:
 
     @cached_property
     def tests(self) -> Listed:
-        tests, contents = visible_tests(self._access).filter(entry=self._entry.pk), draft_contents()
+        tests = visible_tests(self._access).filter(entry=self._entry.pk)
+        contents = draft_contents(self._entry.cluster)
         runs: list[Run] = [run_test(test, contents, config.masks) for test in tests[:TESTS]]
         return Listed(tests.count(), runs, "")
 

@@ -43,7 +43,7 @@ class StepForm(ValueForm):
         self.carried = orjson.dumps(step).decode()
         self.title = str(step.get("plugin") or step.get("policy"))
         self.plugin = catalogue().get(str(step.get("plugin")))
-        self.add_strictness("enforce (default)" if "plugin" in step else "as the policy says")
+        self.add_strictness("enforce (default)" if "plugin" in step else "as the policy says", is_step=True)
         if self.plugin:
             name = forms.CharField(label="Step name", help_text="Tells two steps of one plugin apart.")
             self.add(("name",), name, step.get("name"))
@@ -67,7 +67,8 @@ class ChainForm(DraftForm):
         super().__init__(data, body)
         self.initial["name"] = dig(body, "metadata", "name")
         self.carried = orjson.dumps(body).decode()
-        self.add_schema(_schema(ChainSpec), ("spec",), skip=("steps",), example=_EXAMPLE)
+        self.add_schema(_schema(ChainSpec), ("spec",), skip=("steps", "clusters"), example=_EXAMPLE)
+        self.add_clusters("spec")
         self.fields["spec.priority"].help_text = "Chains run from the lowest to the highest."
         self.fields[
             "spec.scope"

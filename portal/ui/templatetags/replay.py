@@ -7,7 +7,6 @@ from django import template
 from django.utils import timezone
 
 from admission.replay import text
-from portal.clusters.models import only_cluster
 from portal.replay.impact import MOST_COUNTED, calls_since
 from portal.replay.models import Replay
 
@@ -22,7 +21,7 @@ def replay_answer(replay: Replay) -> dict[str, Any]:
         is_untouched = replay.job is not None and not replay.job.attempts
         return {"replay": replay, "is_stuck": is_untouched and replay.created_at < timezone.now() - PATIENCE}
     parts = ((result, "recorded request"), (result["existing"], "existing object"))
-    missed = calls_since(only_cluster(), replay)
+    missed = calls_since(replay.cluster, replay)
     return {
         "replay": replay,
         "answers": [(text.answer(part, noun), text.other_effects(part)) for part, noun in parts if part],

@@ -120,7 +120,11 @@ def test_resuming_publishes_nothing_that_lacks_its_approval():
 def test_resuming_can_leave_what_came_as_drafts():
     holds.pin(context(), 0, by=ADMIN)
     push(label_policy())
-    assert (resume(discard=True), len(publishing.unpublished()), list(holds.waiting_revisions())) == (
+    assert (
+        resume(discard=True),
+        len(publishing.unpublished()),
+        list(holds.waiting_revisions(only_cluster())),
+    ) == (
         None,
         1,
         [],

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from portal.clusters.context import context_of
-from portal.clusters.models import only_cluster
+from portal.clusters.models import cluster_named
 from portal.people.access import local_access
 from portal.store.holds import resume
 from portal.store.server_flags import with_known_hosts
@@ -15,9 +15,10 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--discard", action="store_true", help="Leave what they brought as drafts.")
+        parser.add_argument("--cluster", default="", help="Whose holds, if there are several clusters.")
 
-    def handle(self, discard: bool, **_: Any) -> str:
-        context = with_known_hosts(context_of(only_cluster()))
+    def handle(self, discard: bool, cluster: str, **_: Any) -> str:
+        context = with_known_hosts(context_of(cluster_named(cluster)))
         release = resume(context, by=local_access(), discard=discard)
         if release is None:
             return "Nothing is held."
