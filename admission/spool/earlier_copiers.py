@@ -19,7 +19,7 @@ def unmarked_copies(documents: Iterable[Document]) -> list[UnmarkedCopy]:
         with suppress(Invalid):
             compiled.append(compile_document(document, lenient=True))
     companions = [one.value for one in compiled if isinstance(one.value, Companion)]
-    found = []
+    found: list[UnmarkedCopy] = []
     for one in compiled:
         if isinstance(program := one.value, Program):
             with suppress(Invalid, PolicyError):

@@ -115,7 +115,7 @@ def run_form(
     """`edited` reads the policy that stands in the editor beside the form."""
     keep, seen = data.get("keep"), data.get("seen")
     # What is kept is the result on the page, whatever has been typed since.
-    data = QueryDict(data["shown"], mutable=True) if keep and "shown" in data else data.copy()
+    data = QueryDict(data.get("shown"), mutable=True) if keep and "shown" in data else data.copy()
     for name in ("keep", "shown", "seen", "csrfmiddlewaretoken", "form-id"):
         data.pop(name, None)
     changes, form, result = visible_changes(access), CaseForm(data), Result()

@@ -1,11 +1,13 @@
 import orjson
+from django.apps.registry import Apps
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 from admission.documents.document import Document
 from admission.spool.earlier_copiers import unmarked_copies
 
 
-def find_copies(apps, schema_editor):
+def find_copies(apps: Apps, _editor: BaseDatabaseSchemaEditor) -> None:
     published = apps.get_model("store", "ReleaseItem").objects.values("revision")
     revisions = apps.get_model("store", "Revision").objects.filter(pk__in=published).exclude(body="")
     bodies = revisions.order_by("pk").values_list("body", flat=True)
