@@ -82,6 +82,8 @@ def _migrate(*, create: bool = True) -> None:
     from django.db import connection
     from django.db.migrations.executor import MigrationExecutor
 
+    from portal.base.new_database import create_tables
+
     with _alone_on_the_database():
         executor = MigrationExecutor(connection)
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
@@ -93,6 +95,8 @@ def _migrate(*, create: bool = True) -> None:
         if connection.vendor != "sqlite" and executor.loader.applied_migrations:
             # Other replicas may be running on it, so an upgrade is the operator's call.
             raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")
+        if connection.vendor == "sqlite" and not connection.introspection.table_names():
+            create_tables(executor)
         call_command("migrate", verbosity=0, interactive=False)
 
 
