@@ -6,9 +6,9 @@ Its owner reference is a user's word, so such a Job is the CronJob's only if it 
 from admission.base.errors import LookupFailed
 from admission.cluster.door import Door
 from admission.cluster.queries import Get
-from admission.kube.ownership import Workload, owners_of
+from admission.kube.ownership import Workload, controller_of, owners_of
 from admission.kube.review import Review
-from admission.values import Json, JsonObject, dig, dig_list, dig_map, same, without
+from admission.values import Json, JsonObject, dig, dig_map, same, without
 
 _JOB_DEFAULTS = {
     "parallelism": (1,),
@@ -32,7 +32,7 @@ def is_run_by_hand(cron_job: Workload, review: Review, door: Door) -> bool:
         return False
     try:
         job = _job_of(review, door)
-        owner = _controller(job)
+        owner = controller_of(job)
         if job is None or (owner.get("kind"), owner.get("name")) != ("CronJob", cron_job.name):
             return False
         stored = door.ask(Get("batch/v1", "cronjobs", review.namespace, cron_job.name))
@@ -48,12 +48,7 @@ def _job_of(review: Review, door: Door) -> JsonObject | None:
     if owner is None or (owner.group, owner.kind) != ("batch", "Job"):
         return None
     job: JsonObject | None = door.ask(Get("batch/v1", "jobs", review.namespace, owner.name))
-    return job if _is_its(_controller(review.old_object or review.subject), job) else None
-
-
-def _controller(obj: JsonObject | None) -> JsonObject:
-    references = dig_list(obj, "metadata", "ownerReferences")
-    return next((one for one in references if dig(one, "controller") is True), {})
+    return job if _is_its(controller_of(review.old_object or review.subject), job) else None
 
 
 def _is_its(reference: JsonObject, obj: Json) -> bool:

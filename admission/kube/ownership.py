@@ -9,7 +9,7 @@ from admission.kube.review import Origin, Review
 from admission.kube.selectors import labels_of
 from admission.kube.service_accounts import split_account
 from admission.kube.workloads import TEMPLATE_PATHS
-from admission.values import JsonObject, dig, dig_list
+from admission.values import Json, JsonObject, dig, dig_list
 
 _MAKERS_OF_REPLICA_SETS = {
     "pod-template-hash": ("apps", "Deployment"),
@@ -91,10 +91,15 @@ def owners_of(review: Review) -> list[Workload]:
     return owners if is_built_in or (namespace and not owners[0].makes_pods) else []
 
 
+def controller_of(obj: Json) -> JsonObject:
+    """Its owner reference to a controller, unchecked. It is empty if there is none."""
+    references = dig_list(obj, "metadata", "ownerReferences")
+    return next((one for one in references if dig(one, "controller") is True), {})
+
+
 def _named_owners(obj: JsonObject) -> Iterator[Workload]:
     """Its controller, and then that one's controller where the name shows it."""
-    references = dig_list(obj, "metadata", "ownerReferences")
-    if not (reference := next((one for one in references if dig(one, "controller") is True), None)):
+    if not (reference := controller_of(obj)):
         return
     group = str(reference.get("apiVersion")).rpartition("/")[0]
     yield (owner := Workload(group, str(reference.get("kind")), str(reference.get("name"))))

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from admission.values import JsonObject, Path, dig_list
 
 CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
+IMAGE_FIELDS = tuple(f"spec.{group}[].image" for group in CONTAINER_LISTS)
+PULL_SECRETS = "spec.imagePullSecrets"
 
 TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
     ("", "Pod"): (),

@@ -37,6 +37,7 @@ from admission.images.checking import each_judged, registries_of, with_pod_secre
 from admission.images.queries import ImageData, RegistryAccess
 from admission.images.reference import Reference, parse_reference
 from admission.kube.old_places import Counterparts
+from admission.kube.ownership import controller_of
 from admission.kube.read_paths import in_objects
 from admission.kube.review import Review
 from admission.kube.selectors import labels_of
@@ -200,8 +201,7 @@ def _must_stay(review: Review) -> bool:
     resource = review.route.resource
     if review.operation == "UPDATE" and resource in ("jobs", "builds"):
         return True  # their specs are immutable
-    owners = maps_at(review.object, "metadata", "ownerReferences")
-    return resource != "pods" and any(owner.get("controller") for _, owner in owners)
+    return resource != "pods" and bool(controller_of(review.object))
 
 
 def check(review: Review, config: Config, door: Door) -> Iterator[Yielded]:

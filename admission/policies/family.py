@@ -191,10 +191,6 @@ class Family:
         self.expiry = expiry
         """If objects can ask to be deleted: a function of their kinds that gives a Step, imported on use."""
 
-    def add(self, kind: Kind) -> None:
-        """While running, as when a template defines a kind. It replaces the family's kind of that name."""
-        self.kinds[kind.group, kind.name] = kind
-
     def identify(self, document: Document) -> Identity:
         """For the family's compilers, which get only its kinds."""
         return identity_of(document, namespaced=self.kinds[document.group, document.kind].namespaced)

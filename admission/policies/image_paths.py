@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from functools import cache
 
 from admission.kube.read_paths import Pattern, ReadPaths, as_pattern
-from admission.kube.workloads import CONTAINER_LISTS, TEMPLATE_PATHS
+from admission.kube.workloads import CONTAINER_LISTS, IMAGE_FIELDS, PULL_SECRETS, TEMPLATE_PATHS
 from admission.languages.path_tracing import Source, Tracer, either, request_at
 
-IMAGE_WRITES = tuple(f"spec.{group}[].image" for group in CONTAINER_LISTS)
-IMAGE_READS = (*IMAGE_WRITES, *(f"spec.{group}[].name" for group in CONTAINER_LISTS))
-PULL_SECRETS = "spec.imagePullSecrets"
+IMAGE_READS = (*IMAGE_FIELDS, *(f"spec.{group}[].name" for group in CONTAINER_LISTS))
 
 
 @cache
@@ -23,5 +21,5 @@ def verification_paths(*, has_extractors: bool) -> ReadPaths:
     """An image that an expression finds is pinned wherever the object holds that text."""
     tracer = Tracer()
     tracer.use(in_pods((*IMAGE_READS, PULL_SECRETS)))
-    tracer.write(request_at("object") if has_extractors else in_pods(IMAGE_WRITES))
+    tracer.write(request_at("object") if has_extractors else in_pods(IMAGE_FIELDS))
     return tracer.paths()

@@ -25,7 +25,7 @@ class BadCopy(ValueError):
     """The file holds no release that this version can read."""
 
 
-class Origin(BaseModel, frozen=True):
+class Provenance(BaseModel, frozen=True):
     """What it takes to go on from a copy when its database is lost. A copy may lack it."""
 
     published_at: AwareDatetime | None = None
@@ -44,7 +44,7 @@ class Origin(BaseModel, frozen=True):
 class Copy(NamedTuple):
     number: int
     documents: list[JsonObject]
-    origin: Origin
+    origin: Provenance
     content: bytes
 
     @classmethod
@@ -52,9 +52,9 @@ class Copy(NamedTuple):
         """Raises BadCopy."""
         number, documents = decode_copy(content)
         try:
-            origin = Origin.model_validate(orjson.loads(content).get("origin", {}))
+            origin = Provenance.model_validate(orjson.loads(content).get("origin", {}))
         except ValidationError:
-            origin = Origin()  # the documents are what must not be lost
+            origin = Provenance()  # the documents are what must not be lost
         return cls(number, documents, origin, content)
 
     @property
@@ -73,7 +73,7 @@ def copy_in(data: DataDir) -> Copy | None:
     return None
 
 
-def encode_copy(number: int, documents: list[JsonObject], origin: Origin | None = None) -> bytes:
+def encode_copy(number: int, documents: list[JsonObject], origin: Provenance | None = None) -> bytes:
     added = {"origin": origin.model_dump(exclude_defaults=True)} if origin else {}
     return orjson.dumps({"format": FORMAT, "number": number, "documents": documents, **added})
 

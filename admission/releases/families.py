@@ -15,4 +15,4 @@ FAMILIES = (OWN, KYVERNO, KYVERNO_CEL, KYVERNO_CLEANUP, NATIVE, GATEKEEPER, PLUG
 
 # A ChainMap lists its last map first.
 KINDS: Mapping[tuple[str, str], Kind] = ChainMap(*(family.kinds for family in reversed(FAMILIES)))
-"""By group and name. A family may add to it while running, so keep nothing that is derived from it."""
+"""By group and name. A look-up also finds any kind of an open group, which a listing leaves out."""

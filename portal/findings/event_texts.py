@@ -11,10 +11,11 @@ from uuid import UUID
 from django.utils import timezone
 
 from admission.kube import kinds
+from admission.kube.ownership import controller_of
 from admission.kube.review import Review
 from admission.registration.names import COMPONENT
 from admission.rule import Status
-from admission.values import JsonObject, dig, dig_list
+from admission.values import JsonObject, dig
 from portal.base.nul import without_nul
 from portal.findings.object_results import Reference, Verdict, digest
 
@@ -73,15 +74,15 @@ def stand_in_for(review: Review) -> Reference | None:
     if review.operation != "CREATE" or review.route.subresource:
         return None
     about = Reference.of(review)
-    for owner in dig_list(review.object, "metadata", "ownerReferences"):
-        fields = [dig(owner, name) for name in ("apiVersion", "kind", "name", "uid")]
-        if dig(owner, "controller") is True and all(field and type(field) is str for field in fields):
-            api_version, kind, name, uid = (without_nul(field)[:_NAME_LENGTH] for field in fields)
-            group, _, version = api_version.rpartition("/")
-            known = kinds.by_kind(group, kind)
-            # The request's author names the owner, and must not place Events outside the namespace.
-            if not known or known.namespaced == bool(about.namespace):
-                return Reference(group, version, "", kind, about.namespace, name, uid)
+    owner = controller_of(review.object)
+    fields = [dig(owner, name) for name in ("apiVersion", "kind", "name", "uid")]
+    if all(field and type(field) is str for field in fields):
+        api_version, kind, name, uid = (without_nul(field)[:_NAME_LENGTH] for field in fields)
+        group, _, version = api_version.rpartition("/")
+        known = kinds.by_kind(group, kind)
+        # The request's author names the owner, and must not place Events outside the namespace.
+        if not known or known.namespaced == bool(about.namespace):
+            return Reference(group, version, "", kind, about.namespace, name, uid)
     # Each try gets another uid, and another generated name.
     prefix = dig(review.object, "metadata", "generateName")
     generated = prefix and type(prefix) is str and about.name.startswith(prefix[:_PREFIX_LENGTH])

@@ -18,7 +18,7 @@ from django.utils import timezone
 from admission.base.data_folder import DataDir
 from admission.base.errors import Invalid, PolicyError
 from admission.cluster.api import Api
-from admission.releases.disk_copy import BadCopy, Copy, Origin, copy_in
+from admission.releases.disk_copy import BadCopy, Copy, Provenance, copy_in
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
 from portal.deployment import standby
@@ -73,7 +73,7 @@ def notice_mark(cluster: Cluster, mark: str) -> None:
     """For the mark that the registration carries."""
     if found := re.fullmatch(r"([0-9]{1,9})@(.{1,40})", mark):
         with suppress(ValueError):  # somebody else has written it
-            origin = Origin.model_validate({"published_at": found[2]})
+            origin = Provenance.model_validate({"published_at": found[2]})
             notice(cluster, Copy(int(found[1]), [], origin, b""), "the registration")
 
 
@@ -131,7 +131,7 @@ def _last_stored(cluster: Cluster, copy: Copy) -> datetime:
     return min(filter(None, (heard, copy.origin.published_at, timezone.now())))
 
 
-def _take_over_id(origin: Origin) -> None:
+def _take_over_id(origin: Provenance) -> None:
     """A new database has made up an id, and the hooks and holds in the cluster go by the old one."""
     if origin.installation and not Release.objects.exists():
         Installation.objects.filter(pk=current_installation().pk).update(key=origin.installation)

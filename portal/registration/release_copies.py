@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from admission.releases.disk_copy import Copy, Origin, encode_copy
+from admission.releases.disk_copy import Copy, Provenance, encode_copy
 from portal.clusters.holds import Holds
 from portal.clusters.models import Cluster, unmarked_copies
 from portal.registration.cluster_identity import home_uid
@@ -33,7 +33,7 @@ def mark_of(number: int) -> str:
     return Copy(number, [], _published(number), b"").mark
 
 
-def _published(number: int) -> Origin:
-    return Origin(
+def _published(number: int) -> Provenance:
+    return Provenance(
         published_at=Release.objects.filter(number=number).values_list("created_at", flat=True).first()
     )

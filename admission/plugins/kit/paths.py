@@ -1,7 +1,7 @@
 """Shorthands for a plugin's `paths`. Each stands for the new and the old object."""
 
 from admission.kube.read_paths import OBJECTS, Pattern, ReadPaths, in_objects, joined
-from admission.kube.workloads import CONTAINER_LISTS
+from admission.kube.workloads import CONTAINER_LISTS, IMAGE_FIELDS, PULL_SECRETS
 
 
 def annotations(*keys: str) -> ReadPaths:
@@ -47,8 +47,8 @@ def _keys_of(field: str, keys: tuple[str, ...]) -> ReadPaths:
 MIRROR_MARK = annotations("kubernetes.io/config.mirror")
 ACCOUNT = in_objects("spec.serviceAccountName", "spec.serviceAccount")
 RESOURCES = in_declared_containers("resources") | in_objects("spec.resources")
-IMAGES = in_containers("image") | in_objects("spec.imagePullSecrets")
-REFERENCES = in_containers("env[].valueFrom", "envFrom") | in_objects("spec.volumes", "spec.imagePullSecrets")
+IMAGES = in_objects(*IMAGE_FIELDS, PULL_SECRETS)
+REFERENCES = in_containers("env[].valueFrom", "envFrom") | in_objects("spec.volumes", PULL_SECRETS)
 """Where a pod names Secrets and ConfigMaps."""
 SECURITY = (
     in_objects(

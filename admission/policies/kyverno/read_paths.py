@@ -10,11 +10,12 @@ from admission.documents.schema import Spec
 from admission.kube.pod_security.read_paths import POD_SECURITY_READS
 from admission.kube.read_paths import ANY, ReadPaths, as_part, selector_paths
 from admission.kube.selectors import LabelSelector
+from admission.kube.workloads import IMAGE_FIELDS, PULL_SECRETS
 from admission.languages.jmespath.read_paths import trace
 from admission.languages.json6902 import parse_operations
 from admission.languages.json_patch_paths import trace_place
 from admission.languages.path_tracing import Source, Tracer, either, request_at
-from admission.policies.image_paths import IMAGE_READS, IMAGE_WRITES, PULL_SECRETS, in_pods
+from admission.policies.image_paths import IMAGE_READS, in_pods
 from admission.policies.kind_patterns import parse_kind
 from admission.policies.kyverno.anchors import Anchor, parse_key
 from admission.policies.kyverno.merge import DIRECTIVE
@@ -58,7 +59,7 @@ def rule_paths(rule: RuleSpec, policy: PolicySpec, site: Site) -> ReadPaths:
         variables.use_all(rule.verify_images)
         replace(variables, rewrite=site.message_rewrite).use_all(rule.verify_images)
         tracer.use(_images(rule, site, (*IMAGE_READS, PULL_SECRETS)))
-        tracer.write(_images(rule, site, IMAGE_WRITES))
+        tracer.write(_images(rule, site, IMAGE_FIELDS))
     return tracer.paths()
 
 

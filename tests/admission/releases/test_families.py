@@ -3,15 +3,12 @@
 import pkgutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 import admission.policies
 from admission.base.errors import Invalid
 from admission.documents.document import Document
-from admission.policies.family import Crd
-from admission.policies.kyverno.descriptor import FAMILY
 from admission.registration.policy_kinds import POLICY_KINDS
 from admission.releases.document_kinds import compile_document, is_policy
 from admission.releases.families import FAMILIES, KINDS
@@ -35,16 +32,14 @@ def test_no_compiler_is_imported_before_its_first_use():
     assert {kind.compiler.partition(":")[0] for kind in KINDS.values()}.isdisjoint(loaded.split())
 
 
-def test_a_kind_may_be_added_while_running():
-    key, spec = ("example.com", "SharedList"), {"kubernetesResource": {"version": "v1", "resource": "nodes"}}
-    body = {"apiVersion": "example.com/v2", "kind": "SharedList", "metadata": {"name": "a"}, "spec": spec}
-    assert not is_policy(Document(body))
+def test_an_open_group_has_kinds_that_no_descriptor_lists():
+    group, kind = key = "constraints.gatekeeper.sh", "SharedList"
+    body = {"apiVersion": f"{group}/v1beta1", "kind": kind, "metadata": {"name": "a"}, "spec": {}}
+    assert key not in list(KINDS)
+    assert is_policy(Document(body))
+    assert compile_document(Document(body)).identity.full == f"SharedList.{group}/a"
+    assert POLICY_KINDS[key].name == f"sharedlist.{group}"
+    elsewhere = Document(body | {"apiVersion": "example.com/v2"})
+    assert not is_policy(elsewhere)
     with pytest.raises(Invalid, match="is not supported"):
-        compile_document(Document(body))
-    FAMILY.add(replace(KINDS["kyverno.io", "GlobalContextEntry"], group=key[0], name=key[1], crd=Crd()))
-    try:
-        assert is_policy(Document(body))
-        assert compile_document(Document(body)).identity.full == "SharedList.example.com/a"
-        assert "sharedlists.example.com" in [kind.name for kind in POLICY_KINDS.values()]
-    finally:
-        del FAMILY.kinds[key]
+        compile_document(elsewhere)

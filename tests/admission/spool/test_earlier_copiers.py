@@ -6,7 +6,7 @@ import pytest
 
 from admission.documents.document import Document
 from admission.kube.manifest_review import manifest_review
-from admission.releases.disk_copy import Origin, compile_copy, encode_copy
+from admission.releases.disk_copy import Provenance, compile_copy, encode_copy
 from admission.spool.earlier_copiers import unmarked_copies
 from admission.spool.earlier_records import masked_record
 from admission.spool.masking import Masks
@@ -48,7 +48,7 @@ OBJECTS = {  # name: (the object, whether its value is shown)
 
 @pytest.mark.parametrize("obj, is_shown", OBJECTS.values(), ids=list(OBJECTS))
 def test_a_release_without_the_mutator_masks_what_it_wrote(obj, is_shown):
-    copy = encode_copy(2, [], Origin(unmarked_copies=unmarked_copies([copier(READ)])))
+    copy = encode_copy(2, [], Provenance(unmarked_copies=unmarked_copies([copier(READ)])))
     logged = json.dumps(Redactor().masked_request(manifest_review(obj), compile_copy(copy))[0])
     assert ("c0p13d" in logged, "nginx" in logged) == (is_shown, True)
 
