@@ -1,5 +1,6 @@
 """Child processes that never outlive their parent, free ports, and waiting."""
 
+import fcntl
 import os
 import pwd
 import secrets
@@ -12,6 +13,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -32,8 +34,15 @@ def free_port() -> int:
         if port not in _ports_given:
             _ports_given.add(port)
             with socket.socket() as probe, suppress(OSError):
+                fcntl.lockf(_port_locks(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
                 probe.bind(("127.0.0.1", port))
                 return port
+
+
+@cache
+def _port_locks() -> int:
+    """A byte of this file for each port, so that no other test process takes one before its server starts."""
+    return os.open(Path(tempfile.gettempdir(), f"gatehouse-ports-{os.getuid()}"), os.O_CREAT | os.O_WRONLY)
 
 
 def is_listening(port: int) -> bool:

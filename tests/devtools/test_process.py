@@ -64,3 +64,15 @@ KEPT = {
 def test_clean_environment(monkeypatch, name, kept):
     monkeypatch.setenv(name, "value")
     assert (name in clean_environment()) == kept
+
+
+def test_another_process_is_not_given_a_port_that_nobody_listens_on_yet():
+    taken = free_port()
+    script = f"""
+from unittest import mock
+from devtools.process import free_port
+with mock.patch("secrets.randbelow", side_effect=[{taken - 20000}, *range(12000)]):
+    print(free_port())
+"""
+    given = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    assert int(given) != taken

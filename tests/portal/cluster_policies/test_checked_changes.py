@@ -19,7 +19,8 @@ from portal.cluster_policies.shadow import set_shadow
 from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.playground.cases import pasted_case
-from portal.playground.stored_tests import keep_test
+from portal.playground.models import StoredTest
+from portal.playground.stored_tests import accept_result, keep_test
 from portal.playground.trying import try_case
 from portal.registration.models import Registration
 from portal.store import holds, publishing
@@ -244,7 +245,7 @@ def test_a_rollback_runs_the_tests_of_its_own_revision(db):
     with pytest.raises(Invalid, match="expected pass, got fail"):
         publishing.roll_back(context(config.connection), 2, author=ADMIN)
     publish(strict)
-    keep()
+    accept_result(StoredTest.objects.get(), config.masks, by=ADMIN)
     assert publishing.roll_back(context(config.connection), 1, author=ADMIN).restores == 1
 
 

@@ -177,7 +177,7 @@ def in_the_shadow(plane, server, before):
     assert "ConfigMap shop/settings not yet adopted" in checked.stdout
     assert (hooks(plane), create_pod(plane, "bare"), written(plane)) == (SHADOW_HOOKS, "admitted", before)
     assert plane.request("GET", f"{MAPS.format('other')}/settings").status == 404
-    assert "The webhook is being called" in server.portal.get("/admin/registration/monitor/").text
+    assert "The apiserver is calling the webhook" in server.portal.get("/admin/registration/monitor/").text
 
 
 def cut_over(plane, before):

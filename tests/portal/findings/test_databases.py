@@ -37,8 +37,7 @@ web = old("findings.Subject").objects.create(id=digest("", "pods", "shop", "web"
 old("findings.Finding").objects.create(subject=web, rule=rule, release=1, first_seen=now, last_seen=now)
 for state, result in (("done", {"release": 1}), ("done", {"release": 2}), ("failed", {})):
     old("jobs.Job").objects.create(name="scan", periodic=True, state=state, result=result, finished_at=now)
-for app in ("findings", "jobs"):
-    call_command("migrate", app, verbosity=0)
+call_command("migrate", verbosity=0)
 old("findings.Backlog").objects.create(decisions="")  # as a worker that is not upgraded yet does
 old("jobs.Job").objects.create(name="register")
 

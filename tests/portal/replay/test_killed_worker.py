@@ -22,7 +22,7 @@ from portal.replay import jobs
 from portal.store.publishing import unpublished
 jobs.PART_CALLS = 3
 with transaction.atomic():
-    run_job(jobs.start_replay([change.after for change in unpublished()], live=True).job_id)
+    run_job(jobs.start_replay(only_cluster(), [change.after for change in unpublished()], live=True).job_id)
 """
 END = """
 import json

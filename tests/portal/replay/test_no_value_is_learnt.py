@@ -105,12 +105,12 @@ def on_existing(connection, *draft):
 
 
 @pytest.mark.parametrize("draft", ON_EXISTING.values(), ids=list(ON_EXISTING))
-def test_on_existing_objects(holding, draft):
+def test_on_existing_objects(db, holding, draft):
     summary = shown_twice(holding, lambda connection: on_existing(connection, draft))
     assert counts(summary) == {"total": 1, "unknown": 1}
 
 
-def test_existing_objects_get_verdicts_from_rules_that_read_no_such_value(holding):
+def test_existing_objects_get_verdicts_from_rules_that_read_no_such_value(db, holding):
     kinds = ["Secret", "ConfigMap", "Pod"]
     draft = adds("owner", kinds=kinds), requires(kinds=kinds, message="{{ request.name }} has no team")
     summary = on_existing(holding(GUESS), *draft)
@@ -220,7 +220,7 @@ def test_what_a_draft_may_ask(holding):
         assert [query for query in OPEN if type(live.ask(query)) is not dict] == []
 
 
-def test_objects_that_a_live_mutator_can_copy_a_secret_into_are_closed(holding):
+def test_objects_that_a_live_mutator_can_copy_a_secret_into_are_closed(db, holding):
     context = [{"name": "s", "apiCall": {"urlPath": f"{HOME}/secrets/db"}}]
     copying = adds("copy", "{{ s.data.password }}", kinds=["ServiceAccount"], context=context)
     connection, current = holding(GUESS), release(copying)
