@@ -62,7 +62,16 @@ def _guarded_cluster(oldest: bool) -> Iterator[tuple[ControlPlane, Gatehouse]]:
             yield plane, gatehouse
 
 
+def _remove_leftovers(plane: ControlPlane) -> None:
+    """A copy can outlive its policy, in a namespace that stays, and the next test may need its name."""
+    for resource in ("secrets", "configmaps"):
+        listed = plane.request("GET", f"/api/v1/{resource}?labelSelector=gatehouse.dev/generated")
+        for one in (item["metadata"] for item in listed.body["items"]):
+            plane.request("DELETE", f"/api/v1/namespaces/{one['namespace']}/{resource}/{one['name']}")
+
+
 def _run_test(plane: ControlPlane, gatehouse: Gatehouse, name: str) -> Outcome:
+    _remove_leftovers(plane)
     logged = len(gatehouse.process.output())
     kubeconfig = plane.folder / f"{KIND_ADMIN}.kubeconfig"
     result = subprocess.run(
