@@ -18,10 +18,11 @@ from admission.engine.run import Run
 from admission.engine.step import Step
 from admission.engine.subresources.updates import CRDS
 from admission.kube import kinds
+from admission.kube.autoscalers import AUTOSCALERS, autoscaler_as
 from admission.kube.review import OPERATIONS, Origin, Review, Route
 from admission.rule import Evaluate, Outcome, Rule
 from admission.targets import Target
-from admission.values import JsonObject, dig, dig_list, dig_map
+from admission.values import Json, JsonObject, dig, dig_list, dig_map, same, without
 
 Convert = Callable[[JsonObject, str], JsonObject]
 """Given an object and the apiVersion that is wanted."""
@@ -71,21 +72,38 @@ def in_version(inner: Judge, step: Step, rule: Rule, wanted: Sequence[Route]) ->
             route = next((one for one in choices(review) if _is_served(one, run.door)), None)
             if route is None:
                 return f"the rule does not cover the version {_api_version(review.route)}"
-            converted = _converted(review, route, _conversion(review, route, run.door))
+            convert = _conversion(review, route, run.door)
+            converted = _converted(review, route, convert)
         except (EvaluationError, Abort) as error:
             # What the rule leaves out by name or label, or an exception lifts, is no error.
-            converted, evaluate = _converted(review, wanted[0], _hollow), partial(_raise, error)
+            convert, evaluate = _hollow, partial(_raise, error)
+            converted = _converted(review, wanted[0], convert)
         try:
             with run.looking_at(converted):
                 why = inner(run, result, door, evaluate)
         finally:
             converted.forget()
-        if (changed := result.outcome.object) and review.object:
-            changed = changed | {"apiVersion": review.object.get("apiVersion")}
-            result.outcome = replace(result.outcome, object=changed)
+        if (changed := result.outcome.object) and review.object and converted.object:
+            before, after = (convert(one, _api_version(review.route)) for one in (converted.object, changed))
+            result.outcome = replace(result.outcome, object=_with_changes(review.object, before, after))
         return why
 
     return judge
+
+
+def _with_changes(sent: Json, before: Json, after: Json) -> Json:
+    """There and back may reorder or drop things, so only what the rule has changed is taken."""
+    if same(before, after):
+        return sent
+    if not (type(sent) is type(before) is type(after) is dict):
+        return after
+    changed = (key for key in after if key not in before or not same(before[key], after[key]))
+    return without(sent, *before.keys() - after.keys()) | {
+        key: _with_changes(sent[key], before[key], after[key])
+        if key in sent and key in before
+        else after[key]
+        for key in changed
+    }
 
 
 def keeps_its_fields(definition: JsonObject | None) -> bool:
@@ -114,6 +132,8 @@ def _conversion(review: Review, wanted: Route, door: Door) -> Convert:
     sent = review.route
     if sent.subresource == "scale":
         return lambda scale, _: scale
+    if (sent.group, sent.resource) == AUTOSCALERS:
+        return autoscaler_as
     if not kinds.by_resource(sent.group, sent.resource) and keeps_its_fields(_definition(sent, door)):
         return lambda obj, api_version: obj | {"apiVersion": api_version}
     raise EvaluationError(

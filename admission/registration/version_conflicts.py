@@ -11,6 +11,7 @@ from admission.engine.release import Release
 from admission.engine.subresources.updates import CRDS
 from admission.engine.versions import cannot_convert, keeps_its_fields
 from admission.kube import kinds
+from admission.kube.autoscalers import AUTOSCALERS
 from admission.kube.review import Phase
 from admission.registration.versions import choose_versions
 from admission.releases.requirements import CHECK_SECONDS
@@ -20,7 +21,7 @@ def version_conflicts(release: Release, discovery: Discovery, api: Api | None) -
     found = set()
     for choice in (one for phase in Phase for one in choose_versions(release, phase, discovery)):
         sent = choice.sent[0]
-        if choice.unmet and not (api and _is_convertible(sent, api)):
+        if choice.unmet and not _is_convertible(sent, api):
             for need in choice.unmet:
                 wanted = next(one for one in choice.served if one in need.versions.difference(choice.sent))
                 cause = cannot_convert(sent.resource, sent.api_version, wanted.api_version)
@@ -38,9 +39,9 @@ def conflicts_on(connection: Connection, release: Release) -> list[str]:
     return version_conflicts(release, Discovery(kinds.SERVED), None)
 
 
-def _is_convertible(resource: kinds.ApiResource, api: Api) -> bool:
-    if kinds.by_resource(resource.group, resource.resource):
-        return False
+def _is_convertible(resource: kinds.ApiResource, api: Api | None) -> bool:
+    if not api or kinds.by_resource(resource.group, resource.resource):
+        return (resource.group, resource.resource) == AUTOSCALERS
     path = path_of(*CRDS, name=f"{resource.resource}.{resource.group}")
     try:
         return keeps_its_fields(api.get(path, Deadline(CHECK_SECONDS)))

@@ -11,7 +11,7 @@ from admission.targets import EVERYTHING, Target
 from tests.admission.policies.kyverno.policies import deny, policy
 from tests.admission.registration.configurations import made
 from tests.support.crds import install_crd
-from tests.support.engine import release_of, validate
+from tests.support.engine import mutate, release_of, validate
 from tests.support.steps import step
 
 HPAS = "horizontalpodautoscalers"
@@ -91,18 +91,48 @@ def test_the_apiserver_converts_beside_a_wider_step(guarded_cluster, create, wid
             assert "[wide/r]" in create(HPAS, hpa(version, 50, name="x")).body["message"]
 
 
-def test_two_versions_of_a_built_in_kind_are_one_steps_error(guarded_cluster, create):
-    documents = enforcing("new", rule(HPA_V2, CPU_V2)), enforcing("old", rule(HPA_V1, CPU_V1, names=["old"]))
+def test_each_step_gets_an_autoscaler_in_its_own_version(guarded_cluster, create):
+    low = deny("{{ request.object.spec.targetCPUUtilizationPercentage }}", "LessThan", 20)
+
+    def setting(kind, **spec):
+        mutate = f"mutate: {json.dumps({'patchStrategicMerge': {'spec': spec}})}"
+        return policy(rule(kind, mutate, names=["set"]), name=f"set-{kind.split('/')[1]}")
+
+    setters = setting(HPA_V1, targetCPUUtilizationPercentage=60), setting(HPA_V2, minReplicas=2)
+    documents = enforcing("new", rule(HPA_V2, CPU_V2)), enforcing("old", rule(HPA_V1, low)), *setters
     guarded_cluster.publish(*documents)
-    cause = (
-        "it needs horizontalpodautoscalers as autoscaling/v1, and Gatehouse cannot convert them from "
-        "autoscaling/v2; write all steps that name a version of horizontalpodautoscalers for the same one"
-    )
     for version in ("v1", "v2"):
-        assert [create(HPAS, hpa(version, cpu)).status for cpu in (50, 90)] == [201, 403]
-        assert cause in create(HPAS, hpa(version, 50, name="old")).body["message"]
+        too_low, good, too_high = (create(HPAS, hpa(version, cpu)) for cpu in (10, 50, 90))
+        assert (too_low.status, good.status, too_high.status) == (403, 201, 403)
+        assert ("[old/r]" in too_low.body["message"], "[new/r]" in too_high.body["message"]) == (True, True)
+        stored = create(HPAS, hpa(version, 50, name="set")).body
+        assert stored["spec"] == hpa(version, 60)["spec"] | {"minReplicas": 2}
     for connection in (Connection(guarded_cluster.cluster.kubeconfig), Connection()):
-        assert conflicts_on(connection, release_of(*documents)) == [f"old will end in an error: {cause}"]
+        assert conflicts_on(connection, release_of(*documents)) == []
+
+
+def test_a_mutator_for_another_version_changes_nothing_else():
+    manifest = hpa("v2", 50)
+    memory = {"name": "memory", "target": {"type": "AverageValue", "averageValue": "1Gi"}}
+    manifest["spec"]["metrics"].append({"type": "Resource", "resource": memory})
+    body = f"mutate: {json.dumps({'patchStrategicMerge': {'spec': {'maxReplicas': 9}}})}"
+    decision = mutate(release_of(policy(rule(HPA_V1, body))), manifest, origin=Origin.APISERVER)
+    assert [(one["path"], one["value"]) for one in decision.patch] == [("/spec/maxReplicas", 9)]
+
+
+def test_two_versions_with_no_known_conversion_are_one_steps_error():
+    documents = (
+        *native("new", "events.k8s.io", "v1", "events", "true"),
+        *native("old", "", "v1", "events", "true"),
+    )
+    cause = (
+        "it needs events as events.k8s.io/v1, and Gatehouse cannot convert them from v1; "
+        "write all steps that name a version of events for the same one"
+    )
+    release, event = release_of(*documents), {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "a"}}
+    new, old = validate(release, event, origin=Origin.APISERVER).results
+    assert (new.status, new.outcome.message, old.status) == ("error", cause, "pass")
+    assert conflicts_on(Connection(), release) == [f"new will end in an error: {cause}"]
 
 
 def test_a_policy_with_a_rule_for_each_version_needs_no_conversion(guarded_cluster, create):
@@ -147,10 +177,13 @@ def test_each_step_gets_a_custom_resource_in_its_own_version(guarded_cluster, cr
 
 def test_a_manifest_in_another_version_is_not_judged_as_it_is():
     release = release_of(*native("cpu", "autoscaling", "v2", HPAS, "!has(object.spec.metrics)"))
-    (result,) = validate(release, hpa("v1", 90), origin=Origin.STAGED).results
+    assert [one.status for one in validate(release, hpa("v1", 90), origin=Origin.STAGED).results] == ["fail"]
+    release = release_of(*native("note", "events.k8s.io", "v1", "events", "!has(object.note)"))
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "a"}, "message": "m"}
+    (result,) = validate(release, event, origin=Origin.STAGED).results
     assert (result.status, result.outcome.message.rpartition("; ")[2]) == (
         "error",
-        "write the manifest for autoscaling/v2",
+        "write the manifest for events.k8s.io/v1",
     )
 
 
