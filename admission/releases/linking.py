@@ -14,7 +14,7 @@ from admission.engine.chain import Chain, PolicySettings, SettingsSpec, Strictne
 from admission.engine.compiled import Compiled
 from admission.engine.release import Release
 from admission.engine.step import Step
-from admission.plugins.kit.run_levels import GUARD, GUARD_NAME, SKIPPED
+from admission.plugins.kit.run_levels import GUARD_NAME, SKIPPED, run_level_guard
 from admission.releases.document_kinds import compile_document
 from admission.rule import Companion, Exemption, Mode, Program
 from admission.values import dig_list
@@ -171,9 +171,11 @@ class _Linker:
 
     def _run_level_guard(self, chains: list[Chain]) -> list[Step]:
         """It is as strict as the strictest step that the label would switch off, and no scope limits it."""
-        skipped = (step for chain in chains for step in chain.spec.steps if step.plugin in SKIPPED)
-        modes = {mode for step in skipped for mode in self._forced(step).modes} - {Mode.OFF}
-        return [Step(GUARD_NAME, GUARD, Strictness(mode=max(modes, key=list(Mode).index)))] if modes else []
+        skipped = [(chain, step) for chain in chains for step in chain.spec.steps if step.plugin in SKIPPED]
+        if not (modes := {mode for _, step in skipped for mode in self._forced(step).modes} - {Mode.OFF}):
+            return []
+        names = {name for chain, _ in skipped for name in chain.spec.run_levels.namespaces}
+        return [Step(GUARD_NAME, run_level_guard(names), Strictness(mode=max(modes, key=list(Mode).index)))]
 
     def _policy_step(self, identity: Identity, own: Strictness, chain: Chain | None = None) -> Step:
         program = chain.holding(self.programs[identity]) if chain else self.programs[identity]

@@ -1,6 +1,8 @@
 """OpenShift's run levels: namespaces in which nine plugins are skipped, and who may make one."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.access import ACCESS_REVIEWS, may
@@ -70,30 +72,34 @@ def _level(namespace: Json) -> str | None:
     return value if value in ("0", "1") else None
 
 
-def _guard(review: Review, door: Door) -> Outcome:
-    if _level(review.object) in (None, _level(review.old_object)):
+def _guard(namespaces: Collection[str], review: Review, door: Door) -> Outcome:
+    by_name = review.operation == "CREATE" and review.name in namespaces
+    if not by_name and _level(review.object) in (None, _level(review.old_object)):
         return PASS
     if may(review.user, door, "update", resource="namespaces", subresource="run-level", name=review.name):
         return PASS
     cause = (
         f"{review.username or 'this user'} may not give a namespace a run level, which switches checks off"
     )
-    fix = "remove the label, or ask for the right to update namespaces/run-level"
-    return failed(Violation(cause, format_path(("metadata", "labels", LABEL)), fix))
+    right = "or ask for the right to update namespaces/run-level"
+    if by_name:
+        return failed(
+            Violation(f"{cause}, and this name has one", "metadata.name", f"choose another, {right}")
+        )
+    return failed(Violation(cause, format_path(("metadata", "labels", LABEL)), f"remove the label, {right}"))
 
 
-# Labels can also be changed through `status` and `finalize`.
-GUARD = Program(
-    (
-        Rule(
-            "",
-            Phase.VALIDATE,
-            (Target(group="", resource="namespaces", subresource="*"),),
-            _guard,
-            message="Only authorised users may give a namespace a run level.",
-            paths=ENVELOPE | USER | labels(LABEL),
-            reads=frozenset({ACCESS_REVIEWS}),
-            needs_user=True,
-        ),
+def run_level_guard(namespaces: Collection[str]) -> Program:
+    """`namespaces` have a run level by name alone, so to create one is to give it that."""
+    rule = Rule(
+        "",
+        Phase.VALIDATE,
+        # Labels can also be changed through `status` and `finalize`.
+        (Target(group="", resource="namespaces", subresource="*"),),
+        partial(_guard, namespaces),
+        message="Only authorised users may give a namespace a run level.",
+        paths=ENVELOPE | USER | labels(LABEL),
+        reads=frozenset({ACCESS_REVIEWS}),
+        needs_user=True,
     )
-)
+    return Program((rule,))

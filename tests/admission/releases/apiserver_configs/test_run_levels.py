@@ -116,6 +116,24 @@ def test_only_authorised_users_set_the_label(user, old, new, subresource, allowe
     )
 
 
+NAMING = {  # name: (user, the new namespace, the chain's runLevels, allowed)
+    "one of OpenShift's": ("dev", "openshift-node", {}, False),
+    "with the right": ("root", "openshift-node", {}, True),
+    "an ordinary one": ("dev", "openshift-logging", {}, True),
+    "one of the chain's": ("dev", "lab", {"namespaces": ["lab"]}, False),
+    "one that the chain leaves out": ("dev", "openshift", {"namespaces": ["lab"]}, True),
+}
+
+
+@pytest.mark.parametrize("user, name, levels, allowed", NAMING.values(), ids=list(NAMING))
+def test_only_authorised_users_take_a_name_with_a_run_level(user, name, levels, allowed):
+    release, new = release_of(chain(STEP, runLevels=levels)), namespace(None) | {"metadata": {"name": name}}
+    assert validate(release, new, Authorizer(), userInfo={"username": user}).allowed is allowed
+    assert validate(
+        release, new, Authorizer(), userInfo={"username": user}, operation="UPDATE", old=new
+    ).allowed
+
+
 @pytest.mark.parametrize(
     "strictness, modes",
     [
