@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -13,8 +14,13 @@ from admission.languages.cel.objects import MAX_INT, MAX_UINT, MIN_INT, Duration
 library = Library()
 
 _INTEGER = re.compile(r"([+-]?)0*([0-9]{1,20})")
+_DIGITS, _HEX_DIGITS = "[0-9]+(?:_[0-9]+)*", "[0-9a-f]+(?:_[0-9a-f]+)*"
 _DOUBLE = re.compile(
-    r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|(inf|infinity))|nan", re.I | re.A
+    rf"[+-]?(?:(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:e[+-]?{_DIGITS})?|(inf|infinity))|nan",
+    re.I | re.A,
+)
+_HEX_DOUBLE = re.compile(
+    rf"[+-]?0x(?:_?{_HEX_DIGITS}(?:\.(?:{_HEX_DIGITS})?)?|\.{_HEX_DIGITS})p[+-]?{_DIGITS}", re.I | re.A
 )
 _BOOLS = dict.fromkeys(("1", "t", "T", "true", "TRUE", "True"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "FALSE", "False"), False
@@ -64,6 +70,10 @@ library.function("double", (int, Uint, float), returns=float, cost=Cost.FIXED)(f
 
 @library.function("double", str, returns=float, cost=Cost.SCAN)
 def double_of_text(text: str) -> float:
+    """It takes what Go takes for a literal."""
+    if _HEX_DOUBLE.fullmatch(text):
+        with suppress(OverflowError):
+            return float.fromhex(text.replace("_", ""))
     match = _DOUBLE.fullmatch(text)
     if not match or (math.isinf(number := float(text)) and not match[1]):
         raise unconvertible(text, "double")
