@@ -23,6 +23,8 @@ from portal.store.releases import live_number
 
 View = Callable[[HttpRequest], HttpResponseBase]
 
+_OF_A_PROXY = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+
 
 def probes(get_response: View) -> View:
     """The first middleware, since the kubelet and Prometheus call by an address that is no allowed host."""
@@ -43,6 +45,11 @@ def _ready(request: HttpRequest) -> HttpResponse:
 
 
 def _metrics(request: HttpRequest) -> HttpResponse:
+    # They need no login, and tell when enforcement has lapsed. An Ingress must not hand them to its callers.
+    if any(name in request.headers for name in _OF_A_PROXY):
+        return HttpResponse(
+            "scrape this port with no proxy in between\n", content_type="text/plain", status=403
+        )
     return HttpResponse(
         exposition(settings.DATA) + generate_latest(_Stored()), content_type=CONTENT_TYPE_LATEST
     )
