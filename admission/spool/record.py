@@ -26,6 +26,8 @@ class RecordedResult(TypedDict):
     microseconds: NotRequired[int]
     message: NotRequired[str]
     violations: NotRequired[list[dict[str, str]]]
+    violation_count: NotRequired[int]
+    """Stands for several violations that are redacted."""
     note: NotRequired[str]
     warnings: NotRequired[list[str]]
     audit_annotations: NotRequired[dict[str, str]]

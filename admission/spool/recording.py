@@ -87,6 +87,7 @@ def _note(result: Result, exposed: bool, masked_patch: Patch | None) -> JsonObje
     if exposed:
         note = {
             "message": (outcome.violations and result.rule.message) or (outcome.message and MASK),
+            "violation_count": len(outcome.violations) > 1 and len(outcome.violations),
             "warnings": [MASK] * min(len(outcome.warnings), MAX_LINES),
             "patch": masked_patch,
             "redacted": True,

@@ -155,7 +155,8 @@ def _worst(found: Iterable[tuple[Key, Verdict]]) -> dict[Key, Verdict]:
 
 
 def _lines_in(note: JsonObject) -> str:
-    return _lines([describe(**one) for one in note.get("violations", ())])
+    redacted = [note.get("message", MASK)] * min(note.get("violation_count", 0), _MOST_VIOLATIONS)
+    return _lines(redacted or [describe(**one) for one in note.get("violations", ())])
 
 
 def _lines(violations: list[str]) -> str:

@@ -28,3 +28,13 @@ def test_they_are_in_the_reports_and_counted_one_by_one(found):
         assert b"doubled" in b"".join(render(only_cluster(), report, config.log))
     policy = Identity("constraints.gatekeeper.sh", "Check", "", "doubled").full
     assert [one.message for one in objections_to(only_cluster().pk, policy)] == ["one; and more", "two"]
+
+
+def test_redacted_violations_are_counted_one_by_one(log):
+    each = 'violation[{"msg": m}] { m := input.review.object.spec.containers[_].env[_].value }'
+    publish(template(each), constraint("told", match=PODS, enforcementAction="dryrun"))
+    env = [{"name": "DB_PASSWORD", "value": "hunter2"}, {"name": "API_KEY", "value": "hunter3"}]
+    admit(log, pod(spec={"containers": [{"name": "app", "image": "app", "env": env}]}))
+    settle(log)
+    policy = Identity("constraints.gatekeeper.sh", "Check", "", "told").full
+    assert ["hunter" in one.message for one in objections_to(only_cluster().pk, policy)] == [False, False]
