@@ -9,6 +9,7 @@ from admission.base.errors import PolicyError, describe
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
 from admission.documents.identity import Identity
+from admission.kube.object_sets import ObjectSet
 from admission.kube.read_paths import ANYTHING, ReadPaths
 from admission.kube.review import Phase, Review
 from admission.targets import Target
@@ -239,6 +240,8 @@ class Exemption:
     warnings: tuple[PolicyError, ...] = ()
     extended: "Exemption | None" = None
     """What takes its place for an extended rule: it reads a controller's template, as that rule does."""
+    objects: tuple[ObjectSet, ...] = (ObjectSet(),)
+    """What `match` can accept, for people to read."""
 
     def for_rule(self, rule: Rule) -> "Exemption":
         return self.extended if self.extended and rule.extended else self

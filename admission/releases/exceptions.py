@@ -11,6 +11,7 @@ from admission.cluster.manual_jobs import is_run_by_hand
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
+from admission.kube.object_sets import ObjectSet
 from admission.kube.ownership import OWNERSHIP_PATHS, Workload, belongs_to, name_or_stand_in
 from admission.kube.read_paths import NOTHING, in_objects, selector_paths
 from admission.kube.review import Review
@@ -103,4 +104,7 @@ def compile_exception(document: Document) -> Exemption:
     paths = OWNERSHIP_PATHS if workload else in_objects("metadata.name", "metadata.generateName")
     paths |= in_objects("spec.template") if workload and workload.kind == "CronJob" else NOTHING
     paths |= selector_paths(objects.selector) if objects.selector else NOTHING
-    return Exemption(identify(document), covers, match, spec.ends, spec.reason, spec.owner, paths=paths)
+    told = ObjectSet(objects.kinds, objects.namespaces, objects.names, objects.selector, workload)
+    return Exemption(
+        identify(document), covers, match, spec.ends, spec.reason, spec.owner, paths=paths, objects=(told,)
+    )

@@ -13,6 +13,7 @@ from admission.documents.schema import Spec, parse
 from admission.kube.review import Origin, Review
 from admission.policies.exception_terms import annotated_terms
 from admission.policies.kyverno.descriptor import FAMILY
+from admission.policies.kyverno.exception_objects import object_sets
 from admission.policies.kyverno.matching import Filters
 from admission.policies.kyverno.pod_security import compile_exclusions
 from admission.policies.kyverno.read_paths import exception_paths
@@ -73,6 +74,7 @@ def compile_exception(document: Document) -> Exemption:
         detail=compile_exclusions(spec.pod_security, site.at("podSecurity")) if spec.pod_security else None,
         paths=exception_paths(spec.match, spec.conditions, site),
         reads=frozenset(needs.reads | BINDINGS if with_roles else needs.reads),
+        objects=object_sets(spec.match, conditions is not None),
         warnings=(
             *needs.warnings,
             *terms.warnings,

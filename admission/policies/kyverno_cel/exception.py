@@ -1,5 +1,6 @@
 """The PolicyException of policies.kyverno.io."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Literal
@@ -10,6 +11,7 @@ from admission.cluster.door import Door
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
+from admission.kube.object_sets import ObjectSet
 from admission.kube.read_paths import joined
 from admission.kube.review import Review
 from admission.kube.workloads import TEMPLATE_PATHS
@@ -29,6 +31,7 @@ from admission.values import JsonObject
 _OBJECTS = ("object", "oldObject")
 _TEMPLATES = ("template", "jobTemplate")
 _PATHS = {(one.group, one.resource): TEMPLATE_PATHS[one.group, one.kind] for one in CONTROLLERS.values()}
+_EQUALITY = r"""\s*(?:object\.metadata|request)\.(name|namespace)\s*==\s*(?:'([\w.:-]+)'|"([\w.:-]+)")\s*"""
 
 
 class PolicyRef(Spec):
@@ -86,11 +89,24 @@ def compile_exception(document: Document) -> Exemption:
         paths=match.paths,
         reads=match.reads,
         warnings=terms.warnings,
+        objects=(_object_set(spec),),
     )
     # Conditions that name a template are written for controllers already.
     if any(compiler.reads_path(name, "spec", field) for name in _OBJECTS for field in _TEMPLATES):
         return exemption
     return replace(exemption, extended=_through_templates(spec, exemption))
+
+
+def _object_set(spec: ExceptionSpec) -> ObjectSet:
+    """Only plain tests of the name and the namespace are understood. Any other condition is quoted."""
+    fixed, others = dict[str, tuple[str, ...]](), list[str]()
+    for condition in spec.match_conditions:
+        tests = [re.fullmatch(_EQUALITY, part) for part in condition.expression.split("&&")]
+        if all(tests):
+            fixed |= {test[1]: (test[2] or test[3],) for test in tests if test}
+        else:
+            others.append(f"({' '.join(condition.expression.split())})")
+    return ObjectSet((), fixed.get("namespace", ()), fixed.get("name", ()), conditions=tuple(others))
 
 
 def _terms(document: Document, spec: ExceptionSpec) -> Terms:

@@ -17,7 +17,7 @@ from portal.log.search import decision_id
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.store import exceptions
-from portal.store.exception_scope import scope_of
+from portal.store.exception_scope import scope_in
 from portal.store.exception_states import standing_of, why_removed
 from portal.store.models import ExceptionRequest
 from portal.ui.page import PlainForm, errors_on, find, page, posted, require
@@ -130,7 +130,7 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
             status=self.status(wish),
             standing=standing,
             why_removed=standing.removed_by and why_removed(standing.removed_by),
-            scope=scope_of(document),
+            scope=scope_in(document),
             document=document.text,
             why_not=exceptions.why_not_grantor(wish, access),
             may_reject=may_reject,

@@ -42,7 +42,6 @@ class ExceptionAdmin(EntryAdmin):
         access, cluster = require(request, Role.VIEWER), only_cluster()
         lists = {key: (title, found(cluster, access)) for key, (title, found) in _LISTS.items()}
         show = request.GET.get("show", "") if request.GET.get("show") in lists else "live"
-        revisions = live_contents(cluster).revisions
         rows = lists[show][1]
         return page(
             request,
@@ -51,7 +50,7 @@ class ExceptionAdmin(EntryAdmin):
             lists=lists,
             show=show,
             rows=rows,
-            scopes=[(*row, scope_of(revisions[row.entry.identity].document())) for row in rows],
+            scopes=[(*row, scope_of(row.terms)) for row in rows],
             ended=show == "ended",
             drafts=self.get_queryset(request).filter(is_published=False),
             can_add=self.has_add_permission(request),
@@ -83,7 +82,7 @@ class ExceptionAdmin(EntryAdmin):
             terms=terms,
             ended=has_ended(terms),
             lifts=lifts,
-            scope=scope_of(document),
+            scope=scope_of(terms),
             document=document,
             wish=exceptions.visible_requests(access).filter(entry=entry).first(),
             why_not=why_not,

@@ -24,7 +24,7 @@ from portal.store.authorship import authors_of, is_own, was_rolled_back
 from portal.store.diffs import revision_diff
 from portal.store.drafts import discard_draft
 from portal.store.editing import discreetly, visible_changes
-from portal.store.exception_scope import scope_of
+from portal.store.exception_scope import scope_in
 from portal.store.models import Approval
 from portal.store.proposals import Change, Proposal
 from portal.store.releases import pinned_by
@@ -61,7 +61,7 @@ class _Row:
 
     def warning(self) -> str:
         is_exception = self.change.entry.role == DocumentRole.EXCEPTION and not self.change.after.removed
-        return scope_of(self.change.after.document()).warning if is_exception else ""
+        return scope_in(self.change.after.document()).warning if is_exception else ""
 
 
 def publish_url(revision_ids: list[int], **typed: str) -> str:

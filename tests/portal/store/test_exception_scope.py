@@ -2,7 +2,7 @@
 
 import pytest
 
-from portal.store.exception_scope import scope_of
+from portal.store.exception_scope import scope_in
 from tests.portal.store.rig import policy_exception
 from tests.support.engine import documents
 
@@ -32,9 +32,73 @@ SCOPES = {
 def test_scope(objects, words, is_wide):
     spec = {"reason": "r", "owner": "o", "ends": "2999-01-01", "lifts": [{"step": "s"}], "objects": objects}
     body = {"apiVersion": "gatehouse.dev/v1", "kind": "Exception", "metadata": {"name": "e"}, "spec": spec}
-    scope = scope_of(*documents(body))
+    scope = scope_in(*documents(body))
     assert (scope.objects, bool(scope.warning)) == (words, is_wide)
 
 
-def test_another_engines_exception_may_be_wide():
-    assert "can be wider than one workload" in scope_of(*documents(policy_exception())).warning
+NAMED = SHOP | {"names": ["web"]}
+MATCHES = {
+    "a workload": (
+        {"any": [{"resources": NAMED | {"kinds": ["Pod", "Deployment"]}}]},
+        "every Pod or Deployment named web in shop",
+        "",
+    ),
+    "the older form": (
+        {"resources": SHOP | {"kinds": ["Pod"], "name": "web"}},
+        "the Pod named web in shop",
+        "",
+    ),
+    "narrowed by all": (
+        {"all": [{"resources": {"kinds": ["Pod"], "namespaces": ["*"]}}, {"resources": NAMED}]},
+        "the Pod named web in shop",
+        "",
+    ),
+    "a pattern": (
+        {"any": [{"resources": SHOP | {"kinds": ["Pod"], "names": ["web*"]}}]},
+        "every Pod named web* in shop",
+        "This is wider",
+    ),
+    "two workloads": (
+        {"any": [{"resources": NAMED}, {"resources": NAMED | {"names": ["db"]}}]},
+        "every object named web in shop; and every object named db in shop",
+        "This is wider",
+    ),
+    "a user": (
+        {"any": [{"resources": {"kinds": ["Pod"]}, "subjects": [{"kind": "User", "name": "ci"}]}]},
+        "every Pod in any namespace, if the request is from the User ci",
+        "This can be wider",
+    ),
+}
+
+
+@pytest.mark.parametrize("match, words, warning", MATCHES.values(), ids=list(MATCHES))
+def test_a_policy_exception(match, words, warning):
+    body = policy_exception()
+    body["spec"]["match"] = match
+    scope = scope_in(*documents(body))
+    assert (scope.objects, scope.warning.partition(" than")[0]) == (words, warning)
+
+
+NAME, NAMESPACE = "object.metadata.name == 'web'", 'request.namespace == "shop"'
+CONDITIONS = {
+    "none": ([], "every object in any namespace", "This is wider"),
+    "a name": ([NAME], "every object named web in any namespace", "This is wider"),
+    "both in one": ([f"{NAME} && {NAMESPACE}"], "every object named web in shop", ""),
+    "narrowed further": ([NAME, NAMESPACE, "true"], "every object named web in shop, if (true)", ""),
+    "either": (
+        [either := f"{NAME} && {NAMESPACE} || true"],
+        f"every object in any namespace, if ({either})",
+        "This can be wider",
+    ),
+}
+
+
+@pytest.mark.parametrize("expressions, words, warning", CONDITIONS.values(), ids=list(CONDITIONS))
+def test_a_policy_exception_in_cel(expressions, words, warning):
+    spec = {
+        "policyRefs": [{"name": "p", "kind": "ValidatingPolicy"}],
+        "matchConditions": [{"name": f"c{n}", "expression": text} for n, text in enumerate(expressions)],
+    }
+    body = policy_exception() | {"apiVersion": "policies.kyverno.io/v1", "spec": spec}
+    scope = scope_in(*documents(body))
+    assert (scope.objects, scope.warning.partition(" than")[0]) == (words, warning)
