@@ -14,13 +14,14 @@ from rest_framework.response import Response
 from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Resource, checked
+from portal.api.errors import Stale
 from portal.api.formats import JsonParser, YamlParser
 from portal.clusters.models import only_cluster
 from portal.people.models import Role
 from portal.replay.overwrites import overwrites_of
 from portal.store.diffs import revision_diff
-from portal.store.drafts import remove_entries, take_from_source
-from portal.store.editing import Conflict, problems_in, read_one, save_edit
+from portal.store.drafts import discard_draft, remove_entries, take_from_source
+from portal.store.editing import Conflict, problems_in, read_one, save_edit, visible_changes
 from portal.store.installation import writing
 from portal.store.models import Chain, Entry, ExceptionEntry, Policy, Revision
 from portal.store.releases import with_live_state
@@ -225,3 +226,13 @@ class Revisions(Resource):
 
     def get_queryset(self) -> QuerySet[Revision]:
         return super().get_queryset().select_related("entry")
+
+    @extend_schema(request=None, responses={204: None})
+    @action(["POST"], detail=True)
+    def discard(self, request: Request, pk: str) -> Response:
+        """Take a draft back. The history keeps its text."""
+        draft = self.get_object()
+        if all(change.after != draft for change in visible_changes(self.access)):
+            raise Stale(f"revision {pk} is no draft: it may be edited or published", "look at drafts/ again")
+        discard_draft(draft, author=self.access)
+        return Response(status=204)

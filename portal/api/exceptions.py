@@ -3,6 +3,7 @@
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -39,6 +40,14 @@ class LiveExceptionSerializer(shapes.Output):
     ends = serializers.DateTimeField(source="terms.ends", allow_null=True)
 
 
+class RevokeSerializer(shapes.Input):
+    reason = serializers.CharField(max_length=500, help_text="Whoever asked for it and granted it is told.")
+
+
+class RevokedSerializer(shapes.Output):
+    release = serializers.IntegerField(source="number", help_text="The release that removed it.")
+
+
 class Exceptions(Entries):
     """Exceptions and PolicyExceptions, each as its latest draft."""
 
@@ -50,6 +59,19 @@ class Exceptions(Entries):
         """Those in force: all, those about to end, or those never used. Or those that have ended."""
         show = checked(_ShowSerializer, request.query_params.dict())["show"]
         return self.reply(LiveExceptionSerializer, _LISTS[show](only_cluster(), self.access))
+
+    @extend_schema(request=RevokeSerializer, responses=RevokedSerializer)
+    @action(["POST"], detail=True)
+    def revoke(self, request: Request, pk: str) -> Response:
+        """Publish its removal alone, at once."""
+        cluster = only_cluster()
+        found = [
+            one for one in exceptions.released_exceptions(cluster, self.access) if one.entry.pk == int(pk)
+        ]
+        if not found:
+            raise NotFound("the live release has no such exception")
+        release = exceptions.revoke(cluster, found[0].entry, by=self.access, **self.given(RevokeSerializer))
+        return self.reply(RevokedSerializer, release)
 
 
 class ExceptionRequestSerializer(serializers.ModelSerializer[ExceptionRequest]):

@@ -127,6 +127,13 @@ def test_from_a_draft_to_a_rollback_with_approval(author, admin, caller):
     assert (last["who"], last["token"]) == ("approver", "approver-token")
 
 
+def test_a_draft_is_discarded(author):
+    discard = f"revisions/{author('POST', 'policies/', {'text': POLICY})['revision_id']}/discard/"
+    author("POST", discard, status=204)
+    assert author("GET", "drafts/") == []
+    author("POST", discard, status=409)
+
+
 def test_holds_last_until_resumed(admin):
     publish(POLICY)
     assert admin("POST", "releases/lower/", {"step": "require-team", "mode": "audit"})["lowered"]
@@ -184,6 +191,11 @@ def test_a_denial_is_found_excepted_and_reported(author, admin, log):
     wish = author("POST", "exception-requests/", wish)
     assert admin("POST", f"exception-requests/{wish['id']}/grant/")["state"] == "granted"
     assert [one["reason"] for one in author("GET", "exceptions/live/", {"show": "ending"})] == ["late"]
+    revoke = f"exceptions/{author('GET', 'exceptions/live/')[0]['id']}/revoke/"
+    author("POST", revoke, {}, 400)
+    assert author("POST", revoke, {"reason": "mended"}) == {"release": 3}
+    assert author("GET", f"exception-requests/{wish['id']}/")["standing"] == "removed"
+    author("POST", revoke, {"reason": "mended"}, 404)
     report = author("POST", "reports/", {"kind": "decisions", "format": "csv", "since": "1h"}, 202)
     author("GET", f"reports/{report['id']}/download/", status=409)
     work()
