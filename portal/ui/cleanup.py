@@ -17,6 +17,7 @@ from portal.people.access import access_of
 from portal.people.models import Role
 from portal.ui.page import require
 from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.templatetags.wording import without_flags
 
 
 @admin.register(Cleanup)
@@ -41,7 +42,7 @@ class CleanupAdmin(ReadOnlyAdmin):
     @admin.display(description="trouble")
     def trouble(self, row: Cleanup) -> str:
         waits = "It is older than the upgrade, and only lists until an administrator lets it delete."
-        return " ".join(filter(None, (waits * row.waits, row.error)))
+        return " ".join(filter(None, (waits * row.waits, without_flags(row.error))))
 
     def has_allow_permission(self, request: HttpRequest) -> bool:
         return access_of(request.user).can_administer

@@ -13,16 +13,18 @@ from portal.cluster_policies.polling import accept_removals
 from portal.clusters.models import only_cluster
 from portal.people.access import access_of
 from portal.store.releases import in_shadow, live_release
-from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin, message_column
 
 
 @admin.register(Applied)
 class AppliedAdmin(ReadOnlyAdmin):
-    list_display = ("name", "kind", "namespace", "state", "message", "release")
+    list_display = ("name", "kind", "namespace", "state", "shown_message", "release")
+    fields = ("group", *list_display)
     list_filter = ("state", "kind")
     search_fields = ("name", "namespace")
     list_before_template = "following/removals.html"
-    when_empty = "The cluster holds no policy. With --cluster-policies, what kubectl applies is listed here."
+    when_empty = "The cluster holds no policy. What kubectl applies is listed here, if Gatehouse follows it."
+    shown_message = message_column("message")
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return (

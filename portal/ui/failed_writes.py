@@ -6,7 +6,8 @@ from django.utils.formats import date_format
 from portal.generation.failed_writes import failed, queue_again
 from portal.generation.models import Work
 from portal.people.access import access_of
-from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin, message_column
+from portal.ui.templatetags.wording import without_flags
 
 ELSEWHERE = "Details that may concern other namespaces are shown to users who see the whole cluster."
 
@@ -17,12 +18,13 @@ class FailureAdmin(ReadOnlyAdmin):
     ordering = ("-id",)
     when_empty = "No write is failing. What a generate or mutate-existing rule cannot write is listed here."
     actions = ("retry",)
+    shown_error = message_column("error")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Work]:
         return failed(super().get_queryset(request))
 
     def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
-        error = "own_part" if access_of(request.user).limited else "error"
+        error = "own_part" if access_of(request.user).limited else "shown_error"
         return ("step", "subject", error, "attempts", "next_attempt", "created_at")
 
     def get_fields(self, request: HttpRequest, obj: Work | None = None) -> tuple[str, ...]:
@@ -37,7 +39,8 @@ class FailureAdmin(ReadOnlyAdmin):
 
     @admin.display(description="error")
     def own_part(self, work: Work) -> str:
-        return work.error if work.own_error == work.error else f"{work.own_error}\n{ELSEWHERE}".strip()
+        rest = "" if work.own_error == work.error else ELSEWHERE
+        return f"{without_flags(work.own_error)}\n{rest}".strip()
 
     def has_retry_permission(self, request: HttpRequest) -> bool:
         return access_of(request.user).can_author

@@ -18,7 +18,7 @@ from portal.findings.models import Finding, Scan
 from portal.findings.scanning import failed_scan, last_scan, start_scan
 from portal.people.access import access_of
 from portal.ui.jobs import JobAdmin
-from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin, message_column
 
 _FILTER_TITLES = {"rule__step": "policy"}
 _SEVERITY_RANK = Case(
@@ -56,7 +56,7 @@ class _Seen(admin.AllValuesFieldListFilter):
 
 @admin.register(Finding)
 class FindingAdmin(ReadOnlyAdmin):
-    list_display = ("subject", "rule", "severity", "state", "message", "first_seen", "last_seen")
+    list_display = ("subject", "rule", "severity", "state", "shown_message", "first_seen", "last_seen")
     list_filter = (
         *(_State, "result", "rule__severity"),
         *((path, _Seen) for path in ("rule__step", "rule__rule", "subject__namespace", "subject__kind")),
@@ -67,9 +67,10 @@ class FindingAdmin(ReadOnlyAdmin):
     show_full_result_count = False
     when_empty = "No finding is open. One opens when an admitted or scanned object breaks a rule."
     fields = (
-        *("subject", "rule", "severity", "state", "mode", "message", "release"),
+        *("subject", "rule", "severity", "state", "mode", "shown_message", "release"),
         *("seen_in", "first_seen", "last_seen", "closed_at"),
     )
+    shown_message = message_column("message")
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Finding], search_term: str) -> Any:
         """In the text that the table shows."""
@@ -109,7 +110,7 @@ class ScanAdmin(JobAdmin):
         "not_listed",
         "requested_by",
         "created_at",
-        "error",
+        "shown_error",
     )
     list_filter = ("state",)
     list_before_template = "findings/scan_now.html"

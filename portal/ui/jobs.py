@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from portal.jobs.models import UNFINISHED, Job
 from portal.overview.health import workers
-from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.read_only_admin import ReadOnlyAdmin, message_column
 
 RELOAD_SECONDS = 3
 
@@ -54,14 +54,15 @@ class JobAdmin(ReadOnlyAdmin):
         "requested_by",
         "created_at",
         "finished_at",
-        "error",
+        "shown_error",
     )
     list_before_template = "overview/above_list.html"
     list_filter: tuple[Any, ...] = (_Routine, "state", "name")
     fields: tuple[str, ...] = (
         *("name", "arguments", "requested_by", "progress", "attempts"),
-        *("created_at", "finished_at", "result", "error"),
+        *("created_at", "finished_at", "result", "shown_error"),
     )
+    shown_error = message_column("error")
 
     @admin.display(ordering="state")
     def progress(self, job: Job) -> str:

@@ -15,6 +15,7 @@ from admission.base.errors import Invalid, PolicyError
 from portal.people.access import Access, access_of
 from portal.people.models import Role
 from portal.ui.guarded_admin import GuardedAdmin
+from portal.ui.templatetags.wording import without_flags
 
 
 def page(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
@@ -49,7 +50,7 @@ def errors_on(form: forms.BaseForm) -> Iterator[None]:
         yield
     except (PolicyError, Invalid) as problem:
         for error in problem.errors if isinstance(problem, Invalid) else (problem,):
-            form.add_error(None, str(error))
+            form.add_error(None, without_flags(error))
 
 
 class PlainForm(forms.Form):

@@ -11,6 +11,7 @@ from admission.replay.text import headline
 from portal.jobs.models import Job
 from portal.replay.models import Replay
 from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.ui.templatetags.wording import without_flags
 
 RELOAD_SECONDS = 2
 
@@ -24,7 +25,7 @@ class ReplayAdmin(ReadOnlyAdmin):
     def outcome(self, replay: Replay) -> str:
         if replay.result:
             return headline(replay.result, "request")
-        return replay.error or f"{replay.percent}% done"
+        return without_flags(replay.error) or f"{replay.percent}% done"
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         if not self.has_view_permission(request):

@@ -31,6 +31,7 @@ from portal.ui.guarded_admin import GuardedAdmin
 from portal.ui.page import errors_on, find, page, posted, require, yaml_editor
 from portal.ui.store.fields import ValueForm
 from portal.ui.store.publish import publish_url
+from portal.ui.templatetags.wording import without_flags
 
 HISTORY_PAGE = 20
 
@@ -219,7 +220,11 @@ class EntryAdmin(GuardedAdmin):
         require(request, Role.AUTHOR)
         found = problems_in(request.POST.get("text", ""), self.roles)
         problems = [
-            {"type": level, "line": e.line, "text": describe(format_path(e.path), e.cause, e.fix)}
+            {
+                "type": level,
+                "line": e.line,
+                "text": without_flags(describe(format_path(e.path), e.cause, e.fix)),
+            }
             for level, errors in found.items()
             for e in errors
         ]
