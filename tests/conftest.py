@@ -66,6 +66,19 @@ def _flags_end_with_the_test():
 
 
 @pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    """Made from the models, as a new data folder's is."""
+    from django.db import connection
+    from django.db.migrations.recorder import MigrationRecorder
+
+    from portal.base.new_database import add_first_rows
+
+    with django_db_blocker.unblock():
+        MigrationRecorder(connection).ensure_schema()
+        add_first_rows()
+
+
+@pytest.fixture(scope="session")
 def installed():
     """`installed("kubectl")` is that program's path."""
 

@@ -6,17 +6,22 @@ that, since its partitions are in no model.
 
 from django.apps import apps
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 
-def create_tables(executor: MigrationExecutor) -> None:
+def create_tables() -> None:
     """All or nothing. A test demands the same tables, indexes and rows as the migrations give."""
     with connection.schema_editor(atomic=True) as editor:
-        for model in apps.get_models():
+        for model in (*apps.get_models(), MigrationRecorder.Migration):
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
-        editor.create_model(executor.recorder.Migration)
-        executor.recorder.migration_qs.bulk_create(
-            executor.recorder.Migration(app=app, name=name) for app, name in executor.loader.disk_migrations
-        )
-        apps.get_model("clusters", "Cluster").objects.create()
+        add_first_rows()
+
+
+def add_first_rows() -> None:
+    applied = MigrationRecorder.Migration
+    applied.objects.bulk_create(
+        applied(app=app, name=name) for app, name in MigrationLoader(None).disk_migrations
+    )
+    apps.get_model("clusters", "Cluster").objects.create()

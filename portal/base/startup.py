@@ -96,7 +96,7 @@ def _migrate(*, create: bool = True) -> None:
             # Other replicas may be running on it, so an upgrade is the operator's call.
             raise NoStore("the database is from an older Gatehouse; run `gatehouse manage migrate`")
         if connection.vendor == "sqlite" and not connection.introspection.table_names():
-            create_tables(executor)
+            create_tables()
         call_command("migrate", verbosity=0, interactive=False)
 
 

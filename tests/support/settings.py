@@ -17,4 +17,5 @@ with mock.patch.dict(os.environ, clean_environment() | {"GATEHOUSE_DATA_DIR": _s
 
 vars(config).clear()  # what it has read was the scratch folder's
 
+DATABASES["default"]["TEST"] = {"MIGRATE": False}  # noqa: F405  (see django_db_setup)
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
