@@ -83,7 +83,7 @@ def compile_exception(document: Document) -> Exemption:
     spec = parse(ExceptionSpec, document.body.get("spec"), "spec")
     lifts = [(lifted.step, compile_wildcards(lifted.rules)) for lifted in spec.lifts]
     objects = spec.objects
-    workload = objects.workload and objects.workload.workload
+    workload = objects.workload.workload if objects.workload else None
     kind, namespace, name = (
         compile_wildcards(patterns or ("*",))
         for patterns in (objects.kinds, objects.namespaces, objects.names)
