@@ -1,8 +1,10 @@
 """The portal's WSGI entry."""
 
 import os
+from importlib import import_module
 
 from django.core.wsgi import get_wsgi_application
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
-application = get_wsgi_application()
+_pages = get_wsgi_application()  # first, since it loads the models
+application = import_module("portal.fleet.endpoints").AgentEndpoints(_pages)

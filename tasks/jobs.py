@@ -2,6 +2,13 @@
 
 from portal.base.broker import celery_app
 from portal.jobs.starting import TASK
-from portal.scheduling import runner
+from portal.scheduling.lanes import Lanes
 
-celery_app().task(name=TASK)(runner.run_job)
+_lanes = Lanes()
+
+
+def run_job(job_id: int) -> None:
+    _lanes.run(job_id)
+
+
+celery_app().task(name=TASK)(run_job)

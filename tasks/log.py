@@ -6,8 +6,10 @@ from datetime import datetime
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.utils import timezone
+from zstandard import ZstdError
 
 from admission.base.errors import PolicyError
+from admission.spool.batch import check_sizes, unpack
 from admission.values import JsonObject
 from portal.base.broker import celery_app
 from portal.clusters.models import Cluster, only_cluster
@@ -21,14 +23,27 @@ INDEXING_SECONDS = 20
 log = logging.getLogger(__name__)
 
 
-def store(message: str) -> None:
+def store(message: str, agent_of: int | None = None) -> None:
+    """`agent_of` is the cluster whose token has brought the batch."""
     try:
-        storing.store(message, cluster=only_cluster())
+        if agent_of is None:
+            storing.store(message, cluster=only_cluster())
+        else:
+            _store_agents(message, Cluster.objects.get(pk=agent_of))
     except (OperationalError, InterfaceError) as error:
         log.warning("A batch of decisions found no database, and will be sent again: %s", error)
         connection.close()
     except DatabaseError as error:  # as from a damaged SQLite file
         log.error("The database refuses a batch of decisions, which stays in its spool: %s", error)
+
+
+def _store_agents(message: str, cluster: Cluster) -> None:
+    try:
+        check_sizes(unpack(message))
+    except (ValueError, TypeError, LookupError, ZstdError) as error:
+        log.error("A batch from the agent of %s cannot be read, and stays in its spool: %s", cluster, error)
+    else:
+        storing.store(message, cluster=cluster)
 
 
 celery_app().task(name=storing.TASK)(store)

@@ -4,11 +4,13 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from admission.base.errors import LookupFailed
 from admission.values import JsonObject
 from portal.cluster_policies import timing
 from portal.cluster_policies.shadow import claim_shadow
 from portal.clusters.context import context_of
 from portal.clusters.models import Cluster
+from portal.fleet import leaving
 from portal.jobs.handlers import Attempt, JobFailed, job
 from portal.jobs.models import JobSchedule
 from portal.registration import lost_releases, monitor
@@ -22,10 +24,11 @@ PROBE_SECONDS = 5
 
 
 def _period(schedule: JobSchedule) -> float | None:
-    if not context_of(schedule.cluster).connection.has_cluster:
+    if not (context := context_of(schedule.cluster)).connection.has_cluster:
         return None
     is_waiting = Registration.objects.filter(cluster=schedule.cluster, state=State.WAITING).exists()
-    return WAITING_SECONDS if is_waiting else REPAIR_SECONDS
+    has_webhook = not context.agent or context.agent.settings  # an agent's first report starts the job
+    return WAITING_SECONDS if is_waiting and has_webhook else REPAIR_SECONDS
 
 
 @job("register", every=_period)
@@ -33,7 +36,8 @@ def keep_registered(attempt: Attempt) -> JsonObject:
     context = context_of(attempt.cluster)
     if not context.connection.has_cluster:
         return {"state": "no cluster"}
-    if not lost_releases.pending(context.cluster).exists() and not claim_shadow(context):
+    knows_flags = not context.agent or context.agent.settings
+    if knows_flags and not lost_releases.pending(context.cluster).exists() and not claim_shadow(context):
         return {"state": "left to a newer worker"}
     status = register(context)
     if context.options.serves_policies:
@@ -55,3 +59,16 @@ def _probe_ready_at(cluster: Cluster) -> datetime:
 @job("probe", every=_probe_period, ready_at=_probe_ready_at)
 def probe(attempt: Attempt) -> JsonObject:
     return {"misses": monitor.probe(context_of(attempt.cluster)).misses}
+
+
+def _leave_period(schedule: JobSchedule) -> float | None:
+    is_on = schedule.cluster.removed_at and leaving.is_leaving(context_of(schedule.cluster))
+    return PROBE_SECONDS if is_on else None
+
+
+@job("leave", every=_leave_period)
+def leave(attempt: Attempt) -> JsonObject:
+    try:
+        return {"removed": leaving.take_hooks_away(context_of(attempt.cluster))}
+    except LookupFailed as error:
+        raise JobFailed(str(error)) from None

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import orjson
 import zstandard
 
+from admission.base.limits import MIB
 from admission.spool import damage, segments
 from admission.spool.lines import GAP, pieces_of
 from admission.spool.record import Gap, RuleHit, Summary
 
 FORMAT = 1
 DIGEST_BYTES = 20
+MAX_PIECE_BYTES = 128 * MIB
 
 # Each piece is compressed alone, and most are short. Stored data depends on every byte of this
 # dictionary: a change to it is a new format.
@@ -142,6 +144,15 @@ def unpack(message: str) -> Batch:
         ],
         dict(zip(digests, map(b64decode, bodies), strict=True)),
     )
+
+
+def check_sizes(batch: Batch) -> None:
+    """For a batch from another cluster. Raises ValueError for a piece that would fill a reader's memory."""
+    details = (decision.detail for part in batch.parts for decision in part.decisions)
+    for piece in (*details, *batch.bodies.values()):
+        _require_format(piece[0])
+        if not 0 <= zstandard.frame_content_size(piece[1:]) <= MAX_PIECE_BYTES:
+            raise ValueError(f"a piece of it holds over {MAX_PIECE_BYTES:,} bytes")
 
 
 def _text(data: bytes) -> str:

@@ -55,6 +55,21 @@ def seal(path: Path, descriptor: int, count: int) -> None:
     os.close(descriptor)
 
 
+def adopt(folder: Path, name: str, content: bytes, written_ns: int) -> None:
+    """Takes in another spool's sealed segment. Raises ValueError for a name that is no segment's."""
+    if not _NAME.fullmatch(name):
+        raise ValueError(f"{name[:80]!r} is no segment's name")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    unfinished = folder / f".{name}"
+    try:
+        unfinished.touch(0o600)
+        unfinished.write_bytes(content)
+        os.utime(unfinished, ns=(written_ns, written_ns))
+        unfinished.replace(folder / name)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
 def count_of(path: Path) -> int | None:
     """The decisions that were written to a segment, unless its writer never got to say."""
     found = _NAME.fullmatch(path.name)

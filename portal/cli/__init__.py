@@ -41,7 +41,8 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(module).command
         command.short_help = (command.help or "").partition("\n")[0]  # click would cut it short
-        for parameter in command.params:
+        below = command.commands.values() if isinstance(command, click.Group) else ()
+        for parameter in (parameter for one in (command, *below) for parameter in one.params):
             if isinstance(parameter, click.Option) and parameter.envvar is None:
                 flag = max(parameter.opts, key=len).lstrip("-")
                 parameter.envvar = f"GATEHOUSE_{flag.upper().replace('-', '_')}"

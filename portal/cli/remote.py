@@ -1,15 +1,12 @@
 """The way of `import`, `export` and `replay` to a portal elsewhere. Files are read here, and sent as text."""
 
 import functools
-import ipaddress
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import click
 import orjson
@@ -20,6 +17,7 @@ from admission.documents.document import Document
 from admission.values import JsonObject
 from portal.flags.decorators import FILE, Command
 from portal.flags.errors import BadInput
+from portal.flags.server import checked_token, portal_url
 
 if TYPE_CHECKING:
     import httpx
@@ -113,7 +111,9 @@ def remote_options(function: Command) -> Command:
             _refuse_variables()
             return function(remote=None, **rest)
         _refuse_flags(_LOCAL_FLAGS, "does not go with --server, which has its own data and cluster")
-        return function(remote=Remote(_portal_url(server), _token(token), server_ca), **rest)
+        return function(
+            remote=Remote(portal_url(server), checked_token(token, "under API tokens"), server_ca), **rest
+        )
 
     return wrapper
 
@@ -144,38 +144,3 @@ def _refuse_variables() -> None:
             f"{found[0]} is set, but no server is named; give the portal's URL in GATEHOUSE_SERVER, "
             f"or unset {' and '.join(found)} to work on local data"
         )
-
-
-def _portal_url(text: str) -> str:
-    """The errors do not repeat it, since it may hold a secret."""
-    try:
-        url = urlsplit(text.strip())
-        whole = url.scheme in ("http", "https") and url.port != 0
-    except ValueError:
-        whole = False
-    if not whole or not url.hostname:
-        raise BadInput("--server is no URL; give one such as https://gatehouse.example.com")
-    if "@" in url.netloc or url.query or url.fragment:
-        raise BadInput("--server holds more than an address; give the token in GATEHOUSE_TOKEN")
-    if url.scheme == "http" and not _is_loopback(url.hostname):
-        raise BadInput(
-            "plain HTTP would show the token to the network; use https, or a port-forward to localhost"
-        )
-    return f"{url.scheme}://{url.netloc}{re.sub(r'(/admin|/api/v1)?/*$', '', url.path)}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _token(text: str | None) -> str:
-    if not (token := (text or "").strip()):
-        raise BadInput("--server needs a token; make one under API tokens, and set GATEHOUSE_TOKEN")
-    if not re.fullmatch(r"[-\w]+", token, re.ASCII):
-        raise BadInput(
-            "the token holds characters that no token has; give it alone, without quotes or Bearer"
-        )
-    return token

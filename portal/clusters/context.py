@@ -1,11 +1,14 @@
 """A cluster, with the settings under which this process deals with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
-from portal.clusters.models import Cluster
+from portal.clusters.agents.messages import AgentSettings
+from portal.clusters.agents.models import Agent
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.config import config
 from portal.config.deployment import DeploymentSettings
 
@@ -21,10 +24,14 @@ class ClusterContext:
     deployment: DeploymentSettings
     move_from: str = ""
     """The uid of a cluster that the connected one may replace."""
+    agent: Agent | None = None
+    """None for the first cluster, whose webhook is the installation's own."""
 
 
 def context_of(cluster: Cluster, connection: Connection | None = None) -> ClusterContext:
     """For a page, a route, a command, a process or a task. `connection` is that of a command's flags."""
+    if cluster.pk != FIRST_ID:
+        return _with_agent(cluster, connection)
     return ClusterContext(
         cluster,
         connection or config.connection,
@@ -32,4 +39,27 @@ def context_of(cluster: Cluster, connection: Connection | None = None) -> Cluste
         config.data,
         config.deployment,
         config.installation.move_from,
+    )
+
+
+def kubeconfig_of(cluster: Cluster) -> Path | None:
+    """Its file in --kubeconfig-dir, which may come and go while the process runs."""
+    folder = config.fleet.kubeconfig_dir
+    return file if folder and (file := folder / f"{cluster.name}.yaml").is_file() else None
+
+
+def _with_agent(cluster: Cluster, given: Connection | None) -> ClusterContext:
+    """The hosts and Secrets that policies may use stay this process's own: an agent cannot widen them."""
+    agent = Agent.objects.filter(cluster=cluster).first() or Agent(cluster=cluster)
+    settings = AgentSettings.model_validate(agent.settings)
+    if not (given and given.has_cluster):
+        given = replace(given or config.connection, kubeconfig=kubeconfig_of(cluster), in_cluster=False)
+    return ClusterContext(
+        cluster,
+        replace(given, own=replace(settings.own, worker_account="")),
+        settings.options,
+        # The agent keeps its own files, certificates and standby release.
+        DataDir(config.data.root / "clusters" / cluster.name),
+        DeploymentSettings(settings.options.home, "", "", "", (), settings.roles),
+        agent=agent,
     )

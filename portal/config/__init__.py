@@ -55,6 +55,10 @@ class Config:
         return sections.CleanupSettings.read()
 
     @cached_property
+    def fleet(self) -> sections.Fleet:
+        return sections.Fleet.read()
+
+    @cached_property
     def connection(self) -> Connection:
         given = sections.Reach.read()
         return Connection(

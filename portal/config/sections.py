@@ -84,6 +84,12 @@ class Reach(Section):
     registry_config: Path | None = None
 
 
+class Fleet(Section):
+    kubeconfig_dir: Path | None = None
+    image_repository: str = ""
+    """For the Helm command that installs an agent."""
+
+
 class ChartObjects(Section):
     """What the chart has made for Gatehouse itself."""
 

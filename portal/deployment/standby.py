@@ -1,11 +1,15 @@
 """The live release in Secrets, from which a new pod starts while the database is away or has lost it."""
 
+import logging
 import lzma
+from contextlib import suppress
 from pathlib import Path
 
+from admission.base.data_folder import DataDir
 from admission.base.errors import PolicyError
 from admission.cluster.api import Api
-from admission.releases.disk_copy import BadCopy
+from admission.releases.disk_copy import BadCopy, Stamp, decode_copy, replace_file, stamp
+from admission.webhook.held_releases import NO_RELEASE
 from portal.config.deployment import DeploymentSettings
 from portal.deployment.own_secret import OwnSecret
 
@@ -13,6 +17,8 @@ PART_BYTES = 1_000_000
 """A Secret holds one MiB."""
 TOO_LARGE = b"too large"
 """In place of a release that does not fit. Empty Secrets would say that nothing has been published."""
+
+log = logging.getLogger(__name__)
 
 
 def store(api: Api, settings: DeploymentSettings, copy: bytes) -> None:
@@ -41,6 +47,35 @@ def fetch(api: Api, settings: DeploymentSettings) -> bytes | None:
     """As `read`, from the apiserver."""
     secrets = (OwnSecret(api, settings.namespace, name) for name in settings.standby_secrets)
     return _unpacked(b"".join(secret.files.get("part", b"") for secret in secrets), "the Secrets")
+
+
+def clear(api: Api, settings: DeploymentSettings) -> None:
+    for name in settings.standby_secrets:
+        OwnSecret(api, settings.namespace, name).write({})
+
+
+class StandbyFollower:
+    """While the database or the portal is away, takes a newer release from the mounted Secrets."""
+
+    def __init__(self, data: DataDir, folder: Path) -> None:
+        self._copy, self._folder = data.release_copy, folder
+        self._seen: list[Stamp] = []
+
+    def step(self) -> None:
+        if (current := [stamp(self._copy), *map(stamp, sorted(self._folder.iterdir()))]) == self._seen:
+            return
+        try:
+            if (copy := read(self._folder)) and (number := decode_copy(copy)[0]) > self._on_disk():
+                replace_file(self._copy, copy)
+                log.warning("No newer one can be had, so release %d is taken from %s", number, self._folder)
+        except BadCopy as error:
+            log.error("No release can be had, and the standby release cannot be used: %s", error)
+        self._seen = current
+
+    def _on_disk(self) -> int:
+        with suppress(OSError, BadCopy):
+            return decode_copy(self._copy.read_bytes())[0]
+        return NO_RELEASE
 
 
 def _unpacked(packed: bytes, place: str) -> bytes | None:

@@ -1,183 +1,32 @@
-"""Send a spool's segments to the workers, and remove each when the database has its receipt.
+"""Ship a spool through the broker, with receipts from the database."""
 
-The broker may lose a message, and it may also just be holding it for workers that are away. Sending again
-on a timer would fill the broker in the second case. So when a batch is overdue, an empty probe follows it;
-once the probe has a receipt and the batch has none, the batch was lost.
-"""
-
-import logging
-import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.utils import timezone
 
-from admission.base.limits import MIB
-from admission.engine.decision import new_decision_id
-from admission.spool import segments
-from admission.spool.batch import Packer
-from admission.spool.drops import write_gap
-from admission.spool.record import Gap as SpooledGap
+from admission.spool import shipping
 from portal.base import broker
-from portal.log.gaps import JOINED_WITHIN
 from portal.log.ids import to_milliseconds
-from portal.log.models import Gap, Receipt
-from portal.log.storing import TASK, USUAL_SKEW
-
-BATCH_BYTES = 4 * MIB
-BATCH_SEGMENTS = 200
-BATCHES_IN_FLIGHT = 4
-OVERDUE_SECONDS = 2.0
-RETRY_SECONDS = 1.0
-SUSPECT_AFTER_LOSSES = 3
-"""A segment that is lost this often may be what the workers fail on. It travels alone, and seldom."""
-SUSPECT_SECONDS = 10.0
-
-log = logging.getLogger(__name__)
+from portal.log.models import Receipt
+from portal.log.storing import TASK
 
 
-@dataclass
-class _Flight:
-    names: set[str]
-    sent_at: float
+class _Workers:
+    def send(self, message: str) -> None:
+        broker.send(TASK, message)
+
+    def receipts(self, names: list[str]) -> dict[str, int]:
+        try:
+            found = list(Receipt.objects.filter(name__in=names).values_list("name", "stored_at"))
+        except DatabaseError:
+            connection.close()
+            raise
+        return {name: to_milliseconds(stored_at) for name, stored_at in found}
 
 
-@dataclass
-class _Probe:
-    name: str
-    first_sent_at: float
-    sent_at: float = float("-inf")
-
-
-class Shipper:
-    """For one thread. It keeps nothing that a restart would need, and two on one folder do no harm."""
-
+class Shipper(shipping.Shipper):
     def __init__(self, folder: Path, clock: Callable[[], float] = time.monotonic) -> None:
-        self._folder = folder
-        self._clock = clock
-        self._source = socket.gethostname()
-        self._flights: list[_Flight] = []
-        self._probe: _Probe | None = None
-        self._losses: dict[str, int] = {}
-        self._not_before: dict[str, float] = {}
-        self._paused_until = 0.0
-        self._next_clock_gap = 0.0
-        self._trouble = ""
-
-    def step(self) -> None:
-        """Call several times a second. It raises for no fault of the database, the broker or the disk."""
-        if self._clock() < self._paused_until:
-            return
-        try:
-            self._collect_receipts()
-            self._send_new()
-            self._follow_up()
-        except Exception as error:
-            self._paused_until = self._clock() + RETRY_SECONDS
-            if isinstance(error, DatabaseError):
-                connection.close()
-            if self._trouble != type(error).__name__:
-                log.warning("Decisions wait in the spool: %s: %s", type(error).__name__, error)
-            self._trouble = type(error).__name__
-        else:
-            self._trouble = ""
-
-    def drain(self, seconds: float) -> bool:
-        """Ships until no sealed segment is left, or the time is up. Says whether none is left."""
-        end = time.monotonic() + seconds
-        while True:
-            self.step()
-            if not self._flights and not any(map(self._is_sealed, segments.names_in(self._folder))):
-                return True
-            if time.monotonic() >= end:
-                return False
-            time.sleep(0.05)
-
-    def _is_sealed(self, name: str) -> bool:
-        with segments.sealed(self._folder / name) as file:
-            return file is not None
-
-    def _collect_receipts(self) -> None:
-        if not self._flights:
-            self._probe = None
-            return
-        probe = self._probe
-        awaited = [name for flight in self._flights for name in flight.names]
-        receipts = Receipt.objects.filter(name__in=[*awaited, probe.name] if probe else awaited)
-        times = dict(receipts.values_list("name", "stored_at"))
-        stored = set(times)
-        for name in stored:
-            (self._folder / name).unlink(missing_ok=True)
-            self._losses.pop(name, None)
-            self._not_before.pop(name, None)
-        for flight in self._flights:
-            flight.names -= stored
-            if probe and probe.name in stored and flight.sent_at <= probe.first_sent_at - OVERDUE_SECONDS:
-                self._give_up(flight)
-        if probe and probe.name in stored:
-            self._probe = None
-        self._flights = [flight for flight in self._flights if flight.names]
-        if times:
-            self._note_slow_clock(max(times.values()))
-
-    def _note_slow_clock(self, stored_at: datetime) -> None:
-        """A receipt from the future means that a search of the present misses this host's decisions."""
-        if stored_at > timezone.now() + USUAL_SKEW and self._clock() >= self._next_clock_gap:
-            self._next_clock_gap = self._clock() + JOINED_WITHIN.total_seconds() / 2
-            then = to_milliseconds(stored_at)
-            with suppress(OSError):  # a full disk must not stop what empties it
-                write_gap(self._folder, SpooledGap(Gap.CLOCK, then, then, 0, 0))
-
-    def _give_up(self, flight: _Flight) -> None:
-        for name in flight.names:
-            self._losses[name] = losses = self._losses.get(name, 0) + 1
-            if losses >= SUSPECT_AFTER_LOSSES:
-                self._not_before[name] = self._clock() + SUSPECT_SECONDS * (losses - SUSPECT_AFTER_LOSSES)
-        flight.names = set()
-
-    def _send_new(self) -> None:
-        if len(self._flights) >= BATCHES_IN_FLIGHT:
-            return
-        flying = {name for flight in self._flights for name in flight.names}
-        waiting = [name for name in segments.names_in(self._folder) if name not in flying]
-        packer = Packer(self._source)
-        for name in sorted(waiting, key=self._not_before.__contains__):
-            suspect = name in self._not_before
-            if suspect and self._clock() < self._not_before[name]:
-                continue
-            if suspect or packer.size >= BATCH_BYTES or len(packer.names) >= BATCH_SEGMENTS:
-                self._send(packer)
-                packer = Packer(self._source)
-            if len(self._flights) >= BATCHES_IN_FLIGHT:
-                return
-            self._pack(packer, name)
-        self._send(packer)
-
-    def _pack(self, packer: Packer, name: str) -> None:
-        try:
-            packer.add(self._folder / name)
-        except OSError as error:
-            log.error("The spool's segment %s cannot be read, and is passed over: %s", name, error)
-            self._not_before[name] = self._clock() + SUSPECT_SECONDS
-
-    def _send(self, packer: Packer) -> None:
-        if packer.names:
-            broker.send(TASK, packer.message())
-            self._flights.append(_Flight(set(packer.names), self._clock()))
-
-    def _follow_up(self) -> None:
-        now = self._clock()
-        if not self._flights or now - self._flights[0].sent_at < OVERDUE_SECONDS:
-            return
-        probe = self._probe = self._probe or _Probe(f"{new_decision_id()}.probe", now)
-        if now - probe.sent_at >= OVERDUE_SECONDS:
-            packer = Packer(self._source)
-            packer.add_name(probe.name)
-            broker.send(TASK, packer.message())
-            probe.sent_at = now
+        super().__init__(folder, _Workers(), clock)

@@ -82,6 +82,9 @@ def replicas(cluster: Cluster) -> Check:
     if not (heard := list(running(cluster))):
         return check(State.UNKNOWN, "No webhook replica is reporting.", None)
     live, seen_at = live_number(cluster), min(replica.seen_at for replica in heard)
+    if old := next((one for one in heard if one.refused is not None), None):
+        text = f"The agent is too old for release {old.refused}, and keeps release {old.release}; upgrade it."
+        return check(State.FAILING, f"{text} {_sentence(old.refusal)}", seen_at)
     if behind := [f"{one.name} holds release {one.release}" for one in heard if one.release != live]:
         text = f"The newest release is {live}, but {', and '.join(behind)}."
         is_on_its_way = releases_in(cluster).filter(number=live, since__gt=timezone.now() - SILENCE).exists()

@@ -32,6 +32,7 @@ from portal.processes.portal_server import FIRST_USER, make_first_login, portal_
 from portal.processes.ports_and_locks import Address
 from portal.processes.relay import Follower, relay_child
 from portal.processes.supervisor import Child, Supervisor
+from portal.processes.upkeep import repair_children, site_of
 from portal.processes.webhook import Webhook
 from portal.registration import lapses
 from portal.registration.cluster_identity import OtherCluster, check_home
@@ -76,6 +77,7 @@ class AllInOne:
         self.webhook.preload()
         workers.load_tasks()
         pages, relay, scheduler = portal_child(self.portal), relay_child(self.data), workers.scheduler_child()
+        repair = repair_children(site_of(self.connection, self.registration, self.data))
         with Supervisor() as supervisor:
             trouble = self._upgrade_ahead() or self._prepare()
             copy = self._copy_to_go_on_with(trouble) if trouble else None
@@ -89,14 +91,14 @@ class AllInOne:
                 supervisor.start(pages, relay)
                 supervisor.wait(lambda: supervisor.stopping or self._is_listening())
                 # Only now, since they register the webhook, and the apiserver then needs its answers.
-                supervisor.start(*self.consumers, scheduler)
+                supervisor.start(*self.consumers, scheduler, *repair)
                 self._greet()
                 if (trouble := self._run_until_trouble(supervisor)) is None:
                     break
                 intact_at = timezone.now() - timedelta(seconds=without_database.REPAIR_SECONDS)
-                supervisor.stop(scheduler, relay, pages, *self.consumers)
+                supervisor.stop(scheduler, *repair, relay, pages, *self.consumers)
                 copy = copy_in(self.data)
-            supervisor.stop(scheduler)
+            supervisor.stop(scheduler, *repair)
             stopped_at, withdrawn = timezone.now(), self._withdraw()
             if withdrawn:
                 self._note_stop(stopped_at)

@@ -14,26 +14,31 @@ from django.db import Error as DatabaseError
 
 from admission.base.data_folder import DataDir
 from admission.cluster.identity import Unidentified
-from admission.releases.disk_copy import BadCopy, Copy, Stamp, copy_in, decode_copy, replace_file, stamp
-from admission.webhook.held_releases import NO_RELEASE, lowest_held
+from admission.releases.disk_copy import BadCopy, Copy, copy_in, replace_file, stamp
+from admission.webhook.held_releases import lowest_held
 from portal.clusters.context import ClusterContext, context_of
 from portal.clusters.models import Cluster, only_cluster_unread
-from portal.deployment import standby
+from portal.config import config
+from portal.deployment import handover, standby
+from portal.deployment.replica_state import Notes, state_of
 from portal.log.shipping import Shipper
+from portal.processes.ports_and_locks import Address
 from portal.processes.retry_loop import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
+from portal.processes.upkeep import in_thread, site_of, start_handover, within
 from portal.registration import lost_releases
 from portal.registration.cluster_identity import OtherCluster, check_home, home_uid
 from portal.registration.hook_tokens import TokenRelay
 from portal.registration.models import LostRelease
 from portal.registration.release_copies import copy_of
+from portal.registration.replica_notes import take_notes
 from portal.registration.replicas import Reporter
 from portal.store.installation import installation_id
 from portal.store.releases import live_stamp
 
 POLL_SECONDS = 0.2
 THOROUGH_SECONDS = 2
-HANDOVER_SECONDS = 8
+DRAIN_SECONDS = 8
 
 log = logging.getLogger(__name__)
 
@@ -92,30 +97,6 @@ class Follower:
         return Copy.of(copy_of(self._cluster, live))
 
 
-class StandbyFollower:
-    """While the database is away, takes the release in the mounted Secrets if it is newer than the copy."""
-
-    def __init__(self, data: DataDir, folder: Path) -> None:
-        self._copy, self._folder = data.release_copy, folder
-        self._seen: list[Stamp] = []
-
-    def step(self) -> None:
-        if (current := [stamp(self._copy), *map(stamp, sorted(self._folder.iterdir()))]) == self._seen:
-            return
-        try:
-            if (copy := standby.read(self._folder)) and (number := decode_copy(copy)[0]) > self._on_disk():
-                replace_file(self._copy, copy)
-                log.warning("The database is away, so release %d is taken from %s", number, self._folder)
-        except BadCopy as error:
-            log.error("The database is away, and the standby release cannot be used: %s", error)
-        self._seen = current
-
-    def _on_disk(self) -> int:
-        with suppress(OSError, BadCopy):
-            return decode_copy(self._copy.read_bytes())[0]
-        return NO_RELEASE
-
-
 class _HomeCheck:
     """Neither releases nor decisions may pass between this cluster and another's database."""
 
@@ -152,17 +133,19 @@ class _HomeCheck:
                 raise
 
 
-def relay_child(data: DataDir, standby_dir: Path | None = None) -> Child:
-    run = partial(_run, data, standby_dir)
-    return Child("relay", run, grace=HANDOVER_SECONDS + 2, niceness=BEHIND_REPLIES)
+def relay_child(data: DataDir, standby_dir: Path | None = None, inbox: Address | None = None) -> Child:
+    run, grace = partial(_run, data, standby_dir, inbox), DRAIN_SECONDS + (handover.SECONDS if inbox else 0)
+    return Child("relay", run, grace=grace + 2, niceness=BEHIND_REPLIES)
 
 
-def _run(data: DataDir, standby_dir: Path | None) -> None:
+def _run(data: DataDir, standby_dir: Path | None, inbox: Address | None) -> None:
     cluster = only_cluster_unread()
     stopped, home = on_termination(), _HomeCheck(replace(context_of(cluster), data=data))
     follower = Follower(cluster, data, standby_dir)
     reporter = Reporter(cluster, f"{socket.gethostname()}:{data.root}", data.last_report, data.spool)
-    fallback = StandbyFollower(data, standby_dir) if standby_dir else None
+    fallback = standby.StandbyFollower(data, standby_dir) if standby_dir else None
+    notes, site = Notes(data), site_of(config.connection, config.registration, data)
+    peers = inbox and start_handover(site, inbox, notes, reporter.is_in_touch, stopped)
 
     def follow() -> None:
         try:
@@ -174,6 +157,9 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
             if fallback:
                 fallback.step()
             raise
+        if peers and (heard := notes.some()):
+            take_notes(cluster, heard)
+            notes.forget(heard)
         if (held := lowest_held(data)) is not None:
             reporter.report(held)
 
@@ -182,9 +168,17 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
         arguments = (f"Following the {name}", step, POLL_SECONDS, stopped)
         threading.Thread(target=repeat, args=arguments, name=name, daemon=True).start()
     shipper = Shipper(data.spool)
-    repeat("Shipping the spool", home.guard(shipper.step), POLL_SECONDS, stopped)
-    if not (home.passed.is_set() and shipper.drain(HANDOVER_SECONDS)):
+    shipping = in_thread("Shipping the spool", home.guard(shipper.step), POLL_SECONDS, stopped)
+
+    def say_goodbye() -> None:
+        shipping.join()
+        if home.passed.is_set() and shipper.drain(DRAIN_SECONDS - 1) and lowest_held(data) is None:
+            with suppress(DatabaseError):
+                reporter.leave()
+
+    stopped.wait()
+    within(DRAIN_SECONDS, say_goodbye)
+    if peers and lowest_held(data) is None:
+        peers.leave()
+    if state_of(data, 0).waiting:
         log.warning("Some decisions stay in %s until a relay next runs on it", data.spool)
-    elif lowest_held(data) is None:
-        with suppress(DatabaseError):
-            reporter.leave()

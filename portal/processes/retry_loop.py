@@ -8,6 +8,7 @@ from collections.abc import Callable
 from django.db import Error, connection
 
 from admission.base.errors import LookupFailed, PolicyError
+from admission.registration.reconcile import UnsafeRegistration
 from admission.releases.disk_copy import BadCopy
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,9 @@ def repeat(what: str, step: Callable[[], object], seconds: float, stopped: threa
             step()
         except Exception as error:
             if type(error) is not failure:
-                expected = isinstance(error, Error | OSError | LookupFailed | PolicyError | BadCopy)
+                expected = isinstance(
+                    error, Error | OSError | LookupFailed | PolicyError | BadCopy | UnsafeRegistration
+                )
                 log.error("%s fails, and keeps trying: %s", what, error, exc_info=not expected)
             failure = type(error)
             connection.close()

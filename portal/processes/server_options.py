@@ -4,6 +4,8 @@ import functools
 import ipaddress
 import logging.config
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -19,6 +21,9 @@ from portal.flags.decorators import FILE, Command, stacked
 from portal.flags.errors import BadInput
 from portal.processes.ports_and_locks import Address
 from portal.processes.webhook import WebhookOptions
+
+OWN_KUBECONFIG = "default.yaml"
+"""That of the cluster which every installation starts with."""
 
 _PORT = click.IntRange(1, 65535)
 _COUNT = click.IntRange(1, 256)
@@ -164,6 +169,25 @@ move_option = click.option(
     expose_value=False,
     help="Take the database over from the cluster whose kube-system has this uid.",
 )
+
+
+def kubeconfig_dir_option(function: Command) -> Command:
+    """Adds --kubeconfig-dir. Put it below `cluster_options`, whose `connection` it may fill in."""
+
+    @click.option(
+        "--kubeconfig-dir",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder with NAME.yaml for each cluster of the fleet that is to be reached.",
+    )
+    @functools.wraps(function)
+    def wrapper(kubeconfig_dir: Path | None, connection: Connection, **rest: Any) -> Any:
+        folder = kubeconfig_dir and kubeconfig_dir.absolute()
+        config.fleet = config.fleet.model_copy(update={"kubeconfig_dir": folder})
+        if folder and not connection.has_cluster and (own := folder / OWN_KUBECONFIG).is_file():
+            connection = replace(connection, kubeconfig=own, own=config.own)
+        return function(connection=connection, **rest)
+
+    return wrapper
 
 
 def use_cluster(connection: Connection, registration: Options) -> None:

@@ -14,11 +14,11 @@ from django import db
 from admission.cluster.connection import Connection
 from admission.cluster.identity import Unidentified
 from portal.base.broker import QUICK_QUEUE, SLOW_QUEUE, celery_app
-from portal.cluster_policies.watching import Watcher
 from portal.clusters.context import context_of
-from portal.clusters.models import only_cluster, only_cluster_unread
+from portal.clusters.models import is_fleet, only_cluster, only_cluster_unread
 from portal.config import config
 from portal.jobs.starting import start_job
+from portal.processes.policy_watchers import FleetWatchers, watch_policies
 from portal.processes.retry_loop import on_termination, repeat
 from portal.processes.supervisor import BEHIND_REPLIES, Child
 from portal.registration.cluster_identity import check_home
@@ -27,6 +27,7 @@ from portal.scheduling.scheduler import Scheduler
 from portal.store.server_flags import remember_flags
 
 TICK_SECONDS = 1
+KUBECONFIGS_SECONDS = 2
 NICENESS = {QUICK_QUEUE: BEHIND_REPLIES, SLOW_QUEUE: 10}
 """A scan must not slow the webhook on the same machine."""
 
@@ -69,14 +70,17 @@ def _schedule() -> None:
     scheduler, context = Scheduler(), context_of(only_cluster_unread())
 
     def step() -> None:
-        with suppress(Unidentified):  # each job then says so
-            check_home(context)
+        if not is_fleet():  # there, one apiserver that hangs must not hold up the other clusters' jobs
+            with suppress(Unidentified):  # each job then says so
+                check_home(context)
         scheduler.step()
 
     stopped = on_termination()
     if context.options.follows and context.connection.has_cluster:
-        watching = ("Watching the cluster's policies", Watcher(context).step, 0, stopped)
-        threading.Thread(target=repeat, args=watching, name="policies", daemon=True).start()
+        watch_policies(context, stopped)
+    if config.fleet.kubeconfig_dir:
+        looking = ("Looking for kubeconfigs", FleetWatchers().step, KUBECONFIGS_SECONDS, stopped)
+        threading.Thread(target=repeat, args=looking, name="kubeconfigs", daemon=True).start()
     repeat("The scheduler", step, TICK_SECONDS, stopped)
 
 

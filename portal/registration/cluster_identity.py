@@ -10,7 +10,7 @@ from admission.base.expiring_cache import ExpiringCache
 from admission.cluster.connection import Connection
 from admission.cluster.identity import ClusterIdentity, Unidentified, identify
 from portal.clusters.context import ClusterContext
-from portal.clusters.models import Cluster
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.people.access import Access
 from portal.people.changes import record
 from portal.registration import lapses
@@ -19,20 +19,18 @@ from portal.registration.models import Monitor, Registration
 FRESH_SECONDS = 10
 """A cluster may be rebuilt at the same address."""
 RETRY_SECONDS = 1
+RETRY_FACTOR = 3
+"""An apiserver that hangs is left alone for this many times as long as it was waited for."""
 
 log = logging.getLogger(__name__)
 
-_answers = ExpiringCache[ClusterIdentity | Unidentified](size=16)
+_answers = ExpiringCache[ClusterIdentity | Unidentified](size=4096)
+_silent: set[int] = set()
 
 
 class OtherCluster(PolicyError):
-    def __init__(self, home: ClusterIdentity, given: ClusterIdentity) -> None:
-        super().__init__(
-            f"the database belongs to another cluster: its kube-system has the uid {home.uid} "
-            f"(at {home.address}), and this one's has {given.uid} (at {given.address})",
-            fix="give each cluster a database of its own; if this cluster replaces that one, stop Gatehouse "
-            f"there and start it here with --move-from {home.uid}",
-        )
+    def __init__(self, cause: str, fix: str, given: ClusterIdentity) -> None:
+        super().__init__(cause, fix=fix)
         self.given = given
 
 
@@ -48,15 +46,61 @@ def check_home(context: ClusterContext, *, claim: bool = False) -> None:
     cluster, connection = context.cluster, context.connection
     if not connection.has_cluster or not ((home := _home(cluster)).uid or claim):
         return
-    given = _identity(connection)
+    try:
+        given = _identity(connection)
+    except Unidentified:
+        _silent.add(cluster.pk)
+        raise
+    _silent.discard(cluster.pk)
     if not home.uid:
-        Cluster.objects.filter(pk=cluster.pk, uid="").update(**given._asdict())
-        home = _home(cluster)  # another may have come first
+        home = _claim(cluster, given)
     if home.uid == given.uid:
         return
     if context.move_from != home.uid:
-        raise OtherCluster(home, given)
+        raise _mismatch(cluster, home, given)
+    _require_free(cluster, given)
     _move(cluster, home, given)
+
+
+def check_agent(cluster: Cluster, given: ClusterIdentity) -> None:
+    """Raises OtherCluster unless the agent runs in this cluster. The first to report says which it is."""
+    if (home := _claim(cluster, given)).uid != given.uid:
+        raise _mismatch(cluster, home, given)
+
+
+def did_not_answer(cluster_id: int) -> bool:
+    """The last time that this process asked its apiserver."""
+    return cluster_id in _silent
+
+
+def _claim(cluster: Cluster, given: ClusterIdentity) -> ClusterIdentity:
+    if not _home(cluster).uid:
+        _require_free(cluster, given)
+        Cluster.objects.filter(pk=cluster.pk, uid="").update(**given._asdict())
+    return _home(cluster)  # another may have come first
+
+
+def _require_free(cluster: Cluster, given: ClusterIdentity) -> None:
+    others = Cluster.objects.filter(uid=given.uid).exclude(pk=cluster.pk)
+    others.exclude(removed_at=None).update(uid="")
+    if others.exists():  # an agent reads this, so the other is not named
+        cause = f"the cluster at {given.address} is in the portal under another name than {cluster}"
+        raise OtherCluster(cause, "give each cluster its own token and kubeconfig", given)
+
+
+def _mismatch(cluster: Cluster, home: ClusterIdentity, given: ClusterIdentity) -> OtherCluster:
+    uids = (
+        f"its kube-system has the uid {home.uid} (at {home.address}), "
+        f"and this one's has {given.uid} (at {given.address})"
+    )
+    if cluster.pk != FIRST_ID:
+        fix = "give each cluster its own token and kubeconfig; if it was rebuilt, remove it and add it again"
+        return OtherCluster(f"{cluster} is another cluster: {uids}", fix, given)
+    fix = (
+        "add this one with `gatehouse clusters add`, or give it a database of its own; if it replaces that "
+        f"one, stop Gatehouse there and start it here with --move-from {home.uid}"
+    )
+    return OtherCluster(f"the database belongs to another cluster: {uids}", fix, given)
 
 
 def _home(cluster: Cluster) -> ClusterIdentity:
@@ -65,10 +109,11 @@ def _home(cluster: Cluster) -> ClusterIdentity:
 
 def _identity(connection: Connection) -> ClusterIdentity:
     if (answer := _answers.get(connection)) is None:
+        asked_at = time.monotonic()
         try:
-            answer, seconds = identify(connection), FRESH_SECONDS
+            answer, seconds = identify(connection), float(FRESH_SECONDS)
         except Unidentified as error:
-            answer, seconds = error, RETRY_SECONDS
+            answer, seconds = error, max(RETRY_SECONDS, RETRY_FACTOR * (time.monotonic() - asked_at))
         _answers.keep(connection, answer, until=time.monotonic() + seconds)
     if isinstance(answer, Unidentified):
         raise Unidentified(str(answer))

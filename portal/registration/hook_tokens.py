@@ -4,6 +4,7 @@ When a call to a closed hook fails, the apiserver quotes the hook's URL to the u
 that could carry a secret.
 """
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -77,16 +78,20 @@ class TokenRelay:
             HookToken.objects.filter(cluster=cluster).update(failed_at=timezone.now())
             self._reported = marked
         copy = read_tokens(self._data)
-        tokens = {row.current, row.following} | (set() if row.is_registered else _earlier(row, copy))
-        if (wanted := Tokens(row.url or copy.url, tuple(sorted(tokens)), row.following, row.key)) != copy:
+        held = {*copy.tokens} - {""} | ({""} if _may_lack_a_token(row) else set())
+        if (wanted := tokens_to_accept(row, held)._replace(url=row.url or copy.url)) != copy:
             write_tokens(self._data, wanted)
 
 
-def _earlier(row: HookToken, copy: Tokens) -> set[str]:
-    """What the hooks may still have. If the database was lost, only the copy knows."""
+def tokens_to_accept(row: HookToken, held: Iterable[str]) -> Tokens:
+    """`held` is what the hooks may still have. If the database was lost, only the webhook's copy knows."""
+    earlier = set() if row.is_registered else {*held, *filter(None, [row.previous])}
+    return Tokens(row.url, tuple(sorted({row.current, row.following, *earlier})), row.following, row.key)
+
+
+def _may_lack_a_token(row: HookToken) -> bool:
+    """Whether the hooks are from workers that gave them none."""
     kept = Registration.objects.filter(
         cluster=row.cluster_id, checked_at__gt=timezone.now() - _LATELY
     ).exclude(release=None)
-    if not row.previous and kept.exists():
-        return {"", *copy.tokens}  # from workers that give hooks no token
-    return {row.previous, *copy.tokens} - {""}
+    return not (row.is_registered or row.previous) and kept.exists()

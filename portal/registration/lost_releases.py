@@ -20,7 +20,7 @@ from admission.base.errors import Invalid, PolicyError
 from admission.cluster.api import Api
 from admission.releases.disk_copy import BadCopy, Copy, Provenance, copy_in
 from portal.clusters.context import ClusterContext
-from portal.clusters.models import Cluster
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.deployment import standby
 from portal.log.gaps import close_lapses, keep_open
 from portal.log.models import Gap
@@ -59,7 +59,8 @@ def require_none_lost(cluster: Cluster) -> None:
 
 
 def notice_folder(cluster: Cluster, data: DataDir) -> None:
-    if copy := copy_in(data):
+    """A data folder is the first cluster's. An agent says itself which release it holds."""
+    if cluster.pk == FIRST_ID and (copy := copy_in(data)):
         notice(cluster, copy, str(data.root))
 
 
@@ -69,12 +70,12 @@ def notice_standby(context: ClusterContext, api: Api) -> None:
             notice(context.cluster, Copy.of(content), "the standby Secrets")
 
 
-def notice_mark(cluster: Cluster, mark: str) -> None:
-    """For the mark that the registration carries."""
+def notice_mark(cluster: Cluster, mark: str, place: str = "the registration") -> None:
+    """For the mark that the registration carries, or that an agent gives."""
     if found := re.fullmatch(r"([0-9]{1,9})@(.{1,40})", mark):
         with suppress(ValueError):  # somebody else has written it
             origin = Provenance.model_validate({"published_at": found[2]})
-            notice(cluster, Copy(int(found[1]), [], origin, b""), "the registration")
+            notice(cluster, Copy(int(found[1]), [], origin, b""), place)
 
 
 def notice(cluster: Cluster, copy: Copy, place: str) -> bool:

@@ -35,15 +35,20 @@ def probe_is_due(cluster: Cluster) -> bool:
 
 
 def probe(context: ClusterContext) -> Monitor:
-    cluster = context.cluster
-    monitor = Monitor.objects.get_or_create(cluster=cluster)[0]
     try:
         with Api(context.connection) as api:
             lost = "" if is_called(api, installation_id(), context.options) else Monitor.UNREACHED
     except LookupFailed as error:
         lost = f"A probe could not be sent, so it is not known whether the webhook is called: {error}"
+    return note_probe(context.cluster, lost)
+
+
+def note_probe(cluster: Cluster, lost: str, misses: int = 0) -> Monitor:
+    """`lost` is why it did not come back. An agent that probes gives its own count of `misses`."""
+    monitor = Monitor.objects.get_or_create(cluster=cluster)[0]
     was_alarmed = monitor.alarmed
-    monitor.misses, monitor.cause, monitor.probed_at = monitor.misses + 1 if lost else 0, lost, timezone.now()
+    monitor.misses = misses or (monitor.misses + 1 if lost else 0)
+    monitor.cause, monitor.probed_at = lost, timezone.now()
     if not lost:
         monitor.answered_at = monitor.probed_at
         close_lapses([Gap.NOT_CALLED], monitor.probed_at, cluster=cluster)

@@ -8,7 +8,8 @@ from typing import Any
 from django.utils import timezone
 
 from admission.base.errors import Invalid, LookupFailed
-from admission.cluster.api import Api
+from admission.base.limits import Deadline
+from admission.cluster.api import Api, path_of
 from admission.engine.release import Release
 from admission.registration import hidden
 from admission.registration.configurations import Registrant
@@ -16,12 +17,14 @@ from admission.registration.options import Options
 from admission.registration.reconcile import UnsafeRegistration, reconcile
 from admission.registration.removal import ALL, held, registered, remove
 from admission.releases.disk_copy import compile_copy
+from portal.clusters.agents.messages import AgentSettings
+from portal.clusters.agents.models import Agent
 from portal.clusters.context import ClusterContext
 from portal.clusters.models import Cluster
+from portal.deployment.bundles import checked_bundle, own_bundle
 from portal.deployment.hooks import registered_hooks
-from portal.deployment.own_secret import OwnSecret
 from portal.registration import lapses, lost_releases
-from portal.registration.cluster_identity import check_home
+from portal.registration.cluster_identity import OtherCluster, check_home
 from portal.registration.hook_tokens import note_registered, token_to_register
 from portal.registration.models import Registration
 from portal.registration.release_copies import mark_of
@@ -29,7 +32,7 @@ from portal.registration.replicas import in_force, reported_releases
 from portal.store.installation import current_installation, installation_id
 from portal.store.models import Installation
 from portal.store.releases import compiled_release, live_release, release_holds
-from portal.store.server_flags import note_connection
+from portal.store.server_flags import note_connection, remember_flags
 
 PATIENCE_SECONDS = 2.5
 """How long the first run waits for the replicas. Later ones do not, as they share a queue with the log."""
@@ -43,11 +46,18 @@ def register(context: ClusterContext) -> Registration:
     """Raises OtherCluster."""
     cluster = context.cluster
     before = Registration.objects.filter(cluster=cluster).first()
+    if context.agent:
+        Agent.objects.update_or_create({"workers_at": timezone.now()}, cluster=cluster)
+        remember_flags(context, AgentSettings.model_validate(context.agent.settings).skip_rules)
     try:
         check_home(context, claim=True)
         found = _run(context, Registration.objects.filter(cluster=cluster).first())  # a move has none
     except (LookupFailed, UnsafeRegistration, Invalid) as error:
         found = {"state": State.FAILED, "detail": str(error)}
+    except OtherCluster as error:
+        if not context.agent:
+            raise
+        found = {"state": State.FAILED, "detail": f"its kubeconfig is wrong: {error}"}
     if found["detail"] and (before is None or before.detail != found["detail"]):
         log.warning("The registration is not up to date: %s", found["detail"])
     found["checked_at"] = timezone.now()
@@ -57,6 +67,9 @@ def register(context: ClusterContext) -> Registration:
 
 def _run(context: ClusterContext, before: Registration | None) -> dict[str, Any]:
     cluster, connection, options = context.cluster, context.connection, context.options
+    if context.agent and not context.agent.settings:
+        detail = "its agent has not reported yet, so nothing is checked"
+        return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
     with Api(connection) as api:
         found = _survey(context, api)
         installation, roles = installation_id(), context.deployment.roles
@@ -66,6 +79,10 @@ def _run(context: ClusterContext, before: Registration | None) -> dict[str, Any]
         lapses.note(cluster, found, before)
         token = token_to_register(cluster, options)
         registrant = Registrant(installation, options, ca_bundle(context), roles=roles, token=token)
+        if _agent_is_uninstalled(context, api):
+            remove(api, installation)
+            detail = f"its agent's Service {options.service} is gone, so nothing is checked"
+            return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
         if _awaits_first_replica(context, registrant.installation):
             detail = "no replica of the webhook has started yet, so nothing is checked"
             return {"state": State.WAITING, "detail": detail, "release": None, "warnings": []}
@@ -79,11 +96,12 @@ def _run(context: ClusterContext, before: Registration | None) -> dict[str, Any]
         lapses.note_repair(cluster, found)
         if done.written:
             remove_predecessors(api, registrant)
+    trouble = context.agent.trouble if context.agent else ""
     return {
         "state": State.WAITING if detail else State.REGISTERED,
         "detail": detail,
         "release": release.number,
-        "warnings": [*map(str, hidden(release, options)), *done.warnings],
+        "warnings": [*map(str, hidden(release, options)), *done.warnings, *filter(None, [trouble])],
         "intact_at": timezone.now(),
         "created_at": None if done.written else found.created_at,
         **({"changed_at": timezone.now()} if done.written else {}),
@@ -135,9 +153,16 @@ def remove_predecessors(api: Api, registrant: Registrant) -> None:
         remove(api, owner)
 
 
+def _agent_is_uninstalled(context: ClusterContext, api: Api) -> bool:
+    """`helm uninstall` cannot take a kubeconfig's own rights away, and hooks to nowhere lock a cluster."""
+    if not (context.agent and (service := context.options.by_service)) or reported_releases(context.cluster):
+        return False
+    return api.get(path_of("v1", "services", service.namespace, service.name), Deadline()) is None
+
+
 def _awaits_first_replica(context: ClusterContext, installation: str) -> bool:
     """The chart's first pods can start minutes after the workers, and closed hooks would refuse meanwhile."""
-    if not context.deployment.webhook_workload or reported_releases(context.cluster):
+    if not (context.deployment.webhook_workload or context.agent) or reported_releases(context.cluster):
         return False
     with Api(context.connection) as api:
         owners = {owner for _, _, owner in registered(api)}
@@ -154,20 +179,6 @@ def _rolled_out(cluster: Cluster, live: int, before: Registration | None) -> int
 
 
 def ca_bundle(context: ClusterContext) -> bytes:
-    if (own := context.deployment).tls_secret:
-        with Api(context.connection) as api:
-            secret = OwnSecret(api, own.namespace, own.tls_secret)
-        if "ca.crt" not in secret.files:
-            raise UnsafeRegistration(f"{secret.title} holds no CA yet; the job `certificates` puts it there")
-        return secret.files["ca.crt"]
-    path = context.data.tls / "ca.crt"
-    try:
-        bundle = path.read_bytes()
-    except OSError as error:
-        raise UnsafeRegistration(
-            f"the CA at {path} cannot be read: {error.strerror}; start the webhook first"
-        ) from None
-    # The apiserver would store anything, and then fail every call.
-    if b"-----END CERTIFICATE-----" not in bundle:
-        raise UnsafeRegistration(f"{path} holds no PEM certificate")
-    return bundle
+    if context.agent:
+        return checked_bundle(context.agent.ca_bundle.encode(), "the agent's tls/ca.crt")
+    return own_bundle(context.connection, context.deployment, context.data)

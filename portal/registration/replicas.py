@@ -59,6 +59,10 @@ class Reporter:
             forgotten.delete()
         self._last = (release, time.monotonic())
 
+    def is_in_touch(self) -> bool:
+        number, written_at = self._last
+        return number >= 0 and time.monotonic() - written_at < REPORT_SECONDS + 1
+
     def leave(self) -> None:
         """Call once the webhook has ended, and the database has all of its decisions."""
         own = Replica.objects.filter(cluster=self._cluster, name=self._name)

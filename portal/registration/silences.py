@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from admission.base.wording import count
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, active_clusters
 from portal.log.gaps import JOINED_WITHIN
 from portal.log.models import Gap, Usage
 from portal.registration.models import SILENCE, Replica
@@ -54,6 +54,12 @@ def stored_until(cluster: Cluster) -> datetime | None:
     """The database has every decision before this time. None if no replica runs, so that none is awaited."""
     times = [*(one.sent_until for one in running(cluster)), *(one.since for one in backlogs(cluster))]
     return min(times, default=None)
+
+
+def clusters_with_silences() -> QuerySet[Cluster]:
+    silent = Replica.objects.filter(stopped=False, seen_at__lt=timezone.now() - GAP_AFTER)
+    ongoing = Gap.objects.filter(reason=Gap.SILENT, ongoing=True)
+    return active_clusters().filter(Q(pk__in=silent.values("cluster")) | Q(pk__in=ongoing.values("cluster")))
 
 
 def note_silences(cluster: Cluster) -> None:

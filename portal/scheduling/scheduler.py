@@ -47,6 +47,7 @@ def tick() -> None:
     # A look that is dated in the future does not count: the clock has been set back since.
     settled = Q(wakes=0, looked_at__range=(now - LOOK_AGAIN, now + SKEW))
     schedules = JobSchedule.objects.filter(Q(due_at__lte=now) | ~settled, name__in=names)
+    schedules = schedules.filter(Q(cluster__removed_at=None) | Q(name__in=preconditions.OUTLAST_A_CLUSTER))
     for schedule in schedules.select_related("cluster").order_by("id"):
         if not preconditions.is_paused(schedule.cluster, schedule.name):
             _look_at(schedule)

@@ -7,13 +7,15 @@ from admission.releases.disk_copy import copy_in
 from portal.config import config
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import BadInput
+from portal.flags.fleet import cluster_option, named_cluster
 
 
 @click.command("lost-release")
 @click.argument("action", type=click.Choice(["show", "export", "import", "discard"]), default="show")
 @click.argument("number", type=click.IntRange(1, 2**31 - 1), required=False)
+@cluster_option
 @data_dir_option
-def command(action: str, number: int | None) -> None:
+def command(action: str, number: int | None, cluster_name: str | None) -> None:
     """Import or discard the release in force, after the database was emptied, restored or swapped.
 
     Until then its copy stays in force, and nothing can be published. `import` publishes exactly what the
@@ -22,12 +24,11 @@ def command(action: str, number: int | None) -> None:
     """
     data = config.data
     open_store(create=copy_in(data) is not None)
-    from portal.clusters.models import only_cluster
     from portal.people.access import local_access
     from portal.registration import lost_releases, recovery
     from portal.registration.models import LostRelease
 
-    cluster = only_cluster()
+    cluster = named_cluster(cluster_name)
     lost_releases.notice_folder(cluster, data)
     if action == "show":
         for row in (rows := lost_releases.pending(cluster)):

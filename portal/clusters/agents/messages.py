@@ -95,7 +95,6 @@ class Duty(BaseModel, frozen=True):
 class Orders(BaseModel, frozen=True):
     """The reply to a report."""
 
-    cluster: str
     release: int
     mark: str
     hook_tokens: Tokens

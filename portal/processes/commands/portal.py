@@ -8,7 +8,13 @@ from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store_or_go_on
 from portal.flags.registration import registration_options
 from portal.processes.ports_and_locks import Address, check_ports
-from portal.processes.server_options import move_option, portal_options, server_options, use_cluster
+from portal.processes.server_options import (
+    kubeconfig_dir_option,
+    move_option,
+    portal_options,
+    server_options,
+    use_cluster,
+)
 from portal.processes.supervisor import Supervisor
 
 
@@ -18,6 +24,7 @@ from portal.processes.supervisor import Supervisor
 @click.option("--portal-workers", type=click.IntRange(1, 256), default=1, help="Portal processes.")
 @move_option
 @cluster_options
+@kubeconfig_dir_option
 @registration_options
 def command(portal: Address, portal_workers: int, connection: Connection, registration: Options) -> None:
     """Serve the pages and the API. Make the first login with `gatehouse manage createsuperuser`."""

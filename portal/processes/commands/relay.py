@@ -12,17 +12,20 @@ from django.utils import timezone
 from admission.base.data_folder import DataDir
 from admission.base.errors import PolicyError
 from admission.cluster.connection import Connection
+from admission.registration.options import Options
 from admission.releases.disk_copy import copy_in
 from admission.webhook.stopping import stop_marker
 from portal.config import config
 from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store_or_go_on
 from portal.flags.errors import BadInput
-from portal.flags.standby import standby_option
+from portal.flags.registration import registration_options
+from portal.flags.standby import handover_option, standby_option
 from portal.processes.ports_and_locks import Address, check_ports, claim, claimed_at, is_claimed
 from portal.processes.server_options import move_option, server_options, status_options
 from portal.processes.status_port import status_children
 from portal.processes.supervisor import Supervisor
+from portal.processes.upkeep import handover_address, repair_children, site_of
 
 NOTICE_SECONDS = 1
 """A pod's containers are told to stop together, but not at the same instant."""
@@ -34,14 +37,28 @@ log = logging.getLogger(__name__)
 @server_options
 @status_options
 @standby_option
+@handover_option
 @move_option
 @cluster_options
-def command(status: Address | None, standby_dir: Path | None, connection: Connection) -> None:
-    """Bring releases to the webhook on this data folder, and send its decisions to the workers."""
+@registration_options
+def command(
+    status: Address | None,
+    standby_dir: Path | None,
+    handover_port: int | None,
+    connection: Connection,
+    registration: Options,
+) -> None:
+    """Bring releases to the webhook on this data folder, and send its decisions to the workers.
+
+    With a cluster and the workers' flags for registering, it also repairs the hooks while they cannot.
+    """
     data = config.data
     claim(data, "relay")
-    check_ports({"--status-port": status})
     config.use_connection(connection)
+    config.registration = registration
+    site = site_of(config.connection, registration, data)
+    inbox = handover_address(site, click.get_current_context().params["status_address"], handover_port)
+    check_ports({"--status-port": status, "--handover-port": inbox})
     try:
         if open_store_or_go_on(connection):
             _note_start(data)
@@ -59,7 +76,9 @@ def command(status: Address | None, standby_dir: Path | None, connection: Connec
         return not is_claimed(data, "webhook")
 
     with Supervisor() as supervisor:
-        supervisor.start(relay_child(data, standby_dir), *status_children(status))
+        supervisor.start(
+            relay_child(data, standby_dir, inbox), *status_children(status), *repair_children(site)
+        )
         supervisor.wait_for_signal()
         # A draining webhook still decides, so the relay goes last.
         supervisor.wait(lambda: webhook_is_gone() or stop_marker(data).exists(), NOTICE_SECONDS)

@@ -14,6 +14,7 @@ from portal.processes.cleanup_options import cleanup_options
 from portal.processes.generation_options import generation_options
 from portal.processes.ports_and_locks import Address, check_ports, claim, claim_metrics
 from portal.processes.server_options import (
+    kubeconfig_dir_option,
     move_option,
     portal_options,
     server_options,
@@ -32,6 +33,7 @@ from portal.processes.webhook import Webhook, WebhookOptions
 @generation_options
 @move_option
 @cluster_options
+@kubeconfig_dir_option
 @registration_options
 @cleanup_options
 def command(

@@ -11,6 +11,7 @@ from portal.processes.cleanup_options import cleanup_options
 from portal.processes.generation_options import generation_options
 from portal.processes.ports_and_locks import Address, check_ports
 from portal.processes.server_options import (
+    kubeconfig_dir_option,
     move_option,
     server_options,
     status_options,
@@ -29,6 +30,7 @@ from portal.processes.supervisor import Supervisor
 @click.option("--scheduler/--no-scheduler", default=True, help="Also start periodic jobs. Two do no harm.")
 @move_option
 @cluster_options
+@kubeconfig_dir_option
 @registration_options
 @cleanup_options
 def command(

@@ -10,10 +10,10 @@ import pytest
 from django.utils import timezone
 from prometheus_client import REGISTRY
 
-from admission.spool import segments
+from admission.spool import segments, shipping
 from portal.base import broker
 from portal.clusters.models import only_cluster
-from portal.log import shipping, storing
+from portal.log import storing
 from portal.log.models import Decision, Gap, HourlyCalls, Receipt
 from portal.log.shipping import Shipper
 from tests.support.engine import pod
@@ -65,7 +65,7 @@ def test_storing_twice_changes_nothing(log, receipts_expired):
 
 
 def test_a_host_whose_clock_is_behind_makes_one_gap_at_the_right_time(log, monkeypatch):
-    monkeypatch.setattr(shipping, "timezone", SimpleNamespace(now=lambda: timezone.now() - timedelta(100)))
+    monkeypatch.setattr(shipping, "time", SimpleNamespace(time=lambda: timezone.now().timestamp() - 1e7))
     start = timezone.now() - timedelta(seconds=1)
     log.add()
     log.flush()
