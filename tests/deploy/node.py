@@ -45,6 +45,7 @@ class Pod:
         self.address = f"{node.subnet}.{number}"
         self.root = node.folder / self.name
         node.call("POST", f"{CORE}/pods", template | {"metadata": template["metadata"] | {"name": self.name}})
+        node.call("PATCH", f"{CORE}/pods/{self.name}/status", {"status": {"podIP": self.address}})
         self._mount_account()
         volumes = {volume["name"]: volume for volume in self.spec["volumes"]}
         self.mounts = {m["mountPath"]: m["name"] for c in self.spec["containers"] for m in c["volumeMounts"]}
@@ -142,7 +143,7 @@ class Pod:
         for source in [*sources, volume["secret"]] if "secret" in volume else sources:
             name = source.get("name") or source["secretName"]
             files = self.node.secret(name) if source.get("optional") else self.node.filled_secret(name)
-            for item in source["items"]:
+            for item in source.get("items") or [{"key": key, "path": key} for key in files]:
                 if item["key"] in files:
                     (folder / item["path"]).write_bytes(files[item["key"]])
 

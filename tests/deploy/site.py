@@ -17,49 +17,30 @@ CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
 PATIENCE = {"timeout": 180}
 
 
-class Site:
+class Installation:
+    """The chart in one cluster, with the replicas of its webhook."""
+
     def __init__(self, plane, folder, stack):
-        self.plane, self.node = plane, Node(plane, folder, stack)
-        self.postgres, self.redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-        self.database = self.postgres.create_database()
+        folder.mkdir(exist_ok=True)
+        self.plane, self.node, self.replicas = plane, Node(plane, folder, stack), []
         self.balancer = Balancer(self.node, free_port())
         self.values = {
-            "database": {"url": self.database},
-            "redis": {"url": self.redis.url},
             "webhook": {"workers": 1, "drainSeconds": 5, "servicePort": self.balancer.port},
             # A busy test machine is not among the faults.
             "registration": {"timeoutSeconds": 30},
         }
 
-    def install(self):
+    def make_namespace(self):
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
         self.node.call("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE, "labels": labels}})
-        assert list(self.node.helm("install", values=self.values)) == ["gatehouse-migrate"]
+
+    def install_chart(self, *flags):
+        """Gives the names of the jobs that ran."""
+        jobs = list(self.node.helm("install", *flags, values=self.values))
         # With no kube-proxy, only such a Service leads to loopback.
         spec = {"type": "ExternalName", "externalName": "127.0.0.1"}
         self.node.call("PATCH", f"{CORE}/services/gatehouse-webhook", {"spec": spec})
-
-    def start(self, replicas):
-        self.scheduler, self.portal, *self.workers = map(
-            self.node.start, ("scheduler", "portal", *["worker"] * replicas)
-        )
-        self.replicas = [self.node.start("webhook") for _ in range(replicas)]
-        for pod in (self.scheduler, self.portal, *self.workers, *self.replicas):
-            pod.wait_ready()
-        self.balancer.route(self.replicas)
-
-    def publish(self, text, refused):
-        standby = self.node.filled_secret("gatehouse-release-0")
-        self.portal.exec("import", "--publish", "-", input=text)
-        path = "/api/v1/namespaces/default/pods?dryRun=All"
-        wait_until(
-            lambda: "denied the request" in str(self.plane.request("POST", path, refused).body),
-            "the release",
-            **PATIENCE,
-        )
-        wait_until(
-            lambda: self.node.secret("gatehouse-release-0") != standby, "the standby release", **PATIENCE
-        )
+        return jobs
 
     def add_replica(self):
         self.replicas.append(self.node.start("webhook").wait_ready())
@@ -100,6 +81,42 @@ class Site:
             for found in self.configurations()
             for hook in found.get("webhooks", ())
         }
+
+
+class Site(Installation):
+    """With the portal, the workers, PostgreSQL and Redis."""
+
+    def __init__(self, plane, folder, stack):
+        super().__init__(plane, folder, stack)
+        self.postgres, self.redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
+        self.database = self.postgres.create_database()
+        self.values |= {"database": {"url": self.database}, "redis": {"url": self.redis.url}}
+
+    def install(self):
+        self.make_namespace()
+        assert self.install_chart() == ["gatehouse-migrate"]
+
+    def start(self, replicas):
+        self.scheduler, self.portal, *self.workers = map(
+            self.node.start, ("scheduler", "portal", *["worker"] * replicas)
+        )
+        self.replicas = [self.node.start("webhook") for _ in range(replicas)]
+        for pod in (self.scheduler, self.portal, *self.workers, *self.replicas):
+            pod.wait_ready()
+        self.balancer.route(self.replicas)
+
+    def publish(self, text, refused):
+        standby = self.node.filled_secret("gatehouse-release-0")
+        self.portal.exec("import", "--publish", "-", input=text)
+        path = "/api/v1/namespaces/default/pods?dryRun=All"
+        wait_until(
+            lambda: "denied the request" in str(self.plane.request("POST", path, refused).body),
+            "the release",
+            **PATIENCE,
+        )
+        wait_until(
+            lambda: self.node.secret("gatehouse-release-0") != standby, "the standby release", **PATIENCE
+        )
 
     def stored(self):
         with psycopg.connect(self.database) as connection:

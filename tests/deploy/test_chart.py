@@ -1,6 +1,7 @@
 """What the chart renders, as a real apiserver and our own PodSecurity judge it."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -23,6 +24,7 @@ EVERYTHING = {
     "webhook": {"spool": {"persistent": True, "storageClass": "fast"}},
     "portal": {"url": "https://gatehouse.example.com", "ingress": {"enabled": True, "tlsSecret": "portal"}},
     "worker": {"policyReports": True},
+    "fleet": {"kubeconfigSecret": "kubeconfigs"},
     "monitoring": {
         "podMonitor": True,
         "alerts": True,
@@ -37,6 +39,13 @@ EVERYTHING = {
     "podLabels": {"team": "platform"},
     "podAnnotations": {"note": "a: b"},
 }
+AGENT = {
+    "database": {},
+    "redis": {},
+    "registration": {"installationId": "abc"},
+    "agent": {"server": "https://gatehouse.example.com", "token": "secret", "caConfigMap": "roots",
+              "workerSubjects": [{"kind": "User", "name": "workers"}]},
+}  # fmt: skip
 OTHERS = ("cert-manager.io/v1", "monitoring.coreos.com/v1")
 
 
@@ -46,7 +55,7 @@ def home(installed, tmp_path_factory):
     return tmp_path_factory.mktemp("helm")
 
 
-@pytest.fixture(scope="module", params=[{}, EVERYTHING], ids=["defaults", "everything"])
+@pytest.fixture(scope="module", params=[{}, EVERYTHING, AGENT], ids=["defaults", "everything", "an agent"])
 def objects(request, home):
     return rendered(home, **request.param)
 
@@ -78,13 +87,28 @@ def test_only_the_accounts_that_read_registries_get_a_cloud_identity(home):
 def test_every_pod_is_restricted(objects):
     release = release_of(chain({"plugin": "PodSecurity", "config": {"defaults": {"enforce": "restricted"}}}))
     templates = [found["spec"]["template"] for found in objects if "template" in found.get("spec", {})]
-    assert len(templates) == 7
+    assert len(templates) == (2 if "GATEHOUSE_TOKEN" in str(templates) else 7)
     for template in templates:
         metadata = template["metadata"] | {"name": "pod", "namespace": NAMESPACE}
         decision = validate(
             release, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
         )
         assert (bool(decision.results), list(decision.denials)) == (True, [])
+
+
+def test_an_agent_has_no_database_or_broker_and_restarts_for_a_new_token(home):
+    def pods(token):
+        found = rendered(home, **AGENT | {"agent": AGENT["agent"] | {"token": token}})
+        assert not {"DATABASE_URL", "REDIS_URL"} & set(re.findall(r"\w+", json.dumps(found)))
+        return [one["spec"]["template"] for one in found if one["kind"] == "Deployment"]
+
+    assert pods("old") != pods("new")
+
+
+def test_the_webhooks_pods_get_no_right_to_register_unless_it_is_limited_by_name(home):
+    bindings = (one for one in rendered(home) if one["kind"] == "ClusterRoleBinding")
+    [binding] = (one for one in bindings if one["metadata"]["name"].endswith(":registration"))
+    assert [subject["name"] for subject in binding["subjects"]] == ["gatehouse-worker"]
 
 
 GRANTED = {
@@ -99,9 +123,9 @@ GRANTED = {
 HOOKS = ("admissionregistration.k8s.io", "validatingwebhookconfigurations", "")
 RIGHTS = {  # (verb, group, resource, namespace, name): who has it
     ("create", *HOOKS, ""): set(),
-    ("create", *HOOKS, "gatehouse-abc"): {"worker"},
-    ("update", *HOOKS, "gatehouse-abc-policies"): {"worker"},
-    ("delete", *HOOKS, "gatehouse-abc"): {"worker", "uninstall"},
+    ("create", *HOOKS, "gatehouse-abc"): {"webhook", "worker"},
+    ("update", *HOOKS, "gatehouse-abc-policies"): {"webhook", "worker"},
+    ("delete", *HOOKS, "gatehouse-abc"): {"webhook", "worker", "uninstall"},
     **{(verb, *HOOKS, "gatehouse-other"): set() for verb in ("create", "patch", "update", "delete")},
     ("get", "a.example", "widgets", "", "a"): {"webhook", "portal", "worker"},
     ("get", "", "secrets", "shop", "a"): {"webhook", "worker"},
@@ -116,6 +140,7 @@ RIGHTS = {  # (verb, group, resource, namespace, name): who has it
     ("list", "", "secrets", NAMESPACE, ""): set(),
     ("get", "", "secrets", NAMESPACE, "gatehouse-env"): set(),
     ("get", "", "secrets", "default", "gatehouse-tls"): set(),
+    ("get", "", "secrets", NAMESPACE, "gatehouse-tls"): {"webhook", "worker"},
     ("update", "", "secrets", NAMESPACE, "gatehouse-tls"): {"worker"},
     ("patch", "apps", "deployments", NAMESPACE, "gatehouse-webhook"): {"worker"},
     ("patch", "apps", "deployments", NAMESPACE, "gatehouse-portal"): set(),
@@ -196,6 +221,8 @@ MISTAKES = {
     "no database": ({"database": {}}, "set database.url and redis.url, or existingSecret"),
     "one persistent replica": ({"webhook": {"replicas": 1, "spool": {"persistent": True}}}, "2 or more"),
     "an id that YAML takes for a number": ({"registration": {"installationId": 1234567890}}, "in quotes"),
+    "an agent with no id": (AGENT | {"registration": {}}, "needs the portal's registration.installationId"),
+    "an agent with no token": (AGENT | {"agent": {"server": "https://a.example"}}, "set agent.token"),
     "an Ingress with no host": ({"portal": {"ingress": {"enabled": True}}}, "an Ingress needs portal.url"),
 }
 

@@ -24,8 +24,8 @@ from portal.config import config
 from portal.config.deployment import DeploymentSettings
 from portal.deployment import standby
 from portal.deployment.own_secret import OwnSecret
+from portal.deployment.standby import StandbyFollower
 from portal.people.access import local_access
-from portal.processes.relay import StandbyFollower
 from portal.store.importing import Request, import_documents
 from portal.store.models import Revision
 from tests.support.clusters import context

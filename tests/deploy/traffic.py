@@ -31,13 +31,14 @@ def new_pod(name, *, privileged=False, team="shop"):
 
 
 class Traffic:
-    def __init__(self, plane):
-        self.plane, self.writes = plane, []
+    def __init__(self, plane, writers=WRITERS):
+        self.plane, self.writes, self._writers = plane, [], writers
         self._numbers, self._stopped = itertools.count(), threading.Event()
 
     @contextmanager
     def flowing(self):
-        threads = [threading.Thread(target=self._write) for _ in range(WRITERS)]
+        threads = [threading.Thread(target=self._write) for _ in range(self._writers)]
+        self._stopped.clear()
         for thread in threads:
             thread.start()
         try:

@@ -19,6 +19,23 @@ redis:
   caSecret: ""
 existingSecret: ""
 
+# With `server`, the chart installs only the webhook, as the agent of a portal elsewhere. It then needs
+# no database or Redis. `gatehouse clusters add` prints the command; see docs/clusters.md.
+agent:
+  server: ""
+  # Or existingSecret, with the key GATEHOUSE_TOKEN.
+  token: ""
+  # A private CA for the portal's certificate, as for the database.
+  caConfigMap: ""
+  caSecret: ""
+  # Who the portal's workers are in this cluster, beside the chart's account for them,
+  # such as [{kind: User, name: gatehouse-workers}].
+  workerSubjects: []
+
+fleet:
+  # For the portal's own cluster: a Secret with a kubeconfig NAME.yaml for each of the others.
+  kubeconfigSecret: ""
+
 logLevel: info
 # "::" in an IPv6 cluster.
 listenAddress: 0.0.0.0
@@ -74,7 +91,7 @@ webhook:
   spool:
     # The most that may wait on each pod while the database is away.
     sizeGi: 1
-    # A volume for each replica, in a StatefulSet. Without one, a deleted pod loses what still waits.
+    # A volume for each replica, in a StatefulSet. Without one, a lost node loses what still waits.
     persistent: false
     storageClass: ""
   resources:

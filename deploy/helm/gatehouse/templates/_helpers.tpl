@@ -3,6 +3,15 @@
 {{- ternary .Release.Name (printf "%s-gatehouse" .Release.Name) (contains "gatehouse" .Release.Name) | trunc 40 | trimSuffix "-" -}}
 {{- end -}}
 
+{{/* The portal's URL if this is an agent, and otherwise nothing. */}}
+{{- define "gatehouse.server" -}}
+{{- (.Values.agent | default dict).server | default "" -}}
+{{- end -}}
+
+{{- define "gatehouse.kubeconfigSecret" -}}
+{{- (.Values.fleet | default dict).kubeconfigSecret | default "" -}}
+{{- end -}}
+
 {{/* Cluster-scoped names hold the namespace too, so that two installations never share one. */}}
 {{- define "gatehouse.clusterName" -}}
 {{ include "gatehouse.name" . }}:{{ .Release.Namespace }}
@@ -29,6 +38,9 @@ installation must keep its id, or its hooks would stay behind. So only an instal
 {{- $names = .resourceNames | default $names -}}
 {{- end -}}
 {{- $id := .Values.registration.installationId | default (first $names | default "" | trimPrefix "gatehouse-" | trimSuffix "-verify") | toString -}}
+{{- if and (include "gatehouse.server" .) (not .Values.registration.installationId) -}}
+{{- fail "an agent needs the portal's registration.installationId; `gatehouse clusters add` prints it" -}}
+{{- end -}}
 {{- if not (regexMatch "^[a-z0-9]{0,32}$" $id) -}}
 {{- fail (printf "registration.installationId is %s; give at most 32 small letters and digits, in quotes" $id) -}}
 {{- end -}}
@@ -60,6 +72,9 @@ labels: {{- include "gatehouse.labels" (first .) | nindent 2 }}
 labels: {{- merge (include "gatehouse.selector" . | fromYaml) $.Values.podLabels | toYaml | nindent 2 }}
 annotations:
   gatehouse.dev/urls: {{ list $.Values.database.url $.Values.redis.url | toJson | sha256sum | quote }}
+  {{- if include "gatehouse.server" $ }}
+  gatehouse.dev/token: {{ printf "pods:%s" $.Values.agent.token | sha256sum | quote }}
+  {{- end }}
   {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end -}}
 
@@ -84,10 +99,10 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end -}}
 
-{{/* The volume with the private CA of the database, and that of Redis, for those that have one. */}}
+{{/* The volume with the private CA of the database, of Redis and of an agent's portal, for those that have one. */}}
 {{- define "gatehouse.authorities" -}}
-{{- range $part := list "database" "redis" }}
-{{- $values := get $.Values $part }}
+{{- range $part := list "database" "redis" "agent" }}
+{{- $values := get $.Values $part | default dict }}
 {{- if and $values.caConfigMap $values.caSecret }}
 {{- fail (printf "give %s.caConfigMap or %s.caSecret, not both" $part $part) }}
 {{- else if $values.caConfigMap }}
@@ -137,14 +152,14 @@ securityContext:
 {{/* Every Secret with a key or a password of ours, as NAMESPACE/NAME. Helm's own hold the values. */}}
 {{- define "gatehouse.ownSecrets" -}}
 {{- $name := include "gatehouse.name" . -}}
-{{- $names := list (include "gatehouse.tlsSource" .) .Values.existingSecret .Values.database.caSecret .Values.redis.caSecret (printf "sh.helm.release.v1.%s.v*" .Release.Name) -}}
+{{- $names := list (include "gatehouse.tlsSource" .) .Values.existingSecret (include "gatehouse.kubeconfigSecret" .) .Values.database.caSecret .Values.redis.caSecret (printf "sh.helm.release.v1.%s.v*" .Release.Name) -}}
 {{- range list "tls" "env" "job-env" "release-?" }}{{ $names = append $names (printf "%s-%s" $name .) }}{{ end -}}
 {{- range .Values.extraEnv }}{{ $names = append $names (dig "valueFrom" "secretKeyRef" "name" "" .) }}{{ end -}}
 {{- range compact $names }}{{ $.Release.Namespace }}/{{ . }} {{ end -}}
 {{- end -}}
 
 {{- define "gatehouse.ownRoles" -}}
-{{- range $role, $_ := omit (include "gatehouse.holders" . | fromYaml) "upkeep" }}{{ include "gatehouse.clusterName" $ }}:{{ $role }} {{ end -}}
+{{- range $role, $_ := omit (include "gatehouse.holders" . | fromYaml) "upkeep" "relay" }}{{ include "gatehouse.clusterName" $ }}:{{ $role }} {{ end -}}
 {{- end -}}
 
 {{- define "gatehouse.webhookKind" -}}
@@ -181,7 +196,8 @@ securityContext:
   "TTL_KIND" (join " " (.Values.cleanup | default dict).ttlKinds)
   "SPOOL_SIZE" (printf "%vGi" .Values.webhook.spool.sizeGi)
   "POLICY_REPORTS" (toString .Values.worker.policyReports)
-  "PORTAL_URL" (.Values.portal.url | default (printf "http://%s-portal.%s.svc" $name .Release.Namespace))
+  "PORTAL_URL" (.Values.portal.url | default (include "gatehouse.server" .) | default (printf "http://%s-portal.%s.svc" $name .Release.Namespace))
+  "IMAGE_REPOSITORY" .Values.image.repository
   "TLS_SECRET" (printf "%s-tls" $name)
   "TLS_SOURCE" (include "gatehouse.tlsSource" .)
   "WEBHOOK_WORKLOAD" (printf "%ss/%s-webhook" (include "gatehouse.webhookKind" . | lower) $name)
@@ -189,7 +205,7 @@ securityContext:
 -}}
 {{- if .Values.portal.ingress.enabled }}{{ $_ := set $settings "PROXY_COUNT" "1" }}{{ end -}}
 {{- range $part, $_ := include "gatehouse.authorities" . | fromYaml -}}
-{{- $_ = set $settings (printf "%s_CA" (upper $part)) (printf "/%s-authority/ca.crt" $part) -}}
+{{- $_ = set $settings (printf "%s_CA" (upper $part | replace "AGENT" "SERVER")) (printf "/%s-authority/ca.crt" $part) -}}
 {{- end -}}
 {{- $overridden := list }}{{ range .Values.extraEnv }}{{ $overridden = append $overridden .name }}{{ end -}}
 {{- range $key, $value := $settings }}

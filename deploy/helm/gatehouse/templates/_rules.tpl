@@ -1,12 +1,23 @@
-{{/* Each role, with its accounts. All but `upkeep` are ClusterRoles. */}}
+{{/*
+Each role, with its accounts. All but `upkeep` and `relay` are ClusterRoles. The webhook's pods repair the
+hooks, but only with a role that is limited to this installation's. An agent does its own upkeep, and its
+`worker` is the account for the kubeconfig of the portal's workers.
+*/}}
 {{- define "gatehouse.holders" -}}
+{{- if include "gatehouse.server" . }}
+policies: [webhook, worker]
+scheduler: [worker]
+upkeep: [webhook]
+{{- else }}
 policies: [webhook, portal, worker]
-webhook: [webhook]
 portal: [portal]
-worker: [worker]
 scheduler: [scheduler]
-registration: [worker]
 upkeep: [worker]
+relay: [webhook]
+{{- end }}
+webhook: [webhook]
+worker: [worker]
+registration: [worker{{ if include "gatehouse.installation" . }}, webhook{{ end }}]
 uninstall: [uninstall]
 {{- end -}}
 
@@ -132,4 +143,12 @@ uninstall: [uninstall]
   resources: [{{ include "gatehouse.webhookKind" . | lower }}s]
   resourceNames: [{{ $name }}-webhook]
   verbs: [patch]
+{{- if include "gatehouse.server" . }}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+{{- end -}}
+
+{{/* The CA for a repair, and the key by which replicas know each other. Their pods mount that key anyway. */}}
+{{- define "gatehouse.rules.relay" -}}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "gatehouse.name" . }}-tls], verbs: [get]}
 {{- end -}}

@@ -3,6 +3,7 @@
   (dict "name" "migrate" "hook" "pre-install,pre-upgrade" "args" (list "manage" "migrate" "--no-input"))
   (dict "name" "uninstall" "hook" "pre-delete" "args" (list "uninstall" (printf "--binding=%s:registration" (include "gatehouse.clusterName" .))))
 }}
+{{- if include "gatehouse.server" . }}{{ $jobs = list (last $jobs) }}{{ end }}
 {{- range $weight, $job := $jobs }}
 ---
 apiVersion: batch/v1

@@ -1,3 +1,4 @@
+{{- if not (include "gatehouse.server" .) }}
 {{- $name := include "gatehouse.name" . }}
 {{- $portal := list . "portal" }}
 apiVersion: apps/v1
@@ -61,5 +62,6 @@ spec:
       http:
         paths:
           - {path: /, pathType: Prefix, backend: {service: {name: {{ $name }}-portal, port: {name: http}}}}
+{{- end }}
 {{- end }}
 {{- end }}

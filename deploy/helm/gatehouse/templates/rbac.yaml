@@ -1,5 +1,6 @@
 {{- $name := include "gatehouse.name" . }}
-{{- range list "webhook" "portal" "worker" "scheduler" "uninstall" }}
+{{- $server := include "gatehouse.server" . }}
+{{- range $server | empty | ternary (list "webhook" "portal" "worker" "scheduler" "uninstall") (list "webhook" "worker" "uninstall") }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -10,7 +11,7 @@ metadata: {{- include "gatehouse.metadata" (list $ .) | nindent 2 }}
 {{- end }}
 {{- /* Each role's rules are in _rules.tpl. The workers read the hold of `unregister` as they read any ConfigMap. */}}
 {{- range $role, $accounts := include "gatehouse.holders" . | fromYaml }}
-{{- $kind := ternary "Role" "ClusterRole" (eq $role "upkeep") }}
+{{- $kind := ternary "Role" "ClusterRole" (has $role (list "upkeep" "relay")) }}
 {{- $metadata := dict "name" (printf "%s:%s" (include "gatehouse.clusterName" $) $role) "labels" (include "gatehouse.labels" $ | fromYaml) }}
 {{- if eq $kind "Role" }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
 ---
@@ -26,5 +27,10 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote
 subjects:
   {{- range $accounts }}
   - {kind: ServiceAccount, name: {{ $name }}-{{ . }}, namespace: {{ quote $.Release.Namespace }}}
+  {{- end }}
+  {{- if and $server (has "worker" $accounts) }}
+  {{- range $.Values.agent.workerSubjects }}
+  - {{ toJson . }}
+  {{- end }}
   {{- end }}
 {{- end }}

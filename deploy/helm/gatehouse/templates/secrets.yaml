@@ -1,5 +1,12 @@
 {{- $name := include "gatehouse.name" . }}
-{{- if not .Values.existingSecret }}
+{{- if .Values.existingSecret }}
+{{- else if include "gatehouse.server" . }}
+apiVersion: v1
+kind: Secret
+metadata: {{- include "gatehouse.metadata" (list . "env") | nindent 2 }}
+data:
+  GATEHOUSE_TOKEN: {{ required "set agent.token, or existingSecret" .Values.agent.token | b64enc }}
+{{- else }}
 {{- $database := required "set database.url and redis.url, or existingSecret" .Values.database.url }}
 {{- $key := dig "data" "GATEHOUSE_SECRET_KEY" "" (lookup "v1" "Secret" .Release.Namespace (printf "%s-env" $name)) }}
 apiVersion: v1
@@ -24,7 +31,7 @@ data:
 {{- end }}
 {{- range printf "%s%s-tls" (include "gatehouse.standbySecrets" .) $name | splitList " " }}
 ---
-# The workers fill it in. Since it exists, they need no right to create Secrets.
+# The workers fill it in, or an agent does. Since it exists, they need no right to create Secrets.
 apiVersion: v1
 kind: Secret
 metadata:

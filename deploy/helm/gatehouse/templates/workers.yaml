@@ -1,3 +1,4 @@
+{{- if not (include "gatehouse.server" .) }}
 {{- range $component := list "worker" "scheduler" }}
 {{- $values := get $.Values $component }}
 {{- $own := list $ $component }}
@@ -32,13 +33,23 @@ spec:
           env:
             {{- include "gatehouse.secretEnv" (list $ "env" "DATABASE_URL" "REDIS_URL") | nindent 12 }}
             {{- include "gatehouse.env" $ | nindent 12 }}
+            {{- if include "gatehouse.kubeconfigSecret" $ }}
+            - {name: GATEHOUSE_KUBECONFIG_DIR, value: /kubeconfigs}
+            {{- end }}
           ports:
             - {name: probes, containerPort: 8081}
           {{- include "gatehouse.liveness" "probes" | nindent 10 }}
           readinessProbe: {httpGet: {path: /readyz, port: probes}, periodSeconds: 10, timeoutSeconds: 6}
           resources: {{- toYaml $values.resources | nindent 12 }}
           volumeMounts: {{- include "gatehouse.mounts" $ | nindent 12 }}
+            {{- if include "gatehouse.kubeconfigSecret" $ }}
+            - {name: kubeconfigs, mountPath: /kubeconfigs, readOnly: true}
+            {{- end }}
       volumes:
         - {name: data, emptyDir: {}}
         {{- include "gatehouse.volumes" $ | nindent 8 }}
+        {{- with include "gatehouse.kubeconfigSecret" $ }}
+        - {name: kubeconfigs, secret: {secretName: {{ quote . }}, optional: true}}
+        {{- end }}
+{{- end }}
 {{- end }}
