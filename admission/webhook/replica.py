@@ -19,7 +19,7 @@ from admission.webhook import metrics
 from admission.webhook.held_releases import Holding
 from admission.webhook.stopping import stop_marker
 
-WATCH_SECONDS = 0.1
+WATCH_SECONDS = 0.04
 
 log = logging.getLogger(__name__)
 

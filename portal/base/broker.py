@@ -46,5 +46,5 @@ def _transport() -> dict[str, Any]:
     return {
         "broker_url": "filesystem://",
         "broker_transport": "portal.base.file_queue:Transport",
-        "broker_transport_options": folders | {"polling_interval": 0.1},
+        "broker_transport_options": folders | {"polling_interval": 0.05},
     }

@@ -19,6 +19,7 @@ from portal.cluster_policies.models import Watch
 from portal.cluster_policies.reading import DEFINITIONS, is_followed_group, served_as
 from portal.cluster_policies.timing import HEARTBEAT_SECONDS, JOB
 from portal.clusters.context import ClusterContext
+from portal.jobs.models import UNFINISHED, Job
 from portal.scheduling.scheduler import start_if_due
 
 QUIET_SECONDS = 0.2
@@ -27,6 +28,9 @@ QUIET_AFTER_DELETIONS_SECONDS = 1.0
 """Deletions that are published apart would not be seen as a wipe."""
 MANY = 3
 
+_RETRY_SECONDS = 0.03
+_RETRY_FOR_SECONDS = 2.0
+"""For a run that began before the rest. After a longer one, the scheduler starts the next."""
 _DISCOVER_SECONDS = 30.0
 _AFTER_A_CRD = (0.05, 0.3, 1.0, 3.0)
 """Discovery lags behind a CRD, so it is asked again this many seconds later."""
@@ -67,12 +71,14 @@ class Watcher:
         self._has_rested = False
         self._noted: tuple[bool, bool] | None = None
         self._note_at = 0.0
+        self._start_by = 0.0
 
     def step(self) -> None:
         with self._heard:
             due = min(self._discover_at[0], self._burst.ends_at if self._burst else float("inf"))
             if self._noted is None or self._noted[1] == bool(self._burst):
-                self._heard.wait(max(0.0, min(1.0, due - time.monotonic())))
+                longest = _RETRY_SECONDS if time.monotonic() < self._start_by else 1.0
+                self._heard.wait(max(0.0, min(longest, due - time.monotonic())))
             now = time.monotonic()
             if self._burst and now >= self._burst.ends_at:
                 self._burst, self._has_rested = Burst(), True
@@ -80,6 +86,8 @@ class Watcher:
             if must_discover:
                 self._discover_at = [at for at in self._discover_at if at > now] or [now + _DISCOVER_SECONDS]
         self._note(is_busy)
+        if time.monotonic() < self._start_by:
+            self._start_job()
         if must_discover:
             self._watch_what_is_served()
 
@@ -103,6 +111,12 @@ class Watcher:
         has_rested, self._has_rested = self._has_rested, False
         self._noted, self._note_at = (works, is_busy), time.monotonic() + HEARTBEAT_SECONDS
         if has_rested:
+            self._start_by = time.monotonic() + _RETRY_FOR_SECONDS
+
+    def _start_job(self) -> None:
+        cluster = self._context.cluster
+        if not Job.objects.filter(cluster=cluster, name=JOB, state__in=UNFINISHED).exists():
+            self._start_by = 0.0
             start_if_due(cluster, JOB)
 
     def _watch_what_is_served(self) -> None:

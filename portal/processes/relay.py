@@ -32,6 +32,8 @@ from portal.store.installation import installation_id
 from portal.store.releases import live_stamp
 
 POLL_SECONDS = 0.2
+RELEASE_POLL_SECONDS = 0.08
+"""Part of the time in which an applied policy comes into force."""
 THOROUGH_SECONDS = 2
 HANDOVER_SECONDS = 8
 
@@ -178,8 +180,11 @@ def _run(data: DataDir, standby_dir: Path | None) -> None:
             reporter.report(held)
 
     # A thread each, so that a broker that hangs holds up no release.
-    for name, step in (("releases", follow), ("hooks' token", home.guard(TokenRelay(cluster, data).step))):
-        arguments = (f"Following the {name}", step, POLL_SECONDS, stopped)
+    for name, step, seconds in (
+        ("releases", follow, RELEASE_POLL_SECONDS),
+        ("hooks' token", home.guard(TokenRelay(cluster, data).step), POLL_SECONDS),
+    ):
+        arguments = (f"Following the {name}", step, seconds, stopped)
         threading.Thread(target=repeat, args=arguments, name=name, daemon=True).start()
     shipper = Shipper(data.spool)
     repeat("Shipping the spool", home.guard(shipper.step), POLL_SECONDS, stopped)

@@ -18,6 +18,7 @@ from admission.base.data_folder import DataDir
 from admission.cluster.connection import Connection
 from admission.plugins.outside_webhooks.queries import MAX_WAITING
 from admission.releases.disk_copy import stamp
+from admission.releases.warming import warm_compilers
 from admission.webhook.load import Load
 from admission.webhook.placement import take_a_core
 from admission.webhook.stopping import stop_marker
@@ -108,6 +109,8 @@ class Webhook:
         """What every worker needs, imported once."""
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "admission.webhook.settings")
         import_module("admission.webhook.wsgi")
+        if self._registration.follows:
+            warm_compilers()
 
     def _serve(self) -> None:
         options = self._options

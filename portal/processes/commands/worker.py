@@ -4,6 +4,7 @@ import click
 
 from admission.cluster.connection import Connection
 from admission.registration.options import Options
+from admission.releases.warming import warm_compilers
 from portal.flags.cluster import cluster_options
 from portal.flags.database import open_store_or_go_on
 from portal.flags.registration import registration_options
@@ -49,6 +50,8 @@ def command(
     from portal.processes import workers
 
     workers.load_tasks()
+    if registration.follows:
+        warm_compilers()
     if has_database:
         workers.announce(connection)
     with Supervisor() as supervisor:
