@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from admission.base.errors import PolicyError, suggest
+from admission.documents.schema import parse
 from admission.kube.workloads import TEMPLATE_PATHS
 from admission.policies.kind_patterns import parse_kind
-from admission.policies.kyverno.spec import Filter, Generation, RuleSpec, Selection
+from admission.policies.kyverno.spec import Filter, Generation, PolicySpec, RuleSpec, Selection
+from admission.values import JsonObject, dig_map
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
 PREFIX = "autogen-"
@@ -38,6 +40,21 @@ def extend(
     controllers = _controllers(annotations.get(ANNOTATION), warnings)
     generated = [extended for variant in own for extended in _extensions(variant, controllers)]
     return own + generated if generated else written
+
+
+def describe(policy: JsonObject) -> JsonObject:
+    """For its status: the name and scope of each added rule. Its body has no text but the written one."""
+    rules = parse(PolicySpec, policy.get("spec"), "spec").rules
+    added = (
+        one.rule for one in extend(rules, dig_map(policy, "metadata", "annotations"), []) if one.template_path
+    )
+    return {"rules": [{"name": rule.name, **dict(_scope_of(rule))} for rule in added]}
+
+
+def _scope_of(rule: RuleSpec) -> Iterator[tuple[str, JsonObject]]:
+    for key, selection in (("match", rule.match), ("exclude", rule.exclude)):
+        if selection.filters:
+            yield key, selection.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 def _can_extend(rules: Sequence[RuleSpec]) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from admission.base.errors import PolicyError, suggest
-from admission.documents.schema import Spec
+from admission.documents.schema import Spec, parse
 from admission.kube import kinds
 from admission.kube.workloads import TEMPLATE_PATHS
 from admission.languages.kubernetes_cel.matching import MatchResources
 from admission.targets import Target
+from admission.values import JsonObject, dig, dig_list, dig_map
 
 CONTROLLERS = {
     known.resource: known for group, kind in TEMPLATE_PATHS if group and (known := kinds.by_kind(group, kind))
@@ -44,6 +45,29 @@ class Autogen(Spec):
             for name in self.pod_controllers.controllers
             if name not in CONTROLLERS and name != "none"
         )
+
+
+def describe(policy: JsonObject) -> JsonObject:
+    """For its status: the controllers, under Kyverno's keys. Expressions are moved as trees, not as text."""
+    spec, configs = dig_map(policy, "spec"), dict[str, JsonObject]()
+    written, targets = dig_map(spec, "matchConstraints"), dig_map(spec, "targetMatchConstraints")
+    if dig(spec, "evaluation", "mode") == "JSON" or targets.get("resourceRules") or targets.get("expression"):
+        return {"configs": configs}
+    autogen = parse(Autogen, {"podControllers": dig(spec, "autogen", "podControllers")})
+    # Kyverno's CRD demands these two of an ImageValidatingPolicy's status.
+    demanded: JsonObject = {"attestors": [], "validations": []} if "Image" in policy["kind"] else {}
+    for target, _ in autogen.extensions(parse(MatchResources, written)):
+        known = CONTROLLERS[target.resource]
+        empty = {"targets": [], "spec": {"matchConstraints": written | {"resourceRules": []}, **demanded}}
+        config = configs.setdefault("cronjobs" if known.kind == "CronJob" else "defaults", empty)
+        config["targets"].append(
+            {key: getattr(known, key) for key in ("group", "version", "resource", "kind")}
+        )
+        config["spec"]["matchConstraints"]["resourceRules"].append(
+            dig_list(written, "resourceRules")[0]
+            | {"apiGroups": [known.group], "resources": [known.resource]}
+        )
+    return {"configs": configs}
 
 
 def _is_for_all_pods(scope: MatchResources) -> bool:

@@ -1,6 +1,9 @@
 """The status of the CEL kinds. Argo CD and Kyverno's columns read `conditionStatus`."""
 
-from admission.policies.family import StatusShape
+from dataclasses import replace
+
+from admission.policies.family import Audit, StatusShape
+from admission.policies.kyverno.autogen_status import autogen_field
 from admission.values import Json, JsonObject, dig, dig_list
 
 _HOOKED = "WebhookConfigured"
@@ -17,4 +20,11 @@ def _holding(conditions: list[Json]) -> JsonObject:
     return {**listed, "conditionStatus": {**listed, "ready": is_ready, "message": ready["message"]}}
 
 
+def _autogen(policy: JsonObject, ready: JsonObject, _: Audit | None) -> JsonObject:
+    from admission.policies.kyverno_cel.autogen import describe  # every command would wait for its models
+
+    return autogen_field(policy, ready, describe)
+
+
 STATUS = StatusShape(lambda status: dig_list(status, "conditionStatus", "conditions"), _holding)
+WITH_AUTOGEN = replace(STATUS, own_fields=_autogen)

@@ -220,6 +220,32 @@ def test_kubectl_prints_what_it_does_with_kyverno(cluster, plane):
     plane.kubectl("wait", "--for=condition=Ready", "kyverno", "--all", "--timeout=20s", check=True)
 
 
+def test_the_status_names_the_controllers_that_a_policy_covers(cluster, plane):
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    cel = own("ValidatingPolicy", "v", matchConstraints={"resourceRules": [rule]}, validations=[{"expression": "true"}])  # fmt: skip
+    cel["apiVersion"] = "policies.kyverno.io/v1"
+    cluster.apply(a := policy("a"), cel)
+
+    def covered():
+        rules, configs = (plane.request("GET", path(one)).body["status"]["autogen"] for one in (a, cel))
+        kinds = {one["name"]: one["match"]["any"][0]["resources"]["kinds"][0] for one in rules["rules"]}
+        return kinds, {
+            key: sorted(t["kind"] for t in one["targets"]) for key, one in configs["configs"].items()
+        }
+
+    assert covered() == (
+        {"autogen-check": "apps/*/DaemonSet", "autogen-cronjob-check": "batch/*/CronJob"},
+        {
+            "defaults": ["DaemonSet", "Deployment", "Job", "ReplicaSet", "StatefulSet"],
+            "cronjobs": ["CronJob"],
+        },
+    )
+    a["metadata"]["annotations"] = {"pod-policies.kyverno.io/autogen-controllers": "none"}
+    cel["spec"]["autogen"] = {"podControllers": {"controllers": ["jobs"]}}
+    cluster.apply(a, cel)
+    assert covered() == ({}, {"defaults": ["Job"]})
+
+
 def test_ready_waits_for_the_registration(cluster, plane):
     Registration.objects.update(release=0)
     cluster.apply(a := policy("a"))
