@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import ClassVar
 
 from admission.values import Path, format_path
 
@@ -45,6 +46,15 @@ class Senseless(PolicyError):
     """A part that contradicts another, or can never act. It is given as a warning, so that what is stored
     keeps running. kubectl is refused if it brings in a new one, as by the engine whose kind this is.
     """
+
+
+class Ambiguous(PolicyError):
+    """A part whose meaning rests on a default that only the newest CRD of its kind fills in. It is a warning.
+
+    `test` and `apply` stand in for a cluster with that CRD, so they put the value at the path in `default`.
+    """
+
+    default: ClassVar[tuple[Path, object]]
 
 
 class Invalid(Exception):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from admission.base.errors import Dispensable, Invalid, PolicyError, suggest
+from admission.base.errors import Ambiguous, Dispensable, Invalid, PolicyError, suggest
 from admission.documents.document import Document
 from admission.documents.identity import Identity, identity_of
 from admission.documents.schema import unknown_field
@@ -75,7 +75,8 @@ def identify(document: Document) -> Identity:
 def compile_document(document: Document, *, lenient: bool = False) -> Compiled:
     """Raises Invalid, with each mistake placed. With `lenient`, a Dispensable one is only a warning."""
     try:
-        return _compile(document)
+        compiled = _compile(document)
+        return _with_defaults(compiled) if lenient else compiled
     except (PolicyError, Invalid) as problem:
         errors = problem.errors if isinstance(problem, Invalid) else (problem,)
     located = [document.locate(error) for error in errors]
@@ -109,6 +110,16 @@ def _compile(document: Document) -> Compiled:
     value = pkgutil.resolve_name(kind.compiler)(document)
     warnings = (*document.warnings, *map(document.locate, value.warnings))
     return Compiled(document, identity, kind.role, value, warnings)
+
+
+def _with_defaults(compiled: Compiled) -> Compiled:
+    body = compiled.document.body
+    for warning in compiled.warnings:
+        if isinstance(warning, Ambiguous):
+            body = with_value(body, *warning.default)
+    if body is compiled.document.body:
+        return compiled
+    return replace(compiled, value=_compile(replace(compiled.document, body=body)).value)
 
 
 def _drop(body: Json, path: Path) -> Json:

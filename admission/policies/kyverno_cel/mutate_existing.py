@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from admission.base.errors import PolicyError
+from admission.base.errors import Ambiguous
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
 from admission.documents.document import Document
@@ -21,6 +21,10 @@ from admission.rule import Companion, Outcome, Program
 from admission.values import JsonObject
 
 _CONDITIONS = ("spec", "matchConditions")
+
+
+class _JudgedOnTargets(Ambiguous):
+    default = (("spec", "evaluation", "skipBackgroundRequests"), True)
 
 
 def on_targets(document: Document, spec: MutatingSpec) -> Program:
@@ -52,8 +56,12 @@ def on_targets(document: Document, spec: MutatingSpec) -> Program:
     )
     if judges_trigger or not spec.match_conditions:
         return program
-    fix = "to judge the trigger, as Kyverno 1.19 does, set evaluation.skipBackgroundRequests"
-    warning = PolicyError("these conditions are judged on each target", fix=fix, path=_CONDITIONS)
+    warning = _JudgedOnTargets(
+        "these conditions are judged on the trigger in `test`, `apply` and Kyverno 1.19, but on each target "
+        "once this is published as it is",
+        fix="for the trigger, set evaluation.skipBackgroundRequests; for targets, use targetMatchConditions",
+        path=_CONDITIONS,
+    )
     return replace(program, warnings=(*program.warnings, warning))
 
 

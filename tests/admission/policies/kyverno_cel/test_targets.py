@@ -4,8 +4,10 @@ import pytest
 
 from admission.base.errors import Invalid
 from admission.cluster.queries import Read
+from admission.documents.document import Document
 from admission.engine.generation.deferred import behaviour_of
 from admission.offline.file_cluster import FileCluster
+from admission.releases.linking import compile_release
 from admission.values import with_value
 from tests.admission.policies.cel.support import named
 from tests.portal.generation.policies import constraints, generating, labelling, manifest
@@ -61,7 +63,17 @@ def test_targets(policy, names, operation):
 
 def test_conditions_that_are_judged_on_targets_get_a_warning():
     (warning,) = release_of(CHOSEN["with no new field"][0]).warnings
-    assert "judged on each target" in str(warning)
+    assert "but on each target once this is published" in str(warning)
+
+
+@pytest.mark.parametrize("name, changed", [("order", "abc"), ("a", "")])
+def test_a_file_means_in_test_and_apply_what_it_does_under_kyvernos_crds(name, changed):
+    policy = changing(SECRETS, matchConditions=named(on=f"object.metadata.name == '{name}'"))
+    release = compile_release([Document(policy)], lenient=True)
+    (offline,) = validate(release, ORDER, CLUSTER).results
+    for outcome in (offline.outcome, outcome_of(defaulted(policy))):
+        assert [edit.place.name for edit in getattr(outcome, "edits", ())] == list(changed)
+    assert ["judged on the trigger in `test`" in str(one) for one in release.warnings] == [True]
 
 
 def test_a_subresource_is_written_and_asked_for():
