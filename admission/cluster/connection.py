@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from admission.base.wildcard import wildcard_match
+from admission.base.wildcard import has_wildcard, wildcard_match
 from admission.cluster.own_secrets import Own
+
+SOME_NAMESPACE = "NAMESPACE"
+"""Stands where a Secret's is not known. No real one is in capitals."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,3 +30,13 @@ class Connection:
 
     def allows_secret(self, secret: str) -> bool:
         return any(wildcard_match(pattern, secret) for pattern in self.allowed_secrets)
+
+    def place_secret(self, secret: str) -> str:
+        """As NAMESPACE/NAME. A bare name is in the first namespace in which it is allowed."""
+        homes = (entry.partition("/")[0] for entry in self.allowed_secrets)
+        places = (f"{home}/{secret}" for home in homes if not has_wildcard(home))
+        return (
+            secret
+            if "/" in secret
+            else next(filter(self.allows_secret, places), f"{SOME_NAMESPACE}/{secret}")
+        )

@@ -115,6 +115,12 @@ def secret_reads(secrets: Iterable[str], namespace: str) -> frozenset[Read]:
     return frozenset(Read("v1", "secrets", namespace=home) for home in homes if home and "{{" not in home)
 
 
+def secret_names(secrets: Iterable[str], namespace: str) -> frozenset[str]:
+    """For `Rule.secrets`. In a cluster-wide policy a bare name stays bare, since --allow-secret places it."""
+    known = (secret for secret in secrets if "{{" not in secret)
+    return frozenset(one if "/" in one or not namespace else f"{namespace}/{one}" for one in known)
+
+
 def with_pod_secrets(access: RegistryAccess, review: Review) -> RegistryAccess:
     template = TEMPLATE_PATHS_BY_KIND.get(review.route.kind)
     listed = () if template is None else dig_list(review.subject, *template, "spec", "imagePullSecrets")

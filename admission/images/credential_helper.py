@@ -71,6 +71,8 @@ class CredentialHelper:
                 timeout=deadline.remaining(),
             )
         except subprocess.TimeoutExpired:
+            # Whoever waits has the same deadline, and may blame the registry.
+            log.warning("%s gave nothing for %s in time, and was stopped", self._program, self._server)
             raise self._failure(f"gave nothing within the time limit of {deadline.seconds:g} s") from None
         except FileNotFoundError:
             raise self._failure("is not on Gatehouse's PATH") from None

@@ -1,14 +1,16 @@
 """Logins and keys. They are read behind the door, so no rule or record ever holds them."""
 
 import base64
+import codecs
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import Path
 
 import orjson
 
 from admission.base.errors import LookupFailed
-from admission.base.wildcard import has_wildcard, wildcard_match
-from admission.cluster.connection import Connection
+from admission.base.wildcard import wildcard_match
+from admission.cluster.connection import SOME_NAMESPACE, Connection
 from admission.cluster.queries import AnswerSource, Get
 from admission.images.credential_helper import CredentialHelper
 from admission.images.login import IDENTITY_TOKEN, Login
@@ -24,7 +26,7 @@ _DOCKER_HUB_SERVER = "https://index.docker.io/v1/"
 class Credentials:
     def __init__(self, cluster: AnswerSource, connection: Connection) -> None:
         self._cluster = cluster
-        self._allowed = connection.allowed_secrets
+        self._place = connection.place_secret
         self._is_allowed = connection.allows_secret
         self._file = connection.registry_config
         self._flights = Flights()
@@ -68,18 +70,13 @@ class Credentials:
                 raise LookupFailed(f"the Secret {secret} is no pull secret: it has no .dockerconfigjson")
         # The administrator's own logins would let a tenant's policy read other people's images.
         if self._file and not access.namespace:
-            try:
-                yield _THE_FILE, self._file.read_bytes()
-            except OSError as error:
-                raise LookupFailed(f"{_THE_FILE} cannot be read: {error.strerror}") from None
+            yield _THE_FILE, _read(self._file)
 
     def _placed(self, secret: str, namespace: str) -> str:
         """A bare name is in the policy's namespace or, if it has none, where --allow-secret has it."""
-        homes = [namespace] if namespace else [entry.partition("/")[0] for entry in self._allowed]
-        places = [secret] if "/" in secret else [f"{h}/{secret}" for h in homes if not has_wildcard(h)]
-        if allowed := next(filter(self._is_allowed, places), None):
-            return allowed
-        wanted = secret if "/" in secret else f"{namespace or 'NAMESPACE'}/{secret}"
+        wanted = self._place(f"{namespace}/{secret}" if namespace and "/" not in secret else secret)
+        if self._is_allowed(wanted) and not wanted.startswith(f"{SOME_NAMESPACE}/"):
+            return wanted
         raise LookupFailed(f"the Secret {secret} may not be used; allow it with --allow-secret {wanted}")
 
     def _data(self, secret: str, turn: Turn, *, required: bool) -> dict[str, bytes]:
@@ -96,6 +93,23 @@ class Credentials:
         if data is None and required:
             raise LookupFailed(f"there is no Secret {secret}")
         return data or {}
+
+
+def names_registry(file: Path | None, registry: str) -> bool:
+    """Whether the file of --registry-config has an entry for it, or a store for all. Raises LookupFailed."""
+    try:
+        config = orjson.loads(_read(file)) if file else {}
+    except ValueError:
+        raise LookupFailed(f"{_THE_FILE} is not in the form of Docker's config.json") from None
+    names = (*dig_map(config, "credHelpers"), *dig_map(config, "auths"))
+    return bool(dig(config, "credsStore")) or any(_is_host(_split(name)[0], registry) for name in names)
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise LookupFailed(f"{_THE_FILE} cannot be read: {error.strerror}") from None
 
 
 def _covering(entries: JsonObject, image: Reference) -> Iterator[Json]:
@@ -116,10 +130,19 @@ def _login_in(config: Json, image: Reference) -> Login | None:
 
 
 def _covers(name: str, image: Reference) -> bool:
-    host, _, path = name.rpartition("://")[2].rstrip("/").partition("/")
+    host, path = _split(name)
     if path not in ("", "v1", "v2") and not f"{image.repository}/".startswith(f"{path}/"):
         return False
+    return _is_host(host, image.registry)
+
+
+def _split(name: str) -> tuple[str, str]:
+    host, _, path = name.rpartition("://")[2].rstrip("/").partition("/")
+    return host, path
+
+
+def _is_host(host: str, registry: str) -> bool:
     if host in DOCKER_HUB:
-        return image.registry in DOCKER_HUB
-    patterns, labels = host.lower().split("."), image.registry.lower().split(".")
+        return registry in DOCKER_HUB
+    patterns, labels = host.lower().split("."), registry.lower().split(".")
     return len(patterns) == len(labels) and all(map(wildcard_match, patterns, labels))

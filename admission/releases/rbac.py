@@ -69,8 +69,13 @@ def rights_for(release: Release) -> Rights:
                 f"if {kind} has a scale subresource, {step.name} may get it; add that by hand"
             )
         for secret in rule.secrets:
-            namespace, _, name = secret.partition("/")
-            rights.verbs[namespace, "", "secrets", name].add("get")
+            namespace, _, name = secret.rpartition("/")
+            if namespace:
+                rights.verbs[namespace, "", "secrets", name].add("get")
+            else:
+                rights.doubts.append(
+                    f"{step.name} gets the Secret {name} where --allow-secret has it; add that by hand"
+                )
     for exemption in release.exemptions:
         for read in exemption.reads:
             rights.add(exemption.identity.short, read)

@@ -10,7 +10,7 @@ from admission.base.errors import LookupFailed, describe
 from admission.base.limits import Deadline
 from admission.base.wildcard import has_wildcard
 from admission.cluster.api import Api, ApiError, path_of
-from admission.cluster.connection import Connection
+from admission.cluster.connection import SOME_NAMESPACE, Connection
 from admission.cluster.discovery import Discovery, discover
 from admission.cluster.hosts import PUBLIC_REGISTRIES, REGISTRY_MARK, AllowedHosts, split_host
 from admission.cluster.live import AUTHORIZATION
@@ -121,7 +121,8 @@ class _Checker:
         hosts: set[str] = set()
         permissions: set[Permission] = set()
         unserved: set[Read] = set()
-        secrets = {s for rule in rules for s in rule.secrets if not self._connection.allows_secret(s)}
+        used = {self._connection.place_secret(secret) for rule in rules for secret in rule.secrets}
+        secrets = {secret for secret in used if not self._connection.allows_secret(secret)}
         overlaps = tuple(self._overlaps.among(rules)) if self._overlaps else ()
         lack = Lack(step, overlaps=overlaps, secrets=tuple(sorted(secrets)))
         for rule in rules:
@@ -178,9 +179,12 @@ class _Checker:
             accounts = {webhook, worker} if read.verb in ("get", "list", "watch") else {writer}
             accounts = {worker} if rule.deleting else accounts
             yield from (p._replace(account=one) for p in self._needed(read, step) for one in accounts)
-        for secret in rule.secrets:
+        for secret in map(self._connection.place_secret, rule.secrets):
             namespace, _, name = secret.partition("/")
-            yield from (Permission("get", "", "secrets", namespace, name, one) for one in {webhook, worker})
+            accounts = (
+                set() if namespace == SOME_NAMESPACE else {worker} if rule.deleting else {webhook, worker}
+            )
+            yield from (Permission("get", "", "secrets", namespace, name, one) for one in accounts)
 
     def _parent_reads(self, rule: Rule, step: Step) -> set[Read]:
         paths = self._release.paths_of(step, rule)

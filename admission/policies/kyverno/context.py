@@ -7,7 +7,7 @@ from typing import TypeAlias
 from admission.base.errors import EvaluationError, LookupFailed, suggest
 from admission.cluster.door import Door
 from admission.cluster.queries import Get, Read
-from admission.images.checking import registries_of
+from admission.images.checking import registries_of, secret_names
 from admission.images.queries import ImageData
 from admission.images.spec import NO_PROVIDERS, RegistryCredentials
 from admission.policies.dotted_names import split_name
@@ -160,6 +160,7 @@ def _image_registry(spec: ImageRegistry, site: Site) -> Loader:
     credentials = spec.image_registry_credentials or RegistryCredentials()
     access = credentials.access(site.namespace)
     site.needs.hosts |= registries_of([spec.reference])
+    site.needs.secrets |= secret_names(credentials.secrets, site.namespace)
     if credentials.names_a_cloud:
         site.warn(*NO_PROVIDERS, "imageRegistryCredentials", "providers")
 

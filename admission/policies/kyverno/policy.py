@@ -57,7 +57,8 @@ def _program(document: Document, spec: PolicySpec, entries: Mapping[str, GlobalE
         try:
             written_as = spec.rules[variant.index].name if variant.template_path else ""
             compiled = compile_rule(variant.rule, spec, site, identity)
-            rules += (replace(rule, written_as=written_as) for rule in compiled) if written_as else compiled
+            secrets = frozenset(site.needs.secrets)
+            rules += (replace(rule, written_as=written_as, secrets=secrets) for rule in compiled)
         except (PolicyError, Invalid) as problem:
             errors[variant.index] = problem.errors if isinstance(problem, Invalid) else (problem,)
         warnings += (judge_variable(warning, document.body) for warning in site.needs.warnings)

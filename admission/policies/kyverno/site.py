@@ -44,6 +44,7 @@ class Needs:
     variables: set[FieldPath] = field(default_factory=set)
     reads: set[Read] = field(default_factory=set)
     hosts: set[str] = field(default_factory=set)
+    secrets: set[str] = field(default_factory=set)
     warnings: list[PolicyError] = field(default_factory=list)
     user_elsewhere: bool = False
     """Whether something other than a variable depends on who asks."""

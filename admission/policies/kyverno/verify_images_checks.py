@@ -8,7 +8,7 @@ from admission.base.errors import EvaluationError, Invalid, LookupFailed
 from admission.base.wildcard import wildcard_match
 from admission.cluster.door import Door
 from admission.documents.schema import parse
-from admission.images.checking import registries_of, spellings
+from admission.images.checking import registries_of, secret_names, spellings
 from admission.images.queries import ANY_STATEMENT, Attestor, RegistryAccess, VerifyImage
 from admission.images.reference import Reference
 from admission.images.spec import ANY_SIGNER, NO_PROVIDERS
@@ -84,6 +84,7 @@ class Entry:
         if self._as_written.needs_registry:
             homes = (one.repository for one in self.attestors if one.repository)
             site.needs.hosts |= registries_of((*spec.patterns, *homes))
+            site.needs.secrets |= secret_names(self.secrets, site.namespace)
         if credentials.names_a_cloud:
             site.warn(*NO_PROVIDERS, "imageRegistryCredentials", "providers")
         if any(one.is_anyone for one in self.attestors):

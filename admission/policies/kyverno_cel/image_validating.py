@@ -60,6 +60,8 @@ def _in_both_phases(program: Program, spec: ImageValidatingSpec, namespace: str)
         rules += [replace(rule, phase=Phase.MUTATE, targets=targets, stage=Stage.IMAGES)] if targets else []
     secrets = [*spec.credentials.secrets, *(one.key_secret for one in attestors if one.key_secret)]
     stage = checking.validating_stage(relies=spec.is_required and not attestors)
+    for_signatures = (secret.name for one in spec.attestors for secret in one.cosign.source.pull_secrets)
+    rule = replace(rule, secrets=checking.secret_names((*secrets, *for_signatures), namespace))
     rules.append(replace(rule, reads=rule.reads | checking.secret_reads(secrets, namespace), stage=stage))
     warnings = program.warnings
     if spec.credentials.names_a_cloud:

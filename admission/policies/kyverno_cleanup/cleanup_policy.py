@@ -96,8 +96,9 @@ def _program(document: Document, spec: CleanupSpec, entries: Mapping[str, Global
 
     targets = (whole_objects(one, namespace, ("spec", "match")) for one in matcher.targets(_CREATE, _CREATE))
     needs, paths = site.needs, _paths(spec, site)
+    rule = deleting_rule(spec.deleting, targets, match, unmet, paths, needs.reads, needs.hosts)
     return Program(
-        (deleting_rule(spec.deleting, targets, match, unmet, paths, needs.reads, needs.hosts),),
+        (replace(rule, secrets=frozenset(needs.secrets)),),
         annotations=dig_map(document.body, "metadata", "annotations"),
         warnings=tuple(site.needs.warnings),
     )

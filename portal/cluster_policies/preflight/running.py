@@ -7,7 +7,7 @@ from django.utils import timezone
 from admission.base.errors import Invalid, LookupFailed, describe
 from admission.cluster.api import Api
 from portal.cluster_policies.models import Preflight
-from portal.cluster_policies.preflight import namespaces, objects, policies
+from portal.cluster_policies.preflight import namespaces, objects, policies, registries
 from portal.cluster_policies.preflight.checklist import Answer, Check
 from portal.cluster_policies.preflight.survey import Survey
 from portal.clusters.context import ClusterContext
@@ -19,6 +19,7 @@ _CHECKS: dict[str, tuple[str, Callable[[Survey], Answer]]] = {
     "kinds": ("Gatehouse runs every kind in use", policies.kinds),
     "policies": ("Every policy and exception can be published", policies.documents),
     "permissions": ("Policies have the rights, hosts and Secrets that they need", policies.permissions),
+    "registries": ("The clouds' registries have a login", registries.logins),
     "findings": ("Both engines find the same", policies.findings),
     "generated": ("Generated objects are adopted", objects.generated),
     "expiring": ("Objects with a time to live will be deleted", objects.expiring),

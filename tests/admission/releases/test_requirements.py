@@ -8,6 +8,8 @@ from admission.engine.release import Release
 from admission.releases.requirements import lacking
 from devtools.credentials import write_credentials
 from devtools.process import wait_until
+from tests.admission.images.support import by_key, cel, cel_key, classic
+from tests.support.engine import release_of
 from tests.support.loopback import serving
 from tests.support.steps import step
 
@@ -73,3 +75,22 @@ def test_a_cluster_that_does_not_answer_blocks_nothing(tmp_path):
         write_credentials(tmp_path, server.url)
         lacks = found(Connection(tmp_path / "admin.kubeconfig"), step(reads=[NAMESPACES]))
     assert lacks == [(False, ["step: its permissions were not checked: the apiserver answered 503"])]
+
+
+PULLING = {"imageRegistryCredentials": {"secrets": ["pull"]}}
+READING = {"context": [{"name": "data", "imageRegistry": {"reference": "127.0.0.1/a", **PULLING}}]}
+IMAGE_SECRETS = {  # name: (policy, allowed Secrets, those that are missed)
+    "a key": (classic(by_key("k8s://keys/cosign")), (), ["keys/cosign"]),
+    "an allowed key": (classic(by_key("k8s://keys/cosign")), ("keys/*",), []),
+    "a bare name": (classic(**PULLING), ("keys/cosign",), ["NAMESPACE/pull"]),
+    "a bare name that is placed": (classic(**PULLING), ("keys/cosign", "kyverno/pull"), []),
+    "a tenant's": (classic(namespace="shop", **PULLING), ("kyverno/pull",), ["shop/pull"]),
+    "in a context entry": (classic(rule=READING), (), ["NAMESPACE/pull"]),
+    "for signatures": (cel(cel_key("k8s://keys/cosign", source={"PullSecrets": [{"name": "pull"}]})), (), ["NAMESPACE/pull", "keys/cosign"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("policy, allowed, missed", IMAGE_SECRETS.values(), ids=list(IMAGE_SECRETS))
+def test_the_secrets_of_image_policies(policy, allowed, missed):
+    lacks = lacking(release_of(policy), Connection(allowed_secrets=allowed))
+    assert [secret for lack in lacks for secret in lack.secrets] == missed

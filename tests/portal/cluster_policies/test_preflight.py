@@ -59,6 +59,15 @@ spec:
 ---
 apiVersion: kyverno.io/v1
 kind: ClusterPolicy
+metadata: {{name: pinned}}
+spec:
+  rules:
+    - name: pin
+      match: {{any: [{{resources: {{kinds: [Pod], namespaces: [elsewhere]}}}}]}}
+      verifyImages: [{{imageReferences: [europe-docker.pkg.dev/shop/*, ghcr.io/*], imageRegistryCredentials: {{secrets: [pull]}}}}]
+---
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
 metadata: {{name: newer}}
 spec: {{backgrund: true, rules: []}}
 ---
@@ -170,9 +179,14 @@ def test_the_command_needs_only_a_kubeconfig_and_names_every_obstacle(kyverno_cl
         "expiring": ["Secret shop/brief: nothing would act on the label cleanup.kyverno.io/ttl; give --ttl-kind Secret"],
         "namespaces": ["Namespace other: Kyverno is never asked about it, and Gatehouse would be; give --exclude-namespace other"],
         "requests": [],
+        "registries": ["pinned: Kyverno logs in to europe-docker.pkg.dev with its cloud's identity, and Gatehouse would not; in the file of --registry-config, name its credential helper, or give it an empty entry under auths if its images are public or pull secrets serve"],
     }  # fmt: skip
     assert "calling: it calls a.example, which is not allowed; give --allow-host a.example" in permissions
     assert "tenants: gatehouse/worker may not create configmaps; grant that to its account" in permissions
+    assert (
+        "pinned: it uses the Secret NAMESPACE/pull; the server needs --allow-secret NAMESPACE/pull"
+        in permissions
+    )
     assert invalid.startswith("ClusterPolicy/newer: ") and "there is no field 'backgrund'" in invalid
     assert difference.startswith(
         "require-team/check on Pod shop/disputed: Kyverno has pass, and Gatehouse has fail"
@@ -236,7 +250,7 @@ def test_the_portal_has_the_same_checklist(rehearsed, admin_client):
     assert "A worker is checking" in admin_client.post(f"{page}run/", follow=True).text
     run_job(Job.objects.get(name="preflight").pk)
     text = admin_client.get(page).text
-    assert "Not ready for the cut-over: 7 checks to clear up" in text
+    assert "Not ready for the cut-over: 8 checks to clear up" in text
     assert obstacles(following, "kinds")[0] in text
 
 
@@ -251,5 +265,10 @@ def test_once_all_is_cleared_up_it_is_ready(kyverno_cluster, tmp_path):
         "PATCH", "/api/v1/namespaces/shop/pods/disputed", {"metadata": {"labels": {"team": "a"}}}
     )
     flags = ("--allow-host=a.example", "--exclude-namespace=other", "--ttl-kind=Secret")
-    done = preflight(kyverno_cluster, tmp_path, *flags)
+    (logins := tmp_path / "config.json").write_text(
+        '{"credHelpers": {"*-docker.pkg.dev": "gcr"}}', "utf-8-sig"
+    )
+    done = preflight(
+        kyverno_cluster, tmp_path, *flags, f"--registry-config={logins}", "--allow-secret=kyverno/pull"
+    )
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Ready for the cut-over."), done.stdout
