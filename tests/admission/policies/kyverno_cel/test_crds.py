@@ -1,7 +1,7 @@
-"""Kyverno's own CRDs: no field of theirs is unknown or unread, and their defaults change no policy."""
+"""Kyverno's own CRDs: each field of theirs acts or is refused, and their defaults change no policy."""
 
-import re
 from functools import cache
+from itertools import product
 
 import pytest
 import yaml
@@ -9,12 +9,15 @@ import yaml
 from admission.base.errors import Invalid
 from admission.documents.document import Document
 from admission.documents.folders import find_files, read_path
+from admission.policies.kyverno.autogen import ANNOTATION
 from admission.releases.document_kinds import compile_document
 from admission.releases.families import KINDS
 from admission.rule import Exemption, Program
 from admission.values import with_value, without
 from devtools.process import wait_until
-from tests.support.shared import ROOT, shared
+from tests.admission.policies.kyverno_cel.crd_samples import LEAST, listed, variants
+from tests.support.compiled_form import compiled_form
+from tests.support.shared import shared
 
 CRD_FILES = [
     path
@@ -22,11 +25,29 @@ CRD_FILES = [
     if "updaterequests" not in path.name
 ]
 CORPUS = [shared("conformance", "kyverno"), shared("conformance", "kyverno-1.19"), shared("cases")]
-SAMPLES = {"string": "a", "boolean": True, "integer": 1, "number": 1, "object": {}, "array": []}
-WITHOUT_EFFECT = {  # field: why nothing reads it
-    "schemaValidation": "Kyverno ignores it too",
-}
-REFUSED = {"manifests"}
+ROOTS = [name for name in LEAST if name[0].isupper() and name.isalpha()]
+UNEXTENDED = {"name": "a", "namespace": "b", "annotations": {ANNOTATION: "none"}}
+
+# Keys are the ends of paths, as in crd_samples, and stand for all that lies below them too.
+REFUSED = {  # field: what its refusal says
+    "validate.manifests": "manifests",
+    "verifyImages.type|notary": "otary signatures are not supported",
+    "referrer": "only Notary signs a referrer",
+    "tuf": "a TUF repository is not read",
+    "uid": "cannot name an object by its uid",
+    "patchType": "the patchType JSONPatch takes jsonPatch",
+    "|".join(f"CleanupPolicy.{a}.{b}.{c}" for a, b, c in product(("match", "exclude"), ("any", "all"), ("subjects", "roles", "clusterRoles"))): "an existing object has no user",
+}  # fmt: skip
+WITHOUT_EFFECT = {  # field: why no verdict and no write could depend on it; docs/compatibility.md has this list
+    "schemaValidation|subjects.apiGroup": "Kyverno ignores it too",
+    "cel.generate|validatingAdmissionPolicy|mutatingAdmissionPolicy": "the policy is run here, not handed to the apiserver",
+    "providers": "it gets a warning: the operator chooses the logins",
+    "rekor.url|ctlog.url": "the proof comes with the signature",
+    "cosignOCI11": "referrers are always read",
+    "foreach.preconditions.any.message|foreach.preconditions.all.message": "an element that is passed over has no result",
+    "|".join(f"CleanupPolicy.{a}.{b}.resources.operations" for a, b in product(("match", "exclude"), ("any", "all"))): "there is no request",
+    "DeletingPolicy.matchConstraints.resourceRules.operations|DeletingPolicy.matchConstraints.excludeResourceRules.operations": "the same",
+}  # fmt: skip
 
 
 @cache
@@ -34,59 +55,62 @@ def definition(path):
     return yaml.load(path.read_text(), yaml.CSafeLoader)
 
 
-def samples(schema, path=()):
-    """For each field below the schema, its path and the least value that holds it."""
-    if "items" in schema:
-        yield from ((place, [value]) for place, value in samples(schema["items"], path))
-    elif "properties" in schema:
-        for name, inner in schema["properties"].items():
-            yield from ((place, {name: value}) for place, value in samples(inner, (*path, name)))
-    else:
-        yield from ((path, value) for value in schema.get("enum") or [SAMPLES.get(schema.get("type"), {})])
+def root_of(crd):
+    """A kind and its namespaced twin share their compiler."""
+    kind = crd["spec"]["names"]["kind"].removeprefix("Cluster").removeprefix("Namespaced")
+    return (
+        "CelException" if (crd["spec"]["group"], kind) == ("policies.kyverno.io", "PolicyException") else kind
+    )
 
 
-def mistakes(body):
+def fields_of(root):
+    """Each field of each served version and twin, once: its path, and a document for each of its values."""
+    seen = set()
+    twins = (crd["spec"] for crd in map(definition, CRD_FILES) if root_of(crd) == root)
+    for spec in sorted(twins, key=lambda one: one["scope"]):
+        for version in (one for one in spec["versions"] if one["served"]):
+            head = {"apiVersion": f"{spec['group']}/{version['name']}", "kind": spec["names"]["kind"]}
+            assert version["name"] in KINDS[spec["group"], head["kind"]].versions
+            for path, specs in variants(version["schema"]["openAPIV3Schema"]["properties"]["spec"], (root,)):
+                if path not in seen:
+                    seen.add(path)
+                    yield path, [head | {"metadata": UNEXTENDED, "spec": one} for one in specs]
+
+
+def entry_for(table, path):
+    return next(filter(None, (listed(table, path[:end]) for end in range(len(path), 0, -1))), None)
+
+
+def fate(bodies):
+    """What the field does, or the refusal of one of its values."""
     try:
-        compile_document(Document(body))
-    except Invalid as invalid:
-        return invalid.errors
-    return ()
-
-
-def documents_for(crd):
-    """One for each field of each version that is served. Versions that share a schema count once."""
-    spec, seen = crd["spec"], []
-    for version in (one for one in spec["versions"] if one["served"]):
-        head = {"apiVersion": f"{spec['group']}/{version['name']}", "kind": spec["names"]["kind"]}
-        assert version["name"] in KINDS[spec["group"], head["kind"]].versions
-        for sample in samples(version["schema"]["openAPIV3Schema"]["properties"]["spec"]):
-            if sample not in seen:
-                seen.append(sample)
-                yield sample[0], head | {"metadata": {"name": "a", "namespace": "b"}, "spec": sample[1]}
-
-
-@cache
-def names_read():
-    """Every attribute and quoted name in the source."""
-    source = "\n".join(path.read_text() for path in (ROOT / "admission").rglob("*.py"))
-    return {name.lower().replace("_", "") for name in re.findall(r"""[."](\w+)""", source)}
-
-
-@pytest.mark.parametrize("path", CRD_FILES, ids=lambda path: path.stem)
-def test_every_field_is_honoured_or_refused_by_name(path):
-    unknown, unread = set(), set()
-    for place, body in documents_for(definition(path)):
-        errors = mistakes(body)
-        causes = [error.cause for error in errors]
-        # Any text is only a stand-in, but a value that the CRD lists must be known.
-        refused = (
-            c for c in causes if "is not a valid value" in c and not c.startswith(repr(SAMPLES["string"]))
+        first, *others, again = (
+            compiled_form(compile_document(Document(body)).value) for body in (*bodies, bodies[0])
         )
-        if any("there is no field" in cause for cause in causes) or any(refused):
-            unknown.add(".".join(place))
-        elif not REFUSED.intersection(place) and not any("not supported" in cause for cause in causes):
-            unread.update(name for name in place if name.lower() not in names_read())
-    assert unknown | (unread - WITHOUT_EFFECT.keys()) == set()
+    except Invalid as invalid:
+        return str(invalid)
+    assert first == again, "the same document must compile to the same"
+    return "acts" if set(others) - {first} else "has no effect"
+
+
+@pytest.mark.parametrize("root", ROOTS)
+def test_every_field_changes_the_compiled_policy_or_is_refused_by_name(root):
+    """What the change then does to a request is for the tests of each feature."""
+    fates = {path: fate(bodies) for path, bodies in fields_of(root)}
+    wrong = {
+        ".".join(path): found
+        for path, found in fates.items()
+        if not (
+            says in found
+            if (says := entry_for(REFUSED, path))
+            else found == ("has no effect" if entry_for(WITHOUT_EFFECT, path) else "acts")
+        )
+    }
+    assert (wrong, "acts" in fates.values()) == ({}, True)
+
+
+def test_every_crd_is_walked():
+    assert {root_of(definition(path)) for path in CRD_FILES} == set(ROOTS)
 
 
 def behaviour(body):
