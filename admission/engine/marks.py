@@ -28,6 +28,8 @@ from admission.values import (
 )
 
 MARK = "redact.gatehouse.dev/"
+LABELS_MARK = f"{MARK}labels"
+"""A label that stands for all labels. A Service's endpoints get its labels, and none of its annotations."""
 MAX_MARKS = 64
 MAX_HOLDERS = 32
 
@@ -98,12 +100,18 @@ def _unmarked(obj: JsonObject) -> JsonObject:
         if len(kept) < len(annotations):
             metadata = without(holder["metadata"], "annotations") | ({"annotations": kept} if kept else {})
             obj = with_value(obj, (*at, "metadata"), metadata)
+    if has_labels_mark(obj):
+        obj = with_value(obj, ("metadata", "labels"), without(obj["metadata"]["labels"], LABELS_MARK))
     return obj
+
+
+def has_labels_mark(obj: Json) -> bool:
+    return dig(obj, "metadata", "labels", LABELS_MARK) == ""
 
 
 def has_marks(obj: Json) -> bool:
     """The object bears one for each that a template in it bears, unless a client has dropped them."""
-    return bool(obj and (marks_of(obj) or marks_of(dig(obj, "spec", "template"))))
+    return bool(obj and (marks_of(obj) or marks_of(dig(obj, "spec", "template")) or has_labels_mark(obj)))
 
 
 def holders(obj: Json) -> Iterator[tuple[Path, JsonObject]]:
@@ -126,7 +134,9 @@ def _holders_in(value: Json, at: Path) -> Iterator[tuple[Path, JsonObject]]:
 
 def marked_paths(holder: Json, pointers: Collection[str] | None = None) -> list[Path]:
     """Anyone can write marks, so those that would be slow to follow stand for the whole: the empty path."""
-    pointers = marks_of(holder).values() if pointers is None else pointers
+    if pointers is None:
+        is_of_a_service = has_labels_mark(holder) and holder.get("kind") != "Service"
+        pointers = [*marks_of(holder).values(), *["/metadata/labels"] * is_of_a_service]
     if len(pointers) > MAX_MARKS or _WHOLE in pointers:
         return [()]
     found, steps = [], 0

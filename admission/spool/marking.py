@@ -8,8 +8,10 @@ from itertools import islice, takewhile
 
 from admission.engine.decision import Decision
 from admission.engine.marks import (
+    LABELS_MARK,
     MARK,
     MAX_MARKS,
+    has_labels_mark,
     has_marks,
     holders,
     marked_paths,
@@ -74,7 +76,16 @@ def with_marks(obj: JsonObject, old: JsonObject | None, copies: list[Written]) -
             pointers = shortened({parts_for(holder, path) for path in inside}, MARKS_A_HOLDER, least_parts=1)
             marks = _still_true(before, holder) | marks_for(pointers)
         obj = _added(obj, at, holder, marks)
-    return obj
+    return _with_labels_mark(obj) if obj.get("kind") == "Service" else obj
+
+
+def _with_labels_mark(service: JsonObject) -> JsonObject:
+    if has_labels_mark(service) or not dig_map(service, "metadata", "labels"):
+        return service
+    if not any(path[:2] == ("metadata", "labels")[: len(path)] for path in marked_paths(service)):
+        return service
+    marked: JsonObject = with_value(service, ("metadata", "labels", LABELS_MARK), "")
+    return marked
 
 
 def _with_marks_of(sent: Json, obj: JsonObject) -> JsonObject:

@@ -6,7 +6,7 @@ import orjson
 
 from admission.base.caching import cache_short
 from admission.base.wildcard import compile_wildcards, wildcard_match
-from admission.engine.marks import MARK, marked_paths
+from admission.engine.marks import MARK, has_labels_mark, marked_paths
 from admission.kube.read_paths import OBJECTS, Pattern
 from admission.kube.workloads import TEMPLATE_PATHS_BY_KIND
 from admission.spool import credentials
@@ -131,6 +131,8 @@ class _Search:
             found += _all_matches(obj, SECRET_KINDS[one])
         if settings.hidden:
             found += _all_matches(obj, _patterns_for(obj, kinds, settings.hidden))
+        if has_labels_mark(obj):
+            inner.marked.append(((), obj))
         if inner.marked:
             found += _marked_paths(obj, inner.marked)
         if inner.with_copies:

@@ -7,7 +7,7 @@ import pytest
 
 from admission.cluster.queries import ApiCall
 from admission.engine.decide import decide
-from admission.engine.marks import MARK, marks_of
+from admission.engine.marks import MARK, marks_of, without_marks
 from admission.kube.manifest_review import manifest_review
 from admission.kube.patch import apply_patch
 from admission.kube.review import Phase
@@ -33,6 +33,13 @@ INTO_POD = {
     "spec": {"containers": [{"name": "app", "env": [{"name": "GREETING", "value": "{{ value }}"}]}]},
 }
 IN_TEMPLATE = {"spec": {"template": INTO_POD}}
+INTO_LABELS = {"metadata": INTO_POD["metadata"]}
+SERVICE = {
+    "apiVersion": "v1",
+    "kind": "Service",
+    "metadata": {"name": "web", "namespace": "default", "labels": {"team": "plain-team"}},
+    "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]},
+}
 
 
 def mutator(name, kind, patch, **fields):
@@ -103,6 +110,17 @@ def test_what_a_later_rule_copies_on_is_marked_and_a_plain_patch_is_not():
         assert marked["metadata"]["annotations"]["again"] == MARKER
         assert (MARKER in logged(marked), "plain-team" in logged(marked)) == (False, True)
     assert not marks_of(stored(pod(), plain))
+
+
+def test_a_services_labels_take_a_mark_to_its_endpoints():
+    marked = stored(SERVICE, copier("Service", INTO_LABELS))
+    endpoints = {"kind": "Endpoints", "metadata": {"name": "web", "labels": marked["metadata"]["labels"]}}
+    assert (MARKER in json.dumps(endpoints), MARKER in logged(endpoints)) == (True, False)
+    assert (MARKER in logged(marked), "plain-team" in logged(marked)) == (False, True)
+    seen = without_marks(manifest_review(marked, Phase.VALIDATE)).object
+    assert seen["metadata"]["labels"] == {"team": "plain-team", "copy": MARKER}
+    elsewhere = stored(SERVICE, copier("Service", {"metadata": {"annotations": {"copy": "{{ value }}"}}}))
+    assert elsewhere["metadata"]["labels"] == SERVICE["metadata"]["labels"]
 
 
 def test_every_template_of_a_cron_job_is_marked():
@@ -235,12 +253,15 @@ def test_controllers_copy_the_value_on_and_the_mutator_leaves(new_control_plane,
         return wait_until(lambda: len(found := items("/api/v1/pods")) == count and found, f"{count} pods")
 
     kinds = ("Pod", "ReplicaSet", "Deployment", "Job", "StatefulSet", "ControllerRevision")
+    kinds += ("Endpoints", "EndpointSlice")
     quote = {"failureAction": "Audit", "message": "{{ to_string(request.object) }}", "deny": {}}
     watching = classic(*(rule(kind.lower(), kind, validate=quote) for kind in kinds), name="watch")
     watching["metadata"]["annotations"] = {"pod-policies.kyverno.io/autogen-controllers": "none"}
     makers = ("Deployment", "Job", "StatefulSet")
     send("create", SECRET)
-    server.publish(watching, policy(*(copier(kind) | {"name": kind.lower()} for kind in makers)))
+    copiers = [*(copier(kind) | {"name": kind.lower()} for kind in makers), copier("Service", INTO_LABELS)]
+    server.publish(watching, policy(*copiers))
+    send("apply", SERVICE)
     for kind in makers:
         send("apply", workload(kind, kind.lower()))
     assert all(MARKER in json.dumps(one["spec"]) for one in pods(3))
