@@ -11,6 +11,7 @@ from admission.cluster.manual_jobs import is_run_by_hand
 from admission.documents.document import Document
 from admission.documents.identity import Identity
 from admission.documents.schema import Spec, parse
+from admission.engine.cluster_selector import ClusterSelector
 from admission.kube.object_sets import ObjectSet
 from admission.kube.ownership import OWNERSHIP_PATHS, Workload, belongs_to, name_or_stand_in
 from admission.kube.read_paths import NOTHING, in_objects, selector_paths
@@ -77,6 +78,7 @@ class ExceptionSpec(Spec):
     ends: Annotated[datetime, BeforeValidator(parse_end)]
     lifts: tuple[Lifted, ...] = Field(min_length=1)
     objects: Objects
+    clusters: ClusterSelector | None = None
 
 
 def compile_exception(document: Document) -> Exemption:

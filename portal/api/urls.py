@@ -27,6 +27,7 @@ from portal.api import (
     releases,
     replays,
     reports,
+    rollouts,
     schema,
 )
 from portal.api.base import Endpoint, Resource
@@ -38,6 +39,7 @@ RESOURCES: dict[str, type[Resource]] = {
     "exception-requests": exceptions.ExceptionRequests,
     "revisions": entries.Revisions,
     "releases": releases.Releases,
+    "rollouts": rollouts.Rollouts,
     "approvals": approvals.Approvals,
     "tests": playground.StoredTests,
     "decisions": decisions.Decisions,

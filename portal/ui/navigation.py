@@ -41,6 +41,7 @@ _SECTIONS = [
         [
             ("Releases", "store.release"),
             ("Publish", "store_release_publish"),
+            ("Roll-outs", "store.rollout"),
             ("Approvals", "store.approval"),
             ("Replays", "replay.replay"),
             ("Controls", "store_release_controls"),

@@ -18,6 +18,7 @@ from portal.config import config
 from portal.people.access import Access
 from portal.people.models import Role
 from portal.playground.stored_tests import runs_for
+from portal.replay.forecast import Forecast, forecast
 from portal.replay.impact import USUAL_PERIOD, impact_of, replay_drafts, replays_for
 from portal.store import approvals, publishing
 from portal.store.authorship import authors_of, is_own, was_rolled_back
@@ -25,11 +26,12 @@ from portal.store.diffs import revision_diff
 from portal.store.drafts import discard_draft
 from portal.store.editing import discreetly, visible_changes
 from portal.store.exception_scope import scope_in
-from portal.store.models import Approval
+from portal.store.models import Approval, Revision, Rollout
 from portal.store.proposals import Change, Proposal
-from portal.store.releases import pinned_by
+from portal.store.releases import is_alone, open_rollout
 from portal.ui.page import PlainForm, errors_on, page, posted, require
 from portal.ui.templatetags.wording import without_flags
+from portal.visibility import may_see
 
 _STALE = "A draft changed, or was published, after you opened this page"
 
@@ -95,6 +97,7 @@ def publish_view(request: HttpRequest) -> HttpResponse:
         form=form,
         rows=[_Row(change, change.after in chosen) for change in changes],
         errors=errors,
+        in_fleet=not is_alone(),
         reads_cluster=context.connection.has_cluster and not access.limited,
         **(_findings(proposal, access) if proposal and chosen else {}),
     )
@@ -104,6 +107,15 @@ def impact_view(request: HttpRequest, pk: int) -> HttpResponse:
     """The part of the page that reloads while a replay runs."""
     replay = get_object_or_404(replays_for(require(request, Role.AUTHOR)), pk=pk)
     return render(request, "store/impact.html", {"replay": replay})
+
+
+def forecast_view(request: HttpRequest) -> HttpResponse:
+    """The part of the page that reloads while the clusters' replays run."""
+    access, named = require(request, Role.AUTHOR), set(request.GET.getlist("revision"))
+    drafts = [change.after for change in writable_changes(access) if str(change.after.pk) in named]
+    if not drafts or len(drafts) < len(named):
+        raise Http404(_STALE)
+    return render(request, "store/forecast.html", _forecast(drafts, forecast(drafts, access)))
 
 
 def discard_view(request: HttpRequest, pk: int) -> HttpResponse:
@@ -132,6 +144,9 @@ def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Ac
     if request.POST.get("base", str(proposal.base)) != str(proposal.base):
         raise PolicyError(f"Release {proposal.base} came out after you opened this page", fix="look again")
     match request.POST.get("action", "publish"):
+        case "replay" if proposal.shared is not None:
+            forecast([change.after for change in proposal.changes], access, again=True)
+            return redirect(publish_url(drafts, **({"note": note} if note else {})))
         case "replay":
             period = timedelta(days=form.cleaned_data["days"] or USUAL_PERIOD.days)
             replay_drafts(proposal, access, period, existing=form.cleaned_data["existing"])
@@ -155,6 +170,8 @@ def _act(request: HttpRequest, proposal: Proposal, form: PublishForm, access: Ac
             messages.success(request, f"Published {str(release).lower()}.")
             for warning in proposal.warnings:
                 messages.warning(request, without_flags(warning))
+            if (rollout := open_rollout()) and rollout.published == release and may_see(access, Rollout):
+                return redirect("admin:store_rollout_change", rollout.pk)
             return redirect("admin:store_release_changelist")
     return redirect(publish_url(drafts))
 
@@ -165,6 +182,25 @@ def _open_request(proposal: Proposal) -> Approval:
     return approval
 
 
+def _impact(proposal: Proposal, access: Access) -> dict[str, object]:
+    if proposal.shared is None:
+        way = "" if is_alone() else f"This goes to {proposal.cluster} alone, at once."
+        return {"replay": impact_of(proposal, access), "way": way}
+    drafts = [change.after for change in proposal.changes]
+    rows = forecast(drafts, access, renew=True)
+    stages = sorted({row.cluster.stage for row in rows})
+    if proposal.is_urgent or len(stages) == 1:
+        return _forecast(drafts, rows) | {"way": "This goes to every cluster at once."}
+    return _forecast(drafts, rows) | {
+        "way": f"This goes through {len(stages)} stages, from stage {stages[0]}."
+    }
+
+
+def _forecast(drafts: list[Revision], rows: list[Forecast]) -> dict[str, object]:
+    url = reverse("admin:store_release_forecast", query={"revision": [draft.pk for draft in drafts]})
+    return {"forecast": rows, "forecast_url": url, "is_awaited": any(row.is_awaited for row in rows)}
+
+
 def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
     runs = runs_for(proposal, config.masks)
     failing = sum(not run.passed for run in runs)
@@ -173,12 +209,12 @@ def _findings(proposal: Proposal, access: Access) -> dict[str, object]:
     rejections = approvals.visible_approvals(access).filter(
         state=Approval.State.REJECTED, revisions__in=proposal.offered
     )
-    pinner = pinned_by(proposal.cluster)
+    pinner = publishing.blocking_pin(proposal)
     return {
         "proposal": proposal,
         "runs": runs,
         "failing": failing,
-        "replay": impact_of(proposal, access),
+        **_impact(proposal, access),
         "approval": approval,
         "rejection": rejections.exclude(decided_by=F("requested_by")).first(),
         "why_not_approver": approval and approvals.why_not_approver(approval, access),

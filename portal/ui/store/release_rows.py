@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from django.db.models import Q
+
 from admission.documents.kinds import Role as DocumentRole
+from portal.clusters.models import active_clusters
 from portal.people.access import Access
 from portal.store.authorship import changes_in
 from portal.store.models import Release
 from portal.store.proposals import Change
-from portal.store.releases import release_holds
+from portal.store.releases import is_alone, release_holds, shared_number
 
 _DID = {"add": "Added", "change": "Changed", "remove": "Removed"}
 _MADE = {
@@ -24,6 +27,28 @@ class ReleaseRow:
     def __init__(self, release: Release, access: Access) -> None:
         self.release, self._access, self._found = release, access, changes_in(release)
         self.base = self._found.base
+
+    @property
+    def is_for_the_fleet(self) -> bool:
+        """Whether it was published to several clusters, and so has no cluster's holds or documents."""
+        release = self.release
+        return release.base is not None and not release.cluster_id and release.route != Release.Route.SELECTED
+
+    @cached_property
+    def live(self) -> str:
+        """Where it, or what a cluster makes of it, is in force."""
+        number, clusters = self.release.number, active_clusters()
+        reached = clusters.filter(Q(live_number=number) | Q(shared_number=number, pinned_by="")).count()
+        if is_alone():
+            return "live" if reached or number == shared_number() else ""
+        if not reached:
+            return ""
+        return "live" if self.release.cluster_id else f"live in {reached} of {clusters.count()}"
+
+    @property
+    def can_be_restored(self) -> bool:
+        """In a fleet, a rollback is for the shared documents. One cluster goes back by a pin."""
+        return self.release.shared is None and self.release.number != shared_number()
 
     @cached_property
     def lines(self) -> list[str]:
@@ -48,6 +73,8 @@ class ReleaseRow:
     def _beside_documents(self) -> Iterator[str]:
         if self.release.restores is not None:
             yield f"Went back to release {self.release.restores}"
+        if self.is_for_the_fleet:
+            return
         before, after = release_holds(self.base).listing(), self.release.holds.listing()
         yield from (f"Held {step} at {mode}" for step, mode in after.items() if before.get(step) != mode)
         yield from (f"Ended the hold on {step}" for step in before if step not in after)

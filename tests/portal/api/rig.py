@@ -32,7 +32,7 @@ from portal.scheduling.runner import run_job
 from portal.store import approvals, exceptions
 from portal.store.drafts import save_documents
 from portal.store.importing import Request, import_documents
-from portal.store.models import Entry, Release
+from portal.store.models import Entry, Release, Rollout
 from portal.store.proposals import propose
 from portal.store.releases import live_release
 from tests.support.clusters import context
@@ -114,6 +114,9 @@ def fill(log):
         ),
         "comparison": Comparison.objects.create(
             cluster=only_cluster(), release=1, agreed=7, differed=2, excluded=0
+        ),
+        "rollout": Rollout.objects.create(
+            published_id=1, release=1, previous=0, state="aborted", stage=1, reason="bank"
         ),
         "scan": start_scan("bank-dev", cluster=only_cluster()),
         "job": Job.objects.create(cluster=only_cluster(), name="bank-job"),

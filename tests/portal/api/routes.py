@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from admission.releases.disk_copy import encode_copy
 from portal.registration.models import LostRelease
+from portal.store.models import Rollout
 from tests.portal.api.rig import CHAIN, EXCEPTION
 from tests.support.policies import label_policy
 
@@ -38,6 +39,10 @@ class Call(NamedTuple):
 
 def _lose_a_release():
     LostRelease.objects.update(outcome="", copy=encode_copy(9, []))
+
+
+def _halt_a_rollout():
+    Rollout.objects.update(state="halted")
 
 
 def _pages(label, read, add=NOBODY, change=NOBODY, delete=NOBODY, lists=None):
@@ -154,11 +159,14 @@ PAGES = {
     **_pages("store.release", READERS, change=READERS),  # a POST only shows it
     "admin:store_release_publish": [Call("GET", AUTHORS), Call("POST", AUTHORS, body=_page_draft)],
     "admin:store_release_impact": [Call("GET", "L", "replay")],
+    "admin:store_release_forecast": [Call("GET", AUTHORS, body=_page_draft)],
     "admin:store_release_discard": [Call(method, AUTHORS, "revision") for method in ("GET", "POST")],
     "admin:store_release_controls": [Call("GET", ADMIN), Call("POST", ADMIN)],
     "admin:store_release_rollback": [
         Call(method, CLUSTER_APPROVERS, "release") for method in ("GET", "POST")
     ],
+    **_pages("store.rollout", CLUSTER_READERS, change=CLUSTER_APPROVERS),
+    "admin:store_rollout_changelist": [Call("GET", CLUSTER_READERS), Call("POST", ADMIN)],
     **_pages("store.approval", READERS, change=READERS),
     **_pages("store.revision", READERS),
     **_pages("log.decision", READERS, change=READERS),
@@ -214,11 +222,16 @@ API = {
     "api:revisions-discard": [Call("POST", AUTHORS, "revision")],
     **_resource("releases", "release", READERS, create=(AUTHORS, _draft)),
     "api:releases-preview": [Call("POST", AUTHORS, body=_draft)],
+    "api:releases-forecast": [Call("POST", AUTHORS, body=_draft)],
     "api:releases-rollback": [Call("POST", CLUSTER_APPROVERS, "release")],
     "api:releases-pin": [Call("POST", ADMIN, "release")],
     "api:releases-lower": [Call("POST", ADMIN, body={"step": "require-team", "mode": "warn"})],
     "api:releases-resume": [Call("POST", ADMIN)],
     "api:releases-controls": [Call("GET", ADMIN), Call("PUT", ADMIN, body={"approval_required": True})],
+    **_resource("rollouts", "rollout", CLUSTER_READERS),
+    "api:rollouts-promote": [Call("POST", CLUSTER_APPROVERS, "rollout", prepare=_halt_a_rollout)],
+    "api:rollouts-abort": [Call("POST", CLUSTER_APPROVERS, "rollout", prepare=_halt_a_rollout)],
+    "api:rollouts-soak": [Call("GET", CLUSTER_READERS), Call("PUT", ADMIN, body={"seconds": 60})],
     **_resource("approvals", "approval", READERS, create=(AUTHORS, _draft)),
     "api:approvals-approve": [Call("POST", APPROVERS, "approval")],
     "api:approvals-reject": [Call("POST", APPROVERS, "approval")],
