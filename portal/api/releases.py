@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import Http404
-from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -11,16 +11,18 @@ from rest_framework.response import Response
 
 from admission.rule import Mode
 from portal.api import shapes
-from portal.api.base import Resource
+from portal.api.base import Resource, checked
 from portal.api.drafts import ChoiceSerializer, DraftSerializer, proposal_for
 from portal.api.entries import RevisionSerializer
 from portal.api.playground import RunSerializer
+from portal.api.replays import ReplaySerializer
 from portal.clusters.context import context_of
-from portal.clusters.models import only_cluster
+from portal.clusters.models import Cluster, cluster_named, only_cluster
 from portal.config import config
 from portal.people.access import access_of
 from portal.people.models import Role
 from portal.playground.stored_tests import runs_for
+from portal.replay.forecast import forecast
 from portal.store import approvals, holds, publishing
 from portal.store.authorship import changes_in
 from portal.store.installation import current_installation
@@ -40,11 +42,12 @@ class ReleaseSerializer(serializers.ModelSerializer[Release]):
 
     lowered = serializers.JSONField(source="holds.listing", required=False)
     author = _Writers(source="*", required=False, help_text="Who wrote its changes.")
+    cluster = serializers.CharField(allow_null=True, help_text="The only one that it is for.")
     published_by = serializers.CharField(source="author", required=False)
 
     class Meta:
         model = Release
-        fields: tuple[str, ...] = ("number", "created_at", *_CLUSTER_WIDE)
+        fields: tuple[str, ...] = ("number", "created_at", "shared", "cluster", *_CLUSTER_WIDE)
         extra_kwargs = {name: {"required": False} for name in ("approver", "route", "note", "restores")}
 
     def to_representation(self, instance: Release) -> dict[str, Any]:
@@ -82,6 +85,15 @@ class PreviewSerializer(shapes.Output):
     needs_approval = serializers.CharField(help_text="Why you cannot publish it yet; empty if you can.")
 
 
+class ForecastSerializer(shapes.Output):
+    cluster = serializers.CharField()
+    stage = serializers.IntegerField(source="cluster.stage")
+    replay = ReplaySerializer(
+        allow_null=True, help_text="Null while it waits its turn, and with a `refusal`."
+    )
+    refusal = serializers.CharField()
+
+
 class ControlsSerializer(shapes.Output):
     live = serializers.IntegerField()
     approval_required = serializers.BooleanField()
@@ -94,18 +106,26 @@ class SwitchSerializer(shapes.Input):
     approval_required = serializers.BooleanField()
 
 
-class LowerSerializer(shapes.NoteSerializer):
+class _ClusterSerializer(shapes.Input):
+    cluster = shapes.line(63, "Whose holds. It is needed once there are several clusters.")
+
+
+class HoldSerializer(shapes.NoteSerializer, _ClusterSerializer):
+    pass
+
+
+class LowerSerializer(HoldSerializer):
     step = serializers.CharField(max_length=700, help_text="A plugin step, or a policy as a chain names it.")
     mode = serializers.ChoiceField(shapes.MODES)
 
 
-class ResumeSerializer(shapes.NoteSerializer):
+class ResumeSerializer(HoldSerializer):
     discard = serializers.BooleanField(default=False, help_text="Leave what is waiting as drafts.")
 
 
 @extend_schema_view(list=extend_schema(responses=ReleaseSerializer))
 class Releases(Resource):
-    """The newest is the live one."""
+    """With one cluster, the newest is the live one."""
 
     model = Release
     lookup_field = "number"
@@ -141,6 +161,14 @@ class Releases(Resource):
         }
         return self.reply(PreviewSerializer, vars(proposal) | found)
 
+    @extend_schema(request=ChoiceSerializer, responses=ForecastSerializer(many=True))
+    @action(["POST"], detail=False, pagination_class=None)
+    def forecast(self, request: Request) -> Response:
+        """Replay these drafts on the requests of each cluster. Repeat it until all are done."""
+        choice = self.given(ChoiceSerializer)
+        proposal = proposal_for(self.access, choice["revisions"], choice.get("base"))
+        return self.reply(ForecastSerializer, forecast(proposal.offered, self.access))
+
     @extend_schema(request=shapes.NoteSerializer, responses={201: ReleaseSerializer})
     @action(["POST"], detail=True, write_role=Role.APPROVER)
     def rollback(self, request: Request, number: str) -> Response:
@@ -151,32 +179,33 @@ class Releases(Resource):
             201,
         )
 
-    @extend_schema(request=shapes.NoteSerializer, responses=ControlsSerializer)
+    @extend_schema(request=HoldSerializer, responses=ControlsSerializer)
     @action(["POST"], detail=True, write_role=Role.ADMINISTRATOR)
     def pin(self, request: Request, number: str) -> Response:
         """Go back to this release, unless it is live, and stay there until `resume`."""
-        holds.pin(
-            context_of(only_cluster()), _existing(number), by=self.access, **self.given(shapes.NoteSerializer)
-        )
-        return self._controls()
+        cluster, given = self._for_cluster(HoldSerializer)
+        holds.pin(context_of(cluster), _existing(number), by=self.access, **given)
+        return self._controls(cluster)
 
     @extend_schema(request=LowerSerializer, responses=ControlsSerializer)
     @action(["POST"], detail=False, write_role=Role.ADMINISTRATOR)
     def lower(self, request: Request) -> Response:
         """Cap a live step's mode until `resume`."""
-        given = self.given(LowerSerializer)
-        holds.lower_mode(
-            only_cluster(), given["step"], Mode(given["mode"]), by=self.access, note=given["note"]
-        )
-        return self._controls()
+        cluster, given = self._for_cluster(LowerSerializer)
+        holds.lower_mode(cluster, given["step"], Mode(given["mode"]), by=self.access, note=given["note"])
+        return self._controls(cluster)
 
     @extend_schema(request=ResumeSerializer, responses=ControlsSerializer)
     @action(["POST"], detail=False, write_role=Role.ADMINISTRATOR)
     def resume(self, request: Request) -> Response:
         """End every hold."""
-        holds.resume(context_of(only_cluster()), by=self.access, **self.given(ResumeSerializer))
-        return self._controls()
+        cluster, given = self._for_cluster(ResumeSerializer)
+        holds.resume(context_of(cluster), by=self.access, **given)
+        return self._controls(cluster)
 
+    @extend_schema(
+        methods=["GET"], parameters=[OpenApiParameter("cluster", description="By default the first.")]
+    )
     @extend_schema(request=SwitchSerializer, responses=ControlsSerializer)
     @action(["GET", "PUT"], detail=False, write_role=Role.ADMINISTRATOR)
     def controls(self, request: Request) -> Response:
@@ -184,10 +213,14 @@ class Releases(Resource):
         self.access.require(Role.ADMINISTRATOR, "see the controls")
         if request.method == "PUT":
             approvals.set_approval_required(self.given(SwitchSerializer)["approval_required"], by=self.access)
-        return self._controls()
+        name = checked(_ClusterSerializer, request.query_params.dict())["cluster"]
+        return self._controls(cluster_named(name) if name else only_cluster())
 
-    def _controls(self) -> Response:
-        cluster = only_cluster()
+    def _for_cluster(self, shape: type[HoldSerializer]) -> tuple[Cluster, dict[str, Any]]:
+        given = self.given(shape)
+        return cluster_named(given.pop("cluster")), given
+
+    def _controls(self, cluster: Cluster) -> Response:
         controls = {
             "live": live_number(cluster),
             "approval_required": current_installation().approval_required,

@@ -37,6 +37,11 @@ def settings(name, **spec):
     return own("PolicySettings", name, policy=name, **spec)
 
 
+def lifting(name, **spec):
+    terms = {"reason": "late", "owner": "me", "ends": "2999-01-01", "objects": {"namespaces": ["shop"]}}
+    return own("Exception", "late", lifts=[{"step": name}], **terms, **spec)
+
+
 SELECTORS = {
     "a name": ({"names": ["lab"]}, ["lab"]),
     "a pattern": ({"names": ["*u*"]}, ["default", "eu"]),
@@ -100,6 +105,11 @@ def test_a_tenants_namesake_does_not_slip_into_such_a_step(fleet):
 def test_a_policy_runs_only_where_its_chain_does(fleet):
     ship(policy("a"), chain({"policy": "a"}, clusters=PROD))
     assert steps() == {"default": [], "eu": ["a"], "lab": []}
+
+
+def test_an_exception_lifts_only_in_the_clusters_that_it_selects(fleet):
+    ship(policy("a"), lifting("a", clusters=PROD))
+    assert admitting() == ["eu"]
 
 
 def test_new_labels_select_anew_at_once(fleet):
