@@ -59,12 +59,13 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     is_published = serializers.BooleanField(help_text="This one is.")
     text = serializers.CharField(source="draft.text")
     document = serializers.SerializerMethodField()
+    cluster = serializers.CharField(allow_null=True, help_text="Whose own it is. Null for a shared one.")
     settings = shapes.ObjectField(source="draft.settings")
 
     class Meta:
         model = Entry
         fields = (
-            *("id", "group", "kind", "namespace", "name", "source", "revision", "revision_id"),
+            *("id", "group", "kind", "namespace", "name", "source", "cluster", "revision", "revision_id"),
             *("is_live", "is_published", "text", "document", "settings"),
         )
 
@@ -87,7 +88,7 @@ class EditSerializer(shapes.Input):
     text = shapes.text("One document as YAML.")
     document = shapes.ObjectField(required=False)
     settings = shapes.ObjectField(
-        required=False, help_text="`mode`, `namespaceModes` and `failurePolicy`, stored beside a policy."
+        required=False, help_text="`mode`, `namespaceModes`, `clusters`, `clusterModes` and `failurePolicy`."
     )
 
     def to_internal_value(self, data: Any) -> Any:
@@ -98,6 +99,8 @@ class EditSerializer(shapes.Input):
         if unknown := edit.get("settings", {}).keys() - {
             "mode",
             "namespaceModes",
+            "clusters",
+            "clusterModes",
             "failurePolicy",
             "chained",
         }:
