@@ -7,6 +7,13 @@ from contextlib import closing
 
 from devtools.environment import clean_environment
 
+# Django numbers these rows in the order in which the migrations happen to run.
+WITHOUT_IDS = {
+    "django_migrations": "app, name",
+    "django_content_type": "app_label, model",
+    "auth_permission": "codename, name",
+}
+
 
 def columns(sql):
     """Without what means nothing to SQLite: their order, their words' order, quotes and a number's width."""
@@ -15,7 +22,7 @@ def columns(sql):
 
 
 def rows(database, table):
-    some = "app, name" if table == "django_migrations" else "*"
+    some = WITHOUT_IDS.get(table, "*")
     return sorted(sorted(dict(row).items()) for row in database.execute(f"SELECT {some} FROM {table}"))
 
 
