@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from admission.base.errors import Abort
 from admission.cluster.door import Door
 from admission.kube.review import Review
+from admission.kube.workloads import CONTAINER_LISTS
 from admission.policies.kyverno.conditions import Conditions
 from admission.policies.kyverno.mismatch import Mismatch
 from admission.policies.kyverno.scope import Scope, holds_secrets
@@ -14,7 +15,6 @@ from admission.rule import Outcome, Status, Violation, failed, skipped
 from admission.values import Json, JsonObject, Path, dig, dig_list, format_path
 
 MAX_MESSAGE_LENGTH = 4096
-_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 _NO_DETAILS = "the value does not match the pattern"
 
 
@@ -63,14 +63,13 @@ def describe_mismatches(
 
 
 def _container_at(value: Json, path: Path) -> str:
-    """Its name, if the pod has several to tell apart."""
+    """The name of the container that the path leads into, if any."""
     for depth, key in enumerate(path[:-1]):
         if type(value) is not dict:
             break
-        if key in _CONTAINER_LISTS and type(index := path[depth + 1]) is int:
+        if key in CONTAINER_LISTS and type(index := path[depth + 1]) is int:
             own = dig_list(value, str(key))
-            has_several = sum(len(dig_list(value, name)) for name in _CONTAINER_LISTS) > 1
-            return str(dig(own[index], "name") or "")[:63] if has_several and index < len(own) else ""
+            return str(dig(own[index], "name") or "")[:63] if index < len(own) else ""
         value = value.get(key)
     return ""
 

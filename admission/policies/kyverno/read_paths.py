@@ -8,9 +8,9 @@ from admission.base.errors import PolicyError
 from admission.base.wildcard import wildcard_match
 from admission.documents.schema import Spec
 from admission.kube.pod_security.read_paths import POD_SECURITY_READS
-from admission.kube.read_paths import ANY, ReadPaths, as_part, selector_paths
+from admission.kube.read_paths import ANY, ITEM, ReadPaths, as_part, selector_paths
 from admission.kube.selectors import LabelSelector
-from admission.kube.workloads import IMAGE_FIELDS, PULL_SECRETS
+from admission.kube.workloads import CONTAINER_LISTS, IMAGE_FIELDS, PULL_SECRETS
 from admission.languages.jmespath.read_paths import trace
 from admission.languages.json6902 import parse_operations
 from admission.languages.json_patch_paths import trace_place
@@ -60,7 +60,24 @@ def rule_paths(rule: RuleSpec, policy: PolicySpec, site: Site) -> ReadPaths:
         replace(variables, rewrite=site.message_rewrite).use_all(rule.verify_images)
         tracer.use(_images(rule, site, (*IMAGE_READS, PULL_SECRETS)))
         tracer.write(_images(rule, site, IMAGE_FIELDS))
-    return tracer.paths()
+    paths = tracer.paths()
+    return paths | _container_names(paths) if rule.validation and _has_pattern(rule.validation) else paths
+
+
+def _has_pattern(spec: Checks) -> bool:
+    return spec.pattern is not None or bool(spec.any_pattern) or any(map(_has_pattern, spec.foreach))
+
+
+def _container_names(paths: ReadPaths) -> ReadPaths:
+    """A pattern's message names the container that fails it."""
+    return ReadPaths(
+        frozenset(
+            (*pattern[: depth + 1], ITEM, "name")
+            for pattern in paths.values | paths.present
+            for depth, part in enumerate(pattern[:-1])
+            if part in CONTAINER_LISTS
+        )
+    )
 
 
 def ground_paths(rule: RuleSpec, site: Site, check: Hashable) -> ReadPaths | None:

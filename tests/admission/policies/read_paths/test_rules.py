@@ -63,7 +63,7 @@ def variable(name, **spec):
 
 
 CASES = {  # name: (policy, values read, places written)
-    "pattern": (classic(validate={"pattern": {"spec": {"containers": [{"=(image)": "!*:latest", "X(command)": "null"}]}}}), ["spec.containers[].image"], []),
+    "pattern": (classic(validate={"pattern": {"spec": {"containers": [{"=(image)": "!*:latest", "X(command)": "null"}]}}}), ["spec.containers[].image", "spec.containers[].name"], []),
     "wildcard key": (classic(validate={"pattern": {"metadata": {"annotations": {"=(a.io/?*)": "x"}}}}), ["metadata.annotations[a.io/*]"], []),
     "computed key": (classic(validate={"pattern": {"metadata": {"{{request.name}}": "x"}}}), ["metadata"], []),
     "selector": (classic(match={"selector": {"matchLabels": {"tier": "db"}}}, validate=deny("x")), ["metadata.labels.tier"], []),
