@@ -178,6 +178,7 @@ def test_statuses(count):
 def test_differences(monkeypatch, count):
     keys = (kyverno_comparison.Key("policy", "rule", "", "Pod", "shop", f"web-{n}") for n in range(count))
     monkeypatch.setattr(kyverno_comparison, "_reported", lambda api: ((key, "fail") for key in keys))
+    monkeypatch.setattr(kyverno_comparison, "compare_audits", lambda *_: kyverno_comparison.Tally())
     assert (kyverno_comparison.compare(only_cluster(), None).differed, Difference.objects.count()) == (
         count,
         5000,

@@ -7,7 +7,7 @@ from django.contrib import admin as pages
 
 from admission.documents.yaml import load_value
 from portal.api.urls import RESOURCES
-from portal.cluster_policies.models import Applied
+from portal.cluster_policies.models import Applied, Preflight
 from portal.clusters.models import only_cluster
 from portal.generation.models import Work
 from portal.registration.models import Monitor, Registration, Replica
@@ -16,7 +16,8 @@ from tests.portal.api.rig import fill
 
 def test_every_list_of_the_portal_is_in_the_api():
     served = {resource.model for resource in RESOURCES.values()}
-    assert set(pages.site._registry) - served == {Registration, Monitor, Replica}  # `registration/` has them
+    elsewhere = {Registration, Monitor, Replica, Preflight}  # `registration/`, and `preflight -o json`
+    assert set(pages.site._registry) - served == elsewhere
 
 
 def test_the_registration_before_and_after_there_is_one(author, log):

@@ -62,7 +62,8 @@ def test_a_preset_leaves_open_only_what_it_would_have_to_look_up():
     recording = Recording().send(*objects)
     assert counts(recording.replay(preset_chain("kube"), live=World())) == {"total": 3, "newly_denied": 1}
     [section] = sections(recording.replay(preset_chain("kube")))
-    assert (section.title, section.number, "--live" in section.remedy) == ("Unknown", 3, True)
+    assert (section.title, section.number) == ("Unknown", 3)
+    assert section.remedy == "The log holds only what was looked up at the time."
 
 
 def test_the_guard_of_run_levels_is_replayed_like_any_step():
