@@ -1,5 +1,6 @@
 """Authors' regular expressions: Go's dialect, in linear time."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import re2
@@ -33,6 +34,15 @@ def compile_regex(pattern: str) -> Regex:
     except re2.error as error:
         reason = error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else error.args[0]
         raise ValueError(f"the regular expression {pattern!r} is invalid: {reason}") from None
+
+
+def successive_matches(regex: Regex, text: str) -> Iterator[Any]:
+    """As in Go, an empty match that touches the one before it does not count."""
+    end = -1
+    for match in regex.finditer(text):
+        if match.end() != end:
+            yield match
+        end = match.end()
 
 
 def check_search(regex: Regex, text: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from admission.base import limits
 from admission.base.errors import EvaluationError
-from admission.base.regex import Regex, check_search
+from admission.base.regex import Regex, check_search, successive_matches
 from admission.languages.cel.library import Cost, Library
 from admission.languages.cel.meter import CHARACTERS_SHIFT, SHORT_TEXT, Meter
 from admission.languages.cel.objects import NONE, Optional
@@ -39,16 +39,12 @@ def _each(meter: Meter, text: str, regex: Regex, limit: int = -1) -> Iterator[An
 
 
 def _successive(meter: Meter, text: str, regex: Regex) -> Iterator[Any]:
-    """As in Go, an empty match that touches the one before it does not count."""
     _charge_search(meter, text, regex)
-    end = -1
-    for match in regex.finditer(text):
+    for match in successive_matches(regex, text):
         meter.charge(_MATCH_COST)
-        if match.end() != end:
-            if meter.deadline is not None:
-                meter.deadline.spend(limits.ITEM_BYTES + match.end() - match.start())
-            yield match
-        end = match.end()
+        if meter.deadline is not None:
+            meter.deadline.spend(limits.ITEM_BYTES + match.end() - match.start())
+        yield match
 
 
 @library.method("find", str, str, returns=str, pattern=1, cost=Cost.OWN)

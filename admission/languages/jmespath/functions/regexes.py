@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from admission.base.limits import ITEM_BYTES, check_string_length
-from admission.base.regex import Regex, check_search, compile_regex
+from admission.base.regex import Regex, check_search, compile_regex, successive_matches
 from admission.languages.jmespath.functions.registry import NUMBER, STRING, function
 from admission.languages.jmespath.runtime import Surroundings
 from admission.languages.jmespath.text import to_text
@@ -52,15 +52,13 @@ def _group(regex: Regex, name: str) -> int | str:
 def _replace(door: Surroundings, regex: Regex, text: str, expand: Callable[[Any], list[str]]) -> str:
     check_search(regex, text)
     pieces: list[str] = []
-    done, last_end, length = 0, -1, len(text)
-    for match in regex.finditer(text):
+    done, length = 0, len(text)
+    for match in successive_matches(regex, text):
         start, end = match.span()
-        # Go passes over an empty match that touches the match before it.
-        if end != last_end:
-            replacement = expand(match)
-            length += sum(map(len, replacement)) - (end - start)
-            check_string_length(length)
-            door.deadline.spend(ITEM_BYTES + 8 * len(replacement))
-            pieces += (text[done:start], *replacement)
-        done = last_end = end
+        replacement = expand(match)
+        length += sum(map(len, replacement)) - (end - start)
+        check_string_length(length)
+        door.deadline.spend(ITEM_BYTES + 8 * len(replacement))
+        pieces += (text[done:start], *replacement)
+        done = end
     return "".join(pieces) + text[done:]

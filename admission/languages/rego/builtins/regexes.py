@@ -8,7 +8,7 @@ from typing import Any
 
 from admission.base.errors import LimitExceeded
 from admission.base.limits import ITEM_BYTES
-from admission.base.regex import MAX_PATTERN_LENGTH, Regex, check_search, compile_regex
+from admission.base.regex import MAX_PATTERN_LENGTH, Regex, check_search, compile_regex, successive_matches
 from admission.languages.rego.builtins.registry import ANY, NUMBER, STRING, builtin, require, unguarded
 from admission.languages.rego.meter import CHARACTERS_SHIFT, RATION, charge, charge_text
 from admission.languages.rego.numbers import Number, whole
@@ -65,13 +65,11 @@ def _each(pattern: str, text: str, limit: Number = -1) -> Iterator[Any]:
 
 
 def _successive(regex: Regex, text: str) -> Iterator[Any]:
-    """As in Go, an empty match that touches the one before it does not count."""
-    end = -1
-    for match in regex.finditer(text):
+    end = 0
+    for match in successive_matches(regex, text):
         size = (ITEM_BYTES + match.end() - match.start()) * (1 + regex.groups)
         charge(40 + (len(text) - end >> CHARACTERS_SHIFT), size)
-        if match.end() != end:
-            yield match
+        yield match
         end = match.end()
 
 
