@@ -83,11 +83,11 @@ class Outbound:
         self._backend.close()
         self._public_backend.close()
 
-    def answer(self, call: HttpCall, deadline: Deadline) -> JsonObject:
+    def answer(self, call: HttpCall, deadline: Deadline, tls: Tls | None = None) -> JsonObject:
         headers = call.headers
         if call.body and not any(name.lower() == "content-type" for name, _ in headers):
             headers += (("Content-Type", "application/json"),)
-        request = Request(call.url, call.method, headers, call.body.encode(), Tls(call.ca_bundle))
+        request = Request(call.url, call.method, headers, call.body.encode(), tls or Tls(call.ca_bundle))
         response = self.request(request, deadline)
         try:
             body = orjson.loads(response.body or b"null")

@@ -11,7 +11,7 @@ import pytest
 from admission.base import expiring_cache, limits
 from admission.base.errors import LookupFailed
 from admission.base.limits import MIB, Deadline
-from admission.cluster import cache, reply_cache
+from admission.cluster import cache, credentials, reply_cache
 from admission.cluster.api import Page
 from admission.cluster.connection import Connection
 from admission.cluster.live import open_cluster
@@ -19,7 +19,6 @@ from admission.cluster.queries import ApiCall, Get, HttpCall, ListObjects, Read
 from admission.engine.decide import decide
 from admission.kube.manifest_review import manifest_review
 from admission.kube.review import Origin, Phase
-from admission.plugins.outside_webhooks import caller
 from devtools.process import wait_until
 from tests.admission.plugins.outside_webhooks.calls import WithSecrets, backend, message, run, step
 from tests.admission.plugins.outside_webhooks.replies import YES
@@ -83,7 +82,7 @@ def test_age_of_cached_state(clock):
 
 
 def test_age_of_credentials(hooks, clock):
-    clock.drive(caller, expiring_cache)
+    clock.drive(credentials, expiring_cache)
     hook, secrets = hooks.hook(YES), {}
     with closing(WithSecrets(hooks.place, secrets)) as cluster:
         for clock.now in (0, 29.9, 30):

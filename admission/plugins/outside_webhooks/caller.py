@@ -18,9 +18,10 @@ from admission.base.errors import LookupFailed
 from admission.base.expiring_cache import ExpiringCache
 from admission.base.limits import MIB, Deadline
 from admission.cluster.connection import Connection
+from admission.cluster.credentials import Credentials
 from admission.cluster.live import Surroundings
 from admission.cluster.outbound import Dropped, Outbound, Request, Response, Tls
-from admission.cluster.queries import AnswerSource, Get
+from admission.cluster.queries import AnswerSource
 from admission.cluster.retry_after import MAX_RETRIES, retry_after
 from admission.engine.reinvocation import REINVOKED
 from admission.plugins.outside_webhooks.queries import (
@@ -33,7 +34,7 @@ from admission.plugins.outside_webhooks.queries import (
     ImageReview,
 )
 from admission.plugins.outside_webhooks.replies import GROUP, hook_response, image_status
-from admission.values import Json, JsonObject, dig_map, without
+from admission.values import Json, JsonObject, without
 
 MAX_BYTES = 8 * MIB
 """Room for a patch that replaces the largest object, in base64."""
@@ -41,11 +42,11 @@ MAX_IMAGE_REPLY_BYTES = 64 * 1024
 """Far lower, as these are kept."""
 TIME_SHARE = 0.9
 """Of what the request has left. A webhook that hangs must not cost the later steps their verdicts."""
-SECRET_SECONDS = 30
 MAX_KEPT = 1024
 ATTEMPTS = 5
 
 _PASSING_FAULTS = (429, 500, 504)
+_LOGINS = ("tls.crt", "token", "password")
 
 
 def open_service(surroundings: Surroundings) -> "Caller":
@@ -56,10 +57,8 @@ class Caller:
     """Safe to share between threads."""
 
     def __init__(self, cluster: AnswerSource, outbound: Outbound, connection: Connection) -> None:
-        self._cluster = cluster
         self._outbound = outbound
-        self._connection = connection
-        self._secrets = ExpiringCache[dict[str, str]](MAX_KEPT)
+        self._credentials = Credentials(cluster, connection)
         self._verdicts = ExpiringCache[JsonObject](MAX_KEPT)
         self._by_request: Counter[int] = Counter()
         self._by_url: Counter[str] = Counter()
@@ -143,7 +142,7 @@ class Caller:
                 self._by_request -= Counter([call.waiter])
 
     def _request(self, endpoint: Endpoint, body: JsonObject, deadline: Deadline) -> Request:
-        login = self._login(endpoint.secret, deadline) if endpoint.secret else {}
+        login = self._credentials.read(endpoint.secret, _LOGINS, deadline) if endpoint.secret else {}
         headers = [("Content-Type", "application/json"), ("Accept", "application/json")]
         if "token" in login:
             headers.append(("Authorization", f"Bearer {login['token'].strip()}"))
@@ -155,21 +154,6 @@ class Caller:
         tls = Tls(endpoint.ca_bundle, login.get("tls.crt", ""), login.get("tls.key", ""), known_as)
         target = url._replace(netloc=endpoint.address or url.netloc).geturl()
         return Request(target, "POST", tuple(headers), orjson.dumps(body), tls, MAX_BYTES)
-
-    def _login(self, secret: str, deadline: Deadline) -> dict[str, str]:
-        if not self._connection.allows_secret(secret):
-            raise LookupFailed(f"the Secret {secret} may not be used; allow it with --allow-secret {secret}")
-        login = self._secrets.get(secret)
-        if login is None:
-            found = self._cluster.answer(Get("v1", "secrets", *secret.split("/")), deadline)
-            if found is None:
-                raise LookupFailed(f"there is no Secret {secret}")
-            data = dig_map(found, "data")
-            login = {key: base64.b64decode(value).decode(errors="replace") for key, value in data.items()}
-            if login.keys().isdisjoint(("tls.crt", "token", "password")):
-                raise LookupFailed(f"the Secret {secret} has no tls.crt, token or password")
-            self._secrets.keep(secret, login, until=time.monotonic() + SECRET_SECONDS)
-        return login
 
 
 def _body(response: Response) -> bytes:

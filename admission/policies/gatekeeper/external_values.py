@@ -2,11 +2,10 @@
 
 from admission.base.errors import EvaluationError, LookupFailed
 from admission.cluster.door import Door
-from admission.cluster.queries import HttpCall
 from admission.kube.review import Review
 from admission.policies.gatekeeper.locations import MISSING, Location
 from admission.policies.gatekeeper.mutator_spec import ExternalData
-from admission.policies.gatekeeper.providers import Provider
+from admission.policies.gatekeeper.providers import Provider, ProviderCall
 from admission.values import Json, JsonObject, dig, dig_list
 
 
@@ -70,10 +69,10 @@ def _earlier_calls(provider: Provider, default: str, door: Door) -> tuple[set[st
     """The values that may have come from a call in this decision, and its failure if one has failed."""
     values, failure = set[str](), None
     for query, reply in door.facts.answers.items():
-        if type(query) is HttpCall and query.url == provider.url:
+        if type(query) is ProviderCall and query.provider.url == provider.url:
             values.add(default)
             if isinstance(reply, LookupFailed):
                 failure = reply
             else:
-                values.update(_answers_in(dig(reply, "body", "response")).values())
+                values.update(_answers_in(reply).values())
     return values, failure

@@ -15,6 +15,7 @@ from admission.policies.gatekeeper.mutator_conflicts import check_against
 from admission.policies.gatekeeper.mutator_spec import AppliedSpec
 from admission.policies.gatekeeper.mutators import Mutator, parse_mutator
 from admission.policies.gatekeeper.namespaces import leaving_out
+from admission.policies.gatekeeper.providers import secrets_of
 from admission.rule import Companion, Outcome, Program, Rule, Status, skipped
 from admission.targets import WRITES, Target
 from admission.values import dig_map
@@ -36,6 +37,7 @@ def compile_mutator(document: Document) -> Program:
         if external and external.provider not in linked.providers:
             path = ("spec", "parameters", "assign", "externalData", "provider")
             raise PolicyError(f"there is no Provider {external.provider!r}", fix="import it too", path=path)
+        providers = [linked.providers[external.provider]] if external else []
         left_out = leaving_out(linked.config, "mutation-webhook")
 
         def match(review: Review, door: Door) -> str | None:
@@ -55,11 +57,11 @@ def compile_mutator(document: Document) -> Program:
             message=f"{mutator} could not change {spec.location}",
             paths=mutator.paths | LABEL_PATHS if spec.match.has_kind("", "Namespace") else mutator.paths,
             reads=frozenset({NAMESPACES}),
-            hosts=frozenset({linked.providers[external.provider].host} if external else ()),
+            hosts=frozenset(provider.host for provider in providers),
+            secrets=secrets_of(providers),
             needs_user=bool(external and external.data_source == "Username"),
             repeats=True,
         )
-        providers = [linked.providers[external.provider]] if external else []
         return replace(program, rules=(rule,), uses=linked.identities(*linked.configs, *providers))
 
     program = Program(

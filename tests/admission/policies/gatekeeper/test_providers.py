@@ -3,12 +3,17 @@
 import base64
 import json
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from admission.base import expiring_cache
 from admission.cluster.connection import Connection
-from admission.cluster.live import open_cluster
+from admission.cluster.live import Surroundings, open_cluster
+from admission.cluster.queries import Get
+from admission.cluster.recorded import RecordedCluster, record_facts
 from admission.kube.review import Phase
+from admission.policies.gatekeeper import provider_calls
 from admission.rule import Status
 from devtools.credentials import write_credentials
 from tests.admission.policies.gatekeeper.rig import (
@@ -20,6 +25,7 @@ from tests.admission.policies.gatekeeper.rig import (
     send,
     template,
 )
+from tests.support.client_certificates import client_identity
 from tests.support.engine import pod, release_of
 from tests.support.loopback import serving
 
@@ -51,6 +57,7 @@ def server(tmp_path_factory):
             "timeout": 5,
             "caBundle": base64.b64encode((folder / "tls.crt").read_bytes()).decode(),
         }
+        server.folder = folder
         server.provider = document("externaldata", "Provider", "scanner", spec, "v1beta1")
         with closing(open_cluster(Connection(allowed_hosts=(server.place,)))) as server.cluster:
             yield server
@@ -79,6 +86,72 @@ def test_a_call_that_fails_or_is_not_allowed_is_an_error(server):
     with closing(open_cluster(Connection())) as barred:
         assert "--allow-host" in messages(send(release, running("good"), barred))[0]
     assert server.calls == []
+
+
+def annotated(provider, spec=(), **annotations):
+    named = {f"gatehouse.dev/{key.replace('_', '-')}": value for key, value in annotations.items()}
+    return provider | {
+        "metadata": {"name": "scanner", "annotations": named},
+        "spec": provider["spec"] | dict(spec),
+    }
+
+
+@pytest.mark.parametrize("annotations, seconds", [({}, 180), ({"cache_seconds": "3600"}, 3600)])
+def test_a_value_is_kept_for_a_while_and_an_error_is_not(server, monkeypatch, annotations, seconds):
+    clock = SimpleNamespace(monotonic=lambda: clock.now, now=0)
+    for module in (provider_calls, expiring_cache):
+        monkeypatch.setattr(module, "time", clock)
+    release = release_of(ASKING, constraint(), annotated(server.provider, **annotations))
+    server.calls.clear()
+    with closing(open_cluster(Connection(allowed_hosts=(server.place,)))) as cluster:
+        for clock.now, images in ((0, "b bad"), (1, "b"), (seconds - 1, "a b bad"), (seconds, "a b")):
+            decision = send(release, running(*images.split()), cluster)
+            values = [[key, f"{key}+"] for key in images.split() if key != "bad"]
+            assert json.loads(messages(decision)[0])["responses"] == values
+    assert [json.loads(call[3])["request"]["keys"] for call in server.calls] == [
+        ["b", "bad"],
+        ["a", "bad"],
+        ["b"],
+    ]
+    again = send(release, running("a", "b"), RecordedCluster(record_facts(decision.facts)))
+    assert messages(again) == messages(decision)
+
+
+def test_nothing_is_kept_for_a_mutator_or_with_no_seconds(server):
+    server.calls.clear()
+    for _ in range(2):
+        send(release_of(replacing(), server.provider), running("a"), server.cluster, Phase.MUTATE)
+        release = release_of(ASKING, constraint(), annotated(server.provider, cache_seconds="0"))
+        send(release, running("a"), server.cluster)
+    assert len(server.calls) == 4
+
+
+def test_a_provider_is_shown_the_certificate_in_an_allowed_secret(server, tmp_path):
+    certificate, key = (base64.b64encode(file.read_bytes()).decode() for file in client_identity(tmp_path))
+
+    class WithSecret(Surroundings):
+        def answer(self, query, deadline):
+            if query == Get("v1", "secrets", "policy", "client"):
+                return {"data": {"tls.crt": certificate, "tls.key": key}}
+            return super().answer(query, deadline)
+
+    def asked(allowed, **annotations):
+        release = release_of(
+            ASKING, constraint(), annotated(server.provider, {"url": strict.url}, **annotations)
+        )
+        assert release.rules[-1][1].secrets == set(annotations.values())
+        with closing(
+            WithSecret(Connection(allowed_hosts=(strict.place,), allowed_secrets=allowed))
+        ) as cluster:
+            decision = send(release, running("a"), cluster)
+        assert not any(query.reads_secret for query in decision.facts.answers)
+        return messages(decision)[0]
+
+    with serving(respond, server.folder, tmp_path / "ca.crt") as strict:
+        assert "give the Provider the annotation gatehouse.dev/client-certificate" in asked(("*/*",))
+        assert "--allow-secret policy/client" in asked((), client_certificate="policy/client")
+        assert strict.calls == []
+        assert '[["a", "a+"]]' in asked(("policy/*",), client_certificate="policy/client")
 
 
 def replacing(**external):
@@ -112,3 +185,7 @@ def test_mistakes():
     assert "no https URL" in mistake(document("externaldata", "Provider", "a", {"url": "http://a.example"}))
     spec = {"url": "https://a.example", "caBundle": "junk"}
     assert "caBundle: this holds no certificate" in mistake(document("externaldata", "Provider", "a", spec))
+    provider = document("externaldata", "Provider", "a", {"url": "https://a.example"})
+    assert "give NAMESPACE/NAME of a Secret" in mistake(annotated(provider, client_certificate="client"))
+    for seconds in ("3m", "3601", "-1"):
+        assert "no whole number from 0 to 3600" in mistake(annotated(provider, cache_seconds=seconds))
