@@ -27,6 +27,10 @@ class Query:
     def reads_secret(self) -> bool:
         return False
 
+    def recorded(self, answer: Json) -> Json:
+        """What a record keeps of the answer. Each value stays at its path."""
+        return answer
+
     def stays_in(self, namespace: str) -> bool:
         """Whether a policy of this namespace may ask. A new kind of query is refused until it says so."""
         return False

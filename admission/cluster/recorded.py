@@ -30,7 +30,7 @@ def record_facts(facts: Facts) -> JsonObject:
 def _record(query: Query, answer: Json) -> JsonObject:
     if isinstance(answer, LookupFailed):
         return {"error": str(answer)}
-    return {"redacted": True} if query.reads_secret else {"value": answer}
+    return {"redacted": True} if query.reads_secret else {"value": query.recorded(answer)}
 
 
 class RecordedCluster:

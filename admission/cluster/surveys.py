@@ -1,7 +1,7 @@
 """Questions whose answers are whole collections, which a rule looks through."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from admission.base.limits import Deadline
 from admission.cluster.queries import AnswerSource, ListObjects, Query
@@ -14,6 +14,11 @@ class Survey(ListObjects):
 
     reader: str = ""
     """A digest of the code and settings that looked. For any other, other objects might matter."""
+    cut: Callable[[JsonObject], Json] | None = field(default=None, compare=False, kw_only=True)
+    """Gives the part of an object that the reader can have read."""
+
+    def recorded(self, answer: Json) -> Json:
+        return list(map(self.cut, answer)) if self.cut else answer
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from admission.engine.marks import UnmarkedCopy, has_marks
 from admission.engine.release import Release
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.kube.patch import Patch
+from admission.kube.read_part import holds
 from admission.kube.read_paths import OBJECTS, Pattern, ReadPaths, joined
 from admission.kube.review import Phase, Review, Route
 from admission.rule import PASS, Mode, Status
@@ -128,7 +129,11 @@ class Redactor:
                 if release and parent and _copy_test(release)(parent._replace(kind=str(dig(answer, "kind")))):
                     found[query] = [()]
                     continue
-                paths = self.masks.paths_in(answer, kind)
+                # Sought in the whole, since a field that is not kept can tell that another is secret.
+                if (paths := self.masks.paths_in(answer, kind)) and (
+                    part := query.recorded(answer)
+                ) is not answer:
+                    paths = [path for path in paths if holds(part, path)]
                 if release and parent and release.unmarked_copies:
                     route = parent._replace(kind=str(dig(answer, "kind")))
                     paths = outermost([*paths, *unmarked_paths(release.unmarked_copies, route, answer)])
@@ -264,7 +269,7 @@ class _Trail:
         for query, answer in self.decision.facts.answers.items():
             if query in self.plain_lookups and (keeps_seed or type(query) is not Seed):
                 key, paths = recorded_key(query), self.answers.get(query)
-                facts[key] = masked_fact(answer, paths) if paths else recorded[key]
+                facts[key] = masked_fact(query.recorded(answer), paths) if paths else recorded[key]
         return facts
 
 

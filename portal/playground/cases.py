@@ -159,7 +159,7 @@ class CaseCluster:
             return self._recorded.answer(query, deadline)
         except NotRecorded:
             if isinstance(query, Survey) and (kept := self._kept_for_another(query)) is not None:
-                self.notes.add("Of a list, the case holds only the objects that mattered when it was made.")
+                self.notes.add("Of a list, the case holds only what mattered when it was made.")
                 return kept
             return self._pasted.answer(query, deadline)
 

@@ -9,7 +9,7 @@ undefined. A conflict raises EvaluationError, a limit LimitExceeded, and whateve
 function raises passes through.
 
 The stages are `tokens` and the parsers (text to `tree`), `documents` (which rules make which value),
-`lowering` (names, and flat `steps`), `ordering` (safety) and `emit` (Python's `ast`).
+`lowering` (names, and flat `steps`), `ordering` (safety), `joins` (indexes) and `emit` (Python's `ast`).
 """
 
 from admission.languages.rego.program import Program, Rule, compile_modules

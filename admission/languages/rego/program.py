@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from admission.base.errors import LimitExceeded, suggest
 from admission.base.limits import Deadline
-from admission.languages.path_tracing import Source, Tracer
+from admission.languages.path_tracing import COMPUTED, Source, Tracer
 from admission.languages.rego import read_paths
 from admission.languages.rego.builtins import host_function
 from admission.languages.rego.documents import Document, Shape, arrange
@@ -18,8 +18,9 @@ from admission.languages.rego.names import Globals
 from admission.languages.rego.planning import plan_all
 from admission.languages.rego.printing import to_json
 from admission.languages.rego.runtime import Context, Host
+from admission.languages.rego.steps import DATA, INPUT
 from admission.languages.rego.tree import Call, Module, Package, Scalar
-from admission.languages.rego.values import UNDEFINED
+from admission.languages.rego.values import UNDEFINED, sorted_entries
 from admission.values import Json
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
@@ -64,8 +65,11 @@ class Program:
         self.calls = frozenset(shared.calls)
         self.data_paths = frozenset(shared.data_paths)
 
-    def rule(self, *path: str) -> "Rule":
-        """The rule at this path below `data`. Raises PolicyError if there is none."""
+    def rule(self, *path: str, as_set: bool = False) -> "Rule":
+        """The rule at this path below `data`. Raises PolicyError if there is none.
+
+        With `as_set`, an object gives the keys for which `rule[key]` holds, as a set gives its members.
+        """
         document = self._root.find(path)
         if document is None:
             home = self._root.find(path[:-1])
@@ -75,15 +79,16 @@ class Program:
         if document.shape is Shape.FUNCTION:
             place = document.entries[0].definition.place
             raise place.mistake(f"{path[-1]!r} is a function", "make it a rule without arguments")
-        return Rule(self, document)
+        return Rule(self, document, as_set)
 
 
 class Rule:
     """Call it from any thread."""
 
-    __slots__ = ("_document", "_program")
+    __slots__ = ("_as_set", "_document", "_program")
 
-    def __init__(self, program: Program, document: Document) -> None:
+    def __init__(self, program: Program, document: Document, as_set: bool) -> None:
+        self._as_set = as_set
         self._program = program
         self._document = document
 
@@ -96,6 +101,8 @@ class Rule:
         try:
             context = Context(self._program.code, input, data or {}, host or _NOTHING, meter)
             value = context.value(self._document)
+            if self._as_set and type(value) is dict:
+                value = [key for key, item in sorted_entries(value) if item is not False]
             result = value if value is UNDEFINED else to_json(value)
             meter.refuel()
         except RecursionError:
@@ -115,6 +122,8 @@ class Rule:
         found = {one.place for one in operands if isinstance(one, Scalar) and one.value == text}
         return len(found) == self._program.strings[text]
 
-    def trace(self, input: Source, tracer: Tracer) -> Source:
+    def trace(self, input: Source, tracer: Tracer, data: Source = COMPUTED) -> Source:
         """Where its value comes from."""
-        return read_paths.trace(self._document, self._program.plans, self._program.replaced, input, tracer)
+        program = self._program
+        roots = {INPUT: input, DATA: data}
+        return read_paths.trace(self._document, program.plans, program.replaced, roots, tracer)

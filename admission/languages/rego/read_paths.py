@@ -1,4 +1,4 @@
-"""Which parts of the input a rule reads, and which it only hands on."""
+"""Which parts of the input or the data a rule reads, and which it only hands on."""
 
 from collections.abc import Mapping
 
@@ -15,27 +15,29 @@ _MEMBER = "{}"
 """Stands for a set's members, as ITEM does for an array's."""
 _GLANCING = frozenset({"count", "type_name", "object.keys"})
 
+Roots = Mapping[steps.Root, Source]
+
 
 class _TooLong(Exception):
     """Functions can call each other with ever new arguments."""
 
 
 def trace(
-    document: Document, plans: Mapping[Document, Plan], replaced: set[Function], input: Source, tracer: Tracer
+    document: Document, plans: Mapping[Document, Plan], replaced: set[Function], roots: Roots, tracer: Tracer
 ) -> Source:
     try:
-        return _Program(plans, replaced, input, tracer).document(document, ())
+        return _Program(plans, replaced, roots, tracer).document(document, ())
     except (_TooLong, RecursionError):
-        return tracer.use(input)
+        return tracer.use(*roots.values())
 
 
 class _Program:
     def __init__(
-        self, plans: Mapping[Document, Plan], replaced: set[Function], input: Source, tracer: Tracer
+        self, plans: Mapping[Document, Plan], replaced: set[Function], roots: Roots, tracer: Tracer
     ) -> None:
         self.plans = plans
         self.replaced = replaced
-        self.input = input
+        self.roots = roots
         self.tracer = tracer
         self.steps_left = _MAX_STEPS
         self._known: dict[tuple[Document, tuple[Source, ...]], Source] = {}
@@ -160,7 +162,7 @@ class _Body:
 
     def _read(self, step: steps.Read) -> Source:
         if isinstance(step.start, steps.Root):
-            source = self.program.input if step.start is steps.INPUT else COMPUTED
+            source = self.program.roots[step.start]
         elif isinstance(step.start, Document):
             source = self.program.document(step.start, ())
         else:

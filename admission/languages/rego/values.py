@@ -49,6 +49,10 @@ class LazyObject:
     def keep(self, key: str) -> None:
         """This field mattered. With only the fields that were kept, the evaluation gives the same result."""
 
+    def memo(self) -> dict[Any, Any]:
+        """A place for indexes. Evaluations that meet the very same data may be given the same one."""
+        return {}
+
 
 TYPE_NAMES: dict[type, str] = {
     type(None): "null",

@@ -23,6 +23,7 @@ from admission.policies.gatekeeper.linked import Linked, linked_from
 from admission.policies.gatekeeper.matching import MatchSpec
 from admission.policies.gatekeeper.namespaces import leaving_out
 from admission.policies.gatekeeper.parameters import PARAMETERS
+from admission.policies.gatekeeper.providers import secrets_of
 from admission.policies.gatekeeper.requests import WEBHOOK, Point, bare_request, point_of, request_of
 from admission.rule import PASS, Companion, Match, Mode, Outcome, Program, Rule, Status, Violation
 from admission.targets import WRITES, Target
@@ -76,7 +77,7 @@ class _Constraint:
         named = {name: one for name, one in linked.providers.items() if name in self.strings}
         self.binding = Binding(
             document.body | {"spec": {} if parameters is None else {"parameters": parameters}},
-            Inventory(synced, linked.config.excluded("sync"), reader.hexdigest()[:16]),
+            Inventory(synced, linked.config.excluded("sync"), reader.hexdigest()[:16], self.code.data_fields),
             (named or linked.providers) if self.code.calls_providers else {},
         )
 
@@ -124,6 +125,7 @@ class _Constraint:
             paths=paths,
             reads=code.reads | binding.inventory.reads | {NAMESPACES},
             hosts=frozenset(provider.host for provider in binding.providers.values()),
+            secrets=secrets_of(binding.providers.values()),
             needs_user=code.paths.can_reveal(("userInfo",)),
             scans_as_nobody=True,
             **self._acting(self.modes),
@@ -189,7 +191,8 @@ class _Constraint:
             return Outcome(Status.FAIL, violations) if violations else PASS
 
         mutators = [mutator for one in ancestry for mutator in expander.mutators_of(one)]
-        asked = (self.linked.providers.get(m.external.provider) for m in mutators if m.external)
+        named = {mutator.external.provider for mutator in mutators if mutator.external}
+        asked = [provider for name, provider in self.linked.providers.items() if name in named]
         parents = sorted({gvk for one in ancestry for gvk in one.parents})
         targets = [Target(group, version, kind=kind) for group, version, kind in parents]
         modes = dict.fromkeys(self.modes, MODES[last.action]) if last.action else self.modes
@@ -201,7 +204,8 @@ class _Constraint:
             evaluate=evaluate,
             match=self._matching(miss),
             paths=self._in_parents(self.code.paths | match.paths, last, ()),
-            hosts=own.hosts.union(provider.host for provider in asked if provider),
+            hosts=own.hosts.union(provider.host for provider in asked),
+            secrets=own.secrets | secrets_of(asked),
             needs_user=False,
             **self._acting(modes),
         )

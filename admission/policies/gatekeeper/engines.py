@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
-from admission.kube.read_paths import Pattern, ReadPaths
+from admission.kube.read_paths import NOTHING, Pattern, ReadPaths
 from admission.kube.review import Review
 from admission.policies.gatekeeper.inventory import Inventory
 from admission.policies.gatekeeper.providers import Provider
@@ -36,6 +36,8 @@ class Code:
     message: str = ""
     reads: frozenset[Read] = frozenset()
     data_paths: frozenset[Pattern] = frozenset()
+    data_fields: ReadPaths = NOTHING
+    """From `data` down, into the objects."""
     calls_providers: bool = False
     is_cel: bool = False
     failure_policy: FailurePolicy = FailurePolicy.FAIL

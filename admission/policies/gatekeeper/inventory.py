@@ -1,15 +1,17 @@
 """`data.inventory`: the synced objects as Rego sees them, and which of them a decision must keep.
 
 The tree is built once for each state of the watched lists, and shared by all reviews. An evaluation leaves
-a trail through it, and only the objects on that trail are recorded.
+a trail through it, and only the objects on that trail are recorded, with the fields that the template reads.
 """
 
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from cachetools import TTLCache
 
@@ -18,7 +20,8 @@ from admission.cluster.door import Door
 from admission.cluster.queries import Discover, Read
 from admission.cluster.surveys import Manifests, Survey
 from admission.kube import kinds
-from admission.kube.read_paths import Pattern, parts_meet
+from admission.kube.read_part import read_part
+from admission.kube.read_paths import ANY, Pattern, ReadPaths, parts_meet
 from admission.kube.review import Review
 from admission.languages import rego
 from admission.policies.gatekeeper.config import Synced
@@ -26,6 +29,7 @@ from admission.policies.gatekeeper.requests import GATOR, point_of
 from admission.values import Json, JsonObject, dig
 
 _SECRETS = Synced("v1", "Secret")
+_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 _BUILT_IN = {Synced(one.api_version, one.kind): one.resource for one in kinds.SERVED}
 
 Listed = Sequence[tuple[Synced | None, list[JsonObject]]]
@@ -52,15 +56,23 @@ class _Level(rego.LazyObject):
         _trail.get().append((self, key))
 
 
+class _Tree(_Level):
+    __slots__ = ("indexes",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.indexes: dict[Any, Any] = {}
+
+
 class _Root(rego.LazyObject):
     """Nothing is looked up for a review that the template settles without the inventory."""
 
     def __init__(self, inventory: "Inventory", review: Review, door: Door) -> None:
         self._arguments = inventory, review, door
-        self.tree: _Level | None = None
+        self.tree: _Tree | None = None
         self.kept: dict[Synced | None, list[JsonObject]] = {}
 
-    def _opened(self) -> _Level:
+    def _opened(self) -> _Tree:
         if self.tree is None:
             inventory, review, door = self._arguments
             self.tree = inventory.tree(review, door, self.kept)
@@ -75,20 +87,29 @@ class _Root(rego.LazyObject):
     def keep(self, key: str) -> None:
         self._opened().keep(key)
 
+    def memo(self) -> dict[Any, Any]:
+        return self._opened().indexes
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Inventory:
     """One constraint's view."""
 
     synced: tuple[Synced, ...]
     excluded: tuple[str, ...]
     reader: str
+    fields: ReadPaths
+    """What the template reads, from `data` down."""
 
     @property
     def reads(self) -> frozenset[Read]:
         return frozenset(
             Read(one.api_version, kind=one.kind, verb="list", cached=one != _SECRETS) for one in self.synced
         )
+
+    @cached_property
+    def _cutters(self) -> dict[Synced, Callable[[JsonObject], Json]]:
+        return {one: _cutter(self.fields, one) for one in self.synced}
 
     @contextmanager
     def opened(self, review: Review, door: Door) -> Iterator[rego.LazyObject]:
@@ -101,14 +122,15 @@ class Inventory:
             if root.tree and root.kept:
                 _record(root.tree, trail, root.kept)
 
-    def tree(self, review: Review, door: Door, kept: dict[Synced | None, list[JsonObject]]) -> _Level:
+    def tree(self, review: Review, door: Door, kept: dict[Synced | None, list[JsonObject]]) -> _Tree:
         """`kept` is given the list that is recorded for each kind."""
         manifests = door.ask(Manifests()) if point_of(review) is GATOR else None
         listed: list[tuple[Synced | None, list[JsonObject]]] = []
         for one in () if manifests and manifests["complete"] else self.synced:
             # Gatekeeper waits for a kind that the cluster does not serve, and has none of it meanwhile.
             if resource := _BUILT_IN.get(one) or dig(door.ask(Discover(*one)), "resource"):
-                objects, kept[one] = door.survey(Survey(one.api_version, resource, reader=self.reader))
+                survey = Survey(one.api_version, resource, reader=self.reader, cut=self._cutters[one])
+                objects, kept[one] = door.survey(survey)
                 listed.append((one, objects))
         if manifests:
             listed.append((None, manifests["objects"]))
@@ -117,8 +139,23 @@ class Inventory:
 
 def may_read(patterns: Iterable[Pattern], synced: Synced) -> bool:
     """`patterns` start at `data`."""
-    places = (("inventory", "cluster", *synced), ("inventory", "namespace", "*", *synced))
-    return any(all(map(parts_meet, pattern, place)) for pattern in patterns for place in places)
+    return bool(_inside(patterns, synced))
+
+
+def _inside(patterns: Iterable[Pattern], synced: Synced) -> frozenset[Pattern]:
+    """The rest of each pattern that leads to an object of this kind."""
+    places = (("inventory", "cluster", *synced, ANY), ("inventory", "namespace", ANY, *synced, ANY))
+    return frozenset(
+        pattern[len(place) :]
+        for pattern in patterns
+        for place in places
+        if all(map(parts_meet, pattern, place))
+    )
+
+
+def _cutter(fields: ReadPaths, synced: Synced) -> Callable[[JsonObject], Json]:
+    paths = ReadPaths(_inside(fields.values, synced) | _IDENTITY, _inside(fields.present, synced))
+    return lambda obj: read_part(obj, paths)
 
 
 def given_namespace(manifests: list[JsonObject], name: str) -> JsonObject | None:
@@ -129,11 +166,11 @@ def given_namespace(manifests: list[JsonObject], name: str) -> JsonObject | None
     return found
 
 
-_trees = TTLCache[Hashable, tuple[Listed, _Level]](maxsize=256, ttl=120)
+_trees = TTLCache[Hashable, tuple[Listed, _Tree]](maxsize=256, ttl=120)
 _trees_lock = threading.Lock()
 
 
-def _shared_tree(listed: Listed, excluded: tuple[str, ...] = (), reader: str = "") -> _Level:
+def _shared_tree(listed: Listed, excluded: tuple[str, ...] = (), reader: str = "") -> _Tree:
     """A cache gives the very same list until something in it changes. Secrets are not held on to.
 
     A scan has no cache, and gives each reader lists of its own.
@@ -150,9 +187,9 @@ def _shared_tree(listed: Listed, excluded: tuple[str, ...] = (), reader: str = "
     return tree
 
 
-def _build(listed: Listed, excluded: tuple[str, ...]) -> _Level:
-    root, is_excluded = _Level(), compile_wildcards(excluded)
-    levels = [root]
+def _build(listed: Listed, excluded: tuple[str, ...]) -> _Tree:
+    root, is_excluded = _Tree(), compile_wildcards(excluded)
+    levels: list[_Level] = [root]
     by_place: dict[tuple[str, str, str], _Level] = {}
     for source, objects in listed:
         for obj in objects:

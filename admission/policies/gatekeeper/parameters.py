@@ -22,7 +22,11 @@ _TYPES: dict[str, tuple[str, Callable[[Json], bool]]] = {
     "number": ("a number", lambda value: type(value) in (int, float)),
     "integer": ("a whole number", lambda v: type(v) is int or (type(v) is float and v.is_integer())),
 }
-_SIZES: dict[type, tuple[str, str]] = {str: ("Length", "characters"), list: ("Items", "items"), dict: ("Properties", "fields")}
+_SIZES: dict[type, tuple[str, str]] = {
+    str: ("Length", "characters"),
+    list: ("Items", "items"),
+    dict: ("Properties", "fields"),
+}
 
 
 class ParameterError(PolicyError):

@@ -7,6 +7,7 @@ from typing import Literal
 from admission.base.errors import EvaluationError, PolicyError
 from admission.cluster.door import Door
 from admission.documents.schema import Spec
+from admission.kube.read_paths import NOTHING, ReadPaths
 from admission.kube.review import Review
 from admission.languages import rego
 from admission.languages.path_tracing import COMPUTED, Tracer, request_at
@@ -34,7 +35,8 @@ def compile_rego(source: RegoSource, path: Path) -> Code:
         modules, version=source.version or "v0", functions={_EXTERNAL: 1}, data_roots={"inventory"}
     )
     _check_libraries(program.packages[1:], path)
-    violations = program.rule(*program.packages[0], "violation")
+    # `violation[{...}] if {...}` builds an object, and Gatekeeper takes its keys.
+    violations = program.rule(*program.packages[0], "violation", as_set=True)
     tracer = Tracer()
     given = tracer.holding("review", request_at()) | tracer.holding("parameters", COMPUTED)
     tracer.use(violations.trace(given, tracer))
@@ -65,8 +67,15 @@ def compile_rego(source: RegoSource, path: Path) -> Code:
         paths,
         strings,
         data_paths=program.data_paths,
+        data_fields=_data_fields(violations) if reads_inventory else NOTHING,
         calls_providers=_EXTERNAL in program.calls,
     )
+
+
+def _data_fields(violations: rego.Rule) -> ReadPaths:
+    tracer = Tracer()
+    tracer.use(violations.trace(COMPUTED, tracer, data=request_at()))
+    return tracer.paths()
 
 
 def _check_libraries(packages: Sequence[tuple[str, ...]], path: Path) -> None:

@@ -10,13 +10,14 @@ from admission.languages.rego import runtime
 from admission.languages.rego.documents import Document, Shape
 from admission.languages.rego.emit.bodies import EMPTY, emit_addition, emit_body
 from admission.languages.rego.emit.code import Code, Cursor
+from admission.languages.rego.joins import JoinFinder
 from admission.languages.rego.steps import Chain, Function, Plan, mentioned
 from admission.languages.rego.values import Set
 
 
 def emit(plans: Mapping[Document, Plan], replaced: set[Function]) -> runtime.Code:
     gathering = (one for one, plan in plans.items() if one.shape is Shape.SET and plan.only_hands_on_input())
-    code = Code(replaced, {document: replace(document) for document in gathering})
+    code = Code(replaced, {document: replace(document) for document in gathering}, JoinFinder(plans))
     for document, plan in plans.items():
         at = _begin(code, document, plan)
         if document.shape in (Shape.VALUE, Shape.FUNCTION):

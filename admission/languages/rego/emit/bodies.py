@@ -9,6 +9,7 @@ from admission.languages.rego import steps
 from admission.languages.rego.builtins import Builtin
 from admission.languages.rego.documents import Document
 from admission.languages.rego.emit.code import Cursor
+from admission.languages.rego.joins import Join
 from admission.languages.rego.steps import Composite, Constant, Step, Term, Variable, mentioned, variables
 from admission.languages.rego.values import Set
 
@@ -19,8 +20,11 @@ _FROM_ITEMS: dict[type, str] = {list: "V", dict: "object_of(V)", Set: "set_of(V)
 def emit_body(at: Cursor, body: list[Step], head: list[Term]) -> list[ast.expr]:
     """Leaves the cursor where each solution arrives, and gives the values of `head` there."""
     uses = Counter([*mentioned(body), *variables(*head)])
-    for step in body:
-        _step(at, step, uses)
+    for position, step in enumerate(body):
+        if isinstance(step, steps.Read) and (join := at.code.joins.find(body, position, at.bound.keys())):
+            _read(at, step, uses, _visits(at, step, join))
+        else:
+            _step(at, step, uses)
     at.solved()
     return [_value(at, term) for term in head]
 
@@ -134,7 +138,22 @@ def _child(at: Cursor, parent: ast.expr, key: ast.expr) -> ast.expr:
     return child
 
 
-def _read(at: Cursor, step: steps.Read, uses: Counter[Variable]) -> None:
+def _visits(at: Cursor, read: steps.Read, join: Join) -> ast.expr:
+    """The keys that the loop must visit, or None for all."""
+    function = at.code.function(name := at.code.fresh(), [], at.place, at.weight)
+    rows, inner = function.assign("[]"), function.attempt()
+    uses = Counter([*mentioned(join.stored.body), *variables(join.stored.value)])
+    for step in join.stored.body:
+        _step(inner, step, uses)
+    value, keys = _value(inner, join.stored.value), _value(inner, Composite(list, [*join.keys]))
+    inner.add("R.append((V, K))", R=rows, V=value, K=keys)
+    function.add("return R", R=rows)
+    _collect(at, steps.Collect(wanted := Variable(), Set, [join.wanted.value], join.wanted.body))
+    root = _value(at, read.path[0])
+    return at.assign("visits(C, N, F, W)", C=at.context, N=root, F=name, W=at.bound[wanted])
+
+
+def _read(at: Cursor, step: steps.Read, uses: Counter[Variable], visits: ast.expr | None = None) -> None:
     is_lazy = step.start is steps.DATA
     value: ast.expr
     if isinstance(step.start, steps.Root):
@@ -160,9 +179,13 @@ def _read(at: Cursor, step: steps.Read, uses: Counter[Variable]) -> None:
             continue
         else:
             key, value = at.code.fresh(), at.code.fresh()
-            at.loop(
-                f"K, V in {'sorted_entries' if at.is_ordered else 'entries'}(P)", K=key, V=value, P=parent
-            )
+            source = "sorted_entries(P)" if at.is_ordered else "entries(P)"
+            if visits:
+                source = f"({source} if T is None else visited(P, T))"
+                at.loop(f"K, V in {source}", K=key, V=value, P=parent, T=visits)
+                visits = at.assign("T and T[K]", T=visits, K=key)
+            else:
+                at.loop(f"K, V in {source}", K=key, V=value, P=parent)
             _match(at, term, key)
         if is_lazy:
             at.lazy_reads.append((parent, key))

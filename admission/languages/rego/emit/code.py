@@ -7,8 +7,9 @@ from typing import Any
 
 from admission.languages import ast_templates
 from admission.languages.ast_templates import POSITION, Block
-from admission.languages.rego import runtime, values
+from admission.languages.rego import indexes, runtime, values
 from admission.languages.rego.documents import Document
+from admission.languages.rego.joins import JoinFinder
 from admission.languages.rego.steps import Function, Variable
 from admission.languages.rego.tree import Place
 
@@ -22,7 +23,7 @@ _NAMES: dict[str, Any] = {
     **{one.__name__: one for one in (values.Set, values.LazyObject, runtime.Nest)},
     **{one.__name__: one for one in (values.equal, values.lookup, values.key_of, values.loaded)},
     **{one.__name__: one for one in (values.members, values.entries, values.sorted_entries)},
-    **{one.__name__: one for one in (values.set_of, values.object_of)},
+    **{one.__name__: one for one in (values.set_of, values.object_of, indexes.visits, indexes.visited)},
     **{
         one.__name__: one
         for one in (runtime.stored_key, runtime.keep, runtime.agree, runtime.put, runtime.checked)
@@ -34,9 +35,12 @@ _BREAK, _CONTINUE = ast.Break(**POSITION), ast.Continue(**POSITION)
 class Code:
     """Every identifier in it is a letter and a number."""
 
-    def __init__(self, replaced: set[Function], for_loops: dict[Document, Document]) -> None:
+    def __init__(
+        self, replaced: set[Function], for_loops: dict[Document, Document], joins: JoinFinder
+    ) -> None:
         self.replaced = replaced
         self.for_loops = for_loops
+        self.joins = joins
         self._namespace: dict[str, Any] = dict(_NAMES)
         self._functions: Block = []
         self._names: dict[Document, ast.Name] = {}

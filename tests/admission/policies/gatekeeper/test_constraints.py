@@ -199,6 +199,16 @@ def test_a_violation_without_a_message_is_no_pass():
     assert (result.status, result.denies) == (Status.ERROR, True)
 
 
+@pytest.mark.parametrize("keywords", ["future.keywords.if", "rego.v1"])
+def test_violations_may_be_the_keys_of_an_object(keywords):
+    rules = f"""import {keywords}
+violation[{{"msg": c.name}}] if {{ c := input.review.object.spec.containers[_] }}
+violation[{{"msg": "not this"}}] := false"""
+    release = release_of(template(rules), constraint())
+    assert messages(send(release, pod(spec={"containers": [{"name": "b"}, {"name": "a"}]}))) == ["a", "b"]
+    assert send(release, pod(spec={"containers": []})).allowed
+
+
 TELLING = {"expression": "false", "messageExpression": "variables.anyObject.data.password.upperAscii()"}
 
 

@@ -5,6 +5,7 @@ import pytest
 from admission.base.errors import LookupFailed
 from admission.cluster.queries import Discover
 from admission.cluster.recorded import RecordedCluster
+from admission.policies.gatekeeper import inventory
 from admission.rule import Status
 from admission.spool.recording import record_of
 from admission.spool.redaction import Redactor
@@ -52,6 +53,54 @@ def test_a_duplicate_is_found_and_only_it_is_recorded(syncing):
     }
 
 
+def test_only_the_fields_that_are_read_are_recorded():
+    other = manifest("networking.k8s.io/v1", "Ingress", "old", metadata={"uid": "1", "labels": {"a": "b"}})
+    other |= {"spec": {"rules": [{"host": "a.example", "http": {}}, {"http": {}}], "tls": []}, "status": {}}
+    release = release_of(template(UNIQUE_HOST), constraint(), sync_set(INGRESSES))
+    record = recorded(release, send(release, ingress("new", "a.example"), Lists(ingresses=[other])))
+    cut = manifest("networking.k8s.io/v1", "Ingress", "old", spec={"rules": [{"host": "a.example"}, {}]})
+    assert {"value": [cut]} in record["facts"].values()
+
+
+READINGS = {  # name: (an expression on `other`, whether it meets the password)
+    "a field": ("other.spec.containers[0].image", False),
+    "a count": ("count(other.spec.containers)", False),
+    "the keys": ("object.keys(other.spec)", False),
+    "a presence": ("[1 | other.spec.containers[_].env]", False),
+    "a default": ('object.get(other, ["metadata", "labels"], 0)', False),
+    "a computed key": ("other.metadata.labels[input.review.name]", False),
+    "a value without its name": ("other.spec.containers[_].env[_].value", True),
+    "all": ("other", True),
+}
+
+
+@pytest.mark.parametrize("expression, is_masked", READINGS.values(), ids=list(READINGS))
+def test_what_is_recorded_repeats_the_result_unless_it_is_masked(expression, is_masked):
+    rules = f'violation[{{"msg": json.marshal({expression})}}] {{ other := data.inventory.namespace[_].v1.Pod[_] }}'
+    container = {"name": "a", "image": "b", "env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}
+    other = manifest(
+        "v1", "Pod", metadata={"labels": {"new": "c"}}, spec={"containers": [container, {}], "os": {}}
+    )
+    release = release_of(template(rules), constraint(), sync_set(("v1", "Pod")))
+    decision = send(release, pod("new"), Lists(pods=[other]))
+    record = recorded(release, decision)
+    assert (decision.results[0].status, "hunter2" in str(record)) == (Status.FAIL, False)
+    wanted = ["this fact was not recorded with the decision"] if is_masked else messages(decision)
+    assert messages(send(release, pod("new"), RecordedCluster(record["facts"]))) == wanted
+
+
+def test_an_unchanged_list_is_gone_through_twice_and_then_no_more(monkeypatch):
+    looks, children = [], inventory._Level.children
+    monkeypatch.setattr(inventory._Level, "children", lambda level: looks.append(n) or children(level))
+    release = release_of(template(UNIQUE_HOST), constraint(), sync_set(INGRESSES))
+    cluster = Lists(ingresses=list(MANY))
+    for n in range(5):
+        decision = send(release, ingress("new", f"{n}.example"), cluster)
+        assert messages(decision) == [f"team-{n}/site-{n} has the host {n}.example"]
+        assert kept(recorded(release, decision)) == [f"site-{n}"]
+    assert set(looks) == {0, 1}
+
+
 def test_a_record_does_not_answer_for_other_parameters():
     def released(**spec):
         return release_of(template(UNIQUE_HOST), constraint(**spec), sync_set(INGRESSES))
@@ -67,7 +116,7 @@ def test_a_changed_list_is_seen():
         release_of(template(UNIQUE_HOST), constraint(), sync_set(INGRESSES)),
         Lists(ingresses=MANY),
     )
-    assert send(release, ingress("new", "a.example"), cluster).allowed
+    assert all(send(release, ingress("new", "a.example"), cluster).allowed for _ in range(3))
     cluster.lists["ingresses"] = [*MANY, ingress("other", "a.example")]
     assert not send(release, ingress("new", "a.example"), cluster).allowed
 
