@@ -106,7 +106,7 @@ def _unmarked(obj: JsonObject) -> JsonObject:
 
 
 def has_labels_mark(obj: Json) -> bool:
-    return dig(obj, "metadata", "labels", LABELS_MARK) == ""
+    return bool(dig(obj, "metadata", "labels", LABELS_MARK) == "")
 
 
 def has_marks(obj: Json) -> bool:

@@ -13,9 +13,10 @@ from django.db.migrations.recorder import MigrationRecorder
 def create_tables() -> None:
     """All or nothing. A test demands the same tables, indexes and rows as the migrations give."""
     with connection.schema_editor(atomic=True) as editor:
-        for model in (*apps.get_models(), MigrationRecorder.Migration):
+        for model in apps.get_models():
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
+        editor.create_model(MigrationRecorder.Migration)
         add_first_rows()
 
 
