@@ -69,7 +69,8 @@ def _parts(value, names):
     if isinstance(value, verify_images_checks.Entry):
         # It keeps all of its text, to fill in variables, and hands its fields on to these two modules.
         del held["_template"]
-        return held.values(), _names_of(verify_images) | _names_of(verify_images_checks)
+        names = _names_of(verify_images) | _names_of(verify_images_checks)
+        return held.values(), names - {"names_a_cloud"}  # which only warns
     parts = [one for name, one in held.items() if name != "warnings"]
     return parts or [re.sub("0x[0-9a-f]+", "", repr(value))], _through_methods(
         type(value), names | {"__call__"}
