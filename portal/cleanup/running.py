@@ -61,7 +61,7 @@ class Run:
         """Gives the number that it has deleted in this slice. Raises LookupFailed if the cluster is away."""
         api, context = self.deleter.api, self.deleter.context
         settle_requests(context.cluster, api, self.row.policy)
-        progress = Progress(**self.row.progress) if self.row.progress else self._begin()
+        progress = self._resume() if self.row.progress else self._begin()
         before, ends = progress.deleted, time.monotonic() + SLICE_SECONDS
         try:
             self._save(progress)
@@ -74,6 +74,13 @@ class Run:
         except _Changed:
             pass
         return progress.deleted - before
+
+    def _resume(self) -> Progress:
+        """The count is saved with each page, so after a crash only the record knows it."""
+        row, progress = self.row, Progress(**self.row.progress)
+        done = Deletion.objects.filter(cluster=row.cluster, state=Deletion.State.DELETED, policy=row.policy)
+        progress.deleted = done.filter(run=progress.run).count()
+        return progress
 
     def _begin(self) -> Progress:
         row, api, policy = self.row, self.deleter.api, self.steps[0].policy

@@ -148,6 +148,7 @@ def test_a_lost_answer_leaves_a_record_and_the_run_goes_on(shop, monkeypatch):
         shop.come_due()
     assert on_record() == [("a", "requested")]
     assert (shop.run(), on_record()) == (1, [("a", "deleted"), ("b", "deleted")])
+    assert Cleanup.objects.get().deleted == 2
 
 
 def test_a_long_run_goes_on_in_slices(shop, monkeypatch):
