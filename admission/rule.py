@@ -9,6 +9,7 @@ from admission.base.errors import PolicyError, describe
 from admission.cluster.door import Door
 from admission.cluster.queries import Read
 from admission.documents.identity import Identity
+from admission.kube.demands import Demand
 from admission.kube.object_sets import ObjectSet
 from admission.kube.read_paths import ANYTHING, ReadPaths
 from admission.kube.review import Phase, Review
@@ -106,6 +107,9 @@ Evaluate = Callable[[Review, Door], Outcome]
 Match = Callable[[Review, Door], str | None]
 """Says why the request does not match, or None if it does."""
 
+WaysToPass = Callable[[], Sequence[Sequence[Demand]]]
+"""`evaluate` gives PASS, and asks nothing, for an object that meets all the demands of one of the ways."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Deleting:
@@ -174,6 +178,8 @@ class Rule:
     """Whether this one rule is written for Pods, and reads their controllers' templates too."""
     deleting: Deleting | None = None
     """With this it meets no request. It is shown existing objects, and a PASS says that one is to go."""
+    ways_to_pass: WaysToPass | None = None
+    """Spares a validator its run on most objects. Whoever replaces `evaluate` must drop it."""
 
     @property
     def checks_existing(self) -> bool:

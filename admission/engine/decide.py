@@ -43,14 +43,19 @@ def decide(
     seen = without_marks(review) if review.phase is Phase.VALIDATE else review
     run = Run(decision, seen, door, audit_seconds, explain, may_write)
     has_begun = False
-    for planned in _explained_plan(release, run) if explain else release.plan(review.phase, review.route):
+    screen, plan = release.screened_plan(review.phase, review.route)
+    bits, passed = screen.bits, 0 if explain else screen.passed(seen.object)
+    for planned in _explained_plan(release, run) if explain else plan:
+        if planned.take_passed and bits.get(planned.rule, 0) & passed:
+            planned.take_passed(run)
+            continue
         if run.round and not planned.rule.repeats:
             settle(run)
         if run.again and planned.rule.stage is not Stage.ORDINARY:
             run.reinvoke()
         if planned.rule.begin and not has_begun:
             has_begun = True
-            _begin_calls(release.plan(review.phase, review.route), planned, run)
+            _begin_calls(plan, planned, run)
         planned.take(run)
     if run.round:
         settle(run)

@@ -17,7 +17,7 @@ from admission.values import JsonObject
 
 @dataclass(slots=True)
 class Result:
-    """One rule's part in a decision."""
+    """One rule's part in a decision. Decisions may share a plain pass, so never change a finished one."""
 
     step: Step
     rule: Rule

@@ -36,8 +36,14 @@ def compose_judge(
     mode: Mode | None,
     exemptions: tuple[Exemption, ...],
     watches: ReadPaths | None = None,
+    *,
+    is_passed: bool = False,
 ) -> Judge:
-    """Wraps `judge` from the inside out, so that a review meets the last wrapper first."""
+    """Wraps `judge` from the inside out, so that a review meets the last wrapper first.
+
+    If the rule `is_passed` and nothing comes before that, there is nothing to limit, and `judge` comes back.
+    """
+    innermost = judge
     pick_mode = None if mode else rule.pick_mode
     may_audit = bool(pick_mode) or (mode or rule.mode) is Mode.AUDIT
     chain = step.chain if step.chain and step.chain.miss else None
@@ -55,6 +61,8 @@ def compose_judge(
         judge = _if_matched(judge, rule.match)
     if chain:
         judge = _if_in_scope(judge, chain)
+    if is_passed and judge is innermost:
+        return judge
     if step.namespace or step.program.timeout is not None:
         judge = _confined(judge, step.namespace, step.program.timeout)
     if may_audit and not step.namespace:

@@ -9,11 +9,12 @@ from admission.documents.identity import Identity
 from admission.engine.compiled import Compiled
 from admission.engine.marks import UnmarkedCopy
 from admission.engine.run import Take
+from admission.engine.screen import Screen
 from admission.engine.step import Step
 from admission.engine.subresources.table import parent_route, subresource_of
 from admission.engine.subresources.watching import may_accept, watching_targets
 from admission.engine.target_misses import explain_miss
-from admission.engine.turn import Begin, compose_begin, compose_take
+from admission.engine.turn import Begin, compose_begin, compose_pass, compose_take
 from admission.engine.versions import other_versions
 from admission.kube.read_paths import ReadPaths, joined
 from admission.kube.review import Phase, Route
@@ -35,6 +36,8 @@ class Planned:
     """Runs it under all of the above."""
     begin: Begin | None
     """Starts its call ahead of its turn, if it makes one."""
+    take_passed: Take | None
+    """Stands for `take` where a Screen has found that the object passes."""
 
 
 class Release:
@@ -67,6 +70,8 @@ class Release:
         self.unmarked_copies: tuple[UnmarkedCopy, ...] = ()
         """Not from its documents: whoever loads a stored release sets them, before sharing it."""
         self.plan = lru_cache(maxsize=8192)(self._plan)
+        self.screened_plan = lru_cache(maxsize=8192)(self._screened_plan)
+        self._screen = lru_cache(maxsize=1024)(Screen)
         self._in_mode = cache(self._find_in_mode)
         self._exemptions_of = cache(self._find_exemptions)
         self.paths_of = cache(self._find_paths)
@@ -95,7 +100,7 @@ class Release:
             return None
         first = next(iter(found.values()))
         take = compose_take(step, rule, first.mode, first.exemptions, first.watches, tuple(found))
-        return replace(first, take=take, begin=None)
+        return replace(first, take=take, begin=None, take_passed=None)
 
     def _as_sent(self, step: Step, rule: Rule, route: Route) -> Planned | None:
         if route_miss(step, rule, route):
@@ -128,7 +133,8 @@ class Release:
         exemptions = self._exemptions_of(step, rule)
         take = compose_take(step, rule, mode, exemptions, watches)
         begin = compose_begin(step, rule, mode, exemptions) if rule.begin and not watches else None
-        return Planned(step, rule, mode, exemptions, watches, take, begin)
+        take_passed = None if watches else compose_pass(step, rule, mode, exemptions)
+        return Planned(step, rule, mode, exemptions, watches, take, begin, take_passed)
 
     def _plan(self, phase: Phase, route: Route) -> tuple[Planned, ...]:
         if phase is Phase.VALIDATE and subresource_of(route):
@@ -136,6 +142,11 @@ class Release:
         else:
             candidates = self._for_resource(phase, route._replace(namespace=""))
         return tuple(filter(None, (self.planned(step, rule, route) for step, rule in candidates)))
+
+    def _screened_plan(self, phase: Phase, route: Route) -> tuple[Screen, tuple[Planned, ...]]:
+        """The screen is for the rules that name no namespace, so that all namespaces share it."""
+        everywhere = self.plan(phase, route._replace(namespace=""))
+        return self._screen(tuple(one.rule for one in everywhere if one.take_passed)), self.plan(phase, route)
 
     def _find_for_resource(self, phase: Phase, route: Route) -> tuple[tuple[Step, Rule], ...]:
         return tuple(

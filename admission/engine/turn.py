@@ -59,6 +59,22 @@ def compose_take(
     return take
 
 
+def compose_pass(step: Step, rule: Rule, mode: Mode | None, exemptions: tuple[Exemption, ...]) -> Take | None:
+    """Its turn once a Screen has found that it passes. A tenant's rule runs only on the tenant's clock."""
+    if not rule.ways_to_pass or step.namespace or step.program.first_only:
+        return None
+    judge = compose_judge(judging.validate, step, rule, mode, exemptions, is_passed=True)
+    if judge is not judging.validate:
+        return _timed(judge, step, rule, mode or rule.mode, lambda review, door: PASS)
+    shared = Result(step, rule, mode or rule.mode, PASS)
+
+    def take(run: Run) -> Result:
+        run.decision.results.append(shared)
+        return shared
+
+    return take
+
+
 def compose_begin(step: Step, rule: Rule, mode: Mode | None, exemptions: tuple[Exemption, ...]) -> Begin:
     """Starts the rule's call ahead of its turn, under the same conditions as the turn."""
     judge = compose_judge(judging.begin, step, rule, mode, exemptions)

@@ -9,7 +9,7 @@ from admission.cluster.queries import Read
 from admission.engine.generation.deferred import Behaviour
 from admission.kube.review import Phase, Review
 from admission.policies.kyverno.scope import Scope
-from admission.rule import Mode, Outcome, Stage
+from admission.rule import Mode, Outcome, Stage, WaysToPass
 from admission.targets import WRITES
 
 NO_VARIABLES: Scope = {}
@@ -31,6 +31,7 @@ class Body:
     mode: Mode = Mode.ENFORCE
     pick_mode: Callable[[Review, Door], Mode] | None = None
     relaxed: Callable[[Sequence[object]], Run] | None = None
+    ways_to_pass: WaysToPass | None = None
     message: str = ""
     stage: Stage = Stage.ORDINARY
     reads: frozenset[Read] = frozenset()

@@ -84,6 +84,7 @@ def compile_rule(spec: RuleSpec, policy: PolicySpec, site: Site, identity: Ident
             matcher.targets(body.operations, OPERATIONS - {"DELETE"} if body.ignores_delete else OPERATIONS),
             complete(body.run),
             match=matcher.rest,
+            ways_to_pass=body.ways_to_pass if frame.is_plain and not spec.preconditions else None,
             mode=body.mode,
             pick_mode=body.pick_mode,
             relaxed=(lambda details: complete(relaxed(details))) if relaxed else None,
@@ -138,17 +139,21 @@ class _Frame:
         written = spec.preconditions
         self._preconditions = self.site.conditions(written, "preconditions") if written else None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the built-in variables are all that it needs."""
+        return not (self.site.needs.roles or self._images or self._declare)
+
     def around(self, run: Run) -> Evaluate:
         """Call once the body is compiled, when all that the rule reads is known."""
         needs, preconditions = self.site.needs, self._preconditions
         if not (needs.variables or preconditions or self._declare):
             return run
-        with_roles = needs.roles
-        is_plain = not (with_roles or self._images or self._declare)
+        with_roles, is_plain = needs.roles, self.is_plain
 
         def evaluate(review: Review, door: Door) -> Outcome:
             try:
-                plain = is_plain and review.given is None
+                plain = is_plain and not (review.given and review.given(*self._names))
                 scope = built_in(review) if plain else self._scope(review, door, with_roles)
                 if preconditions and not preconditions.holds(scope, door):
                     why = explain_conditions(preconditions, review, door, scope)

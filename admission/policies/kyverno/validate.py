@@ -1,12 +1,14 @@
 """`validate`: one kind of check, and how its failure acts."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from admission.kube.review import OPERATIONS, Phase
 from admission.policies.kyverno.actions import Actions
 from admission.policies.kyverno.body import NO_VARIABLES, Body, Run
 from admission.policies.kyverno.checks import compile_checks
 from admission.policies.kyverno.findings import Wording
+from admission.policies.kyverno.pattern_demands import ways_to_pass
 from admission.policies.kyverno.pod_security import compile_pod_security
 from admission.policies.kyverno.site import Site
 from admission.policies.kyverno.spec import PolicySpec, RuleSpec, Validation
@@ -32,6 +34,7 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
     else:
         run = compile_checks(spec, wording, site)
     actions = Actions(spec.failure_action, spec.failure_action_overrides, policy, site)
+    patterns = spec.any_pattern or (() if spec.pattern is None else (spec.pattern,))
     body = Body(
         Phase.VALIDATE,
         run,
@@ -40,6 +43,7 @@ def compile_validate(rule: RuleSpec, policy: PolicySpec, site: Site) -> Sequence
         mode=actions.strictest,
         pick_mode=actions.pick,
         relaxed=relaxed,
+        ways_to_pass=partial(ways_to_pass, patterns, site.template_path) if patterns else None,
         message=message,
         allows_existing=spec.allow_existing_violations and not (spec.cel or spec.assertion),
         enforces=actions.usual is Mode.ENFORCE,

@@ -1,7 +1,7 @@
 """What a rule says that it reads is true: nothing else in an object changes its result.
 
 Every rule of the published tests runs on its resources twice more: with every other value spoilt, and with
-every other field removed.
+every other field removed. Nor does the screen pass a rule that would not pass.
 """
 
 import csv
@@ -74,9 +74,13 @@ def test_nothing_else_changes_a_result(part, monkeypatch):
 
     def comparing(release, review, cluster, **options):
         world = Repeating(cluster)
-        for planned in release.plan(review.phase, review.route):
+        screen, plan = release.screened_plan(review.phase, review.route)
+        for planned in plan:
             rule = planned.rule
             expected = result(rule, review, world)
+            screened = screen.bits.get(rule, 0) & screen.passed(review.object)
+            if screened and expected not in ("unmatched", ("pass", "", False, None)):
+                wrong.append((folder, rule.name, "the screen passes it", expected))
             for change in (spoilt, stripped):
                 changed = review.replace(
                     **{root: change(review.request[root], (root,), rule) for root in OBJECTS}
