@@ -1,6 +1,6 @@
 """The compiler's front door."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Protocol
 
 from admission.base.limits import Deadline
@@ -25,15 +25,17 @@ class Program:
     paths        the longest constant path of each read, such as `("request", "userInfo", "groups")`
     calls        every call of a library function, innermost first
     result_type  the Python class of the result, or None where it depends on the input
+    shared_as    None, or what a host has set as the key of all programs that give the same value
     """
 
     # With `__call__` in a slot, a call goes straight to the generated function.
-    __slots__ = ("__call__", "calls", "paths", "result_type", "source", "tree", "variables")
+    __slots__ = ("__call__", "calls", "paths", "result_type", "shared_as", "source", "tree", "variables")
 
     __call__: Evaluate
 
     def __init__(self, source: str, tree: Node, checker: Checker) -> None:
         self.__call__, self.result_type = emit(tree)
+        self.shared_as: Hashable = None
         self.source = source
         self.tree = tree
         self.paths: frozenset[tuple[str, ...]] = frozenset(checker.paths)

@@ -66,6 +66,9 @@ class Meter:
 
     def charge_items(self, length: int, item_bytes: int = limits.ITEM_BYTES) -> None:
         """Call before building a list or map of this length."""
+        if length * item_bytes <= SHORT_TEXT and length <= self.fuel:
+            self.fuel -= length
+            return
         limits.check_collection_length(length)
         self.charge(length)
         self.hold(length * item_bytes)

@@ -138,7 +138,10 @@ class _Compiler:
             case "pipe":
                 return nodes.pipe(self.compile(children[0], at_root), self.compile(children[1]))
             case "or_expression":
-                return nodes.either(self.compile(children[0], at_root), self.compile(children[1], at_root))
+                left, right = (self.compile(child, at_root) for child in children)
+                if right in self.constants:
+                    return nodes.with_default(left, self.constants[right])
+                return nodes.either(left, right)
             case "and_expression":
                 return nodes.both(self.compile(children[0], at_root), self.compile(children[1], at_root))
             case "not_expression":
@@ -150,6 +153,8 @@ class _Compiler:
                 return nodes.comparison(node["value"], left, right)
             case "flatten":
                 return nodes.flatten(self.forgiving(children[0], at_root))
+            case "projection" if [child["type"] for child in children] == ["flatten", "identity"]:
+                return nodes.flatten_without_nulls(self.forgiving(children[0]["children"][0], at_root))
             case "projection":
                 return self.project(self.compile(children[0], at_root), children[1])
             case "value_projection":

@@ -98,6 +98,13 @@ def either(left: Evaluator, right: Evaluator) -> Evaluator:
     return first_true
 
 
+def with_default(operand: Evaluator, default: Json) -> Evaluator:
+    """`either`, with a literal on the right."""
+    return lambda value, door: (
+        found if (found := operand(value, door)) or type(found) in _NUMBERS else default
+    )
+
+
 def both(left: Evaluator, right: Evaluator) -> Evaluator:
     return lambda value, door: right(value, door) if is_true(found := left(value, door)) else found
 
@@ -153,6 +160,27 @@ def flatten(operand: Evaluator) -> Evaluator:
             return flat
         check_collection_length(len(flat))
         return _counted(flat, door)
+
+    return flattened
+
+
+def flatten_without_nulls(operand: Evaluator) -> Evaluator:
+    """A `[]` with nothing after it."""
+
+    def flattened(value: Json, door: Surroundings) -> Json:
+        items = operand(value, door)
+        if type(items) is not list:
+            return None
+        flat: list[Json] = []
+        for item in items:
+            if type(item) is list:
+                flat += item
+            elif item is not None:
+                flat.append(item)
+        if len(flat) > _FEW:
+            check_collection_length(len(flat))
+            _counted(flat, door)
+        return [item for item in flat if item is not None] if None in flat else flat
 
     return flattened
 

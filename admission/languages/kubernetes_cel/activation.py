@@ -40,8 +40,13 @@ class Activation(dict[str, Any]):
         return value
 
     def _variable(self, name: str) -> Any:
+        program, memo = self.declared[name], self.review.memo
         try:
-            return self.declared[name](self, self.door.deadline)
+            if program.shared_as is None or self["object"] is not self.review.object:
+                return program(self, self.door.deadline)
+            if program.shared_as not in memo:
+                memo[program.shared_as] = program(self, self.door.deadline)
+            return memo[program.shared_as]
         except EvaluationError as error:
             raise EvaluationError(f'composited variable "{name}" fails to evaluate: {error}') from None
 

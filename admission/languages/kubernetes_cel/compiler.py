@@ -62,7 +62,10 @@ class Compiler:
         self.environment = self.environment.extend(fields={"variables": ()})
         for index, variable in enumerate(variables):
             place = (*path, index, "expression")
-            self.variables[variable.name] = self.compile(variable.expression, place)
+            self.variables[variable.name] = program = self.compile(variable.expression, place)
+            # Many policies begin by listing the containers. With no call, no library has a say in the value.
+            if program.variables == {"object"} and not program.calls:
+                program.shared_as = program.source, self.template_path
             self.variable_names[place] = variable.name
             self.environment = self.environment.extend(fields={"variables": self.variables})
 

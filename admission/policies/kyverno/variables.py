@@ -74,6 +74,9 @@ def compile_message(text: str, rewrite: Rewrite | None = None) -> Template:
 
 def compile_query(text: str, rewrite: Rewrite | None = None) -> Template:
     """A bare expression that may hold variables, such as `foreach.list`, to search the scope with."""
+    if "{{" not in text:
+        expression = compile_expression(text, rewrite)
+        return Template(expression.search, False, None, expression.reads)
     query = compile_search(text, rewrite)
     search = query.search
     return Template(lambda scope, door: search(scope, scope, door), False, None, query.reads | query.searched)

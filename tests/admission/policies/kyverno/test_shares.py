@@ -58,9 +58,10 @@ def variables(entry, count=20):
 
 
 def in_cel(expression, count=20):
+    """Each variable has a text of its own, since equal ones may share one value."""
     check = " && ".join(f"variables.v{n} != null" for n in range(count))
     return {
-        "variables": named(**{f"v{n}": expression for n in range(count)}),
+        "variables": named(**{f"v{n}": f"{expression} // {n}" for n in range(count)}),
         "validations": [{"expression": check}],
     }
 

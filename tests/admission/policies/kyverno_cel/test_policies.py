@@ -282,3 +282,15 @@ def test_a_mutator_writes_audit_annotations():
 def test_a_mutator_that_meets_no_object_of_a_cluster_is_senseless():
     (warning,) = release_of(mutator("Object{}", evaluation={"admission": {"enabled": False}})).warnings
     assert isinstance(warning, Senseless)
+
+
+def test_policies_share_a_variable_only_where_it_means_the_same():
+    count = named(all="object.spec.?containers.orValue([])")
+    for_deployments = rules("deployments", "apps")
+    release = release_of(
+        validator("variables.all.size() == 1", name="pods", variables=count),
+        validator("variables.all.size() == 1", name="pods-too", variables=count),
+        validator("variables.all.size() == 0", name="own", variables=count, matchConstraints=for_deployments),
+    )
+    decision = validate(release, controller("Deployment", pod()))
+    assert [result.status for result in decision.results] == ["pass"] * 3
