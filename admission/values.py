@@ -53,17 +53,19 @@ def without(mapping: JsonObject, *keys: str) -> JsonObject:
 
 def same(left: Json, right: Json) -> bool:
     """JSON equality, in which true is not 1 as it is for Python."""
-    if left is right:
-        return True
-    if type(left) is dict:
-        return (
-            type(right) is dict
-            and left.keys() == right.keys()
-            and all(same(value, right[key]) for key, value in left.items())
-        )
-    if type(left) is list:
-        return type(right) is list and len(left) == len(right) and all(map(same, left, right))
-    return bool(left == right) and (type(left) is bool) == (type(right) is bool)
+    return left is right or (bool(left == right) and _same_types(left, right))
+
+
+def _same_types(left: Json, right: Json) -> bool:
+    """For values that Python finds equal."""
+    if (shape := type(left)) is not dict and shape is not list:
+        return (shape is bool) == (type(right) is bool)
+    if type(right) is not shape:
+        return False
+    for key, value in left.items() if shape is dict else enumerate(left):
+        if value is not (other := right[key]) and type(value) is not str and not _same_types(value, other):
+            return False
+    return True
 
 
 def escape_key(key: str) -> str:

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from admission.kube.patch import apply_patch, derive_patch
+from admission.kube.patch import apply_patch, checked_patch, derive_patch
 from admission.values import same
 
 KEYS = st.sampled_from(["a", "b", "a/b", "~", "~1", "", "-", "0"])
@@ -18,6 +18,7 @@ def test_the_patch_applied_to_the_input_gives_the_output(left, right):
     before, after = {"spec": left}, {"spec": right}
     patch = derive_patch(before, after)
     assert same(apply_patch(before, patch), after)
+    assert checked_patch(before, after) == patch
     assert bool(patch) != same(before, after)
 
 
