@@ -40,7 +40,8 @@ class _Open:
     value: Any
     anchor: str | None
     nodes_before: int
-    key: Any = _NO_KEY
+    key: Any = None
+    """Of a map, the one that waits for its value, or _NO_KEY."""
     merged: bool = False
     height: int = 1
 
@@ -56,31 +57,46 @@ class _Builder:
 
     def build(self, text: str) -> list[Json]:
         event: Any
+        stack, plain = self.stack, self.plain
         for event in iter(yaml.CSafeLoader(text).get_event, None):
             kind = type(event)
             if kind is yaml.ScalarEvent:
-                self._scalar(event)
+                parent, value = stack[-1], event.value
+                is_special = event.tag or event.anchor or len(value) >= _CHARACTERS_PER_NODE or value == "<<"
+                if is_special or type(value := value if event.style else plain(value)) is float:
+                    self._scalar(event)
+                    continue
+                # Most events are a short key or its value, which are worth sparing a call.
+                self.nodes += 1
+                if type(parent.key) is str:
+                    parent.value[parent.key], parent.key = value, _NO_KEY
+                elif parent.key is _NO_KEY and type(value) is str and value not in parent.value:
+                    parent.key = value
+                else:
+                    self._add(value, 0, event)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                self._check_depth(1, event)
-                empty: Any = {} if kind is yaml.MappingStartEvent else []
-                self.stack.append(_Open(empty, event.anchor, self.nodes))
+                if len(stack) > MAX_DEPTH:
+                    raise _error(event, TOO_DEEP)
+                if kind is yaml.MappingStartEvent:
+                    stack.append(_Open({}, event.anchor, self.nodes, _NO_KEY))
+                else:
+                    stack.append(_Open([], event.anchor, self.nodes))
                 self.nodes += 1
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                done = self.stack.pop()
+                done = stack.pop()
                 if done.anchor:
                     self.anchors[done.anchor] = (done.value, self.nodes - done.nodes_before, done.height)
                 self._add(done.value, done.height, event)
             elif kind is yaml.AliasEvent:
                 self._alias(event)
-        documents: list[Json] = self.stack[0].value
+        documents: list[Json] = stack[0].value
         return documents
 
     def _scalar(self, event: Any) -> None:
         value = event.value
         size = 1 + len(value) // _CHARACTERS_PER_NODE
         if event.tag is None and not event.style:
-            parent = self.stack[-1]
-            is_merge = value == "<<" and type(parent.value) is dict and parent.key is _NO_KEY
+            is_merge = value == "<<" and self.stack[-1].key is _NO_KEY
             value = _MERGE if is_merge else self.plain(value)
         elif event.tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool", f"{_TAG}null"):
             value = resolve(value)
@@ -104,12 +120,9 @@ class _Builder:
         self.aliased += size
         if self.aliased > MAX_ALIAS_NODES:
             raise _error(event, f"aliases expand past the limit of {MAX_ALIAS_NODES:,} values")
-        self._check_depth(height, event)
-        self._add(value, height, event)
-
-    def _check_depth(self, more: int, event: Any) -> None:
-        if len(self.stack) - 1 + more > MAX_DEPTH:
+        if len(self.stack) - 1 + height > MAX_DEPTH:
             raise _error(event, TOO_DEEP)
+        self._add(value, height, event)
 
     def _add(self, value: Json, height: int, event: Any) -> None:
         parent = self.stack[-1]
