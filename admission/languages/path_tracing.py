@@ -105,8 +105,10 @@ class Tracer:
 
     def _bounded(self, source: Source) -> Source:
         """Variables that hold each other could double a source without end. A large one counts as read."""
-        longest = max(map(len, (*_origins(source), *(piece.inside for piece in source))), default=0)
-        return source if len(source) <= _MAX_PIECES and longest <= _MAX_LENGTH else self.use(source)
+        for inside, origin in source:
+            if len(inside) > _MAX_LENGTH or (type(origin) is tuple and len(origin) > _MAX_LENGTH):
+                return self.use(source)
+        return source if len(source) <= _MAX_PIECES else self.use(source)
 
 
 def _origins(source: Source) -> Iterable[Pattern]:

@@ -2,11 +2,13 @@
 
 import re
 
+from admission.base.caching import cache_short
 from admission.targets import Target
 
 _VERSION = re.compile(r"v[0-9]+((alpha|beta)[0-9]+)?|\*")
 
 
+@cache_short(maxsize=1024)
 def parse_kind(text: str) -> Target:
     """`[[group/]version/]Kind[/subresource]`, in which `Kind.subresource` is an older spelling."""
     *parts, last = text.split("/")

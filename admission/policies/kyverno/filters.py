@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from admission.base.caching import cache_short
 from admission.base.limits import check_turn
 from admission.base.wildcard import compile_wildcard, compile_wildcards, wildcard_match
 from admission.cluster.door import Door
@@ -22,17 +23,22 @@ from admission.values import Json, JsonObject, dig, dig_list, dig_map
 
 
 def kind_targets(kinds: Sequence[str], site: Site) -> Iterator[Target]:
-    """Whatever covers Pods covers the subresource that adds ephemeral containers to them."""
     for index, text in enumerate(kinds):
         try:
-            target = replace(parse_kind(text), operations=OPERATIONS)
+            yield from _targets_of(text)
         except ValueError as error:
             fix = "write one such as Pod, Pod/exec or apps/v1/Deployment"
             raise site.mistake(str(error), fix, "resources", "kinds", index) from None
-        yield target
-        wanted = ((target.group, ""), (target.version, "v1"), (target.kind, "Pod"))
-        if not target.subresource and all(wildcard_match(*pair) for pair in wanted):
-            yield Target("", "v1", "pods", "Pod", "ephemeralcontainers", frozenset({"UPDATE"}))
+
+
+@cache_short(maxsize=1024)
+def _targets_of(kind: str) -> tuple[Target, ...]:
+    """Whatever covers Pods covers the subresource that adds ephemeral containers to them."""
+    target = replace(parse_kind(kind), operations=OPERATIONS)
+    wanted = ((target.group, ""), (target.version, "v1"), (target.kind, "Pod"))
+    if target.subresource or not all(wildcard_match(*pair) for pair in wanted):
+        return (target,)
+    return target, Target("", "v1", "pods", "Pod", "ephemeralcontainers", frozenset({"UPDATE"}))
 
 
 class CompiledFilter:

@@ -19,12 +19,13 @@ Timeout = Annotated[int, Field(ge=1, le=30)]
 
 def exactly_one(model: Spec, *fields: str) -> None:
     """Raises ValueError, as a model's validator should. `fields` are Python's names."""
-    aliases = {field: type(model).model_fields[field].alias or field for field in fields}
-    given = [alias for field, alias in aliases.items() if getattr(model, field) not in (None, "", ())]
-    if len(given) > 1:
-        raise ValueError(f"{' and '.join(given)} cannot be used together; keep one")
-    if not given:
-        raise ValueError(f"this needs one of: {', '.join(aliases.values())}")
+    given = [field for field in fields if getattr(model, field) not in (None, "", ())]
+    if len(given) == 1:
+        return
+    aliases = [type(model).model_fields[field].alias or field for field in given or fields]
+    if given:
+        raise ValueError(f"{' and '.join(aliases)} cannot be used together; keep one")
+    raise ValueError(f"this needs one of: {', '.join(aliases)}")
 
 
 class Resources(Spec):
@@ -37,6 +38,10 @@ class Resources(Spec):
     namespace_selector: LabelSelector | None = None
     operations: tuple[Literal["CREATE", "UPDATE", "DELETE", "CONNECT"], ...] = ()
 
+    @property
+    def empty(self) -> bool:
+        return self.annotations is None and not any(vars(self).values())
+
 
 class Subject(Spec):
     kind: Literal["User", "Group", "ServiceAccount"]
@@ -46,7 +51,7 @@ class Subject(Spec):
 
 
 class Filter(Spec):
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = Resources.model_construct()
     subjects: tuple[Subject, ...] = ()
     roles: tuple[str, ...] = ()
     cluster_roles: tuple[str, ...] = ()
@@ -57,7 +62,7 @@ class Filter(Spec):
 
     @property
     def empty(self) -> bool:
-        return not self.names_users and self.resources == Resources()
+        return not self.names_users and self.resources.empty
 
 
 class Selection(Filter):
@@ -68,7 +73,7 @@ class Selection(Filter):
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
-        if bool(self.any_of) + bool(self.all_of) + (self.resources != Resources()) > 1:
+        if bool(self.any_of) + bool(self.all_of) + (not self.resources.empty) > 1:
             raise ValueError("any, all and resources cannot be used together; keep one")
         return self
 
@@ -298,7 +303,7 @@ class ImageExtractor(Spec):
 class RuleSpec(Guarded):
     name: str = Field(min_length=1)
     match: Selection
-    exclude: Selection = Field(default_factory=Selection)
+    exclude: Selection = Selection.model_construct()
     cel_preconditions: tuple[NamedExpression, ...] = ()
     image_extractors: dict[str, tuple[ImageExtractor, ...]] = Field(default_factory=dict)
     report_properties: dict[str, str] = Field(default_factory=dict)
