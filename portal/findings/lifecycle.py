@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -86,12 +87,40 @@ def _remove(cluster: Cluster, rows: QuerySet[Any]) -> int:
         total += removed
 
 
+@dataclass
+class _Subject:
+    """A row of `Subject`. Making a model's instance would cost more than the rest of a sighting."""
+
+    id: str
+    cluster_id: int
+    seen_at: datetime
+    admitted_at: datetime | None = None
+    scanned_at: datetime | None = None
+    gone: bool = False
+    passed: str = ""
+    group: str = ""
+    version: str = ""
+    resource: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+def _stored_subjects(ids: list[str]) -> Iterator[_Subject]:
+    for row in bulk.select(Subject, [field.name for field in fields(_Subject)], ids):
+        values: list[Any] = [*row[:2], *map(bulk.selected_time, row[2:5]), bool(row[5]), *row[6:]]
+        yield _Subject(*values)
+
+
 class _Reading(NamedTuple):
     """What one set of verdicts says about the live checks, by their ids."""
 
     verdicts: dict[int, Verdict]
     passed: set[int]
     wrong: list[tuple[Check, Verdict]]
+    passed_after: dict[str, str]
+    """What it makes of each `Subject.passed` that it has met. Most subjects have the same."""
 
 
 class _Page:
@@ -104,10 +133,11 @@ class _Page:
             checks = checks.filter(step__in={key[0] for verdicts in distinct for key in verdicts})
         self.checks = {check.key: check for check in checks}
         self.readings: dict[tuple[int, bool, bool], _Reading] = {}
-        known = bulk.present(Subject, "id", [*{sighting.subject_id for sighting in sightings}])
-        self.subjects = Subject.objects.in_bulk(known)
+        ids = [*{sighting.subject_id for sighting in sightings}]
+        self.subjects = {subject.id: subject for subject in _stored_subjects(ids)}
+        flagged = set(bulk.present(Finding, "subject_id", [*self.subjects]))
         self.open: dict[str, dict[int, Finding]] = defaultdict(dict)
-        for finding in Finding.objects.filter(subject__in=known, closed_at=None):
+        for finding in Finding.objects.filter(subject__in=flagged, closed_at=None):
             self.open[finding.subject_id][finding.rule_id] = finding
         self.changed: dict[int, Finding] = {}
         self.news: list[events.News] = []
@@ -118,7 +148,7 @@ class _Page:
         if subject is None:
             if not sighting.verdicts and not sighting.deleted:
                 return
-            subject = Subject(id=sighting.subject_id, cluster_id=self.cluster.pk, seen_at=time)
+            subject = _Subject(sighting.subject_id, self.cluster.pk, time)
             self.subjects[subject.id] = subject
         if time < subject.seen_at:
             # A later scan knows better, but not about the rules that it leaves out.
@@ -145,22 +175,24 @@ class _Page:
         if Finding.objects.bulk_create(finding for finding in self.changed.values() if not finding.pk):
             wake(self.cluster, DELETIONS_JOB)
 
-    def _judge(self, subject: Subject, sighting: Sighting, *, scanned_too: bool) -> None:
+    def _judge(self, subject: _Subject, sighting: Sighting, *, scanned_too: bool) -> None:
         key = id(sighting.verdicts), sighting.whole, scanned_too
         if key not in self.readings:
             self.readings[key] = self._read(sighting, scanned_too)
-        verdicts, passed, wrong = self.readings[key]
+        verdicts, passed, wrong, passed_after = self.readings[key]
         for check, verdict in wrong:
             self._see(subject, check, verdict, sighting)
         for rule_id in self.open[subject.id].keys() & verdicts.keys():
             if (verdict := verdicts[rule_id]).status not in WRONG:
                 why = Closed.FIXED if rule_id in passed else Closed.UNMATCHED
                 self._close(subject, rule_id, sighting.time, Closed.EXCEPTED if verdict.lifted else why)
-        earlier = (check_ids(subject.passed) & self.active).difference(verdicts)
-        subject.passed = " ".join(map(str, sorted(passed | earlier)))
+        if subject.passed not in passed_after:
+            earlier = (check_ids(subject.passed) & self.active).difference(verdicts)
+            passed_after[subject.passed] = " ".join(map(str, sorted(passed | earlier)))
+        subject.passed = passed_after[subject.passed]
 
     def _read(self, sighting: Sighting, scanned_too: bool) -> _Reading:
-        reading, verdicts = _Reading({}, set(), []), sighting.verdicts
+        reading, verdicts = _Reading({}, set(), [], {}), sighting.verdicts
         # Most rules of a large release are for other objects.
         for key in self.checks if sighting.whole else verdicts:
             if (check := self.checks.get(key)) is None:
@@ -175,7 +207,7 @@ class _Page:
                 reading.wrong.append((check, verdict))
         return reading
 
-    def _see(self, subject: Subject, check: Check, verdict: Verdict, sighting: Sighting) -> None:
+    def _see(self, subject: _Subject, check: Check, verdict: Verdict, sighting: Sighting) -> None:
         finding = self.open[subject.id].get(check.pk)
         is_news = (
             finding is None
@@ -203,7 +235,7 @@ class _Page:
                 )
             )
 
-    def _close(self, subject: Subject, rule_id: int, time: datetime, why: str) -> None:
+    def _close(self, subject: _Subject, rule_id: int, time: datetime, why: str) -> None:
         finding = self.open[subject.id].pop(rule_id)
         finding.closed_at, finding.closed_as = time, why
         self.changed[id(finding)] = finding

@@ -91,9 +91,11 @@ class Follower:
         found: list[Sighting] = []
         updates = {}
         for one in decisions:
-            if subresource_of(one.review.route) and _is_stored(one):
+            if not _is_stored(one):
+                continue
+            if subresource_of(one.review.route):
                 found += parent_sightings(self._cluster, one, self.release(one.release))
-            if not _is_stored(one) or one.review.route.subresource:
+            if one.review.route.subresource:
                 continue
             sighting = Sighting(
                 self._cluster.pk,
@@ -103,7 +105,8 @@ class Follower:
                 recorded_verdicts(one),
             )
             sighting.decision, sighting.deleted = one.id, one.review.operation == "DELETE"
-            sighting.stand_in = stand_in_for(one.review)
+            if self._with_events and one.notes:  # only a violation makes an Event, and each has a note
+                sighting.stand_in = stand_in_for(one.review)
             found.append(sighting)
             if one.review.operation == "UPDATE":
                 updates[one.id] = sighting

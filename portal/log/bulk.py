@@ -1,6 +1,8 @@
 """Many rows at once. The ORM would cost more than deciding did."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -34,16 +36,21 @@ def add_up(model: type[Model], keys: Sequence[str], sums: Sequence[str], rows: M
         cursor.executemany(statement, [(*key, *values) for key, values in rows.items()])
 
 
-def upsert(model: type[Model], instances: Iterable[Model]) -> None:
-    """Stores whole rows, new or not, by their `id`. Text, numbers and None go to the driver as they are."""
+def upsert(model: type[Model], instances: Iterable[object]) -> None:
+    """Stores whole rows, new or not, by their `id`. Any object will do that has the model's attributes."""
     database, fields = connections[DEFAULT_DB_ALIAS], model._meta.concrete_fields
     columns = [str(field.column) for field in fields]
     names = map(database.ops.quote_name, (column for column in columns if column != "id"))
     changes = ", ".join(f"{name} = excluded.{name}" for name in names)
     read = attrgetter(*(field.attname for field in fields))
+    as_time = cache(database.ops.adapt_datetimefield_value)
     rows = [
         [
-            value if type(value) in _PLAIN else field.get_db_prep_value(value, database)
+            value
+            if type(value) in _PLAIN
+            else as_time(value)
+            if type(value) is datetime
+            else field.get_db_prep_value(value, database)
             for field, value in zip(fields, read(one), strict=True)
         ]
         for one in instances
@@ -62,6 +69,11 @@ def select(model: type[Model], columns: Sequence[str], values: Sequence[Any]) ->
             cursor.execute(f"{start_of} ({', '.join(['%s'] * len(some))})", some)
             found += cursor.fetchall()
     return found
+
+
+def selected_time(value: datetime | None) -> datetime | None:
+    """SQLite's driver leaves out the zone."""
+    return value if value is None or value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def present(model: type[Model], column: str, values: Sequence[Any]) -> list[Any]:
