@@ -25,7 +25,8 @@ from portal.store.models import Surprise, Visit
 from portal.store.releases import compile_contents
 from portal.store.rollouts import WATCHER
 
-CALLS_AT_ONCE = 20_000
+CALLS_AT_ONCE = 10_000
+"""The job shares its queue with the cluster's other quick ones."""
 NEWEST_CALLS = 2_000
 """Those that are judged ahead of their turn, so that a replica with a backlog hides no other's."""
 SURPRISES_KEPT = 50
@@ -46,13 +47,18 @@ class Judged:
     telling: int = 0
     surprises: list[Surprise] = field(default_factory=list)
     """Not saved yet."""
+    lacks_forecast: bool = False
+    """A new denial could not be held against the forecast, so nothing was counted."""
 
 
 class Judge:
     """It writes nothing. What it works out of the forecast is left in the visit."""
 
-    def __init__(self, visit: Visit, masks: MaskSettings, alive: Callable[[], None]) -> None:
-        """`alive` is called now and then."""
+    def __init__(
+        self, visit: Visit, masks: MaskSettings, alive: Callable[[], None], *, patient: bool
+    ) -> None:
+        """`alive` is called now and then. Only if it is `patient` does it work out a long forecast."""
+        self._patient, self._too_long = patient, set[str]()
         self._visit, self._cluster, self._masks, self._alive = visit, visit.cluster, masks, alive
         self._delivery = Delivery(WATCHER)
         self._between = cache(self._compare)
@@ -76,7 +82,7 @@ class Judge:
         if newest := list(ids.filter(id__gte=frontier).reverse()[:NEWEST_CALLS]):
             for request in self._since_arrival(newest[-1], newest[0]):
                 self._judge(request, judged)
-        return judged
+        return Judged(start, surprises=judged.surprises, lacks_forecast=True) if self._too_long else judged
 
     def _judge(self, request: Request, judged: Judged) -> None:
         call = request.calls[-1]
@@ -110,8 +116,16 @@ class Judge:
             return True
         forecast = self._visit.forecast
         if namespace not in forecast:
+            if namespace in self._too_long or not (self._patient or self._is_quick(namespace)):
+                self._too_long.add(namespace)
+                return True  # for now: the request is judged again
             forecast[namespace] = sorted(map(without_nul, self._forecast(namespace)))
         return rule in forecast[namespace]
+
+    def _is_quick(self, namespace: str) -> bool:
+        since = self._visit.rollout.published.created_at - USUAL_PERIOD
+        calls = Traffic(self._cluster, since, [namespace] if namespace else None).after(None)
+        return calls[: CALLS_AT_ONCE + 1].count() <= CALLS_AT_ONCE
 
     def _forecast(self, namespace: str) -> set[str]:
         """What the publish page showed, for this release and for those whose roll-outs it has superseded.

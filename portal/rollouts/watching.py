@@ -7,6 +7,8 @@ from django.utils import timezone
 from admission.base.wording import count
 from admission.spool.settings import MaskSettings
 from portal.clusters.models import Cluster
+from portal.jobs.models import Job
+from portal.jobs.starting import start_job
 from portal.registration.silences import running
 from portal.rollouts.judging import Judge, Judged
 from portal.rollouts.status import refusal_in, soak_time, soaking, waits_for
@@ -14,7 +16,8 @@ from portal.store import rollouts
 from portal.store.installation import writing
 from portal.store.models import Rollout, Surprise, Visit
 
-EVERY_SECONDS = 3
+FORECAST_JOB = "rollout-forecast"
+_EVERY_SECONDS = {Rollout.State.SOAKING.value: 3, Rollout.State.HALTED.value: 10}
 
 State = Rollout.State
 
@@ -26,13 +29,28 @@ def watched(cluster: Cluster) -> Visit | None:
     return visit if visit and visit.stage == visit.rollout.stage and not visit.cluster.removed_at else None
 
 
-def watch(cluster: Cluster, masks: MaskSettings, alive: Callable[[], None] = lambda: None) -> None:
+def seconds_between_looks(cluster: Cluster) -> float | None:
+    visit = watched(cluster)
+    return _EVERY_SECONDS[visit.rollout.state] if visit else None
+
+
+def watch(
+    cluster: Cluster, masks: MaskSettings, alive: Callable[[], None] = lambda: None, *, patient: bool = False
+) -> None:
+    """It leaves a long forecast to a slow job, which is `patient`."""
     if (visit := watched(cluster)) is None:
         return
-    judged = Judge(visit, masks, alive).run() if visit.differs else None  # before the lock, as it takes time
+    before = _progress(visit)
+    judged = (
+        Judge(visit, masks, alive, patient=patient).run() if visit.differs else None
+    )  # before the lock, as it takes time
     with writing():
         now = watched(cluster)
-        if now != visit or now is None or _progress(now) != _progress(visit):
+        if now is None or now != visit:
+            return
+        visit.forecast |= now.forecast
+        if now.rollout.release != visit.rollout.release or _progress(now) != before:
+            visit.save(update_fields=("forecast",))  # another look has come first
             return
         rollout = now.rollout
         if judged:
@@ -56,7 +74,7 @@ def watch(cluster: Cluster, masks: MaskSettings, alive: Callable[[], None] = lam
 
 
 def _progress(visit: Visit) -> tuple[object, ...]:
-    return visit.rollout.release, visit.judged_until
+    return visit.judged_until, visit.held_at, visit.surprises.count()
 
 
 def _keep(visit: Visit, judged: Judged) -> None:
@@ -68,6 +86,9 @@ def _keep(visit: Visit, judged: Judged) -> None:
         visit.held_at = timezone.now()
     visit.save()
     Surprise.objects.bulk_create(judged.surprises)
+    under_way = Job.objects.filter(cluster=visit.cluster, name=FORECAST_JOB, state=Job.State.RUNNING)
+    if judged.lacks_forecast and not under_way.exists():
+        start_job(FORECAST_JOB, cluster=visit.cluster, slow=True)
 
 
 def _has_soaked(visit: Visit) -> bool:

@@ -13,7 +13,7 @@ from portal.cluster_policies.shadow import set_shadow
 from portal.clusters.models import Cluster
 from portal.config import config
 from portal.jobs.handlers import HANDLERS
-from portal.jobs.models import JobSchedule
+from portal.jobs.models import Job, JobSchedule
 from portal.jobs.starting import start_job
 from portal.log.models import Gap
 from portal.people.access import NotPermitted
@@ -256,6 +256,21 @@ def test_a_long_log_is_judged_a_part_at_a_time_and_each_request_once(monkeypatch
         earlier("default", GOOD)
     report("default")
     assert [status_of(look("default")).clusters[0].requests for _ in range(3)] == [3, 5, 5]
+
+
+@pytest.mark.parametrize(("before", "outcome"), [(unowned(), ("soaking", 2)), (GOOD, ("halted", 1))])
+def test_a_long_forecast_is_left_to_a_slow_job_and_the_stage_waits_for_it(monkeypatch, before, outcome):
+    monkeypatch.setattr(judging, "CALLS_AT_ONCE", 2)
+    for _ in range(3):
+        earlier("default", before)
+    ship(OWNER)
+    earlier("default", unowned())
+    look("default")
+    rollout = soak("default")
+    assert (rollout.state, rollout.stage) == ("soaking", 1)
+    run_job(Job.objects.get(name="rollout-forecast", slow=True).pk)
+    rollout = look("default", "default", "default")
+    assert (rollout.state, rollout.stage) == outcome
 
 
 def test_with_no_soak_time_a_stage_waits_until_someone_promotes():
