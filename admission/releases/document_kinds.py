@@ -3,12 +3,18 @@
 import difflib
 import pkgutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
+
+import orjson
 
 from admission.base.errors import Ambiguous, Dispensable, Invalid, PolicyError, suggest
 from admission.documents.document import Document
 from admission.documents.identity import Identity, identity_of
+from admission.documents.kinds import Role
 from admission.documents.schema import unknown_field
 from admission.engine.compiled import Compiled
 from admission.policies.family import Kind
@@ -16,6 +22,8 @@ from admission.releases.families import FAMILIES, KINDS
 from admission.values import Json, Path, dig, with_value, without
 
 _OTHER_ENGINES = {"policies.kubewarden.io", "policy.jspolicy.com", "policy.sigstore.dev"}
+_policies: ContextVar[dict[bytes, Any] | None] = ContextVar("policies", default=None)
+"""Inside `compiling_once`, what each policy's body has compiled to."""
 
 
 def is_policy(document: Document) -> bool:
@@ -93,6 +101,16 @@ def compile_document(document: Document, *, lenient: bool = False) -> Compiled:
     raise Invalid(located)
 
 
+@contextmanager
+def compiling_once() -> Iterator[None]:
+    """For work that meets the same policies several times: as files, as drafts and as a release."""
+    token = _policies.set({})
+    try:
+        yield
+    finally:
+        _policies.reset(token)
+
+
 def mistakes_in(documents: Iterable[Document]) -> Iterator[PolicyError]:
     for document in documents:
         try:
@@ -107,7 +125,11 @@ def _compile(document: Document) -> Compiled:
     unknown = [key for key in document.body if key not in fields]
     if unknown and not kind.checks_top_level:
         raise Invalid(unknown_field(k, fields, (k,)) for k in unknown)
-    value = pkgutil.resolve_name(kind.compiler)(document)
+    compiler = pkgutil.resolve_name(kind.compiler)
+    if kind.role is not Role.POLICY or (known := _policies.get()) is None:
+        value = compiler(document)
+    elif (value := known.get(body := orjson.dumps(document.body))) is None:
+        value = known[body] = compiler(document)
     warnings = (*document.warnings, *map(document.locate, value.warnings))
     return Compiled(document, identity, kind.role, value, warnings)
 

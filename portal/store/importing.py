@@ -8,7 +8,7 @@ from admission.base.errors import Invalid, PolicyError
 from admission.base.wording import count
 from admission.documents.document import Document
 from admission.documents.kinds import Role
-from admission.releases.document_kinds import identify, kind_of
+from admission.releases.document_kinds import compiling_once, identify, kind_of
 from admission.rule import Mode
 from portal.clusters.context import ClusterContext
 from portal.people.access import Access
@@ -49,6 +49,7 @@ class Report:
     """Publishing was asked for, and waits for an approval or the end of a pin."""
 
 
+@compiling_once()
 def import_documents(
     context: ClusterContext, documents: list[Document], request: Request, author: Access
 ) -> Report:
