@@ -5,7 +5,8 @@ version, that resource gets hooks of its own, and the others leave it out.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -17,9 +18,9 @@ from admission.engine.step import Step
 from admission.engine.versions import siblings
 from admission.kube.kinds import ApiResource, family_of
 from admission.kube.review import Phase
-from admission.registration.claims import Claim, Claims, Resolve
+from admission.registration.claims import Claim, Claims
 from admission.registration.resource_rules import Cell, cells_of
-from admission.rule import Mode
+from admission.rule import Mode, Rule
 from admission.targets import Target
 
 _ENFORCING, _OTHER, _TENANT = range(3)
@@ -45,28 +46,35 @@ def choose_versions(release: Release, phase: Phase, discovery: Discovery) -> lis
     families: dict[tuple[str, str], list[ApiResource]] = defaultdict(list)
     for one in discovery.resources:
         families[family_of(one.group, one.resource)].append(one)
-    resolve: Resolve = cache(lambda target: cells_of(target, discovery))
+    # Many rules differ only in their namespaces, which have no say in the cells.
+    resolve = cache(lambda target: cells_of(target, discovery))
+
+    @cache
+    def cells(targets: tuple[Target, ...]) -> frozenset[Cell]:
+        return frozenset().union(*(resolve(replace(target, namespaces=())) for target in targets))
+
+    rules = [
+        (step, rule, cells(rule.targets)) for step, rule in release.active_rules() if rule.phase is phase
+    ]
     several = (tuple(served) for served in families.values() if len(served) > 1)
-    choices = (_choose(served, list(_needs(release, phase, served, resolve))) for served in several)
+    choices = (_choose(served, list(_needs(rules, served, cells))) for served in several)
     return [choice for choice in choices if choice.sent != choice.served or choice.unmet]
 
 
 def _needs(
-    release: Release, phase: Phase, served: tuple[ApiResource, ...], resolve: Resolve
+    rules: list[tuple[Step, Rule, frozenset[Cell]]],
+    served: tuple[ApiResource, ...],
+    cells_for: Callable[[tuple[Target, ...]], frozenset[Cell]],
 ) -> Iterator[Need]:
     @cache
-    def versions_of(target: Target) -> frozenset[ApiResource]:
-        cells = resolve(target)
+    def taken(cells: frozenset[Cell]) -> frozenset[ApiResource]:
         return frozenset(one for one in served if any(_names(cell, one) for cell in cells))
 
-    def taken(targets: Iterable[Target]) -> frozenset[ApiResource]:
-        return frozenset().union(*map(versions_of, targets))
-
-    for step, rule in release.active_rules():
-        if rule.phase is phase and (versions := taken(rule.targets)):
+    for step, rule, cells in rules:
+        if versions := taken(cells):
             rank = _TENANT if step.namespace else _ENFORCING if Mode.ENFORCE in step.modes(rule) else _OTHER
             exact = not any(target.follows_versions for target in rule.targets)
-            yield Need(step, versions | taken(siblings(step, rule)), exact, rank)
+            yield Need(step, versions | taken(cells_for(tuple(siblings(step, rule)))), exact, rank)
 
 
 def _choose(served: tuple[ApiResource, ...], needs: list[Need]) -> Choice:
