@@ -1,6 +1,8 @@
 """Which values of an object are masked. docs/decisions.md lists them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress, repeat
+from operator import itemgetter
 
 import orjson
 
@@ -53,6 +55,7 @@ _SHORTEST_PACKED_COPY = 100
 
 # A controller repeats a denial, with whatever that quotes, in a condition and in an Event.
 _DENIAL = "denied the request: "
+_name_of = itemgetter("name")
 _NO_CREDENTIALS = ("", "true", "false", MASK)
 
 _NAMES = frozenset({"apiVersion", "kind", "name", "labels", "matchLabels", "nodeSelector", "managedFields"})
@@ -218,9 +221,9 @@ class _Search:
 def _is_plain_environment(variables: list[Json]) -> bool:
     """A container's variables all at once, which is several times quicker than one by one."""
     try:
-        names = "\n".join([variable["name"] for variable in variables if "value" in variable])
-        values = "\n".join([variable.get("value", "") for variable in variables])
-    except (TypeError, KeyError, AttributeError):
+        texts = [*map(dict.get, variables, repeat("value"), repeat(""))]
+        names, values = "\n".join(compress(map(_name_of, variables), texts)), "\n".join(texts)
+    except (TypeError, KeyError):
         return False
     return not (credentials.has_variable_for_one(names) or _gives_one_away(values))
 
