@@ -103,6 +103,16 @@ class Contender:
         if isinstance(self.server, Gatehouse):
             wait_until(partial(_has_caught_up, self.server), "the log to catch up", timeout=600)
 
+    def bytes_stored(self) -> int:
+        """All of its database, with the indexes and the findings."""
+        assert isinstance(self.server, Gatehouse)
+        with closing(sqlite3.connect(DataDir(self.server.data).database)) as database:
+            pages, free, size = (
+                database.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("page_count", "freelist_count", "page_size")
+            )
+        return int((pages - free) * size)
+
     def _cpu_seconds(self) -> dict[str, float]:
         seconds: dict[str, float] = defaultdict(float)
         for process in self.processes():

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from admission.values import JsonObject
+from benchmarks.contenders import Contender
 from benchmarks.tables import Target, print_table
 from benchmarks.workload import Workload
 from devtools.controlplane import ControlPlane
@@ -19,6 +20,7 @@ TOGETHER = 20
 REST_SECONDS = 3.0
 """Between rounds, so that each meets an idle server."""
 GOAL_SECONDS = 1.0
+IDLE_SECONDS = 20
 
 Apply = Callable[[ControlPlane, str], None]
 
@@ -39,6 +41,7 @@ def run(_: Workload) -> list[Target]:
             before = gatehouse.metric("gatehouse_published_release")
             together = _seconds(cluster, _apply_many, "together")
             releases = gatehouse.metric("gatehouse_published_release") - before
+            idle = _idle_share(Contender("idle", gatehouse))
     runs = {
         "A ValidatingAdmissionPolicy, in the apiserver": native,
         "The first policy for a kind, which changes the hooks": first,
@@ -54,7 +57,16 @@ def run(_: Workload) -> list[Target]:
     return [
         Target("An applied policy is in force", "within 1 s", f"{slowest:.2f} s", slowest <= GOAL_SECONDS),
         Target(f"Releases for {TOGETHER} policies applied together", "1", f"{releases:g}", releases == 1),
+        Target("An idle `serve` that follows a cluster", "under 2% of a core", f"{idle:.1%}", idle < 0.02),
     ]
+
+
+def _idle_share(server: Contender) -> float:
+    time.sleep(2 * REST_SECONDS)
+    started = time.monotonic()
+    with server.counting(1):
+        time.sleep(IDLE_SECONDS)
+    return server.cpu / (time.monotonic() - started)
 
 
 def _seconds(cluster: ControlPlane, change: Apply, name: str, *, refused: bool = True) -> float:

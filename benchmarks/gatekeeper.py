@@ -13,7 +13,7 @@ from admission.values import JsonObject, with_value
 from benchmarks.apiserver import endpoint_of
 from benchmarks.contenders import Contender, Opa, require_agreement
 from benchmarks.load import Answer, answered, percentile, send
-from benchmarks.tables import Target, micro, milli, print_table
+from benchmarks.tables import Target, against_opa, micro, milli, print_table
 from benchmarks.webhook import ROUNDS
 from benchmarks.workload import BENCH, OWN_POLICIES, Workload, pods, review_body
 from devtools.controlplane import ControlPlane
@@ -56,7 +56,10 @@ def run_library(workload: Workload) -> list[Target]:
             for one in contenders
         ],
     )
-    return [_target("The CPU of all processes, for Gatekeeper's constraints", ours.cpu / opa.cpu)]
+    return [
+        against_opa("The webhook's CPU, for Gatekeeper's constraints", 0.5, ours.answering_cpu / opa.cpu),
+        against_opa("The CPU of all processes, for Gatekeeper's constraints", 1, ours.cpu / opa.cpu),
+    ]
 
 
 def run_inventory(workload: Workload) -> list[Target]:
@@ -87,11 +90,7 @@ def run_inventory(workload: Workload) -> list[Target]:
         ],
     )
     ratio = percentile(answers[ours.name], 50) / percentile(answers[opa.name], 50)
-    return [_target(f"p50 of a uniqueness check over {workload.ingresses:,} Ingresses", ratio)]
-
-
-def _target(measure: str, ratio: float) -> Target:
-    return Target(measure, "at most 1 times OPA's", f"{ratio:.2f} times", ratio <= 1)
+    return [against_opa(f"p50 of a uniqueness check over {workload.ingresses:,} Ingresses", 1, ratio)]
 
 
 def _first_test(suite: Path) -> tuple[JsonObject, JsonObject]:

@@ -1,5 +1,6 @@
 """Many policies, many requests and large objects."""
 
+import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ def run(workload: Workload) -> list[Target]:
             *_publishing(many, large, workload),
             _memory(many, workload),
             *_growth(few),
+            _importing(small, 5 * workload.further_policies),
         ]
 
 
@@ -98,6 +100,15 @@ def _publishing(many: Contender, gatehouse: Gatehouse, workload: Workload) -> li
             Target(measure, "live within 2 s, no request failed", figure, seconds <= 2 and not failed)
         )
     return targets
+
+
+def _importing(gatehouse: Gatehouse, count: int) -> Target:
+    text = "\n".join(orjson.dumps(_unmatched_policy(number, "team")).decode() for number in range(count))
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    gatehouse.run("import", "--publish", "-", input=text)
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    figure = f"{seconds / count * 1000:.1f} ms ({seconds:.1f} s in all)"
+    return Target(f"Importing {count:,} policies", "2 ms of CPU for each", figure, seconds <= count * 0.002)
 
 
 def _until_live(

@@ -13,6 +13,10 @@ class Target(NamedTuple):
     reached: bool
 
 
+def against_opa(measure: str, goal: float, ratio: float) -> Target:
+    return Target(measure, f"at most {goal} times OPA's", f"{ratio:.2f} times", ratio <= goal)
+
+
 def print_table(title: str, head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = (f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
     click.echo("\n".join((f"### {title}", "", *lines, "")))
