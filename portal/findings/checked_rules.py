@@ -21,6 +21,8 @@ from portal.store.releases import live_release
 
 Key = tuple[str, str, str]
 
+_CHANGING = ("annotations", "severity", "active", "scanned")
+
 
 def key_of(step: Step, rule: Rule) -> Key:
     return without_nul(step.name), step.policy.full if step.policy else "", without_nul(rule.name)
@@ -48,6 +50,7 @@ def on_published(cluster: Cluster, **_signal: Any) -> None:
     """In the publisher's transaction, so a removed rule's findings close with or without a scan."""
     checks = Check.objects.filter(cluster=cluster)
     known = {check.key: check for check in checks}
+    stored = {key: _changing(check) for key, check in known.items()}
     live = {}
     for step, rule in live_release(cluster).active_rules():
         # A rule that generates or edits objects passes every trigger, whatever comes of its work.
@@ -60,15 +63,18 @@ def on_published(cluster: Cluster, **_signal: Any) -> None:
             severity = check.annotations.get(SEVERITY, "").lower()
             check.severity = severity if severity in SEVERITIES else UNRATED
             check.active, check.scanned = True, is_scanned(rule)
-    checks.filter(active=True).update(active=False)
-    changing = ("annotations", "severity", "active", "scanned")
-    Check.objects.bulk_create(
-        live.values(), update_conflicts=True, unique_fields=("id",), update_fields=changing
-    )
-    if any(check.active and key not in live for key, check in known.items()):
+    # Only what differs: a release reaches each cluster of a stage in one transaction.
+    changed = [check for key, check in live.items() if _changing(check) != stored.get(key)]
+    Check.objects.bulk_create(changed, update_conflicts=True, unique_fields=("id",), update_fields=_CHANGING)
+    if gone := [check.pk for key, check in known.items() if check.active and key not in live]:
+        checks.filter(pk__in=gone).update(active=False)
         # A publisher waits for no page of findings. What one is writing meanwhile is left to the job.
         close_orphans(orphans(cluster).select_for_update(skip_locked=True, of=("self",)))
         start_job(REMOVED_RULES_JOB, cluster=cluster)
+
+
+def _changing(check: Check) -> list[object]:
+    return [getattr(check, name) for name in _CHANGING]
 
 
 def orphans(cluster: Cluster) -> QuerySet[Finding]:

@@ -13,7 +13,7 @@ from portal.store.going_live import put_in_force, store_selected
 from portal.store.models import Release
 from portal.store.releases import parts_of, release_contents, shared_contents
 from portal.store.selection import in_cluster
-from portal.store.server_flags import flags_key, without_asking
+from portal.store.server_flags import flag_keys, without_asking
 
 
 class Delivery:
@@ -22,6 +22,7 @@ class Delivery:
     def __init__(self, by: Access) -> None:
         self._by, self._began = by, timezone.now()
         self._contents, self._shared = cache(release_contents), cache(shared_contents)
+        self._flags = flag_keys()
         self._checked: dict[object, Contents] = {}
         self._made: dict[object, Release] = {}
 
@@ -40,7 +41,7 @@ class Delivery:
             row.update(shared_number=number)
             return None
         contents = self.contents_in(cluster, number)
-        key = (cluster.live_number, number, contents.key, flags_key(cluster))
+        key = (cluster.live_number, number, contents.key, self._flags.get(cluster.pk))
         if key not in self._checked:
             self._checked[key] = holding_back_faults(without_asking(cluster), contents)
         contents = self._checked[key]

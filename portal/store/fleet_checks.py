@@ -12,14 +12,14 @@ from portal.store.contents import Contents
 from portal.store.models import Revision
 from portal.store.releases import compile_contents, parts_of, release_contents
 from portal.store.selection import in_cluster
-from portal.store.server_flags import flags_key, with_known_hosts, without_asking
+from portal.store.server_flags import flag_keys, with_known_hosts, without_asking
 
 _NAMED = 3
 
 
 def review_fleet(shared: Contents, drafts: list[Revision]) -> Concerns:
     """Clusters that are alike are checked once, and with no call to their apiservers where that will do."""
-    clusters, contents_of = list(active_clusters()), cache(release_contents)
+    clusters, contents_of, flags = list(active_clusters()), cache(release_contents), flag_keys()
     known: dict[object, Concerns] = {}
     warnings: dict[str, list[Cluster]] = defaultdict(list)
     blockers: dict[str, list[Cluster]] = defaultdict(list)
@@ -28,7 +28,7 @@ def review_fleet(shared: Contents, drafts: list[Revision]) -> Concerns:
         live = replace(contents_of(cluster.live_number), holds=cluster.holds)
         contents = in_cluster(cluster, shared, parts_of(live, cluster).own)
         unselected.intersection_update(contents.dormant)
-        key = (cluster.live_number, contents.key, flags_key(cluster))
+        key = (cluster.live_number, contents.key, flags.get(cluster.pk))
         if key not in known:
             known[key] = _review(cluster, contents, live, drafts, asks=False)
         # An enforcing step that would read more cannot wait in audit for a worker's check.

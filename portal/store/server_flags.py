@@ -60,10 +60,10 @@ def without_asking(cluster: Cluster) -> ClusterContext:
     return replace(context, connection=replace(context.connection, kubeconfig=None, in_cluster=False))
 
 
-def flags_key(cluster: Cluster) -> str:
-    """Equal for two clusters whose flags give the checks of publishing the same result."""
-    flags = _flags(cluster)
-    return repr((flags.has_connection, flags.allowed_hosts, flags.exclusions))
+def flag_keys() -> dict[int, str]:
+    """By a cluster's id. Equal for two whose flags give the checks of publishing the same result."""
+    rows = ServerFlags.objects.values_list("cluster", "has_connection", "allowed_hosts", "exclusions")
+    return {cluster: repr(flags) for cluster, *flags in rows}
 
 
 def _flags(cluster: Cluster) -> ServerFlags:
