@@ -109,12 +109,15 @@ class AllInOne:
 
     def _run_until_trouble(self, supervisor: Supervisor) -> _Trouble | None:
         """None when the server is stopped. With no database, no job would repair the hooks."""
-        opened = self._embedded_file()
+        opened, largest = self._embedded_file()
 
         def trouble() -> _Trouble | None:
+            nonlocal largest
             # Less than a start needs, or it would go back and forth.
             found = self._lack_of_room(LEAST_ROOM // 4)
-            if self._embedded_file() != opened:
+            inode, size = self._embedded_file()
+            # SQLite only adds to its file, and connections to one that was cut short fail for good.
+            if inode != opened or size < (largest := max(largest, size)):
                 found = _Trouble("The embedded database was removed or replaced", str(self.data.database))
             return found if found and copy_in(self.data) else None
 
@@ -127,10 +130,10 @@ class AllInOne:
             if self.webhook.has_new_certificate():
                 self.webhook.restart(supervisor)
 
-    def _embedded_file(self) -> int | None:
-        """Its inode."""
+    def _embedded_file(self) -> tuple[int, int]:
+        """Its inode and size, or zeros."""
         found = stamp(self.data.database) if db.connection.vendor == "sqlite" else None
-        return found[0] if found else None
+        return (found[0], found[2]) if found else (0, 0)
 
     def _lack_of_room(self, least: int) -> _Trouble | None:
         needs_room = db.connection.vendor == "sqlite" or not settings.REDIS_URL

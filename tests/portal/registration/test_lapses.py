@@ -191,9 +191,13 @@ def test_a_damaged_and_then_an_empty_database_leave_the_release_in_force(server)
     assert ended_gap(server, "database_lost")
 
 
-def test_a_database_that_is_removed_from_a_running_server_needs_no_restart(server):
+@pytest.mark.parametrize("truncated", [False, True], ids=["removed", "truncated"])
+def test_a_database_that_is_removed_from_a_running_server_needs_no_restart(server, truncated):
     for file in server.data.glob("gatehouse.sqlite3*"):
-        file.unlink()
+        if not truncated:
+            file.unlink()
+        elif not file.name.endswith("-shm"):
+            file.write_bytes(b"")
     alarm = {"name": "gatehouse_alarm", "alarm": "release_lost"}
     wait_until(lambda: server.metric(**alarm), "the alarm", ignore=(httpx.TransportError,))
     assert is_refused(server.cluster)
