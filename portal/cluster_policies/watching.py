@@ -22,7 +22,9 @@ from portal.clusters.context import ClusterContext
 from portal.jobs.models import UNFINISHED, Job
 from portal.scheduling.scheduler import start_if_due
 
-QUIET_SECONDS = 0.2
+QUIET_SECONDS = 0.1
+"""The job's look adds to it: a change that comes before the lists are read puts the release off too."""
+QUIET_AFTER_A_DELETION_SECONDS = 0.2
 QUIET_AFTER_MANY_SECONDS = 0.5
 QUIET_AFTER_DELETIONS_SECONDS = 1.0
 """Deletions that are published apart would not be seen as a wipe."""
@@ -55,7 +57,8 @@ class Burst:
         if self._events["DELETED"] > 1:
             return self._last + QUIET_AFTER_DELETIONS_SECONDS
         many = self._events.total() - self._events[LISTED] >= MANY
-        return self._last + (QUIET_AFTER_MANY_SECONDS if many else QUIET_SECONDS)
+        few = QUIET_AFTER_A_DELETION_SECONDS if self._events["DELETED"] else QUIET_SECONDS
+        return self._last + (QUIET_AFTER_MANY_SECONDS if many else few)
 
 
 class Watcher:

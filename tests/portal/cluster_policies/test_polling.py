@@ -158,6 +158,17 @@ def test_after_a_watched_change_one_look_is_enough(cluster, plane, watched, monk
     assert (live(), live_number(only_cluster())) == (["shop/b", "a"], 1)
 
 
+@pytest.mark.parametrize(
+    "events, quiet",
+    [("ADDED", 0.1), ("ADDED MODIFIED ADDED", 0.5), ("DELETED", 0.2), ("DELETED DELETED", 1.0)],
+)
+def test_more_changes_and_deletions_are_waited_for_longer(events, quiet):
+    burst = watching.Burst()
+    for event in events.split():
+        burst.add(event, 0.0)
+    assert burst.ends_at == quiet
+
+
 PACES = {  # name: (the watch's row, seconds since the last look, whether a look is due)
     "watched": ({}, 20, False),
     "watched, and long ago": ({}, 31, True),
