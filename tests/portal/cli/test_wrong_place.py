@@ -1,8 +1,11 @@
 """No command reports success from a folder or a database that its user cannot have meant."""
 
+import json
+
 import pytest
 
 from devtools.environment import clean_environment
+from devtools.process import free_port
 from devtools.warm import run_warm
 from tests.support.shared import ROOT
 
@@ -61,6 +64,17 @@ def test_a_database_that_nobody_has_set_up(run, tmp_path, request, database):
     for command in ("decisions", "manage unlock dev"):
         status, error = run(command, **env)
         assert (status, "the database holds no Gatehouse data" in error) == (2, True)
+
+
+@pytest.mark.parametrize("database", ["away", "damaged"])
+def test_status_without_its_database_is_a_failing_check(tmp_path, database):
+    (tmp_path / ".gatehouse").mkdir()
+    (tmp_path / ".gatehouse" / "gatehouse.sqlite3").write_text("no database" * 100)
+    env = {"DATABASE_URL": f"postgres://u:hush@127.0.0.1:{free_port()}/x"} if database == "away" else {}
+    done = run_warm(["status", "-o", "json"], env=clean_environment(**env), cwd=tmp_path)
+    told = json.loads(done.stdout)
+    assert (done.returncode, told["healthy"], "hush" in done.stdout + done.stderr) == (1, False, False)
+    assert [(check["name"], check["state"]) for check in told["checks"]] == [("database", "failing")]
 
 
 def test_local_data_is_not_passed_off_as_the_servers(run):
