@@ -14,7 +14,7 @@ def message_column(field: str) -> Any:
 
     @admin.display(description=field, ordering=field)
     def column(_admin: Any, row: Any) -> str:
-        return without_flags(getattr(row, field))
+        return without_flags(getattr(row, field)) or "-"
 
     return column
 

@@ -165,7 +165,8 @@ def test_a_policy_in_a_chain_cannot_be_deleted(admin_client):
 def test_opening_the_publish_page_starts_one_replay(admin_client):
     first, _ = draft(label_policy("first"), label_policy("second"))
     assert "Replaying: 0%" in text_of(review(admin_client))
-    assert "Replaying: 0%" in text_of(review(admin_client))
+    waiting = text_of(review(admin_client))
+    assert ("Replaying: 0%" in waiting, "Replayed at" in waiting) == (True, False)
     assert "another replay of yours" in text_of(admin_client.get(PUBLISH, {"revision": first.draft_id}))
     assert Replay.objects.count() == 1
     Replay.objects.update(created_at=timezone.now() - timedelta(hours=2))
