@@ -121,6 +121,13 @@
 
   const describe = ({ tagName, href, name, textContent }) => JSON.stringify([tagName, href, name, textContent.slice(0, 200)]);
 
+  // On a phone, unfold labels a list's first cell as a checkbox unless it holds a link.
+  function labelFirstCells() {
+    const heading = document.querySelector("#result_list thead th:first-child")?.textContent.trim().split("\n")[0];
+    const cells = document.querySelectorAll('#result_list td[data-label="Select record"]:not(:has(input))');
+    cells.forEach((cell) => (cell.dataset.label = heading));
+  }
+
   // There is always an empty row for one more namespace.
   document.addEventListener("input", ({ target }) => {
     const last = target.closest("[data-mode-rows]")?.lastElementChild;
@@ -135,6 +142,7 @@
     document.querySelectorAll("form[data-guard]").forEach(guard);
     document.querySelectorAll(":is(a, span, .cursor-pointer)[x-on\\:click]:not(button, [href])").forEach(openToKeyboard);
     document.getElementById("skip-sidebar")?.addEventListener("click", skipSidebar);
+    labelFirstCells();
     keepFocusOverReloads();
     reloadWhileRunning();
     // Added this late, it runs after django-ace's own listener has made the editors.

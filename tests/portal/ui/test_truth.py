@@ -110,6 +110,8 @@ def test_nothing_scrolls_sideways_on_a_phone(page, site):
         if wrong := page.evaluate(TOO_WIDE) + jargon:
             faults[link] = wrong
     assert faults == {}
+    replicas = visit(page, site, "registration/replica/")
+    expect(replicas.locator("#result_list td").first).to_have_attribute("data-label", "Name")
 
 
 def test_a_silent_replica_is_told_and_becomes_a_gap(page, site):
