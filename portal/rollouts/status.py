@@ -165,7 +165,8 @@ def _in_cluster(rollout: Rollout, cluster: Cluster, visit: Visit | None, is_late
     elif rollout.state == State.ABORTED or (is_current and rollout.state == State.TAKEN_BACK):
         state = "taken back"
     else:
-        state = "unchanged" if not visit.differs else "soaking" if is_current else "has it"
+        soaks = is_current and rollout.state == State.SOAKING
+        state = "unchanged" if not visit.differs else "soaking" if soaks else "has it"
         if is_latest and not cluster.removed_at:
             trouble = trouble_of(visit) if is_current else _not_enforcing(cluster, visit.release)
     requests = visit.requests if visit else 0

@@ -126,7 +126,7 @@ def test_the_api_and_the_command_tell_the_same_and_promote(halted, api, gatehous
     assert (json.loads(shown.output), shown.exit_code) == (status, 1)
     assert [one["decision"] for one in status["surprises"]] == [halted.id]
     assert [(one["name"], one["release"], one["state"]) for one in status["clusters"]] == [
-        ("default", 2, "soaking"),
+        ("default", 2, "has it"),
         ("prod", 1, "waiting"),
     ]
     assert (
