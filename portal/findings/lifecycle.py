@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from admission.rule import Status
+from portal.base.raw_queries import selected_time
 from portal.clusters.models import Cluster
 from portal.findings import events
 from portal.findings.checked_rules import close_orphans, orphans
@@ -109,7 +110,7 @@ class _Subject:
 
 def _stored_subjects(ids: list[str]) -> Iterator[_Subject]:
     for row in bulk.select(Subject, [field.name for field in fields(_Subject)], ids):
-        values: list[Any] = [*row[:2], *map(bulk.selected_time, row[2:5]), bool(row[5]), *row[6:]]
+        values: list[Any] = [*row[:2], *map(selected_time, row[2:5]), bool(row[5]), *row[6:]]
         yield _Subject(*values)
 
 

@@ -1,7 +1,7 @@
 """Many rows at once. The ORM would cost more than deciding did."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -69,11 +69,6 @@ def select(model: type[Model], columns: Sequence[str], values: Sequence[Any]) ->
             cursor.execute(f"{start_of} ({', '.join(['%s'] * len(some))})", some)
             found += cursor.fetchall()
     return found
-
-
-def selected_time(value: datetime | None) -> datetime | None:
-    """SQLite's driver leaves out the zone."""
-    return value if value is None or value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def present(model: type[Model], column: str, values: Sequence[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from admission.engine import release as compiled
 from admission.releases.linking import compile_release
 from admission.values import JsonObject
+from portal.base.raw_queries import select_again, selected_time
 from portal.clusters.holds import Holds
 from portal.clusters.models import Cluster, unmarked_copies
 from portal.store.contents import Contents
@@ -36,8 +37,13 @@ def live_number(cluster: Cluster) -> int:
 
 def live_stamp(cluster: Cluster) -> tuple[int, datetime | None]:
     """The number with its date: after a restore from a backup, a number can stand for other contents."""
-    live = Release.objects.filter(number__in=Cluster.objects.filter(pk=cluster.pk).values("live_number"))
-    return live.values_list("number", "created_at").first() or (0, None)
+    live = select_again(_live_query, cluster.pk)
+    return (live[0][0], selected_time(live[0][1])) if live else (0, None)
+
+
+def _live_query(cluster_id: int) -> QuerySet[Any, Any]:
+    live = Release.objects.filter(number__in=Cluster.objects.filter(pk=cluster_id).values("live_number"))
+    return live.values_list("number", "created_at")
 
 
 def current_holds(cluster: Cluster) -> Holds:
