@@ -1,14 +1,15 @@
 """Who may see which rows of each model. The pages and the API both start from here.
 
-A model that is not listed is shown whole, to viewers of the whole cluster alone.
+A model that is not listed is closed to users who are limited to namespaces. To those who are limited to
+clusters it is closed too, unless each of its rows belongs to one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from portal.cleanup.models import Cleanup, Deletion
 from portal.cluster_policies.models import Difference
@@ -16,7 +17,8 @@ from portal.clusters.models import Cluster, only_cluster
 from portal.findings.models import Finding
 from portal.generation.models import Work
 from portal.log.models import Decision
-from portal.people.access import Access
+from portal.people.access import Access, cluster_column
+from portal.people.clusters import visible_clusters
 from portal.people.models import ChangeRecord, Role, Token
 from portal.people.tokens import visible_tokens
 from portal.playground.models import StoredTest
@@ -25,7 +27,16 @@ from portal.replay.models import Replay
 from portal.reports.models import Report
 from portal.store.approvals import visible_approvals
 from portal.store.exceptions import visible_requests
-from portal.store.models import Approval, Chain, ExceptionEntry, ExceptionRequest, Policy, Release, Revision
+from portal.store.models import (
+    Approval,
+    Arrival,
+    Chain,
+    ExceptionEntry,
+    ExceptionRequest,
+    Policy,
+    Release,
+    Revision,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,23 @@ def _own_orders(access: Access, rows: QuerySet[Any]) -> QuerySet[Any]:
     if not access.limited:
         return rows
     own = rows.filter(requested_by=access.name).values_list("pk", "namespaces")
-    return rows.filter(pk__in=[pk for pk, names in own if names and all(map(access.can_see, names))])
+    return rows.filter(pk__in=[pk for pk, names in own if all(map(access.can_see, names or [""]))])
+
+
+def _reports(access: Access) -> QuerySet[Report]:
+    rows = _own_orders(access, Report.objects.all())
+    if access.clusters is None:
+        return rows
+    first, covered = [only_cluster().name], rows.values_list("pk", "clusters")
+    return rows.filter(pk__in=[pk for pk, names in covered if access.clusters.issuperset(names or first)])
+
+
+def _releases(access: Access) -> QuerySet[Release]:
+    """Shared ones bind everyone. Their notes and contents are narrowed where they are shown."""
+    if access.clusters is None:
+        return Release.objects.all()
+    arrived = Arrival.objects.filter(cluster__name__in=access.clusters).values("release")
+    return Release.objects.filter(Q(shared=None, cluster=None) | Q(pk__in=arrived))
 
 
 _BY_MODEL: dict[type[Model], Visibility] = {
@@ -48,6 +75,9 @@ _BY_MODEL: dict[type[Model], Visibility] = {
     Chain: Visibility(lambda access: access.narrow_entries(Chain.objects.all())),
     ChangeRecord: Visibility(role=Role.ADMINISTRATOR),
     Cleanup: Visibility(lambda access: access.narrow(Cleanup.objects.all())),
+    Cluster: Visibility(
+        lambda access: Cluster.objects.filter(pk__in=[c.pk for c in visible_clusters(access)])
+    ),
     Decision: Visibility(lambda access: access.narrow(Decision.objects.all())),
     Deletion: Visibility(lambda access: access.narrow(Deletion.objects.all())),
     Difference: Visibility(lambda access: access.narrow(Difference.objects.all())),
@@ -55,10 +85,9 @@ _BY_MODEL: dict[type[Model], Visibility] = {
     ExceptionRequest: Visibility(visible_requests),
     Finding: Visibility(lambda access: access.narrow(Finding.objects.all(), "subject__namespace")),
     Policy: Visibility(lambda access: access.narrow_entries(Policy.objects.all())),
-    # Releases bind everyone. Their notes and contents are narrowed where they are shown.
-    Release: Visibility(lambda _access: Release.objects.all()),
+    Release: Visibility(_releases),
     Replay: Visibility(lambda access: _own_orders(access, Replay.objects.all())),
-    Report: Visibility(lambda access: _own_orders(access, Report.objects.all())),
+    Report: Visibility(_reports),
     Revision: Visibility(lambda access: access.narrow_entries(Revision.objects.all(), "entry__")),
     StoredTest: Visibility(visible_tests),
     Token: Visibility(visible_tokens),
@@ -73,17 +102,21 @@ def visibility_of(model: type[Model]) -> Visibility:
 
 def may_see(access: Access, model: type[Model]) -> bool:
     visibility = visibility_of(model)
-    return access.has_role(visibility.role) and (visibility.rows is not None or not access.limited)
+    is_closed = access.limited_to_namespaces if belongs_to_a_cluster(model) else access.limited
+    return access.has_role(visibility.role) and (visibility.rows is not None or not is_closed)
 
 
-def visible_rows(access: Access, model: type[Model]) -> QuerySet[Any]:
+def visible_rows(access: Access, model: type[Model], clusters: Sequence[Cluster] = ()) -> QuerySet[Any]:
+    """`clusters` are from `choose_clusters`. With none, the rows of removed ones count too."""
     if not may_see(access, model):
         return model._default_manager.none()
     rows = visibility_of(model).rows
     found = rows(access) if rows else model._default_manager.all()
+    if not belongs_to_a_cluster(model):
+        return found
     # The cluster leads such a table's indexes, so a list that named none could use none of them.
-    return found.filter(cluster=only_cluster()) if _belongs_to_a_cluster(model) else found
+    return found.filter(cluster__in=clusters or visible_clusters(access))
 
 
-def _belongs_to_a_cluster(model: type[Model]) -> bool:
-    return any(field.related_model is Cluster and not field.null for field in model._meta.fields)
+def belongs_to_a_cluster(model: type[Model]) -> bool:
+    return (column := cluster_column(model)) is not None and not column.null

@@ -31,8 +31,8 @@ def make(attempt: Attempt) -> JsonObject:
 
 
 @job(schedules.JOB, every=1, ready_at=lambda _: schedules.ready_at(), each_cluster=False)
-def start_scheduled(attempt: Attempt) -> JsonObject:
-    return {"reports": [report.pk for report in schedules.start_due(attempt.cluster)]}
+def start_scheduled(_attempt: Attempt) -> JsonObject:
+    return {"reports": [report.pk for report in schedules.start_due()]}
 
 
 def _repeats_ready_at(cluster: Cluster) -> datetime | None:

@@ -7,9 +7,11 @@ from typing import Any
 from django.db.models import Model, QuerySet
 from django.utils.cache import add_never_cache_headers
 from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import mixins, viewsets
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.exceptions import NotAuthenticated, ValidationError
+from rest_framework.filters import BaseFilterBackend
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
@@ -20,14 +22,18 @@ from rest_framework.views import APIView
 from portal.api.errors import reply_to
 from portal.api.formats import JsonParser, JsonRenderer
 from portal.api.shapes import refuse_unknown
+from portal.clusters.models import Cluster
 from portal.people.access import Access, NotPermitted, access_of
 from portal.people.authentication import TokenAuthentication
+from portal.people.clusters import choose_cluster, choose_clusters
 from portal.people.models import Role
-from portal.visibility import may_see, visibility_of, visible_rows
+from portal.visibility import belongs_to_a_cluster, may_see, visibility_of, visible_rows
 
 PAGE_SIZE = 100
 LARGEST_PAGE = 500
 ID = "[0-9]{1,18}"
+CLUSTER = OpenApiParameter("cluster", description="By default the installation's own, or your first.")
+CLUSTERS = OpenApiParameter("cluster", many=True, explode=True, description="By default all yours.")
 
 
 class Endpoint(APIView):
@@ -45,6 +51,21 @@ class Endpoint(APIView):
         if not request.user.is_authenticated:
             raise NotAuthenticated
         self.access.require(Role.VIEWER if request.method in SAFE_METHODS else self.write_role, "do this")
+
+    def clusters(self) -> list[Cluster]:
+        """Those that the query names. See `CLUSTERS`."""
+        return choose_clusters(self.access, self.request.query_params.getlist("cluster"))
+
+    def cluster(self) -> Cluster:
+        """For reading. See `CLUSTER`."""
+        if self.request.query_params.getlist("cluster")[1:]:
+            raise ValidationError({"cluster": "this is about one cluster at a time"})
+        return choose_cluster(self.access, self.request.query_params.get("cluster", ""))
+
+    def asked(self, shape: type[BaseSerializer[Any]]) -> dict[str, Any]:
+        """The checked query, apart from `cluster`."""
+        query = self.request.query_params.dict()
+        return checked(shape, {name: value for name, value in query.items() if name != "cluster"})
 
     def given(self, shape: type[BaseSerializer[Any]]) -> dict[str, Any]:
         """The checked body."""
@@ -87,8 +108,21 @@ class Filters(DjangoFilterBackend):  # type: ignore[misc]
         if view.action != "list":
             return queryset
         filters = self.get_filterset_class(view, queryset)
-        refuse_unknown(request.query_params, ["cursor", "limit", *(filters.base_filters if filters else ())])
+        known = ["cursor", "limit", *(["cluster"] if belongs_to_a_cluster(view.model) else [])]
+        refuse_unknown(request.query_params, [*known, *(filters.base_filters if filters else ())])
         return super().filter_queryset(request, queryset, view)
+
+
+class ByCluster(BaseFilterBackend):
+    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> Any:
+        if view.action != "list" or not belongs_to_a_cluster(view.model):
+            return queryset
+        return queryset.filter(cluster__in=view.clusters()).prefetch_related("cluster")
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        names = {"type": "array", "items": {"type": "string"}}
+        parameter = {"name": "cluster", "in": "query", "description": CLUSTERS.description, "schema": names}
+        return [parameter] if belongs_to_a_cluster(view.model) else []
 
 
 class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
@@ -96,7 +130,7 @@ class Resource(Endpoint, mixins.ListModelMixin, mixins.RetrieveModelMixin, views
 
     model: type[Model]
     pagination_class: type[CursorPagination] | None = Newest
-    filter_backends: tuple[Any, ...] = (Filters,)
+    filter_backends: tuple[Any, ...] = (Filters, ByCluster)
     lookup_value_regex = ID
 
     @property

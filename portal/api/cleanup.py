@@ -13,9 +13,11 @@ from portal.people.access import access_of
 
 
 class CleanupSerializer(serializers.ModelSerializer[Cleanup]):
+    cluster = serializers.CharField()
+
     class Meta:
         model = Cleanup
-        exclude = ("cluster", "digest", "since", "is_listed", "progress")
+        exclude = ("digest", "since", "is_listed", "progress")
 
 
 class Cleanups(Resource):
@@ -34,14 +36,15 @@ class Cleanups(Resource):
 
 
 class DeletionSerializer(serializers.ModelSerializer[Deletion]):
+    cluster = serializers.CharField()
     detail = serializers.SerializerMethodField()
 
     class Meta:
         model = Deletion
-        exclude = ("cluster", "run", "is_local")
+        exclude = ("run", "is_local")
 
     def get_detail(self, row: Deletion) -> str:
-        return row.own_detail if access_of(self.context["request"].user).limited else row.detail
+        return row.own_detail if access_of(self.context["request"].user).limited_to_namespaces else row.detail
 
 
 class Deletions(Resource):

@@ -12,9 +12,8 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from portal.api import shapes
-from portal.api.base import LARGEST_PAGE, PAGE_SIZE, Resource
+from portal.api.base import CLUSTERS, LARGEST_PAGE, PAGE_SIZE, Resource
 from portal.api.errors import require_valid
-from portal.clusters.models import only_cluster
 from portal.config import config
 from portal.downloads import decisions_download
 from portal.log.models import Decision, Gap
@@ -22,6 +21,7 @@ from portal.log.records import load_records
 from portal.log.search import SearchForm
 from portal.log_display.export import COLUMNS, MEDIA_TYPES, row_of
 from portal.log_display.reader import Reader
+from portal.visibility import visible_rows
 
 
 class _ListForm(SearchForm):
@@ -34,7 +34,7 @@ class _DownloadForm(SearchForm):
 
 
 def _parameters(form: type[SearchForm]) -> list[OpenApiParameter]:
-    return [
+    return [CLUSTERS] + [
         OpenApiParameter(
             name,
             int if isinstance(field, forms.IntegerField) else str,
@@ -77,10 +77,11 @@ class Decisions(Resource):
 
     @extend_schema(parameters=_parameters(_ListForm))
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        shapes.refuse_unknown(request.query_params, _ListForm.base_fields)
+        shapes.refuse_unknown(request.query_params, ["cluster", *_ListForm.base_fields])
         require_valid(form := _ListForm(request.query_params))
         size = min(form.cleaned_data["limit"] or PAGE_SIZE, LARGEST_PAGE)
-        search = form.search(self.get_queryset().defer("detail"), cluster=only_cluster())
+        clusters = self.clusters()
+        search = form.search(visible_rows(self.access, Decision, clusters).defer("detail"), cluster=clusters)
         found = [*search.page(size + 1, newest_first=True, beyond=form.cleaned_data["cursor"])]
         url = request.build_absolute_uri()
         following = replace_query_param(url, "cursor", found[size - 1].id.hex) if found[size:] else None
@@ -91,10 +92,11 @@ class Decisions(Resource):
     @action(["GET"], detail=False, pagination_class=None)
     def download(self, request: Request) -> HttpResponseBase:
         """Every match in one stream, the oldest first. JSON Lines by default."""
-        shapes.refuse_unknown(request.query_params, _DownloadForm.base_fields)
+        shapes.refuse_unknown(request.query_params, ["cluster", *_DownloadForm.base_fields])
         require_valid(form := _DownloadForm(request.query_params))
+        clusters = self.clusters()
         return decisions_download(
-            form.search(self.get_queryset(), cluster=only_cluster()),
+            form.search(visible_rows(self.access, Decision, clusters), cluster=clusters),
             form.cleaned_data["format"] or "jsonl",
             Reader(config.masks, self.access),
         )

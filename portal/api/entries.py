@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from admission.values import JsonObject
 from portal.api import shapes
-from portal.api.base import Resource, checked
+from portal.api.base import CLUSTER, Resource, checked
 from portal.api.errors import Stale
 from portal.api.formats import JsonParser, YamlParser
 from portal.clusters.models import only_cluster
@@ -57,9 +57,9 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     revision_id = serializers.IntegerField(source="draft_id", help_text="What you publish or replay.")
     is_live = serializers.BooleanField(help_text="Some revision of it is in the live release.")
     is_published = serializers.BooleanField(help_text="This one is.")
+    cluster = serializers.CharField(allow_null=True, help_text="Whose own it is. Null for a shared one.")
     text = serializers.CharField(source="draft.text")
     document = serializers.SerializerMethodField()
-    cluster = serializers.CharField(allow_null=True, help_text="Whose own it is. Null for a shared one.")
     settings = shapes.ObjectField(source="draft.settings")
 
     class Meta:
@@ -207,11 +207,11 @@ class Chains(Entries):
 
     model = Chain
 
-    @extend_schema(responses=OverwriteSerializer(many=True))
+    @extend_schema(parameters=[CLUSTER], responses=OverwriteSerializer(many=True))
     @action(["GET"], detail=True, pagination_class=None, filter_backends=())
     def overwrites(self, request: Request, pk: str) -> Response:
         """Where one of its live steps and another mutator wrote one path, in the last seven days."""
-        return self.reply(OverwriteSerializer, overwrites_of(only_cluster(), self.get_object(), self.access))
+        return self.reply(OverwriteSerializer, overwrites_of(self.cluster(), self.get_object(), self.access))
 
 
 class RevisionFilter(django_filters.FilterSet):  # type: ignore[misc]

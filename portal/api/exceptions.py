@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.api import shapes
-from portal.api.base import Resource, checked
+from portal.api.base import CLUSTER, Resource
 from portal.api.entries import Entries
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
@@ -53,12 +53,12 @@ class Exceptions(Entries):
 
     model = ExceptionEntry
 
-    @extend_schema(parameters=[_ShowSerializer], responses=LiveExceptionSerializer(many=True))
+    @extend_schema(parameters=[_ShowSerializer, CLUSTER], responses=LiveExceptionSerializer(many=True))
     @action(["GET"], detail=False, pagination_class=None, filter_backends=())
     def live(self, request: Request) -> Response:
         """Those in force: all, those about to end, or those never used. Or those that have ended."""
-        show = checked(_ShowSerializer, request.query_params.dict())["show"]
-        return self.reply(LiveExceptionSerializer, _LISTS[show](only_cluster(), self.access))
+        show = self.asked(_ShowSerializer)["show"]
+        return self.reply(LiveExceptionSerializer, _LISTS[show](self.cluster(), self.access))
 
     @extend_schema(request=RevokeSerializer, responses=RevokedSerializer)
     @action(["POST"], detail=True)
@@ -75,6 +75,7 @@ class Exceptions(Entries):
 
 
 class ExceptionRequestSerializer(serializers.ModelSerializer[ExceptionRequest]):
+    cluster = serializers.CharField(allow_null=True, help_text="Null if it was asked for with one cluster.")
     decision = serializers.UUIDField(format="hex")
     standing = serializers.SerializerMethodField(
         help_text="What holds now. `state` is the approver's answer."

@@ -7,14 +7,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.jobs import Jobs, JobSerializer
-from portal.clusters.models import only_cluster
 from portal.findings.models import Finding, Scan
-from portal.findings.scanning import start_scan
+from portal.findings.scanning import start_scans
+from portal.people.clusters import cluster_to_act_in
 
 
 class FindingSerializer(serializers.ModelSerializer[Finding]):
+    cluster = serializers.CharField()
     group = serializers.CharField(source="subject.group")
     kind = serializers.CharField(source="subject.kind")
     namespace = serializers.CharField(source="subject.namespace")
@@ -27,7 +29,7 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
 
     class Meta:
         model = Finding
-        exclude = ("cluster", "subject", "violations")
+        exclude = ("subject", "violations")
 
 
 class FindingFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -58,7 +60,8 @@ class Scans(Jobs):
     model = Scan
     filterset_fields = ("state",)
 
-    @extend_schema(request=None, responses={202: JobSerializer})
+    @extend_schema(request=shapes.WhereSerializer, responses={202: JobSerializer})
     def create(self, request: Request) -> Response:
         """Queue a scan. One that is still waiting serves for both."""
-        return self.show(start_scan(self.access.name, cluster=only_cluster()), 202)
+        cluster = cluster_to_act_in(self.access, self.given(shapes.WhereSerializer)["cluster"])
+        return self.show(start_scans(self.access.name, [cluster])[0], 202)

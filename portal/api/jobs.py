@@ -7,9 +7,11 @@ from portal.jobs.models import Job
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
+    cluster = serializers.CharField()
+
     class Meta:
         model = Job
-        exclude = ("cluster", "slow", "checkpoint", "touched_at")
+        exclude = ("slow", "checkpoint", "touched_at")
 
 
 class Jobs(Resource):

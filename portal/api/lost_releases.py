@@ -13,9 +13,11 @@ from portal.registration.models import LostRelease
 
 
 class LostReleaseSerializer(serializers.ModelSerializer[LostRelease]):
+    cluster = serializers.CharField()
+
     class Meta:
         model = LostRelease
-        fields = ("id", "number", "published_at", "found_at", "found_in", "outcome")
+        fields = ("id", "cluster", "number", "published_at", "found_at", "found_in", "outcome")
 
 
 class LostReleases(Resource):

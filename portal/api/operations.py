@@ -9,13 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.api import shapes
-from portal.api.base import Endpoint, Resource
+from portal.api.base import CLUSTER, Endpoint, Resource
 from portal.cluster_policies.models import Applied, Comparison, Difference
 from portal.cluster_policies.polling import accept_removals
-from portal.clusters.models import only_cluster
 from portal.generation.failed_writes import failed, queue_again
 from portal.generation.models import Work
 from portal.people.access import Access, NotPermitted
+from portal.people.clusters import cluster_to_act_in
 from portal.people.models import Role
 from portal.registration.models import Monitor, Registration, Replica
 
@@ -39,22 +39,24 @@ class MonitorSerializer(serializers.ModelSerializer[Monitor]):
 class ReplicaSerializer(serializers.ModelSerializer[Replica]):
     class Meta:
         model = Replica
-        fields = ("name", "release", "seen_at")
+        fields = ("name", "release", "seen_at", "refused", "refusal")
 
 
 class StandingSerializer(shapes.Output):
+    cluster = serializers.CharField()
     registration = RegistrationSerializer(allow_null=True, help_text="Null without a cluster.")
     monitor = MonitorSerializer(allow_null=True, help_text="Null before the first probe.")
     replicas = ReplicaSerializer(many=True)
 
 
 class Standing(Endpoint):
-    @extend_schema(responses=StandingSerializer)
+    @extend_schema(parameters=[CLUSTER], responses=StandingSerializer)
     def get(self, request: Request) -> Response:
         """Whether the hooks are registered and called, and the release on each replica."""
         _require_whole_cluster(self.access, "the registration")
-        cluster = only_cluster()
+        cluster = self.cluster()
         found = {
+            "cluster": cluster,
             "registration": Registration.objects.filter(cluster=cluster).first(),
             "monitor": Monitor.objects.filter(cluster=cluster).first(),
             "replicas": Replica.objects.filter(cluster=cluster),
@@ -63,12 +65,23 @@ class Standing(Endpoint):
 
 
 class FailedWriteSerializer(serializers.ModelSerializer[Work]):
+    cluster = serializers.CharField()
     trigger = serializers.CharField(source="subject")
     due_at = serializers.DateTimeField(allow_null=True, help_text="The next attempt; null once given up.")
 
     class Meta:
         model = Work
-        fields = ("id", "step", "namespace", "trigger", "error", "attempts", "created_at", "due_at")
+        fields = (
+            "id",
+            "cluster",
+            "step",
+            "namespace",
+            "trigger",
+            "error",
+            "attempts",
+            "created_at",
+            "due_at",
+        )
 
 
 class FailedWrites(Resource):
@@ -90,9 +103,11 @@ class FailedWrites(Resource):
 
 
 class ClusterPolicySerializer(serializers.ModelSerializer[Applied]):
+    cluster = serializers.CharField()
+
     class Meta:
         model = Applied
-        fields = ("id", "group", "kind", "namespace", "name", "state", "message", "release")
+        fields = ("id", "cluster", "group", "kind", "namespace", "name", "state", "message", "release")
 
 
 class AcceptedSerializer(shapes.Output):
@@ -106,23 +121,28 @@ class ClusterPolicies(Resource):
     serializer_class = ClusterPolicySerializer
     filterset_fields = ("state", "kind", "namespace", "name")
 
-    @extend_schema(request=None, responses=AcceptedSerializer)
+    @extend_schema(request=shapes.WhereSerializer, responses=AcceptedSerializer)
     @action(["POST"], detail=False, url_path="accept-removals", write_role=Role.ADMINISTRATOR)
     def accept_removals(self, request: Request) -> Response:
         """Let go of those that have gone from the cluster and are held in force."""
-        return self.reply(AcceptedSerializer, {"accepted": accept_removals(only_cluster(), by=self.access)})
+        cluster = cluster_to_act_in(self.access, self.given(shapes.WhereSerializer)["cluster"])
+        return self.reply(AcceptedSerializer, {"accepted": accept_removals(cluster, by=self.access)})
 
 
 class DifferenceSerializer(serializers.ModelSerializer[Difference]):
+    cluster = serializers.CharField()
+
     class Meta:
         model = Difference
-        exclude = ("cluster",)
+        fields = "__all__"
 
 
 class ComparisonSerializer(serializers.ModelSerializer[Comparison]):
+    cluster = serializers.CharField()
+
     class Meta:
         model = Comparison
-        exclude = ("id", "cluster")
+        exclude = ("id",)
 
 
 class Differences(Resource):
@@ -132,18 +152,18 @@ class Differences(Resource):
     serializer_class = DifferenceSerializer
     filterset_fields = ("policy", "rule", "kind", "namespace", "name", "kyverno", "gatehouse")
 
-    @extend_schema(responses=ComparisonSerializer)
+    @extend_schema(parameters=[CLUSTER], responses=ComparisonSerializer)
     @action(["GET"], detail=False)
     def comparison(self, request: Request) -> Response:
         """The counts of the last comparison, or 404 until there is one."""
         _require_whole_cluster(self.access, "the comparison's counts")
-        if (last := Comparison.objects.filter(cluster=only_cluster()).first()) is None:
+        if (last := Comparison.objects.filter(cluster=self.cluster()).first()) is None:
             raise Http404
         return self.reply(ComparisonSerializer, last)
 
 
 def _require_whole_cluster(access: Access, what: str) -> None:
-    if access.limited:
+    if access.limited_to_namespaces:
         raise NotPermitted(
             f"{access.name} may not see {what}", "that takes the role viewer for the whole cluster"
         )

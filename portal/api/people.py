@@ -21,17 +21,31 @@ class UserSerializer(serializers.ModelSerializer[User]):
     username = serializers.CharField()  # the model's pattern has \w, which in a schema is only ASCII
     role = serializers.SerializerMethodField()
     namespaces = serializers.SerializerMethodField(help_text="Empty for the whole cluster.")
+    clusters = serializers.SerializerMethodField(help_text="Empty for every cluster.")
     locked = serializers.BooleanField()
 
     class Meta:
         model = User
-        fields = ("id", "username", "email", "role", "namespaces", "is_active", "locked", "last_login")
+        fields = (
+            "id",
+            "username",
+            "email",
+            "role",
+            "namespaces",
+            "clusters",
+            "is_active",
+            "locked",
+            "last_login",
+        )
 
     def get_role(self, user: User) -> str:
         return users.role_of(user)[0]
 
     def get_namespaces(self, user: User) -> list[str]:
         return users.role_of(user)[1]
+
+    def get_clusters(self, user: User) -> list[str]:
+        return users.clusters_of(user)
 
 
 class UserChangeSerializer(shapes.Input):
@@ -40,6 +54,7 @@ class UserChangeSerializer(shapes.Input):
     email = serializers.CharField(required=False, allow_blank=True)
     role = serializers.ChoiceField(Role.values, required=False, allow_blank=True)
     namespaces = shapes.strings(required=False, help_text="Empty for the whole cluster.")
+    clusters = shapes.strings(required=False, help_text="Empty for every cluster.")
     is_active = serializers.BooleanField(required=False)
     new_password = serializers.CharField(required=False, trim_whitespace=False, max_length=1000)
 
@@ -84,10 +99,10 @@ class Users(Resource):
     def _save(self, user: User, given: dict[str, Any]) -> User:
         role, namespaces = users.role_of(user)
         role, namespaces = given.pop("role", role), given.pop("namespaces", namespaces)
-        password = given.pop("new_password", "")
+        clusters, password = given.pop("clusters", users.clusters_of(user)), given.pop("new_password", "")
         for name, value in given.items():
             setattr(user, name, value)
-        return users.save_user(user, role, namespaces, by=self.access, new_password=password)
+        return users.save_user(user, role, namespaces, clusters, by=self.access, new_password=password)
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
@@ -150,6 +165,7 @@ class AccessSerializer(shapes.Output):
     name = serializers.CharField()
     role = serializers.CharField()
     namespaces = shapes.strings(allow_null=True)
+    clusters = shapes.strings(allow_null=True)
     token = serializers.CharField()
     source = serializers.CharField()  # type: ignore[assignment]
     reviewed = serializers.BooleanField()
@@ -159,7 +175,7 @@ class Me(Endpoint):
     @extend_schema(responses=AccessSerializer)
     def get(self, request: Request) -> Response:
         """Who the caller is taken for."""
-        namespaces = self.access.namespaces
-        return self.reply(
-            AccessSerializer, vars(self.access) | {"namespaces": namespaces and sorted(namespaces)}
-        )
+        access = self.access
+        limits = {"namespaces": access.namespaces, "clusters": access.clusters}
+        listed = {key: names and sorted(names) for key, names in limits.items()}
+        return self.reply(AccessSerializer, vars(access) | listed)

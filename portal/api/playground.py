@@ -17,13 +17,15 @@ from admission.values import JsonObject
 from portal.api import shapes
 from portal.api.base import Endpoint, Resource
 from portal.api.drafts import chosen_drafts
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.context import context_of
+from portal.clusters.models import Cluster
 from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
 from portal.playground import stored_tests
 from portal.playground.cases import pasted_case, recorded_case
 from portal.playground.models import StoredTest
+from portal.playground.placing import cluster_to_try_in, drafts_for
 from portal.playground.stored_test_masking import kept_in
 from portal.playground.trying import Trial, try_each_manifest
 from portal.store.contents import Contents
@@ -36,6 +38,7 @@ class CaseSerializer(shapes.Input):
 
     manifest = shapes.text("YAML. Further documents stand in for the cluster, and are judged too.")
     decision = shapes.line(10_000, "A recorded decision's id.")
+    cluster = shapes.line(63, "By default the decision's, or else the installation's own.")
     operation = serializers.ChoiceField(["CREATE", "UPDATE", "DELETE"], default="CREATE")
     old = shapes.text("The old object of an UPDATE, as YAML.")
     username = shapes.line()
@@ -165,7 +168,7 @@ class StoredTests(Resource):
         if (entry := entries.get(given["policy"])) is None:
             raise PolicyError("that policy had no part in this run", path=("policy",))
         return self.show(
-            stored_tests.keep_test(trace, entry, by=self.access, connection=_lookups(given)), 201
+            stored_tests.keep_test(trace, entry, by=self.access, connection=_lookups(given, self.access)), 201
         )
 
     def destroy(self, request: Request, pk: str) -> Response:
@@ -190,8 +193,13 @@ def _trial(given: dict[str, Any], access: Access) -> Trial:
         drafts = chosen_drafts(given["revisions"], access)
     else:
         drafts = [change.after for change in visible_changes(access)]
-    return try_each_manifest(only_cluster(), case, drafts, access, _lookups(given), masks=config.masks)
+    cluster, live = _cluster(given, access), _lookups(given, access)
+    return try_each_manifest(cluster, case, drafts_for(cluster, drafts), access, live, masks=config.masks)
 
 
-def _lookups(given: dict[str, Any]) -> Connection | None:
-    return config.connection if given["live"] else None
+def _cluster(given: dict[str, Any], access: Access) -> Cluster:
+    return cluster_to_try_in(access, given["cluster"], given["decision"])
+
+
+def _lookups(given: dict[str, Any], access: Access) -> Connection | None:
+    return context_of(_cluster(given, access)).connection if given["live"] else None

@@ -15,17 +15,18 @@ from portal.api.drafts import proposal_for
 from portal.api.files import FileSerializer, FilesSerializer, documents_in
 from portal.base.validation import field_errors
 from portal.clusters.context import context_of
-from portal.clusters.models import only_cluster
+from portal.clusters.models import FIRST_ID
 from portal.log.search import SearchForm
 from portal.people.access import NotPermitted
+from portal.people.clusters import cluster_to_act_in
 from portal.people.models import Role
 from portal.replay.jobs import start_replay
 from portal.replay.models import Replay
 from portal.replay.replaying import propose_files, warnings_of
-from portal.store.server_flags import with_known_hosts
+from portal.store.server_flags import has_connection, with_known_hosts
 
 
-class ReplayOrderSerializer(FilesSerializer):
+class ReplayOrderSerializer(FilesSerializer, shapes.WhereSerializer):
     """Give `revisions`, or `files` as for an import."""
 
     revisions = shapes.numbers(required=False, allow_empty=False)
@@ -84,20 +85,27 @@ class Replays(Resource):
             raise NotPermitted(f"{access.name} may not see {barred[0]!r}", "leave it out")
         with field_errors("since"):
             since = SearchForm.base_fields["since"].clean(given["since"])
-        context = with_known_hosts(context_of(only_cluster()))
+        drafts = None if "files" in given else proposal_for(access, given["revisions"])
+        owner = drafts.offered[0].entry.cluster if drafts else None
+        cluster = cluster_to_act_in(access, given["cluster"] or (owner.name if owner else ""))
+        if owner not in (None, cluster):
+            raise PolicyError(f"these drafts are {owner}'s own", fix="leave it out", path=("cluster",))
+        context = with_known_hosts(context_of(cluster))
         connection = context.connection
+        # Only the workers have the kubeconfigs of a fleet.
+        is_reached = connection.has_cluster if cluster.pk == FIRST_ID else has_connection(cluster)
         for option, does_without in (("existing", False), ("live", bool(connection.allowed_hosts))):
-            if given[option] and not (connection.has_cluster or does_without):
+            if given[option] and not (is_reached or does_without):
                 raise PolicyError("the portal has no cluster", fix="replay only the log", path=(option,))
-        if "files" in given:
+        if drafts is None:
             documents = documents_in(given["files"], given["source"], access)
             proposal = propose_files(
                 context, documents, author=access, mode=given["mode"], prune=given["prune"]
             )
         else:
-            proposal = proposal_for(access, given["revisions"])
+            proposal = drafts
         replay: Any = start_replay(
-            proposal.cluster,
+            cluster,
             [] if "files" in given else proposal.offered,
             unstored=proposal if "files" in given else None,
             by=access.name,

@@ -13,7 +13,6 @@ from rest_framework.response import Response
 from portal.api import shapes
 from portal.api.base import Resource
 from portal.api.errors import Stale, require_valid
-from portal.clusters.models import only_cluster
 from portal.downloads import report_download
 from portal.jobs.models import Job
 from portal.people.models import Role
@@ -28,9 +27,14 @@ class _OrderSerializer(shapes.Input):
     namespaces = shapes.strings(
         default=None, allow_null=True, allow_empty=False, help_text="By default all yours."
     )
+    clusters = shapes.strings(
+        default=None, allow_null=True, allow_empty=False, help_text="By default all yours."
+    )
 
     def validate_namespaces(self, names: list[str] | None) -> str:
         return " ".join(names or ())
+
+    validate_clusters = validate_namespaces
 
 
 class ReportOrderSerializer(_OrderSerializer):
@@ -46,6 +50,7 @@ class ScheduleOrderSerializer(_OrderSerializer):
 
 class ReportSerializer(serializers.ModelSerializer[Report]):
     namespaces = shapes.strings(allow_null=True)
+    clusters = shapes.strings(allow_null=True)
     state = serializers.SerializerMethodField(help_text="queued, running, done or failed")
     done = serializers.IntegerField(source="job.done", allow_null=True)
     total = serializers.IntegerField(source="job.total", allow_null=True)
@@ -78,9 +83,9 @@ class Reports(Resource):
     @extend_schema(request=ReportOrderSerializer, responses={202: ReportSerializer})
     def create(self, request: Request) -> Response:
         form = ReportForm(self.given(ReportOrderSerializer))
-        form.allowed_namespaces = self.access.namespaces
+        form.by = self.access
         require_valid(form)
-        order_report(only_cluster(), form.instance, by=self.access)
+        order_report(form.instance, by=self.access)
         return self.show(form.instance, 202)
 
     def destroy(self, request: Request, pk: str) -> Response:
@@ -98,6 +103,7 @@ class Reports(Resource):
 
 class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
     namespaces = shapes.strings(allow_null=True)
+    clusters = shapes.strings(allow_null=True)
 
     class Meta:
         model = Schedule
@@ -124,6 +130,8 @@ class Schedules(Resource):
         return Response(status=204)
 
     def _save(self, schedule: Any, status: int) -> Response:
-        require_valid(form := ScheduleForm(self.given(ScheduleOrderSerializer), instance=schedule))
+        form = ScheduleForm(self.given(ScheduleOrderSerializer), instance=schedule)
+        form.by = self.access
+        require_valid(form)
         save_schedule(form.instance, by=self.access)
         return self.show(form.instance, status)

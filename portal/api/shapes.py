@@ -62,6 +62,10 @@ def strings(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=serializers.CharField(), **options)
 
 
+class WhereSerializer(Input):
+    cluster = line(63, "It is needed if you have several clusters.")
+
+
 class NoteSerializer(Input):
     note = line()
 

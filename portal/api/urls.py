@@ -12,6 +12,7 @@ from rest_framework.routers import SimpleRouter
 from portal.api import (
     approvals,
     cleanup,
+    clusters,
     decisions,
     drafts,
     entries,
@@ -56,6 +57,7 @@ RESOURCES: dict[str, type[Resource]] = {
     "deletions": cleanup.Deletions,
     "cluster-policies": operations.ClusterPolicies,
     "differences": operations.Differences,
+    "clusters": clusters.Clusters,
     "users": people.Users,
     "tokens": people.Tokens,
     "changes": people.Changes,
@@ -66,6 +68,7 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "import": files.Import,
     "export": files.Export,
     "overview": overview.Overview,
+    "modes": overview.Modes,
     "plugins": overview.Plugins,
     "starters": overview.Starters,
     "registration": operations.Standing,

@@ -59,7 +59,8 @@ def preview_of(proposal: Proposal, access: Access) -> Job | None:
 
 
 def may_see(access: Access, job: Job) -> bool:
-    return job.requested_by == access.name and job.arguments["namespaces"] == _namespaces(access)
+    is_own = job.requested_by == access.name and access.can_see_cluster(job.cluster.name)
+    return is_own and job.arguments["namespaces"] == _namespaces(access)
 
 
 def make_preview(context: ClusterContext, arguments: JsonObject, masks: MaskSettings) -> JsonObject:

@@ -1,6 +1,6 @@
 """Judge the objects that exist, a page at a time. A scan changes nothing in the cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -8,6 +8,7 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
+from admission.base.errors import Invalid, PolicyError
 from admission.base.limits import Deadline
 from admission.cluster.api import PAGE_SIZE
 from admission.cluster.discovery import discover
@@ -22,7 +23,7 @@ from admission.spool.settings import MaskSettings
 from admission.targets import Target
 from admission.values import JsonObject
 from portal.clusters.context import ClusterContext
-from portal.clusters.models import Cluster
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.config.sections import FindingSettings
 from portal.findings import lifecycle
 from portal.findings.checked_rules import scanned_part
@@ -33,7 +34,7 @@ from portal.jobs.handlers import Attempt, JobFailed
 from portal.jobs.models import Job, JobSchedule
 from portal.jobs.starting import start_job
 from portal.store.releases import live_number, live_release
-from portal.store.server_flags import known_exclusions
+from portal.store.server_flags import has_connection, known_exclusions
 
 AFTER_PUBLISH_SECONDS = 2
 RETRY_SECONDS = 60
@@ -181,3 +182,13 @@ class _Scanner:
 
 def _title(resource: str, group: str) -> str:
     return f"{resource}.{group}".removesuffix(".")
+
+
+def start_scans(by: str, clusters: Sequence[Cluster]) -> list[Job]:
+    """Of several, only those for which the workers have a kubeconfig. Raises Invalid if that leaves none."""
+    if clusters[1:] or clusters[0].pk != FIRST_ID:
+        clusters = [one for one in clusters if not one.removed_at and has_connection(one)]
+    if not clusters:
+        fix = "mount one for them"
+        raise Invalid([PolicyError("the workers have no kubeconfig to scan with", fix=fix)])
+    return [start_scan(by, cluster=cluster) for cluster in clusters]

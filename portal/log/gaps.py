@@ -1,6 +1,6 @@
 """Note a hole in the record, or a lapse: a gap whose requests nobody could count."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -61,5 +61,9 @@ def close_lapses(reasons: Iterable[str], end: datetime, *, cluster: Cluster) -> 
 
 
 def recent_lapses(span: timedelta, *, cluster: Cluster) -> QuerySet[Gap]:
+    return lapses_among([cluster], span)
+
+
+def lapses_among(clusters: Sequence[Cluster], span: timedelta) -> QuerySet[Gap]:
     recent = Q(last__gte=timezone.now() - span) | Q(ongoing=True)
-    return Gap.objects.filter(recent, cluster=cluster, reason__in=Gap.UNCOUNTED)
+    return Gap.objects.filter(recent, cluster__in=clusters, reason__in=Gap.UNCOUNTED)

@@ -1,7 +1,7 @@
 """The one search of the log, for the command line and the admin."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -35,16 +35,18 @@ FEW = 5000
 """So many decisions are quickly read and sorted."""
 NEARBY_PAGES = 100
 
+Clusters = Cluster | Sequence[Cluster]
+
 
 @dataclass(frozen=True)
 class Search:
     """Pages follow from an id and never from an offset, so the last is as quick as the first.
 
-    `decisions` are of that cluster, and have the alias `key`: the id, in the table whose index drives the
-    search.
+    `decisions` are of those clusters, and have the alias `key`: the id, in the table whose index drives
+    the search.
     """
 
-    cluster: Cluster
+    clusters: Clusters
     decisions: QuerySet[Decision]
     start: UUID | None = None
     end: UUID | None = None
@@ -85,7 +87,7 @@ class Search:
 
     def _page_by_prefix(self, size: int, newest_first: bool) -> QuerySet[Decision]:
         """Where such names are frequent, the next decisions fill the page. Otherwise their index must."""
-        next_ones = self._ordered(self.cluster.decisions.alias(key=F("id")), newest_first)
+        next_ones = self._ordered(_log_of(self.clusters).alias(key=F("id")), newest_first)
         every = next_ones.values_list("id", flat=True)
         if (edge := every[NEARBY_PAGES * size :].first()) is None:
             return self._ordered(self.decisions, newest_first)[:size]
@@ -154,22 +156,24 @@ class SearchForm(forms.Form):
         if since and until and since > until:
             self.add_error("until", "This is before the start of the period.")
 
-    def search(self, decisions: QuerySet[Decision], *, cluster: Cluster) -> Search:
+    def search(self, decisions: QuerySet[Decision], *, cluster: Clusters) -> Search:
         """Call on a valid form, with the decisions that the user may see."""
         given = {field: value for field, value in self.cleaned_data.items() if value not in ("", None)}
-        given |= _taken_apart(cluster, given)
+        clusters, log = _listed(cluster), _log_of(cluster)
+        given |= _taken_apart(clusters, given)
         conditions = [Q(**{field: given[field]}) for field in _EXACT if field in given]
         if result := given.get("result"):
             conditions.append(RESULTS[result])
         if policy := given.get("policy"):
-            conditions.append(Q(mentions__cluster=cluster, mentions__step=policy))
+            conditions.append(Q(mentions__cluster__in=clusters, mentions__step=policy))
         name, prefix = given.get("name", ""), ""
         if name.endswith("*"):
             prefix = name.removesuffix("*")
         elif name:
             conditions.append(Q(Exact(KnownName(), name), name=name))
-        # Through the cluster, so that each row has it without a query.
-        decisions = (decisions & cluster.decisions.all()).filter(*conditions)
+        decisions = (decisions & log).filter(*conditions)
+        if clusters[1:]:
+            decisions = decisions.prefetch_related("cluster")
         if given.keys() & {"rule", "mode", "outcome"}:
             hit = rule_hits.having(given.get("rule"), given.get("mode"), given.get("outcome"))
             steps = Mention.objects.filter(hit, decision=OuterRef("id"))
@@ -180,17 +184,17 @@ class SearchForm(forms.Form):
             conditions.append(_beginning(prefix))
         start, end = (first_id_at(given[field]) if field in given else None for field in ("since", "until"))
         # A database's statistics do not tell a rare value from a frequent one, so each is tried.
-        for condition in conditions if prefix or conditions[1:] else ():
-            if not (ids := cluster.decisions.filter(condition).values("id"))[FEW:].exists():
+        for condition in conditions if prefix or conditions[1:] or clusters[1:] else ():
+            if not (ids := log.filter(condition).values("id"))[FEW:].exists():
                 return Search(cluster, decisions.filter(id__in=ids).alias(key=F("id")), start, end)
         if policy and given.get("phase") == Phase.VALIDATE:
-            first, after = _may_have_validated(cluster, policy)
+            first, after = _may_have_validated(clusters, policy)
             start, end = max(first, start or first), min(after, end or after)
         key = F("mentions__decision" if policy else "id")
         return Search(cluster, decisions.alias(key=key), start, end, prefix)
 
 
-def count_decisions(decisions: QuerySet[Decision], *, cluster: Cluster, **filters: str | datetime) -> int:
+def count_decisions(decisions: QuerySet[Decision], *, cluster: Clusters, **filters: str | datetime) -> int:
     """How many of them a search with these filters lists."""
     form = SearchForm(filters)
     if not form.is_valid():
@@ -198,7 +202,17 @@ def count_decisions(decisions: QuerySet[Decision], *, cluster: Cluster, **filter
     return form.search(decisions, cluster=cluster).count()
 
 
-def _taken_apart(cluster: Cluster, given: dict[str, Any]) -> dict[str, str]:
+def _listed(clusters: Clusters) -> Sequence[Cluster]:
+    return [clusters] if isinstance(clusters, Cluster) else clusters
+
+
+def _log_of(clusters: Clusters) -> QuerySet[Decision]:
+    """Through the cluster if there is one, so that each row has it without a query."""
+    listed = _listed(clusters)
+    return listed[0].decisions.all() if len(listed) == 1 else Decision.objects.filter(cluster__in=listed)
+
+
+def _taken_apart(clusters: Sequence[Cluster], given: dict[str, Any]) -> dict[str, str]:
     """Lists and denials show `shop/web` and `policy/rule`, so people paste those."""
     parts = {"namespace": ""} if given.get("namespace") == CLUSTER_WIDE else {}
     namespace, slash, name = given.get("name", "").partition("/")
@@ -206,7 +220,7 @@ def _taken_apart(cluster: Cluster, given: dict[str, Any]) -> dict[str, str]:
         parts |= {"namespace": namespace, "name": name}
     if "/" in (policy := given.get("policy", "")) and "rule" not in given:
         # A step's own name has a slash if its policy has a namespace.
-        words, mentions = policy.split("/"), Mention.objects.filter(cluster=cluster)
+        words, mentions = policy.split("/"), Mention.objects.filter(cluster__in=clusters)
         for length in (2, 1):
             step, rule = "/".join(words[:length]), "/".join(words[length:])
             if rule and mentions.filter(step=step).exists() and not mentions.filter(step=policy).exists():
@@ -214,9 +228,9 @@ def _taken_apart(cluster: Cluster, given: dict[str, Any]) -> dict[str, str]:
     return parts
 
 
-def _may_have_validated(cluster: Cluster, policy: str) -> tuple[UUID, UUID]:
+def _may_have_validated(clusters: Sequence[Cluster], policy: str) -> tuple[UUID, UUID]:
     """The ids of the hours in which it did more than patch. Else all of a mutator's calls would be read."""
-    its_own = Q(cluster=cluster, step=policy)
+    its_own = Q(cluster__in=clusters, step=policy)
     oldest = Mention.objects.filter(its_own).order_by("decision_id").values_list("decision", flat=True)
     counts = HourlyFindings.objects.filter(its_own, hour__gt=time_of(oldest.first() or _NO_ID) - _HOUR)
     hours = counts.exclude(what="patch").order_by("hour").values_list("hour", flat=True)

@@ -28,7 +28,7 @@ class Reader:
 
     def __init__(self, masks: MaskSettings, access: Access | None = None) -> None:
         self._sees_all = access is not None and access.can_administer
-        self._limited = access is not None and access.limited
+        self._limited = access is not None and access.limited_to_namespaces
         self._masks = Masks(masks)
         self._rules = cache(_rules_of)
         self._copies = cache(unmarked_copies)

@@ -1,44 +1,50 @@
 """The checks that tell whether requests reach the policies. Every page asks them."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 
 from django.utils import timezone
 
 from admission.base.wording import count
-from portal.clusters.models import Cluster
-from portal.log.gaps import recent_lapses
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.log.models import Gap
 from portal.overview.checks import Check, State, when
-from portal.registration.models import SILENCE, Monitor, Registration, is_stale
-from portal.registration.monitor import last_called
+from portal.overview.evidence import Evidence
+from portal.registration.models import SILENCE, Registration, is_stale
 from portal.registration.silences import backlogs, running
 from portal.store.releases import live_number, releases_in
-from portal.store.server_flags import has_connection
 
-RECENT = timedelta(days=1)
 STILL_HAPPENING = timedelta(seconds=45)
 """For the lapses that the webhook reports call by call, and that so have no open end."""
 
 
-def doubts(cluster: Cluster) -> list[Check]:
-    """The reasons to think that requests may be going unchecked."""
-    checks = [registration(cluster), calls(cluster), gaps(cluster)]
+def doubts(clusters: Sequence[Cluster]) -> dict[Cluster, list[Check]]:
+    """The clusters in which requests may be going unchecked, each with the reasons to think so."""
+    evidence = Evidence(clusters)
+    return {one: found for one in clusters if not one.removed_at and (found := _doubts(one, evidence))}
+
+
+def _doubts(cluster: Cluster, evidence: Evidence) -> list[Check]:
+    checks = [part(cluster, evidence) for part in (registration, calls, gaps)]
     found = [check for check in checks if check and check.state != State.OK]
     # A gap that is open only repeats what the first two say.
     return [check for check in found if check.name != "gaps"] or found
 
 
-def registration(cluster: Cluster) -> Check:
+def registration(cluster: Cluster, evidence: Evidence) -> Check:
     check = partial(Check, "registration", "Registration", "admin:registration_registration_changelist")
-    if (found := Registration.objects.filter(cluster=cluster).first()) is None:
-        if has_connection(cluster):
+    if (found := evidence.registrations.get(cluster.pk)) is None:
+        if cluster.pk in evidence.awaited:
+            return check(State.UNKNOWN, "Its agent has not reported yet.", None)
+        if cluster.pk in evidence.connected:
             return check(State.UNKNOWN, "No worker has registered the webhook yet.", None)
         text = "No cluster is connected, so the webhook gets only the calls that someone else has set up."
         return check(State.OK, text, timezone.now(), remark=True)
     detail = _sentence(found.detail)
     if is_stale(found.checked_at):
-        text = f"No worker has looked at the webhook configurations since {when(found.checked_at)}."
+        who = "No worker has" if cluster.pk == FIRST_ID else "Neither a worker nor its agent has"
+        text = f"{who} looked at the webhook configurations since {when(found.checked_at)}."
         was = "" if found.state == Registration.State.REGISTERED else f" At that time: {found}."
         return check(State.UNKNOWN, text + was, found.checked_at)
     if found.state == Registration.State.HELD:
@@ -54,17 +60,18 @@ def registration(cluster: Cluster) -> Check:
     return check(State.OK, text, found.checked_at, remark=bool(notes))
 
 
-def calls(cluster: Cluster) -> Check | None:
+def calls(cluster: Cluster, evidence: Evidence) -> Check | None:
     """None while nothing is registered."""
     check = partial(Check, "calls", "Calls", "admin:registration_monitor_changelist")
-    if not Registration.objects.filter(cluster=cluster).exclude(release=None).exists():
+    if (registered := evidence.registrations.get(cluster.pk)) is None or registered.release is None:
         return None
-    monitor = Monitor.objects.filter(cluster=cluster).first()
+    monitor = evidence.monitors.get(cluster.pk)
     if monitor and monitor.alarmed and not is_stale(monitor.probed_at):
         return check(
             State.FAILING if monitor.is_unreached else State.UNKNOWN, monitor.cause, monitor.probed_at
         )
-    if (heard := last_called(cluster, monitor, timezone.now())) is None:
+    times = (monitor.answered_at if monitor else None, evidence.last_decided.get(cluster.pk))
+    if (heard := max(filter(None, times), default=None)) is None:
         return check(State.UNKNOWN, "The apiserver has not been seen to call the webhook yet.", None)
     if is_stale(heard):
         text = f"The apiserver has not been seen to call the webhook since {when(heard)}."
@@ -92,11 +99,10 @@ def replicas(cluster: Cluster) -> Check:
     return check(State.OK, f"Release {live} is on {count(len(heard), 'replica')}.", seen_at)
 
 
-def gaps(cluster: Cluster) -> Check | None:
+def gaps(cluster: Cluster, evidence: Evidence) -> Check | None:
     """None if the last day has none. A silence that lasts is told by `replicas`."""
     check, now = partial(Check, "gaps", "Gaps", "admin:log_gap_changelist"), timezone.now()
-    lapses = recent_lapses(RECENT, cluster=cluster).exclude(reason=Gap.SILENT, ongoing=True)
-    if not (found := list(lapses.order_by("-ongoing", "-last"))):
+    if not (found := evidence.lapses.get(cluster.pk)):
         return None
     for gap in found:
         is_repeating = gap.reason in Gap.BY_CALL and abs(now - gap.last) < STILL_HAPPENING

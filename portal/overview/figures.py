@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -74,11 +74,13 @@ class Figures:
     """The decisions that each word of `RESULTS` finds. A bucket counts each decision once, by its gravest."""
     removed: int
     """How many of the total are counted, but have left the log."""
+    denials: dict[int, int]
+    """By the cluster's id."""
 
 
-def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
+def figures(clusters: Sequence[Cluster], access: Access, span: str = "") -> Figures:
     """With no span, the last day or, on a log that has only just begun, this hour."""
-    hourly, now = access.narrow(HourlyCalls.objects.filter(cluster=cluster)), timezone.now()
+    hourly, now = access.narrow(HourlyCalls.objects.filter(cluster__in=clusters)), timezone.now()
     if span not in SPANS:
         span = "day" if hourly.filter(hour__lt=_start("hour", now)).exists() else "hour"
     since, step = _start(span, now), SPANS[span][2]
@@ -90,7 +92,7 @@ def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
     )
     total, buckets = Bucket(since), [Bucket(since + n * step) for n in range((now - since) // step + 1)]
     for moment, result, bound, calls, microseconds in (
-        _each_call(cluster, access, since) if step < HOUR else sums
+        _each_call(clusters, access, since) if step < HOUR else sums
     ):
         # A replica's clock may be ahead of this one.
         for bucket in (total, buckets[min((moment - since) // step, len(buckets) - 1)]):
@@ -98,7 +100,7 @@ def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
     if step < HOUR:  # a log that has only just begun would huddle at the right
         first = next((index for index, bucket in enumerate(buckets) if bucket.calls), 0)
         buckets = buckets[min(first, len(buckets) - FEWEST_MINUTES) :]
-    failed = access.narrow(HourlyFindings.objects.filter(cluster=cluster, hour__gte=since, what="fail"))
+    failed = access.narrow(HourlyFindings.objects.filter(cluster__in=clusters, hour__gte=since, what="fail"))
     violations = failed.values("step", "rule", "mode").annotate(total=Sum("count")).order_by("-total", "step")
     denied = Sum("count", filter=Q(result="denied"), default=0)
     namespaces = (
@@ -119,8 +121,11 @@ def figures(cluster: Cluster, access: Access, span: str = "") -> Figures:
         **{word: Sum(column, default=0) for word, column in FLAGS.items()},
     )
     top_violations, top_namespaces = [*map(dict, violations[:TOP])], [*map(dict, namespaces[:TOP])]
-    removed = _removed(cluster, access, hourly, since)
-    return Figures(span, step, total, buckets, top_violations, top_namespaces, matching, removed)
+    by_cluster = dict(hourly.values_list("cluster").annotate(denied=denied))
+    removed = sum(
+        _removed(one, access, hourly.filter(cluster=one), since) for one in clusters if one.pk in by_cluster
+    )
+    return Figures(span, step, total, buckets, top_violations, top_namespaces, matching, removed, by_cluster)
 
 
 def _removed(cluster: Cluster, access: Access, hourly: QuerySet[HourlyCalls], since: datetime) -> int:
@@ -146,9 +151,9 @@ def _start(span: str, now: datetime) -> datetime:
 
 
 def _each_call(
-    cluster: Cluster, access: Access, since: datetime
+    clusters: Sequence[Cluster], access: Access, since: datetime
 ) -> Iterator[tuple[datetime, str, int, int, int]]:
-    decisions = access.narrow(Decision.objects.filter(cluster=cluster, id__gte=first_id_at(since)))
+    decisions = access.narrow(Decision.objects.filter(cluster__in=clusters, id__gte=first_id_at(since)))
     columns = ("id", "microseconds", "allowed", "erred", "warned", "audited", "patched")
     for key, microseconds, *flags in decisions.values_list(*columns):
         bound = BOUNDS[bisect_left(BOUNDS, microseconds, hi=len(BOUNDS) - 1)]

@@ -3,6 +3,7 @@
 A check is ok only on recent word. Silence makes it unknown.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -11,6 +12,7 @@ from django.db.models import F, Max, Q, Sum
 from django.utils import timezone
 
 from admission.base.wording import count
+from portal.clusters.agents.models import Agent
 from portal.clusters.models import Cluster
 from portal.jobs.clock import TOLERANCE
 from portal.jobs.models import Job
@@ -18,6 +20,7 @@ from portal.log.models import Gap
 from portal.overview import coverage
 from portal.overview.alarms import alarms
 from portal.overview.checks import Check, State, when
+from portal.overview.evidence import RECENT, Evidence
 from portal.registration.models import is_stale
 from portal.registration.silences import backlogs, stored_until
 from portal.store.releases import current_holds, in_shadow, pinned_by
@@ -29,18 +32,38 @@ _JOBS_PAGE = "admin:jobs_job_changelist"
 
 def health(cluster: Cluster) -> list[Check]:
     """It tells of the whole cluster, so it is not for a person who is limited to namespaces."""
-    checks = (
-        *_alarms(cluster),
-        *_holds(cluster),
-        coverage.registration(cluster),
-        coverage.calls(cluster),
-        coverage.replicas(cluster),
-        coverage.gaps(cluster),
-        _log(cluster),
-        workers(),
-        _failed_jobs(cluster),
-    )
-    return [check for check in checks if check]
+    return health_of_each([cluster])[cluster]
+
+
+def health_of_each(clusters: Sequence[Cluster]) -> dict[Cluster, list[Check]]:
+    """A cluster that was removed has no checks."""
+    evidence, shared = Evidence(clusters), workers()
+    troubled = Agent.objects.filter(cluster__in=clusters).exclude(trouble="")
+    troubles = dict(troubled.values_list("cluster", "trouble"))
+
+    def checks(cluster: Cluster) -> list[Check]:
+        found = (
+            *_alarms(cluster),
+            *_holds(cluster),
+            _agent(troubles.get(cluster.pk)),
+            coverage.registration(cluster, evidence),
+            coverage.calls(cluster, evidence),
+            coverage.replicas(cluster),
+            coverage.gaps(cluster, evidence),
+            _log(cluster),
+            shared,
+            _failed_jobs(cluster),
+        )
+        return [check for check in found if check]
+
+    return {cluster: [] if cluster.removed_at else checks(cluster) for cluster in clusters}
+
+
+def _agent(trouble: str | None) -> Check | None:
+    if not trouble:
+        return None
+    text, page = f"Its settings were not taken: {trouble}.", "admin:registration_registration_changelist"
+    return Check("agent", "Agent", page, State.FAILING, text, timezone.now())
 
 
 def _alarms(cluster: Cluster) -> list[Check]:
@@ -69,7 +92,7 @@ def _holds(cluster: Cluster) -> list[Check]:
 
 def _log(cluster: Cluster) -> Check:
     check, now = partial(Check, "log", "Decision log", "admin:log_gap_changelist"), timezone.now()
-    gaps = Gap.objects.filter(cluster=cluster, last__gte=now - coverage.RECENT).exclude(reason=Gap.TRIMMED)
+    gaps = Gap.objects.filter(cluster=cluster, last__gte=now - RECENT).exclude(reason=Gap.TRIMMED)
     if lost := gaps.aggregate(lost=Sum(F("allowed") + F("denied")))["lost"]:
         return check(State.FAILING, f"It lost {count(lost, 'decision')} in the last day.", now)
     late = backlogs(cluster)
@@ -108,7 +131,7 @@ def workers() -> Check:
 
 def _failed_jobs(cluster: Cluster) -> Check | None:
     now, jobs = timezone.now(), Job.objects.filter(cluster=cluster).order_by()
-    last_runs = jobs.filter(finished_at__gte=now - coverage.RECENT).values("name").annotate(last=Max("id"))
+    last_runs = jobs.filter(finished_at__gte=now - RECENT).values("name").annotate(last=Max("id"))
     failed = jobs.filter(pk__in=last_runs.values("last"), state=Job.State.FAILED)
     if not (ends := dict(failed.values_list("name", "finished_at"))):
         return None

@@ -9,11 +9,13 @@ import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from django.apps import apps
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q, QuerySet
+from django.db.models import Field, Model, Q, QuerySet
 
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.kinds import Role as DocumentRole
+from portal.clusters.models import FIRST_ID, Cluster
 from portal.people.models import Role
 
 Rows = TypeVar("Rows", bound=QuerySet[Any])
@@ -41,6 +43,8 @@ class Access:
     """Whether an administrator has marked that source as reviewed elsewhere."""
     local: bool = False
     """A command on the server, which has the database and so needs nobody's leave."""
+    clusters: frozenset[str] | None = None
+    """None is every cluster. Otherwise only those of these names, and `namespaces` holds in each."""
 
     def has_role(self, role: Role) -> bool:
         """Each role includes those before it."""
@@ -48,6 +52,12 @@ class Access:
 
     @property
     def limited(self) -> bool:
+        """In either way. What tells of the whole installation is then closed."""
+        return self.limited_to_namespaces or self.clusters is not None
+
+    @property
+    def limited_to_namespaces(self) -> bool:
+        """What tells of a whole cluster is then closed too."""
         return self.namespaces is not None
 
     @property
@@ -72,6 +82,12 @@ class Access:
         """An exception lifts the cluster's rules, so a namespace's own approver cannot."""
         return self.can_approve and not self.limited
 
+    def can_grant_exceptions_in(self, cluster: Cluster | None) -> bool:
+        """None stands for an exception that all clusters share."""
+        if cluster is None or self.limited_to_namespaces:
+            return self.can_grant_exceptions
+        return self.can_approve and self.can_see_cluster(cluster.name)
+
     @property
     def can_administer(self) -> bool:
         """Users, tokens, the approval switch and emergency holds."""
@@ -81,8 +97,13 @@ class Access:
         """An empty namespace stands for what is cluster-scoped."""
         return self.can_view and (self.namespaces is None or namespace in self.namespaces)
 
+    def can_see_cluster(self, name: str) -> bool:
+        return self.can_view and (self.clusters is None or name in self.clusters)
+
     def can_write(self, role: str, namespace: str) -> bool:
         """For a document of this `documents.kinds.Role`. `can_edit` also minds its source."""
+        if self.clusters is not None:
+            return False  # what is written here is shared, and would act in other clusters
         # A PolicyException has a namespace too, but reaches beyond it.
         return (
             self.can_author and self.can_see(namespace) and (not self.limited or role == DocumentRole.POLICY)
@@ -101,23 +122,41 @@ class Access:
             raise NotPermitted(f"{self.name} may not read the cluster", otherwise)
 
     def narrow(self, rows: Rows, field: str = "namespace") -> Rows:
-        """The rows whose `field` is a namespace that may be seen."""
+        """The rows whose `field` is a namespace that may be seen, in a cluster that may be seen."""
         if not self.can_view:
             return rows.none()
+        if self.clusters is not None:
+            if (column := cluster_column(rows.model)) is None:
+                return rows.none()  # it may tell of any
+            ids = list(Cluster.objects.filter(name__in=self.clusters).values_list("pk", flat=True))
+            from_before_the_fleet = Q(cluster=None) if column.null and FIRST_ID in ids else Q()
+            rows = rows.filter(Q(cluster__in=ids) | from_before_the_fleet)
         return rows if self.namespaces is None else rows.filter(**{f"{field}__in": self.namespaces})
 
     def narrow_entries(self, rows: Rows, prefix: str = "") -> Rows:
         """For entries or, with a prefix such as `entry__`, their revisions.
 
         Cluster-wide policies and chains bind everyone, so everyone reads them. Cluster-wide exceptions
-        tell of other teams' objects.
+        tell of other teams' objects. Whoever is limited to clusters reads their own documents, and the
+        shared ones that are in force there.
         """
         if not self.can_view:
             return rows.none()
+        if self.clusters is not None:
+            own = Cluster.objects.filter(name__in=self.clusters)
+            live = apps.get_model("store", "ReleaseItem").objects.filter(
+                release__in=own.values("live_number"), dormant=False
+            )
+            in_force = Q(**{f"{prefix}pk__in": live.values("revision__entry")})
+            rows = rows.filter(Q(**{f"{prefix}cluster__in": own}) | in_force)
         if self.namespaces is None:
             return rows
         shared = Q(**{f"{prefix}namespace": ""}) & ~Q(**{f"{prefix}role": DocumentRole.EXCEPTION})
         return rows.filter(shared | Q(**{f"{prefix}namespace__in": self.namespaces}))
+
+
+def cluster_column(model: type[Model]) -> "Field[Any, Any] | None":
+    return next((field for field in model._meta.fields if field.related_model is Cluster), None)
 
 
 def access_of(user: Any) -> Access:
@@ -131,7 +170,8 @@ def access_of(user: Any) -> Access:
         return Access(name, Role.ADMINISTRATOR, **via)
     if (profile := getattr(user, "profile", None)) is None or not profile.role:
         return Access(name)
-    return Access(name, Role(profile.role), frozenset(profile.namespaces) or None, **via)
+    namespaces, clusters = frozenset(profile.namespaces) or None, frozenset(profile.clusters or ()) or None
+    return Access(name, Role(profile.role), namespaces, clusters=clusters, **via)
 
 
 def local_access(source: str = "") -> Access:

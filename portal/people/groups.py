@@ -1,22 +1,25 @@
-"""From an identity provider's groups to a role and namespaces."""
+"""From an identity provider's groups to a role, namespaces and clusters."""
 
 from collections.abc import Collection
+from functools import reduce
 from typing import NamedTuple
 
 from django.conf import settings
 
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.yaml import load_value
+from portal.clusters.models import Cluster
 from portal.people.models import Role
 from portal.people.users import check_role, split_namespaces
 
 VARIABLE = "GATEHOUSE_OIDC_GROUPS"
-_EXAMPLE = 'write it as {platform: administrator, shop-devs: "author in shop, shop-test"}'
+_EXAMPLE = 'write it as {platform: administrator, shop-devs: "author in shop, shop-test", eu: "viewer @eu-1"}'
 
 
 class Grant(NamedTuple):
     role: str
     namespaces: list[str]
+    clusters: list[str]
 
 
 def check_settings() -> None:
@@ -31,12 +34,33 @@ def check_settings() -> None:
 
 def grant_for(groups: Collection[str]) -> Grant:
     """The highest role, in the namespaces of the groups that give it. A lower role never widens it."""
-    held = [grant for group, grant in _grants().items() if group in groups]
-    if not held:
-        return Grant("", [])
+    given = (_where_clusters_exist(grant) for group, grant in _grants().items() if group in groups)
+    if not (held := [grant for grant in given if grant]):
+        return Grant("", [], [])
     role = max((grant.role for grant in held), key=Role.values.index)
-    reaches = [grant.namespaces for grant in held if grant.role == role]
-    return Grant(role, sorted(set().union(*reaches)) if all(reaches) else [])
+    return reduce(_joined, (grant for grant in held if grant.role == role))
+
+
+def _where_clusters_exist(grant: Grant) -> Grant | None:
+    """The setting may name a cluster that has yet to be added."""
+    if not grant.clusters:
+        return grant
+    names = sorted(Cluster.objects.filter(name__in=grant.clusters).values_list("name", flat=True))
+    return grant._replace(clusters=names) if names else None
+
+
+def _joined(first: Grant, second: Grant) -> Grant:
+    """A user has the same namespaces in each cluster. If that would give more than both, the first holds."""
+    both = Grant(
+        first.role, _union(first.namespaces, second.namespaces), _union(first.clusters, second.clusters)
+    )
+    is_exact = first.clusters == second.clusters or first.namespaces == second.namespaces or both == second
+    return both if is_exact else first
+
+
+def _union(first: list[str], second: list[str]) -> list[str]:
+    """Empty stands for all."""
+    return sorted({*first, *second}) if first and second else []
 
 
 def _grants() -> dict[str, Grant]:
@@ -50,11 +74,13 @@ def _grants() -> dict[str, Grant]:
 
 
 def _grant(group: str, text: object) -> Grant:
-    match split_namespaces(text) if isinstance(text, str) else None:
+    words = split_namespaces(text) if isinstance(text, str) else []
+    clusters = sorted({word[1:] for word in words if word.startswith("@")})
+    match [word for word in words if not word.startswith("@")]:
         case [role]:
-            grant = Grant(role, [])
+            grant = Grant(role, [], clusters)
         case [role, "in", *namespaces] if namespaces:
-            grant = Grant(role, namespaces)
+            grant = Grant(role, sorted(set(namespaces)), clusters)
         case _:
             raise PolicyError("this is no role", fix=_EXAMPLE, path=(group,))
     try:

@@ -19,6 +19,8 @@ class Profile(models.Model):
     role = models.CharField(max_length=16, choices=Role, blank=True)
     namespaces = models.JSONField(default=list)
     """Empty for the whole cluster."""
+    clusters = models.JSONField(null=True)
+    """Their names. None for every cluster."""
 
 
 class Token(models.Model):

@@ -22,6 +22,7 @@ from admission.values import JsonObject
 from portal.base.validation import field_errors
 from portal.people.access import Access, NotPermitted, access_of, local_access
 from portal.people.changes import record
+from portal.people.clusters import choose_clusters
 from portal.people.models import ChangeRecord, Profile, Role
 from portal.people.signals import access_changed
 from portal.people.tokens import revoke
@@ -48,31 +49,46 @@ def role_of(user: User) -> tuple[str, list[str]]:
     return (str(profile.role), profile.namespaces) if profile else ("", [])
 
 
+def clusters_of(user: User) -> list[str]:
+    """Empty for every cluster."""
+    profile = None if user.is_superuser else getattr(user, "profile", None)
+    return (profile.clusters or []) if profile else []
+
+
 def split_namespaces(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def check_role(role: str, namespaces: Iterable[str]) -> None:
+def check_role(role: str, namespaces: Iterable[str], clusters: Iterable[str] = ()) -> None:
     if role and role not in Role.values:
         error = PolicyError(f"there is no role {role!r}", fix=suggest(role, Role.values), path=("role",))
         raise Invalid([error])
-    for namespace in namespaces:
-        if role == Role.ADMINISTRATOR:
-            cause, fix = "an administrator cannot be limited", "choose another role, or no namespaces"
-        elif not re.fullmatch(DNS_LABEL, namespace):
-            cause, fix = f"{namespace!r} is no namespace's name", "give whole names, with no wildcard"
-        else:
-            continue
-        raise Invalid([PolicyError(cause, fix=fix, path=("namespaces",))])
+    for noun, names in (("namespace", namespaces), ("cluster", clusters)):
+        for name in names:
+            if role == Role.ADMINISTRATOR:
+                cause, fix = "an administrator cannot be limited", f"choose another role, or no {noun}s"
+            elif not re.fullmatch(DNS_LABEL, name):
+                cause, fix = f"{name!r} is no {noun}'s name", "give whole names, with no wildcard"
+            else:
+                continue
+            raise Invalid([PolicyError(cause, fix=fix, path=(f"{noun}s",))])
 
 
 def save_user(
-    user: User, role: str, namespaces: Iterable[str] = (), *, by: Access, new_password: str = ""
+    user: User,
+    role: str,
+    namespaces: Iterable[str] = (),
+    clusters: Iterable[str] = (),
+    *,
+    by: Access,
+    new_password: str = "",
 ) -> User:
-    """Saves a new or changed user. No namespaces means the whole cluster, and no role means no access."""
+    """Saves a new or changed user. No namespaces or no clusters means all, and no role means no access."""
     by.require(Role.ADMINISTRATOR, "change users")
-    namespaces = sorted(set(namespaces))
-    check_role(role, namespaces)
+    namespaces, clusters = sorted(set(namespaces)), sorted(set(clusters))
+    check_role(role, namespaces, clusters)
+    if clusters:
+        choose_clusters(by, clusters, "clusters")
     if user.username == by.name and (role != Role.ADMINISTRATOR or not user.is_active):
         raise NotPermitted("this would take away your own access", "ask another administrator")
     user.is_superuser, user.is_staff = role == Role.ADMINISTRATOR, bool(role)
@@ -92,7 +108,7 @@ def save_user(
         could_log_in = stored is not None and access_of(stored).can_view
         user.changed_by = None  # type: ignore[attr-defined]
         user.save()
-        fields = {"role": role, "namespaces": namespaces}
+        fields = {"role": role, "namespaces": namespaces, "clusters": clusters or None}
         user.profile, _ = Profile.objects.update_or_create(user=user, defaults=fields)
         _record(by, user, before, new_password=bool(new_password))
         if stored is None:
@@ -160,7 +176,8 @@ def record_other_saves(instance: User, update_fields: Any = None, **_: Any) -> N
 
 def _state(user: User) -> JsonObject:
     role, namespaces = role_of(user)
-    return {"role": role, "namespaces": namespaces, "email": user.email, "active": user.is_active}
+    limit = {"clusters": clusters} if (clusters := clusters_of(user)) else {}
+    return {"role": role, "namespaces": namespaces, **limit, "email": user.email, "active": user.is_active}
 
 
 def _record(by: Access, user: User, before: JsonObject | None, *, new_password: bool) -> None:

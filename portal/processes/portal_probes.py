@@ -1,6 +1,6 @@
 """Probes and metrics of the portal port."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from django.conf import settings
 from django.db import DatabaseError
@@ -12,16 +12,27 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from admission.webhook.scrape import exposition
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster, active_clusters, only_cluster
 from portal.jobs.clock import TOLERANCE
 from portal.jobs.models import UNFINISHED, Job, JobSchedule
 from portal.overview.alarms import alarms
-from portal.overview.checks import State
-from portal.overview.health import health
+from portal.overview.checks import Check, State
+from portal.overview.health import health_of_each
 from portal.registration.models import Registration, is_stale
 from portal.store.releases import live_number
 
 View = Callable[[HttpRequest], HttpResponseBase]
+Sample = tuple[str, dict[str, str], float]
+
+_BY_CLUSTER = {
+    "gatehouse_cluster_release": "The release that the cluster is to enforce.",
+    "gatehouse_jobs_unfinished": "Jobs that wait or run.",
+    "gatehouse_job_failing": "1 if the job's last run failed.",
+    "gatehouse_registration": "1 for the registration's state.",
+    "gatehouse_alarm": "1 while the alarm is raised.",
+    "gatehouse_health": "1 for each check's state.",
+    "gatehouse_health_checked_timestamp_seconds": "When the check last saw anything.",
+}
 
 _OF_A_PROXY = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
@@ -60,60 +71,60 @@ class _Stored(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
-            number = live_number(cluster := only_cluster())
+            number = live_number(only_cluster())
             families = [GaugeMetricFamily("gatehouse_published_release", "The newest release.", number)]
-            families += [*_job_families(cluster), _registration_family(cluster), _alarm_family(cluster)]
-            families += _health_families(cluster)
+            families += [_last_job_family(), *_cluster_families(list(active_clusters()))]
         except DatabaseError:
             families = []
         yield GaugeMetricFamily("gatehouse_database_up", "1 while the database answers.", bool(families))
         yield from families
 
 
-def _registration_family(cluster: Cluster) -> GaugeMetricFamily:
-    family = GaugeMetricFamily("gatehouse_registration", "1 for the registration's state.", labels=["state"])
+def _cluster_families(clusters: Sequence[Cluster]) -> list[GaugeMetricFamily]:
+    """In a fleet, each sample has the label `cluster`."""
+    families = {name: GaugeMetricFamily(name, meaning) for name, meaning in _BY_CLUSTER.items()}
+    for cluster, checks in health_of_each(clusters).items():
+        samples = [*_job_samples(cluster), *_registration_samples(cluster), *_health_samples(checks)]
+        samples += (("gatehouse_alarm", {"alarm": one.name}, bool(one.text)) for one in alarms(cluster))
+        which = {"cluster": cluster.name} if clusters[1:] else {}
+        if which:
+            samples.append(("gatehouse_cluster_release", {}, cluster.live_number))
+        for name, labels, value in samples:
+            families[name].add_sample(name, labels | which, value)
+    return [family for family in families.values() if family.samples]
+
+
+def _registration_samples(cluster: Cluster) -> Iterator[Sample]:
     if found := Registration.objects.filter(cluster=cluster).first():
         current = State.UNKNOWN if is_stale(found.checked_at) else found.state
         for state in (*Registration.State.values, State.UNKNOWN.value):
-            family.add_metric([state], state == current)
-    return family
+            yield "gatehouse_registration", {"state": state}, state == current
 
 
-def _health_families(cluster: Cluster) -> list[GaugeMetricFamily]:
-    states = GaugeMetricFamily("gatehouse_health", "1 for each check's state.", labels=["check", "state"])
-    times = GaugeMetricFamily(
-        "gatehouse_health_checked_timestamp_seconds", "When the check last saw anything.", labels=["check"]
-    )
-    for check in health(cluster):
+def _health_samples(checks: list[Check]) -> Iterator[Sample]:
+    for check in checks:
         for state in State:
-            states.add_metric([check.name, state.value], state == check.state)
-        times.add_metric([check.name], check.checked_at.timestamp() if check.checked_at else 0)
-    return [states, times]
+            yield "gatehouse_health", {"check": check.name, "state": state.value}, state == check.state
+        time = check.checked_at.timestamp() if check.checked_at else 0
+        yield "gatehouse_health_checked_timestamp_seconds", {"check": check.name}, time
 
 
-def _alarm_family(cluster: Cluster) -> GaugeMetricFamily:
-    family = GaugeMetricFamily("gatehouse_alarm", "1 while the alarm is raised.", labels=["alarm"])
-    for alarm in alarms(cluster):
-        family.add_metric([alarm.name], bool(alarm.text))
-    return family
-
-
-def _job_families(cluster: Cluster) -> list[GaugeMetricFamily]:
-    jobs, schedules = (
-        Job.objects.filter(cluster=cluster).order_by(),
-        JobSchedule.objects.filter(cluster=cluster),
-    )
-    unfinished = GaugeMetricFamily("gatehouse_jobs_unfinished", "Jobs that wait or run.", labels=["task"])
+def _job_samples(cluster: Cluster) -> Iterator[Sample]:
+    jobs = Job.objects.filter(cluster=cluster).order_by()
+    scheduled = JobSchedule.objects.filter(cluster=cluster).values_list("name", flat=True)
     # A job with none gives 0, so that its series does not come and go.
-    counts = dict.fromkeys(["heartbeat", *schedules.values_list("name", flat=True)], 0)
+    counts = dict.fromkeys(["heartbeat", *scheduled], 0)
     counts |= jobs.values_list("name").annotate(n=Count("id", filter=Q(state__in=UNFINISHED)))
     for name, count in counts.items():
-        unfinished.add_metric([name], count)
-    failing = GaugeMetricFamily("gatehouse_job_failing", "1 if the job's last run failed.", labels=["task"])
+        yield "gatehouse_jobs_unfinished", {"task": name}, count
     last_runs = jobs.exclude(state__in=UNFINISHED).values("name").annotate(last=Max("id")).values("last")
     for name, state in jobs.filter(pk__in=last_runs).values_list("name", "state"):
-        failing.add_metric([name], state == Job.State.FAILED)
+        yield "gatehouse_job_failing", {"task": name}, state == Job.State.FAILED
+
+
+def _last_job_family() -> GaugeMetricFamily:
     # A time from a clock that was ahead would hide that jobs have stopped.
-    last = jobs.filter(finished_at__lte=timezone.now() + TOLERANCE).aggregate(last=Max("finished_at"))["last"]
+    ended = Job.objects.filter(finished_at__lte=timezone.now() + TOLERANCE)
+    last = ended.aggregate(last=Max("finished_at"))["last"]
     name, meaning = "gatehouse_job_last_finished_timestamp_seconds", "When any job last ended."
-    return [unfinished, failing, GaugeMetricFamily(name, meaning, last.timestamp() if last else 0)]
+    return GaugeMetricFamily(name, meaning, last.timestamp() if last else 0)

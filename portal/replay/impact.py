@@ -21,6 +21,8 @@ MOST_COUNTED = 1000
 
 def replays_for(access: Access) -> QuerySet[Replay]:
     """Those that cover what this person may see, no more and no less."""
+    if access.clusters is not None:
+        return Replay.objects.none()  # they have no drafts
     if access.namespaces is None:
         return Replay.objects.filter(namespaces__isnull=True)
     return Replay.objects.filter(namespaces=sorted(access.namespaces), requested_by=access.name)

@@ -7,15 +7,19 @@ from django import forms
 from django.utils import timezone
 
 from admission.base.dns import DNS_LABEL
+from admission.base.errors import Invalid, describe
 from admission.registration.options import words
 from portal.log.search import SearchForm
+from portal.people.access import Access
+from portal.people.clusters import choose_clusters
 from portal.reports.models import Kind, Report, Schedule
 
-MAX_NAMESPACES = 1000
+MAX_NAMES = 1000
 
 
-class NamespacesField(forms.Field):
-    def __init__(self) -> None:
+class NamesField(forms.Field):
+    def __init__(self, noun: str = "namespace") -> None:
+        self._noun = noun
         super().__init__(required=False, help_text="With spaces or commas between them. Empty for all.")
 
     def prepare_value(self, value: Any) -> Any:
@@ -23,35 +27,49 @@ class NamespacesField(forms.Field):
 
     def to_python(self, value: Any) -> list[str] | None:
         names = sorted(set(words(value or "")))
-        if len(names) > MAX_NAMESPACES:
-            raise forms.ValidationError(f"Give at most {MAX_NAMESPACES:,} namespaces.")
+        if len(names) > MAX_NAMES:
+            raise forms.ValidationError(f"Give at most {MAX_NAMES:,} {self._noun}s.")
         for name in names:
             if not re.fullmatch(DNS_LABEL, name):
-                raise forms.ValidationError(f"{name[:80]!r} is no namespace's name; write it in full.")
+                raise forms.ValidationError(f"{name[:80]!r} is no {self._noun}'s name; write it in full.")
         return names or None
 
 
-class ReportForm(forms.ModelForm[Report]):
-    """`instance` is the report to hand to `start_report` or `render`."""
+class _OrderForm(forms.ModelForm[Any]):
+    namespaces = NamesField()
+    clusters = NamesField("cluster")
 
-    namespaces = NamespacesField()
+    by: Access
+    """The requester."""
+
+    def clean_clusters(self) -> list[str] | None:
+        names: list[str] | None = self.cleaned_data["clusters"]
+        try:
+            choose_clusters(self.by, names or ())
+        except Invalid as invalid:
+            raise forms.ValidationError(
+                describe("", invalid.errors[0].cause, invalid.errors[0].fix)
+            ) from None
+        return names
+
+
+class ReportForm(_OrderForm):
+    """`instance` is the report to hand to `order_report`."""
+
     since = SearchForm.base_fields["since"]
     until = SearchForm.base_fields["until"]
 
-    allowed_namespaces: frozenset[str] | None = None
-    """Those of a requester who is limited."""
-
     class Meta:
         model = Report
-        fields = ("kind", "format", "since", "until", "namespaces")
+        fields = ("kind", "format", "since", "until", "clusters", "namespaces")
 
     def clean_namespaces(self) -> list[str] | None:
         names: list[str] | None = self.cleaned_data["namespaces"]
-        if self.allowed_namespaces is None:
+        if self.by.namespaces is None:
             return names
-        if barred := sorted(set(names or ()) - self.allowed_namespaces):
+        if barred := sorted(set(names or ()) - self.by.namespaces):
             raise forms.ValidationError(f"You have no access to {', '.join(barred)}.")
-        return names or sorted(self.allowed_namespaces)
+        return names or sorted(self.by.namespaces)
 
     def clean(self) -> None:
         given, now = self.cleaned_data, timezone.now()
@@ -64,9 +82,7 @@ class ReportForm(forms.ModelForm[Report]):
             self.add_error("since", "This is not before the end of the period.")
 
 
-class ScheduleForm(forms.ModelForm[Schedule]):
-    namespaces = NamespacesField()
-
+class ScheduleForm(_OrderForm):
     class Meta:
         model = Schedule
-        fields = ("name", "kind", "format", "every", "namespaces", "enabled")
+        fields = ("name", "kind", "format", "every", "clusters", "namespaces", "enabled")

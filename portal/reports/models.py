@@ -27,6 +27,8 @@ class Order(models.Model):
     format = models.CharField(max_length=16, choices=Format, default=Format.HTML)
     namespaces = models.JSONField(null=True, blank=True)
     """None is the whole cluster. With a list, even an empty one, nothing from outside it is shown."""
+    clusters = models.JSONField(null=True, blank=True)
+    """Their names. None is every cluster for a schedule, and the first for a report."""
     requested_by = models.CharField(max_length=253, blank=True)
 
     class Meta:

@@ -3,19 +3,20 @@
 from django.db import transaction
 
 from admission.values import JsonObject
-from portal.clusters.models import Cluster
 from portal.jobs.schedules import wake
 from portal.people.access import Access
 from portal.people.changes import record
+from portal.people.clusters import choose_clusters
 from portal.reports import schedules
 from portal.reports.forms import ReportForm, ScheduleForm
+from portal.reports.making import cover
 from portal.reports.models import Order, Report, Schedule
 from portal.reports.storing import start_report
 
 
-def order_report(cluster: Cluster, report: Report, *, by: Access) -> None:
+def order_report(report: Report, *, by: Access) -> None:
     report.requested_by = by.name
-    start_report(cluster, report)
+    start_report(cover(report, choose_clusters(by, report.clusters or (), "clusters")), report)
 
 
 @transaction.atomic
@@ -41,4 +42,6 @@ def scope_of(order: Order) -> str:
 
 def _state(order: Report | Schedule) -> JsonObject:
     form = ReportForm if isinstance(order, Report) else ScheduleForm
-    return {name: str(getattr(order, name)) for name in form.Meta.fields} | {"namespaces": scope_of(order)}
+    state = {name: str(getattr(order, name)) for name in form.Meta.fields if name != "clusters"}
+    clusters = {"clusters": ", ".join(order.clusters)} if order.clusters else {}
+    return state | {"namespaces": scope_of(order)} | clusters

@@ -9,6 +9,7 @@ from django.utils import timezone
 from portal.clusters.models import Cluster
 from portal.log.models import LateHour
 from portal.registration.silences import backlogs
+from portal.reports.making import clusters_in
 from portal.reports.models import Report
 from portal.reports.storing import start_report
 
@@ -22,12 +23,19 @@ def outdated(cluster: Cluster) -> list[Report]:
     reports = Report.objects.filter(
         Q(incomplete=True) | Exists(late.filter(arrived_at__gt=OuterRef("created_at"))),
         ~Exists(late.filter(arrived_at__gt=timezone.now() - QUIET)),
-        job__cluster=cluster,
+        Q(job__cluster=cluster) | Q(clusters__isnull=False),
         replaced=False,
     ).exclude(Q(schedule=None) | Q(size=None) | Q(until=None))
-    if waiting := backlogs(cluster):
-        reports = reports.filter(until__lte=waiting[0].since)
-    return list(reports)
+    return [
+        one
+        for one in reports
+        if cluster in (covered := clusters_in(one, cluster)) and _is_whole(one, covered)
+    ]
+
+
+def _is_whole(report: Report, clusters: list[Cluster]) -> bool:
+    waiting = (backlog for cluster in clusters for backlog in backlogs(cluster))
+    return not any(report.until and backlog.since < report.until for backlog in waiting)
 
 
 def repeat_outdated(cluster: Cluster) -> list[Report]:
@@ -37,7 +45,7 @@ def repeat_outdated(cluster: Cluster) -> list[Report]:
         new = Report(
             schedule=old.schedule, kind=old.kind, format=old.format, since=old.since, until=old.until
         )
-        new.namespaces, new.requested_by = old.namespaces, old.requested_by
+        new.clusters, new.namespaces, new.requested_by = old.clusters, old.namespaces, old.requested_by
         with transaction.atomic():
             if Report.objects.filter(pk=old.pk, replaced=False).update(replaced=True):
                 started.append(start_report(cluster, new))

@@ -6,9 +6,10 @@ from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone
 
-from portal.clusters.models import Cluster
+from portal.clusters.models import Cluster, active_clusters, only_cluster
 from portal.jobs.clock import TOLERANCE
 from portal.jobs.cron import last_time, next_time
+from portal.reports.making import cover
 from portal.reports.models import Kind, Report, Schedule
 from portal.reports.storing import start_report
 
@@ -53,7 +54,7 @@ def _due() -> list[tuple[Schedule, datetime]]:
     return [(one, end) for one, end in ends if one.covered_until is None or one.covered_until < end]
 
 
-def start_due(cluster: Cluster) -> list[Report]:
+def start_due() -> list[Report]:
     """Periods that were missed go into one report, so that a schedule's reports leave no time out."""
     started = []
     for schedule, end in _due():
@@ -62,6 +63,8 @@ def start_due(cluster: Cluster) -> list[Report]:
         report.namespaces, report.requested_by = schedule.namespaces, schedule.requested_by
         if schedule.kind != Kind.COMPLIANCE:
             report.since, report.until = since, end
+        named = Cluster.objects.filter(name__in=schedule.clusters) if schedule.clusters else active_clusters()
+        cluster = cover(report, list(named) or [only_cluster()])
         unchanged = Schedule.objects.filter(pk=schedule.pk, covered_until=schedule.covered_until)
         with transaction.atomic():
             if unchanged.update(covered_until=end):

@@ -69,7 +69,7 @@ def approval_for(proposal: Proposal) -> Approval | None:
 
 
 def visible_approvals(access: Access) -> QuerySet[Approval]:
-    if not access.can_view:
+    if not access.can_view or access.clusters is not None:
         return Approval.objects.none()
     if access.namespaces is None:
         return Approval.objects.all()

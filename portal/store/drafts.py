@@ -166,6 +166,8 @@ def _set_source(entry: Entry, source: str, by: Access) -> None:
 def _require_writer(author: Access, role: str, identity: Identity, draft: Revision | None) -> None:
     if not author.can_write(role, identity.namespace):
         own = f"write namespaced policies in {', '.join(sorted(author.namespaces or ()))}"
+        if author.clusters is not None:
+            own = "documents here are shared by all clusters; apply it in yours with kubectl"
         fix = own if author.can_author else "that takes the role author"
         raise NotPermitted(f"{author.name} may not write {identity}", fix)
     if draft and not draft.removed and not author.can_edit(draft.entry):

@@ -149,7 +149,7 @@ def document_of(request: ExceptionRequest) -> Document:
 
 def why_not_grantor(request: ExceptionRequest, access: Access) -> str:
     """Empty if this person may grant it."""
-    if not access.can_grant_exceptions:
+    if not access.can_grant_exceptions_in(request.cluster):
         return "that takes an approver for the whole cluster"
     return "you asked for it" if access.name == request.requested_by else ""
 
@@ -176,7 +176,7 @@ def grant(context: ClusterContext, request: ExceptionRequest, *, by: Access, com
 
 def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
     """For an approver, or for the requester, who withdraws it."""
-    if not (by.can_grant_exceptions or (by.can_view and by.name == request.requested_by)):
+    if not (by.can_grant_exceptions_in(request.cluster) or (by.can_view and by.name == request.requested_by)):
         raise NotPermitted(f"{by.name} may not reject this", "ask an approver")
     with writing():
         _decide(request, State.REJECTED, by, comment)
@@ -184,8 +184,9 @@ def refuse(request: ExceptionRequest, *, by: Access, comment: str = "") -> None:
 
 def why_not_revoker(entry: Entry, access: Access) -> str:
     """Empty if this person may revoke it."""
-    is_own = access.can_author and visible_requests(access).filter(entry=entry, requested_by=access.name)
-    if not (access.can_grant_exceptions or is_own):
+    may_reach = access.can_author and (access.clusters is None or entry.cluster or is_alone())
+    is_own = may_reach and visible_requests(access).filter(entry=entry, requested_by=access.name)
+    if not (access.can_grant_exceptions_in(entry.cluster) or is_own):
         return "that takes an approver for the whole cluster, or whoever asked for it"
     return f"the source {entry.source!r} manages it, so remove it there" if entry.source else ""
 
@@ -205,7 +206,7 @@ def revoke(cluster: Cluster, entry: Entry, *, by: Access, reason: str) -> Releas
         if not live.exists():
             raise Invalid([PolicyError(f"{entry} is not in the live release")])
         if entry.draft and not entry.draft.removed:
-            remove_entries([entry], author=replace(by, namespaces=None))
+            remove_entries([entry], author=replace(by, namespaces=None, clusters=None))
         removal = list(filter(None, [entry.draft]))
         if is_shared:
             return share_urgently(removal, by, Release.Route.DIRECT, note=reason)

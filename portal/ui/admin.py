@@ -15,6 +15,7 @@ from portal.store.models import (
 from portal.ui import (  # noqa: F401  each registers its own
     cleanup,
     cluster_policies,
+    clusters,
     decisions,
     failed_writes,
     findings,

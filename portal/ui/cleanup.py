@@ -12,6 +12,7 @@ from django.utils.html import format_html
 from portal.cleanup import previews
 from portal.cleanup.applied import consent
 from portal.cleanup.models import PREVIEW_JOB, Cleanup, Deletion
+from portal.clusters.models import is_fleet
 from portal.jobs.models import Job
 from portal.people.access import access_of
 from portal.people.models import Role
@@ -35,7 +36,8 @@ class CleanupAdmin(ReadOnlyAdmin):
     def last_result(self, row: Cleanup) -> str:
         if row.ran_at is None:
             return "Not run yet"
-        link = reverse("admin:cleanup_deletion_changelist", query={"policy": row.policy})
+        query = {"policy": row.policy} | ({"cluster": row.cluster.name} if is_fleet() else {})
+        link = reverse("admin:cleanup_deletion_changelist", query=query)
         text = f"{row.deleted} deleted, {row.would_delete} would be, {row.failed} failed"
         return format_html('<a class="gh-link" href="{}">{}</a>', link, text)
 
@@ -59,8 +61,8 @@ class DeletionAdmin(ReadOnlyAdmin):
     when_empty = "What a policy has deleted is listed here, and what its last run would have deleted."
 
     def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
-        detail = "own_detail" if access_of(request.user).limited else "detail"
-        return ("at", "state", "kind", "namespace", "name", "policy", detail)
+        detail = "own_detail" if access_of(request.user).limited_to_namespaces else "detail"
+        return self.with_cluster(("at", "state", "kind", "namespace", "name", "policy", detail))
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
         return (*self.get_list_display(request), "release", "api_version", "uid", "resource_version")

@@ -16,11 +16,11 @@ from django.utils import timezone
 from admission.kube.review import Phase
 from admission.spool.record import Record
 from admission.values import Json, format_path
-from portal.clusters.models import only_cluster
+from portal.clusters.models import FIRST_ID, Cluster, is_fleet, only_cluster
 from portal.config import config
 from portal.downloads import attachment, decisions_download
 from portal.log import rule_hits
-from portal.log.gaps import recent_lapses
+from portal.log.gaps import lapses_among
 from portal.log.models import FLAGS, Decision, Gap
 from portal.log.records import load_records
 from portal.log.same_request import other_call
@@ -28,8 +28,10 @@ from portal.log.search import Search, SearchForm
 from portal.log_display import export
 from portal.log_display.reader import Reader
 from portal.people.access import access_of
+from portal.people.clusters import visible_clusters
 from portal.ui.page import page
 from portal.ui.read_only_admin import ReadOnlyAdmin
+from portal.visibility import visible_rows
 
 PAGE_SIZE = 50
 SHOWN_CHARACTERS = 200_000
@@ -62,18 +64,20 @@ class _ListForm(SearchForm):
 class DecisionAdmin(ReadOnlyAdmin):
     """Django's own list counts rows and pages by offset, which is too slow at this size.
 
-    Every page starts from `get_queryset`.
+    Every page starts from `visible_rows`.
     """
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponseBase:
         self._require_viewer(request)
         # An id names one decision, whatever filter was left on.
         pasted = request.GET.get("id", "").strip()
-        form, limited = _ListForm({"id": pasted} if pasted else request.GET), access_of(request.user).limited
-        reader = Reader(config.masks, access_of(request.user))
-        context: dict[str, Any] = {"form": form, "gaps": None if limited else _recent_gaps()}
+        form, access = _ListForm({"id": pasted} if pasted else request.GET), access_of(request.user)
+        reader, picker = Reader(config.masks, access), self.picker(request)
+        gaps = None if access.limited_to_namespaces else _recent_gaps(picker.chosen)
+        context: dict[str, Any] = {"form": form, "gaps": gaps, "picker": picker}
         if form.is_valid():
-            search = form.search(self.get_queryset(request).defer("detail"), cluster=only_cluster())
+            clusters = visible_clusters(access) if pasted else picker.chosen
+            search = form.search(visible_rows(access, Decision, clusters).defer("detail"), cluster=clusters)
             if (format_name := request.GET.get("download", "")) in export.MEDIA_TYPES:
                 return decisions_download(search, format_name, reader)
             context |= _one_page(search, form.cleaned_data["before"], form.cleaned_data["after"])
@@ -82,7 +86,8 @@ class DecisionAdmin(ReadOnlyAdmin):
                 return redirect("admin:log_decision_change", context["decisions"][0].id.hex)
             context |= _total(search, whole="count" in request.GET)
             by_rule = any(form.cleaned_data[name] for name in ("rule", "mode", "outcome"))
-            context["indexing"] = by_rule and rule_hits.unread(only_cluster()).exists()
+            first = only_cluster()  # no other is older than that index
+            context["indexing"] = by_rule and first in clusters and rule_hits.unread(first).exists()
         return page(request, "log/decisions.html", "Decisions", **context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -103,6 +108,7 @@ class DecisionAdmin(ReadOnlyAdmin):
         words = [word for word in FLAGS if any(word in call["decision"].words for call in calls)]
         last = calls[-1]["decision"]
         context = {"decision": decision, "calls": calls, "last": last, "words": [last.words[0], *words]}
+        context["cluster"] = decision.cluster.name if is_fleet() or decision.cluster_id != FIRST_ID else None
         return page(request, "log/decision.html", f"Decision {decision}", **context)
 
     def _require_viewer(self, request: HttpRequest) -> None:
@@ -151,12 +157,12 @@ def _total(search: Search, *, whole: bool) -> dict[str, Any]:
     return {"total": COUNTED if has_more else total, "has_more": has_more}
 
 
-def _recent_gaps() -> dict[str, int | None]:
-    recent = Gap.objects.filter(cluster=only_cluster(), last__gte=timezone.now() - RECENT_GAPS).exclude(
+def _recent_gaps(clusters: list[Cluster]) -> dict[str, int | None]:
+    recent = Gap.objects.filter(cluster__in=clusters, last__gte=timezone.now() - RECENT_GAPS).exclude(
         reason=Gap.TRIMMED
     )
     lost = recent.aggregate(allowed=Sum("allowed"), denied=Sum("denied"))
-    return lost | {"lapses": recent_lapses(RECENT_GAPS, cluster=only_cluster()).count()}
+    return lost | {"lapses": lapses_among(clusters, RECENT_GAPS).count()}
 
 
 def _shown(decision: Decision, record: Record) -> dict[str, Any]:

@@ -24,14 +24,14 @@ class FailureAdmin(ReadOnlyAdmin):
         return failed(super().get_queryset(request))
 
     def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
-        error = "own_part" if access_of(request.user).limited else "shown_error"
-        return ("step", "subject", error, "attempts", "next_attempt", "created_at")
+        error = "own_part" if access_of(request.user).limited_to_namespaces else "shown_error"
+        return self.with_cluster(("step", "subject", error, "attempts", "next_attempt", "created_at"))
 
     def get_fields(self, request: HttpRequest, obj: Work | None = None) -> tuple[str, ...]:
         return self.get_list_display(request)
 
     def get_search_fields(self, request: HttpRequest) -> tuple[str, ...]:
-        return ("step", "subject", "own_error" if access_of(request.user).limited else "error")
+        return ("step", "subject", "own_error" if access_of(request.user).limited_to_namespaces else "error")
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Django would filter by any column, so what is not shown could be guessed letter by letter."""

@@ -12,12 +12,13 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html, format_html_join
 from django.views.decorators.http import require_POST
 
+from admission.base.errors import Invalid
 from admission.offline.output.policy_report import SEVERITIES
-from portal.clusters.models import only_cluster
 from portal.findings.models import Finding, Scan
-from portal.findings.scanning import failed_scan, last_scan, start_scan
+from portal.findings.scanning import failed_scan, last_scan, start_scans
 from portal.people.access import access_of
 from portal.ui.jobs import JobAdmin
+from portal.ui.picker import pick
 from portal.ui.read_only_admin import ReadOnlyAdmin, message_column
 
 _FILTER_TITLES = {"rule__step": "policy"}
@@ -61,7 +62,7 @@ class FindingAdmin(ReadOnlyAdmin):
         *(_State, "result", "rule__severity"),
         *((path, _Seen) for path in ("rule__step", "rule__rule", "subject__namespace", "subject__kind")),
     )
-    list_select_related = ("subject", "rule")
+    list_select_related = ("subject", "rule", "cluster")
     list_before_template = "findings/scan_now.html"
     search_fields = ("shown_subject", "shown_rule", "rule__severity", "message")
     show_full_result_count = False
@@ -126,9 +127,15 @@ class ScanAdmin(JobAdmin):
     def start_view(self, request: HttpRequest) -> HttpResponse:
         if not _may_scan(request):
             raise PermissionDenied
-        start_scan(request.user.get_username(), cluster=only_cluster())
-        messages.success(request, "The scan is queued.")
-        return redirect("admin:findings_scan_changelist")
+        picker = self.picker(request)
+        try:
+            started = len(start_scans(request.user.get_username(), picker.chosen))
+        except Invalid as invalid:
+            messages.error(request, str(invalid))
+        else:
+            several = f"A scan is queued in {started} of {len(picker.chosen)} clusters."
+            messages.success(request, several if picker.has_several else "The scan is queued.")
+        return redirect(reverse("admin:findings_scan_changelist") + picker.query)
 
     def objects(self, scan: Scan) -> int:
         return scan.done
@@ -145,9 +152,13 @@ class ScanAdmin(JobAdmin):
 
 def _may_scan(request: HttpRequest) -> bool:
     access = access_of(request.user)
-    return access.can_author and not access.limited
+    return access.can_author and not access.limited_to_namespaces
 
 
 def _scan_context(request: HttpRequest) -> dict[str, Any]:
-    cluster = only_cluster()
-    return {"scan": last_scan(cluster), "failed_scan": failed_scan(cluster), "may_scan": _may_scan(request)}
+    scans = [
+        {"cluster": cluster, "scan": last_scan(cluster), "failed": failed_scan(cluster)}
+        for cluster in pick(request).chosen
+    ]
+    unscanned = [one["cluster"] for one in scans if not one["scan"]]
+    return {"scans": scans, "unscanned": unscanned, "may_scan": _may_scan(request)}

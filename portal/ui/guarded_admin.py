@@ -9,10 +9,31 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from unfold.admin import ModelAdmin
+from unfold.views import ChangeList
 
+from portal.clusters.models import is_fleet
 from portal.people.access import access_of
 from portal.people.models import Role
-from portal.visibility import may_see, visible_rows
+from portal.ui.picker import PARAMETER, Picker, pick
+from portal.visibility import belongs_to_a_cluster, may_see, visible_rows
+
+
+class _OfChosenClusters(ChangeList):  # type: ignore[misc]
+    """Every list takes `cluster`, so that the choice outlasts a visit to one that is the same for all."""
+
+    root_queryset: QuerySet[Any]
+
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        return {
+            name: value for name, value in super().get_filters_params(params).items() if name != PARAMETER
+        }
+
+    def get_queryset(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if belongs_to_a_cluster(self.model):
+            self.root_queryset = self.root_queryset.filter(
+                cluster__in=self.model_admin.picker(request).chosen
+            )
+        return super().get_queryset(request, *args, **kwargs)
 
 
 class GuardedAdmin(ModelAdmin):  # type: ignore[misc]
@@ -26,6 +47,32 @@ class GuardedAdmin(ModelAdmin):  # type: ignore[misc]
     on_removal = "This cannot be undone."
     when_empty = ""
     """What an empty list says, where its name does not tell what would fill it."""
+    one_cluster = False
+    """Whether the list is about one cluster at a time."""
+
+    def picker(self, request: HttpRequest) -> Picker:
+        return pick(request, many=not self.one_cluster)
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> Any:
+        return _OfChosenClusters
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        is_picked = (self.one_cluster or belongs_to_a_cluster(self.model)) and self.has_view_permission(
+            request
+        )
+        picker = {"picker": self.picker(request)} if is_picked else {}
+        return super().changelist_view(request, picker | (extra_context or {}))
+
+    def get_list_display(self, request: HttpRequest) -> tuple[Any, ...]:
+        return self.with_cluster(super().get_list_display(request), wanted=not self.one_cluster)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> tuple[Any, ...]:
+        return self.with_cluster(super().get_fields(request, obj))
+
+    def with_cluster(self, columns: Sequence[Any], *, wanted: bool = True) -> tuple[Any, ...]:
+        """In a fleet, a row that belongs to a cluster names it, in the second place."""
+        is_named = wanted and "cluster" not in columns and belongs_to_a_cluster(self.model) and is_fleet()
+        return (columns[0], "cluster", *columns[1:]) if is_named else tuple(columns)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows = visible_rows(access_of(request.user), self.model)

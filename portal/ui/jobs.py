@@ -70,5 +70,5 @@ class JobAdmin(ReadOnlyAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         busy = self.get_queryset(request).filter(state__in=UNFINISHED, slow=True).exists()
-        context = {"check": workers()} | (extra_context or {})
+        context = {"checks": [(None, workers())]} | (extra_context or {})
         return reloading(super().changelist_view(request, context), busy)

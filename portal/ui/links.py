@@ -1,5 +1,6 @@
 """Addresses of lists that hold exactly what a number counts."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -11,18 +12,21 @@ DENIALS = {"mode": "enforce", "outcome": "fail"}
 """With `policy`, the decisions that this policy denied. `result=denied` would add those that another did."""
 
 
-def decisions_link(**filters: str | datetime) -> str:
-    """The filters are those of `SearchForm`, and `count_decisions` gives the number of rows."""
+def decisions_link(**filters: str | datetime | Sequence[str]) -> str:
+    """The filters are `cluster` and those of `SearchForm`. `count_decisions` gives the number of rows."""
     given = {
         name: f"{one:%Y-%m-%dT%H:%M:%S}" if isinstance(one, datetime) else one
         for name, one in filters.items()
     }
     if given.get("namespace") == "":
         given["namespace"] = CLUSTER_WIDE
-    return f"{reverse('admin:log_decision_changelist')}?{urlencode({k: v for k, v in given.items() if v})}"
+    query = urlencode({name: value for name, value in given.items() if value}, doseq=True)
+    return f"{reverse('admin:log_decision_changelist')}?{query}"
 
 
-def findings_link(step: str, rule: str = "") -> str:
+def findings_link(step: str, rule: str = "", cluster: str = "") -> str:
     """The open findings of a step, or of one of its rules."""
-    filters = {"rule__step": step} | ({"rule__rule": rule} if rule else {})
+    filters = {"rule__step": step} | {
+        name: one for name, one in (("rule__rule", rule), ("cluster", cluster)) if one
+    }
     return f"{reverse('admin:findings_finding_changelist')}?{urlencode(filters)}"

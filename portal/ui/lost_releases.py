@@ -9,9 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from admission.base.errors import PolicyError
-from portal.clusters.models import only_cluster
+from portal.clusters.models import is_fleet
 from portal.people.access import access_of
-from portal.registration import lost_releases, recovery
+from portal.registration import recovery
 from portal.store.releases import live_number
 from portal.ui.page import PlainForm, errors_on, find, page, posted
 from portal.ui.read_only_admin import ReadOnlyAdmin
@@ -28,13 +28,14 @@ class LostReleaseAdmin(ReadOnlyAdmin):
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         """It is in the sidebar only while there is something to do."""
-        return super().has_module_permission(request) and lost_releases.pending(only_cluster()).exists()
+        return (
+            super().has_module_permission(request) and self.get_queryset(request).filter(outcome="").exists()
+        )
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        if self.has_view_permission(request) and lost_releases.pending(only_cluster()).count() == 1:
-            return redirect(
-                "admin:registration_lostrelease_change", lost_releases.pending(only_cluster()).get().pk
-            )
+        pending = self.get_queryset(request).filter(outcome="", cluster__in=self.picker(request).chosen)
+        if len(pending) == 1:
+            return redirect("admin:registration_lostrelease_change", pending[0].pk)
         return super().changelist_view(request, extra_context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -52,5 +53,6 @@ class LostReleaseAdmin(ReadOnlyAdmin):
                 messages.success(request, text)
                 return redirect("admin:store_release_changelist")
         documents = recovery.documents_of(row) if row.copy else []
-        context = {"form": form, "lost": row, "documents": documents, "live": live_number(only_cluster())}
-        return page(request, "registration/lost_release.html", f"Lost release {row.number}", **context)
+        context = {"form": form, "lost": row, "documents": documents, "live": live_number(row.cluster)}
+        title = f"Lost release {row.number}" + (f" of {row.cluster}" if is_fleet() else "")
+        return page(request, "registration/lost_release.html", title, **context)

@@ -7,10 +7,12 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import reverse
 
-from portal.people.access import access_of
+from portal.people.access import Access, access_of
+from portal.people.clusters import choose_clusters, visible_clusters
 from portal.people.models import Role
 from portal.store.approvals import visible_approvals
 from portal.store.exceptions import visible_requests
+from portal.ui.picker import PARAMETER, query_for
 
 # Title, icon and tabs. A model's label stands for its list; any other name is a route of `_PAGES`.
 _SECTIONS = [
@@ -20,6 +22,7 @@ _SECTIONS = [
         "policy",
         [
             ("Policies", "store.policy"),
+            ("Across clusters", "clusters_cluster_policies"),
             ("Chains", "store.chain"),
             ("In the cluster", "following.applied"),
             ("Cleanup", "cleanup.cleanup"),
@@ -85,6 +88,7 @@ _SECTIONS = [
             ("Monitor", "registration.monitor"),
             ("Jobs", "jobs.job"),
             ("Failed writes", "generation.work"),
+            ("Clusters", "clusters.cluster"),
             ("Users", "auth.user"),
             ("API tokens", "people.token"),
             ("Changes", "people.changerecord"),
@@ -98,6 +102,7 @@ _PAGES = {
     "store_release_controls": Role.ADMINISTRATOR,
 }
 """The role that each takes. A list asks its own admin."""
+_ACROSS = "clusters_cluster_policies"
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,9 @@ def sections(request: HttpRequest) -> list[Section]:
     }
     links = {label: model["admin_url"] for label, model in lists.items()}
     links |= {name: reverse(f"admin:{name}") for name, role in _PAGES.items() if access.has_role(role)}
+    if choose_clusters(access)[1:]:
+        links[_ACROSS] = reverse(f"admin:{_ACROSS}")
+    query = _chosen_clusters(request, access)
     current = max((link for link in links.values() if request.path.startswith(link)), key=len, default="")
     waiting = {
         "store.approval": visible_approvals(access).filter(state="requested").count(),
@@ -140,7 +148,13 @@ def sections(request: HttpRequest) -> list[Section]:
     def tabs(rows: list[tuple[str, str]]) -> list[Tab]:
         allowed = ((title, name) for title, name in rows if name in links)
         return [
-            Tab(title, links[name], links[name] == current, waiting.get(name, 0)) for title, name in allowed
+            Tab(
+                title,
+                links[name] + query * _keeps_clusters(name),
+                links[name] == current,
+                waiting.get(name, 0),
+            )
+            for title, name in allowed
         ]
 
     found = [Section(title, icon, tabs(rows)) for title, icon, rows in _SECTIONS]
@@ -149,6 +163,16 @@ def sections(request: HttpRequest) -> list[Section]:
     rest = sorted((str(model["name"]), label) for label, model in lists.items() if label not in placed)
     found[-1].tabs.extend(tabs(rest))
     return [section for section in found if section.tabs]
+
+
+def _chosen_clusters(request: HttpRequest, access: Access) -> str:
+    """So that the choice holds from page to page."""
+    names = request.GET.getlist(PARAMETER)
+    return query_for([one.name for one in visible_clusters(access) if one.name in names]) if names else ""
+
+
+def _keeps_clusters(name: str) -> bool:
+    return "." in name or name in ("index", _ACROSS)
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:

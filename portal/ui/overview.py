@@ -5,26 +5,37 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from portal.clusters.models import only_cluster
 from portal.log.models import HourlyCalls
 from portal.overview.checks import State
+from portal.overview.cluster_rows import cluster_rows
 from portal.overview.coverage import doubts
 from portal.overview.figures import SPANS, Figures, figures
-from portal.overview.health import health
 from portal.people.access import access_of
-from portal.store.editing import visible_changes
-from portal.store.models import Entry
-from portal.store.releases import live_number
+from portal.store.models import Entry, Rollout
+from portal.store.releases import open_rollout, shared_number
 from portal.ui.charts import latency_chart, verdict_chart
 from portal.ui.links import decisions_link
+from portal.ui.picker import pick
+from portal.ui.store.publish import writable_changes
+from portal.visibility import may_see
 
 
 def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
-    access, cluster = access_of(request.user), only_cluster()
-    found = figures(cluster, access, request.GET.get("span", ""))
-    checks = health(cluster) if access.can_see("") else []
-    told = {check.name for check in doubts(cluster)}  # by the banner
+    access, picker = access_of(request.user), pick(request)
+    found = figures(picker.chosen, access, request.GET.get("span", ""))
+    rows = cluster_rows(picker.chosen, access, found)
+    checks = [] if picker.has_several else rows[0].checks
+    told = (
+        {check.name for why in doubts(picker.chosen).values() for check in why} if checks else ()
+    )  # by the banner
     return context | {
+        "picker": picker if access.can_view else None,
+        "clusters": [
+            (row, decisions_link(cluster=row.cluster.name, since=found.total.start, result="denied"))
+            for row in (rows if picker.has_several else ())
+        ],
+        "rollout": open_rollout() if may_see(access, Rollout) else None,
+        "unwell": sum(row.state not in (None, State.OK) for row in rows),
         "title": "Overview",
         "access": access,
         "spans": {key: title for key, (title, *_) in SPANS.items()},
@@ -37,17 +48,17 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
             for check in checks
             if check.overrules or (check.state != State.OK and check.name not in told)
         ],
-        **_linked(found),
-        "live": live_number(cluster),
-        "drafts": len(visible_changes(access)),
+        **_linked(found, picker.names),
+        "live": shared_number() if picker.has_several else picker.cluster.live_number,
+        "drafts": len(writable_changes(access)),
         "has_documents": access.narrow_entries(Entry.objects.all()).exists(),
-        "has_calls": access.narrow(HourlyCalls.objects.filter(cluster=cluster)).exists(),
+        "has_calls": access.narrow(HourlyCalls.objects.filter(cluster__in=picker.chosen)).exists(),
     }
 
 
-def _linked(found: Figures) -> dict[str, Any]:
+def _linked(found: Figures, clusters: list[str]) -> dict[str, Any]:
     """Each number with the search that lists what it counts."""
-    link = partial(decisions_link, since=found.total.start)
+    link = partial(decisions_link, cluster=clusters, since=found.total.start)
     tiles = [(word.title(), number, link(result=word)) for word, number in found.matching.items()]
     by_namespace = ("denied", "warned", "audited")
     return {

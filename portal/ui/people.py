@@ -19,6 +19,7 @@ from django.views.decorators.http import require_POST
 from unfold import widgets
 
 from portal.base.validation import rehearsal
+from portal.clusters.models import is_fleet
 from portal.people import tokens, users
 from portal.people.access import Access, access_of
 from portal.people.models import ChangeRecord, Notification, Role, Token
@@ -67,6 +68,11 @@ class UserForm(_ServiceForm):
         widget=widgets.UnfoldAdminTextInputWidget,
         help_text="Names with spaces or commas between them. Empty means the whole cluster.",
     )
+    clusters = forms.CharField(
+        required=False,
+        widget=widgets.UnfoldAdminTextInputWidget,
+        help_text="Empty means every cluster. A user who is limited to some cannot write policies.",
+    )
     new_password = forms.CharField(
         required=False,
         strip=False,
@@ -81,12 +87,24 @@ class UserForm(_ServiceForm):
         ].help_text = "Switching a user off ends their logins and revokes their tokens."
         if self.instance.pk:
             role, namespaces = users.role_of(self.instance)
-            self.initial |= {"role": role, "namespaces": ", ".join(namespaces)}  # type: ignore[operator]
+            limits = {
+                "namespaces": ", ".join(namespaces),
+                "clusters": ", ".join(users.clusters_of(self.instance)),
+            }
+            self.initial |= {"role": role, **limits}  # type: ignore[operator]
 
     def write(self, instance: User) -> None:
         data = self.cleaned_data
         namespaces = users.split_namespaces(data["namespaces"])
-        users.save_user(instance, data["role"], namespaces, by=self.by, new_password=data["new_password"])
+        # A form that was opened with no such field must not lift the limit.
+        clusters = (
+            users.split_namespaces(data["clusters"])
+            if "clusters" in self.data
+            else users.clusters_of(instance)
+        )
+        users.save_user(
+            instance, data["role"], namespaces, clusters, by=self.by, new_password=data["new_password"]
+        )
 
 
 def _dismiss(request: HttpRequest) -> HttpResponse:
@@ -98,8 +116,6 @@ def _dismiss(request: HttpRequest) -> HttpResponse:
 @admin.register(User)
 class UserAdmin(_ServiceAdmin):
     form = UserForm
-    fields = ("username", "email", "role", "namespaces", "new_password", "is_active")
-    list_display = ("username", "role_name", "reach", "state", "last_login")
     list_select_related = ("profile",)
     search_fields = ("username", "email")
     ordering = ("username",)
@@ -116,6 +132,20 @@ class UserAdmin(_ServiceAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return users.with_locks(super().get_queryset(request))
 
+    def get_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
+        limit = ("clusters",) if is_fleet() or (obj and users.clusters_of(obj)) else ()
+        return ("username", "email", "role", "namespaces", *limit, "new_password", "is_active")
+
+    def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
+        return (
+            "username",
+            "role_name",
+            "reach",
+            *(("cluster_names",) if is_fleet() else ()),
+            "state",
+            "last_login",
+        )
+
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
         return ("username",) if obj else ()
 
@@ -126,6 +156,10 @@ class UserAdmin(_ServiceAdmin):
     @admin.display(description="Namespaces")
     def reach(self, user: User) -> str:
         return ", ".join(users.role_of(user)[1]) or "all"
+
+    @admin.display(description="Clusters")
+    def cluster_names(self, user: User) -> str:
+        return ", ".join(users.clusters_of(user)) or "all"
 
     def state(self, user: Any) -> str:
         return "switched off" if not user.is_active else "locked out" if user.locked else "active"

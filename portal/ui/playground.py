@@ -10,12 +10,14 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from admission.base.errors import Invalid, PolicyError
 from admission.documents.yaml import dump_value
 from admission.values import JsonObject, dig_map, without
-from portal.clusters.models import only_cluster
+from portal.clusters.context import context_of
 from portal.config import config
 from portal.log.search import decision_id
 from portal.people.access import Access
+from portal.people.clusters import choose_cluster, choose_clusters
 from portal.people.models import Role
 from portal.playground.cases import Case, pasted_case, recorded_case
+from portal.playground.placing import cluster_to_try_in, drafts_for
 from portal.playground.stored_tests import keep_test
 from portal.playground.trying import Trace, Trial, try_each_manifest
 from portal.store.editing import visible_changes
@@ -57,6 +59,7 @@ class CaseForm(PlainForm):
         widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
         help_text="For UPDATE. Empty means the same as the new one.",
     )
+    cluster = forms.CharField(required=False, widget=forms.Select, help_text="Whose release judges it.")
     live = forms.BooleanField(required=False, label="Look up the rest in the cluster, redacted as in the log")
 
     def case(self, access: Access) -> Case:
@@ -81,9 +84,11 @@ def playground_view(request: HttpRequest) -> HttpResponse:
     if form.is_bound:
         result = run_form(data or QueryDict(urlencode(opened or {})), access, all_drafts=not data)
     trace = result.trial.traces[0] if result.trial else None
-    recorded = trace and form["decision"].value() and _as_yaml(trace.case.review.subject)
+    recorded_id = form["decision"].value()
+    recorded = trace and recorded_id and _as_yaml(trace.case.review.subject)
     if trace and "copy" in request.POST:
         form, recorded = _editable_copy(trace.case), ""
+        form.fields["cluster"].initial = cluster_to_try_in(access, "", recorded_id).name
     context = case_context(form, access, data) | {"result": result, "trace": trace, "recorded": recorded}
     is_fresh = not (data or opened)
     return page(request, "playground/playground.html", "Playground", form=form, is_fresh=is_fresh, **context)
@@ -97,8 +102,11 @@ def case_form(access: Access, data: Any = None) -> CaseForm:
 
 def case_context(form: CaseForm, access: Access, data: QueryDict | None = None) -> dict[str, Any]:
     """For playground/case.html."""
-    changes = visible_changes(access)
+    changes, clusters = visible_changes(access), choose_clusters(access)
+    form.fields["cluster"].widget.choices = [(one.name, one.name) for one in clusters]
+    form.fields["cluster"].initial = form.fields["cluster"].initial or choose_cluster(access).name
     return {
+        "has_clusters": len(clusters) > 1,
         "case_form": form,
         "drafts": [(change, data is None or _is_ticked(change, data)) for change in changes],
         "can_look_up": config.connection.has_cluster and not access.limited,
@@ -123,13 +131,17 @@ def run_form(
         data.setlist("draft", [str(change.entry.pk) for change in changes])
     if not form.is_valid():
         return Result(errors=[str(error) for errors in form.errors.values() for error in errors])
-    live = config.connection if form.cleaned_data["live"] else None
     try:
         drafts = [change.after for change in changes if _is_ticked(change, data)]
         result.edited = edited(data) if edited else None
         drafts += [result.edited] if result.edited else []
         case = form.case(access)
-        result.trial = try_each_manifest(only_cluster(), case, drafts, access, live, masks=config.masks)
+        given = form.cleaned_data
+        cluster = cluster_to_try_in(access, given["cluster"], given["decision"])
+        live = context_of(cluster).connection if given["live"] else None
+        result.trial = try_each_manifest(
+            cluster, case, drafts_for(cluster, drafts), access, live, masks=config.masks
+        )
         result.shown, result.access = data.urlencode(), access
         if keep and seen not in (None, result.digest):
             raise PolicyError("Nothing was kept, as the result has changed", fix="look at the new one first")

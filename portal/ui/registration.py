@@ -7,9 +7,10 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from portal.clusters.models import Cluster, only_cluster
+from portal.clusters.models import Cluster
 from portal.overview import coverage
-from portal.overview.checks import Check
+from portal.overview.checks import Check, State
+from portal.overview.evidence import Evidence
 from portal.registration.models import LostRelease, Monitor, Registration, Replica
 from portal.ui.lost_releases import LostReleaseAdmin
 from portal.ui.read_only_admin import ReadOnlyAdmin
@@ -20,10 +21,19 @@ admin.site.register(LostRelease, LostReleaseAdmin)
 class _CheckedAdmin(ReadOnlyAdmin):
     list_before_template = "overview/above_list.html"
     list_display_links = None
-    health_check: Callable[[Cluster], Check | None]
+    health_check: Callable[[Cluster, Evidence], Check | None]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"check": self.health_check(only_cluster())})
+        """Of several clusters, only the checks that have something to say."""
+        picker = self.picker(request)
+        evidence = Evidence(picker.chosen)
+        found = ((one, self.health_check(one, evidence)) for one in picker.chosen if not one.removed_at)
+        checks = [
+            (one if picker.has_several else None, check)
+            for one, check in found
+            if check and (check.state != State.OK or check.remark or not picker.has_several)
+        ]
+        return super().changelist_view(request, {"checks": checks})
 
 
 @admin.register(Registration)
@@ -43,7 +53,7 @@ class RegistrationAdmin(_CheckedAdmin):
 
 @admin.register(Replica)
 class ReplicaAdmin(_CheckedAdmin):
-    health_check = staticmethod(coverage.replicas)
+    health_check = staticmethod(lambda cluster, _evidence: coverage.replicas(cluster))
     list_display = fields = ("name", "state", "release", "last_heard_from", "waiting")
     when_empty = "Each replica of the webhook shows here once it has started."
 

@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from admission.replay.text import headline
+from portal.clusters.models import is_fleet
 from portal.jobs.models import Job
 from portal.replay.models import Replay
 from portal.ui.read_only_admin import ReadOnlyAdmin
@@ -33,7 +34,7 @@ class ReplayAdmin(ReadOnlyAdmin):
         if (replay := self.get_object(request, object_id)) is None:
             raise Http404("There is no such replay")
         context = self.admin_site.each_context(request) | {
-            "title": str(replay),
+            "title": f"{replay}, in {replay.cluster}" if is_fleet() else str(replay),
             "opts": self.opts,
             "replay": replay,
             "revisions": replay.revisions.select_related("entry"),

@@ -12,7 +12,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html, format_html_join
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from portal.clusters.models import only_cluster
+from portal.clusters.models import is_fleet
 from portal.downloads import report_download
 from portal.jobs.models import UNFINISHED
 from portal.people.access import access_of
@@ -30,7 +30,20 @@ class _OrderAdmin(GuardedAdmin):
             field: forms.Field = copy.deepcopy(form.base_fields[name])
             field.widget = UnfoldAdminTextInputWidget()
             form.base_fields[name] = field
+        form.by = access_of(request.user)
         return form
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
+        shows_clusters = is_fleet() or (obj and obj.clusters)
+        return tuple(name for name in self.form.Meta.fields if name != "clusters" or shows_clusters)
+
+    def get_list_display(self, request: HttpRequest) -> tuple[str, ...]:
+        first, *rest = self.list_display
+        return (first, *(("covers",) if is_fleet() else ()), *rest)
+
+    @admin.display(description="Clusters")
+    def covers(self, order: Order) -> str:
+        return ", ".join(order.clusters or ()) or (order.cluster if isinstance(order, Report) else "all")
 
     def delete_model(self, request: HttpRequest, obj: Report | Schedule) -> None:
         remove_order(obj, by=access_of(request.user))
@@ -52,15 +65,10 @@ class ReportAdmin(_OrderAdmin):
         return [path("<int:pk>/download/", view, name="reports_report_download"), *super().get_urls()]
 
     def get_fields(self, request: HttpRequest, obj: Report | None = None) -> tuple[str, ...]:
-        return ("kind", "cluster", *self.list_display[1:], "schedule") if obj else ReportForm.Meta.fields
+        return ("kind", "cluster", *self.list_display[1:], "schedule") if obj else super().get_fields(request)
 
     def get_list_filter(self, request: HttpRequest) -> tuple[str, ...]:
         return ("kind", "format", *(() if access_of(request.user).limited else ("schedule",)))
-
-    def get_form(self, request: HttpRequest, obj: Any = None, **options: Any) -> Any:
-        form = super().get_form(request, obj, **options)
-        form.allowed_namespaces = access_of(request.user).namespaces
-        return form
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
@@ -69,7 +77,7 @@ class ReportAdmin(_OrderAdmin):
         return False
 
     def save_model(self, request: HttpRequest, obj: Report, form: Any, change: bool) -> None:
-        order_report(only_cluster(), obj, by=access_of(request.user))
+        order_report(obj, by=access_of(request.user))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         busy = self.get_queryset(request).filter(job__state__in=UNFINISHED).exists()

@@ -175,7 +175,7 @@ def labels_in(text):
 
 def test_each_alert_names_only_series_and_labels_that_exist(prometheus):
     for rule in RULES:
-        wanted = labels_in(json.dumps(rule))
+        wanted = labels_in(json.dumps(rule)) - {"cluster"}  # only a fleet has it
         for selector in re.findall(r"gatehouse_\w+(?:{.*?})?", rule["expr"]):
             assert all(wanted <= one.keys() for one in series(prometheus, selector)), rule["alert"]
             for label, values in re.findall(r'(\w+)=~"(.*?)"', selector):

@@ -133,7 +133,7 @@ def test_overview(log, calls, step):
     log.add()
     log.flush()
     HourlyCalls.objects.update(count=calls, hour=timezone.now())
-    assert figures(only_cluster(), local_access(), "hour").step == step
+    assert figures([only_cluster()], local_access(), "hour").step == step
 
 
 def snapshot_of(*names):

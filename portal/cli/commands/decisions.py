@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 import click
 
+from portal.flags.chosen_clusters import chosen_clusters, clusters_option
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.decorators import Command
 from portal.flags.errors import BadInput
@@ -42,6 +43,7 @@ def _filter_options(function: Command) -> Command:
 @click.command("decisions")
 @data_dir_option
 @click.option("--format", "format_name", type=click.Choice(["jsonl", "csv"]), default="jsonl")
+@clusters_option
 @_filter_options
 @click.option("--full", is_flag=True, help="Add the request, each step's result, the patch and the facts.")
 @click.option("--newest-first", is_flag=True, help="Reverse the order.")
@@ -54,13 +56,18 @@ def _filter_options(function: Command) -> Command:
     help="Write to this file.",
 )
 def command(
-    format_name: str, full: bool, newest_first: bool, limit: int | None, output: BinaryIO, **filters: str
+    format_name: str,
+    full: bool,
+    newest_first: bool,
+    limit: int | None,
+    output: BinaryIO,
+    cluster_names: tuple[str, ...],
+    **filters: str,
 ) -> None:
     """Print the recorded decisions that match every filter, oldest first."""
     if full and format_name == "csv":
         raise BadInput("a record does not fit in a table; use --full with --format jsonl")
     open_store()
-    from portal.clusters.models import only_cluster
     from portal.log.models import Decision
     from portal.log.search import SearchForm
     from portal.log_display import export
@@ -71,7 +78,7 @@ def command(
             "\n".join(f"--{name} {filters[name]!r}: {why[0]}" for name, why in form.errors.items())
         )
     found = export.rows(
-        form.search(Decision.objects.all(), cluster=only_cluster()),
+        form.search(Decision.objects.all(), cluster=chosen_clusters(cluster_names)),
         full=full,
         newest_first=newest_first,
         limit=limit,

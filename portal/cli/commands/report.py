@@ -6,6 +6,7 @@ import click
 
 from portal.cli.commands.decisions import FILTERS
 from portal.config import config
+from portal.flags.chosen_clusters import chosen_clusters, clusters_option
 from portal.flags.database import data_dir_option, open_store
 from portal.flags.errors import BadInput, warn
 
@@ -33,6 +34,7 @@ _BY_SUFFIX = {**{name: name for name in FORMATS[:-1]}, "yaml": "policyreport", "
     envvar="GATEHOUSE_REPORT_NAMESPACE",
     help="Show nothing from outside these. Repeatable.",
 )
+@clusters_option
 @click.option("--output", type=click.File("wb", lazy=True), default="-", help="Write to this file.")
 @click.option("--queue", is_flag=True, help="Have a worker make it, to be downloaded from the portal.")
 def command(
@@ -41,6 +43,7 @@ def command(
     since: str | None,
     until: str | None,
     namespace: tuple[str, ...],
+    cluster_names: tuple[str, ...],
     output: BinaryIO,
     queue: bool,
 ) -> None:
@@ -55,23 +58,24 @@ def command(
     if namespace and not "".join(namespace).strip(", "):
         raise BadInput("--namespace is empty; name one, or leave it out for the whole cluster")
     open_store()
-    from portal.clusters.models import only_cluster
     from portal.people.access import local_access
     from portal.reports.forms import ReportForm
-    from portal.reports.making import cluster_name, render
+    from portal.reports.making import cluster_name, cover, render
     from portal.reports.storing import start_report
 
     given = {"since": since, "until": until, "namespaces": " ".join(namespace)}
     form = ReportForm({"kind": kind, "format": format_name, **given})
+    form.by = local_access()
     if not form.is_valid():
         problems = (f"--{name.replace('spaces', 'space')}: {why[0]}" for name, why in form.errors.items())
         raise BadInput("\n".join(problems))
     report = form.instance
     report.requested_by = local_access().name
+    cluster = cover(report, chosen_clusters(cluster_names))
     if queue:
-        click.echo(f"Queued report {start_report(only_cluster(), report).pk}.")
+        click.echo(f"Queued report {start_report(cluster, report).pk}.")
         return
-    report.cluster = cluster_name(only_cluster(), config.findings.cluster_name)
-    output.writelines(render(only_cluster(), report, config.log))
+    report.cluster = cluster_name(cluster, config.findings.cluster_name)
+    output.writelines(render(cluster, report, config.log))
     output.flush()
     warn(*report.cautions or ())

@@ -24,7 +24,7 @@ def write_jsonl(content: Content) -> Iterator[bytes]:
 def write_csv(content: Content) -> Iterator[bytes]:
     """The columns are those of all sections together."""
     own = (column for table in content.with_about() if table.flat for column in table.columns)
-    columns, writer = ["cluster", "section", *dict.fromkeys(own)], csv.writer(_Echo())
+    columns, writer = [*dict.fromkeys(("cluster", "section", *own))], csv.writer(_Echo())
     yield codecs.BOM_UTF8 + writer.writerow(columns)  # without the mark, Excel takes it for a legacy encoding
     for row in _rows(content):
         yield writer.writerow([spreadsheet_cell(row.get(column)) for column in columns])

@@ -14,8 +14,8 @@ from admission.documents.kinds import Role as DocumentRole
 from admission.releases.apiserver_configs.presets import PRESETS, preset_chain
 from admission.releases.installed_plugins import catalogue
 from admission.values import JsonObject
-from portal.clusters.models import only_cluster
 from portal.people.access import Access, access_of
+from portal.people.clusters import choose_cluster
 from portal.people.models import Role
 from portal.replay.overwrites import overwrites_of
 from portal.store.diffs import revision_diff
@@ -89,7 +89,7 @@ class ChainAdmin(EntryAdmin):
             presets=PRESETS,
             plugins=catalogue().values(),
             policies=_policy_references(access),
-            overwrites=overwrites_of(only_cluster(), entry, access) if entry else [],
+            overwrites=overwrites_of(entry.cluster or choose_cluster(access), entry, access) if entry else [],
         )
 
 

@@ -20,6 +20,7 @@ from admission.documents.kinds import Role as DocumentRole
 from admission.values import format_path, without
 from portal.clusters.models import only_cluster
 from portal.people.access import access_of
+from portal.people.clusters import choose_cluster
 from portal.people.models import Role
 from portal.store.diffs import revision_diff
 from portal.store.drafts import Saved, remove_entries, take_from_source
@@ -241,7 +242,8 @@ class EntryAdmin(GuardedAdmin):
         shown = Paginator(entry.revisions.all(), HISTORY_PAGE).get_page(request.GET.get("page"))
         earlier = {r.number: r for r in entry.revisions.filter(number__in=[r.number - 1 for r in shown])}
         rows = [(revision, revision_diff(earlier.get(revision.number - 1), revision)) for revision in shown]
-        live = entry.revisions.filter(items__release_id=live_number(only_cluster())).first()
+        cluster = entry.cluster or choose_cluster(access_of(request.user))
+        live = entry.revisions.filter(items__release_id=live_number(cluster)).first()
         return self.entry_page(request, "store/history.html", entry, rows=rows, shown=shown, live=live)
 
     def get_deleted_objects(self, objs: Sequence[Entry], request: HttpRequest) -> tuple[Any, ...]:

@@ -64,7 +64,7 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
     list_display = ("__str__", "status", "subject", "reason", "owner", "ends", "requested_by", "decided_by")
     list_filter = ("state", "namespace")
     add_label = "Request one"
-    list_select_related = ("entry",)
+    list_select_related = ("entry", "cluster")
     when_empty = "Nobody has asked for an exception. An author does so from a denial."
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -78,7 +78,8 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
     @admin.display(description="For")
     def subject(self, wish: ExceptionRequest) -> str:
         named = f"{wish.kind} {'/'.join(filter(None, (wish.namespace, wish.name)))}"
-        return f"{named} and what it makes" if wish.workload.get("apiGroup") else named
+        named = f"{named} and what it makes" if wish.workload.get("apiGroup") else named
+        return f"{named}, in {wish.cluster}" if wish.cluster else named
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         access, title = require(request, Role.AUTHOR), "Request an exception"
@@ -100,7 +101,7 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         wish, access = find(self, request, object_id), access_of(request.user)
-        may_reject = access.can_grant_exceptions or access.name == wish.requested_by
+        may_reject = access.can_grant_exceptions_in(wish.cluster) or access.name == wish.requested_by
         if request.method == "POST" and not may_reject:
             raise PermissionDenied
         form = _VerdictForm(posted(request))

@@ -17,6 +17,7 @@ from admission.base.limits import MAX_FILE_BYTES
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
 from portal.people.access import access_of
+from portal.people.clusters import choose_cluster
 from portal.people.models import Role
 from portal.store.editing import read_uploads, unsaved_revision
 from portal.store.importing import Request, import_documents
@@ -38,6 +39,7 @@ class PolicyAdmin(EntryAdmin):
     when_empty = "No policy yet. Write one, or upload the files that you have."
     list_filter = ("kind", "namespace")
     list_before_template = "store/policy_links.html"
+    one_cluster = True
 
     def get_urls(self) -> list[URLPattern]:
         upload = path("upload/", self.admin_site.admin_view(self.upload_view), name="store_policy_upload")
@@ -45,13 +47,13 @@ class PolicyAdmin(EntryAdmin):
         return [upload, run, *super().get_urls()]
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
-        listed, modes = super().get_changelist_instance(request), live_modes(only_cluster())
+        listed, modes = super().get_changelist_instance(request), live_modes(self.picker(request).cluster)
         for entry in listed.result_list:
             entry.modes = modes(entry)
         return listed
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Policy], search_term: str) -> Any:
-        modes = live_modes(only_cluster())
+        modes = live_modes(self.picker(request).cluster)
 
         def shown(entry: Entry) -> list[object]:
             return [entry, purpose_of(entry).title, entry.source, *modes(entry)]
@@ -68,7 +70,7 @@ class PolicyAdmin(EntryAdmin):
 
     def beside_editor(self, request: HttpRequest, entry: Entry | None) -> dict[str, Any]:
         access = access_of(request.user)
-        context = {"summary": entry and PolicySummary(only_cluster(), entry, access)}
+        context = {"summary": entry and PolicySummary(entry.cluster or choose_cluster(access), entry, access)}
         if not access.has_role(Role.AUTHOR):
             return context
         form = case_form(access)

@@ -19,6 +19,7 @@ from portal.findings.models import Finding
 from portal.log.models import Decision
 from portal.log.search import SearchForm
 from portal.people.access import Access
+from portal.people.clusters import choose_clusters
 from portal.playground.stored_tests import Run, run_test, visible_tests
 from portal.store.drafts import draft_contents
 from portal.store.exceptions import LiveException, live_exceptions
@@ -75,6 +76,9 @@ def live_modes(cluster: Cluster) -> Callable[[Any], list[Acting] | list[str]]:
 class PolicySummary:
     def __init__(self, cluster: Cluster, entry: Any, access: Access) -> None:
         self._cluster, self._entry, self._access = cluster, entry, access
+        self._clusters = choose_clusters(access)
+        self.one_of_several = cluster if self._clusters[1:] else None
+        """The cluster whose modes and exceptions these are. Denials and findings are those of all."""
         self._step = entry.identity.short
         self._live = _loaded(lambda: live_release(cluster))
         self.purpose = purpose_of(entry)
@@ -98,12 +102,14 @@ class PolicySummary:
         form = SearchForm(filters := {"policy": self._step, "since": since, **DENIALS})
         if not form.is_valid():
             return Listed(0, [], "")
-        search = form.search(visible_rows(self._access, Decision), cluster=self._cluster)
+        search = form.search(visible_rows(self._access, Decision, self._clusters), cluster=self._clusters)
         return Listed(search.count(), list(search.page(ROWS, newest_first=True)), decisions_link(**filters))
 
     @cached_property
     def findings(self) -> Listed:
-        found = visible_rows(self._access, Finding).filter(closed_at=None, rule__step=self._step)
+        found = visible_rows(self._access, Finding, self._clusters).filter(
+            closed_at=None, rule__step=self._step
+        )
         newest = found.select_related("subject", "rule").order_by("-last_seen")[:ROWS]
         return Listed(found.count(), list(newest), findings_link(self._step))
 

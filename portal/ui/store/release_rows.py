@@ -9,7 +9,7 @@ from admission.documents.kinds import Role as DocumentRole
 from portal.clusters.models import active_clusters
 from portal.people.access import Access
 from portal.store.authorship import changes_in
-from portal.store.models import Release
+from portal.store.models import Entry, Release
 from portal.store.proposals import Change
 from portal.store.releases import is_alone, release_holds, shared_number
 
@@ -66,6 +66,8 @@ class ReleaseRow:
 
     def _may_read(self, change: Change) -> bool:
         entry = change.entry
+        if self._access.clusters is not None:
+            return self._access.narrow_entries(Entry.objects.filter(pk=entry.pk)).exists()
         return self._access.can_see(entry.namespace) or not (
             entry.namespace or entry.role == DocumentRole.EXCEPTION
         )

@@ -15,6 +15,8 @@ FIXED_PATHS = {
 
 def path_of(name, row):
     ids = [row.pk.hex if isinstance(row.pk, UUID) else row.pk] if row else []
+    if name.startswith("api:clusters-") and row:
+        ids = [row.name]
     if name == "admin:view_on_site":
         ids.insert(0, ContentType.objects.get_for_model(row).pk)
     if name in FIXED_PATHS:

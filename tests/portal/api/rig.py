@@ -98,6 +98,7 @@ def fill(log):
     grantor = Caller("grantor", "administrator").access
     now = timezone.now()
     shared = {
+        "cluster": only_cluster(),
         "chain": Entry.objects.get(kind="Chain"),
         "gap": Gap.objects.create(reason="damaged", source="bank", first=now, last=now, allowed=1, denied=1),
         "replica": Replica.objects.create(cluster=only_cluster(), name="bank-node", release=1, seen_at=now),

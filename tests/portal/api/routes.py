@@ -7,6 +7,7 @@ made the shop's token, replay and report; a colleague asked for its approval and
 from typing import NamedTuple
 
 from admission.releases.disk_copy import encode_copy
+from portal.clusters.models import Cluster
 from portal.registration.models import LostRelease
 from portal.store.models import Rollout
 from tests.portal.api.rig import CHAIN, EXCEPTION
@@ -43,6 +44,12 @@ def _lose_a_release():
 
 def _halt_a_rollout():
     Rollout.objects.update(state="halted")
+
+
+def _be_another():
+    """The installation's own cluster cannot be removed, so another takes its name."""
+    Cluster.objects.update(name="first")
+    Cluster.objects.create(name="default")
 
 
 def _pages(label, read, add=NOBODY, change=NOBODY, delete=NOBODY, lists=None):
@@ -143,6 +150,8 @@ PAGES = {
     "admin:auth_user_dismiss": [Call("POST", READERS)],
     **_pages("people.token", "aL", add=READERS, delete="aL", lists=READERS),
     **_pages("people.changerecord", ADMIN),
+    **_pages("clusters.cluster", READERS, add=ADMIN, change=ADMIN),
+    "admin:clusters_cluster_policies": [Call("GET", READERS)],
     **_pages("jobs.job", CLUSTER_READERS),
     **_editor("policy", AUTHORS),
     "admin:store_policy_upload": [Call("GET", AUTHORS), Call("POST", AUTHORS)],
@@ -200,6 +209,7 @@ API = {
         f"api:{name}": [Call("GET", READERS)]
         for name in ("index", "drafts", "export", "overview", "plugins", "me", "schema", "exceptions-live")
     },
+    "api:modes": [Call("GET", READERS)],
     "api:starters": [Call("GET", READERS)],
     "api:registration": [Call("GET", CLUSTER_READERS)],
     "api:nowhere": [Call("GET", NOBODY)],
@@ -274,9 +284,18 @@ API = {
         patch=(ADMIN, {"role": "viewer"}),
         delete=(ADMIN, None),
     ),
+    **_resource(
+        "clusters",
+        "cluster",
+        READERS,
+        create=(ADMIN, {"name": "new"}),
+        patch=(ADMIN, {"stage": 2}),
+    ),
+    "api:clusters-token": [Call("POST", ADMIN, "cluster")],
     "api:users-unlock": [Call("POST", ADMIN, "user")],
     # The callers here have tokens, and a token makes none.
     **_resource("tokens", "token", "aL", READERS, create=(NOBODY, {"name": "new"}), delete=("aL", None)),
     **_resource("changes", "changerecord", ADMIN),
 }
+API["api:clusters-detail"].append(Call("DELETE", ADMIN, "cluster", prepare=_be_another))
 ROUTES = PAGES | API

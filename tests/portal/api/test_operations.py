@@ -21,7 +21,12 @@ def test_every_list_of_the_portal_is_in_the_api():
 
 
 def test_the_registration_before_and_after_there_is_one(author, log):
-    assert author("GET", "registration/") == {"registration": None, "monitor": None, "replicas": []}
+    assert author("GET", "registration/") == {
+        "cluster": "default",
+        "registration": None,
+        "monitor": None,
+        "replicas": [],
+    }
     author("GET", "differences/comparison/", status=404)
     fill(log)
     Monitor.objects.update(misses=2)

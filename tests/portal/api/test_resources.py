@@ -239,6 +239,7 @@ def test_users_and_their_tokens(admin):
     dev = Client(headers={"Authorization": f"Bearer {made.json()['secret']}"})
     assert dev.get("/api/v1/me/").json() == {
         "name": "dev", "role": "viewer", "namespaces": ["shop"], "token": "ci", "source": "git", "reviewed": False,
+        "clusters": None,
     }  # fmt: skip
     Token.objects.update(expires_at=timezone.now())
     assert dev.get("/api/v1/me/").status_code == 401

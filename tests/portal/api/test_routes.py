@@ -16,7 +16,7 @@ from tests.portal.api.rig import Caller, fill
 from tests.portal.api.routes import ANYONE, API, PEOPLE, ROUTES
 
 # What is the same for both teams is no secret of the bank's.
-SHARED = {"chain", "release"}
+SHARED = {"chain", "cluster", "release"}
 
 
 def patterns(found=None, prefix="", namespace=""):
@@ -123,4 +123,4 @@ def test_the_lists_would_show_the_bank_to_someone_who_may_see_it(log):
     visitor = Visitor("a", fill(log))
     lists = [name for name in API if name.endswith("-list")]
     silent = [name for name in lists if b"bank" not in visitor.send(name, API[name][0], "shop")[2]]
-    assert silent == ["api:chains-list"]
+    assert silent == ["api:chains-list", "api:clusters-list"]

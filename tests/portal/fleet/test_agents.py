@@ -26,6 +26,7 @@ from portal.fleet.membership import add_cluster, new_token, remove_cluster
 from portal.log.models import Decision, Gap
 from portal.log.storing import TASK
 from portal.overview import coverage
+from portal.overview.evidence import Evidence
 from portal.registration import lost_releases, recovery
 from portal.registration.models import Replica
 from tasks.log import store as store_batch
@@ -180,7 +181,8 @@ def test_only_the_leader_registers_and_only_while_no_worker_does(prod, new_repli
     assert [bool(one.step().keeper._orders.duty) for one in replicas] == [False, True]
     replicas[1].keeper.registration = OwnRegistration(state="registered", release=1)
     replicas[1].step()
-    assert [check.state for check in (coverage.registration(cluster), coverage.calls(cluster))] == ["ok"] * 2
+    checks = (part(cluster, Evidence([cluster])) for part in (coverage.registration, coverage.calls))
+    assert [check.state for check in checks] == ["ok"] * 2
     Agent.objects.update(workers_at=timezone.now())
     assert replicas[1].step().keeper._orders.duty is None
 

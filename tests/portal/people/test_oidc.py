@@ -32,7 +32,7 @@ GRANTS = {
 @pytest.mark.parametrize("groups, role, namespaces", GRANTS.values(), ids=list(GRANTS))
 def test_groups_give_a_role(settings, groups, role, namespaces):
     settings.OIDC_GROUPS = GROUPS
-    assert grant_for(groups) == (role, namespaces)
+    assert grant_for(groups) == (role, namespaces, [])
 
 
 BAD_MAPPINGS = {

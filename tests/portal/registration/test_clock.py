@@ -117,12 +117,10 @@ def test_what_was_stamped_during_a_jump_holds_nothing_up(host):
     began = schedules.period_start(Schedule(every="day"), host.now - schedules.SETTLING)
     Schedule.objects.create(name="daily", kind="decisions", every="day", covered_until=began)
     host.jump(100 * DAY)
-    schedules.start_due(only_cluster())
+    schedules.start_due()
     Subject.objects.create(cluster=only_cluster(), id="pod", seen_at=host.now)
     host.jump(-100 * DAY)
     pull_back(None)
     assert Subject.objects.get().seen_at == host.now
     host.now += DAY
-    assert [(report.since, report.until) for report in schedules.start_due(only_cluster())] == [
-        (began, began + DAY)
-    ]
+    assert [(report.since, report.until) for report in schedules.start_due()] == [(began, began + DAY)]

@@ -181,7 +181,7 @@ def test_figures(log, span, namespaces, calls, denied, listed):
         log.add(manifest)
     log.add(pod("bad"), at=timezone.now() - timedelta(days=3))
     log.flush()
-    found = figures(only_cluster(), Access("dev", Role.VIEWER, namespaces), span)
+    found = figures([only_cluster()], Access("dev", Role.VIEWER, namespaces), span)
     assert (sum(bucket.calls for bucket in found.buckets), found.total.results["denied"]) == (calls, denied)
     assert found.violations == [{"step": "no-bad", "rule": "rule", "mode": "enforce", "total": denied}]
     assert [row["namespace"] for row in found.namespaces] == listed

@@ -10,7 +10,7 @@ groups:
           summary: No webhook replica holds a release, so requests that enforcing steps cover are refused.
           description: Look at the webhook's pods. `gatehouse unregister` frees the cluster meanwhile.
       - alert: GatehouseNotRegistered
-        expr: max by (namespace, state) (gatehouse_registration{state=~"held|failed|unknown"}) == 1
+        expr: max by (namespace, cluster, state) (gatehouse_registration{state=~"held|failed|unknown"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -80,7 +80,7 @@ groups:
           summary: Decisions are missing from the log.
           description: The portal lists them under Gaps.
       - alert: GatehouseJobFailing
-        expr: max by (namespace, task) (gatehouse_job_failing{task=~"register|certificates|standby|log-retention"}) == 1
+        expr: max by (namespace, cluster, task) (gatehouse_job_failing{task=~"register|certificates|standby|log-retention"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -93,8 +93,16 @@ groups:
         annotations:
           summary: No job has ended for minutes, so nothing repairs the registration.
           description: Look at the scheduler, the workers and the broker.
+      - alert: GatehouseClusterUnhealthy
+        # Only in a fleet: `unless` drops the series that have no cluster.
+        expr: max by (namespace, cluster) (gatehouse_health{check=~"registration|calls|replicas", state!="ok"}) == 1 unless on (namespace, cluster) gatehouse_published_release
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests of the cluster {{ $labels.cluster }} may not get the checks you expect.
+          description: The portal's overview has the cause.
       - alert: GatehouseAlarm
-        expr: max by (namespace, alarm) (gatehouse_alarm) == 1
+        expr: max by (namespace, cluster, alarm) (gatehouse_alarm) == 1
         for: 1m
         labels: {severity: critical}
         annotations:
