@@ -1,5 +1,6 @@
 """The portal behind a proxy that ends TLS."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.conf import settings
@@ -54,3 +55,7 @@ def check_portal_url(**_: Any) -> list[CheckMessage]:
         "That turns on secure cookies, HSTS and the redirect; a port-forward still works."
     )
     return [CheckWarning("The portal's URL is not https.", hint=hint, id="gatehouse.W001")]
+
+
+def is_from_a_proxy(environ: Mapping[str, object]) -> bool:
+    return any(name in environ for name in ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_REAL_IP"))

@@ -23,6 +23,7 @@ from admission.releases.disk_copy import BadCopy, Copy, compile_copy
 from admission.spool.drops import write_gap
 from admission.spool.record import Gap as SpooledGap
 from admission.webhook.scrape import exposition
+from portal.base.https import is_from_a_proxy
 from portal.clusters.context import ClusterContext
 from portal.config import config
 from portal.log.ids import to_milliseconds
@@ -68,7 +69,7 @@ def notice_child(data: DataDir, address: Address, text: str) -> Child:
 def _serve_notice(data: DataDir, address: Address, text: str) -> None:
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         path, plain = environ["PATH_INFO"].rstrip("/"), [("Content-Type", "text/plain; charset=utf-8")]
-        if path == "/metrics":
+        if path == "/metrics" and not is_from_a_proxy(environ):
             start_response("200 OK", [("Content-Type", CONTENT_TYPE_LATEST)])
             return [exposition(data), _DATABASE_DOWN]
         start_response("200 OK" if path == "/healthz" else "503 Service Unavailable", plain)

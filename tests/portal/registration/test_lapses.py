@@ -172,6 +172,8 @@ def test_a_damaged_and_then_an_empty_database_leave_the_release_in_force(server)
     assert wait_until(lambda: is_refused(server.cluster))
     assert "The embedded database cannot be used" in httpx.get(server.portal_url, trust_env=False).text
     assert server.metric("gatehouse_database_up") == 0
+    proxied = httpx.get(f"{server.portal_url}/metrics", headers={"X-Real-IP": "192.0.2.7"}, trust_env=False)
+    assert (proxied.status_code, "gatehouse_database_up" in proxied.text) == (503, False)
     [configuration] = server.cluster.request("GET", CONFIGURATIONS).body["items"]
     assert {bool(token_in(hook["clientConfig"]["url"])) for hook in configuration["webhooks"]} == {True}
 
