@@ -62,6 +62,8 @@ def _store_replica(cluster: Cluster, report: Report, now: datetime) -> Replica |
     if own and not own.is_silent:
         replicas.filter(pk=own.pk).update(**fields)
     else:
+        if all(one.is_silent for one in known):
+            lapses.note_start(cluster, context_of(cluster).data, min(report.started_at, now))
         note_silences(cluster)
         own = Replica.objects.update_or_create(fields, cluster=cluster, name=report.replica)[0]
         note_return(cluster, report.replica)
