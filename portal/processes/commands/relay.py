@@ -39,8 +39,8 @@ log = logging.getLogger(__name__)
 @standby_option
 @handover_option
 @move_option
+@registration_options  # first, so that it demands no cluster: a relay may share the workers' variables
 @cluster_options
-@registration_options
 def command(
     status: Address | None,
     standby_dir: Path | None,
