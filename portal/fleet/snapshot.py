@@ -18,6 +18,8 @@ from portal.registration.release_copies import mark_of
 from portal.store.models import Release
 
 FRESH_SECONDS = 1.0
+STALE_SECONDS = 5.0
+"""For this much longer, it serves while another thread reads the next."""
 PATIENCE_SECONDS = 1.0
 """A database that hangs holds one of the portal's threads, and not all of them."""
 
@@ -65,19 +67,21 @@ class Snapshots:
 
     def current(self) -> Snapshot:
         """Raises a database's errors."""
-        if time.monotonic() >= self._until:
-            if not self._lock.acquire(timeout=PATIENCE_SECONDS):
+        if (overdue := time.monotonic() - self._until) >= 0:
+            will_do = self._last is not None and overdue < STALE_SECONDS
+            if self._lock.acquire(timeout=0 if will_do else PATIENCE_SECONDS):
+                try:
+                    self._renew()
+                finally:
+                    self._lock.release()
+            elif not will_do:
                 raise OperationalError("the database is slow to answer")
-            try:
-                self._renew()
-            finally:
-                self._lock.release()
         if (last := self._last) is None:
             raise OperationalError("the database did not answer a moment ago")
         return last
 
     def expire(self) -> None:
-        self._until = 0.0
+        self._until = float("-inf")
 
     def note_life(self, replica: int | None, registration_of: int | None) -> None:
         """For a replica whose report is as it was. The second is a cluster that it registers."""
