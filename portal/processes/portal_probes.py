@@ -12,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from admission.webhook.scrape import exposition
+from portal.base.https import is_from_a_proxy
 from portal.clusters.models import Cluster, active_clusters, only_cluster
 from portal.jobs.clock import TOLERANCE
 from portal.jobs.models import UNFINISHED, Job, JobSchedule
@@ -34,8 +35,6 @@ _BY_CLUSTER = {
     "gatehouse_health_checked_timestamp_seconds": "When the check last saw anything.",
 }
 
-_OF_A_PROXY = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
-
 
 def probes(get_response: View) -> View:
     """The first middleware, since the kubelet and Prometheus call by an address that is no allowed host."""
@@ -57,7 +56,7 @@ def _ready(request: HttpRequest) -> HttpResponse:
 
 def _metrics(request: HttpRequest) -> HttpResponse:
     # They need no login, and tell when enforcement has lapsed. An Ingress must not hand them to its callers.
-    if any(name in request.headers for name in _OF_A_PROXY):
+    if is_from_a_proxy(request.META):
         return HttpResponse(
             "scrape this port with no proxy in between\n", content_type="text/plain", status=403
         )
