@@ -168,7 +168,7 @@ class Stages:
 
         def cpu() -> float:
             own = time.process_time() + sum(psutil.Process().cpu_times()[2:4])
-            return own + sum(map(_cpu_of_family, (*self._servers, *others)))
+            return own + sum(map(cpu_of_family, (*self._servers, *others)))
 
         before, started = cpu(), time.perf_counter()
         yield
@@ -185,13 +185,13 @@ def peak_megabytes(pid: int) -> float:
     return max((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), default=0) * 1024 / 1e6
 
 
-def _cpu_of_family(pid: int) -> float:
+def cpu_of_family(pid: int) -> float:
     seconds = 0.0
     with suppress(psutil.NoSuchProcess, FileNotFoundError):
         seconds += sum(psutil.Process(pid).cpu_times()[:4])
         # psutil would read every process of the machine to find them.
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        seconds += sum(_cpu_of_family(int(child)) for child in children)
+        seconds += sum(cpu_of_family(int(child)) for child in children)
     return seconds
 
 

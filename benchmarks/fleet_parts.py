@@ -1,0 +1,164 @@
+"""What `benchmarks.fleet` measures. Import this once Django is set up."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from statistics import median
+
+import click
+import psutil
+from django.contrib.auth.models import User
+from django.db import connection
+from django.test import Client
+
+from admission.spool import segments
+from admission.spool.batch import Packer
+from benchmarks import fleet_agents
+from benchmarks.log_stages import PAGES, cpu_of_family
+from benchmarks.tables import Target
+from benchmarks.traffic import BATCH, Traffic, drafts_of, mutator
+from devtools.gatehouse import COMMAND
+from devtools.process import Process, free_port, is_listening, wait_until
+from portal.base import broker
+from portal.clusters.context import context_of
+from portal.clusters.models import FIRST_ID, only_cluster
+from portal.config import config
+from portal.fleet.endpoints import STORE_AGAIN_SECONDS
+from portal.fleet.membership import add_cluster
+from portal.log import storing
+from portal.log.models import Decision, Mention, Receipt
+from portal.people.access import local_access
+from portal.store.proposals import propose
+from portal.store.publishing import publish
+from portal.store.releases import newest_number
+
+REACH_SECONDS = 5
+IDLE_CORES = 0.1
+PAGE_SECONDS = 0.3
+BATCHES = 40
+"""In each measurement of storing."""
+LEAST_GAIN = 1.3
+"""From a second worker. PostgreSQL shares the machine with them."""
+
+
+class Parts:
+    def __init__(self, clusters: int, rows: int, variables: dict[str, str], postgres: int) -> None:
+        self._variables, self._postgres, self._each = variables, postgres, rows // clusters
+        self._traffic = Traffic(self._each)
+        added = [add_cluster(f"cluster-{number}", by=local_access()) for number in range(clusters)]
+        self._clusters, self._tokens = [one for one, _ in added], [token for _, token in added]
+
+    def agents(self) -> Iterator[Target]:
+        port = free_port()
+        with ExitStack() as stack:
+            portal = stack.enter_context(self._process("portal", f"--portal-port={port}"))
+            portal.wait_ready(lambda: is_listening(port))
+            worker = stack.enter_context(self._process("worker"))
+            agents = stack.enter_context(fleet_agents.running(f"http://127.0.0.1:{port}", self._tokens))
+            wait_until(lambda: all(agent.release > 0 for agent in agents), "the first release")
+            time.sleep(10)  # until each has reported that release
+            own, workers, database = _cores(portal.pid, worker.pid, self._postgres)
+            figure = f"{own:.3f} cores (the workers {workers:.3f}, PostgreSQL {database:.3f})"
+            yield Target(
+                f"The portal, with {len(agents)} idle agents", f"< {IDLE_CORES}", figure, own < IDLE_CORES
+            )
+            proposal, began = (
+                propose(context_of(only_cluster()), drafts_of([mutator("new")])),
+                time.monotonic(),
+            )
+            publish(proposal, author=local_access())
+            number, ended = newest_number(), time.monotonic()
+            wait_until(lambda: all(agent.release >= number for agent in agents), "the next release")
+            seconds = max(agent.got_at for agent in agents) - ended
+            figure = f"{seconds:.1f} s, after {ended - began:.1f} s of publishing"
+            yield Target(
+                "A release reaches the last", f"≤ {REACH_SECONDS} s", figure, seconds <= REACH_SECONDS
+            )
+            click.echo(f"Calls that failed: {sum(agent.failures for agent in agents)}", err=True)
+
+    def storing(self) -> Iterator[Target]:
+        one, two = (self._storing_rate(workers) for workers in (1, 2))
+        figure = f"{two / one:.2f} times ({one:,.0f} and {two:,.0f} decisions a second)"
+        yield Target(
+            "Storing with two workers, beside one", f"≥ {LEAST_GAIN}", figure, two >= LEAST_GAIN * one
+        )
+
+    def pages(self) -> Iterator[Target]:
+        self._fill()
+        client = Client(SERVER_NAME="localhost")
+        client.force_login(User.objects.create(username="benchmark", is_staff=True, is_superuser=True))
+        rows = Decision.objects.count()
+        for scope, chosen in (("one cluster", f"cluster={self._clusters[-1]}&"), ("all", "")):
+            times = {
+                query: median(_page(client, chosen + query) for _ in range(3)) for query in PAGES.split()
+            }
+            click.echo(" ".join(f"{query}:{seconds:.2f}" for query, seconds in times.items()), err=True)
+            seconds, query = max((seconds, query) for query, seconds in times.items())
+            measure = f"The slowest of {len(times)} filtered pages over {rows:,} decisions, for {scope}"
+            yield Target(
+                measure, f"< {PAGE_SECONDS} s", f"{seconds:.3f} s (`{query}`)", seconds < PAGE_SECONDS
+            )
+
+    @contextmanager
+    def _process(self, *arguments: str) -> Iterator[Process]:
+        log = config.data.root / f"{arguments[0]}.log"
+        with Process([*COMMAND, *arguments], log, env=self._variables) as process:
+            yield process
+
+    def _storing_rate(self, workers: int) -> float:
+        """Each batch is another cluster's, as far as there are clusters."""
+        traffic, messages, names = self._traffic, [], []
+        for _ in traffic.batches(2 * (traffic.requests + (workers + BATCHES) * BATCH)):
+            packer = Packer("benchmark")
+            for name in segments.names_in(config.data.spool):
+                packer.add(config.data.spool / name)
+            for name in packer.names:
+                (config.data.spool / name).unlink()
+            messages.append(packer.message())
+            names.append(packer.names[0])
+
+        def store(part: slice) -> None:
+            for number, message in enumerate(messages[part]):
+                broker.send(storing.TASK, message, self._clusters[number % len(self._clusters)].pk)
+            wait_until(lambda: Receipt.objects.filter(name__in=names[part]).count() == len(names[part]))
+
+        flags = (f"--job-workers={workers}", "--slow-job-workers=0", "--no-scheduler")
+        with self._process("worker", *flags) as process:
+            process.wait_ready(lambda: len(psutil.Process(process.pid).children()) == workers)
+            store(slice(workers))  # until they take messages
+            started = time.perf_counter()
+            store(slice(workers, None))
+            return 2 * BATCH * BATCHES / (time.perf_counter() - started)
+
+    def _fill(self) -> None:
+        """The first cluster's log goes through the storing path, and PostgreSQL copies it to the others."""
+        for _ in self._traffic.batches(2 * self._traffic.requests + self._each):
+            self._traffic.ship()
+        with connection.cursor() as cursor:
+            for model, key in ((Decision, "id"), (Mention, "decision_id")):
+                fields = (
+                    one for one in model._meta.concrete_fields if not (one.auto_created or one.generated)
+                )
+                values = {str(one.column): f't."{one.column}"' for one in fields} | {"cluster_id": "c.id"}
+                values[key] = f"(left(t.{key}::text, 32) || lpad(to_hex(c.id), 4, '0'))::uuid"
+                table, columns = model._meta.db_table, ", ".join(f'"{column}"' for column in values)
+                cursor.execute(
+                    f"INSERT INTO {table} ({columns}) SELECT {', '.join(values.values())} "
+                    f"FROM {table} t, clusters_cluster c WHERE t.cluster_id = %s AND c.id <> %s "
+                    f"ORDER BY t.{key} ON CONFLICT DO NOTHING",
+                    [FIRST_ID, FIRST_ID],
+                )
+            cursor.execute("VACUUM ANALYZE")
+
+
+def _cores(*pids: int) -> list[float]:
+    """Over a time in which every report is once stored in full."""
+    before = [cpu_of_family(pid) for pid in pids]
+    time.sleep(STORE_AGAIN_SECONDS)
+    return [(cpu_of_family(pid) - was) / STORE_AGAIN_SECONDS for pid, was in zip(pids, before, strict=True)]
+
+
+def _page(client: Client, query: str) -> float:
+    started = time.perf_counter()
+    assert client.get(f"/admin/log/decision/?{query}", follow=True).status_code == 200
+    return time.perf_counter() - started
