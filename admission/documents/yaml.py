@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -24,6 +25,8 @@ _TAG = "tag:yaml.org,2002:"
 _NO_KEY = object()
 _MERGE = object()
 _CHARACTERS_PER_NODE = MAX_FILE_BYTES // MAX_ALIAS_NODES
+_resolve_short = lru_cache(maxsize=4096)(resolve)
+"""Manifests repeat their keys, and many of their values."""
 _SLIPS = {
     r"^```": "remove the Markdown fence",
     r"^ *\t": "indent with spaces, not tabs",
@@ -57,7 +60,7 @@ class _Builder:
 
     def build(self, text: str) -> list[Json]:
         event: Any
-        stack, plain = self.stack, self.plain
+        stack, plain = self.stack, _resolve_short if self.plain is resolve else self.plain
         for event in iter(yaml.CSafeLoader(text).get_event, None):
             kind = type(event)
             if kind is yaml.ScalarEvent:

@@ -37,9 +37,11 @@ def _without_nulls(value: Json, text_maps: frozenset[str] = TEXT_MAPS) -> Json:
         return [_without_nulls(item) for item in value]
     if type(value) is not dict:
         return value
-    kept = {}
+    kept: JsonObject = {}
     for key, child in value.items():
-        if key in text_maps and type(child) is dict:
+        if type(child) is str:
+            kept[key] = child
+        elif key in text_maps and type(child) is dict:
             if child:
                 kept[key] = {name: "" if text is None else text for name, text in child.items()}
         elif child is not None:
