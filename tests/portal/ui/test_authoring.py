@@ -1,4 +1,4 @@
-"""Writing and trying policies in Chromium, on one server. Any console error fails a test."""
+"""Writing and trying policies in Chromium, on one server with a real kube-apiserver. Any console error fails a test."""
 
 import re
 
@@ -16,13 +16,13 @@ POLICIES = "/admin/store/policy/"
 
 
 @pytest.fixture
-def visit(gatehouse, page):
+def visit(guarded_cluster, page):
     page.set_default_timeout(PATIENCE)
     expect.set_options(timeout=PATIENCE)
     page.on("dialog", lambda dialog: dialog.accept())
-    cookies = gatehouse.portal.cookies.items()
-    page.context.add_cookies([{"name": k, "value": v, "url": gatehouse.portal_url} for k, v in cookies])
-    return lambda path: page.goto(gatehouse.portal_url + path)
+    cookies, url = guarded_cluster.portal.cookies.items(), guarded_cluster.portal_url
+    page.context.add_cookies([{"name": k, "value": v, "url": url} for k, v in cookies])
+    return lambda path: page.goto(url + path)
 
 
 def write(page, text):
@@ -35,14 +35,14 @@ def open_policy(page, visit, name):
     page.locator("#result_list").get_by_role("link", name=name).click()
 
 
-def test_a_policy_is_edited_tried_and_tested_on_one_page(page, visit, gatehouse):
+def test_a_policy_is_edited_tried_and_tested_on_one_page(page, visit, guarded_cluster):
     text = label_policy("side-by-side")
-    gatehouse.publish(text)
+    guarded_cluster.publish(text)
     request = manifest_review(pod("refused"), uid="1").request
     review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-    link = gatehouse.review(review)["status"]["message"].partition("\nDetails: ")[2]
-    assert link.startswith(gatehouse.portal_url)
-    wait_until(lambda: gatehouse.portal.get(link).is_success, "the decision")
+    link = guarded_cluster.review(review)["status"]["message"].partition("\nDetails: ")[2]
+    assert link.startswith(guarded_cluster.portal_url)
+    wait_until(lambda: guarded_cluster.portal.get(link).is_success, "the decision")
 
     open_policy(page, visit, "side-by-side")
     expect(page.locator("#summary")).to_contain_text("1 denial in 7 days")
@@ -77,8 +77,8 @@ def test_a_policy_is_edited_tried_and_tested_on_one_page(page, visit, gatehouse)
     expect(page.locator(".ace_editor")).to_contain_text("name: typed")
 
 
-def test_the_list_shows_what_is_in_force(page, visit, gatehouse):
-    gatehouse.publish(label_policy("doomed"))
+def test_the_list_shows_what_is_in_force(page, visit, guarded_cluster):
+    guarded_cluster.publish(label_policy("doomed"))
     open_policy(page, visit, "doomed")
     page.get_by_role("link", name="Remove", exact=True).click()
     press(page, "Remove")
@@ -91,8 +91,8 @@ def test_the_list_shows_what_is_in_force(page, visit, gatehouse):
     expect(page.get_by_role("heading", name="Revision 2")).to_be_visible()
 
 
-def test_the_playground_judges_each_manifest(page, visit, gatehouse):
-    gatehouse.publish(label_policy("each"))
+def test_the_playground_judges_each_manifest(page, visit, guarded_cluster):
+    guarded_cluster.publish(label_policy("each"))
     visit("/admin/playground/storedtest/try/")
     write(page, "---\n".join(map(dump_value, (pod("good", labels={"team": "a"}), pod("bad")))))
     press(page, "Run")
@@ -108,8 +108,8 @@ def test_an_upload_names_each_bad_file(page, visit):
     expect(page.locator(".gh-page [role=alert]")).to_contain_text(list(texts))
 
 
-def test_a_chain_shows_where_a_step_enforces_and_explains_its_plugin(page, visit, gatehouse):
-    gatehouse.publish(
+def test_a_chain_shows_where_a_step_enforces_and_explains_its_plugin(page, visit, guarded_cluster):
+    guarded_cluster.publish(
         chain({"plugin": "DenyIngresses", "mode": "off", "namespaceModes": {"shop": "enforce"}})
     )
     visit("/admin/store/chain/")
@@ -120,3 +120,23 @@ def test_a_chain_shows_where_a_step_enforces_and_explains_its_plugin(page, visit
     visit("/admin/store/chain/plugins/?q=ingresses")
     page.get_by_role("link", name="DenyIngresses").click()
     expect(page.locator("pre")).to_contain_text("ignoredNamespaces")
+
+
+def test_a_new_policy_inherits_no_test_of_a_removed_namesake(page, visit, guarded_cluster):
+    guarded_cluster.run("import", "-", input=label_policy("namesake", "first"))
+    open_policy(page, visit, "namesake")
+    page.get_by_label("Manifest").fill(dump_value(pod("inherited")))
+    press(page, "Run")
+    press(page, "Keep as a test of namesake")
+    expect(page.locator("#result")).to_contain_text("It expects: fail")
+    open_policy(page, visit, "namesake")
+    expect(page.locator("#tests")).to_contain_text("shop/inherited")
+    page.get_by_role("link", name="Remove", exact=True).click()
+    with page.expect_navigation():
+        press(page, "Remove")
+
+    visit(f"{POLICIES}add/")
+    write(page, label_policy("namesake", "second"))
+    press(page, "Save draft")
+    expect(page.locator("#main")).to_contain_text("Saved revision")
+    expect(page.locator("#tests")).not_to_contain_text("shop/inherited")

@@ -13,6 +13,7 @@ from tests.support.people import PASSWORD
 from tests.support.policies import label_policy
 
 CONTROLS = "/admin/store/release/controls/"
+REPORTS = "/admin/reports/report/"
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,18 @@ def run_pod(server, name, *flags):
     done = server.cluster.kubectl("run", name, "--image=nginx:1.27", *flags)
     wait_until(lambda: name in server.portal.get("/admin/log/decision/").text, "the decision")
     return done
+
+
+def add_user(server, name, role, **fields):
+    """Gives the path of the user's page."""
+    fields |= {"username": name, "role": role, "new_password": PASSWORD, "is_active": "on"}
+    added = server.portal.submit("/admin/auth/user/add/", **fields)
+    [path] = set(re.findall(rf'(/admin/auth/user/\d+/change/)"[^>]*>{name}', added.text))
+    return path
+
+
+def delete_user(server, path):
+    server.portal.submit(path.replace("change", "delete"), post="yes").raise_for_status()
 
 
 def test_a_draft_is_rejected_approved_published_and_discarded(page, bob, server):
@@ -159,13 +172,59 @@ def test_a_double_click_and_a_reload_make_one_token(page, server):
 
 def test_a_login_does_not_outlive_being_switched_off(page, server):
     fields = {"username": "leaver", "role": "viewer"}
-    added = server.portal.submit("/admin/auth/user/add/", **fields, new_password=PASSWORD, is_active="on")
-    [path] = set(re.findall(r'(/admin/auth/user/\d+/change/)"[^>]*>leaver', added.text))
+    path = add_user(server, "leaver", "viewer")
     log_in(page, server, "leaver")
     server.portal.submit(path, **fields)
     server.portal.submit(path, **fields, is_active="on")
     page.reload()
     expect(page.locator("[name=password]")).to_be_visible()
+
+
+def test_a_new_user_inherits_no_report_and_differs_by_more_than_case(page, server):
+    path = add_user(server, "dev", "viewer", namespaces="default")
+    log_in(page, server, "dev")
+    visit(page, server, f"{REPORTS}add/")
+    page.locator("[name=_save]").click()
+    report = page.get_by_role("link", name="Download").evaluate("link => link.href")
+    assert page.request.get(report).status == 200
+    delete_user(server, path)
+    add_user(server, "dev", "viewer", namespaces="default")
+    log_in(page, server, "dev")
+    visit(page, server, REPORTS)
+    sees(page, "No report has been ordered yet")
+    assert page.request.get(report).status == 404
+
+    log_in(page, server, "admin", server.password)
+    visit(page, server, REPORTS)
+    sees(page, "dev (deleted)")
+    visit(page, server, "/admin/auth/user/add/")
+    page.locator("[name=username]").fill("Dev")
+    page.locator("[name=new_password]").fill(PASSWORD)
+    page.locator("[name=_save]").click()
+    sees(page, "already")
+
+
+def test_a_deleted_approvers_approval_publishes_nothing(page, bob, server):
+    path, release = add_user(server, "carol", "approver"), server.wait_live()
+    server.ann.submit("/admin/store/policy/add/", text=label_policy("orphan", action="Audit"))
+    log_in(page, server, "ann")
+    visit(page, server, PUBLISH)
+    press(page, "Request approval")
+    sees(page, "ann asks for approval")
+    request = page.url
+    log_in(page, server, "carol")
+    page.goto(request)
+    with page.expect_navigation():
+        press(page, "Approve")
+    bob.goto(request)
+    expect(bob.get_by_role("button", name="Publish", exact=True)).to_be_visible()
+
+    delete_user(server, path)
+    with bob.expect_navigation():
+        press(bob, "Publish")
+    assert server.metric("gatehouse_published_release") == release
+    log_in(page, server, "ann")
+    sees(page, "carol approved it, and may no longer do so", "#notifications")
 
 
 def test_the_impact_during_a_hold_is_what_resuming_denies(page, server):
