@@ -5,8 +5,8 @@ The namespace stays even if a later step refuses the object.
 Differences from upstream:
 
 - The apiserver refuses such a request before it calls Gatehouse, unless its own NamespaceLifecycle is off and
-  the registration leaves out no namespace. So this needs `--include-namespace kube-system,kube-node-lease`,
-  a webhook outside the cluster, and no `--exclude-namespace`.
+  the registration leaves out no namespace. So Gatehouse must run outside the cluster and be set to
+  [exclude no namespace](registration.md#flags), not even `kube-system` and `kube-node-lease`.
 - A failure to create the namespace follows the step's failure policy. Upstream answers 403.
 """
 

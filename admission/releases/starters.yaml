@@ -1,3 +1,15 @@
+# Chain: plugins and policies in order
+apiVersion: gatehouse.dev/v1
+kind: Chain
+metadata:
+  name: pod-security
+spec:
+  steps:
+    - plugin: PodSecurity
+      mode: audit
+      config:
+        defaults: {enforce: baseline}
+---
 # Exception: lift a policy or a plugin
 apiVersion: gatehouse.dev/v1
 kind: Exception

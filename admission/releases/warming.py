@@ -16,5 +16,5 @@ def warm_compilers() -> None:
     for starters in filter(None, (family.starters for family in FAMILIES)):
         text = Template(starters.read_text()).safe_substitute(namespace="default")
         for document in read_text(text).documents:
-            if (kind := kind_of(document)).crd and kind.role is not Role.EXCEPTION:
+            if (kind := kind_of(document)).crd and kind.role not in (Role.EXCEPTION, Role.CHAIN):
                 compile_document(document)

@@ -1,10 +1,13 @@
 """A page names no flag of the command line."""
 
+import re
+
 import pytest
 from django.utils import timezone
 
 from admission.cluster.queries import NO_HOSTS
 from admission.images.spec import NO_PROVIDERS
+from admission.releases.installed_plugins import catalogue
 from portal.clusters.models import only_cluster
 from portal.jobs.models import Job
 from portal.registration.models import Registration
@@ -43,3 +46,10 @@ def test_failures_on_pages_name_no_flag(author):
     for path in ("", "registration/registration/"):
         text = author.get(f"/admin/{path}").text
         assert (f"{ASK} give it an address" in text, "--webhook-url" in text) == (True, False), path
+
+
+def test_no_plugins_page_names_a_flag(author):
+    for name in catalogue():
+        page = author.get("/admin/store/chain/plugins/", {"name": name})
+        told = page.text.partition('<h2 class="gh-wrap">')[2].partition("All plugins")[0]
+        assert (name in told, re.findall(r"(?<![\w-])--[a-z][\w-]+", told)) == (True, []), name

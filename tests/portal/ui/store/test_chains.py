@@ -115,3 +115,10 @@ def test_two_mutators_on_one_path_are_pointed_out(author, log):
     assert "<code>/metadata/labels/tier</code>: <strong>b/rule</strong> overwrote <strong>a/rule" in page
     [found] = author.get(f"/api/v1/chains/{Chain.objects.get().pk}/overwrites/").json()
     assert (found["path"], found["second"], found["calls"]) == ("/metadata/labels/tier", "b/rule", 1)
+
+
+def test_a_new_chains_yaml_starts_from_a_text_that_can_be_saved(admin_client):
+    fields = fields_of(admin_client.get(f"{ADD}?yaml"))
+    assert admin_client.post("/admin/store/chain/check/", fields).json()["problems"] == []
+    admin_client.post(f"{ADD}?yaml", fields)
+    assert [str(step) for step in Chain.objects.get().steps.all()] == ["PodSecurity"]
