@@ -3,17 +3,19 @@
 import json
 import re
 
+import psycopg
 import pytest
 from playwright.sync_api import expect
 
 from devtools.process import wait_until
-from tests.portal.ui.browser import PATIENCE, log_in
+from tests.portal.ui.browser import PATIENCE, log_in, press
 from tests.portal.ui.site import Site
 from tests.support.engine import chain
 from tests.support.policies import label_policy
 
 PODS = "/api/v1/namespaces/default/pods"
 HOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+REPORTS, FINDINGS = "reports/report/", "findings/finding/"
 ADDRESSES = "links => links.map((link) => link.href)"
 TOO_WIDE = """() => [document.documentElement, ...document.querySelectorAll("#main *")]
   .filter((box) => box === document.documentElement || /auto|scroll/.test(getComputedStyle(box).overflowX))
@@ -61,8 +63,12 @@ def visit(page, site, path):
     return page.locator("#main")
 
 
+def wait_for_text(page, site, path, text):
+    wait_until(lambda: text in visit(page, site, path).inner_text(), f"{text!r} at {path}")
+
+
 def wait_for_decision(page, site, name):
-    wait_until(lambda: name in visit(page, site, "log/decision/").inner_text(), f"the decision on {name}")
+    wait_for_text(page, site, "log/decision/", name)
 
 
 def test_numbers_open_their_rows_and_a_request_is_one_page(page, site):
@@ -122,7 +128,22 @@ def test_a_silent_replica_is_told_and_becomes_a_gap(page, site):
     report = site.run("report", "evidence", "--format=jsonl")
     assert ("may not have arrived" in report.stdout, "is silent" in report.stderr) == (True, True)
 
+    with psycopg.connect(site.database) as database:  # so that it owes decisions of the last whole hour
+        database.execute("UPDATE registration_replica SET waiting_since = seen_at - interval '2 hours'")
+    visit(page, site, "reports/schedule/add/")
+    page.locator("[name=name]").fill("hourly")
+    page.locator("[name=kind]").select_option("decisions")
+    page.locator("[name=every]").select_option("hour")
+    with page.expect_navigation():
+        page.locator("[name=_save]").click()
+    wait_for_text(page, site, REPORTS, "may not have arrived")
+    reports = page.locator("#result_list tbody tr")
+    period = reports.last.locator(".field-period").inner_text()
+
     site.start("relay")
+    wait_for_text(page, site, REPORTS, "A later report covers this period again")
+    expect(again := reports.filter(has_text=period).first).to_contain_text("Download")
+    expect(again).not_to_contain_text("may not have arrived")
     wait_for_decision(page, site, "default/waiting")
     site.wait_until_well()
     expect(visit(page, site, "log/gap/")).to_contain_text("A webhook replica was not heard from")
@@ -158,3 +179,27 @@ def test_deleted_hooks_with_no_worker_and_an_unregistration_are_never_fine(page,
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_role("link", name="Log in again")).to_be_visible()
     expect(page.locator("body")).not_to_contain_text("quality time")
+
+
+def test_findings_sort_by_rank_and_tell_of_a_failed_scan(page, site):
+    """It is the last, since it stops the apiserver."""
+    ranks = ["critical", "high", "medium", "low"]
+    annotated = "  annotations: {{policies.kyverno.io/severity: {}}}\nspec:".format
+    policies = (
+        label_policy(f"is-{rank}", "tier", "Audit").replace("spec:", annotated(rank)) for rank in ranks
+    )
+    assert create(site, {"team": "a"}, name="ranked").status == 201
+    assert site.run("import", "--publish", "-", input="---\n".join(policies)).returncode == 0
+    rows = page.locator("#result_list td.field-severity")
+    wait_until(lambda: visit(page, site, f"{FINDINGS}?q=ranked+tier") and rows.count() == 4, "the findings")
+    page.locator("th.column-severity").get_by_role("link", name="Severity").click()
+    page.wait_for_url(re.compile("o=2"))
+    expect(rows).to_have_text(ranks)
+    expect(page.locator("#main")).not_to_contain_text("The last scan failed")
+
+    wait_for_text(page, site, FINDINGS, "with release 2")
+    site.cluster.stop()
+    with page.expect_navigation():
+        press(page, "Scan now")
+    wait_for_text(page, site, FINDINGS, "The last scan failed")
+    expect(page.locator("#main")).to_contain_text("The last scan that succeeded ended at")
