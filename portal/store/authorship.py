@@ -30,7 +30,12 @@ def was_rolled_back(change: Change) -> bool:
     return later.exclude(items__revision__entry=change.entry).exists()
 
 
-def is_own(change: Change, access: Access) -> bool:
+def starts_ticked(change: Change, access: Access) -> bool:
+    """Whether a page chooses this draft for this person before they have chosen any."""
+    return _is_own(change, access) and not was_rolled_back(change)
+
+
+def _is_own(change: Change, access: Access) -> bool:
     """Whether this person saved it last. A deleted namesake did so before they joined."""
     saved = change.after
     joined_later = User.objects.filter(username=access.name, date_joined__gt=saved.created_at)

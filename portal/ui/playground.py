@@ -20,6 +20,7 @@ from portal.playground.cases import Case, pasted_case, recorded_case
 from portal.playground.placing import cluster_to_try_in, drafts_for
 from portal.playground.stored_tests import keep_test
 from portal.playground.trying import Trace, Trial, try_each_manifest
+from portal.store.authorship import starts_ticked
 from portal.store.editing import visible_changes
 from portal.store.models import Entry, Revision
 from portal.store.proposals import Change
@@ -82,7 +83,7 @@ def playground_view(request: HttpRequest) -> HttpResponse:
     form = case_form(access, data or opened)
     result = Result()
     if form.is_bound:
-        result = run_form(data or QueryDict(urlencode(opened or {})), access, all_drafts=not data)
+        result = run_form(data or QueryDict(urlencode(opened or {})), access, own_drafts=not data)
     trace = result.trial.traces[0] if result.trial else None
     recorded_id = form["decision"].value()
     recorded = trace and recorded_id and _as_yaml(trace.case.review.subject)
@@ -108,7 +109,9 @@ def case_context(form: CaseForm, access: Access, data: QueryDict | None = None) 
     return {
         "has_clusters": len(clusters) > 1,
         "case_form": form,
-        "drafts": [(change, data is None or _is_ticked(change, data)) for change in changes],
+        "drafts": [
+            (one, starts_ticked(one, access) if data is None else _is_ticked(one, data)) for one in changes
+        ],
         "can_look_up": config.connection.has_cluster and not access.limited,
     }
 
@@ -117,7 +120,7 @@ def run_form(
     data: QueryDict,
     access: Access,
     *,
-    all_drafts: bool = False,
+    own_drafts: bool = False,
     edited: Callable[[QueryDict], Revision] | None = None,
 ) -> Result:
     """`edited` reads the policy that stands in the editor beside the form."""
@@ -127,8 +130,8 @@ def run_form(
     for name in ("keep", "shown", "seen", "csrfmiddlewaretoken", "form-id"):
         data.pop(name, None)
     changes, form, result = visible_changes(access), CaseForm(data), Result()
-    if all_drafts:
-        data.setlist("draft", [str(change.entry.pk) for change in changes])
+    if own_drafts:
+        data.setlist("draft", [str(change.entry.pk) for change in changes if starts_ticked(change, access)])
     if not form.is_valid():
         return Result(errors=[str(error) for errors in form.errors.values() for error in errors])
     try:

@@ -21,7 +21,7 @@ from portal.playground.stored_tests import runs_for
 from portal.replay.forecast import Forecast, forecast
 from portal.replay.impact import USUAL_PERIOD, impact_of, replay_drafts, replays_for
 from portal.store import approvals, publishing
-from portal.store.authorship import authors_of, is_own, was_rolled_back
+from portal.store.authorship import authors_of, starts_ticked, was_rolled_back
 from portal.store.diffs import revision_diff
 from portal.store.drafts import discard_draft
 from portal.store.editing import discreetly, visible_changes
@@ -78,7 +78,7 @@ def publish_view(request: HttpRequest) -> HttpResponse:
     if given or request.method == "POST":
         chosen = [change.after for change in changes if str(change.after.pk) in named]
     else:
-        chosen = [c.after for c in changes if is_own(c, access) and not was_rolled_back(c)]
+        chosen = [c.after for c in changes if starts_ticked(c, access)]
     form = PublishForm(posted(request), initial=request.GET.dict())
     errors = [PolicyError(_STALE, fix="look at it again")] if len(named) > len(chosen) else []
     proposal = None

@@ -28,6 +28,12 @@ def review(client):
     return client.get(PUBLISH, {"revision": [change.after.pk for change in unpublished()]})
 
 
+def playground_fields(client):
+    """With every draft ticked, whoever wrote it."""
+    page = client.get(PLAYGROUND)
+    return fields_of(page) | {"draft": [change.entry.pk for change, _ in page.context["drafts"]]}
+
+
 def text_of(response):
     return html.unescape(response.content.decode())
 

@@ -20,6 +20,7 @@ from portal.playground.stored_tests import keep_test, run_test
 from portal.playground.trying import try_case
 from portal.replay.models import Replay
 from portal.store.drafts import draft_contents
+from portal.store.models import Entry
 from portal.store.releases import live_number
 from tests.portal.ui.rig import (
     PLAYGROUND,
@@ -28,6 +29,7 @@ from tests.portal.ui.rig import (
     fields_of,
     labeller,
     live,
+    playground_fields,
     review,
     rule_policy,
     text_of,
@@ -40,7 +42,7 @@ SECRET = "aHVudGVyMg=="
 
 def run(client, *manifests, **fields):
     manifest = "---\n".join(map(dump_value, manifests))
-    return client.post(PLAYGROUND, fields_of(client.get(PLAYGROUND)) | {"manifest": manifest} | fields)
+    return client.post(PLAYGROUND, playground_fields(client) | {"manifest": manifest} | fields)
 
 
 def outline(response):
@@ -111,7 +113,7 @@ def test_further_documents_stand_in_for_the_cluster(author):
 
 
 def test_a_recorded_decision_opens_only_in_ones_own_namespaces(login, log):
-    draft(label_policy())
+    live(label_policy())
     own, other = (log.add(pod(namespace=namespace)).id for namespace in ("shop", "bank"))
     log.flush()
     tenant = login("tenant", "author", "shop")
@@ -226,3 +228,15 @@ def test_a_limited_user_cannot_put_a_test_on_the_clusters_policy(login):
     [entry] = draft(label_policy())
     assert "may not change this test" in text_of(run(login("tenant", "author", "shop"), pod(), keep=entry.pk))
     assert not StoredTest.objects.exists()
+
+
+def test_only_ones_own_drafts_are_ticked_at_first(log, author):
+    draft(label_policy("theirs"))
+    author.post("/admin/store/policy/add/", {"text": label_policy("mine")})
+    mine = Entry.objects.get(name="mine")
+    for path in (PLAYGROUND, f"/admin/store/policy/{mine.pk}/change/"):
+        page = author.get(path)
+        assert [change.entry for change, ticked in page.context["drafts"] if ticked] == [mine]
+    decision = log.add(pod())
+    log.flush()
+    assert {step for step, _ in outline(author.get(PLAYGROUND, {"decision": decision.id}))} == {"mine"}

@@ -9,7 +9,7 @@ from portal.playground.models import StoredTest
 from portal.playground.stored_tests import run_test, visible_tests
 from portal.store.drafts import draft_contents, remove_entries
 from portal.store.releases import newest_number
-from tests.portal.ui.rig import PLAYGROUND, draft, fields_of, review, rule_policy, text_of
+from tests.portal.ui.rig import PLAYGROUND, draft, fields_of, playground_fields, review, rule_policy, text_of
 from tests.support.engine import pod
 from tests.support.policies import label_policy
 
@@ -25,9 +25,7 @@ def policy(**rules):
 
 
 def run(client, **fields):
-    return client.post(
-        PLAYGROUND, fields_of(client.get(PLAYGROUND)) | {"manifest": dump_value(pod())} | fields
-    )
+    return client.post(PLAYGROUND, playground_fields(client) | {"manifest": dump_value(pod())} | fields)
 
 
 def difference():
