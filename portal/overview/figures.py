@@ -20,7 +20,7 @@ from portal.people.access import Access
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 FEWEST_MINUTES = 10
 SPANS = {
-    "hour": ("This hour", FEWEST_MINUTES * MINUTE, MINUTE),
+    "hour": ("Since {start:%H:%M}", FEWEST_MINUTES * MINUTE, MINUTE),
     "day": ("24 hours", DAY - HOUR, HOUR),
     "week": ("7 days", 7 * DAY, 6 * HOUR),
     "month": ("30 days", 30 * DAY, DAY),
@@ -79,7 +79,7 @@ class Figures:
 
 
 def figures(clusters: Sequence[Cluster], access: Access, span: str = "") -> Figures:
-    """With no span, the last day or, on a log that has only just begun, this hour."""
+    """With no span, the last day or, on a log that has only just begun, the shortest."""
     hourly, now = access.narrow(HourlyCalls.objects.filter(cluster__in=clusters)), timezone.now()
     if span not in SPANS:
         span = "day" if hourly.filter(hour__lt=_start("hour", now)).exists() else "hour"
@@ -142,6 +142,11 @@ def _removed(cluster: Cluster, access: Access, hourly: QuerySet[HourlyCalls], si
         kept = access.narrow(decisions).filter(id__gte=first_id_at(since), id__lt=first_id_at(end))
         missing += max(0, total - kept.count())
     return missing
+
+
+def span_titles() -> dict[str, str]:
+    now = timezone.now()
+    return {span: title.format(start=_start(span, now)) for span, (title, *_) in SPANS.items()}
 
 
 def _start(span: str, now: datetime) -> datetime:

@@ -9,7 +9,7 @@ from portal.log.models import HourlyCalls
 from portal.overview.checks import State
 from portal.overview.cluster_rows import cluster_rows
 from portal.overview.coverage import doubts
-from portal.overview.figures import SPANS, Figures, figures
+from portal.overview.figures import Figures, figures, span_titles
 from portal.people.access import access_of
 from portal.store.models import Entry, Rollout
 from portal.store.releases import open_rollout, shared_number
@@ -38,7 +38,7 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "unwell": sum(row.state not in (None, State.OK) for row in rows),
         "title": "Overview",
         "access": access,
-        "spans": {key: title for key, (title, *_) in SPANS.items()},
+        "spans": span_titles(),
         "figures": found,
         "verdicts": verdict_chart(found),
         "latency": latency_chart(found),

@@ -1,6 +1,6 @@
 """Asking for an exception from a denial, and granting it."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django import forms
@@ -61,7 +61,16 @@ class _VerdictForm(PlainForm):
 
 
 class ExceptionRequestAdmin(ReadOnlyAdmin):
-    list_display = ("__str__", "status", "subject", "reason", "owner", "ends", "requested_by", "decided_by")
+    list_display = (
+        "__str__",
+        "status",
+        "subject",
+        "reason",
+        "owner",
+        "last_day",
+        "requested_by",
+        "decided_by",
+    )
     list_filter = ("state", "namespace")
     add_label = "Request one"
     list_select_related = ("entry", "cluster")
@@ -74,6 +83,11 @@ class ExceptionRequestAdmin(ReadOnlyAdmin):
     def status(self, wish: ExceptionRequest) -> str:
         word = standing_of(only_cluster(), wish).word
         return badge(word, _TONES.get(word, "void"))
+
+    @admin.display(description="Last day", ordering="ends")
+    def last_day(self, wish: ExceptionRequest) -> date:
+        """Its exception ends at the midnight after it, which has the next day's date."""
+        return wish.ends
 
     @admin.display(description="For")
     def subject(self, wish: ExceptionRequest) -> str:

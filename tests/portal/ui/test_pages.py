@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.test import Client
@@ -185,6 +186,28 @@ def test_figures(log, span, namespaces, calls, denied, listed):
     assert (sum(bucket.calls for bucket in found.buckets), found.total.results["denied"]) == (calls, denied)
     assert found.violations == [{"step": "no-bad", "rule": "rule", "mode": "enforce", "total": denied}]
     assert [row["namespace"] for row in found.namespaces] == listed
+
+
+@pytest.mark.parametrize("minute, start", [(9, "13:00"), (10, "14:00")])
+def test_the_shortest_span_is_named_by_its_start(log, author, monkeypatch, minute, start):
+    log.add(pod())
+    log.flush()
+    now = (timezone.now() - timedelta(days=1)).replace(hour=14, minute=minute)
+    monkeypatch.setattr("portal.overview.figures.timezone", SimpleNamespace(now=lambda: now))
+    page = author.get("/admin/?span=hour")
+    assert f"{page.context['figures'].total.start:%H:%M}" == start
+    assert f'aria-current="page">Since {start}<' in page.text
+
+
+def test_a_requests_last_day_is_not_called_its_end(log, author):
+    live(label_policy())
+    denial = log.add(pod(), live_release(only_cluster()))
+    log.flush()
+    day = timezone.now().date() + timedelta(days=3)
+    request_exception(denial.id, by=local_access(), reason="r", owner="o", ends=day)
+    text = author.get("/admin/store/exceptionrequest/").text
+    assert re.search(rf'data-label="Last day"[^>]*>{day}<', text)
+    assert not re.search(r"\bEnds\b", text)
 
 
 PROBLEMS = {
