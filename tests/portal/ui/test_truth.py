@@ -141,13 +141,14 @@ def test_a_silent_replica_is_told_and_becomes_a_gap(page, site):
     period = reports.last.locator(".field-period").inner_text()
 
     site.start("relay")
-    wait_for_text(page, site, REPORTS, "A later report covers this period again")
-    expect(again := reports.filter(has_text=period).first).to_contain_text("Download")
-    expect(again).not_to_contain_text("may not have arrived")
     wait_for_decision(page, site, "default/waiting")
     site.wait_until_well()
     expect(visit(page, site, "log/gap/")).to_contain_text("A webhook replica was not heard from")
     assert "may not have arrived" not in site.run("report", "evidence", "--format=jsonl").stdout
+    site.let_a_minute_pass(jobs_jobschedule="looked_at")
+    wait_for_text(page, site, REPORTS, "A later report covers this period again")
+    expect(again := reports.filter(has_text=period).first).to_contain_text("Download")
+    expect(again).not_to_contain_text("may not have arrived")
 
 
 def test_deleted_hooks_with_no_worker_and_an_unregistration_are_never_fine(page, site):
