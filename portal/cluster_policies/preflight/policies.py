@@ -45,7 +45,7 @@ def documents(survey: Survey) -> Answer:
     rows = Applied.objects.filter(cluster=cluster)
     trouble = Progress.objects.filter(cluster=cluster).values_list("trouble", flat=True).first()
     found = [f"{row}: {row.message}" for row in rows.exclude(state__in=_FINE)]
-    note = f"The cluster has {count(rows.count(), 'such object')}."
+    note = f"Looked at {count(rows.count(), 'object')}."
     return Answer(filter(None, (trouble, *found)), note)
 
 
