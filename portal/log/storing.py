@@ -50,6 +50,8 @@ def store(message: str, *, cluster: Cluster) -> int:
         for part in parts:
             for gap in part.gaps:
                 first, last = from_milliseconds(gap.first), from_milliseconds(gap.last)
+                if gap.reason == Gap.CLOCK:  # dated by a receipt, for which our own clock may have been ahead
+                    first, last = min(first, now), min(last, now)
                 note_gap(gap.reason, source, first, last, gap.allowed, gap.denied, cluster=cluster)
         if new := _new([decision for part in parts for decision in part.decisions]):
             new, bodies = keyed_for(cluster, new, batch.bodies)

@@ -74,6 +74,16 @@ def test_a_host_whose_clock_is_behind_makes_one_gap_at_the_right_time(log, monke
     assert Receipt.objects.count() <= 5
 
 
+def test_a_receipt_from_a_clock_that_was_ahead_dates_no_gap_in_the_future(log):
+    log.add()
+    log.writer.upkeep()
+    log.shipper.step()
+    log.work()
+    Receipt.objects.update(stored_at=timezone.now() + timedelta(days=100))
+    pass_time(log, 5)
+    assert (gaps(), Gap.objects.get().last <= timezone.now()) == ([("clock", None, None)], True)
+
+
 def test_a_lost_message_is_sent_again(log):
     log.add()
     log.writer.upkeep()
