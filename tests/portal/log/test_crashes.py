@@ -158,7 +158,7 @@ def test_the_database_and_the_broker_go_away(stack):
 
 def test_awkward_requests_poison_no_batch_and_can_be_searched(stack):
     server, _ = stack
-    texts = {"nul": "a\0b", "long": os.urandom(8000).hex(), "wide": "".join(map(chr, range(0x20000, 0x21000))), "escapes": "\\N\t\\.\n"}  # fmt: skip
+    texts = {"nul": "a\0b", "long": "0" + os.urandom(8000).hex(), "wide": "".join(map(chr, range(0x20000, 0x21000))), "escapes": "\\N\t\\.\n"}  # fmt: skip
     verdicts = {}
     for text, labels in itertools.product(texts.values(), ({}, {"team": "a"})):
         body = review(pod(text, text, labels=labels), userInfo={"username": text})

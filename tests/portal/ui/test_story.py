@@ -132,7 +132,7 @@ def test_a_policy_goes_from_idea_to_enforced_and_back(page, server):
     sees(page, "You cannot grant it")
 
     log_in(page, server, "approver")
-    sees(page, "require-team / check")
+    sees(page, "require-team/check")
     go(page, "Exceptions", "Exception requests")
     page.get_by_role("link", name="Exception request 1").click()
     press(page, "Grant and publish")
@@ -229,7 +229,7 @@ def test_a_list_and_the_account_menu_are_used_without_a_mouse(page, server):
     log_in(page, server, "admin", server.password)
     page.goto(f"{server.portal_url}/admin/people/changerecord/")
     choose(page.get_by_role("button", name="Skip to the page"), most=1)
-    tab_to(page, filters := page.get_by_role("button", name="Filters"), most=10)
+    tab_to(page, filters := page.get_by_role("button", name="Filters"), most=20)  # past the tabs of System
     with page.expect_navigation():
         # As the header of a page with a running job does.
         page.evaluate("document.head.insertAdjacentHTML('beforeend', '<meta http-equiv=refresh content=0>')")
