@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run demo test test-fast conformance lint bench system-packages
+.PHONY: install run demo test test-fast test-long conformance lint bench system-packages
 
 install: $(INSTALLED)
 
@@ -20,10 +20,14 @@ demo: install
 
 test: install system-packages
 	$(BIN)/python -m devtools.programs
-	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not long" $(ARGS)
 
 test-fast: install
 	$(BIN)/python -m pytest -m "not servers" $(ARGS)
+
+test-long: install
+	$(BIN)/python -m devtools.programs
+	$(BIN)/python -m pytest -m long $(ARGS)
 
 conformance: install
 	$(BIN)/python -m devtools.conformance $(ARGS)

@@ -202,6 +202,7 @@ def check_backup(site):
     assert len(contents(restored)["store_release"]) == len(contents(site.database)["store_release"]) + 1
 
 
+@pytest.mark.long
 @pytest.mark.timeout(1200)
 def test_no_fault_lets_a_bad_pod_in_keeps_a_good_one_out_or_loses_a_decision(site):
     site.install()

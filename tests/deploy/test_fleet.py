@@ -202,6 +202,7 @@ def remove_the_clusters(fleet):
     assert (fleet.stored(), refuses(fleet.hub, privileged=True)) == (before, True)
 
 
+@pytest.mark.long
 @pytest.mark.timeout(1200)
 def test_a_fleet_rolls_out_halts_and_loses_nothing_in_an_outage(fleet):
     fleet.start()
