@@ -61,6 +61,8 @@ class Registrant:
     """The names of its ClusterRoles, which their bindings share."""
     token: str = field(default="", repr=False)
     """It ends each hook's path. With none given, `reconcile` keeps the cluster's, or makes one."""
+    only_mends: bool = False
+    """It leaves alone what bears a seal, since whoever wrote that may have a newer release or flags."""
 
 
 @dataclass(frozen=True, slots=True)

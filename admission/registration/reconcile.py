@@ -24,7 +24,7 @@ from admission.registration.configurations import (
 from admission.registration.options import Options
 from admission.registration.removal import ALL, held, remove
 from admission.registration.resource_rules import is_served
-from admission.registration.seal import is_added_exclusion, sealed
+from admission.registration.seal import is_added_exclusion, is_intact, sealed
 from admission.registration.version_conflicts import version_conflicts
 from admission.values import JsonObject, dig, dig_list, dig_map
 
@@ -71,12 +71,10 @@ def reconcile(api: Api, release: Release, registrant: Registrant, release_mark: 
     try:
         for phase in Phase:
             wanted = partial(configuration, release, phase, discovery, registrant)
-            _store(api, phase, "", installation, wanted, done)
+            _store(api, phase, "", registrant, wanted, done)
         for phase in Phase:
             _keep_policy_hook(api, phase, registrant, done)
-        _store(
-            api, Phase.MUTATE, names.VERIFY, installation, lambda _: verify_configuration(registrant), done
-        )
+        _store(api, Phase.MUTATE, names.VERIFY, registrant, lambda _: verify_configuration(registrant), done)
     finally:
         # `unregister` may have come and gone since the first look.
         overtaken = bool(done.written) and _obeys_hold(api, installation)
@@ -94,14 +92,13 @@ def _kept_token(api: Api, installation: str) -> str:
 
 
 def _keep_policy_hook(api: Api, phase: Phase, registrant: Registrant, done: Reconciled) -> None:
-    installation = registrant.installation
     if registrant.options.serves_policies:
         _store(
-            api, phase, names.POLICIES, installation, lambda _: policy_configuration(phase, registrant), done
+            api, phase, names.POLICIES, registrant, lambda _: policy_configuration(phase, registrant), done
         )
         return
-    name = names.configuration(installation, names.POLICIES)
-    if api.get(names.path(phase, name), Deadline()):
+    name = names.configuration(registrant.installation, names.POLICIES)
+    if not registrant.only_mends and api.get(names.path(phase, name), Deadline()):
         api.delete(names.path(phase, name), Deadline())
         done.written.append(f"{names.KINDS[phase]}/{name}")
 
@@ -117,14 +114,16 @@ def _store(
     api: Api,
     phase: Phase,
     purpose: str,
-    installation: str,
+    registrant: Registrant,
     wanted: Callable[[JsonObject | None], JsonObject],
     done: Reconciled,
 ) -> None:
-    name = names.configuration(installation, purpose)
+    name = names.configuration(registrant.installation, purpose)
     title = f"{names.KINDS[phase]}/{name}"
     for attempts_left in reversed(range(_ATTEMPTS)):
         current = api.get(names.path(phase, name), Deadline(), own_secret=True)
+        if registrant.only_mends and current and is_intact(current):
+            return
         body = _merged(current, wanted(current)) if current else wanted(None)
         # Only on the probe's, so that a release with the same rules rewrites no other.
         body = sealed(body, done.release_mark if purpose == names.VERIFY else "")

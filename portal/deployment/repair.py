@@ -95,7 +95,7 @@ class Repairer:
         self._damaged_since = self._damaged_since or time.monotonic()
         if self._after_the_workers and time.monotonic() - self._damaged_since < AFTER_THE_WORKERS_SECONDS:
             return
-        done = self.register(copy)
+        done = self.register(copy, only_mends=True)
         if self._intact_at and not done.held:
             log.warning("%s was put back", ", ".join(damage))
             # Of the others, none is in the way of a request.
@@ -104,7 +104,7 @@ class Repairer:
             self._write_gaps()
         self._intact_at, self._damaged_since = None if done.held else _now(), None
 
-    def register(self, copy: Copy, token: str = "") -> Reconciled:
+    def register(self, copy: Copy, token: str = "", *, only_mends: bool = False) -> Reconciled:
         """With no token, the hooks keep theirs."""
         site = self._site
         check_copy(site.connection, copy.origin.cluster, "")
@@ -112,8 +112,9 @@ class Repairer:
         if site.options.shadow and not Holds.of_listing(copy.origin.lowered).shadow:
             release = Release(copy.number, ())  # it still enforces, and an open hook passes denials on
         bundle = own_bundle(site.connection, site.deployment, site.data)
+        installation, roles = self.installation_of(copy), site.deployment.roles
         registrant = Registrant(
-            self.installation_of(copy), site.options, bundle, roles=site.deployment.roles, token=token
+            installation, site.options, bundle, roles=roles, token=token, only_mends=only_mends
         )
         return reconcile(self.api, release, registrant, copy.mark)
 

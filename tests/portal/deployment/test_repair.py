@@ -1,5 +1,7 @@
 """Putting the hooks back from beside a webhook, on a real apiserver and with no database."""
 
+from dataclasses import replace
+
 import pytest
 
 from admission.cluster.connection import Connection
@@ -8,7 +10,7 @@ from admission.kube.review import Phase
 from admission.registration import names
 from admission.registration.options import Options
 from admission.registration.removal import hold, lift, registered, remove
-from admission.releases.disk_copy import Provenance, encode_copy
+from admission.releases.disk_copy import Provenance, copy_in, encode_copy
 from admission.spool import segments
 from admission.spool.batch import Packer, unpack
 from admission.webhook.held_releases import Holding
@@ -51,6 +53,26 @@ def test_what_is_deleted_or_edited_comes_back_as_it_was_and_leaves_a_gap(plane, 
         repairer.step()
         assert plane.request("GET", PATH).body["webhooks"] == hooks
     assert gaps(site) == ["hook_deleted", "hook_edited"]
+
+
+@pytest.mark.parametrize(
+    "workers, own, deleted",
+    [({"cluster_policies": True}, {}, names.VERIFY), ({}, {"cluster_policies": True}, None)],
+    ids=["another is deleted", "the workers have dropped those for policies"],
+)
+def test_a_replica_with_older_flags_and_release_leaves_what_is_intact(plane, new_site, workers, own, deleted):
+    Repairer(site := new_site(excluded_namespaces=("new",), **workers), after_the_workers=False).step()
+    paths = [PATH, *([f"{PATH}-{names.POLICIES}"] if workers else [])]
+    before = [plane.request("GET", path).body for path in paths]
+    if deleted:
+        plane.request("DELETE", names.path(Phase.MUTATE, names.configuration("ours", deleted)))
+    site = replace(site, options=Options(url=site.options.url, **own))
+    origin = copy_in(site.data).origin
+    site.data.last_good_copy.write_bytes(encode_copy(0, [], origin))
+    Repairer(site, after_the_workers=False).step()
+    assert [plane.request("GET", path).body for path in paths] == before
+    mended = names.configuration("ours", deleted or names.POLICIES)
+    assert plane.request("GET", names.path(Phase.MUTATE, mended)).status == 200
 
 
 def test_the_emergency_exit_holds_also_against_a_new_replica(api, new_site):
