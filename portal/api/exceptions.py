@@ -13,6 +13,7 @@ from portal.api.entries import Entries
 from portal.clusters.context import context_of
 from portal.clusters.models import only_cluster
 from portal.log.search import decision_id
+from portal.people.clusters import choose_cluster
 from portal.people.models import Role
 from portal.store import exceptions
 from portal.store.exception_states import STANDINGS, standing_of
@@ -64,7 +65,7 @@ class Exceptions(Entries):
     @action(["POST"], detail=True)
     def revoke(self, request: Request, pk: str) -> Response:
         """Publish its removal alone, at once."""
-        cluster = only_cluster()
+        cluster = exceptions.where_it_is_live(int(pk), self.access, choose_cluster(self.access))
         found = [
             one for one in exceptions.released_exceptions(cluster, self.access) if one.entry.pk == int(pk)
         ]

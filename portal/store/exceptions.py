@@ -26,6 +26,7 @@ from portal.log.models import Decision, HourlyFindings
 from portal.log.records import load_records
 from portal.people.access import Access, NotPermitted
 from portal.people.changes import record
+from portal.people.clusters import choose_clusters
 from portal.people.models import Role
 from portal.people.notifications import notify, with_reason
 from portal.store.drafts import remove_entries, save_documents
@@ -221,6 +222,16 @@ def live_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
 def ended_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:
     """They lift nothing, though the live release still has them."""
     return [one for one in released_exceptions(cluster, access) if has_ended(one.terms)]
+
+
+def where_it_is_live(pk: int, access: Access, chosen: Cluster) -> Cluster:
+    """A link need not know which clusters have the exception."""
+    clusters = [chosen, *choose_clusters(access)]
+    items = ReleaseItem.objects.filter(
+        revision__entry=pk, dormant=False, release__in=[one.live_number for one in clusters]
+    )
+    numbers = set(items.values_list("release", flat=True))
+    return next((one for one in clusters if one.live_number in numbers), chosen)
 
 
 def released_exceptions(cluster: Cluster, access: Access) -> list[LiveException]:

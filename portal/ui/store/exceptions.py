@@ -9,14 +9,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
-from portal.clusters.models import Cluster
-from portal.people.access import Access
-from portal.people.clusters import choose_clusters
 from portal.people.models import Role
 from portal.store import exceptions
 from portal.store.exception_scope import lifted_rules, scope_of
 from portal.store.exception_states import has_ended
-from portal.store.models import ExceptionEntry, ReleaseItem
+from portal.store.models import ExceptionEntry
 from portal.store.releases import live_contents, live_release
 from portal.ui.page import PlainForm, errors_on, page, posted, require
 from portal.ui.picker import pick
@@ -32,16 +29,6 @@ _LISTS = {
 
 class _RevokeForm(PlainForm):
     reason = forms.CharField(max_length=500, help_text="Whoever asked for it and granted it is told this.")
-
-
-def _where_it_is_live(pk: int, access: Access, chosen: Cluster) -> Cluster:
-    """A link need not know which clusters have the exception."""
-    clusters = [chosen, *choose_clusters(access)]
-    items = ReleaseItem.objects.filter(
-        revision__entry=pk, dormant=False, release__in=[one.live_number for one in clusters]
-    )
-    numbers = set(items.values_list("release", flat=True))
-    return next((one for one in clusters if one.live_number in numbers), chosen)
 
 
 class ExceptionAdmin(EntryAdmin):
@@ -74,7 +61,7 @@ class ExceptionAdmin(EntryAdmin):
     def live_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         """The exception as it is live, whatever its draft says."""
         access = require(request, Role.VIEWER)
-        cluster = _where_it_is_live(pk, access, pick(request, many=False).cluster)
+        cluster = exceptions.where_it_is_live(pk, access, pick(request, many=False).cluster)
         found = [one for one in exceptions.released_exceptions(cluster, access) if one.entry.pk == pk]
         if not found:
             raise Http404("The live release has no such exception")

@@ -136,6 +136,22 @@ def test_they_write_no_shared_document_but_run_their_own_cluster(fleet):
     assert not live_release(fleet["eu"]).exemptions
 
 
+def test_the_api_revokes_an_exception_in_its_own_cluster_and_in_no_other(fleet):
+    ends, ids = f"{timezone.now() + timedelta(days=2):%Y-%m-%d}", {}
+    dev, admin, owner = person("author", name="dev"), person(name="admin"), person("approver", [], ["eu"])
+    for name in ("eu", "us"):
+        denial = Decision.objects.get(name=f"{name}-0").id.hex
+        wish = api(
+            dev, "exception-requests/", {"decision": denial, "reason": "x", "owner": "me", "ends": ends}
+        )
+        ids[name] = api(admin, f"exception-requests/{wish['id']}/grant/", {})["entry"]
+    api(owner, f"exceptions/{ids['us']}/revoke/", {"reason": "fixed"}, 404)
+    api(owner, f"exceptions/{ids['eu']}/revoke/", {"reason": "fixed"})
+    assert [len(live_release(fleet[name]).exemptions) for name in ids] == [0, 1]
+    api(admin, f"exceptions/{ids['us']}/revoke/", {"reason": "fixed"})
+    assert not live_release(fleet["us"]).exemptions
+
+
 def test_setting_the_limit(fleet):
     def clusters():
         return access_of(User.objects.get(username="eve")).clusters
