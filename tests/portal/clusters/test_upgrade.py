@@ -69,6 +69,13 @@ def test_the_cluster_has_the_live_release_and_its_holds(upgraded):
     assert upgraded["documents"] == json.loads((SAMPLE / "live_documents.json").read_text())
 
 
+def test_every_release_has_reached_the_cluster(upgraded):
+    """Or the evidence would begin at the upgrade, and the hooks would be for no release."""
+    arrivals = [row["fields"] for row in upgraded["rows"] if row["model"] == "store.arrival"]
+    assert sorted((one["cluster"], one["release"]) for one in arrivals) == [(1, n) for n in range(1, 6)]
+    assert fields_of(upgraded, "clusters.cluster", 1)["shared_number"] == 5
+
+
 def test_the_cluster_has_the_servers_flags(upgraded):
     (before,) = (row["fields"] for row in BEFORE if row["model"] == "store.installation")
     flags = {name: before[name] for name in FLAGS}
