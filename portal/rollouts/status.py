@@ -116,6 +116,8 @@ def trouble_of(visit: Visit) -> str:
         return trouble
     lost = Q(denied__gt=0) | (Q(reason=Gap.SILENT, ongoing=False) & ~Q(detail=""))
     gaps = Gap.objects.filter(lost, cluster=visit.cluster, last__gte=visit.arrived_at)
+    if lapse := Gap.objects.filter(cluster=visit.cluster, reason__in=Gap.UNCHECKED, ongoing=True).first():
+        return f"{lapse}."
     return "Decisions of the soak are lost." if gaps.exclude(reason=Gap.TRIMMED).exists() else ""
 
 

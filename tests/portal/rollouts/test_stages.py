@@ -15,6 +15,7 @@ from portal.config import config
 from portal.jobs.handlers import HANDLERS
 from portal.jobs.models import Job, JobSchedule
 from portal.jobs.starting import start_job
+from portal.log.gaps import keep_open
 from portal.log.models import Gap
 from portal.people.access import NotPermitted
 from portal.reports.content import Scope
@@ -207,7 +208,13 @@ def _dropped():
     )
 
 
+def _unregistered():
+    send("default", GOOD)
+    keep_open(Gap.UNREGISTERED, timezone.now(), timezone.now(), cluster=named("default"))
+
+
 NO_PASS = {
+    "no hooks": (_unregistered, f"default: {Gap(reason=Gap.UNREGISTERED)}"),
     "no request": (lambda: None, "The stage has had no request, so nothing is tested."),
     "none for the change": (_pods_only, "The stage has had no request that a changed step is for"),
     "a replica behind": (_behind, "default: The replica old does not hold release 2 yet."),
