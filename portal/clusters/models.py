@@ -102,9 +102,10 @@ def cluster_named(name: str) -> Cluster:
     raise PolicyError(cause, fix=suggest(name, names))
 
 
-def unmarked_copies() -> tuple[UnmarkedCopy, ...]:
-    """Of all clusters, since they share their releases."""
-    lists = Cluster.objects.values_list("unmarked_copies", flat=True)
+def unmarked_copies(cluster: Cluster | None = None) -> tuple[UnmarkedCopy, ...]:
+    """Of all clusters, unless one is named."""
+    clusters = Cluster.objects.filter(pk=cluster.pk) if cluster else Cluster.objects.all()
+    lists = clusters.values_list("unmarked_copies", flat=True)
     return tuple(UnmarkedCopy.model_validate(one) for listed in lists for one in listed)
 
 

@@ -23,7 +23,7 @@ def copy_of(cluster: Cluster, number: int) -> bytes:
             ),
             "lowered": contents.holds.listing(),
             "unlowered": [document.body for document in unlowered] if contents.holds else None,
-            "unmarked_copies": unmarked_copies(),
+            "unmarked_copies": unmarked_copies(cluster),
         }
     )
     return encode_copy(number, [document.body for document in contents.documents()], origin)

@@ -21,6 +21,7 @@ from portal.clusters.agents import messages
 from portal.clusters.agents.messages import OwnRegistration, ReplicaNote, ReplicaState
 from portal.clusters.agents.models import Agent, AgentToken
 from portal.clusters.context import context_of
+from portal.clusters.models import Cluster, only_cluster
 from portal.fleet import endpoints as portal_side
 from portal.fleet.membership import add_cluster, new_token, remove_cluster
 from portal.log.models import Decision, Gap
@@ -94,6 +95,14 @@ def test_a_token_gets_only_what_selects_its_cluster(prod, new_replica):
     publish(LOCAL)
     assert new_replica(prod[1]).step().policies == ["first", "only-prod"]
     assert b"only-prod" not in new_replica(token).link.release("")
+
+
+def test_a_token_gets_no_namespace_of_another_clusters_earlier_copies(prod, new_replica):
+    place = {"group": "", "resource": "pods", "kind": "Pod", "namespaces": ["payments"], "paths": [["spec"]]}
+    Cluster.objects.filter(name="default").update(unmarked_copies=[place])
+    default = only_cluster()
+    assert b"payments" in portal_side.copy_of(default, default.live_number)
+    assert b"payments" not in new_replica(prod[1]).link.release("")
 
 
 BAD_BATCHES = ["", "[]", "[2]", '[1,"a",[["n",[[[],"",[7]]],[]]],[],[]]', '[1,"a",[],["00"],["AQID"]]']
