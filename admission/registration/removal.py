@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from admission.base.limits import Deadline
+from admission.base.wording import kube_time
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
 from admission.cluster.connection import Connection
 from admission.kube.review import Phase
@@ -53,7 +54,7 @@ def held(api: Api) -> set[str]:
 
 
 def hold(api: Api, installation: str = ALL) -> None:
-    data = {installation: f"since {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+    data = {installation: f"since {kube_time(datetime.now(UTC))}"}
     body = {"metadata": {"name": names.HOLD, "labels": names.MANAGED}, "data": data}
     try:
         api.call("POST", _HOLD_PATH.rpartition("/")[0], Deadline(), body)

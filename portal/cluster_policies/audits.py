@@ -1,11 +1,11 @@
 """Each policy's open findings, for a status that lists them."""
 
 from collections.abc import Mapping
-from datetime import UTC
 from functools import lru_cache
 
 from django.db.models import Count, Max, QuerySet
 
+from admission.base.wording import kube_time
 from admission.documents.identity import Identity
 from admission.policies.family import Audit, Objection
 from portal.clusters.models import Cluster
@@ -19,7 +19,7 @@ def audits_of(cluster: Cluster, limits: Mapping[Identity, int]) -> dict[Identity
     """`limits` say how many to list. Until the live release has been scanned, a zero would be a guess."""
     if not limits or not (scan := last_scan(cluster)) or not is_current(cluster, scan):
         return {}
-    time = f"{scan.finished_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    time = kube_time(scan.finished_at)
     findings = _open(cluster.pk).filter(rule__policy__in=[policy.full for policy in limits])
     rows = findings.order_by().values_list("rule__policy").annotate(Count("id"), Max("last_seen"))
     states = {policy: tuple(state) for policy, *state in rows}

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from django.utils import timezone
 
 from admission.base.limits import Deadline
+from admission.base.wording import kube_time
 from admission.cluster.api import MERGE_PATCH, Api, ApiError, path_of
 from admission.policies.family import Audit
 from admission.values import JsonObject, dig, dig_map
@@ -81,5 +82,5 @@ def _new_status(found: Found, ready: JsonObject, audit: Audit | None) -> JsonObj
     if has_own and (ready.items() <= old.items() or (own and not old)):
         return None
     since = old.get("lastTransitionTime") if old.get("status") == ready["status"] else None
-    ready["lastTransitionTime"] = since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    ready["lastTransitionTime"] = since or kube_time(datetime.now(UTC))
     return own | shape.holding([ready, *(one for one in conditions if one is not old)])

@@ -1,11 +1,12 @@
 """Where a roll-out stands, and what its stage waits for. Pages, the API and the watcher go by this."""
 
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Q
 from django.utils import timezone
 
+from admission.base.wording import kube_time
 from admission.values import JsonObject
 from portal.clusters.models import Cluster, active_clusters
 from portal.log.models import Gap
@@ -43,7 +44,7 @@ class Status:
         return {
             **_fields(self.rollout, "id", "release", "previous", "state", "stage", "reason"),
             "waits_for": self.waits_for,
-            "soak_ends": self.soak_ends and _stamp(self.soak_ends),
+            "soak_ends": self.soak_ends and kube_time(self.soak_ends),
             "clusters": list(map(asdict, self.clusters)),
             "surprises": [
                 {"cluster": one.visit.cluster.name, "decision": one.decision.hex}
@@ -51,7 +52,8 @@ class Status:
                 for one in self.surprises
             ],
             "events": [
-                {"at": _stamp(one.at)} | _fields(one, "who", "action", "stage", "text") for one in self.events
+                {"at": kube_time(one.at)} | _fields(one, "who", "action", "stage", "text")
+                for one in self.events
             ],
         }
 
@@ -145,10 +147,6 @@ def _not_enforcing(cluster: Cluster, release: int) -> str:
 
 def _fields(row: object, *names: str) -> JsonObject:
     return {name: getattr(row, name) for name in names}
-
-
-def _stamp(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _soak_ends(visits: list[Visit]) -> datetime | None:

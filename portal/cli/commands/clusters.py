@@ -1,11 +1,12 @@
 """`gatehouse clusters`: the members of the fleet."""
 
 import json
-from datetime import UTC, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
 
+from admission.base.wording import kube_time
 from admission.spool.settings import parse_age
 from admission.values import JsonObject
 from portal.flags.database import data_dir_option, open_store
@@ -156,5 +157,5 @@ def _row(cluster: "Cluster") -> JsonObject:
         "release": cluster.live_number,
         "uid": cluster.uid,
         "replicas": sum(not one.is_silent for one in replicas),
-        **{key: time and f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for key, time in times.items()},
+        **{key: time and kube_time(time) for key, time in times.items()},
     }

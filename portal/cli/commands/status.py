@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import click
 
 from admission.base.terminal import single_line
+from admission.base.wording import kube_time
 from admission.values import JsonObject
 from portal.flags.chosen_clusters import chosen_clusters, clusters_option
 from portal.flags.database import DatabaseAway, data_dir_option, open_store
@@ -58,5 +59,5 @@ def _row(cluster: str | None, check: Check) -> JsonObject:
         "name": check.name,
         "state": check.state.value,
         "message": check.message,
-        "checked_at": check.checked_at and f"{check.checked_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "checked_at": check.checked_at and kube_time(check.checked_at),
     }
