@@ -20,10 +20,7 @@ def test_every_named_test_exists(page):
 
 def test_every_guarantee_names_a_test():
     sections = re.findall(r"^### (\d+)\.(.*?)(?=^#)", SECURITY, re.DOTALL | re.MULTILINE)
-    assert [int(number) for number, text in sections if NODE_ID.search(text)] == list(
-        range(1, len(sections) + 1)
-    )
-    assert len(sections) >= 20
+    assert [int(number) for number, text in sections if NODE_ID.search(text)] == list(range(1, 22))
 
 
 def names_in_this_folder():

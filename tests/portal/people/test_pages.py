@@ -1,11 +1,10 @@
 """Every list of the admin, with every role."""
 
-from contextlib import suppress
-
 import pytest
 from django.contrib import admin
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
+from portal.cluster_policies.models import Preflight
 from portal.people.models import ChangeRecord
 from portal.reports.models import Schedule
 from tests.support.people import user
@@ -25,12 +24,12 @@ USERS = {
 
 
 def statuses(client, page):
-    found = {}
-    for options in (model._meta for model in admin.site._registry):
-        with suppress(NoReverseMatch):  # a checklist has no form
-            url = reverse(f"admin:{options.app_label}_{options.model_name}_{page}")
-            found[options.label_lower] = client.get(url).status_code
-    return found
+    formless = {Preflight} if page == "add" else set()
+    options = (model._meta for model in admin.site._registry.keys() - formless)
+    return {
+        o.label_lower: client.get(reverse(f"admin:{o.app_label}_{o.model_name}_{page}")).status_code
+        for o in options
+    }
 
 
 @pytest.mark.parametrize("role, expected", USERS.values(), ids=list(USERS))
